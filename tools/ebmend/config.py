@@ -1,0 +1,56 @@
+"""What the user asked for, through flags and `EBMEND_*` variables, as one frozen value."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    cache_dir: Path
+    offline: bool = False
+    eb: str | None = None
+    """The `eb` to use, in place of the one on `PATH`."""
+    prefix: str | None = None
+    sourcepath: str | None = None
+    robot_paths: str | None = None
+    arch: str | None = None
+    """Read recipes as on this architecture, in place of the host's."""
+
+    @classmethod
+    def load(
+        cls,
+        *,
+        offline: bool = False,
+        prefix: str | None = None,
+        sourcepath: str | None = None,
+        robot_paths: str | None = None,
+        arch: str | None = None,
+    ) -> "Settings":
+        """Flags, with the environment filling in the rest."""
+        return cls(
+            cache_dir=_folder("EBMEND_CACHE_DIR", "user_cache_dir"),
+            offline=offline or os.environ.get("EBMEND_OFFLINE", "").lower() not in ("", "0", "false", "no", "off"),
+            eb=os.environ.get("EBMEND_EB") or None,
+            prefix=prefix,
+            sourcepath=sourcepath,
+            robot_paths=robot_paths,
+            arch=arch,
+        )
+
+    @property
+    def data_dir(self) -> Path:
+        return _folder("EBMEND_DATA_DIR", "user_data_dir")
+
+
+def _folder(variable: str, default: str) -> Path:
+    if value := os.environ.get(variable):
+        return Path(value).expanduser().absolute()
+    import platformdirs
+
+    return Path(getattr(platformdirs, default)("ebmend"))
+
+
+def cpu_count() -> int:
+    """The CPUs this process may use, which in a batch job are fewer than the node has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

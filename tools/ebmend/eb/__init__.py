@@ -1,0 +1,1 @@
+"""Find EasyBuild and ask it for facts. EasyBuild is never imported into this process."""

@@ -1,0 +1,178 @@
+"""What EasyBuild knows (constants, parameters, easyblocks) and how the site has configured it.
+
+Asking takes about a second, so the answer is cached until eb, its settings or one of its configuration files changes.
+"""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.eb.program import HOOKS, Program, find_program
+from ebmend.errors import EbmendError
+
+_RELEVANT = ("EASYBUILD_", "EB_PYTHON", "EB_INSTALLPYTHON", "PYTHONPATH", "XDG_CONFIG_", "HOME", "EBROOTEASYBUILD")
+# eb checks these against the current folder while it starts, so the probe sets them only once it is there.
+_RELATIVE = ("EASYBUILD_CONFIGFILES", "EASYBUILD_ROBOT", "EASYBUILD_INCLUDE_EASYBLOCKS")
+# These would make eb call GitHub before the probe gets a say.
+_REMOTE = ("EASYBUILD_INCLUDE_EASYBLOCKS_FROM_PR", "EASYBUILD_INCLUDE_EASYBLOCKS_FROM_COMMIT")
+
+
+class Easyblock(NamedTuple):
+    name: str
+    bases: Sequence[str] = ()
+    patch_step: str | None = None
+    """The easyblock whose own patch step replaces or extends the standard one."""
+    extract_step: str | None = None
+    parameters: Sequence[str] | None = None
+    """Its own parameters, or None if they are not known."""
+    source_urls: Sequence[str] = ()
+
+
+class Language(NamedTuple):
+    """The names that recipes can use in this version of EasyBuild."""
+
+    constants: dict[str, Any]
+    version_templates: dict[str, str]
+    template_aliases: dict[str, str]
+    parameters: dict[str, tuple[Any, str]]
+    """Default and description, by name."""
+    parameter_aliases: dict[str, str]
+    deprecated_parameters: dict[str, str]
+    replaced_parameters: dict[str, str]
+    class_name_letters: dict[str, str]
+    easyblocks: dict[str, dict[str, Any]]
+    crates_url: str
+
+    def easyblock(self, named: object, software: str) -> Easyblock:
+        """The easyblock that is named, else the software's own. One that is not installed has no bases."""
+        if isinstance(named, str) and named:
+            name = named.rpartition(".")[2]
+        else:
+            name = "EB_" + "".join(self.class_name_letters.get(letter, letter) for letter in software)
+        return Easyblock(name, **self.easyblocks.get(name, {}))
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """EasyBuild's configuration, from its files, the environment and the flags."""
+
+    version: str
+    python: str
+    robot_paths: Sequence[str]
+    installed_recipes: Sequence[str]
+    source_paths: Sequence[str]
+    data_paths: Sequence[str]
+    source_path_is_default: bool
+    mirrors: Sequence[str]
+    json_checksums_first: bool
+    build_path: str
+    install_path: str
+    hooks: str | None
+    modules_tool: str | None
+    """None unless the site has chosen one."""
+    module_syntax: str | None
+
+
+class Facts(NamedTuple):
+    program: Program
+    language: Language
+    site: Site
+
+
+def load_facts(settings: Settings) -> Facts:
+    program = find_program(settings)
+    environment = sorted(item for item in os.environ.items() if item[0].startswith(_RELEVANT))
+    key = fs.key_of(program, fs.stamp(program.command[0]), fs.stamp(HOOKS / "probe.py"), os.uname(), environment)
+    cache = settings.cache_dir / "eb" / f"{key}.json"
+    try:
+        answer = json.loads(cache.read_bytes())
+        if answer["cwd"] in (None, os.getcwd()) and all(fs.stamp(p) == s for p, s in answer["stamps"].items()):
+            return _facts(program, answer, settings)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        pass  # no cache, or a damaged one
+    answer = _ask(program, [], language=True)
+    answer["stamps"] = {path: fs.stamp(path) for path in answer["site"]["watched"]}
+    answer["cwd"] = os.getcwd() if answer["relative"] else None
+    with contextlib.suppress(OSError):
+        fs.write_atomic(cache, json.dumps(answer).encode())
+    return _facts(program, answer, settings)
+
+
+def site_with(program: Program, options: Sequence[str]) -> Site:
+    """The configuration that eb has when it is given these options."""
+    return _site(_ask(program, options, language=False))
+
+
+def _site(answer: dict[str, Any]) -> Site:
+    return Site(**{name: value for name, value in answer["site"].items() if name != "watched"})
+
+
+def _facts(program: Program, answer: dict[str, Any], settings: Settings) -> Facts:
+    language = dict(answer["language"])
+    constants = dict(language.pop("constants"))
+    for name in language.pop("tuple_constants"):
+        constants[name] = tuple(constants[name])
+    if settings.arch:
+        constants["ARCH"] = settings.arch
+    return Facts(program, Language(constants=constants, **language), _with_flags(_site(answer), settings))
+
+
+def _with_flags(site: Site, settings: Settings) -> Site:
+    """Apply the path flags as eb would, which spares a new question for each value they take."""
+    if settings.sourcepath:
+        site = replace(site, source_paths=[os.path.abspath(path) for path in settings.sourcepath.split(":") if path])
+    elif settings.prefix and site.source_path_is_default:
+        site = replace(site, source_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
+    if settings.robot_paths is not None:
+        # An empty item stands for the paths that were set before.
+        items = settings.robot_paths.split(":")
+        paths = [path for item in items for path in ([os.path.abspath(item)] if item else site.robot_paths)]
+        site = replace(site, robot_paths=list(dict.fromkeys(paths)))
+    return site
+
+
+def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[str, Any]:
+    import tempfile
+
+    from ebmend import proc
+
+    env = {name: value for name, value in {**os.environ, **program.env}.items() if name not in _REMOTE}
+    # The probe installs nothing, so eb's objection to root does not apply to it.
+    own_args = [f"--hooks={HOOKS / 'probe.py'}", "--allow-use-as-root-and-accept-consequences"]
+    with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
+        output = Path(scratch, "answer.json")
+        request = {
+            "cwd": os.getcwd(),
+            "env": {name: env.pop(name) for name in _RELATIVE if name in env},
+            "args": list(options),
+            "own_args": own_args,
+            "language": language,
+            "output": str(output),
+        }
+        env |= {"EBMEND_PROBE": json.dumps(request), "TMPDIR": scratch}
+        hint = "check that `eb --show-config` works, or set EBMEND_EB to an eb that does"
+        done = proc.run([*program.command, *own_args], cwd=Path(scratch), env=env, hint=hint)
+        if not output.exists():
+            raise EbmendError(
+                f"eb does not start: {last_words(done.stderr) or last_words(done.stdout) or 'it printed nothing'}",
+                "check the options after `--` against `eb --help`" if options else hint,
+            )
+        answer: dict[str, Any] = json.loads(output.read_bytes())
+    site = answer["site"]
+    for name in ("robot_paths", "installed_recipes", "watched"):
+        site[name] = [path for path in site[name] if not path.startswith(scratch)]
+    return answer
+
+
+def last_words(output: str) -> str:
+    """The error that eb ended with: from its last `ERROR:` on, else its last line."""
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output).strip()
+    _, marker, error = text.rpartition("ERROR: ")
+    return " ".join((error if marker else text.rpartition("\n")[2]).split())[:1000]

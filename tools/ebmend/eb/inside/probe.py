@@ -1,0 +1,152 @@
+"""Given to `eb --hooks`: writes what this EasyBuild knows and how it is configured, then ends eb.
+
+eb is started in an empty folder, so that nothing in the user's can be imported. The request, in EBMEND_PROBE, has the
+real folder, the settings that depend on it, and the user's eb options.
+"""
+
+import glob
+import importlib
+import json
+import os
+import pkgutil
+import shutil
+import sys
+import tempfile
+import traceback
+from typing import Any, Dict, List
+from unittest import mock
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str))
+
+
+def _setting(options: Any, name: str) -> List[str]:
+    value = getattr(options, name, None) or []
+    return [str(item) for item in (value.split(os.pathsep) if isinstance(value, str) else value)]
+
+
+def _site(request: Dict[str, Any]) -> Dict[str, Any]:
+    from easybuild.framework.easyconfig.tools import get_paths_for
+    from easybuild.tools import options as eb_options
+    from easybuild.tools import version
+
+    sys.path[:] = [folder for folder in sys.path if folder]
+    os.chdir(request["cwd"])
+    for name, value in request["env"].items():
+        os.environ.setdefault(name, value)
+    wrapper_args = [arg for arg in sys.argv[1:] if arg not in request["own_args"]]
+    options = eb_options.parse_options(args=wrapper_args + request["args"]).options
+
+    config_folders = [os.path.join(folder, "easybuild.d") for folder in [*eb_options.XDG_CONFIG_DIRS, "/etc"]]
+    watched = [version.__file__, eb_options.DEFAULT_USER_CFGFILE, *config_folders, *_setting(options, "configfiles")]
+    for pattern in _setting(options, "include_easyblocks"):
+        watched += [os.path.dirname(pattern), *glob.glob(pattern)]
+    if options.prefix is None:
+        follows_prefix = not options._action_taken.get("sourcepath")
+    else:
+        follows_prefix = _setting(options, "sourcepath") == [os.path.join(options.prefix, "sources")]
+    return {
+        "version": str(version.VERSION),
+        "python": ".".join(map(str, sys.version_info[:3])),
+        "robot_paths": _setting(options, "robot_paths"),
+        "installed_recipes": get_paths_for(subdir="easyconfigs"),
+        "source_paths": _setting(options, "sourcepath"),
+        "data_paths": _setting(options, "sourcepath_data"),
+        "source_path_is_default": follows_prefix,
+        "mirrors": _setting(options, "extra_source_urls"),
+        "json_checksums_first": getattr(options, "checksum_priority", None) == "json",
+        "build_path": options.buildpath,
+        "install_path": options.installpath,
+        "hooks": os.path.abspath(options.hooks) if options.hooks else None,
+        "modules_tool": options.modules_tool if options._action_taken.get("modules_tool") else None,
+        "module_syntax": options.module_syntax if options._action_taken.get("module_syntax") else None,
+        "watched": [os.path.abspath(path) for path in watched],
+    }
+
+
+def _easyblock_classes(watched: List[str]) -> Dict[str, Any]:
+    from easybuild.framework.easyblock import EasyBlock
+
+    classes = {}
+    for package_name in ("easybuild.easyblocks", "easybuild.easyblocks.generic"):
+        try:
+            package = importlib.import_module(package_name)
+        except ImportError:
+            continue
+        watched += [folder for folder in package.__path__ if not folder.startswith(tempfile.gettempdir())]
+        for module_info in pkgutil.iter_modules(package.__path__):
+            try:
+                module = importlib.import_module(package_name + "." + module_info.name)
+            except Exception:  # one easyblock's missing dependency must not hide the others
+                continue
+            for name, value in vars(module).items():
+                if isinstance(value, type) and issubclass(value, EasyBlock) and value.__module__ == module.__name__:
+                    classes[name] = value
+    return classes
+
+
+def _easyblock(cls: Any) -> Dict[str, Any]:
+    def overrider(method: str) -> Any:
+        owner = next(base for base in cls.__mro__ if method in vars(base))
+        return None if owner.__name__ == "EasyBlock" else owner.__name__
+
+    try:
+        extra = cls.extra_options()
+    except Exception:
+        extra = None
+    return {
+        "bases": [base.__name__ for base in cls.__mro__],
+        "patch_step": overrider("patch_step"),
+        "extract_step": overrider("extract_step"),
+        "parameters": None if extra is None else sorted(extra),
+        "source_urls": _plain((extra or {}).get("source_urls", [[]])[0]),
+    }
+
+
+def _language(watched: List[str]) -> Dict[str, Any]:
+    from easybuild.framework.easyconfig import default, parser, templates
+    from easybuild.framework.easyconfig.format.pyheaderconfigobj import build_easyconfig_constants_dict
+    from easybuild.tools import filetools
+
+    constants = build_easyconfig_constants_dict()
+    easyblocks = {name: _easyblock(cls) for name, cls in _easyblock_classes(watched).items()}
+    return {
+        "constants": _plain(constants),
+        "tuple_constants": [name for name, value in constants.items() if isinstance(value, tuple)],
+        "version_templates": dict(templates.TEMPLATE_SOFTWARE_VERSIONS),
+        "template_aliases": getattr(templates, "ALTERNATIVE_EASYCONFIG_TEMPLATES", {}),
+        "parameters": {name: _plain(entry[:2]) for name, entry in default.DEFAULT_CONFIG.items()},
+        "parameter_aliases": getattr(parser, "ALTERNATIVE_EASYCONFIG_PARAMETERS", {}),
+        "deprecated_parameters": {name: new[0] for name, new in parser.DEPRECATED_EASYCONFIG_PARAMETERS.items()},
+        "replaced_parameters": parser.REPLACED_PARAMETERS,
+        "class_name_letters": filetools.STRING_ENCODING_CHARMAP,
+        "easyblocks": easyblocks,
+        "crates_url": getattr(sys.modules.get("easybuild.easyblocks.generic.cargo"), "CRATESIO_SOURCE", ""),
+    }
+
+
+def _answer() -> None:
+    request = json.loads(os.environ["EBMEND_PROBE"])
+    scratch = tempfile.gettempdir()  # eb has made this one for itself
+    try:
+        # Only a relative path makes abspath ask for the current folder, and then the answer holds there alone.
+        with mock.patch("os.path.abspath", wraps=os.path.abspath) as abspath:
+            answer: Dict[str, Any] = {"site": _site(request)}
+        answer["relative"] = any(not os.path.isabs(args[0]) for args, _ in abspath.call_args_list)
+        if request["language"]:
+            answer["language"] = _language(answer["site"]["watched"])
+        with open(request["output"], "w") as file:
+            json.dump(answer, file)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        if os.path.basename(scratch).startswith("eb-"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
+if "EBMEND_PROBE" in os.environ:
+    _answer()

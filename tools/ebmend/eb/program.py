@@ -1,0 +1,40 @@
+"""Which `eb` to run, and how."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+
+HOOKS = Path(__file__).parent / "inside"
+
+
+class Program(NamedTuple):
+    command: tuple[str, ...]
+    env: dict[str, str]
+    """What it needs in its environment."""
+    bundled: bool
+
+
+def which(name: str) -> str | None:
+    """Like `shutil.which`, whose import alone takes longer than the search."""
+    places = [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path() if folder]
+    return next((os.path.abspath(p) for p in places if os.access(p, os.X_OK) and os.path.isfile(p)), None)
+
+
+def find_program(settings: Settings) -> Program:
+    """The configured `eb`, else the one on `PATH`, else the one that was installed with ebmend."""
+    found = which(settings.eb or "eb")
+    if settings.eb and not found:
+        raise EbmendError(f"EBMEND_EB is {settings.eb}, which is not a program", "point it at eb, or unset it")
+    own = os.path.join(os.path.dirname(sys.executable), "eb")
+    if found and (found != own or settings.eb):
+        # In a virtual environment that is not active, eb cannot find its own Python.
+        python = Path(found).with_name("python")
+        in_venv = python.exists() and (python.parents[1] / "pyvenv.cfg").exists() and "EB_PYTHON" not in os.environ
+        return Program((found,), {"EB_PYTHON": str(python)} if in_venv else {}, bundled=False)
+    # This is what the `eb` script comes down to. -P keeps an `easybuild/` in the current folder from being imported.
+    env = {"EB_SCRIPT_PATH": own, "FANCYLOGGER_IGNORE_MPI4PY": "1"}
+    return Program((sys.executable, "-P", "-m", "easybuild.main"), env, bundled=True)

@@ -1,0 +1,178 @@
+"""Reading and writing files: bounded reads, and writes that are never seen half done."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from ebmend.errors import EbmendError
+
+MIB = 1 << 20
+
+
+def read_bounded(path: Path, limit: int, what: str) -> bytes:
+    """The bytes of a regular file of at most `limit` bytes."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise EbmendError(f"{path} is not a regular file", f"name a {what}")
+        if status.st_size > limit:
+            raise EbmendError(
+                f"{path} is larger than {limit // MIB} MiB, the limit for a {what}", f"check that it is a {what}"
+            )
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise EbmendError(f"cannot read {path}: {error.strerror}", "check the name and the permissions") from error
+
+
+def digest(path: Path, algorithm: str = "sha256") -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def key_of(*parts: object) -> str:
+    """A short file name that stands for these values."""
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def stamp(path: str | Path | int) -> list[int] | None:
+    """Numbers that change when the file does, or None if it is absent. Unlike mtime, ctime cannot be set back."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def partial_name(path: Path) -> Path:
+    """An unused hidden name beside `path`, from which a rename is atomic."""
+    return path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}.part")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = partial_name(path)
+    try:
+        with open(partial, "xb") as file:
+            yield file
+        os.replace(partial, path)
+    except OSError as error:
+        if error.filename in (None, str(partial), partial):
+            error.filename = str(path)
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+class Transaction:
+    """Changes to several files that all happen, or none does.
+
+    New content is first written beside its target, where a full disk does no harm. The renames that follow are
+    undone if one of them fails.
+    """
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[Path, Path | None]] = []
+        self._new_folders: list[Path] = []
+
+    def write(self, path: Path, data: bytes, mode: int | None = None) -> None:
+        partial = self._stage(path)
+        with open(partial, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is None and path.exists():
+            mode = stat.S_IMODE(path.stat().st_mode)
+        if mode is not None:
+            partial.chmod(mode)
+
+    def link(self, path: Path, target: str) -> None:
+        os.symlink(target, self._stage(path))
+
+    def remove(self, path: Path) -> None:
+        self._steps.append((path, None))
+
+    def _stage(self, path: Path) -> Path:
+        for folder in reversed([parent for parent in path.parents if not os.path.lexists(parent)]):
+            folder.mkdir()
+            self._new_folders.append(folder)
+        partial = partial_name(path)
+        self._steps.append((path, partial))
+        return partial
+
+    def commit(self) -> None:
+        done: list[tuple[Path, Path | None]] = []
+        try:
+            for path, partial in self._steps:
+                done.append((path, _keep_aside(path)))
+                if partial:
+                    os.replace(partial, path)
+                else:
+                    path.unlink(missing_ok=True)
+        except BaseException:
+            for path, old in reversed(done):
+                if old:
+                    os.replace(old, path)
+                else:
+                    path.unlink(missing_ok=True)
+            raise
+        finally:
+            _unlink_all(old for _, old in done)
+        self._steps, self._new_folders = [], []
+
+    def discard(self) -> None:
+        _unlink_all(partial for _, partial in self._steps)
+        for folder in reversed(self._new_folders):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+def _keep_aside(path: Path) -> Path | None:
+    """Give the file a second name, so that it can be put back."""
+    if not os.path.lexists(path):
+        return None
+    old = partial_name(path)
+    try:
+        os.link(path, old, follow_symlinks=False)
+    except OSError:  # a file system without hard links
+        os.rename(path, old)
+    return old
+
+
+def _unlink_all(paths: Iterable[Path | None]) -> None:
+    for path in filter(None, paths):
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+@contextlib.contextmanager
+def transaction() -> Iterator[Transaction]:
+    """Collect changes in the block and carry them out at its end."""
+    changes = Transaction()
+    try:
+        yield changes
+        changes.commit()
+    except OSError as error:
+        where = f" in {Path(error.filename).parent}" if error.filename else ""
+        raise EbmendError(
+            f"cannot write{where}: {error.strerror}", "nothing was changed; check the permissions and the free space"
+        ) from error
+    finally:
+        changes.discard()
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a name from a stranger, joined to a folder, is still in that folder."""
+    return bool(name) and "\0" not in name and not name.startswith("/") and ".." not in name.split("/")

@@ -1,0 +1,1 @@
+"""Recipes (easyconfigs): read without executing them."""

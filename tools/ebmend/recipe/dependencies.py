@@ -1,0 +1,56 @@
+"""The forms in which recipes list their dependencies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ebmend.recipe.document import Document
+from ebmend.recipe.model import Dependency, Toolchain
+from ebmend.recipe.templates import Templates
+
+PARAMETERS = ("dependencies", "hiddendependencies", "builddependencies")
+
+
+def read_dependencies(document: Document, arch: str) -> Iterator[Dependency]:
+    """The dependencies that hold on this architecture, with templates unresolved. External modules are left out."""
+    for parameter in PARAMETERS:
+        listed = document.parameters.get(parameter)
+        if not isinstance(listed, list | tuple | set):
+            continue
+        nested = all(
+            isinstance(item, list | tuple) and all(isinstance(x, list | tuple) for x in item) for item in listed
+        )
+        for iteration, group in enumerate(listed if nested else [listed]):
+            items = sorted(group, key=repr) if isinstance(group, set) else group
+            for index, item in enumerate(items):
+                if found := _fields(item, arch):
+                    line = document.line_of(items, index, document.line_of_parameter(parameter))
+                    yield Dependency(*found, parameter, iteration, line)
+
+
+def resolved(dependency: Dependency, templates: Templates) -> Dependency:
+    if "%" not in dependency.name + dependency.version + dependency.suffix and not dependency.toolchain:
+        return dependency
+    name, version, suffix = map(templates.text, (dependency.name, dependency.version, dependency.suffix))
+    toolchain = dependency.toolchain
+    toolchain = toolchain and Toolchain(templates.text(toolchain.name), templates.text(toolchain.version))
+    return replace(dependency, name=name, version=version, suffix=suffix, toolchain=toolchain)
+
+
+def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | None:
+    if isinstance(item, list | tuple) and item and item[-1] != "EXTERNAL_MODULE":
+        item = dict(zip(("name", "version", "versionsuffix", "toolchain"), item, strict=False))
+    if not isinstance(item, dict):
+        return None
+    name, version, suffix = item.get("name"), item.get("version"), item.get("versionsuffix") or ""
+    if isinstance(version, dict):
+        cpu = {"aarch64": "AArch64", "ppc64le": "POWER", "riscv64": "RISCV64"}.get(arch, arch)
+        version = version.get(f"arch={cpu}", version.get("arch=*"))
+    if not (isinstance(name, str) and isinstance(version, str) and isinstance(suffix, str)):
+        return None
+    match item.get("toolchain", item.get("system")):
+        case True:
+            return name, version, suffix, Toolchain("system", "system")
+        case {"name": str(tool), "version": str(release)} | [str(tool), str(release)]:
+            return name, version, suffix, Toolchain(tool, release)
+    return name, version, suffix, None

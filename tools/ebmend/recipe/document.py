@@ -1,0 +1,54 @@
+"""A recipe file, evaluated: its parameters, and where in the text each value was written."""
+
+import ast
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend import fs
+from ebmend.eb.facts import Language
+from ebmend.recipe.evaluate import Evaluation, evaluate
+from ebmend.recipe.limits import MOST_BYTES
+from ebmend.recipe.text import RecipeText
+
+
+class Document(NamedTuple):
+    path: Path
+    text: RecipeText
+    module: ast.Module
+    evaluation: Evaluation
+    parameters: dict[str, Any]
+    """By their main names (`dependencies` for `deps`), with templates unresolved."""
+    spelled: dict[str, str]
+    """How the recipe spells each parameter."""
+
+    def line_of_parameter(self, name: str) -> int:
+        statements = self.evaluation.assignments.get(self.spelled.get(name, name))
+        return statements[0].lineno if statements else 1
+
+    def node_of(self, container: Any, key: Any) -> ast.expr | None:
+        """The expression that gave `container[key]`, if the container was written out and not changed since."""
+        display = self.evaluation.display_of(container)
+        if display is None or id(container) in self.evaluation.changed:
+            return None
+        if isinstance(display, ast.Dict):
+            if len(display.keys) == len(container) and None not in display.keys and key in container:
+                return display.values[list(container).index(key)]
+        elif isinstance(display, ast.List | ast.Tuple) and len(display.elts) == len(container) > key:
+            return display.elts[int(key)]
+        return None
+
+    def line_of(self, container: Any, key: Any, default: int) -> int:
+        """The line of `container[key]`, as well as it can be told."""
+        value = container[key]
+        node = self.node_of(container, key) or self.evaluation.display_of(value)
+        return node.lineno if node else self.evaluation.lines.get(id(value), default)
+
+
+def read_document(path: Path, language: Language, data: bytes | None = None) -> Document:
+    """Evaluate the recipe at `path`, or `data` as if it were saved there."""
+    text = RecipeText.decode(fs.read_bounded(path, MOST_BYTES, "recipe") if data is None else data)
+    module = text.parse(path)
+    evaluation = evaluate(module, language.constants, path)
+    spelled = {language.parameter_aliases.get(name, name): name for name in evaluation.values}
+    parameters = {name: evaluation.values[spelling] for name, spelling in spelled.items()}
+    return Document(path, text, module, evaluation, parameters, spelled)

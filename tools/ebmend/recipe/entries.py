@@ -1,0 +1,144 @@
+"""The forms in which one part of a recipe lists its sources and patches."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ebmend.errors import RecipeError
+from ebmend.recipe.document import Document
+from ebmend.recipe.model import URL_SCHEMES, PatchEntry, Source
+from ebmend.recipe.templates import Templates
+
+_SOURCE_KEYS = ("filename", "download_filename", "extract_cmd", "alt_location", "source_urls", "git_config")
+_PATCH_KEYS = {"name": str, "level": int, "sourcepath": str, "copy": str, "alt_location": str, "opts": str}
+_PATCH_FORMS = "write a name, (name, level), (name, path), or a dict with " + ", ".join(_PATCH_KEYS)
+
+
+class EntryReader(NamedTuple):
+    document: Document
+    options: Mapping[str, Any]
+    templates: Templates
+    source_urls: Sequence[Any]
+    line: int | None
+    """Where the extension or component is listed. None for the main software."""
+
+    def listed(self, parameter: str) -> Iterator[tuple[Any, int]]:
+        """Each item of a list, resolved, with its line."""
+        items = self.options.get(parameter)
+        if not items:
+            return
+        line = self.line or self.document.line_of_parameter(parameter)
+        if isinstance(items, str | dict) and parameter in ("sources", "data_sources", "patch_ctypes_ld_library_path"):
+            items = [items]
+        if not isinstance(items, list | tuple):
+            raise RecipeError(self.document.path, line, f"`{parameter}` is not a list", "put it in square brackets")
+        for index, item in enumerate(items):
+            yield self.templates.resolve(item), self.document.line_of(items, index, line)
+
+    def checksum(self, name: str, slot: int) -> Any:
+        checksums = self.options.get("checksums")
+        if isinstance(checksums, dict):
+            return self.templates.resolve(checksums).get(name)
+        if isinstance(checksums, str):
+            checksums = [checksums]
+        if isinstance(checksums, list | tuple) and slot < len(checksums):
+            return self.templates.resolve(checksums[slot])
+        return None
+
+    def urls(self, name: str, own: Any = None, download_names: Sequence[str] = ()) -> tuple[str, ...]:
+        if name.startswith(URL_SCHEMES):
+            return (name,)
+        urls = []
+        for download_name in download_names or [name]:
+            for base in self.templates.resolve([*(own if isinstance(own, list | tuple) else ()), *self.source_urls]):
+                match base:
+                    case str() if base:
+                        urls.append(base + ("" if base[-1] in "=/" else "/") + download_name)
+                    case (str(before), str(after)):
+                        urls.append(f"{before}/{download_name}/{after}")
+        return tuple(dict.fromkeys(urls))
+
+    def sources(self) -> list[Source]:
+        parameter = "sources" if self.options.get("sources") else "data_sources"
+        return [self.source(item, line, slot) for slot, (item, line) in enumerate(self.listed(parameter))]
+
+    def source(self, item: Any, line: int, slot: int, *, is_crate: bool = False) -> Source:
+        spec = {"filename": item} if isinstance(item, str) else item
+        if not isinstance(spec, dict) or not spec.get("filename") or not isinstance(spec["filename"], str):
+            hint = "write a file name, or a dict with `filename`"
+            raise RecipeError(self.document.path, line, f"{item!r:.100} is not a source", hint)
+        for key, value in spec.items():
+            kind = {"source_urls": list | tuple, "git_config": dict}.get(key, str)
+            if key not in _SOURCE_KEYS or not (value is None or isinstance(value, kind)):
+                reason = f"the source {spec['filename']} has an unknown or ill-formed key {key!r}"
+                raise RecipeError(self.document.path, line, reason, "the keys are " + ", ".join(_SOURCE_KEYS))
+        name = spec["filename"]
+        return Source(
+            name=name,
+            line=line,
+            slot=slot,
+            checksum=self.checksum(name, slot),
+            alt_location=spec.get("alt_location"),
+            urls=self.urls(name, spec.get("source_urls"), [spec.get("download_filename") or name]),
+            git_config=spec.get("git_config"),
+            extract_cmd=spec.get("extract_cmd"),
+            is_crate=is_crate,
+        )
+
+    def extension_source(self, line: int) -> list[Source]:
+        if self.options.get("nosource") or self.options.get("dummy_package"):
+            return []
+        if self.options.get("sources"):
+            return self.sources()
+        pattern = self.options.get("source_tmpl")
+        if pattern is not None:
+            return [self.source(self.templates.resolve(pattern), line, 0)]
+        name = self.templates.text("%(name)s-%(version)s.tar.gz")
+        # The package index spells newer files with underscores, so eb tries that too.
+        software = self.templates.text("%(name)s")
+        names = [name, software.replace("-", "_") + name[len(software) :]]
+        return [Source(name=name, line=line, slot=0, checksum=self.checksum(name, 0), urls=self.urls(name, (), names))]
+
+    def crates(self, first_slot: int, base_url: str) -> Iterator[Source]:
+        """The Cargo easyblock adds these to the sources, so their checksums come before the patches'."""
+        for slot, (item, line) in enumerate(self.listed("crates"), first_slot):
+            spec: dict[str, Any]
+            match item:
+                case (str(name), str(version)):
+                    spec = {"filename": f"{name}-{version}.tar.gz", "download_filename": f"{name}/{version}/download"}
+                    spec |= {"source_urls": [base_url], "alt_location": "crates.io"}
+                case (str(name), str(version), str(url), str(commit)):
+                    base, _, repo = url.removesuffix(".git").rpartition("/")
+                    git_config = {"url": base, "repo_name": repo, "commit": commit, "recursive": True}
+                    spec = {"filename": f"{name}-{version}-{commit[:8]}.tar.xz", "git_config": git_config}
+                case _:
+                    hint = "write (name, version) or (name, version, repository, commit)"
+                    raise RecipeError(self.document.path, line, f"{item!r:.100} is not a crate", hint)
+            yield self.source(spec, line, slot, is_crate=True)
+
+    def patches(self, first_slot: int, parameters: Sequence[str]) -> list[PatchEntry]:
+        entries: list[PatchEntry] = []
+        for parameter in parameters:
+            for item, line in self.listed(parameter):
+                spec, slot = self.patch_fields(item, line), first_slot + len(entries)
+                checksum, urls = self.checksum(spec["name"], slot), self.urls(spec["name"])
+                entries.append(
+                    PatchEntry(**spec, line=line, slot=slot, checksum=checksum, urls=urls, parameter=parameter)
+                )
+        return entries
+
+    def patch_fields(self, item: Any, line: int) -> dict[str, Any]:
+        match item:
+            case str(name) if name:
+                return {"name": name}
+            case (str(name), int(level)) if name and not isinstance(level, bool):
+                return {"name": name, "level": level}
+            case (str(name), str(path)) if name:
+                return {"name": name, "sourcepath" if name.endswith(".patch") else "copy": path}
+            case {"name": str(name)} if name and set(item) <= set(_PATCH_KEYS):
+                spec = {key: value for key, value in item.items() if value is not None}
+                if isinstance(spec.get("level"), str) and spec["level"].isdecimal():
+                    spec["level"] = int(spec["level"][:6])
+                clash = "copy" in spec and ("sourcepath" in spec or "level" in spec)
+                if not clash and all(isinstance(value, _PATCH_KEYS[key]) for key, value in spec.items()):
+                    return spec
+        raise RecipeError(self.document.path, line, f"{item!r:.100} is not a patch entry", _PATCH_FORMS)

@@ -1,0 +1,148 @@
+"""What a recipe says, with its templates resolved."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ebmend.eb.facts import Easyblock
+from ebmend.recipe.document import Document
+from ebmend.recipe.templates import Templates
+
+PATCH_ENDINGS = (".patch", ".patch.bz2", ".patch.gz", ".patch.xz")
+_ARCHIVE_ENDINGS = (".tar", ".tgz", ".gz", ".bz2", ".xz", ".zip")
+URL_SCHEMES = ("http://", "https://", "ftp://")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileEntry:
+    """A file that a recipe asks for."""
+
+    name: str
+    line: int
+    slot: int
+    """Its position among the part's checksums."""
+    checksum: Any = None
+    """As the recipe gives it; see `ebmend.recipe.checksums`."""
+    alt_location: str | None = None
+    urls: tuple[str, ...] = ()
+    """Where it can be downloaded."""
+
+    @property
+    def is_url(self) -> bool:
+        return self.name.startswith(URL_SCHEMES)
+
+    @property
+    def filename(self) -> str:
+        return self.name.rpartition("/")[2]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source(FileEntry):
+    git_config: Mapping[str, Any] | None = None
+    extract_cmd: str | None = None
+    is_crate: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PatchEntry(FileEntry):
+    level: int | None = None
+    sourcepath: str = ""
+    copy: str | None = None
+    """Where the file is copied to, if it is copied and not applied."""
+    opts: str = ""
+    parameter: str = "patches"
+    """The parameter that lists it."""
+
+    @property
+    def is_post_install(self) -> bool:
+        return self.parameter == "postinstallpatches"
+
+    @property
+    def is_downloaded(self) -> bool:
+        """Whether it is plainly meant to come from the network: a URL, or an archive to copy."""
+        return self.is_url or bool(self.copy is not None and self.urls and self.name.endswith(_ARCHIVE_ENDINGS))
+
+
+class Part(NamedTuple):
+    """The main software, an extension or a component: sources, and the patches that go on them."""
+
+    kind: Literal["main", "extension", "component"]
+    name: str | None
+    """None for the main software."""
+    version: str
+    line: int
+    easyblock: Easyblock
+    sources: tuple[Source, ...]
+    patches: tuple[PatchEntry, ...]
+    options: Mapping[str, Any]
+    """Its parameters as they are written, with the defaults for extensions or components."""
+    written: Any
+    """The tuple that lists it in the recipe. None for the main software."""
+    templates: Templates
+
+    @property
+    def files(self) -> tuple[FileEntry, ...]:
+        return (*self.sources, *self.patches)
+
+    def text(self, option: str) -> str:
+        value = self.options.get(option)
+        return self.templates.text(value) if isinstance(value, str) else ""
+
+
+class Toolchain(NamedTuple):
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return "system" if self.name == "system" else f"{self.name}/{self.version}"
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    name: str
+    version: str
+    suffix: str
+    toolchain: Toolchain | None
+    """None if it follows the recipe's."""
+    parameter: str
+    iteration: int
+    """Which of the lists it is in, for build dependencies that differ between iterations."""
+    line: int
+
+
+class Recipe(NamedTuple):
+    document: Document
+    name: str
+    version: str
+    version_prefix: str
+    version_suffix: str
+    toolchain: Toolchain
+    dependencies: tuple[Dependency, ...]
+    parts: tuple[Part, ...]
+    """The main software first."""
+
+    @property
+    def path(self) -> Path:
+        return self.document.path
+
+    @property
+    def main(self) -> Part:
+        return self.parts[0]
+
+    @property
+    def cuda(self) -> str | None:
+        return next((found.version for found in self.dependencies if found.name in ("CUDA", "CUDAcore")), None)
+
+    @property
+    def full_version(self) -> str:
+        """The version as it stands in the module's name and the file's."""
+        return full_version(self.version_prefix + self.version, self.toolchain, self.version_suffix)
+
+    def patches(self) -> Iterator[tuple[Part, PatchEntry]]:
+        return ((part, entry) for part in self.parts for entry in part.patches)
+
+
+def full_version(version: str, toolchain: Toolchain, suffix: str) -> str:
+    middle = "" if toolchain.name == "system" else f"-{toolchain.name}-{toolchain.version}"
+    return f"{version}{middle}{suffix}"

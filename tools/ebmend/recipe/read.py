@@ -1,0 +1,136 @@
+"""Make a `Recipe` of an evaluated file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ebmend.eb.facts import Easyblock, Language
+from ebmend.errors import RecipeError
+from ebmend.recipe import dependencies
+from ebmend.recipe.document import Document, read_document
+from ebmend.recipe.entries import EntryReader
+from ebmend.recipe.model import Part, Recipe, Toolchain
+from ebmend.recipe.templates import Templates, TooLong
+
+_PATCH_LISTS = ("patches", "postinstallpatches")
+
+
+def read_recipe(path: Path, language: Language) -> Recipe:
+    return recipe_of(read_document(path, language), language)
+
+
+def recipe_of(document: Document, language: Language) -> Recipe:
+    try:
+        return _Reader(document, language).recipe()
+    except TooLong as error:
+        reason = "its templates expand without bound"
+        raise RecipeError(document.path, 1, reason, "look for templates that hold each other") from error
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+class _Reader:
+    def __init__(self, document: Document, language: Language) -> None:
+        self.document = document
+        self.language = language
+        self.parameters = document.parameters
+
+    def require_identity(self) -> None:
+        for name in ("name", "version"):
+            if not (isinstance(self.parameters.get(name), str) and self.parameters[name]):
+                raise self.lacking(name, f"write {name} = '...', with the quotes")
+        match self.parameters.get("toolchain"):
+            case {"name": str(), "version": str()}:
+                return
+        raise self.lacking("toolchain", "write toolchain = SYSTEM, or {'name': '...', 'version': '...'}")
+
+    def lacking(self, name: str, hint: str) -> RecipeError:
+        reason = f"`{name}` is " + (f"{self.parameters[name]!r:.100}" if name in self.parameters else "not set")
+        return RecipeError(self.document.path, self.document.line_of_parameter(name), reason, hint)
+
+    def recipe(self) -> Recipe:
+        self.require_identity()
+        listed = list(dependencies.read_dependencies(self.document, self.language.constants["ARCH"]))
+        versions = [(found.name, found.version) for found in listed if found.iteration == 0]
+        templates = Templates.of(self.parameters, versions, self.language).settled()
+        main = self.main(templates)
+        return Recipe(
+            document=self.document,
+            name=templates.text("%(name)s"),
+            version=main.version,
+            version_prefix=main.text("versionprefix"),
+            version_suffix=main.text("versionsuffix"),
+            toolchain=Toolchain(templates.text("%(toolchain_name)s"), templates.text("%(toolchain_version)s")),
+            dependencies=tuple(dependencies.resolved(found, templates) for found in listed),
+            parts=(main, *self.components(main), *self.extensions(main)),
+        )
+
+    def source_urls(self, easyblock: Easyblock) -> list[Any]:
+        return _as_list(self.parameters.get("source_urls", easyblock.source_urls))
+
+    def main(self, templates: Templates) -> Part:
+        easyblock = self.language.easyblock(self.parameters.get("easyblock"), templates.text("%(name)s"))
+        reader = EntryReader(self.document, self.parameters, templates, self.source_urls(easyblock), None)
+        sources = reader.sources()
+        sources += reader.crates(len(sources), self.language.crates_url)
+        # The Python easyblock puts its ctypes patch last, with a checksum in the same list.
+        patches = reader.patches(len(sources), ("patches", "patch_ctypes_ld_library_path", "postinstallpatches"))
+        version = templates.text("%(version)s")
+        return Part("main", None, version, 1, easyblock, (*sources,), (*patches,), self.parameters, None, templates)
+
+    def listed(self, parameter: str, defaults: str) -> Iterator[tuple[Any, int, str, str, dict[str, Any]]]:
+        """Each extension or component that has a version: its tuple, line, name, version and options."""
+        items, shared = self.parameters.get(parameter) or [], self.parameters.get(defaults) or {}
+        for name, value, kind in ((parameter, items, list | tuple), (defaults, shared, dict)):
+            if not isinstance(value, kind):
+                raise self.lacking(name, "write a dict" if kind is dict else "write a list")
+        aliases = self.language.parameter_aliases
+        for index, item in enumerate(items):
+            line = self.document.line_of(items, index, self.document.line_of_parameter(parameter))
+            match item:
+                case str() | (str(),):
+                    continue
+                case (str(name), str(version)):
+                    options = shared
+                case (str(name), str(version), dict(own)):
+                    options = shared | own
+                case _:
+                    reason = f"{item!r:.100} does not belong in `{parameter}`"
+                    raise RecipeError(
+                        self.document.path, line, reason, "write (name, version) or (name, version, {...})"
+                    )
+            yield item, line, name, version, {aliases.get(key, key): value for key, value in options.items()}
+
+    def components(self, main: Part) -> Iterator[Part]:
+        for item, line, name, version, options in self.listed("components", "default_component_specs"):
+            templates = main.templates.named(name, version)
+            name, version = templates.text("%(name)s"), templates.text("%(version)s")
+            easyblock = self.language.easyblock(options.get("easyblock"), name)
+            if not easyblock.bases and not options.get("easyblock"):
+                easyblock = self.language.easyblock(self.parameters.get("default_easyblock"), name)
+            options = {"start_dir": self.parameters.get("start_dir")} | options
+            urls = _as_list(options.get("source_urls")) + main.templates.resolve(self.source_urls(main.easyblock))
+            reader = EntryReader(self.document, options, templates, urls, line)
+            sources = reader.sources()
+            patches = reader.patches(len(sources), _PATCH_LISTS)
+            yield Part("component", name, version, line, easyblock, (*sources,), (*patches,), options, item, templates)
+
+    def extensions(self, main: Part) -> Iterator[Part]:
+        # Python and its bundles hand their extensions a default for `source_urls`.
+        default_urls = []
+        if "PythonBundle" in main.easyblock.bases:
+            default_urls = self.source_urls(main.easyblock)
+        elif "EB_Python" in main.easyblock.bases:
+            default_urls = [self.language.constants["PYPI_SOURCE"]]
+        main_urls = main.templates.resolve(self.source_urls(main.easyblock))
+        for item, line, name, version, options in self.listed("exts_list", "exts_default_options"):
+            templates = main.templates.named(name, version)
+            name, version = templates.text("%(name)s"), templates.text("%(version)s")
+            easyblock = self.language.easyblock(options.get("easyblock"), name)
+            urls = _as_list(options.get("source_urls", default_urls)) + main_urls
+            reader = EntryReader(self.document, options, templates, urls, line)
+            # An extension's patches start at the second checksum even where it has no source.
+            sources, patches = reader.extension_source(line), reader.patches(1, _PATCH_LISTS)
+            yield Part("extension", name, version, line, easyblock, (*sources,), (*patches,), options, item, templates)

@@ -1,0 +1,156 @@
+"""Where recipes and their files are looked for, in eb's order."""
+
+import functools
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.eb.facts import Site
+from ebmend.errors import EbmendError
+from ebmend.recipe.model import FileEntry, Part, Recipe
+
+_NOT_SEARCHED = ("__archive__", "__pycache__")
+
+
+def letter_of(name: str) -> str:
+    letter = name[:1].lower()
+    return letter if "a" <= letter <= "z" else "0"
+
+
+class Layout(NamedTuple):
+    """How the repository around a recipe is arranged."""
+
+    recipes: Path
+    """The folder that holds the letters, or the recipe's own in a flat repository."""
+    patches: Path | None
+    """The `patches/` beside `easyconfigs/`, where there is one."""
+
+    @classmethod
+    def around(cls, recipe: Path) -> "Layout":
+        root = Path(os.path.abspath(recipe)).parent
+        if len(root.parent.name) == 1 and root.parent.name in (letter_of(root.name), root.name[:1].lower()):
+            root = root.parent.parent
+        patches = root.parent / "patches"
+        return cls(root, patches if root.name == "easyconfigs" and patches.is_dir() else None)
+
+    @property
+    def roots(self) -> list[str]:
+        return [str(root) for root in (self.recipes, self.patches) if root]
+
+
+def robot_paths(recipes: Iterable[Path], site: Site, settings: Settings) -> list[str]:
+    """The robot path for these recipes: what `--robot-paths` names, their own repositories, then the site's."""
+    asked = [os.path.abspath(path) for path in (settings.robot_paths or "").split(":") if path]
+    own = [root for recipe in recipes for root in Layout.around(recipe).roots]
+    return list(dict.fromkeys([*asked, *own, *site.robot_paths]))
+
+
+class Finder:
+    """Finds the files of one recipe."""
+
+    def __init__(self, recipe: Recipe, site: Site, settings: Settings) -> None:
+        self.recipe = recipe
+        self.site = site
+        self.folder = os.path.dirname(os.path.abspath(recipe.path))
+        is_data = recipe.main.options.get("data_sources")
+        self.source_paths = list((is_data and site.data_paths) or site.source_paths)
+        self.shared = [*robot_paths([recipe.path], site, settings), *site.installed_recipes, *self.source_paths]
+
+    def roots(self, alt_location: str | None) -> list[str]:
+        return list(dict.fromkeys(self.shared if alt_location else [self.folder, *self.shared]))
+
+    def candidates(self, name: str, alt_location: str | None = None, *, extension: bool = False) -> Iterator[str]:
+        """Every place where the file may be, the one that wins first."""
+        location = alt_location or self.recipe.name
+        folders = ("", f"{location}/", f"{letter_of(location)}/{location}/") if fs.stays_inside(location) else ("",)
+        if fs.stays_inside(name):
+            for root in self.roots(alt_location):
+                for folder in folders:
+                    for inner in ("extensions/", "packages/", "") if extension else ("",):
+                        yield f"{root}/{folder}{inner}{name}"
+
+    def places(self, part: Part, entry: FileEntry) -> Iterator[str]:
+        if entry.is_url:
+            return iter([str(target)] if (target := self.download_target(part, entry)) else [])
+        return self.candidates(entry.name, entry.alt_location, extension=part.kind == "extension")
+
+    def find(self, part: Part, entry: FileEntry) -> Path | None:
+        return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
+
+    def download_target(self, part: Part, entry: FileEntry) -> Path | None:
+        """Where eb would store the file. None if its name leads out of the source path."""
+        location = entry.alt_location or self.recipe.name
+        inner = "extensions/" if part.kind == "extension" else ""
+        name = entry.filename if entry.is_url else entry.name
+        if not (fs.stays_inside(location) and fs.stays_inside(name) and self.source_paths):
+            return None
+        return Path(self.source_paths[0], letter_of(location), location, inner + name)
+
+    @functools.cached_property
+    def checksums_json(self) -> Path | None:
+        return next((Path(place) for place in self.candidates("checksums.json") if os.path.isfile(place)), None)
+
+    @functools.cached_property
+    def json_checksums(self) -> dict[str, Any]:
+        if self.checksums_json is None:
+            return {}
+        try:
+            found = json.loads(fs.read_bounded(self.checksums_json, 64 * fs.MIB, "list of checksums"))
+        except (ValueError, RecursionError) as error:
+            raise EbmendError(f"{self.checksums_json} is not valid JSON: {error}", "correct or remove it") from error
+        if not isinstance(found, dict):
+            raise EbmendError(f"{self.checksums_json} is not a JSON object", 'write {"file name": "checksum", ...}')
+        return found
+
+    def checksum(self, entry: FileEntry) -> Any:
+        """The checksum that eb holds the file to, from the recipe or from `checksums.json`."""
+        if entry.checksum is None or self.site.json_checksums_first:
+            return self.json_checksums.get(entry.name, entry.checksum)
+        return entry.checksum
+
+
+def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
+    """Files with these endings, in order of name. Hidden folders and archived recipes are passed over."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED)
+        yield from (Path(parent, name) for name in sorted(names) if name.endswith(endings) and name[0] != ".")
+
+
+def find_recipes(arguments: Sequence[str], site: Site) -> list[Path]:
+    """The recipes that command-line arguments name: files, folders, or file names on the robot path."""
+    found: dict[str, Path] = {}
+    for argument in arguments:
+        path = Path(argument)
+        if path.is_dir():
+            paths = list(files_under(path, (".eb",)))
+            if not paths:
+                raise EbmendError(f"{path} holds no recipe", "name a .eb file, or a folder with some")
+        else:
+            paths = [path if path.exists() else _find_by_name(argument, site)]
+        for path in paths:
+            found.setdefault(os.path.abspath(path), path)
+    return list(found.values())
+
+
+def _find_by_name(name: str, site: Site) -> Path:
+    if "/" in name:
+        roots, known = [], list(Path(name).parent.glob("*.eb"))
+    else:
+        here = [root for root in ("easyconfigs", "easybuild/easyconfigs") if os.path.isdir(root)]
+        roots, known = list(dict.fromkeys([*site.robot_paths, *here, *site.installed_recipes])), []
+        for root in roots:
+            for path in files_under(Path(root), (".eb",)):
+                if path.name in (name, f"{name}.eb"):
+                    return path
+                known.append(path)
+        known += Path().glob("*.eb")
+    from rapidfuzz import fuzz, process
+
+    close = process.extractOne(Path(name).name, [path.name for path in known], scorer=fuzz.ratio, score_cutoff=75)
+    where = f" here or in {', '.join(roots)}" if roots else ""
+    hint = f"did you mean {close[0]}?" if close else "give the recipe's path, or its folder with --robot-paths"
+    raise EbmendError(f"there is no recipe {name}{where}", hint)

@@ -1,0 +1,75 @@
+"""Git. This is the only module that uses GitPython, which it imports on first use."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+
+# Settings from a recipe that cannot make git run a program or read a file.
+_HARMLESS_SETTING = re.compile(r"(submodule\.[^=]+\.(active=\w+|update=none)|lfs\.fetch(in|ex)clude=.*)", re.I)
+# These point git at another repository, as they do inside a hook.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+
+
+class GitError(EbmendError):
+    pass
+
+
+def git(folder: Path, *args: str) -> str:
+    """Run git in a folder, and return what it printed."""
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git is reported below, not on import
+    import git as gitpython
+
+    # GitPython can add to the environment but not take from it.
+    unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
+    command = [*(["env", *unset] if unset else []), "git", *args]
+    runner: Any = gitpython.Git(folder)
+    try:
+        return str(runner.execute(command, env={"GIT_TERMINAL_PROMPT": "0"}))
+    except gitpython.GitCommandNotFound as error:
+        raise GitError("git is not installed", "install git") from error
+    except gitpython.GitCommandError as error:
+        said = str(error.stderr).strip().removeprefix("stderr: ").strip("'").splitlines()
+        reason = next((line for line in said if line.startswith(("fatal: ", "error: "))), said[-1] if said else "")
+        raise GitError(f"git failed: {reason.removeprefix('fatal: ')}") from error
+
+
+def check_out(git_config: Mapping[str, Any], target: Path) -> None:
+    """Make `target` the files that a recipe's `git_config` stands for, without the history."""
+    url, name, tag, commit = (git_config.get(key) for key in ("url", "repo_name", "tag", "commit"))
+    revision = commit or f"refs/tags/{tag}"
+    if not (url and name and bool(tag) != bool(commit)) or not all(isinstance(x, str) for x in (url, name, revision)):
+        raise GitError("`git_config` needs `url`, `repo_name`, and one of `tag` and `commit`")
+    if not re.fullmatch(r"\w[\w./+@-]*", revision):
+        raise GitError(f"{revision!r} is not a tag or a commit")
+    settings = [str(item) for item in git_config.get("extra_config_params") or ()]
+    options = [word for item in settings if _HARMLESS_SETTING.fullmatch(item) for word in ("-c", item)]
+    submodules = [f":{path}" for path in git_config.get("recurse_submodules") or ()]
+
+    partial = fs.partial_name(target)
+    partial.mkdir(parents=True)
+    try:
+        git(partial, "init", "--quiet")
+        git(partial, "remote", "add", "--", "origin", f"{str(url).rstrip('/')}/{name}.git")
+        try:
+            git(partial, "fetch", "--quiet", "--depth=1", "origin", revision)
+            revision = "FETCH_HEAD"
+        except GitError:  # a server gives a single commit only by its full name
+            git(partial, "fetch", "--quiet", "--tags", "origin")
+        git(partial, *options, "checkout", "--quiet", "--detach", revision)
+        if git_config.get("recursive") or submodules:
+            deep = ["--recursive"] if git_config.get("recursive") else []
+            git(partial, *options, "submodule", "update", "--quiet", "--init", *deep, "--", *submodules)
+        shutil.rmtree(partial / ".git")
+        try:
+            partial.rename(target)
+        except OSError:
+            if not target.is_dir():  # else another process was faster
+                raise
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
