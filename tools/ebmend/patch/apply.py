@@ -1,0 +1,84 @@
+"""Apply a whole patch to a tree, or leave the tree as it is."""
+
+from dataclasses import dataclass, replace
+
+from ebmend.patch import level as levels
+from ebmend.patch.model import Notice, Patch
+from ebmend.patch.place import DEFAULT_FUZZ
+from ebmend.patch.result import Outcome, verdict_of
+from ebmend.patch.section import SectionJob, SectionResult
+from ebmend.patch.tree import Tree
+
+_MOST_EXPLAINED = 20  # failed sections of one patch that get a search for the nearest place
+
+
+@dataclass(frozen=True, slots=True)
+class How:
+    """The circumstances in which a patch is applied."""
+
+    folder: str = ""
+    """Where in the tree `patch` would run."""
+    level: int | None = None
+    """None to guess it as eb does."""
+    fuzz: int = DEFAULT_FUZZ
+    level_hint: str = "it applies at level {level}"
+    """How to tell the user of a level that works."""
+
+
+def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
+    how = how or How()
+    guess = levels.guess_level(patch, tree, how.folder) if how.level is None else None
+    level = guess.level if guess else how.level
+    if patch.error:
+        return Outcome("failed", tree, level, problems=(patch.error,), warnings=patch.warnings)
+    doubt = guess and levels.wrong_guess(patch, guess, tree, how.folder)
+    if level is None:
+        outcome = Outcome("failed", tree, problems=(levels.no_level(patch, tree, how.folder),))
+    else:
+        outcome = _apply_at(patch, tree, how, level, explain=not doubt)
+    warnings = patch.warnings
+    if doubt and not outcome.applied:  # what happened to the wrong file is of no interest
+        outcome = replace(outcome, verdict="failed", problems=(doubt,), hunks=())
+    elif doubt and doubt.kind == "no-file":
+        warnings += (doubt,)
+    if outcome.verdict == "failed" and any(
+        problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems
+    ):
+        outcome = _with_better_level(outcome, patch, tree, how)
+    return replace(outcome, warnings=warnings)
+
+
+def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How) -> Outcome:
+    label = patch.sections[0].label if patch.sections else ""
+    likely = levels.intended_level(label, tree, how.folder)
+    for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
+        if level != outcome.level and _apply_at(patch, tree, how, level, explain=False).applied:
+            first = replace(outcome.problems[0], hint=how.level_hint.replace("{level}", str(level)))
+            return replace(outcome, problems=(first, *outcome.problems[1:]))
+    return outcome
+
+
+def _apply_at(patch: Patch, original: Tree, how: How, level: int, *, explain: bool) -> Outcome:
+    # One tree is changed in place, since a copy for each section would cost time by the square of their number.
+    changes, folders = dict(original.changes), set(original.new_folders)
+    tree = Tree(original.files, changes, folders)
+    results: list[SectionResult] = []
+    failures = 0
+    for section in patch.sections:
+        result = SectionJob(section, tree, how.folder, level, how.fuzz, explain and failures < _MOST_EXPLAINED).run()
+        results.append(result)
+        changes |= result.changes
+        folders |= Tree(tree.files).changed(result.changes).new_folders
+        failures += result.failed
+        if failures and not explain:
+            break
+
+    hunks = tuple(hunk for result in results for hunk in result.hunks)
+    if not failures:
+        return Outcome(verdict_of(hunks), tree, level, hunks)
+    if all(result.already_applied for result in results if result.hunks or result.problem) and any(
+        result.hunks or (result.problem and result.problem.kind != "no-file") for result in results
+    ):
+        notice = Notice("its changes are already in the sources, or it was made in reverse", "drop it from the series")
+        return Outcome("already-applied", original, level, hunks, (notice,))
+    return Outcome("failed", original, level, hunks, tuple(result.problem for result in results if result.problem))

@@ -1,0 +1,180 @@
+"""Read the hunks of unified, context and normal diffs as GNU patch does, each into one strict form."""
+
+import re
+from collections.abc import Iterator
+
+from ebmend.patch.model import NO_NEWLINE, Notice, RawHunk
+
+_UNIFIED = re.compile(rb"@@ -(\d{1,15})(?:,(\d{1,15}))? ?\+(\d{1,15})(?:,(\d{1,15}))? ?@")
+_CONTEXT_RANGE = re.compile(rb"(?:\*\*\*|---) (\d{1,15})(?:,(\d{1,15}))? (?:\*\*\*\*|----)\r?\n")
+NORMAL = re.compile(rb"(\d{1,15})(?:,(\d{1,15}))?([acd])(\d{1,15})(?:,(\d{1,15}))?[ \t]*\r?\n")
+_MOST_PADDING = 3
+_RECOUNT = "correct the counts in its @@ line (`recountdiff` does that), or make the patch again"
+
+
+class Malformed(Exception):
+    def __init__(self, message: str, line: int, hint: str = _RECOUNT) -> None:
+        super().__init__(message)
+        self.notice = Notice(message, hint, line, "malformed")
+
+
+class Irregular(Exception):
+    """A context diff that is not in the usual form."""
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Lines with their ends. Only a line feed ends one."""
+    if b"\r" not in data:
+        return data.splitlines(keepends=True)
+    *whole, last = data.split(b"\n")
+    return [line + b"\n" for line in whole] + ([last] if last else [])
+
+
+def indentation(line: bytes, most: int | None = None) -> tuple[int, int]:
+    """The width of a line's indentation, and how many bytes make it up. An X counts, as in shell archives."""
+    width = length = 0
+    while (most is None or width < most) and line[length : length + 1] in (b" ", b"\t", b"X"):
+        width = width + 8 - width % 8 if line[length] == 9 else width + 1
+        length += 1
+    return width, length
+
+
+class HunkReader:
+    """Reads one section's hunks from `lines[at:]`, and leaves `at` just after them."""
+
+    def __init__(self, lines: list[bytes], at: int, indent: int, strip_cr: bool) -> None:
+        self.lines = lines
+        self.at = at
+        self.indent = indent
+        self.strip_cr = strip_cr
+
+    def take(self) -> bytes:
+        """The next line, or nothing at the end. Lines that start with # are comments, even inside a hunk."""
+        while self.at < len(self.lines):
+            line = self.lines[self.at]
+            self.at += 1
+            if self.indent:
+                line = line[indentation(line, self.indent)[1] :]
+            if not line.startswith(b"#"):
+                return line[:-2] + b"\n" if self.strip_cr and line.endswith(b"\r\n") else line
+        return b""
+
+    def take_if(self, prefix: bytes | tuple[bytes, ...]) -> bytes:
+        before, line = self.at, self.take()
+        if line.startswith(prefix):
+            return line
+        self.at = before
+        return b""
+
+    def marker(self) -> list[bytes]:
+        """The note that the line just read has no newline, if it follows."""
+        if self.at < len(self.lines) and self.lines[self.at].startswith(b"\\"):
+            self.at += 1
+            return [NO_NEWLINE]
+        return []
+
+    def unified(self) -> Iterator[RawHunk]:
+        while header := self.take_if(b"@@ -"):
+            start = self.at
+            if not (ranges := _UNIFIED.match(header)):
+                raise Malformed("the @@ line cannot be read", start, "write it as `@@ -line,count +line,count @@`")
+            old_start, old_count, new_start, new_count = (int(number or 1) for number in ranges.groups())
+            body = self.unified_body(old_count, new_count, start)
+            if all(line[0] in b" \\" for line in body):
+                raise Malformed("a hunk changes nothing", start, "remove the hunk")
+            yield RawHunk(old_start, old_count, new_start, new_count, body, start)
+
+    def unified_body(self, old: int, new: int, start: int) -> list[bytes]:
+        body: list[bytes] = []
+        while old or new:
+            line = self.take()
+            if not line:
+                if not old == new <= _MOST_PADDING:
+                    hint = f"if its last line lacks a newline, add one; else {_RECOUNT}"
+                    raise Malformed("the patch ends in the middle of a hunk", start, hint)
+                line = b" \n"  # GNU patch reads a missing final context line as blank.
+            elif line[0] in b"\t\n":
+                line = b" " + line  # editors and mailers strip the leading space
+            elif line[0] in b"=":
+                line = b" " + line[1:]
+            reads, writes = line[0] in b" -", line[0] in b" +"
+            old, new = old - reads, new - writes
+            if not (reads or writes) or old < 0 or new < 0:
+                raise Malformed(f"the hunk at line {start} does not have the lines that its @@ line counts", self.at)
+            if reads and writes and old and not new and self.marker():
+                body += [b"-" + line[1:], b"+" + line[1:], NO_NEWLINE]
+                continue
+            body.append(line)
+            if (reads and not old) or (writes and not new):
+                body += self.marker()
+                if body[-2:] == [b"+\n", NO_NEWLINE]:
+                    raise Malformed("a hunk adds an empty line without a newline", self.at, "remove both lines")
+        return body
+
+    def context(self) -> Iterator[RawHunk]:
+        while self.take_if(b"********"):
+            start = self.at
+            old_start, old = self.context_half(b"*** ", (b"  ", b"- ", b"! "))
+            new_start, new = self.context_half(b"--- ", (b"  ", b"+ ", b"! "))
+            # A half with no changes is left out, and has the other's context.
+            old = old or [entry for entry in new if entry[0] == b" "]
+            new = new or [entry for entry in old if entry[0] == b" "]
+            yield RawHunk(old_start, len(old), new_start, len(new), _interleave(old, new), start)
+
+    def context_half(self, prefix: bytes, tags: tuple[bytes, ...]) -> tuple[int, list[tuple[bytes, list[bytes]]]]:
+        if not (ranges := _CONTEXT_RANGE.match(self.take_if(prefix))):
+            raise Irregular
+        first = int(ranges[1])
+        count = int(ranges[2]) - first + 1 if ranges[2] else min(first, 1)
+        entries: list[tuple[bytes, list[bytes]]] = []
+        while len(entries) < count and (line := self.take_if(tags)):
+            entries.append((line[:1], [line[2:], *self.marker()]))
+        if entries and len(entries) < count:
+            raise Irregular
+        return first, entries
+
+    def normal(self) -> Iterator[RawHunk]:
+        while command := self.take_if(tuple(b"%d" % digit for digit in range(10))):
+            start = self.at
+            if not (parts := NORMAL.match(command)):
+                raise Malformed("a line that starts with a digit follows a hunk", start, "make it with `diff -u`")
+            old_start, new_start = int(parts[1]), int(parts[4])
+            old_count = 0 if parts[3] == b"a" else int(parts[2] or old_start) - old_start + 1
+            new_count = 0 if parts[3] == b"d" else int(parts[5] or new_start) - new_start + 1
+            body = self.normal_half(old_count, b"< ", b"-")
+            if min(old_count, new_count) < 0 or old_count == new_count == 0:
+                raise Malformed("a range runs backwards", start, "make the patch again with `diff -u`")
+            if parts[3] == b"c" and not self.take_if(b"-"):
+                raise Malformed("a `---` line is missing", self.at + 1, "make the patch again with `diff -u`")
+            body += self.normal_half(new_count, b"> ", b"+")
+            yield RawHunk(old_start, old_count, new_start, new_count, body, start)
+
+    def normal_half(self, count: int, prefix: bytes, tag: bytes) -> list[bytes]:
+        body = []
+        for _ in range(count):
+            if not (line := self.take_if((prefix, prefix[:1] + b"\t"))):
+                raise Malformed("a hunk has too few lines", self.at + 1, "make the patch again with `diff -u`")
+            body.append(tag + line[2:])
+        return body + self.marker() if body else body
+
+
+def _interleave(old: list[tuple[bytes, list[bytes]]], new: list[tuple[bytes, list[bytes]]]) -> list[bytes]:
+    """The unified form of a context hunk's two halves."""
+    kept = [[text for tag, text in half if tag == b" "] for half in (old, new)]
+    if kept[0] != kept[1] or len(old) == len(new) == len(kept[0]):
+        raise Irregular
+    body: list[bytes] = []
+    rest = iter(new)
+
+    def add(tag: bytes, text: list[bytes]) -> None:
+        body.extend([tag + text[0], *text[1:]])
+
+    for tag, text in [*old, (b"", [])]:
+        if tag in (b"-", b"!"):
+            add(b"-", text)
+            continue
+        for new_tag, new_text in rest:
+            add(b" " if new_tag == b" " else b"+", new_text)
+            if new_tag == b" ":
+                break
+    return body

@@ -1,0 +1,65 @@
+"""EasyBuild's guess at a patch's `-p` level, and what to say when it goes wrong."""
+
+from typing import NamedTuple
+
+from ebmend.patch.model import Notice, Patch
+from ebmend.patch.section import missing_file_hint
+from ebmend.patch.tree import LONGEST_PATH, Tree
+
+_MOST_LEVELS = 100
+
+
+class Guess(NamedTuple):
+    level: int
+    name: str
+    """The `+++` name that decided it."""
+
+
+def guess_level(patch: Patch, tree: Tree, folder: str) -> Guess | None:
+    """The first `+++` name that is a file once some folders are stripped decides, at the lowest such level."""
+    for name in dict.fromkeys(patch.level_names):
+        parts = name.split("/") if len(name) <= LONGEST_PATH else []
+        for level in range(min(len(parts), _MOST_LEVELS)):
+            if parts[-1] and tree.kind("/".join(filter(None, parts[level:])), folder) == "file":
+                return Guess(level, name)
+    return None
+
+
+def intended_level(name: str, tree: Tree, folder: str) -> int:
+    """The level that the author most likely meant for a file that is not there."""
+    parts = name.split("/")[:_MOST_LEVELS]
+    if len(parts) > 1 and parts[0] in ("a", "b"):
+        return 1
+    inside = (level for level, part in enumerate(parts[:-1]) if part.strip(".") and tree.kind(part, folder) == "folder")
+    return next(inside, min(1, len(parts) - 1))
+
+
+def wrong_guess(patch: Patch, guess: Guess, tree: Tree, folder: str) -> Notice | None:
+    """Say so if the guess rests on the description, or on another file that happens to have the same name."""
+    if guess.name.encode() in patch.header and b"+++" in patch.header:
+        message = f"eb takes level {guess.level} from `+++ {guess.name}` in the description"
+        return Notice(message, "reword that line, or give the level in the recipe", kind="level")
+    parts = guess.name.split("/")
+    level = intended_level(guess.name, tree, folder)
+    if level >= guess.level or tree.kind(parts[level], folder) != "folder":
+        return None
+    meant, taken = "/".join(parts[level:]), "/".join(parts[guess.level :])
+    message = f"{meant} is not in the sources, so eb would try ./{taken} instead"
+    return Notice(message, missing_file_hint(meant, tree, folder), kind="no-file")
+
+
+def no_level(patch: Patch, tree: Tree, folder: str) -> Notice:
+    """Why no level can be guessed."""
+    if patch.sections and all(section.old.state(0) or section.new.state(0) for section in patch.sections):
+        return Notice("eb cannot guess the level of a patch that only creates or deletes files", kind="no-level")
+    if not patch.level_names:
+        return Notice("eb guesses the level from `+++` lines, and this patch has none", kind="no-level")
+    names = [section.label for section in patch.sections if not section.old.state(0)] or patch.level_names
+    name = "/".join(names[0].split("/")[intended_level(names[0], tree, folder) :])
+    if tree.kind(name, folder) == "file":
+        return Notice(f"eb cuts the name {name} at its space or quote, so it finds no level", kind="no-level")
+    others = f", nor {'is the other file' if len(names) == 2 else f'are the {len(names) - 1} other files'}" * (
+        len(names) > 1
+    )
+    message = f"{name} is not in the sources{others}, so eb finds no level"
+    return Notice(message, missing_file_hint(name, tree, folder), kind="no-level")

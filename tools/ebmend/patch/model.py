@@ -1,0 +1,182 @@
+"""A parsed patch."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ebmend.patch.names import Name, header_name, strip
+
+NO_NEWLINE = b"\\ No newline at end of file\n"
+
+Tag = Literal[" ", "-", "+"]
+Unmodelled = Literal["context", "ed", "prereq", "tangled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that is wrong with a patch."""
+
+    message: str
+    hint: str | None = None
+    line: int | None = None
+    """In the patch file."""
+    kind: str = "problem"
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    old_start: int
+    """The first line that it reads. If it reads none, the line before which it inserts."""
+    new_start: int
+    lines: tuple[tuple[Tag, bytes], ...]
+    line: int
+    """Where it starts in the patch file."""
+
+    @property
+    def old(self) -> list[bytes]:
+        return [text for tag, text in self.lines if tag != "+"]
+
+    @property
+    def new(self) -> list[bytes]:
+        return [text for tag, text in self.lines if tag != "-"]
+
+    @property
+    def context(self) -> tuple[int, int]:
+        """How many unchanged lines it starts and ends with."""
+        tags = "".join(tag for tag, _ in self.lines)
+        return len(tags) - len(tags.lstrip(" ")), len(tags) - len(tags.rstrip(" "))
+
+    def reversed(self) -> "Hunk":
+        swapped: dict[Tag, Tag] = {" ": " ", "-": "+", "+": "-"}
+        lines = tuple((swapped[tag], text) for tag, text in self.lines)
+        return replace(self, old_start=self.new_start, new_start=self.old_start, lines=lines)
+
+
+class RawHunk(NamedTuple):
+    """A hunk of any format, rewritten as a strictly correct unified one."""
+
+    old_start: int
+    old_count: int
+    new_start: int
+    new_count: int
+    body: list[bytes]
+    line: int
+
+
+@dataclass(slots=True)
+class Side:
+    """What the headers say about a file before the change, or after it."""
+
+    names: list[Name] = field(default_factory=list)
+    mode: int | None = None
+    git_says: Literal["absent", "empty"] | None = None
+    starts_at_zero: bool = False
+
+    def path(self, level: int) -> str | None:
+        """The last name that is left with something at this level."""
+        return next((path for name in reversed(self.names) if name.path and (path := strip(name.path, level))), None)
+
+    def state(self, level: int) -> Literal["absent", "empty"] | None:
+        """`absent` if the file surely is not there, `empty` if it is either that or empty."""
+        if not self.starts_at_zero:
+            return self.git_says
+        last = next((name for name in reversed(self.names) if not name.path or strip(name.path, level)), None)
+        return "absent" if last and last.absent else "empty"
+
+
+@dataclass(frozen=True)
+class Section:
+    """The changes to one file."""
+
+    line: int
+    old: Side
+    new: Side
+    index: Side
+    """From `Index:` lines, which count only where there is no other name."""
+    raw_hunks: tuple[RawHunk, ...]
+    is_git: bool
+    is_binary: bool
+    moves: Literal["rename", "copy"] | None
+
+    @property
+    def label(self) -> str:
+        """Its file's name as the patch writes it."""
+        return self.new.path(0) or self.old.path(0) or self.index.path(0) or "(no name)"
+
+    @cached_property
+    def hunks(self) -> tuple[Hunk, ...]:
+        if not self.raw_hunks:
+            return ()
+        from unidiff.patch import PatchSet
+
+        # Latin-1 carries every byte through, and handing over lines keeps a carriage return from splitting one.
+        text = ["--- old\n", "+++ new\n"]
+        for raw in self.raw_hunks:
+            text.append(f"@@ -{raw.old_start},{raw.old_count} +{raw.new_start},{raw.new_count} @@\n")
+            text += (line.decode("latin-1") for line in raw.body)
+        hunks = []
+        for raw, parsed in zip(self.raw_hunks, PatchSet(iter(text))[0], strict=True):
+            lines: list[tuple[Tag, bytes]] = []
+            for line in parsed:
+                if line.is_added or line.is_removed or line.is_context:
+                    lines.append(
+                        ("+" if line.is_added else "-" if line.is_removed else " ", line.value.encode("latin-1"))
+                    )
+                else:
+                    lines[-1] = (lines[-1][0], lines[-1][1][:-1])
+            starts = raw.old_start + (not raw.old_count), raw.new_start + (not raw.new_count)
+            hunks.append(Hunk(*starts, tuple(lines), raw.line))
+        return tuple(hunks)
+
+
+_EB_NAME = re.compile(r"^[^\S\n]*\+{3}\s+(\S+)", re.M)
+_HEADER_LINE = re.compile(rb"^[ \tX]*(?:\*\*\*|---|\+\+\+|Index:) (.*)", re.M)
+_ED_LINE = re.compile(rb"^[ \tX]*(\d+(,\d+)?)?([acdi]|s/\.//)[ \t]*$", re.M)
+_NOT_PROSE = re.compile(r"From [0-9a-f]{40} |commit [0-9a-f]{40}|(From|Date|Authors?):|Only in |diff -|[\W_]*$", re.I)
+
+
+@dataclass(frozen=True)
+class Patch:
+    data: bytes
+    header: bytes
+    """The text before the first change."""
+    sections: tuple[Section, ...]
+    warnings: tuple[Notice, ...]
+    """Parts that GNU patch would pass over in silence."""
+    error: Notice | None
+    """Why GNU patch would give up on it."""
+    unmodelled: Unmodelled | None
+    """A rare construct that the engine leaves to GNU patch."""
+
+    @cached_property
+    def level_names(self) -> list[str]:
+        """The names from which eb guesses the level: any after `+++`, even in the description."""
+        return [name for name in _EB_NAME.findall(self.data.decode("utf-8", "replace")) if name != "/dev/null"]
+
+    @cached_property
+    def file_names(self) -> set[str]:
+        """Every name in a header line, as it is written."""
+        sides = [side for section in self.sections for side in (section.old, section.new, section.index)]
+        names = [name for side in sides for name in side.names]
+        if self.unmodelled:  # reading may have stopped before the end
+            names += [header_name(text) for text in _HEADER_LINE.findall(self.data)]
+        return {name.path for name in names if name.path}
+
+    @property
+    def may_hold_ed_script(self) -> bool:
+        """Whether GNU patch could start `ed` on it, which older versions let run any command."""
+        return self.unmodelled == "ed" or bool(self.unmodelled == "context" and _ED_LINE.search(self.data))
+
+    @property
+    def summary(self) -> str | None:
+        """The first line of the description."""
+        try:
+            text = self.header.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = self.header.decode("latin-1")
+        lines = [line.strip().lstrip("#").strip() for line in text.splitlines()]
+        for line in lines:
+            if line.startswith("Subject: "):
+                return re.sub(r"^Subject: (\[[^]]*\] *)?", "", line)
+        return next((line for line in lines if not _NOT_PROSE.match(line)), None)

@@ -1,0 +1,61 @@
+"""What trying a patch tells."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ebmend.patch.model import Notice
+from ebmend.patch.tree import Tree
+
+Verdict = Literal["clean", "offset", "fuzz", "already-applied", "failed", "missing", "copied", "unchecked"]
+APPLIED: tuple[Verdict, ...] = ("clean", "offset", "fuzz", "copied")
+
+
+@dataclass(frozen=True, slots=True)
+class Nearest:
+    """The place in a file that is most like what a failed hunk expects."""
+
+    line: int
+    similarity: int
+    """From 0 to 100."""
+    differences: tuple[str, ...]
+    """Lines that start with `-` where only the patch has them, `+` where only the file has, else a space."""
+    remark: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HunkResult:
+    file: str
+    number: int
+    """Counted from 1 in each file, as GNU patch does."""
+    status: Literal["applied", "failed", "already-applied"]
+    line: int
+    """Where it went in the file before the patch, or where it was expected."""
+    offset: int = 0
+    fuzz: int = 0
+    patch_line: int | None = None
+    nearest: Nearest | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    verdict: Verdict
+    tree: Tree
+    """With the patch if it applies, and untouched if not."""
+    level: int | None = None
+    hunks: tuple[HunkResult, ...] = ()
+    problems: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+
+    @property
+    def applied(self) -> bool:
+        return self.verdict in APPLIED
+
+    @property
+    def lacks_files(self) -> bool:
+        """Whether more sources could change the verdict."""
+        return any(problem.kind in ("no-file", "no-level") for problem in self.problems)
+
+
+def verdict_of(hunks: tuple[HunkResult, ...]) -> Verdict:
+    """The verdict on a patch whose hunks all applied."""
+    return "fuzz" if any(hunk.fuzz for hunk in hunks) else "offset" if any(hunk.offset for hunk in hunks) else "clean"

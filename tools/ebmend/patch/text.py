@@ -1,0 +1,64 @@
+"""A file's bytes, addressed by line without being split: a patch looks at a few lines of a file that has thousands."""
+
+from bisect import bisect_left
+from functools import cached_property
+from itertools import accumulate
+
+from ebmend.patch.hunks import split_lines
+
+_BLOCK = 4096
+
+
+class Text:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        counts = (data.count(b"\n", at, at + _BLOCK) for at in range(0, len(data), _BLOCK))
+        self._newlines_before = list(accumulate(counts, initial=0))  # by block
+        self.length = self._newlines_before[-1] + (data[-1:] not in (b"", b"\n"))
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return split_lines(self.data)
+
+    def start(self, index: int) -> int:
+        """The offset at which a line starts. Lines count from 0."""
+        if not 0 < index < self.length:
+            return len(self.data) if index > 0 else 0
+        block = bisect_left(self._newlines_before, index) - 1
+        chunk = self.data[block * _BLOCK : (block + 1) * _BLOCK]
+        return block * _BLOCK + len(chunk) - len(chunk.split(b"\n", index - self._newlines_before[block])[-1])
+
+    def between(self, first: int, end: int) -> bytes:
+        return self.data[self.start(first) : self.start(end)] if first < end else b""
+
+    def has(self, wanted: list[bytes], index: int) -> bool:
+        """Whether these lines stand at this index."""
+        end = index + len(wanted)
+        return 0 <= index <= end <= self.length and split_lines(self.between(index, end)) == wanted
+
+    def closest(self, wanted: list[bytes], guess: int, lowest: int) -> int | None:
+        """The index nearest to `guess`, and from `lowest` on, at which these lines stand. The later one wins a tie."""
+        highest = self.length - len(wanted)
+        if highest < lowest:
+            return None
+        guess = min(max(guess, lowest), highest)
+        if self.has(wanted, guess):
+            return guess
+        if not all(line.endswith(b"\n") for line in wanted):  # only the file's last line can lack one
+            return highest if self.has(wanted, highest) else None
+        # Widening step by step keeps a near match cheap in a large file. Searching upwards is done by `find` on the
+        # reversed bytes, which unlike `rfind` takes linear time however much the lines repeat.
+        word, reach = b"".join([b"\n", *wanted]), 256
+        while True:
+            low, high = max(lowest, guess - reach), min(highest, guess + reach)
+            below = b"\n" + self.between(guess, high + len(wanted))
+            above = b"\n" + self.between(low, guess + len(wanted))
+            found = []
+            if (at := below.find(word)) >= 0:
+                found.append(guess + below.count(b"\n", 0, at))
+            if word in above:
+                at = len(above) - above[::-1].find(word[::-1]) - len(word)
+                found.append(low + above.count(b"\n", 0, at))
+            if found or (low, high) == (lowest, highest):
+                return min(found, key=lambda index: abs(index - guess), default=None)
+            reach *= 16
