@@ -1,0 +1,126 @@
+"""`ebmend check`"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebmend import parallel
+from ebmend.cli import options, terminal, verdicts
+from ebmend.cli.terminal import counted, say
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+from ebmend.errors import EbmendError
+from ebmend.lint.check import Checked, check_recipe
+from ebmend.progress import Progress
+from ebmend.recipe.search import find_recipes
+from ebmend.series.check import Scope
+
+
+@click.command("check")
+@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE|DIR...", type=click.Path())
+@click.option(
+    "--source",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="ARCHIVE|DIR",
+    help="Use this in place of the first source, whatever its checksum.",
+)
+@click.option("--strict", is_flag=True, help="Fail on fuzz and warnings too.")
+@click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
+@click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
+@click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
+@options.jobs
+@options.with_settings()
+@options.output_format()
+def command(
+    recipes: Sequence[str],
+    source: Path | None,
+    strict: bool,
+    all_sources: bool,
+    no_post_install: bool,
+    verbose: bool,
+    jobs: int,
+    settings: Settings,
+    output_format: str,
+) -> int:
+    """Try every patch of a recipe on its sources, as eb would, without building anything.
+
+    \b
+    Examples:
+      ebmend check PyTorch-2.6.0-foss-2024a.eb
+      ebmend check PyTorch-2.6.0-foss-2024a.eb --source ~/pytorch-v2.7.0.tar.gz
+    """
+    facts = load_facts(settings)
+    paths = find_recipes(recipes, facts.site)
+    scope = Scope(source, all_sources, post_install=not no_post_install)
+    results = []
+    with terminal.progress() as progress:
+
+        def work(path: Path) -> Checked:
+            return check_recipe(path, facts, settings, scope, progress)
+
+        for checked in _with_count(parallel.map_in_order(work, paths, jobs), len(paths), progress):
+            results.append(checked)
+            if output_format == "text":
+                _print(checked, verbose, gap=len(results) < len(paths))
+    codes = [_exit_code(checked, strict, scope) for checked in results]
+    if output_format == "json":
+        findings = [finding.to_json() for checked in results for finding in checked.findings]
+        terminal.print_json({"recipes": [_to_json(checked) for checked in results], "findings": findings})
+    elif len(results) > 1:
+        tally = f"{codes.count(0)} in order, {codes.count(1)} with problems, {codes.count(2)} not fully checked"
+        say()
+        say((f"{counted(len(results), 'recipe')}: {tally}", "bold"))
+    return 1 if 1 in codes else max(codes)
+
+
+def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> Iterator[Checked]:
+    for done, checked in enumerate(results, 1):
+        progress.status(None)
+        yield checked
+        if done < total:
+            progress.status("checking", done, total)
+
+
+def _exit_code(checked: Checked, strict: bool, scope: Scope) -> int:
+    patches = checked.series.patches
+    if (
+        any(strict or finding.severity == "error" for finding in checked.findings)
+        or any(not patch.applied and patch.verdict != "unchecked" for patch in patches)
+        or (strict and any(patch.verdict == "fuzz" or patch.warnings for patch in patches))
+    ):
+        return 1
+    absent = scope.all_sources and any(source.path is None for source in checked.series.sources)
+    return EbmendError.exit_code if absent or any(patch.verdict == "unchecked" for patch in patches) else 0
+
+
+def _to_json(checked: Checked) -> dict[str, Any]:
+    sources = [
+        {"name": s.entry.name, "path": s.path and str(s.path), "sha256": s.sha256, "verified": s.verified}
+        for s in checked.series.sources
+    ]
+    patches = [patch.to_json() for patch in checked.series.patches]
+    return {"path": str(checked.path), "patches": patches, "sources": sources, "notes": list(checked.series.notes)}
+
+
+def _print(checked: Checked, verbose: bool, *, gap: bool) -> None:
+    series = checked.series
+    say((checked.path.name, "bold"), ": ", verdicts.summary(series.patches) if checked.readable else "cannot be read")
+    notes = list(series.notes)
+    explained = {problem.message for patch in series.patches for problem in patch.problems}
+    absent = [source for source in series.sources if source.path is None and source.failure not in explained]
+    notes += [source.failure for source in absent if source.failure and source.hint]
+    if skipped := sum(not source.hint for source in absent):
+        notes.append(f"{counted(skipped, 'source')} not on this machine and so not verified; see --all-sources")
+    details = verbose or any(p.warnings or p.verdict not in ("clean", "offset", "copied") for p in series.patches)
+    if details and series.patches:
+        say()
+        verdicts.print_results(series.patches, everything=verbose)
+    if checked.findings or (notes and details):
+        say()
+    verdicts.print_findings(checked.findings)
+    for note in notes:
+        say((f"note: {note}", "dim"))
+    if gap and (details or checked.findings):
+        say()

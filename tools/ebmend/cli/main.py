@@ -1,0 +1,107 @@
+"""The entry point, and the boundary where errors become messages and exit codes."""
+
+import contextlib
+import gc
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import click
+
+from ebmend import __version__
+from ebmend.errors import EbmendError, describe
+
+INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    """A group whose commands are imported only when they run. Each is `command` in a module of `ebmend.cli`."""
+
+    def __init__(self, *args: Any, verbs: Mapping[str, tuple[str, str]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.verbs = verbs
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.verbs)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.verbs:
+            return None
+        command: click.Command = importlib.import_module(f"ebmend.cli.{self.verbs[cmd_name][0]}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in self.verbs.items()])
+
+
+_VERBS = {
+    "show": ("show", "Print what recipes say: version, toolchain, sources and patches."),
+    "check": ("check", "Try every patch of a recipe on its sources."),
+    "patch": ("patch", "Work with patches."),
+    "build": ("build", "Install recipes with eb, and write a test report."),
+}
+
+
+@click.group(
+    cls=LazyGroup, verbs=_VERBS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="ebmend", message="%(prog)s %(version)s")
+def ebmend() -> None:
+    """A recipe and patch manager for EasyBuild.
+
+    Exit codes: 0 all is well, 1 what was examined has a problem, 2 the job could not be done, 130 interrupted.
+    """
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _fail(message: str, hint: str | None, code: int = 2) -> int:
+    from ebmend.cli import terminal
+
+    terminal.print_error(message, hint)
+    return code
+
+
+def _run() -> int:
+    try:
+        code = ebmend.main(prog_name="ebmend", standalone_mode=False)
+        sys.stdout.flush()
+        return code if isinstance(code, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("interrupted", None, INTERRUPTED)
+    except EbmendError as error:
+        return _fail(error.message, error.hint, error.exit_code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(describe(error), "check the permissions and the free space")
+    except MemoryError:
+        return _fail("out of memory", "try fewer files at once, or a smaller --jobs")
+    except Exception as error:
+        if os.environ.get("EBMEND_DEBUG"):
+            raise
+        hint = "this is a fault in ebmend; EBMEND_DEBUG=1 prints the traceback to report"
+        return _fail(f"unexpected {type(error).__name__}: {error}", hint)
+
+
+def main() -> NoReturn:
+    gc.set_threshold(100_000)  # syntax trees and lists of lines are many small objects, and hold no cycles
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    with contextlib.suppress(ValueError):  # not the main thread
+        signal.signal(signal.SIGTERM, _interrupt)
+    code = _run()
+    gc.freeze()  # spares the interpreter a last search of everything
+    sys.exit(code)

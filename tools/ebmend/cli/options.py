@@ -1,0 +1,51 @@
+"""Options that mean the same on every command."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ebmend.config import Settings, cpu_count
+
+Command = Callable[..., Any]
+
+
+def output_format(*more: str) -> Callable[[Command], Command]:
+    choices = click.Choice(["text", "json", *more])
+    return click.option("--format", "output_format", type=choices, default="text", help="What to print. [text]")
+
+
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=cpu_count, metavar="N", help="Processes to use. [one for each CPU]"
+)
+dry_run = click.option("--dry-run", is_flag=True, help="Print the changes as a diff, and write nothing.")
+
+_SETTINGS = {
+    "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),
+    "arch": click.option(
+        "--arch", metavar="ARCH", help="Read recipes as on x86_64, aarch64, ppc64le or riscv64. [this host's]"
+    ),
+    "prefix": click.option("--prefix", metavar="DIR", help="As for eb: where sources, builds and software go."),
+    "sourcepath": click.option("--sourcepath", metavar="DIRS", help="As for eb: where sources are kept."),
+    "robot_paths": click.option(
+        "--robot-paths", metavar="DIRS", help="As for eb: where recipes and patches are looked for."
+    ),
+}
+
+
+def with_settings(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Add the flags that make up `Settings`, and hand the command that one value."""
+    names = [name for name in _SETTINGS if name not in without]
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def wrapper(**values: Any) -> Any:
+            settings = Settings.load(**{name: values.pop(name) for name in names})
+            return function(settings=settings, **values)
+
+        for name in reversed(names):
+            _SETTINGS[name](wrapper)
+        return wrapper
+
+    return decorate

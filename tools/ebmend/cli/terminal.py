@@ -1,0 +1,134 @@
+"""Printing. Results go to standard output; progress, notices and errors go to standard error."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from ebmend.progress import Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STYLES: dict[str, dict[str, Any]] = {
+    "good": {"fg": "green"},
+    "warn": {"fg": "yellow"},
+    "bad": {"fg": "red", "bold": True},
+    "red": {"fg": "red"},
+    "bold": {"bold": True},
+    "dim": {"dim": True},
+}
+
+Piece = str | tuple[str, str]
+"""Text, or text and the name of its style."""
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def plain(text: str) -> str:
+    """Text from a stranger must not steer the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(*pieces: Piece, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    colour = _is_terminal(stream)
+    pairs = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+    texts = [click.style(plain(text), **_STYLES[style]) if colour and style else plain(text) for text, style in pairs]
+    if error:
+        sys.stdout.flush()
+    stream.write("".join(texts) + "\n")
+
+
+def indented(text: str, width: int) -> str:
+    return " " * width + text.replace("\n", "\n" + " " * width)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def print_json(document: object) -> None:
+    sys.stdout.write(json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def print_diff(diff: str) -> None:
+    for line in diff.removesuffix("\n").split("\n") if diff else ():
+        style = "bold" if line.startswith(("--- ", "+++ ", "diff ")) else {"+": "good", "-": "red"}.get(line[:1], "")
+        say((line.removesuffix("\r"), style))
+
+
+def print_error(message: str, hint: str | None = None) -> None:
+    say(("error: ", "bad"), message, error=True)
+    if hint:
+        say(("hint: ", "dim"), hint, error=True)
+
+
+class TerminalProgress(Progress):
+    """Notices as lines, and on a terminal a live status below them."""
+
+    def __init__(self) -> None:
+        self._live: rich.progress.Progress | None = None
+        self._owner = os.getpid()
+        self._shown = 0.0
+
+    def _line(self, *pieces: Piece) -> None:
+        self._end()
+        with contextlib.suppress(OSError):  # a closed terminal must not stop a build
+            say(*pieces, error=True)
+
+    def notice(self, text: str) -> None:
+        self._line(text)
+
+    def warning(self, text: str) -> None:
+        self._line(("warning: ", "warn"), text)
+
+    def _end(self) -> None:
+        if self._live and os.getpid() == self._owner:
+            with contextlib.suppress(OSError):
+                self._live.stop()
+        self._live = None
+
+    def status(self, text: str | None, done: int | None = None, total: int | None = None) -> None:
+        if text is None or os.getpid() != self._owner or not _is_terminal(sys.stderr):
+            self._end()
+            return
+        from rich import console, progress, table
+
+        if self._live and (self._live.tasks[0].total is None) != (total is None):
+            self._end()
+        if self._live is None:
+            label = progress.TextColumn("{task.description}", markup=False, table_column=table.Column(no_wrap=True))
+            bar = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()) if total else ()
+            self._live = progress.Progress(
+                progress.SpinnerColumn(), label, *bar, console=console.Console(stderr=True), transient=True,
+                redirect_stdout=False, redirect_stderr=False, auto_refresh=False,
+            )  # fmt: skip
+            self._live.add_task("", total=total)
+            self._live.start()
+            self._shown = 0.0
+        width = max(20, self._live.console.width - (60 if total else 4))
+        self._live.update(self._live.task_ids[0], description=plain(text)[:width], completed=done or 0, total=total)
+        # Drawn from here and not by a thread, since workers are forked while it shows.
+        if time.monotonic() - self._shown > 0.1:
+            self._shown = time.monotonic()
+            with contextlib.suppress(OSError):
+                self._live.refresh()
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Progress]:
+    shown = TerminalProgress()
+    try:
+        yield shown
+    finally:
+        shown.status(None)

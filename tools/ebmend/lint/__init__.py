@@ -1,0 +1,1 @@
+"""Findings about recipes and patches."""

@@ -1,0 +1,1 @@
+"""A recipe's patches in order, each with its verdict."""

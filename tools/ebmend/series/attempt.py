@@ -1,0 +1,83 @@
+"""Try one patch file: with the engine, or with GNU patch where the engine does not model it."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import How, apply
+from ebmend.patch.level import guess_level
+from ebmend.patch.model import Notice, Patch
+from ebmend.patch.parse import MOST_BYTES, parse_patch
+from ebmend.patch.result import Outcome
+from ebmend.patch.tree import Tree
+
+_FUZZ = re.compile(r"(?:-F|--fuzz=)(\d{1,4})")
+_LEVEL = re.compile(r"(?:-p|--strip=)(\d{1,4})")
+_NO_EFFECT = re.compile(r"-[bsu]|--(backup|silent|quiet|verbose|unified|(no-)?backup-if-mismatch)")
+# Options that only change how hunks match. Others can name files to write, or programs to run.
+_SAFE = re.compile(
+    r"-[lNRfEtcnuZTsb]+|--(ignore-whitespace|forward|reverse|force|batch|remove-empty-files|context|normal|posix"
+    r"|set-utc|set-time|merge(=\w+)?|dry-run|read-only=\w+|reject-format=\w+)"
+)
+
+
+class PatchFile(NamedTuple):
+    path: Path
+    sha256: str
+    patch: Patch
+
+
+def load_patch(path: Path) -> PatchFile:
+    data = unpacked = fs.read_bounded(path, MOST_BYTES, "patch")
+    if path.suffix in (".gz", ".bz2", ".xz"):
+        from ebmend.sources.archive import read_unpacked
+
+        unpacked = read_unpacked(path, MOST_BYTES, "patch")
+    return PatchFile(path, hashlib.sha256(data).hexdigest(), parse_patch(unpacked))
+
+
+def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:
+    """`opts` are further options for GNU patch, as a recipe gives them."""
+    try:
+        return _attempt(patch, tree, how, opts)
+    except EbmendError as error:
+        return Outcome("unchecked", tree, problems=(Notice(error.message, error.hint),))
+
+
+def _attempt(patch: Patch, tree: Tree, how: How, opts: str) -> Outcome:
+    try:
+        words = shlex.split(re.sub(r"(?<!\S)(?:(-[Fp])|(--fuzz|--strip)) +", lambda m: m[1] or m[2] + "=", opts))
+    except ValueError:
+        words = [opts]
+    foreign, binary = [], False
+    for word in words:
+        if found := _FUZZ.fullmatch(word):
+            how = replace(how, fuzz=int(found[1]))
+        elif found := _LEVEL.fullmatch(word):
+            # eb still fails if it cannot guess a level, although this one overrides it.
+            if how.level is not None or guess_level(patch, tree, how.folder):
+                how = replace(how, level=int(found[1]))
+        elif word == "--binary":
+            patch, binary = parse_patch(patch.data, binary=True), True
+        elif not _NO_EFFECT.fullmatch(word):
+            if not _SAFE.fullmatch(word):
+                hint = "try this patch with `eb --stop patch` if you trust the recipe"
+                raise EbmendError(
+                    f"ebmend does not hand {word!r} to GNU patch: it could reach outside the sources", hint
+                )
+            foreign.append(word.replace("b", "s") if word[1] != "-" else word)
+
+    guess = guess_level(patch, tree, how.folder) if how.level is None and (foreign or patch.unmodelled) else None
+    level = guess.level if guess else how.level
+    if level is None or not (foreign or patch.unmodelled):
+        return apply(patch, tree, how)
+    if patch.may_hold_ed_script:
+        raise EbmendError("it may hold an ed script, which ebmend does not run", "make it again with `diff -u`")
+    from ebmend.series.gnu import run_gnu_patch
+
+    return run_gnu_patch(patch, tree, how.folder, level, [f"-F{how.fuzz}", *["--binary"] * binary, *foreign])

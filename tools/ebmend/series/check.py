@@ -1,0 +1,186 @@
+"""Try every patch of a recipe on its sources."""
+
+import contextlib
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import How
+from ebmend.patch.model import Notice
+from ebmend.patch.parse import MOST_BYTES
+from ebmend.patch.result import Outcome, Verdict
+from ebmend.patch.tree import Entry
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
+from ebmend.recipe.search import Finder
+from ebmend.series.attempt import PatchFile, attempt, load_patch
+from ebmend.series.result import PatchResult
+from ebmend.series.stage import Stage
+from ebmend.sources.obtain import Fetcher, Obtained
+
+
+class Scope(NamedTuple):
+    source: Path | None = None
+    """Stands in for the first source, and is not held to its checksum."""
+    all_sources: bool = False
+    """Also download the sources that no patch needs, to verify them."""
+    post_install: bool = True
+
+
+class SeriesResult(NamedTuple):
+    patches: tuple[PatchResult, ...]
+    sources: tuple[Obtained, ...]
+    notes: tuple[str, ...]
+    """Where eb may come to another result."""
+
+
+class _Item(NamedTuple):
+    part: Part
+    entry: PatchEntry
+    path: Path | None
+    file: PatchFile | None
+    settled: PatchResult | None
+    """The verdict, if it does not depend on the sources."""
+
+
+def check_series(finder: Finder, settings: Settings, scope: Scope, progress: Progress = SILENT) -> SeriesResult:
+    """One patch that fails is left out, so the rest still get a verdict."""
+    return _Checker(Fetcher(finder, settings, progress), scope).run()
+
+
+class _Checker:
+    def __init__(self, fetcher: Fetcher, scope: Scope) -> None:
+        self.fetcher = fetcher
+        self.scope = scope
+        self.recipe = fetcher.finder.recipe
+        self.first_source = next((source for part in self.recipe.parts for source in part.sources), None)
+        self.obtained: dict[int, Obtained] = {}
+
+    def run(self) -> SeriesResult:
+        wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
+        items = [self.load(part, entry) for part, entry in wanted]
+        groups: dict[int, list[_Item]] = {}
+        for item in items:
+            if not item.settled:
+                on_its_own = item.part.kind == "extension" and item.part.sources
+                groups.setdefault(id(item.part) if on_its_own else 0, []).append(item)
+        results = {key: result for group in groups.values() for key, result in self.try_group(group).items()}
+        patches = tuple(item.settled or results[id(item)] for item in items)
+        sources = tuple(
+            self.obtain(part, source, download=self.scope.all_sources)
+            for part in self.recipe.parts
+            for source in part.sources
+        )
+        return SeriesResult(patches, sources, self.notes(items, patches))
+
+    def obtain(self, part: Part, source: Source, *, download: bool) -> Obtained:
+        if self.scope.source and source is self.first_source:
+            return Obtained(source, self.scope.source)
+        if id(source) not in self.obtained:
+            self.obtained[id(source)] = self.fetcher.obtain(part, source, download=download)
+        return self.obtained[id(source)]
+
+    def load(self, part: Part, entry: PatchEntry) -> _Item:
+        def settled(verdict: Verdict, message: str, hint: str | None, file: PatchFile | None = None) -> _Item:
+            path, sha256 = (file.path, file.sha256) if file else (None, None)
+            result = PatchResult(entry.name, part.name, verdict, path, sha256, problems=(Notice(message, hint),))
+            return _Item(part, entry, None, None, result)
+
+        # eb looks for any patch at the source URLs. Without a checksum, that is too likely to find a mistyped name.
+        found = self.fetcher.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
+        if found.path is None:
+            if entry.is_downloaded:
+                return settled("unchecked", found.failure or "", found.hint)
+            roots = ", ".join(self.fetcher.finder.roots(entry.alt_location))
+            return settled("missing", f"it is not in {roots}", "put it beside the recipe, or correct its name")
+        try:
+            file = None if entry.copy is not None else load_patch(found.path)
+        except EbmendError as error:
+            return settled("unchecked", error.message, error.hint)
+        if file and entry.level is None and not entry.name.endswith(PATCH_ENDINGS):
+            return settled("failed", "eb takes only names that end in .patch", "rename it, or give it a level", file)
+        if entry.is_post_install and file:
+            hint = "pass --no-post-install to leave such patches out"
+            return settled("unchecked", "it goes on the installed files, which only a build makes", hint, file)
+        if entry.is_post_install:
+            result = PatchResult(entry.name, part.name, "copied", found.path, fs.digest(found.path))
+            return _Item(part, entry, None, None, result)
+        return _Item(part, entry, found.path, file, None)
+
+    def try_group(self, items: list[_Item]) -> dict[int, PatchResult]:
+        """Try patches that share a build folder."""
+        parts = {id(item.part): item.part for item in items}
+        if not (items[0].part.kind == "extension" and items[0].part.sources):
+            parts = {id(self.recipe.main): self.recipe.main} | parts
+        names = {name for item in items if item.file for name in item.file.patch.file_names}
+        with contextlib.ExitStack() as stack:
+            stage = Stage(names, self.fetcher.settings, self.fetcher.progress, stack)
+            seen = set()
+            for part in parts.values():
+                for source in part.sources:
+                    if not source.is_crate and (source.name, source.extract_cmd) not in seen:
+                        seen.add((source.name, source.extract_cmd))
+                        stage.add(part, source, self.obtain(part, source, download=True))
+            return {id(item): self.try_item(item, stage) for item in items}
+
+    def try_item(self, item: _Item, stage: Stage) -> PatchResult:
+        assert item.path
+        outcome = self.outcome(item, stage)
+        stage.tree = outcome.tree
+        sha256 = item.file.sha256 if item.file else fs.digest(item.path)
+        return PatchResult.of(item.entry.name, item.part.name, item.path, sha256, outcome)
+
+    def outcome(self, item: _Item, stage: Stage) -> Outcome:
+        part, entry, tree = item.part, item.entry, stage.tree
+        sources = part.sources or self.recipe.main.sources
+        if not sources:
+            return Outcome("failed", tree, problems=(Notice("there are no sources to apply it to"),))
+        if first := next((gap for gap in stage.gaps if gap.name == sources[0].name), None):
+            return Outcome("unchecked", tree, problems=(first.notice,))
+        place = stage.place(part, self.recipe.main, entry.sourcepath if entry.copy is None else entry.copy)
+        if item.file is None:
+            return self.copy(item, stage, place)
+        if place is None:
+            return Outcome("unchecked", tree, problems=(Notice(f"{entry.sourcepath} is outside the build folder"),))
+        if tree.kind(place) == "folder":
+            hint = f"it applies at level {{level}}: write ({entry.name!r}, {{level}}) in the recipe"
+            outcome = attempt(item.file.patch, tree, How(place, entry.level, level_hint=hint), entry.opts)
+        else:
+            hint = "check the entry's `sourcepath`, or the component's `start_dir`"
+            notice = Notice(f"the folder {place}, where it is applied, is not in the sources", hint, kind="no-file")
+            outcome = Outcome("failed", tree, problems=(notice,))
+        if outcome.lacks_files and stage.gaps:
+            doubt = stage.gaps[0].notice
+            doubt = replace(doubt, message=f"it may be for another source, and {doubt.message}")
+            return replace(outcome, verdict="unchecked", problems=(*outcome.problems, doubt))
+        return outcome
+
+    def copy(self, item: _Item, stage: Stage, place: str | None) -> Outcome:
+        assert item.path
+        tree = stage.tree
+        if place is not None and tree.kind(place) == "folder":
+            place = posixpath.join(place, item.entry.filename)
+        if place is None or item.path.stat().st_size > MOST_BYTES:
+            return Outcome("copied", tree)
+        data = fs.read_bounded(item.path, MOST_BYTES, "file to copy")
+        return Outcome("copied", tree.changed({place: Entry("file", item.path.stat().st_mode & 0o777, data)}))
+
+    def notes(self, items: list[_Item], results: tuple[PatchResult, ...]) -> tuple[str, ...]:
+        notes = []
+        for item, result in zip(items, results, strict=True):
+            easyblock = item.part.easyblock
+            if item.part.kind == "extension" or result.verdict in ("missing", "unchecked"):
+                continue
+            if easyblock.patch_step:
+                notes.append(
+                    f"the {easyblock.patch_step} easyblock has its own patch step, so eb's verdicts may differ"
+                )
+            elif not result.applied and easyblock.extract_step not in (None, "Binary", "PythonPackage"):
+                notes.append(
+                    f"the {easyblock.extract_step} easyblock unpacks in its own way, so eb's verdicts may differ"
+                )
+        return tuple(dict.fromkeys(notes))

@@ -1,0 +1,50 @@
+"""The verdict on one patch of a series."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend.patch.model import Notice
+from ebmend.patch.result import APPLIED, HunkResult, Outcome, Verdict
+
+
+class PatchResult(NamedTuple):
+    name: str
+    part: str | None
+    verdict: Verdict
+    path: Path | None = None
+    sha256: str | None = None
+    level: int | None = None
+    hunks: tuple[HunkResult, ...] = ()
+    problems: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, part: str | None, path: Path, sha256: str, outcome: Outcome) -> "PatchResult":
+        details = outcome.level, outcome.hunks, outcome.problems, outcome.warnings
+        return cls(name, part, outcome.verdict, path, sha256, *details)
+
+    @property
+    def applied(self) -> bool:
+        return self.verdict in APPLIED
+
+    @property
+    def fuzz(self) -> int:
+        return max((hunk.fuzz for hunk in self.hunks), default=0)
+
+    def to_json(self) -> dict[str, Any]:
+        def notices(items: tuple[Notice, ...]) -> list[dict[str, Any]]:
+            return [{"message": item.message, "hint": item.hint, "line": item.line} for item in items]
+
+        return {
+            "name": self.name,
+            "part": self.part,
+            "verdict": self.verdict,
+            "level": self.level,
+            "fuzz": self.fuzz,
+            "path": self.path and str(self.path),
+            "sha256": self.sha256,
+            "hunks": [asdict(hunk) for hunk in self.hunks],
+            "problems": notices(self.problems),
+            "warnings": notices(self.warnings),
+        }

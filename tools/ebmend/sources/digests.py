@@ -1,0 +1,46 @@
+"""Telling whether a large file is still the same without reading it, and remembering its SHA-256."""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+
+# A file can change again within one tick of its file system's clock, which would leave its stamp the same.
+_FINE_TICK_NS = 50_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+def stamp_of(path: Path) -> tuple[list[int], bool]:
+    """The file's stamp, and whether the file is old enough for any change to show in it."""
+    try:
+        with open(path, "rb") as file:  # opening makes NFS ask the server
+            stamp = fs.stamp(file.fileno())
+    except OSError as error:
+        raise EbmendError(f"cannot read {path}: {error.strerror}", "check the name and the permissions") from error
+    assert stamp
+    changed = stamp[-1]
+    return stamp, time.time_ns() - changed > (_FINE_TICK_NS if changed % 1_000_000 else _COARSE_TICK_NS)
+
+
+def require_unchanged(path: Path, stamp: list[int]) -> None:
+    if fs.stamp(path) != stamp:
+        raise EbmendError(f"{path} changed while it was being read", "wait until it is complete, and try again")
+
+
+def sha256(path: Path, cache_dir: Path) -> str:
+    record = cache_dir / "digests" / f"{fs.key_of(os.path.realpath(path))}.json"
+    stamp, settled = stamp_of(path)
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        known_stamp, known = json.loads(record.read_bytes())
+        if known_stamp == stamp and len(bytes.fromhex(known)) == 32:
+            return str(known)
+    digest = fs.digest(path)
+    require_unchanged(path, stamp)
+    if settled:
+        with contextlib.suppress(OSError):
+            fs.write_atomic(record, json.dumps([stamp, digest]).encode())
+    return digest

@@ -1,0 +1,230 @@
+"""An archive as `Files`: the names of all its members, and the content of those that patches ask for.
+
+Both are kept in one SQLite file in the cache, so memory stays small and the next run skips the archive. The file is
+written under another name and then never changed, so readers need no lock. It holds the archive's stamp, and is
+used only while that is the same.
+"""
+
+import contextlib
+import os
+import posixpath
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import LONGEST_PATH, Entry
+from ebmend.progress import Progress
+from ebmend.sources import digests
+
+LARGEST_FILE = 32 * fs.MIB
+MOST_MEMBERS = 10_000_000
+_MOST_KEPT = 1024 * fs.MIB
+_BATCH = 20_000
+_VERSION = 1
+# A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
+# Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
+_SCHEMA = """
+PRAGMA page_size = 65536;
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TABLE archive (stamp TEXT, starts_with_dot INTEGER);
+CREATE TABLE listings (folder BLOB, members BLOB);
+CREATE INDEX listings_by_folder ON listings (folder);
+CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
+"""
+_LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o"}
+_KINDS: dict[bytes, Any] = {b"f": "file", b"h": "file", b"l": "link", b"d": "folder"}
+
+
+def _tidy(path: bytes) -> bytes:
+    """A member's path as tar would write it. Empty for one that it refuses."""
+    parts = [part for part in path.split(b"/") if part not in (b"", b".")]
+    return b"" if b".." in parts else b"/".join(parts)
+
+
+class _Selection:
+    """Which members to keep the content of."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._endings = {tuple(os.fsencode(name).split(b"/")[-2:]) for name in names}
+        self._bases = {ending[-1] for ending in self._endings}
+        self._names = set(self._bases)
+        self.paths: set[bytes] = set()
+        self.generous = False
+        self.kept = 0
+
+    def add(self, path: bytes) -> None:
+        self.paths.add(path)
+        self._names.add(path.rpartition(b"/")[2])
+
+    def wants(self, path: bytes, size: int) -> bool:
+        folder, _, name = path.rpartition(b"/")
+        if name not in self._names or size > LARGEST_FILE:
+            return False
+        # A patch names a file with its last folder, unless the file is at the top.
+        path = _tidy(path)
+        likely = self.generous or path.count(b"/") < 2 or (folder.rpartition(b"/")[2], name) in self._endings
+        return path in self.paths or (name in self._bases and likely and self.kept < _MOST_KEPT)
+
+
+class ArchiveFiles:
+    def __init__(self, archive: Path, names: Collection[str], cache_dir: Path, progress: Progress) -> None:
+        """`names` are the paths in the patches, whose leading folders may not be the archive's."""
+        self._archive = archive
+        self._stamp, self._settled = digests.stamp_of(archive)
+        self._store = cache_dir / "archives" / f"{fs.key_of(_VERSION, os.path.realpath(archive))}.sqlite"
+        self._progress = progress
+        self._selection = _Selection(names)
+        self._records: dict[str, bytes] = {}
+        self._db: sqlite3.Connection | None = None
+        with contextlib.suppress(sqlite3.Error):
+            db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
+            if db.execute("SELECT stamp FROM archive").fetchall() == [(repr(self._stamp),)]:
+                self._db = db
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def _rows(self, statement: str, *values: object) -> Iterator[Any]:
+        if self._db:
+            with contextlib.suppress(sqlite3.Error):  # a damaged cache is made again
+                for row in self._db.execute(statement, values):  # noqa: UP028 (closing it would touch the database)
+                    yield row
+                return
+        yield from self._scan().execute(statement, values).fetchall()
+
+    def _record(self, path: str) -> bytes:
+        if path not in self._records:
+            folder, _, name = os.fsencode(path).rpartition(b"/")
+            marker = b"\0/" + name + b"\0"
+            rows = self._rows("SELECT members FROM listings WHERE folder = ? ORDER BY rowid DESC", folder)
+            members: bytes = next((members for (members,) in rows if marker in members), b"")
+            self._records[path] = members.rpartition(marker)[2].partition(b"\0")[0]
+        return self._records[path]
+
+    def entry(self, path: str) -> Entry | None:
+        if not (record := self._record(path)):
+            return None
+        kind = _KINDS.get(record[:1], "other")
+        return Entry(kind, int(record[1:4], 8), record[4:] if kind == "link" else None)
+
+    def children(self, path: str, most: int) -> Sequence[str]:
+        names: dict[bytes, None] = {}
+        for (members,) in self._rows("SELECT members FROM listings WHERE folder = ?", os.fsencode(path)):
+            names |= dict.fromkeys(member.partition(b"\0")[0] for member in members.split(b"\0/")[1:])
+            if len(names) >= most:
+                break
+        return [os.fsdecode(name) for name in list(names)[:most]]
+
+    def named(self, name: str) -> Sequence[str]:
+        marker = b"\0/" + os.fsencode(name) + b"\0f"
+        rows = self._rows("SELECT DISTINCT folder FROM listings WHERE instr(members, ?) LIMIT 10", marker)
+        return [posixpath.join(os.fsdecode(folder), name) for (folder,) in rows]
+
+    @property
+    def starts_with_dot(self) -> bool:
+        """Whether its paths start with `./`, which `tar --strip-components` counts as a folder."""
+        return bool(next(self._rows("SELECT starts_with_dot FROM archive"))[0])
+
+    def read(self, path: str) -> bytes:
+        member = os.fsencode(path)
+        if (record := self._record(path)).startswith(b"h"):
+            member = _tidy(record[4:])
+        data = self._content(member)
+        if data is None and member not in self._selection.paths:
+            self._selection.add(member)
+            self._scan()
+            data = self._content(member)
+        if data is None:
+            limit = f"larger than {LARGEST_FILE // fs.MIB} MiB, the limit for a file to patch"
+            raise EbmendError(f"{path} in {self._archive} is {limit}", "try this patch with `eb --stop patch`")
+        return data
+
+    def _content(self, path: bytes) -> bytes | None:
+        data, crc = next(self._rows("SELECT data, crc FROM contents WHERE path = ?", path), (None, None))
+        return data if isinstance(data, bytes) and zlib.crc32(data) == crc else None
+
+    def _scan(self) -> sqlite3.Connection:
+        if self._db:  # keep what other recipes needed
+            with contextlib.suppress(sqlite3.Error, TypeError):
+                for (path,) in self._db.execute("SELECT path FROM contents"):
+                    self._selection.add(path)
+            self.close()
+        self._progress.status(f"reading {self._archive.name}")
+        partial = fs.partial_name(self._store)
+        try:
+            with contextlib.suppress(OSError, sqlite3.OperationalError):  # the cache may be read-only or full
+                if self._settled:
+                    partial.parent.mkdir(parents=True, exist_ok=True)
+                    self._db = self._fill(str(partial))
+                    os.replace(partial, self._store)
+            self._db = self._db or self._fill("")
+        except sqlite3.Error as error:
+            hint = "free some space, or set EBMEND_CACHE_DIR"
+            raise EbmendError(f"cannot keep the files of {self._archive}: {error}", hint) from error
+        finally:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            self._progress.status(None)
+        self._selection.generous = True  # if this scan missed a file, the next one takes no chance
+        return self._db
+
+    def _fill(self, location: str) -> sqlite3.Connection:
+        db = sqlite3.connect(location)
+        try:
+            db.executescript(_SCHEMA)
+            starts_with_dot = self._list_members(db)
+            digests.require_unchanged(self._archive, self._stamp)
+            db.execute("INSERT INTO archive VALUES (?, ?)", (repr(self._stamp), starts_with_dot))
+            db.commit()
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _list_members(self, db: sqlite3.Connection) -> bool:
+        from ebmend.sources.archive import members
+
+        listings: dict[bytes, list[bytes]] = defaultdict(list)
+        starts_with_dot, pending, self._selection.kept = False, 0, 0
+
+        def flush() -> None:
+            rows = ((folder, b"".join(records)) for folder, records in listings.items())
+            db.executemany("INSERT INTO listings VALUES (?, ?)", rows)
+            listings.clear()
+
+        for count, (written, kind, mode, target, data) in enumerate(members(self._archive, self._selection.wants)):
+            if not count:
+                starts_with_dot = written.partition(b"/")[0] == b"."
+            elif count > MOST_MEMBERS:
+                raise EbmendError(f"{self._archive} has more than the limit of {MOST_MEMBERS:,} members")
+            is_tidy = b"./" not in written and b"//" not in written and written.strip(b"./") == written
+            path = written if is_tidy else _tidy(written)
+            length = len(path) + len(target)
+            if not path or length > LONGEST_PATH:
+                continue
+            folder, _, name = path.rpartition(b"/")
+            record = b"\0/%s\0%s%03o%s" % (name, _LETTERS[kind], mode, target)
+            while True:  # an archive need not list its folders
+                is_known = not folder or folder in listings
+                listings[folder].append(record)
+                pending += 1 + (length >> 7)
+                if is_known:
+                    break
+                folder, _, name = folder.rpartition(b"/")
+                record = b"\0/%s\0d755" % name
+            if data is not None:
+                self._selection.kept += len(data)
+                db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (path, data, zlib.crc32(data)))
+            if pending > _BATCH:
+                flush()
+                pending = 0
+        flush()
+        return starts_with_dot

@@ -1,0 +1,160 @@
+"""Get a recipe's files: where eb would find them, else by download to where eb will look."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.errors import EbmendError, describe
+from ebmend.progress import Progress
+from ebmend.recipe import checksums
+from ebmend.recipe.model import FileEntry, Part, Source
+from ebmend.recipe.search import Finder
+from ebmend.sources import digests
+
+if TYPE_CHECKING:
+    from ebmend.net import Client
+
+LARGEST_DOWNLOAD = 64 << 30
+
+
+class Obtained(NamedTuple):
+    entry: FileEntry
+    path: Path | None
+    """A file, or a folder for a git checkout or a `--source`."""
+    sha256: str | None = None
+    """Of the file, or of a download that was thrown away for not matching."""
+    mismatch: bool = False
+    verified: bool = False
+    failure: str | None = None
+    hint: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fetcher:
+    finder: Finder
+    settings: Settings
+    progress: Progress
+    _known: dict[tuple[str, str], Obtained] = field(default_factory=dict)
+
+    def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> Obtained:
+        key = (entry.name, part.kind)
+        if (known := self._known.get(key)) and not known.path:  # do not ask the network twice
+            return Obtained(entry, None, known.sha256, known.mismatch, failure=known.failure, hint=known.hint)
+        try:
+            if path := self.finder.find(part, entry):
+                return self._verified(entry, path)
+            if not download:
+                return Obtained(entry, None, failure=f"{entry.name} is not on this machine")
+            if isinstance(entry, Source) and entry.git_config:
+                result = self._checkout(entry)
+            else:
+                result = self._download(part, entry)
+        except EbmendError as error:
+            result = Obtained(entry, None, failure=error.message, hint=error.hint)
+        finally:
+            self.progress.status(None)
+        self._known[key] = result
+        return result
+
+    def _accepts(self, entry: FileEntry, path: Path, sha256: str) -> bool:
+        try:
+            return checksums.holds(self.finder.checksum(entry), entry.filename, checksums.sums_of(path, sha256))
+        except checksums.BadChecksum:  # the recipe's fault and not the file's; lint reports it
+            return True
+
+    def _is_pinned(self, entry: FileEntry) -> bool:
+        return bool(checksums.values(self.finder.checksum(entry), entry.filename))
+
+    def _verified(self, entry: FileEntry, path: Path) -> Obtained:
+        if not isinstance(entry, Source):
+            return Obtained(entry, path)
+        sha256 = digests.sha256(path, self.settings.cache_dir)
+        accepted = self._accepts(entry, path, sha256)
+        return Obtained(entry, path, sha256, mismatch=not accepted, verified=accepted and self._is_pinned(entry))
+
+    def _not_here(self, entry: FileEntry, why: str) -> str:
+        roots = self.finder.source_paths if entry.is_url else self.finder.roots(entry.alt_location)
+        return f"{entry.filename} is not in {', '.join(roots)}, and {why}"
+
+    def _checkout(self, source: Source) -> Obtained:
+        from ebmend import vcs
+
+        config: Any = source.git_config
+        target = self.settings.cache_dir / "checkouts" / fs.key_of(sorted(config.items(), key=repr))
+        if not target.is_dir():
+            if self.settings.offline:
+                raise EbmendError(self._not_here(source, "--offline forbids cloning it"), "give it with --source")
+            self.progress.notice(f"cloning {config.get('repo_name')} for {source.name}")
+            try:
+                vcs.check_out(config, target)
+            except OSError as error:
+                raise EbmendError(f"cannot clone into {describe(error)}", "set EBMEND_CACHE_DIR") from error
+        return Obtained(source, target)
+
+    def _download(self, part: Part, entry: FileEntry) -> Obtained:
+        from ebmend.net import NetError, without_password
+
+        target = self.finder.download_target(part, entry)
+        if target is None:
+            raise EbmendError(f"the name {entry.name} leads out of the source path", "use a plain file name")
+        if "%(" in entry.name:
+            raise EbmendError(f"only its easyblock can complete the name {entry.name}", "give the file with --source")
+        hint = part.text("download_instructions").strip() or f"put it in {target.parent}"
+        if self.settings.offline:
+            raise EbmendError(self._not_here(entry, "--offline forbids downloading it"), hint)
+        failures: list[str] = []
+        rejected = None
+        for client, url in self._attempts(entry, failures):
+            shown = without_password(url)
+            try:
+                with fs.replacing(target) as file:
+                    self.progress.status(f"downloading {entry.filename}")
+                    client.download(url, file, limit=LARGEST_DOWNLOAD, progress=self._meter(entry))
+                    file.flush()
+                    sha256 = fs.digest(Path(file.name))
+                    if not self._accepts(entry, Path(file.name), sha256):
+                        rejected = sha256
+                        raise NetError(f"{shown}: its SHA-256 is {sha256}, not the recipe's")
+            except NetError as error:
+                failures.append(error.message)
+            except OSError as error:
+                hint = "free some space, or choose another folder with --sourcepath"
+                raise EbmendError(f"cannot store {describe(error)}", hint) from error
+            else:
+                self.progress.notice(f"downloaded {entry.filename} to {target.parent}")
+                return Obtained(entry, target, sha256, verified=self._is_pinned(entry))
+        with contextlib.suppress(OSError):
+            os.rmdir(target.parent)
+        why = "downloading it failed:\n" + "\n".join(f"  {line}" for line in failures)
+        failure = self._not_here(entry, why if failures else "the recipe gives no URL for it")
+        return Obtained(entry, None, rejected, mismatch=bool(rejected), failure=failure, hint=hint)
+
+    def _meter(self, entry: FileEntry) -> Any:
+        return lambda done, total: self.progress.status(f"downloading {entry.filename}", done, total)
+
+    def _attempts(self, entry: FileEntry, failures: list[str]) -> Iterator[tuple["Client", str]]:
+        """The recipe's URLs, then pip's index, then EasyBuild's mirrors. An index that the site has set goes first."""
+        from ebmend.net import Client
+        from ebmend.sources.pypi import Index, Package
+
+        client = Client()
+        package = next(filter(None, map(Package.at, entry.urls)), None)
+        index = Index(client) if package else None
+        from_index = ((index.client, url) for url in index.urls(package, failures)) if index and package else iter(())
+        if index and index.is_mirror:
+            yield from from_index
+        for url in entry.urls:
+            if url.lower().startswith("file:") and not self._is_pinned(entry):
+                failures.append(f"{url}: a local file is copied only if the recipe has its checksum")
+            else:
+                yield client, url
+        yield from from_index
+        if not entry.is_url:
+            location = entry.alt_location or self.finder.recipe.name
+            for mirror in filter(None, self.finder.site.mirrors):
+                yield client, f"{mirror}/{location[0].lower()}/{location}/{entry.name}"

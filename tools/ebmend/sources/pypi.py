@@ -1,0 +1,102 @@
+"""Find a Python package's file on the index that pip is configured for."""
+
+import configparser
+import contextlib
+import html
+import importlib
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+from ebmend import fs
+from ebmend.net import Client, NetError, without_password
+
+_BY_NAME = re.compile(r"/packages/source/[^/]/([^/]+)/([^/]+)$")
+_BY_HASH = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/(([^/]+?)-\d[^/]*)$")
+_LINK = re.compile(r"""<a\s[^<>]*?\bhref\s*=\s*["']([^"']+)""", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    project: str
+    filename: str
+    origin: str
+
+    @classmethod
+    def at(cls, url: str) -> "Package | None":
+        """The package that a download URL of the Python package index stands for."""
+        origin = "/".join(url.split("/")[:3])
+        if found := _BY_NAME.search(url):
+            return cls(found[1], found[2], origin)
+        return cls(found[2], found[1], origin) if (found := _BY_HASH.search(url)) else None
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def pip_settings() -> dict[str, str]:
+    """pip's settings: from its files, the system's first, and then from the environment."""
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    files = [f"{folder}/pip/pip.conf" for folder in os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")]
+    files += ["/etc/pip.conf", os.path.expanduser("~/.pip/pip.conf"), f"{home}/pip/pip.conf", f"{sys.prefix}/pip.conf"]
+    chosen = os.environ.get("PIP_CONFIG_FILE", "")
+    parser = configparser.RawConfigParser(strict=False)
+    for file in [] if chosen == os.devnull else [*files, chosen]:
+        with contextlib.suppress(configparser.Error, UnicodeError):
+            parser.read(file, encoding="utf-8-sig")
+    sections = [parser.items(name) for name in ("global", "install", "download") if parser.has_section(name)]
+    items = [item for section in sections for item in section]
+    items += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {name.lower().replace("_", "-"): value for name, value in items if value}
+
+
+def _default_index(package: Package) -> str:
+    """pip's own default where pip is installed, else the host that the recipe names."""
+    try:
+        return str(importlib.import_module("pip._internal.models.index").PyPI.simple_url)
+    except (ImportError, AttributeError):
+        return f"{package.origin}/simple"
+
+
+class Index:
+    def __init__(self, client: Client) -> None:
+        self._settings = pip_settings()
+        self.client = replace(client, ca_file=self._settings.get("cert"), proxy=self._settings.get("proxy"))
+
+    @property
+    def is_mirror(self) -> bool:
+        return "index-url" in self._settings
+
+    def urls(self, package: Package, failures: list[str]) -> Iterator[str]:
+        """Where the indexes have the file. Why one does not is added to `failures`."""
+        first = self._settings.get("index-url") or _default_index(package)
+        for index in [first, *self._settings.get("extra-index-url", "").split()]:
+            page = f"{Path(index).as_uri() if index.startswith('/') else index.rstrip('/')}/{_normal(package.project)}/"
+            text = io.BytesIO()
+            try:
+                where = self.client.download(page + "index.html" * page.startswith("file:"), text, limit=64 * fs.MIB)
+            except NetError as error:
+                failures.append(error.message)
+                continue
+            links = [html.unescape(link) for link in _LINK.findall(text.getvalue().decode("utf-8", "replace"))]
+            names = {unquote(link.partition("#")[0].rpartition("/")[2]): link for link in links}
+            alike = (link for name, link in names.items() if _normal(name) == _normal(package.filename))
+            if link := names.get(package.filename) or next(alike, None):
+                url = _with_login(urljoin(where, link).partition("#")[0], page)
+                if page.startswith("file:") or not url.lower().startswith("file:"):
+                    yield url
+            else:
+                failures.append(f"{without_password(page)}: it does not list {package.filename}")
+
+
+def _with_login(url: str, index: str) -> str:
+    """The index's user and password hold for its own files."""
+    parts = urlsplit(url)
+    same_host = parts[:2] == urlsplit(without_password(index))[:2]
+    return parts._replace(netloc=urlsplit(index).netloc).geturl() if same_host else url
