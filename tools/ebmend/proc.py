@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ebmend.errors import EbmendError
@@ -61,7 +61,7 @@ def _is_alive(pid: int) -> bool:
         return False
 
 
-def stop_session(process: subprocess.Popen[bytes], grace: float = 10) -> None:
+def stop_session(process: subprocess.Popen[bytes], hurry: Callable[[], bool], grace: float = 10) -> None:
     """End a process that leads its own session, and all that it started: politely at first, then for certain."""
     family: set[int] = set()
     for number in (signal.SIGTERM, signal.SIGKILL):
@@ -74,4 +74,6 @@ def stop_session(process: subprocess.Popen[bytes], grace: float = 10) -> None:
                     os.kill(pid, number)
         deadline = time.monotonic() + grace
         while time.monotonic() < deadline and (process.poll() is None or any(map(_is_alive, family))):
+            if number == signal.SIGTERM and hurry():
+                break
             time.sleep(0.05)

@@ -10,6 +10,9 @@ class Progress:
     def warning(self, text: str) -> None:
         """Something that the user may have to act on."""
 
+    def step(self, text: str) -> None:
+        """A milestone, for where no live status can be shown."""
+
     def status(self, text: str | None, done: int | None = None, total: int | None = None) -> None:
         """What is going on now; it replaces the last status. None ends it."""
 

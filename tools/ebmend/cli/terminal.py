@@ -92,6 +92,10 @@ class TerminalProgress(Progress):
     def warning(self, text: str) -> None:
         self._line(("warning: ", "warn"), text)
 
+    def step(self, text: str) -> None:
+        if not _is_terminal(sys.stderr):
+            self._line(f"[{time.strftime('%H:%M:%S')}] {text}")
+
     def _end(self) -> None:
         if self._live and os.getpid() == self._owner:
             with contextlib.suppress(OSError):

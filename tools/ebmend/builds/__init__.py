@@ -1,0 +1,1 @@
+"""Run the real `eb`, and follow what it does."""

@@ -1,0 +1,95 @@
+"""The command line and environment for eb."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts, Site
+from ebmend.eb.modules import ModulesTool
+from ebmend.eb.program import HOOKS
+from ebmend.errors import EbmendError
+from ebmend.recipe.search import robot_paths
+
+# The package managers that builds call have each their own switch.
+_OFFLINE = {
+    "PIP_NO_INDEX": "1",
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "CONDA_OFFLINE": "true",
+    "JULIA_PKG_OFFLINE": "true",
+    "HF_HUB_OFFLINE": "1",
+}
+_SHELL_SAFE = re.compile(r"[\w@+=./-]*")
+_UNSUPPORTED = {
+    "--job": "eb would build in jobs that ebmend cannot follow",
+    "--upload-test-report": "eb's own report would publish the whole environment",
+}
+
+
+def check_options(options: Sequence[str]) -> None:
+    for option in options:
+        if reason := _UNSUPPORTED.get(option):
+            raise EbmendError(f"{option} cannot be passed to eb: {reason}", "leave it out, or run eb itself")
+
+
+class Launcher(NamedTuple):
+    facts: Facts
+    settings: Settings
+    site: Site
+    """With the options applied."""
+    options: Sequence[str]
+    modules: ModulesTool
+    recipes: Sequence[Path]
+    scratch: Path
+
+    def alias(self, folder: str) -> str:
+        """eb puts paths into shell commands unquoted, so it gets a link in place of a folder with an awkward name."""
+        if _SHELL_SAFE.fullmatch(folder) or not _SHELL_SAFE.fullmatch(str(self.scratch)):
+            return folder
+        link = self.scratch / fs.key_of(folder)[:12]
+        if not link.is_symlink():
+            link.symlink_to(folder)
+        return str(link)
+
+    def real(self, path: str) -> Path:
+        """Undo `alias`."""
+        if not Path(path).is_relative_to(self.scratch):
+            return Path(path)
+        link, *rest = Path(path).relative_to(self.scratch).parts
+        return Path(os.readlink(self.scratch / link), *rest)
+
+    def command(self, recipe: Path) -> list[str]:
+        def joined(folders: Sequence[str]) -> str:
+            return ":".join(map(self.alias, folders))
+
+        site, recipe = self.site, Path(os.path.abspath(recipe))
+        command = [*self.facts.program.command, *path_options(self.settings), *self.options]
+        # The last use of an option counts, and `site` already has what the earlier ones say.
+        command.append(f"--robot-paths={joined(robot_paths([recipe, *self.recipes], site, self.settings))}")
+        for name, folders in (("sourcepath", site.source_paths), ("buildpath", [site.build_path])):
+            if joined(folders) != ":".join(folders):
+                Path(folders[0]).mkdir(parents=True, exist_ok=True)
+                command.append(f"--{name}={joined(folders)}")
+        return [*command, f"--hooks={HOOKS / 'hooks.py'}", f"{self.alias(str(recipe.parent))}/{recipe.name}"]
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        hooks = {"folder": str(folder), "site_hooks": self.site.hooks, "offline": self.settings.offline}
+        return {
+            **os.environ,
+            **self.facts.program.env,
+            **self.modules.env,
+            **(_OFFLINE if self.settings.offline else {}),
+            "EBMEND_HOOKS": json.dumps(hooks),
+        }
+
+
+def path_options(settings: Settings) -> list[str]:
+    values = {"prefix": settings.prefix, "sourcepath": settings.sourcepath, "robot-paths": settings.robot_paths}
+    return [f"--{name}={value}" for name, value in values.items() if value is not None]

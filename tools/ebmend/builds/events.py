@@ -1,0 +1,119 @@
+"""Follow one eb process through the events that its hooks write."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ebmend.builds.result import Step
+
+
+@dataclass(slots=True)
+class Attempt:
+    """What is known so far about a recipe that eb has started on."""
+
+    path: str
+    module: str
+    log: str
+    folder: Path
+    started: float
+    partial: list[str]
+    """Options that keep eb from really building."""
+    ended: float | None = None
+    steps: list[Step] = field(default_factory=list)
+    step: str | None = None
+    """The one that has started and not ended."""
+    step_started: float = 0
+    detail: str = ""
+    build_dir: str | None = None
+    results_since: float = 0
+    command_failed: bool = False
+    """In the step that is open, or in one whose failure was ignored."""
+    ignored: list[str] = field(default_factory=list)
+    error: str | None = None
+    done: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def close_step(self, now: float) -> None:
+        if self.step:
+            self.steps.append(Step(self.step, round(max(now - self.step_started, 0), 2)))
+
+
+class Events:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read = 0
+        self.started = False
+        self.has_parsed = False
+        self.planned: list[str] | None = None
+        self.attempts: list[Attempt] = []
+        self.error: str | None = None
+
+    def update(self) -> Iterator[str]:
+        """Take in the new events, and yield the kind of each."""
+        try:
+            with open(self._folder / "events.jsonl", "rb") as file:
+                file.seek(self._read)
+                whole = file.read().rpartition(b"\n")[0]
+        except OSError:
+            return
+        self._read += len(whole) + bool(whole)
+        for line in whole.splitlines():
+            # A recipe runs in the process that writes these, and a full disk can cut one off.
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                event = json.loads(line)
+                self._take(event["event"], float(event["time"]), event)
+                yield event["event"]
+
+    def _take(self, kind: str, now: float, event: dict[str, Any]) -> None:
+        if kind == "start":
+            self.started = True
+        elif kind == "parse":
+            self.has_parsed = True
+        elif kind == "plan":
+            self.planned = [str(path) for path in event["recipes"]]
+        elif kind == "error":
+            self.error = str(event["message"])
+        elif kind == "recipe":
+            folder = self._folder / str(len(self.attempts) + 1)
+            names = (str(event[key]) for key in ("path", "module", "log"))
+            self.attempts.append(Attempt(next(names), next(names), next(names), folder, now, list(event["partial"])))
+        elif self.attempts:
+            _advance(self.attempts[-1], kind, now, event)
+
+    def finish(self) -> None:
+        """eb has ended."""
+        for attempt in self.attempts:
+            if attempt.ended is None:
+                attempt.ended = time.time()
+                attempt.close_step(attempt.ended)
+
+
+def _advance(attempt: Attempt, kind: str, now: float, event: dict[str, Any]) -> None:
+    if kind == "step":
+        attempt.step, attempt.step_started, attempt.detail = str(event["name"]), now, ""
+        attempt.build_dir, attempt.results_since = event["build_dir"] and str(event["build_dir"]), float(event["since"])
+        attempt.command_failed = attempt.command_failed and bool(attempt.ignored)
+    elif kind == "step-done":
+        attempt.close_step(now)
+        attempt.step = None
+    elif kind == "detail":
+        attempt.detail = str(event["text"]).strip()
+    elif kind == "command-failed":
+        attempt.command_failed = True
+    elif kind == "tests-ignored":
+        attempt.ignored.append(str(event["message"]))
+    elif kind == "failed":
+        attempt.error, attempt.ended = str(event["message"]), now
+        attempt.close_step(now)
+    elif kind == "done":
+        attempt.done, attempt.ended = True, now
+        if event["stop"]:
+            attempt.partial.append(f"stop={event['stop']}")
+        elif event["skips_tests"]:
+            attempt.notes.append("the test step was skipped")
+    elif kind == "fault":
+        attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")

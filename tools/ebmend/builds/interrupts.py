@@ -1,0 +1,40 @@
+"""Turn Ctrl-C and SIGTERM into a request to stop, so that no signal can cut off the writing of a report."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.count = 0
+        self._raises = False
+
+    def _handle(self, number: int, frame: object) -> None:
+        self.count += 1
+        if self._raises:
+            self._raises = False
+            raise KeyboardInterrupt
+
+    @contextlib.contextmanager
+    def abandoning(self) -> Iterator[None]:
+        """A block that is simply left when a signal comes."""
+        with contextlib.suppress(KeyboardInterrupt):
+            self._raises = True
+            try:
+                yield
+            finally:
+                self._raises = False
+
+
+@contextlib.contextmanager
+def caught() -> Iterator[Interrupts]:
+    interrupts = Interrupts()
+    # Under nohup, a hang-up is meant to be ignored.
+    numbers = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)]
+    previous = {number: signal.signal(number, interrupts._handle) for number in numbers}
+    try:
+        yield interrupts
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

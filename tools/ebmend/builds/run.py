@@ -1,0 +1,183 @@
+"""Run eb on one recipe, and watch it."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from ebmend import fs, proc
+from ebmend.builds.command import Launcher
+from ebmend.builds.events import Attempt, Events
+from ebmend.builds.interrupts import Interrupts
+from ebmend.builds.result import Build, Status, duration
+from ebmend.eb.facts import last_words
+from ebmend.eb.inside.keep import keep_junit
+from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+
+_TICK = 0.1
+_QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
+
+
+class EbRun:
+    def __init__(self, launcher: Launcher, recipe: Path, folder: Path, progress: Progress, stall_after: float) -> None:
+        self.launcher = launcher
+        self.recipe = recipe
+        self.folder = folder
+        self.progress = progress
+        self.stall_after = stall_after
+        self.events = Events(folder)
+        self.console = folder / "console.log"
+        self._activity: object = None
+        self._quiet_since = self._started = time.monotonic()
+        self._patience = stall_after
+
+    def run(self, interrupts: Interrupts) -> list[Build]:
+        self.folder.mkdir(parents=True)
+        command = self.launcher.command(self.recipe)
+        # eb writes to a file and has its own session, so it neither waits for ebmend nor gets its signals.
+        with open(self.console, "wb") as console:
+            process = subprocess.Popen(
+                command,
+                env=self.launcher.environment(self.folder),
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        try:
+            while process.poll() is None and not interrupts.count:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(_TICK)
+                self._watch()
+        finally:
+            if process.poll() is None:
+                self.progress.notice("stopping eb")
+            if process.poll() != 0:  # after a crash, eb's children may still be running
+                proc.stop_session(process, hurry=lambda: interrupts.count > 1)
+            self._watch()
+            self.progress.status(None)
+        self.events.finish()
+        return list(self._builds(process.returncode, interrupted=interrupts.count > 0))
+
+    def _watch(self) -> None:
+        for kind in self.events.update():
+            if kind == "step" and (attempt := self.events.attempts[-1]).step not in _QUICK_STEPS:
+                self.progress.step(f"{attempt.module}: {attempt.step}")
+        activity = [fs.stamp(self.folder / name) for name in ("events.jsonl", "console.log", "output.log")]
+        now = time.monotonic()
+        if activity != self._activity:
+            self._activity, self._quiet_since, self._patience = activity, now, self.stall_after
+        current = self.events.attempts[-1] if self.events.attempts else None
+        last_line = _tail(self.folder / "output.log", 1000).rstrip().replace("\r", "\n").rpartition("\n")[2]
+        if self.stall_after and now - self._quiet_since >= self._patience:
+            self._patience *= 2
+            where = f" in the {current.step} step" if current and current.step else ""
+            stall = f"no output for {duration(now - self._quiet_since)}{where}"
+            self.progress.warning(f"{self.recipe.name} may have stalled: {stall}; see {self.folder / 'output.log'}")
+            if current:
+                current.notes[:] = [*(note for note in current.notes if not note.endswith(where or stall)), stall]
+        if current and current.step:
+            pieces = (current.module, current.step, current.detail, duration(now - self._started), last_line.strip())
+            self.progress.status(" | ".join(filter(None, pieces)))
+        else:
+            self.progress.status(f"{self.recipe.name} | eb is working")
+
+    def _builds(self, code: int, *, interrupted: bool) -> Iterator[Build]:
+        events = self.events
+        error = None
+        if code and not interrupted:
+            killed = f"eb was killed by {signal.Signals(-code).name}" if code < 0 else None
+            error = events.error or killed or last_words(_tail(self.console, 20_000)) or f"eb exited with {code}"
+            if not events.started or (not events.has_parsed and "modules tool" in error.lower()):
+                raise EbmendError(f"eb does not start: {error}", _start_hint(error))
+        explained = any(not attempt.done for attempt in events.attempts)
+        for attempt in events.attempts:
+            is_last = attempt is events.attempts[-1]
+            # eb can also fail after its last step, or before it gets to the recipe that was asked for.
+            late = is_last and not explained and self._is_asked_for(attempt.path)
+            yield self._build(attempt, error if late or not attempt.done else None, interrupted and is_last)
+        if not any(self._is_asked_for(attempt.path) for attempt in events.attempts):
+            status: Status = (
+                "interrupted" if interrupted else "skipped" if explained else "failed" if code else "nothing-built"
+            )
+            if status == "nothing-built" and events.attempts:  # eb built a variant, as with --try-toolchain
+                return
+            reason = {
+                "skipped": "a dependency failed",
+                "nothing-built": "it is already installed; pass `-- --rebuild` to build it again"
+                if events.planned == []
+                else "eb was asked not to build",
+            }.get(status)
+            yield Build(
+                self.recipe,
+                status,
+                error=error if status == "failed" else None,
+                seconds=round(time.monotonic() - self._started, 2) if not events.attempts else 0,
+                notes=(reason,) if reason else (),
+                files={"console.log": self.console} if not events.attempts else {},
+            )
+
+    def _is_asked_for(self, path: str) -> bool:
+        return os.path.realpath(path) == os.path.realpath(self.recipe)
+
+    def _build(self, attempt: Attempt, error: str | None, interrupted: bool) -> Build:
+        status: Status
+        notes = list(attempt.notes)
+        if attempt.error or error:
+            status = "failed"
+        elif not attempt.done:
+            status = "interrupted"
+        elif attempt.ignored:
+            status = "tests-ignored"
+        else:
+            status = "nothing-built" if attempt.partial else "success"
+        if interrupted and not attempt.done:  # the signal is why its command failed
+            status = "interrupted"
+        notes += [f"eb ran with --{option.replace('_', '-')}" for option in attempt.partial]
+        path = self.recipe if self._is_asked_for(attempt.path) else self.launcher.real(attempt.path)
+        return Build(
+            path,
+            status,
+            module=attempt.module,
+            failed_step=None if attempt.done else attempt.step,
+            error=None if status == "interrupted" else attempt.error or error or "\n".join(attempt.ignored) or None,
+            seconds=round((attempt.ended or attempt.started) - attempt.started, 2),
+            steps=tuple(attempt.steps),
+            notes=tuple(notes),
+            files=self._files(attempt),
+        )
+
+    def _files(self, attempt: Attempt) -> dict[str, Path]:
+        files = {name: attempt.folder / name for name in ("easybuild.log", "junit")}
+        if not files["easybuild.log"].exists():  # eb did not get to its last hook
+            with contextlib.suppress(OSError):
+                shutil.copyfile(attempt.log, files["easybuild.log"])
+            if attempt.build_dir:
+                keep_junit(attempt.build_dir, str(files["junit"]), attempt.results_since)
+        if attempt.command_failed and (attempt.error or attempt.ignored):
+            files["command.log"] = attempt.folder / "failed-command.log"
+        if attempt is self.events.attempts[-1]:
+            files["console.log"] = self.console
+            if not attempt.done and not attempt.error and _tail(self.folder / "output.log", 1):
+                files["command.log"] = self.folder / "output.log"
+        return {name: path for name, path in files.items() if path.exists()}
+
+
+def _tail(path: Path, size: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+            return file.read(size).decode("utf-8", "replace")
+    except OSError:
+        return ""
+
+
+def _start_hint(error: str) -> str:
+    if "root" in error:
+        return "build as another user, or set EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES=1"
+    return "check that `eb --show-config` and `module --version` work"

@@ -1,0 +1,141 @@
+"""Build several recipes: each after those it depends on, and on past any that fails."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ebmend import fs
+from ebmend.builds.command import Launcher, check_options, path_options
+from ebmend.builds.interrupts import Interrupts
+from ebmend.builds.result import Build
+from ebmend.builds.run import EbRun
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts, site_with
+from ebmend.eb.modules import find_modules_tool
+from ebmend.errors import EbmendError
+from ebmend.lint.check import Checked, check_recipe
+from ebmend.progress import Progress
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import Finder
+from ebmend.series.check import Scope
+from ebmend.sources.obtain import Fetcher
+from ebmend.sources.pypi import Package
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    recipes: Sequence[Path]
+    options: Sequence[str] = ()
+    """For eb."""
+    stall_after: float = 1800
+
+
+class Session:
+    def __init__(self, request: Request, facts: Facts, settings: Settings, progress: Progress) -> None:
+        """Find out all that could keep eb from starting, before anything is written."""
+        check_options(request.options)
+        site = site_with(facts.program, [*path_options(settings), *request.options])
+        if int(site.version.partition(".")[0]) < 5:
+            hint = "load a newer one, or take it off PATH to use the one that came with ebmend"
+            raise EbmendError(f"{facts.program.command[0]} is EasyBuild {site.version}, and building needs 5", hint)
+        self.request = request
+        self.facts = facts._replace(site=site)
+        self.settings = settings
+        self.progress = progress
+        self.modules = find_modules_tool(site, settings, progress)
+        self._read: dict[Path, Recipe] = {}
+        for path in request.recipes:
+            with contextlib.suppress(EbmendError):  # eb may still be able to
+                self._read[path] = read_recipe(path, facts.language)
+        self.order = self._ordered()
+        self._checked: dict[Path, Checked] = {}
+
+    def _needs(self, path: Path) -> list[Path]:
+        """The other recipes of the request that this one depends on."""
+        recipe = self._read.get(path)
+        if recipe is None:
+            return []
+        needs = [others for others in self._read.items() if others[0] != path]
+        wanted = {(found.name, found.version, found.suffix): found.toolchain for found in recipe.dependencies}
+        wanted[recipe.toolchain.name, recipe.toolchain.version, ""] = None
+        result = []
+        for key, toolchain in wanted.items():
+            alike = [(p, r) for p, r in needs if (r.name, r.version, r.version_suffix) == key]
+            exact = [p for p, r in alike if r.toolchain == (toolchain or recipe.toolchain)]
+            # Which subtoolchain eb settles on is not known here.
+            result += exact or ([] if toolchain else [p for p, _ in alike])
+        return result
+
+    def _ordered(self) -> list[Path]:
+        seen: set[Path] = set()
+
+        def visit(path: Path) -> Iterator[Path]:
+            if path not in seen:
+                seen.add(path)
+                for needed in self._needs(path):
+                    yield from visit(needed)
+                yield path
+
+        return [found for path in self.request.recipes for found in visit(path)]
+
+    def check(self) -> Iterator[Checked]:
+        """Try each recipe's patches, and fetch the sources that eb might not get by itself."""
+        for path in self.order:
+            try:
+                checked = check_recipe(path, self.facts, self.settings, Scope(post_install=False), self.progress)
+                if path in self._read and not self.settings.offline:
+                    self._fetch_python_sources(self._read[path])
+            except Exception as error:  # nothing that goes wrong here may keep eb from building
+                self.progress.warning(f"{path.name} could not be checked: {error}")
+                continue
+            self._checked[path] = checked
+            yield checked
+
+    def _fetch_python_sources(self, recipe: Recipe) -> None:
+        """eb knows nothing of the index that pip is configured for."""
+        fetcher = Fetcher(Finder(recipe, self.facts.site, self.settings), self.settings, self.progress)
+        for part in recipe.parts:
+            for source in part.sources:
+                if any(map(Package.at, source.urls)) and not fetcher.obtain(part, source).path:
+                    return  # the rest would fail as slowly; eb will report it
+
+    def run(self, work: Path, interrupts: Interrupts) -> Iterator[list[Build]]:
+        """After each recipe, yield all builds as they would stand if nothing more happened."""
+        done: list[Build] = []
+        broken: set[Path] = set()
+        with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
+            launcher = Launcher(
+                self.facts,
+                self.settings,
+                self.facts.site,
+                self.request.options,
+                self.modules,
+                self.order,
+                Path(scratch),
+            )
+            for number, path in enumerate(self.order):
+                yield [*done, *self._unfinished(number)]
+                if interrupts.count:
+                    return
+                sha256 = fs.digest(path)
+                if failed := [needed.name for needed in self._needs(path) if needed in broken]:
+                    builds = [Build(path, "skipped", notes=(f"it needs {', '.join(failed)}, which was not built",))]
+                else:
+                    run = EbRun(launcher, path, work / str(number), self.progress, self.request.stall_after)
+                    builds = run.run(interrupts)
+                if any(build.status in ("failed", "skipped") for build in builds):
+                    broken.add(path)
+                for build in builds:
+                    is_own = build.path == path
+                    done.append(replace(build, sha256=sha256, checked=self._checked.get(path)) if is_own else build)
+        yield done
+
+    def _unfinished(self, number: int) -> list[Build]:
+        note = ("ebmend was stopped before this was built",)
+        return [
+            Build(path, "skipped" if later else "interrupted", notes=note, checked=self._checked.get(path))
+            for later, path in enumerate(self.order[number:])
+        ]

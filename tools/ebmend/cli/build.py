@@ -1,0 +1,111 @@
+"""`ebmend build`"""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ebmend.builds import interrupts as signals
+from ebmend.builds.session import Request, Session
+from ebmend.cli import options, terminal, verdicts
+from ebmend.cli.main import INTERRUPTED
+from ebmend.cli.reports import print_report
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+from ebmend.errors import EbmendError
+from ebmend.lint.check import Checked
+from ebmend.recipe.search import find_recipes
+from ebmend.report.folder import ReportWriter, default_folder
+from ebmend.report.host import describe_host
+
+_UNITS = {"s": 1, "m": 60, "": 60, "h": 3600}
+
+
+class _WithEbOptions(click.Command):
+    """Keeps what follows `--` apart from the recipes."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["eb_options"] = args[cut + 1 :]
+        return rest
+
+
+def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *([smh]?)", text)):
+        raise click.BadParameter("write it as 90s, 30m or 2h")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+@click.command("build", cls=_WithEbOptions)
+@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE... [-- EB_OPTION...]", type=click.Path())
+@click.option(
+    "--report-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where the report and the logs go. [a new folder under EBMEND_DATA_DIR]",
+)
+@click.option(
+    "--stall-after",
+    default="30m",
+    callback=_seconds,
+    metavar="TIME",
+    help="Warn when a build prints nothing for this long; 0 never. [30m]",
+)
+@options.with_settings(without=("arch",))
+@options.output_format()
+def command(
+    recipes: Sequence[str],
+    eb_options: Sequence[str],
+    report_dir: Path | None,
+    stall_after: float,
+    settings: Settings,
+    output_format: str,
+) -> int:
+    """Install recipes with the real eb, and write a test report.
+
+    Patches are tried first and problems shown, but eb has the last word. Options after -- go to eb.
+
+    \b
+    Example:
+      ebmend build PyTorch-2.6.0-foss-2024a.eb --report-dir report -- --robot --parallel 16
+    """
+    facts = load_facts(settings)
+    request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
+    with terminal.progress() as progress:
+        session = Session(request, facts, settings, progress)
+        host = describe_host(session.facts.site, session.modules.name)
+        with signals.caught() as interrupts:
+            folder = report_dir or default_folder(settings.data_dir, request.recipes[0])
+            writer = ReportWriter(folder, host, ["ebmend", *sys.argv[1:]])
+            with interrupts.abandoning():
+                for checked in session.check():
+                    _print_problems(checked)
+            has_built = False
+            try:
+                for builds in session.run(writer.work, interrupts):
+                    report = writer.write(builds)
+                    has_built = any(build.files for build in builds)
+            except EbmendError:
+                if not has_built:
+                    writer.discard()
+                raise
+            writer.close()
+    if output_format == "json":
+        terminal.print_json(report)
+        terminal.say(f"report: {folder / 'report.md'}", error=True)
+    else:
+        print_report(report, folder)
+    return {"failed": 1, "interrupted": INTERRUPTED}.get(report["status"], 0)
+
+
+def _print_problems(checked: Checked) -> None:
+    patches = checked.series.patches
+    if patches:
+        terminal.say((checked.path.name, "bold"), ": ", verdicts.summary(patches), error=True)
+    verdicts.print_results(
+        [patch for patch in patches if not patch.applied or patch.warnings], everything=False, error=True
+    )
+    verdicts.print_findings(checked.findings, error=True)

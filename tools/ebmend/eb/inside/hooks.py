@@ -1,0 +1,220 @@
+"""Given to `eb --hooks`: tells ebmend how a build goes, keeps its logs, and blocks downloads when offline.
+
+EBMEND_HOOKS holds a JSON object with the `folder` to write to, the `site_hooks` file, and `offline`. Events are JSON
+lines in `events.jsonl` there. The site's own hooks run as they would without these, and no fault here fails a build.
+"""
+
+import contextlib
+import json
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+import traceback
+import types
+from typing import IO, Any, Callable, Dict, Optional
+
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.tools import filetools, run
+from easybuild.tools import hooks as eb_hooks
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import build_option
+
+_CONFIG = json.loads(os.environ["EBMEND_HOOKS"])
+_FOLDER = _CONFIG["folder"]
+_keep_junit = runpy.run_path(os.path.join(os.path.dirname(__file__), "keep.py"))["keep_junit"]
+
+
+def _emit(event: str, **fields: Any) -> None:
+    with contextlib.suppress(OSError), open(os.path.join(_FOLDER, "events.jsonl"), "a") as file:
+        file.write(json.dumps(dict(fields, event=event, time=time.time()), default=str) + "\n")
+
+
+def _message(error: BaseException) -> str:
+    return str(getattr(error, "msg", None) or "%s: %s" % (type(error).__name__, error))
+
+
+def _block_downloads() -> None:
+    def download_file(filename: str, url: str, *args: Any, **kwargs: Any) -> None:
+        """Returning nothing tells eb that the download failed."""
+
+    def get_source_tarball_from_git(filename: str, *args: Any, **kwargs: Any) -> None:
+        raise EasyBuildError("Couldn't find file %s anywhere, and --offline forbids cloning it", filename)
+
+    for replacement in (download_file, get_source_tarball_from_git):
+        original = getattr(filetools, replacement.__name__)
+        for name, module in list(sys.modules.items()):
+            if name.startswith("easybuild") and getattr(module, replacement.__name__, None) is original:
+                setattr(module, replacement.__name__, replacement)
+
+
+class _Tee:
+    """A command's output pipe that also writes to `output.log`. eb itself saves nothing until the command ends."""
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe = pipe
+
+    def _copied(self, data: bytes) -> bytes:
+        if data:
+            with contextlib.suppress(OSError), open(os.path.join(_FOLDER, "output.log"), "ab") as file:
+                file.write(data)
+        return data
+
+    def read(self, *size: int) -> bytes:
+        if size:
+            return self._copied(self._pipe.read(*size))
+        return b"".join(iter(lambda: self._copied(self._pipe.read1(1 << 16)), b""))
+
+    def readline(self) -> bytes:
+        return self._copied(self._pipe.readline())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pipe, name)
+
+
+def _tee_commands() -> None:
+    def popen(*args: Any, **kwargs: Any) -> Any:
+        process = subprocess.Popen(*args, **kwargs)
+        if process.stdout and not process.stderr:
+            process.stdout = _Tee(process.stdout)  # type: ignore[assignment]
+        return process
+
+    run.subprocess = types.SimpleNamespace(**dict(vars(subprocess), Popen=popen))
+
+
+def _note_ignored_failures() -> None:
+    original = EasyBlock.report_test_failure
+
+    def report_test_failure(self: Any, msg_or_error: Any) -> None:
+        original(self, msg_or_error)  # raises, unless failures are ignored
+        _emit("tests-ignored", message=getattr(msg_or_error, "msg", msg_or_error))
+
+    EasyBlock.report_test_failure = report_test_failure
+
+
+class _Follower:
+    """Our part of each hook. It follows one recipe at a time; with --robot, eb builds several."""
+
+    def __init__(self) -> None:
+        self.app: Any = None
+        self.count = 0
+        self.log: Optional[IO[bytes]] = None
+        self.since = 0.0
+
+    def path(self, name: str) -> str:
+        return os.path.join(_FOLDER, str(self.count), name)
+
+    def start(self) -> None:
+        _emit("start")
+
+    def parse(self, config: Any) -> None:
+        _emit("parse")
+
+    def pre_build_and_install_loop(self, recipes: Any) -> None:
+        _emit("plan", recipes=[recipe["spec"] for recipe in recipes])
+
+    def fail(self, error: BaseException) -> None:
+        _emit("error", message=_message(error))
+
+    crash = fail
+
+    def pre_easyblock(self, app: Any) -> None:
+        self.app, self.count, self.since = app, self.count + 1, time.time() - 1
+        os.makedirs(self.path(""))
+        partial = [name for name in ("extended_dry_run", "module_only", "sanity_check_only") if build_option(name)]
+        _emit("recipe", path=app.cfg.path, module=app.full_mod_name, log=app.logfile, partial=partial)
+        run_all_steps = app.run_all_steps
+
+        def followed(*args: Any, **kwargs: Any) -> Any:
+            try:
+                result = run_all_steps(*args, **kwargs)
+            except Exception as error:
+                _emit("failed", message=_message(error))
+                raise
+            _emit("done", stop=app.cfg["stop"], skips_tests=build_option("skip_test_step"))
+            return result
+
+        app.run_all_steps = followed
+        self.log = open(app.logfile, "rb")  # noqa: SIM115 (it stays readable when eb moves or deletes it)
+
+    def post_easyblock(self, app: Any) -> None:
+        self.keep_results()
+        if self.log:
+            with self.log, open(self.path("easybuild.log"), "wb") as copy:
+                shutil.copyfileobj(self.log, copy)
+
+    def keep_results(self) -> None:
+        if self.app.builddir and not build_option("extended_dry_run"):
+            _keep_junit(self.app.builddir, self.path("junit"), self.since)
+
+    def pre_step(self, step: str, app: Any) -> None:
+        if app is not self.app:
+            _emit("detail", text="%s %s: %s" % (app.name, app.version, step))
+            return
+        if step in ("cleanup", "postiter") or (step == "ready" and getattr(app, "iter_idx", None)):
+            self.keep_results()  # the build folder is about to go
+        open(os.path.join(_FOLDER, "output.log"), "wb").close()
+        _emit("step", name=step, build_dir=app.builddir, since=self.since)
+
+    def post_step(self, step: str, app: Any) -> None:
+        if app is self.app:
+            _emit("step-done")
+            if step == "test":
+                self.keep_results()
+            elif step == "patch" and not getattr(app, "iter_idx", None):
+                self.since = time.time() - 0.02  # file times come from a coarser clock
+
+    def pre_single_extension(self, extension: Any) -> None:
+        _emit("detail", text="%s %s" % (extension.name, extension.version or ""))
+
+    def post_run_shell_cmd(self, command: Any, **result: Any) -> None:
+        if result.get("exit_code") and self.app and (result.get("fail_on_error", True) or not result.get("hidden")):
+            with open(self.path("failed-command.log"), "w", encoding="utf-8", errors="replace") as file:
+                file.write("$ %s\n%s%s" % (command, result.get("output") or "", result.get("stderr") or ""))
+            _emit("command-failed")
+
+
+def _ours(follower: _Follower, label: str) -> Optional[Callable[..., None]]:
+    when, _, step = label.partition("_")
+    if step in eb_hooks.STEP_NAMES:
+        return lambda app, *args, **kwargs: getattr(follower, when + "_step")(step, app)
+    return getattr(follower, label, None)
+
+
+def _chained(
+    name: str, ours: Optional[Callable[..., None]], theirs: Optional[Callable[..., Any]]
+) -> Callable[..., Any]:
+    def follow(*args: Any, **kwargs: Any) -> None:
+        try:
+            if ours:
+                ours(*args, **kwargs)
+        except Exception:
+            _emit("fault", message=traceback.format_exc().strip().splitlines()[-1])
+
+    def chained(*args: Any, **kwargs: Any) -> Any:
+        # Ours goes outermost, so that a failure in the site's hook counts towards its step.
+        if not name.startswith("post_"):
+            follow(*args, **kwargs)
+        result = theirs(*args, **kwargs) if theirs else None
+        if name.startswith("post_"):
+            follow(*args, **kwargs)
+        return result
+
+    return chained
+
+
+def _install(namespace: Dict[str, Any]) -> None:
+    if _CONFIG["offline"]:
+        _block_downloads()
+    _tee_commands()
+    _note_ignored_failures()
+    site, follower = eb_hooks.load_hooks(_CONFIG["site_hooks"]), _Follower()
+    for name in eb_hooks.KNOWN_HOOKS:
+        ours = _ours(follower, name[: -len("_hook")])
+        if ours or name in site:
+            namespace[name] = _chained(name, ours, site.get(name))
+
+
+_install(globals())

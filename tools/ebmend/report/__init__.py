@@ -1,0 +1,1 @@
+"""The test report: one JSON document, and views of it."""
