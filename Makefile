@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DEMO := .demo
+RECIPE := easyconfigs/e/expecttest/expecttest-0.3.0.eb
+
+.PHONY: demo test lint clean
+
+# eb refuses root unless told otherwise. The demo installs nowhere but in its own scratch folder.
+demo: export EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES := 1
+demo: export EBMEND_CACHE_DIR := $(DEMO)/cache
+demo: export EBMEND_DATA_DIR := $(DEMO)/data
+demo: export PATH := $(CURDIR)/$(BIN):$(PATH)
+demo: $(VENV)/.ready
+	$(BIN)/ebmend check $(RECIPE) --prefix $(DEMO) --verbose
+	$(BIN)/ebmend build $(RECIPE) --prefix $(DEMO) --report-dir $(DEMO)/report -- --rebuild --installpath $(DEMO)
+	@echo
+	@sed '/^<details><summary>Environment/,$$d' $(DEMO)/report/report.md
+
+test: $(VENV)/.ready
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+lint: $(VENV)/.lint-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) $(DEMO) build dist tools/*.egg-info
+
+$(VENV)/.ready: setup.cfg pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "ebmend needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[modules,test]'
+	$(BIN)/python -m compileall -q tools
+	@touch $@
+
+$(VENV)/.lint-ready: $(VENV)/.ready
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,80 @@
+"""Every test runs offline, with its own folders and none of the machine's EasyBuild settings."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("EASYBUILD_", "EBMEND_", "GIT_")) and not name.startswith("EBMEND_TEST_"):
+                patch.delenv(name)
+        settings = {
+            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
+            "XDG_CONFIG_HOME": home / "config",
+            "EBMEND_CACHE_DIR": home / "cache",
+            "EBMEND_DATA_DIR": home / "data",
+            "EBMEND_OFFLINE": "1",
+            "EBMEND_DEBUG": "1",
+            "EASYBUILD_PREFIX": home / "prefix",
+            "EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES": "1",
+            # A test that goes online has a server on loopback, and must not fall back to EasyBuild's mirror.
+            "EASYBUILD_EXTRA_SOURCE_URLS": "file:///nonexistent",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        for name, value in settings.items():
+            patch.setenv(name, str(value))
+        yield home
+
+
+@pytest.fixture(scope="session")
+def facts(isolated):
+    return load_facts(Settings.load())
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(cache_dir=tmp_path / "cache", offline=True)
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def ebmend(tmp_path):
+    """Run the real command in the test's folder. `env` adds variables."""
+
+    def run(*args, env=None, cwd=None, input=""):
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "ebmend", *map(str, args)],
+            cwd=cwd or tmp_path,
+            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=300,
+        )
+        assert "Traceback (most recent call last)" not in done.stderr or "ebmend/" not in done.stderr, done.stderr
+        return Run(done.returncode, done.stdout, done.stderr)
+
+    return run
