@@ -18,7 +18,7 @@ demo: $(VENV)/.ready
 	@sed '/^<details><summary>Environment/,$$d' $(DEMO)/report/report.md
 
 test: $(VENV)/.ready
-	$(BIN)/python -m pytest -n auto $(ARGS)
+	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
 lint: $(VENV)/.lint-ready
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from ebmend.recipe.search import robot_paths
 
 # The package managers that builds call have each their own switch.
 _OFFLINE = {
+    "GIT_ALLOW_PROTOCOL": "file",
     "PIP_NO_INDEX": "1",
     "UV_OFFLINE": "1",
     "CARGO_NET_OFFLINE": "true",
@@ -36,7 +37,8 @@ _UNSUPPORTED = {
 def check_options(options: Sequence[str]) -> None:
     for option in options:
         if reason := _UNSUPPORTED.get(option):
-            raise EbmendError(f"{option} cannot be passed to eb: {reason}", "leave it out, or run eb itself")
+            hint = "take it out of eb's options and settings, or run eb itself"
+            raise EbmendError(f"{option} cannot be passed to eb: {reason}", hint)
 
 
 class Launcher(NamedTuple):
@@ -60,7 +62,7 @@ class Launcher(NamedTuple):
 
     def real(self, path: str) -> Path:
         """Undo `alias`."""
-        if not Path(path).is_relative_to(self.scratch):
+        if not Path(path).parent.is_relative_to(self.scratch):
             return Path(path)
         link, *rest = Path(path).relative_to(self.scratch).parts
         return Path(os.readlink(self.scratch / link), *rest)
@@ -77,10 +79,18 @@ class Launcher(NamedTuple):
             if joined(folders) != ":".join(folders):
                 Path(folders[0]).mkdir(parents=True, exist_ok=True)
                 command.append(f"--{name}={joined(folders)}")
+        # eb's rich style wraps lines, and a secret that is cut in two could not be masked.
+        command.append("--output-style=no_color")
         return [*command, f"--hooks={HOOKS / 'hooks.py'}", f"{self.alias(str(recipe.parent))}/{recipe.name}"]
 
-    def environment(self, folder: Path) -> dict[str, str]:
-        hooks = {"folder": str(folder), "site_hooks": self.site.hooks, "offline": self.settings.offline}
+    def environment(self, folder: Path, broken: Iterable[Path] = ()) -> dict[str, str]:
+        hooks = {
+            "folder": str(folder),
+            "site_hooks": self.site.hooks,
+            "offline": self.settings.offline,
+            "unsupported": list(_UNSUPPORTED),
+            "broken": [os.path.realpath(path) for path in broken],
+        }
         return {
             **os.environ,
             **self.facts.program.env,

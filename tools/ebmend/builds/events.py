@@ -49,6 +49,10 @@ class Events:
         self.started = False
         self.has_parsed = False
         self.planned: list[str] | None = None
+        self.refused: list[str] = []
+        """Options that eb was stopped for."""
+        self.blocked_by: list[str] = []
+        """Recipes that eb was stopped from trying again."""
         self.attempts: list[Attempt] = []
         self.error: str | None = None
 
@@ -75,6 +79,10 @@ class Events:
             self.has_parsed = True
         elif kind == "plan":
             self.planned = [str(path) for path in event["recipes"]]
+        elif kind == "refused":
+            self.refused = [str(option) for option in event["options"]]
+        elif kind == "blocked":
+            self.blocked_by = [str(path) for path in event["recipes"]]
         elif kind == "error":
             self.error = str(event["message"])
         elif kind == "recipe":
@@ -113,7 +121,7 @@ def _advance(attempt: Attempt, kind: str, now: float, event: dict[str, Any]) -> 
         attempt.done, attempt.ended = True, now
         if event["stop"]:
             attempt.partial.append(f"stop={event['stop']}")
-        elif event["skips_tests"]:
-            attempt.notes.append("the test step was skipped")
+        else:
+            attempt.notes += [f"the {step} step was skipped" for step in event["skipped"]]
     elif kind == "fault":
         attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")

@@ -31,7 +31,8 @@ class Interrupts:
 def caught() -> Iterator[Interrupts]:
     interrupts = Interrupts()
     # Under nohup, a hang-up is meant to be ignored.
-    numbers = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)]
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hang_up]
     previous = {number: signal.signal(number, interrupts._handle) for number in numbers}
     try:
         yield interrupts

@@ -6,11 +6,11 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ebmend import fs, proc
-from ebmend.builds.command import Launcher
+from ebmend.builds.command import Launcher, check_options
 from ebmend.builds.events import Attempt, Events
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import Build, Status, duration
@@ -20,6 +20,8 @@ from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 
 _TICK = 0.1
+_LONGEST_LINE = 16_000
+_INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
 _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
 
 
@@ -36,14 +38,15 @@ class EbRun:
         self._quiet_since = self._started = time.monotonic()
         self._patience = stall_after
 
-    def run(self, interrupts: Interrupts) -> list[Build]:
+    def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[Build]:
+        """`broken` are recipes that have failed before, which eb is not to try again as dependencies."""
         self.folder.mkdir(parents=True)
         command = self.launcher.command(self.recipe)
         # eb writes to a file and has its own session, so it neither waits for ebmend nor gets its signals.
         with open(self.console, "wb") as console:
             process = subprocess.Popen(
                 command,
-                env=self.launcher.environment(self.folder),
+                env=self.launcher.environment(self.folder, broken),
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=subprocess.STDOUT,
@@ -62,6 +65,9 @@ class EbRun:
             self._watch()
             self.progress.status(None)
         self.events.finish()
+        check_options(self.events.refused)
+        if self.events.blocked_by:
+            return [skipped_for(self.recipe, map(Path, self.events.blocked_by))]
         return list(self._builds(process.returncode, interrupted=interrupts.count > 0))
 
     def _watch(self) -> None:
@@ -73,16 +79,17 @@ class EbRun:
         if activity != self._activity:
             self._activity, self._quiet_since, self._patience = activity, now, self.stall_after
         current = self.events.attempts[-1] if self.events.attempts else None
-        last_line = _tail(self.folder / "output.log", 1000).rstrip().replace("\r", "\n").rpartition("\n")[2]
         if self.stall_after and now - self._quiet_since >= self._patience:
             self._patience *= 2
             where = f" in the {current.step} step" if current and current.step else ""
             stall = f"no output for {duration(now - self._quiet_since)}{where}"
             self.progress.warning(f"{self.recipe.name} may have stalled: {stall}; see {self.folder / 'output.log'}")
             if current:
-                current.notes[:] = [*(note for note in current.notes if not note.endswith(where or stall)), stall]
+                same = [note for note in current.notes if note.startswith("no output") and note.endswith(where)]
+                current.notes[:] = [*(note for note in current.notes if note not in same), stall]
         if current and current.step:
-            pieces = (current.module, current.step, current.detail, duration(now - self._started), last_line.strip())
+            last_line = _last_line(self.folder / "output.log")
+            pieces = (current.module, current.step, current.detail, duration(now - self._started), last_line)
             self.progress.status(" | ".join(filter(None, pieces)))
         else:
             self.progress.status(f"{self.recipe.name} | eb is working")
@@ -91,7 +98,7 @@ class EbRun:
         events = self.events
         error = None
         if code and not interrupted:
-            killed = f"eb was killed by {signal.Signals(-code).name}" if code < 0 else None
+            killed = f"eb was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
             error = events.error or killed or last_words(_tail(self.console, 20_000)) or f"eb exited with {code}"
             if not events.started or (not events.has_parsed and "modules tool" in error.lower()):
                 raise EbmendError(f"eb does not start: {error}", _start_hint(error))
@@ -107,18 +114,16 @@ class EbRun:
             )
             if status == "nothing-built" and events.attempts:  # eb built a variant, as with --try-toolchain
                 return
-            reason = {
-                "skipped": "a dependency failed",
-                "nothing-built": "it is already installed; pass `-- --rebuild` to build it again"
-                if events.planned == []
-                else "eb was asked not to build",
-            }.get(status)
+            if status == "skipped":
+                yield skipped_for(self.recipe, (Path(other.path) for other in events.attempts if not other.done))
+                return
+            reason = _INSTALLED if events.planned == [] else "eb was asked not to build"
             yield Build(
                 self.recipe,
                 status,
                 error=error if status == "failed" else None,
                 seconds=round(time.monotonic() - self._started, 2) if not events.attempts else 0,
-                notes=(reason,) if reason else (),
+                notes=(reason,) if status == "nothing-built" else (),
                 files={"console.log": self.console} if not events.attempts else {},
             )
 
@@ -168,6 +173,18 @@ class EbRun:
         return {name: path for name, path in files.items() if path.exists()}
 
 
+def skipped_for(recipe: Path, needed: Iterable[Path]) -> Build:
+    names = ", ".join(path.name for path in needed)
+    return Build(recipe, "skipped", notes=(f"it needs {names}, which was not built",))
+
+
+def _last_line(path: Path) -> str:
+    """The last one that is whole: a part of a line may hold a part of a secret, which could not be masked."""
+    text = _tail(path, _LONGEST_LINE)
+    lines = text.replace("\r", "\n").split("\n")[len(text.encode()) >= _LONGEST_LINE :]
+    return next((line.strip() for line in reversed(lines[:-1]) if line.strip()), "")
+
+
 def _tail(path: Path, size: int) -> str:
     try:
         with open(path, "rb") as file:
@@ -178,6 +195,6 @@ def _tail(path: Path, size: int) -> str:
 
 
 def _start_hint(error: str) -> str:
-    if "root" in error:
+    if "root privileges" in error:
         return "build as another user, or set EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES=1"
     return "check that `eb --show-config` and `module --version` work"

@@ -1,6 +1,7 @@
 """Build several recipes: each after those it depends on, and on past any that fails."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from ebmend import fs
 from ebmend.builds.command import Launcher, check_options, path_options
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import Build
-from ebmend.builds.run import EbRun
+from ebmend.builds.run import EbRun, skipped_for
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, site_with
 from ebmend.eb.modules import find_modules_tool
@@ -117,25 +118,40 @@ class Session:
                 Path(scratch),
             )
             for number, path in enumerate(self.order):
-                yield [*done, *self._unfinished(number)]
+                yield [*done, *self._unfinished(number, done)]
                 if interrupts.count:
                     return
-                sha256 = fs.digest(path)
-                if failed := [needed.name for needed in self._needs(path) if needed in broken]:
-                    builds = [Build(path, "skipped", notes=(f"it needs {', '.join(failed)}, which was not built",))]
+                sha256 = _digest(path)
+                if failed := [needed for needed in self._needs(path) if needed in broken]:
+                    builds = [skipped_for(path, failed)]
                 else:
                     run = EbRun(launcher, path, work / str(number), self.progress, self.request.stall_after)
-                    builds = run.run(interrupts)
-                if any(build.status in ("failed", "skipped") for build in builds):
-                    broken.add(path)
+                    builds = run.run(interrupts, {other for other in broken if not _is_same(other, path)})
                 for build in builds:
-                    is_own = build.path == path
-                    done.append(replace(build, sha256=sha256, checked=self._checked.get(path)) if is_own else build)
+                    if build.status in ("failed", "skipped"):
+                        broken |= {path, build.path}
+                    if build.path == path:
+                        done.append(replace(build, sha256=sha256, checked=self._checked.get(path)))
+                    else:
+                        done.append(replace(build, sha256=_digest(build.path)))
         yield done
 
-    def _unfinished(self, number: int) -> list[Build]:
+    def _unfinished(self, number: int, done: Sequence[Build]) -> list[Build]:
         note = ("ebmend was stopped before this was built",)
+        stopped = any(build.status == "interrupted" for build in done)
         return [
-            Build(path, "skipped" if later else "interrupted", notes=note, checked=self._checked.get(path))
+            Build(path, "skipped" if later or stopped else "interrupted", notes=note, checked=self._checked.get(path))
             for later, path in enumerate(self.order[number:])
         ]
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _digest(path: Path) -> str | None:
+    """A recipe may be gone by the time its turn comes, which is for eb to report."""
+    try:
+        return fs.digest(path)
+    except OSError:
+        return None

@@ -1,5 +1,6 @@
 """`ebmend build`"""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from ebmend.lint.check import Checked
 from ebmend.recipe.search import find_recipes
 from ebmend.report.folder import ReportWriter, default_folder
 from ebmend.report.host import describe_host
+from ebmend.report.redact import Redactor
 
 _UNITS = {"s": 1, "m": 60, "": 60, "h": 3600}
 
@@ -72,6 +74,7 @@ def command(
     Example:
       ebmend build PyTorch-2.6.0-foss-2024a.eb --report-dir report -- --robot --parallel 16
     """
+    terminal.mask_with(Redactor(os.environ).text)
     facts = load_facts(settings)
     request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
     with terminal.progress() as progress:
@@ -89,7 +92,9 @@ def command(
                     report = writer.write(builds)
                     has_built = any(build.files for build in builds)
             except EbmendError:
-                if not has_built:
+                if has_built:
+                    writer.close()
+                else:
                     writer.discard()
                 raise
             writer.close()

@@ -23,4 +23,8 @@ def print_report(report: Report, folder: Path) -> None:
         if "command.log" in build["logs"] and build["excerpt"]:
             for line in build["excerpt"].split("\n")[-_EXCERPT_LINES:]:
                 say((f"    | {line}", "dim"))
+        # What eb prints is the whole point of options such as -x.
+        shown = "console.log" if build["status"] == "nothing-built" else "easybuild.log"
+        if build["status"] != "success" and (log := build["logs"].get(shown) or build["logs"].get("console.log")):
+            say((f"    log: {folder / log}", "dim"))
     say(f"report: {folder / 'report.md'}")

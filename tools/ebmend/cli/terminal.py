@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import rich.progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STYLES: dict[str, dict[str, Any]] = {
     "good": {"fg": "green"},
     "warn": {"fg": "yellow"},
@@ -34,8 +35,18 @@ def _is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+_masks: list[Callable[[str], str]] = []
+
+
+def mask_with(mask: Callable[[str], str]) -> None:
+    """Pass all text through `mask` from now on, the error that may end the command included."""
+    _masks.append(mask)
+
+
 def plain(text: str) -> str:
     """Text from a stranger must not steer the terminal."""
+    for mask in _masks:
+        text = mask(text)
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -121,7 +132,8 @@ class TerminalProgress(Progress):
             self._live.start()
             self._shown = 0.0
         width = max(20, self._live.console.width - (60 if total else 4))
-        self._live.update(self._live.task_ids[0], description=plain(text)[:width], completed=done or 0, total=total)
+        label_text = plain(_ESCAPE.sub("", text).replace("\t", " "))[:width]
+        self._live.update(self._live.task_ids[0], description=label_text, completed=done or 0, total=total)
         # Drawn from here and not by a thread, since workers are forked while it shows.
         if time.monotonic() - self._shown > 0.1:
             self._shown = time.monotonic()

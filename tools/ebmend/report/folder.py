@@ -1,6 +1,7 @@
 """A report folder: `report.json`, its views, and each build's logs under `builds/`."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -22,7 +23,7 @@ from ebmend.report.redact import Redactor
 
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).with_name("report.schema.json")
-_OWN_NAMES = ("report.json", "report.md", "report.html", "builds", ".work")
+_OWN_NAMES = ("report.json", "report.md", "report.html", ".work")
 
 Report = dict[str, Any]
 
@@ -48,21 +49,36 @@ class ReportWriter:
         self._all_kept = True
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
+            self._check_unused()
             self._set_aside_earlier()
             self.work.mkdir(mode=0o700)
+            self._lock = os.open(self.work / "lock", os.O_CREAT | os.O_RDWR, 0o600)
+            with contextlib.suppress(OSError):  # a file system without locks
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             hint = "choose another folder with --report-dir"
             raise EbmendError(f"cannot write the report: {describe(error)}", hint) from error
 
+    def _check_unused(self) -> None:
+        with contextlib.suppress(OSError), open(self.work / "lock", "rb+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                hint = "wait for it, or choose another folder with --report-dir"
+                raise EbmendError(f"another build is writing its report to {self.folder}", hint) from None
+
     def _set_aside_earlier(self) -> None:
-        if not (self.folder / "report.json").exists() and not self.work.exists():
+        # `builds/` may be the user's own folder as well.
+        logs = [path for path in self.folder.glob("builds/[0-9]*-*") if any(path.glob("*.log"))]
+        paths = [self.folder / name for name in _OWN_NAMES if (self.folder / name).exists()]
+        if not paths:
             return
-        names = [name for name in _OWN_NAMES if (self.folder / name).exists()]
-        written = time.localtime((self.folder / names[0]).stat().st_mtime)
+        written = time.localtime(paths[0].stat().st_mtime)
         earlier = self.folder / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S', written)}-{os.urandom(2).hex()}"
-        earlier.mkdir(parents=True)
-        for name in names:
-            (self.folder / name).rename(earlier / name)
+        for path in (*paths, *logs):
+            target = earlier / path.relative_to(self.folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
 
     def write(self, builds: Sequence[Build]) -> Report:
         """Write the report as it stands. A build's logs are masked and stored the first time it is seen."""
@@ -86,6 +102,7 @@ class ReportWriter:
         return report
 
     def close(self) -> None:
+        os.close(self._lock)
         if self._all_kept:
             shutil.rmtree(self.work, ignore_errors=True)
 

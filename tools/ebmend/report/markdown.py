@@ -7,7 +7,7 @@ from typing import Any
 from ebmend.builds.result import duration
 from ebmend.report import words
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def _ticks(text: str, least: int) -> str:

@@ -14,9 +14,9 @@ from ebmend import fs
 
 MASK = b"***"
 
-_ENDINGS = "PASS|PASSWD|PASSWORD|PASSPHRASE|SECRET|TOKEN|KEY|CREDENTIAL|CREDS|COOKIE|LICENSE|LICENCE|WEBHOOK"
+_ENDINGS = "(?<!BY)PASS|PASSWD|PASSWORD|PASSPHRASE|SECRET|TOKEN|KEY|CREDENTIAL|CREDS|COOKIE|LICENSE|LICENCE|WEBHOOK"
 _SECRET_NAME = re.compile(
-    rf"(?:{_ENDINGS})S?\d*(?:_|$)|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|JWT|DSN|PW|PIN)(?:_|$)|_PWD(?:_|$)", re.I
+    rf"(?:{_ENDINGS})S?\d*(?:_|$)|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|JWT|DSN|PW)(?:_|$)|_PWD(?:_|$)|(?:^|_)PIN$", re.I
 )
 _SHOWN = re.compile(
     r"EASYBUILD_\w+|EB(ROOT|VERSION)\w+|EB_PYTHON|LOADEDMODULES|MODULEPATH|LMOD_VERSION|(LD_LIBRARY_|LIBRARY_|PYTHON|C)?PATH"
@@ -45,15 +45,22 @@ _SHAPES = [
         rb"(?:-----END [A-Z ]+-----)?",
     )
 ]
+_OPTIONS = rb"(?:password|passwd|token|secret|api-key)"
+_PASS = rb"PASS(?<!BYPASS)(?!=\d{1,5}\b)(?:WD|WORD|PHRASE)?"  # `PASS=12 FAIL=0` counts tests
 _AFTER_LABEL = [
     _URL_PASSWORD,
     re.compile(rb"(://)[\w.~%-]{16,300}(?=@)"),  # a token in the place of the user name
     re.compile(rb"(uthorization[\"']?: *[\"']?(?:[Bb]earer |[Bb]asic |[Tt]oken )?)[^\s\"'<>&]{6,}"),
-    re.compile(rb"(-(?:password|passwd|token|secret|api-key)[= ][\"']?)[^\s\"'<>&-][^\s\"'<>&]*"),
-    re.compile(rb"([?&](?:\w{0,20}_)?(?:token|password|secret|key|sig|signature)=)[^\s\"'<>&]+"),
+    *(re.compile(rb"(-%s: *)[\w.~+/=-]{8,}" % word) for word in (rb"Token", rb"TOKEN", rb"K(?:ey|EY)")),  # headers
+    re.compile(rb"(--(?:\w{1,20}-){0,3}%s[= ][\"']?)[^\s\"'<>&-][^\s\"'<>&]*" % _OPTIONS),
+    re.compile(rb"( -%s[= ][\"']?)[^\s\"'<>&-][^\s\"'<>&]*" % _OPTIONS),
+    *(
+        re.compile(rb"(%s(?:\w{0,20}_)?(?:token|password|secret|key|sig|signature)=)[^\s\"'<>&]+" % start)
+        for start in (rb"\?", rb"&")
+    ),
     *(
         re.compile(rb"(%s(?:_\w{0,40})?=[\"']?)[^\s\"'<>&$][^\s\"'<>&]*" % word)
-        for word in (rb"PASS(?:WD|WORD|PHRASE)?", rb"SECRET", rb"TOKEN", rb"_KEY", rb"APIKEY")
+        for word in (_PASS, rb"SECRET", rb"TOKEN", rb"_KEY", rb"APIKEY")
     ),
 ]
 # Fields that hold ebmend's own words or numbers, which a secret could only match by chance.
@@ -84,8 +91,10 @@ class Redactor:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         secrets = [value for name, value in environment.items() if _is_secret(name) and not os.path.isdir(value)]
-        for value in environment.values():
-            secrets += [os.fsdecode(found[2]) for found in _URL_PASSWORD.finditer(os.fsencode(value))]
+        for name, value in environment.items():
+            is_bare_proxy = name.lower().endswith("_proxy") and "://" not in value
+            urls = os.fsencode(f"://{value}" if is_bare_proxy else value)
+            secrets += [os.fsdecode(found[2]) for found in _URL_PASSWORD.finditer(urls)]
         forms = {form for value in secrets if value.lower() not in _HARMLESS_VALUES for form in _spellings(value)}
         self._secrets = sorted((os.fsencode(form) for form in forms if len(form) >= 4), key=len, reverse=True)
 

@@ -1,7 +1,8 @@
 """Given to `eb --hooks`: tells ebmend how a build goes, keeps its logs, and blocks downloads when offline.
 
-EBMEND_HOOKS holds a JSON object with the `folder` to write to, the `site_hooks` file, and `offline`. Events are JSON
-lines in `events.jsonl` there. The site's own hooks run as they would without these, and no fault here fails a build.
+EBMEND_HOOKS holds a JSON object with the `folder` to write to, the `site_hooks` file, `offline`, and the `unsupported`
+options and `broken` recipes at which eb is to stop. Events are JSON lines in `events.jsonl` in that folder. The site's
+own hooks run as they would without these, and no fault here fails a build.
 """
 
 import contextlib
@@ -11,12 +12,13 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 import types
 from typing import IO, Any, Callable, Dict, Optional
 
-from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework import easyblock
 from easybuild.tools import filetools, run
 from easybuild.tools import hooks as eb_hooks
 from easybuild.tools.build_log import EasyBuildError
@@ -77,7 +79,7 @@ class _Tee:
 def _tee_commands() -> None:
     def popen(*args: Any, **kwargs: Any) -> Any:
         process = subprocess.Popen(*args, **kwargs)
-        if process.stdout and not process.stderr:
+        if process.stdout and kwargs.get("stderr") == subprocess.STDOUT:
             process.stdout = _Tee(process.stdout)  # type: ignore[assignment]
         return process
 
@@ -85,13 +87,37 @@ def _tee_commands() -> None:
 
 
 def _note_ignored_failures() -> None:
-    original = EasyBlock.report_test_failure
+    original = easyblock.EasyBlock.report_test_failure
 
     def report_test_failure(self: Any, msg_or_error: Any) -> None:
         original(self, msg_or_error)  # raises, unless failures are ignored
         _emit("tests-ignored", message=getattr(msg_or_error, "msg", msg_or_error))
 
-    EasyBlock.report_test_failure = report_test_failure
+    easyblock.EasyBlock.report_test_failure = report_test_failure
+
+
+def _archive_site_hooks() -> None:
+    """eb stores its hooks file with each installation. The one that can change a build is the site's, not this."""
+    original = easyblock.reproduce_build
+
+    def reproduce_build(*args: Any, **kwargs: Any) -> Any:
+        folder = original(*args, **kwargs)
+        shutil.rmtree(os.path.join(folder, "hooks"), ignore_errors=True)
+        site_hooks = _CONFIG["site_hooks"]
+        if site_hooks:
+            filetools.copy_file(site_hooks, os.path.join(folder, "hooks", os.path.basename(site_hooks)))
+        return folder
+
+    easyblock.reproduce_build = reproduce_build
+
+
+def _stop(event: str, **fields: Any) -> None:
+    """End eb before it has built anything."""
+    _emit(event, **fields)
+    scratch = tempfile.gettempdir()  # eb has made this one for itself
+    if os.path.basename(scratch).startswith("eb-"):
+        shutil.rmtree(scratch, ignore_errors=True)
+    sys.exit(1)
 
 
 class _Follower:
@@ -108,12 +134,20 @@ class _Follower:
 
     def start(self) -> None:
         _emit("start")
+        # These are spelled out in full, also if they were abbreviated or come from eb's settings.
+        refused = [option for option in build_option("command_line") or [] if option in _CONFIG["unsupported"]]
+        if refused:
+            _stop("refused", options=refused)
 
     def parse(self, config: Any) -> None:
         _emit("parse")
 
     def pre_build_and_install_loop(self, recipes: Any) -> None:
-        _emit("plan", recipes=[recipe["spec"] for recipe in recipes])
+        paths = [recipe["spec"] for recipe in recipes]
+        _emit("plan", recipes=paths)
+        broken = [path for path in paths if path and os.path.realpath(path) in _CONFIG["broken"]]
+        if broken:
+            _stop("blocked", recipes=broken)
 
     def fail(self, error: BaseException) -> None:
         _emit("error", message=_message(error))
@@ -133,7 +167,8 @@ class _Follower:
             except Exception as error:
                 _emit("failed", message=_message(error))
                 raise
-            _emit("done", stop=app.cfg["stop"], skips_tests=build_option("skip_test_step"))
+            options = (("test", "skip_test_step"), ("sanitycheck", "skip_sanity_check"))
+            _emit("done", stop=app.cfg["stop"], skipped=[step for step, option in options if build_option(option)])
             return result
 
         app.run_all_steps = followed
@@ -210,6 +245,7 @@ def _install(namespace: Dict[str, Any]) -> None:
         _block_downloads()
     _tee_commands()
     _note_ignored_failures()
+    _archive_site_hooks()
     site, follower = eb_hooks.load_hooks(_CONFIG["site_hooks"]), _Follower()
     for name in eb_hooks.KNOWN_HOOKS:
         ours = _ours(follower, name[: -len("_hook")])

@@ -1,0 +1,55 @@
+"""What differs from site to site: the eb, the modules tool, the recipes."""
+
+import os
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+
+from ebmend.config import Settings
+from ebmend.eb.modules import find_modules_tool
+from ebmend.errors import EbmendError
+from ebmend.progress import SILENT
+from support.recipes import write
+from support.shared import public_input, require
+
+
+def test_eb_of_the_site_is_the_one_that_builds(workshop):
+    script = f'#!/bin/sh\nexport WHOSE=site\nexec "{sys.executable}" -P -m easybuild.main "$@"\n'
+    eb = write(workshop.root / "bin/eb", script)
+    eb.chmod(0o755)
+    recipe = workshop.recipe("demo", runtest='test "$WHOSE" = site')
+    built = workshop.build(recipe, env={"PATH": f"{eb.parent}{os.pathsep}{os.environ['PATH']}"})
+    assert built.statuses == [("demo", "success")]
+
+
+@pytest.mark.parametrize(
+    ("tool", "syntax", "module"), [("Lmod", "Lua", "1.0.lua"), ("EnvironmentModules", "Tcl", "1.0")]
+)
+def test_dependency_is_loaded_with_either_modules_tool(workshop, facts, modules_cache, tool, syntax, module):
+    try:
+        find_modules_tool(replace(facts.site, modules_tool=tool), Settings(cache_dir=modules_cache), SILENT)
+    except EbmendError as error:
+        require(False, f"needs {tool}: {error}")
+    recipes = (
+        workshop.recipe("base"),
+        workshop.recipe("top", dependencies=[("base", "1.0")], runtest="ls $EBROOTBASE/f*"),
+    )
+    built = workshop.build(
+        *recipes, eb=[f"--modules-tool={tool}", f"--module-syntax={syntax}"], env={"EBMEND_CACHE_DIR": modules_cache}
+    )
+    assert built.statuses == [("base", "success"), ("top", "success")]
+    assert built.report["host"]["modules_tool"] == tool
+    assert (workshop.prefix / "modules/all/top" / module).exists()
+
+
+def test_public_recipes_for_bzip2_and_unzip_are_installed(workshop):
+    public = public_input("recipes")
+    shutil.copy(public_input("bzip2"), workshop.sources / "bzip2-1.0.8.tar.gz")
+    shutil.copy(public_input("unzip"), workshop.sources / "unzip60.tar.gz")
+    recipes = public / "b/bzip2/bzip2-1.0.8.eb", public / "u/UnZip/UnZip-6.0.eb"
+    built = workshop.build(*recipes, eb=["--filter-deps=binutils"])
+    assert (built.code, built.statuses) == (0, [("bzip2", "success"), ("UnZip", "success")])
+    assert {patch["verdict"] for patch in built["UnZip"]["patches"]} <= {"clean", "offset", "fuzz"}
+    assert workshop.installed("UnZip", "bin/unzip", "6.0").exists()

@@ -1,0 +1,84 @@
+"""Finding eb and a modules tool."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from ebmend.eb import modules
+from ebmend.eb.program import find_program
+from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
+from support.recipes import write
+
+
+def program(path):
+    write(path, "#!/bin/sh\n").chmod(0o755)
+    return str(path)
+
+
+@pytest.fixture(autouse=True)
+def bare(facts, tmp_path, monkeypatch):
+    """A machine with no eb and no modules tool."""
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setattr(modules, "USUAL_PLACES", ())
+    for name in ("LMOD_CMD", "MODULES_CMD", "EB_PYTHON"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_configured_eb_beats_the_one_on_the_path_which_beats_the_bundled_one(tmp_path, settings):
+    assert find_program(settings).bundled
+    on_path, configured = program(tmp_path / "bin/eb"), program(tmp_path / "other/eb")
+    assert find_program(settings).command == (on_path,)
+    assert find_program(replace(settings, eb=configured)).command == (configured,)
+
+
+def test_configured_eb_that_is_absent_is_an_error(settings):
+    with pytest.raises(EbmendError, match="EBMEND_EB is absent"):
+        find_program(replace(settings, eb="absent"))
+
+
+def test_eb_in_an_inactive_virtual_environment_gets_its_python(tmp_path, settings):
+    write(tmp_path / "pyvenv.cfg", "")
+    program(tmp_path / "bin/eb")
+    python = program(tmp_path / "bin/python")
+    assert find_program(settings).env == {"EB_PYTHON": python}
+
+
+def test_lmod_is_used_unless_the_site_chose_otherwise(tmp_path, facts, settings):
+    lmod, tcl = program(tmp_path / "bin/lmod"), program(tmp_path / "bin/modulecmd.tcl")
+    assert modules.find_modules_tool(facts.site, settings, SILENT) == ("Lmod", {"LMOD_CMD": lmod})
+    tool = modules.find_modules_tool(replace(facts.site, modules_tool="EnvironmentModules"), settings, SILENT)
+    assert (tool.env["MODULES_CMD"], tool.env["EASYBUILD_MODULE_SYNTAX"]) == (tcl, "Tcl")
+
+
+def test_chosen_lmod_is_not_replaced_by_another_tool(facts, settings):
+    with pytest.raises(EbmendError, match="configured for Lmod"):
+        modules.find_modules_tool(replace(facts.site, modules_tool="Lmod"), settings, SILENT)
+
+
+def test_no_tool_is_installed_offline(facts, settings):
+    with pytest.raises(EbmendError, match="there is neither") as raised:
+        modules.find_modules_tool(facts.site, settings, SILENT)
+    assert "--offline" in raised.value.hint
+
+
+def test_absent_extra_is_named(facts, settings, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rattler", None)
+    with pytest.raises(EbmendError) as raised:
+        modules.find_modules_tool(facts.site, replace(settings, offline=False), SILENT)
+    assert "`modules` extra" in raised.value.hint
+
+
+def test_tool_is_installed_once_and_again_after_the_cache_has_moved(tmp_path, facts, settings, monkeypatch):
+    installed, notices, progress = [], [], Progress()
+    progress.notice = notices.append
+    monkeypatch.setattr(
+        modules, "_install", lambda prefix, _: installed.append(program(prefix / "libexec/modulecmd.tcl"))
+    )
+    modules.find_modules_tool(facts.site, replace(settings, offline=False), progress)
+    tool = modules.find_modules_tool(facts.site, settings, progress)
+    assert installed == [tool.env["MODULES_CMD"]] and "no modules tool was found" in notices[-1]
+    moved = settings.cache_dir.rename(tmp_path / "moved")
+    modules.find_modules_tool(facts.site, replace(settings, offline=False, cache_dir=moved), progress)
+    assert len(installed) == 2

@@ -1,0 +1,93 @@
+"""The report folder."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from ebmend.builds.result import Build
+from ebmend.errors import EbmendError
+from ebmend.report import host
+from ebmend.report.excerpt import excerpt_of
+from ebmend.report.folder import ReportWriter
+from support.builds import validator
+from support.recipes import write
+
+
+@pytest.fixture
+def new_writer(tmp_path):
+    sample = json.loads((Path(__file__).parent / "samples/format-1.json").read_text())
+    return lambda: ReportWriter(tmp_path / "report", sample["host"], ["ebmend", "build"])
+
+
+@pytest.mark.parametrize(
+    ("statuses", "overall"),
+    [
+        (["success", "nothing-built"], "success"),
+        (["nothing-built"], "nothing-built"),
+        (["success", "tests-ignored"], "tests-ignored"),
+        (["tests-ignored", "failed", "skipped"], "failed"),
+        (["failed", "interrupted"], "interrupted"),
+    ],
+)
+def test_most_telling_status_is_that_of_the_report(new_writer, statuses, overall):
+    report = new_writer().write([Build(Path("a.eb"), status) for status in statuses])
+    validator().validate(report)
+    assert report["status"] == overall
+
+
+def test_unmasked_logs_are_for_the_user_alone(new_writer):
+    assert new_writer().work.stat().st_mode & 0o077 == 0
+
+
+def test_log_that_cannot_be_stored_stays_where_it_is_and_costs_no_report(new_writer):
+    writer = new_writer()
+    log = write(writer.work / "console.log", "text")
+    write(writer.folder / "builds", "a file in the way")
+    report = writer.write([Build(Path("a.eb"), "failed", files={"console.log": log})])
+    writer.close()
+    assert "could not be stored" in report["builds"][0]["notes"][0]
+    assert log.exists()
+
+
+def test_reuse_of_a_folder_moves_only_what_ebmend_wrote(new_writer):
+    writer = new_writer()
+    writer.write([Build(Path("a.eb"), "failed", files={"console.log": write(writer.work / "log", "text")})])
+    writer.close()
+    own = write(writer.folder / "builds/2024-spring/notes.txt", "mine")
+    new_writer()
+    (earlier,) = (writer.folder / "earlier").iterdir()
+    moved = sorted(str(path.relative_to(earlier)) for path in earlier.rglob("*") if path.is_file())
+    assert moved == ["builds/1-a/console.log", "report.json", "report.md"]
+    assert own.exists()
+
+
+def test_folder_that_cannot_be_made_is_an_error_with_a_hint(new_writer, tmp_path):
+    write(tmp_path / "report", "a file")
+    with pytest.raises(EbmendError, match="cannot write the report") as raised:
+        new_writer()
+    assert "--report-dir" in raised.value.hint
+
+
+def test_names_and_logs_need_not_be_utf8(new_writer):
+    writer = new_writer()
+    log = write(writer.work / "log", b"caf\xe9\n")
+    report = writer.write([Build(Path("caf\udce9.eb"), "failed", files={"console.log": log})])
+    assert report["builds"][0]["excerpt"] == "caf\ufffd"
+
+
+def test_excerpt_is_the_end_of_a_log_as_a_terminal_would_show_it(tmp_path):
+    log = write(tmp_path / "log", "early\n" * 100_000 + "\x1b[31mred\x1b[0m\r\n10%\r100%\n" + "x" * 5000 + "\n\n")
+    lines = excerpt_of(log).split("\n")
+    assert len(lines) == 40 and lines[-3:] == ["red", "100%", "x" * 400 + " ..."]
+
+
+@pytest.mark.parametrize(
+    ("script", "gpus", "driver"),
+    [("echo 'GPU A, 550.54'; echo 'GPU A, 550.54'", ["GPU A"] * 2, "550.54"), ("echo 'no, driver'; exit 9", [], None)],
+)
+def test_gpus_are_those_that_the_driver_lists(tmp_path, monkeypatch, facts, script, gpus, driver):
+    write(tmp_path / "nvidia-smi", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    described = host.describe_host(facts.site, "Lmod")
+    assert (described["gpus"], described["gpu_driver"]) == (gpus, driver)

@@ -1,0 +1,77 @@
+"""The stored sample of format 1, and what text from recipes and logs can do to its Markdown."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+
+from ebmend.cli.reports import print_report
+from ebmend.report.markdown import render_markdown
+from support.builds import validator
+
+HOSTILE = [
+    "```\n# MARK\n```",
+    "`````````\nMARK",
+    "` MARK `",
+    "MARK`",
+    "a | MARK | b",
+    "a \\| MARK \\\\| b",
+    "</details>\n\n<img src=MARK> @MARK [MARK](https://example.org)",
+    "a\r```\rMARK",
+    "\x1b[2J\x9b\u202eMARK\u2028MARK",
+]
+
+
+@pytest.fixture
+def report():
+    return json.loads((Path(__file__).parent / "samples/format-1.json").read_text())
+
+
+def test_schema_is_a_schema():
+    jsonschema.Draft202012Validator.check_schema(validator().schema)
+
+
+def test_sample_is_valid(report):
+    validator().validate(report)
+
+
+def test_schema_refuses_an_unknown_status(report):
+    report["builds"][0]["status"] = "fine"
+    assert not validator().is_valid(report)
+
+
+def test_sample_renders_as_markdown(report):
+    text = render_markdown(report)
+    assert text.startswith("# FAILED: 1 built, 1 failed, 1 skipped in 12 min 34 s\n")
+    assert "| `solver-4.0.eb` | failed in the test step | 11 min 28 s |" in text
+    assert "| `solver-4.0_relax-tolerance.patch` | fuzz |" in text
+    assert "2 x Example GPU 80GB, driver 550.54" in text
+    assert "FAIL: test_converges" in text and "HOME MY_TOKEN" in text
+
+
+def test_sample_renders_as_text(report, capsys):
+    print_report(report, Path("report"))
+    text = capsys.readouterr().out
+    assert "  solver-4.0.eb: failed in the test step (11 min 28 s)\n" in text
+    assert "    | FAIL: test_converges\n" in text
+    assert "    log: report/builds/2-solver-4.0/easybuild.log\n" in text
+
+
+def tokens(report, text):
+    build = report["builds"][1]
+    build |= {"recipe": text, "error": text, "excerpt": text, "notes": [text]}
+    build["patches"][0] |= {"name": text, "part": text}
+    build["findings"][0]["message"] = report["command"] = report["host"]["cpu"] = text
+    report["environment"] = {"CFLAGS": text, text: None}
+    blocks = MarkdownIt("commonmark").enable("table").parse(render_markdown(report))
+    return [token for block in blocks for token in block.children or [block]]
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_text_from_outside_stays_inside_code(report, text):
+    plain, hostile = tokens(report, "MARK"), tokens(report, text)
+    assert [token.type for token in hostile] == [token.type for token in plain]
+    assert {token.type for token in hostile if "MARK" in token.content} == {"fence", "code_inline"}
+    assert not set("\x1b\x9b\u202e\r") & set(render_markdown(report))
