@@ -8,7 +8,8 @@ RECIPE := easyconfigs/e/expecttest/expecttest-0.3.0.eb
 
 # eb refuses root unless told otherwise. The demo installs nowhere but in its own scratch folder.
 demo: export EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES := 1
-demo: export EBMEND_CACHE_DIR := $(DEMO)/cache
+# The modules tool that ebmend may install cannot run from a path with spaces. There, the user's own cache is used.
+demo: export EBMEND_CACHE_DIR := $(if $(word 2,$(CURDIR)),,$(DEMO)/cache)
 demo: export EBMEND_DATA_DIR := $(DEMO)/data
 demo: export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: $(VENV)/.ready

@@ -44,6 +44,14 @@ def test_dependency_is_loaded_with_either_modules_tool(workshop, facts, modules_
     assert (workshop.prefix / "modules/all/top" / module).exists()
 
 
+def test_broken_modules_tool_is_not_the_fault_of_a_recipe(workshop):
+    tool = write(workshop.root / "bin/lmod", "#!/bin/sh\nexit 1\n")
+    tool.chmod(0o755)
+    env = {"LMOD_CMD": tool, "PATH": f"{tool.parent}{os.pathsep}{os.environ['PATH']}"}
+    built = workshop.build(workshop.recipe("demo"), eb=["--modules-tool=Lmod"], env=env)
+    assert built.code == 2 and "eb does not start" in built.err and "module --version" in built.err
+
+
 def test_public_recipes_for_bzip2_and_unzip_are_installed(workshop):
     public = public_input("recipes")
     shutil.copy(public_input("bzip2"), workshop.sources / "bzip2-1.0.8.tar.gz")

@@ -82,3 +82,9 @@ def test_tool_is_installed_once_and_again_after_the_cache_has_moved(tmp_path, fa
     moved = settings.cache_dir.rename(tmp_path / "moved")
     modules.find_modules_tool(facts.site, replace(settings, offline=False, cache_dir=moved), progress)
     assert len(installed) == 2
+
+
+def test_cache_path_that_the_tool_could_not_run_from_is_refused(tmp_path, facts, settings):
+    with pytest.raises(EbmendError, match="cannot run from") as raised:
+        modules.find_modules_tool(facts.site, replace(settings, offline=False, cache_dir=tmp_path / "a b"), SILENT)
+    assert "EBMEND_CACHE_DIR" in raised.value.hint

@@ -47,7 +47,7 @@ class Events:
         self._folder = folder
         self._read = 0
         self.started = False
-        self.has_parsed = False
+        self.lacks_modules_tool = False
         self.planned: list[str] | None = None
         self.refused: list[str] = []
         """Options that eb was stopped for."""
@@ -75,8 +75,6 @@ class Events:
     def _take(self, kind: str, now: float, event: dict[str, Any]) -> None:
         if kind == "start":
             self.started = True
-        elif kind == "parse":
-            self.has_parsed = True
         elif kind == "plan":
             self.planned = [str(path) for path in event["recipes"]]
         elif kind == "refused":
@@ -85,6 +83,7 @@ class Events:
             self.blocked_by = [str(path) for path in event["recipes"]]
         elif kind == "error":
             self.error = str(event["message"])
+            self.lacks_modules_tool = bool(event["in_modules_tool"]) and not self.attempts
         elif kind == "recipe":
             folder = self._folder / str(len(self.attempts) + 1)
             names = (str(event[key]) for key in ("path", "module", "log"))

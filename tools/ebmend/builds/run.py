@@ -100,7 +100,7 @@ class EbRun:
         if code and not interrupted:
             killed = f"eb was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
             error = events.error or killed or last_words(_tail(self.console, 20_000)) or f"eb exited with {code}"
-            if not events.started or (not events.has_parsed and "modules tool" in error.lower()):
+            if not events.started or events.lacks_modules_tool:
                 raise EbmendError(f"eb does not start: {error}", _start_hint(error))
         explained = any(not attempt.done for attempt in events.attempts)
         for attempt in events.attempts:

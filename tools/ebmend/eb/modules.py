@@ -1,6 +1,7 @@
 """The modules tool that eb needs: the site's, or else one that is installed into the cache."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -60,8 +61,14 @@ def _installed(settings: Settings, progress: Progress) -> Path:
             if settings.offline:
                 hint = "install one, or run once without --offline so that ebmend can"
                 raise EbmendError("eb needs Lmod or Environment Modules, and there is neither", hint)
+            if re.search(r"""[\s"'$;\\{}\[\]]""", str(prefix)):  # its scripts have the path unquoted
+                hint = "set EBMEND_CACHE_DIR to a folder without spaces or quotes in its path, or install Lmod"
+                raise EbmendError(f"Environment Modules cannot run from {prefix}", hint)
             shutil.rmtree(prefix, ignore_errors=True)
             _install(prefix, progress)
+            # In a long path, the installer leaves it to `env` to find a tclsh, and the machine may have none.
+            script = command.read_bytes().partition(b"\n")[2]
+            command.write_bytes(b"#!%s\n%s" % (os.fsencode(prefix / "bin" / "tclsh"), script))
             finished.write_bytes(os.fsencode(prefix))
     progress.notice(f"no modules tool was found, so eb uses Environment Modules from {prefix}")
     return command

@@ -139,9 +139,6 @@ class _Follower:
         if refused:
             _stop("refused", options=refused)
 
-    def parse(self, config: Any) -> None:
-        _emit("parse")
-
     def pre_build_and_install_loop(self, recipes: Any) -> None:
         paths = [recipe["spec"] for recipe in recipes]
         _emit("plan", recipes=paths)
@@ -150,7 +147,8 @@ class _Follower:
             _stop("blocked", recipes=broken)
 
     def fail(self, error: BaseException) -> None:
-        _emit("error", message=_message(error))
+        functions = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+        _emit("error", message=_message(error), in_modules_tool="modules_tool" in functions)
 
     crash = fail
 
