@@ -30,7 +30,7 @@ def git(folder: Path, *args: str) -> str:
     command = [*(["env", *unset] if unset else []), "git", *args]
     runner: Any = gitpython.Git(folder)
     try:
-        return str(runner.execute(command, env={"GIT_TERMINAL_PROMPT": "0"}))
+        return str(runner.execute(command, env={"GIT_TERMINAL_PROMPT": "0"}, strip_newline_in_stdout=False))
     except gitpython.GitCommandNotFound as error:
         raise GitError("git is not installed", "install git") from error
     except gitpython.GitCommandError as error:
@@ -47,6 +47,9 @@ def check_out(git_config: Mapping[str, Any], target: Path) -> None:
         raise GitError("`git_config` needs `url`, `repo_name`, and one of `tag` and `commit`")
     if not re.fullmatch(r"\w[\w./+@-]*", revision):
         raise GitError(f"{revision!r} is not a tag or a commit")
+    for key in ("extra_config_params", "recurse_submodules"):
+        if not isinstance(git_config.get(key) or (), list | tuple):
+            raise GitError(f"`{key}` in `git_config` is not a list", "put it in square brackets")
     settings = [str(item) for item in git_config.get("extra_config_params") or ()]
     options = [word for item in settings if _HARMLESS_SETTING.fullmatch(item) for word in ("-c", item)]
     submodules = [f":{path}" for path in git_config.get("recurse_submodules") or ()]
@@ -73,3 +76,24 @@ def check_out(git_config: Mapping[str, Any], target: Path) -> None:
                 raise
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def committed(path: Path) -> bytes:
+    """A file's content in the last commit."""
+    return os.fsencode(git(path.parent, "cat-file", "blob", f"HEAD:./{path.name}"))
+
+
+def changed_files(folder: Path, ref: str) -> list[Path]:
+    """What differs from where this branch left `ref`: committed or not, new, changed or deleted."""
+    try:
+        top = Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
+    except GitError as error:
+        raise GitError(f"{folder}: {error.message}", "run it in a git repository") from error
+    try:
+        base = git(top, "merge-base", "--end-of-options", ref, "HEAD").strip()
+    except GitError as error:
+        hint = "name a branch or commit; in a shallow clone, fetch enough history first"
+        raise GitError(f"cannot find where this branch left {ref}", hint) from error
+    names = git(top, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", base, "--")
+    names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
+    return [top / name for name in sorted(set(names.split("\0")) - {""})]

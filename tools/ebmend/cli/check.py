@@ -7,19 +7,22 @@ from typing import Any
 import click
 
 from ebmend import parallel
-from ebmend.cli import options, terminal, verdicts
+from ebmend.cli import options, targets, terminal, verdicts
+from ebmend.cli.findings import PRINTERS
 from ebmend.cli.terminal import counted, say
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
 from ebmend.lint.check import Checked, check_recipe
+from ebmend.lint.finding import Finding
+from ebmend.lint.selection import Selection
 from ebmend.progress import Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.series.check import Scope
 
 
 @click.command("check")
-@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE|DIR...", type=click.Path())
+@click.argument("recipes", nargs=-1, metavar="RECIPE|DIR...", type=click.Path())
 @click.option(
     "--source",
     type=click.Path(exists=True, path_type=Path),
@@ -30,9 +33,11 @@ from ebmend.series.check import Scope
 @click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
 @click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
+@targets.changed
+@targets.with_selection
 @options.jobs
 @options.with_settings()
-@options.output_format()
+@options.output_format(*PRINTERS)
 def command(
     recipes: Sequence[str],
     source: Path | None,
@@ -40,6 +45,8 @@ def command(
     all_sources: bool,
     no_post_install: bool,
     verbose: bool,
+    changed: str | None,
+    selection: Selection,
     jobs: int,
     settings: Settings,
     output_format: str,
@@ -51,28 +58,36 @@ def command(
       ebmend check PyTorch-2.6.0-foss-2024a.eb
       ebmend check PyTorch-2.6.0-foss-2024a.eb --source ~/pytorch-v2.7.0.tar.gz
     """
+    if not recipes and not changed:
+        raise click.UsageError("name recipes or folders, or use --changed")
     facts = load_facts(settings)
-    paths = find_recipes(recipes, facts.site)
+    if changed:
+        paths = targets.changed_since(changed, recipes, facts, settings).recipes
+    else:
+        paths = find_recipes(recipes, facts.site)
     scope = Scope(source, all_sources, post_install=not no_post_install)
     results = []
     with terminal.progress() as progress:
 
         def work(path: Path) -> Checked:
-            return check_recipe(path, facts, settings, scope, progress)
+            return check_recipe(path, facts, settings, scope, progress, selection)
 
         for checked in _with_count(parallel.map_in_order(work, paths, jobs), len(paths), progress):
             results.append(checked)
             if output_format == "text":
                 _print(checked, verbose, gap=len(results) < len(paths))
     codes = [_exit_code(checked, strict, scope) for checked in results]
+    findings = list(dict.fromkeys(finding for checked in results for finding in checked.findings))
     if output_format == "json":
-        findings = [finding.to_json() for checked in results for finding in checked.findings]
-        terminal.print_json({"recipes": [_to_json(checked) for checked in results], "findings": findings})
-    elif len(results) > 1:
+        listed = [finding.to_json() for finding in findings]
+        terminal.print_json({"recipes": [_to_json(checked) for checked in results], "findings": listed})
+    elif output_format in PRINTERS:
+        PRINTERS[output_format]([*findings, *(finding for checked in results for finding in _as_findings(checked))])
+    elif len(results) != 1:
         tally = f"{codes.count(0)} in order, {codes.count(1)} with problems, {codes.count(2)} not fully checked"
         say()
         say((f"{counted(len(results), 'recipe')}: {tally}", "bold"))
-    return 1 if 1 in codes else max(codes)
+    return 1 if 1 in codes else max(codes, default=0)
 
 
 def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> Iterator[Checked]:
@@ -86,13 +101,30 @@ def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> I
 def _exit_code(checked: Checked, strict: bool, scope: Scope) -> int:
     patches = checked.series.patches
     if (
-        any(strict or finding.severity == "error" for finding in checked.findings)
+        not checked.readable
+        or any(strict or finding.severity == "error" for finding in checked.findings)
         or any(not patch.applied and patch.verdict != "unchecked" for patch in patches)
         or (strict and any(patch.verdict == "fuzz" or patch.warnings for patch in patches))
     ):
         return 1
     absent = scope.all_sources and any(source.path is None for source in checked.series.sources)
     return EbmendError.exit_code if absent or any(patch.verdict == "unchecked" for patch in patches) else 0
+
+
+def _as_findings(checked: Checked) -> Iterator[Finding]:
+    """The verdicts that need attention, for formats that know only findings."""
+    for patch in checked.series.patches:
+        if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
+            hunks = [hunk for hunk in patch.hunks if (hunk.fuzz if patch.applied else hunk.status != "applied")]
+            reasons = [problem.message for problem in patch.problems]
+            reasons += [f"{h.file}: hunk {h.number} {'needs fuzz' if patch.applied else 'does not fit'}" for h in hunks]
+            line = next(
+                (item for item in (*(h.patch_line for h in hunks), *(p.line for p in patch.problems)) if item), 1
+            )
+            message = f"{patch.name} in {checked.path.name}: {'; '.join(reasons[:3])}"
+            hint = next((problem.hint for problem in patch.problems), None)
+            where, rule = str(patch.path or checked.path), f"patch-{patch.verdict}"
+            yield Finding(where, line, rule, "warning" if patch.applied else "error", message, hint)
 
 
 def _to_json(checked: Checked) -> dict[str, Any]:
@@ -117,10 +149,11 @@ def _print(checked: Checked, verbose: bool, *, gap: bool) -> None:
     if details and series.patches:
         say()
         verdicts.print_results(series.patches, everything=verbose)
-    if checked.findings or (notes and details):
+    findings = checked.findings_beyond_verdicts
+    if findings or (notes and details):
         say()
-    verdicts.print_findings(checked.findings)
+    verdicts.print_findings(findings)
     for note in notes:
         say((f"note: {note}", "dim"))
-    if gap and (details or checked.findings):
+    if gap and (details or findings):
         say()

@@ -41,9 +41,12 @@ class LazyGroup(click.Group):
 
 _VERBS = {
     "show": ("show", "Print what recipes say: version, toolchain, sources and patches."),
+    "lint": ("lint", "Find faults in recipes and patches, and fix the safe ones."),
     "check": ("check", "Try every patch of a recipe on its sources."),
     "patch": ("patch", "Work with patches."),
     "build": ("build", "Install recipes with eb, and write a test report."),
+    "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
+    "completion": ("completion", "Print a completion script for bash, zsh or fish."),
 }
 
 

@@ -6,6 +6,9 @@ from ebmend.cli.main import LazyGroup
 
 _VERBS = {
     "apply": ("patch_apply", "Apply patches to a folder, as eb would."),
+    "add": ("patch_add", "Add a patch to recipes, with its checksum."),
+    "remove": ("patch_remove", "Take a patch out of recipes, with its checksum."),
+    "list": ("patch_list", "Say which recipes use a patch, and which files it touches."),
 }
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts
-from ebmend.errors import RecipeError
-from ebmend.lint import files
+from ebmend.lint import checksums, excluded_tests
 from ebmend.lint.finding import Finding
+from ebmend.lint.patches import examine_patch
+from ebmend.lint.recipe import RecipeLinter
+from ebmend.lint.selection import Selection
 from ebmend.progress import SILENT, Progress
-from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder
 from ebmend.series.check import Scope, SeriesResult, check_series
 
 
@@ -20,13 +20,37 @@ class Checked(NamedTuple):
     findings: tuple[Finding, ...]
     readable: bool = True
 
+    @property
+    def findings_beyond_verdicts(self) -> list[Finding]:
+        """Leaves out what the verdicts on the patches already say."""
+        said = {notice.message for patch in self.series.patches for notice in (*patch.problems, *patch.warnings)}
+        return [finding for finding in self.findings if finding.message not in said]
 
-def check_recipe(path: Path, facts: Facts, settings: Settings, scope: Scope, progress: Progress = SILENT) -> Checked:
-    try:
-        finder = Finder(read_recipe(path, facts.language), facts.site, settings)
-    except RecipeError as error:
-        finding = Finding(str(path), error.line, "unreadable", "error", error.reason, error.hint)
-        return Checked(path, SeriesResult((), (), ()), (finding,), readable=False)
+
+def check_recipe(
+    path: Path,
+    facts: Facts,
+    settings: Settings,
+    scope: Scope,
+    progress: Progress = SILENT,
+    selection: Selection | None = None,
+) -> Checked:
+    selection, linter = selection or Selection(), RecipeLinter(facts, settings)
+    problems, finder, ignores = linter.examine(path)
+    if finder is None:  # whatever is selected, this must not pass
+        return Checked(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
+    absent = [entry for part, entry in finder.recipe.patches() if not finder.find(part, entry)]
     series = check_series(finder, settings, scope, progress)
-    findings = [*files.patch_findings(finder), *files.source_findings(finder, series.sources)]
-    return Checked(path, series, tuple(sorted(findings, key=lambda finding: finding.line)))
+    if any(patch.path and patch.name == entry.name for entry in absent for patch in series.patches):
+        problems = linter.examine(path).problems  # now with the patches that were downloaded
+    later = [*checksums.of_sources(series.sources), *excluded_tests.absent(finder.recipe, series, settings)]
+    if selection.counts("missing-dependency", path):
+        from ebmend.lint.providers import Providers
+
+        later += Providers(finder.recipe_roots, facts.language).problems(finder.recipe)
+    problems += (problem for problem in later if not ignores.cover(problem.rule, problem.line))
+    findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
+    files = (finder.find(part, entry) for part, entry in finder.recipe.patches() if entry.copy is None)
+    for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
+        findings += (problem.found_in(file) for problem in examine_patch(file).problems)
+    return Checked(path, series, tuple(selection.kept(findings)))

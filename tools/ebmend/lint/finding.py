@@ -1,19 +1,44 @@
 """One thing that is wrong in a file."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-Severity = Literal["error", "warning"]
+from ebmend.lint.rules import RULES, Severity
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Finding:
+class Finding(NamedTuple):
     path: str
     line: int
     rule: str
     severity: Severity
     message: str
     hint: str | None = None
+    fixable: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return self._asdict()
+
+
+class Problem(NamedTuple):
+    """What a rule yields: a finding that is not yet tied to a file."""
+
+    rule: str
+    line: int
+    message: str
+    hint: str | None = None
+    fix: Callable[[], str] | None = None
+    """Gives the recipe's text without the problem."""
+    severity: Severity | None = None
+    """In place of the rule's own."""
+    edited_patch: str | None = None
+    """The patch whose checksum the fix updates, which its other users need too."""
+
+    def found_in(self, path: object) -> Finding:
+        severity = self.severity or RULES[self.rule].severity
+        return Finding(str(path), self.line, self.rule, severity, self.message, self.hint, self.fix is not None)
+
+
+def shown(value: object, most: int = 60) -> str:
+    """A value as it would be written, cut to fit in a message."""
+    text = repr(value)
+    return text if len(text) <= most else f"{text[: most - 20]}...{text[-17:]}"

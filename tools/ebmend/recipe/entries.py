@@ -67,7 +67,7 @@ class EntryReader(NamedTuple):
             hint = "write a file name, or a dict with `filename`"
             raise RecipeError(self.document.path, line, f"{item!r:.100} is not a source", hint)
         for key, value in spec.items():
-            kind = {"source_urls": list | tuple, "git_config": dict}.get(key, str)
+            kind = {"source_urls": object, "git_config": dict}.get(key, str)
             if key not in _SOURCE_KEYS or not (value is None or isinstance(value, kind)):
                 reason = f"the source {spec['filename']} has an unknown or ill-formed key {key!r}"
                 raise RecipeError(self.document.path, line, reason, "the keys are " + ", ".join(_SOURCE_KEYS))

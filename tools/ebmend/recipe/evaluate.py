@@ -70,6 +70,7 @@ _SPELLED = {
     ast.Attribute: "attribute access",
     ast.NamedExpr: "`:=`",
 }
+MISSING_COMMA = "a comma is missing after this item"
 _HINT = "ebmend reads recipes without running them; write this with plain values, or use `ebmend build`, which runs eb"
 
 Display = ast.List | ast.Tuple | ast.Set | ast.Dict
@@ -410,6 +411,9 @@ class _Machine:
             function = getattr(self.changing(owner) if callee.attr in _MUTATING else owner, callee.attr)
         elif isinstance(callee, ast.Name) and callee.id in _BUILTINS and callee.id not in self.names:
             owner, function = None, _BUILTINS[callee.id]
+        elif isinstance(callee, ast.Tuple | ast.List | ast.Dict | ast.Constant):
+            self.line = callee.end_lineno or callee.lineno
+            raise TypeError(MISSING_COMMA)
         else:
             raise Refused(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
         args = self.spread(node.args)

@@ -1,5 +1,6 @@
 """Make a `Recipe` of an evaluated file."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,29 @@ from ebmend.recipe.entries import EntryReader
 from ebmend.recipe.model import Part, Recipe, Toolchain
 from ebmend.recipe.templates import Templates, TooLong
 
+ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
 _PATCH_LISTS = ("patches", "postinstallpatches")
 
 
-def read_recipe(path: Path, language: Language) -> Recipe:
-    return recipe_of(read_document(path, language), language)
+def read_recipe(path: Path, language: Language, data: bytes | None = None) -> Recipe:
+    """The recipe at `path`, or `data` as if it were saved there."""
+    return recipe_of(read_document(path, language, data), language)
+
+
+def reread(recipe: Recipe, text: str, language: Language) -> Recipe:
+    """The recipe as it would be with this text."""
+    return read_recipe(recipe.path, language, recipe.document.text.encode(text, recipe.path))
+
+
+def on_other_architectures(recipe: Recipe, language: Language) -> list[Recipe]:
+    """The recipe on each other architecture that it supports, if it depends on that at all."""
+    variants = []
+    if "ARCH" in recipe.document.text.text:
+        for arch in sorted(set(ARCHITECTURES) - {language.constants["ARCH"]}):
+            with contextlib.suppress(RecipeError):
+                elsewhere = language._replace(constants=language.constants | {"ARCH": arch})
+                variants.append(reread(recipe, recipe.document.text.text, elsewhere))
+    return variants
 
 
 def recipe_of(document: Document, language: Language) -> Recipe:
@@ -117,19 +136,28 @@ class _Reader:
             patches = reader.patches(len(sources), _PATCH_LISTS)
             yield Part("component", name, version, line, easyblock, (*sources,), (*patches,), options, item, templates)
 
+    def extension_defaults(self, main: Part) -> dict[str, Any]:
+        """What the main software's easyblock adds to `exts_default_options`."""
+        bases = main.easyblock.bases
+        if "PythonBundle" in bases:
+            return {"source_urls": self.source_urls(main.easyblock), "nosource": self.parameters.get("dummy_package")}
+        if "EB_Python" in bases:
+            return {"source_urls": [self.language.constants["PYPI_SOURCE"]]}
+        if "JuliaBundle" in bases:
+            return {
+                "sources": [{"download_filename": "v%(version)s.tar.gz", "filename": "%(name)s-%(version)s.tar.gz"}]
+            }
+        return {"nosource": True} if "EB_OCaml" in bases else {}
+
     def extensions(self, main: Part) -> Iterator[Part]:
-        # Python and its bundles hand their extensions a default for `source_urls`.
-        default_urls = []
-        if "PythonBundle" in main.easyblock.bases:
-            default_urls = self.source_urls(main.easyblock)
-        elif "EB_Python" in main.easyblock.bases:
-            default_urls = [self.language.constants["PYPI_SOURCE"]]
+        defaults = self.extension_defaults(main)
         main_urls = main.templates.resolve(self.source_urls(main.easyblock))
         for item, line, name, version, options in self.listed("exts_list", "exts_default_options"):
             templates = main.templates.named(name, version)
             name, version = templates.text("%(name)s"), templates.text("%(version)s")
             easyblock = self.language.easyblock(options.get("easyblock"), name)
-            urls = _as_list(options.get("source_urls", default_urls)) + main_urls
+            options = defaults | options
+            urls = _as_list(options.get("source_urls")) + main_urls
             reader = EntryReader(self.document, options, templates, urls, line)
             # An extension's patches start at the second checksum even where it has no source.
             sources, patches = reader.extension_source(line), reader.patches(1, _PATCH_LISTS)

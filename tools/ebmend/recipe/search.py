@@ -12,6 +12,7 @@ from ebmend.config import Settings
 from ebmend.eb.facts import Site
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import FileEntry, Part, Recipe
+from ebmend.wording import did_you_mean
 
 _NOT_SEARCHED = ("__archive__", "__pycache__")
 
@@ -37,6 +38,22 @@ class Layout(NamedTuple):
         patches = root.parent / "patches"
         return cls(root, patches if root.name == "easyconfigs" and patches.is_dir() else None)
 
+    @classmethod
+    def around_patch(cls, patch: Path) -> "Layout":
+        root = cls.around(patch).recipes
+        for folder in (root, root.parent):  # patches/<Name>/ is searched too
+            if folder.name == "patches" and (folder.parent / "easyconfigs").is_dir():
+                return cls(folder.parent / "easyconfigs", folder)
+        return cls.around(patch)
+
+    def home_of_patches(self, recipe: Recipe) -> Path:
+        """Where this repository keeps a recipe's patches."""
+        folder = Path(os.path.abspath(recipe.path)).parent
+        if not self.patches:
+            return folder
+        inner = "" if folder == self.recipes else f"{letter_of(recipe.name)}/{recipe.name}"
+        return self.patches / inner if fs.stays_inside(recipe.name) else folder
+
     @property
     def roots(self) -> list[str]:
         return [str(root) for root in (self.recipes, self.patches) if root]
@@ -58,10 +75,19 @@ class Finder:
         self.folder = os.path.dirname(os.path.abspath(recipe.path))
         is_data = recipe.main.options.get("data_sources")
         self.source_paths = list((is_data and site.data_paths) or site.source_paths)
-        self.shared = [*robot_paths([recipe.path], site, settings), *site.installed_recipes, *self.source_paths]
+        self._settings = settings
+
+    @functools.cached_property
+    def recipe_roots(self) -> list[str]:
+        return [*robot_paths([self.recipe.path], self.site, self._settings), *self.site.installed_recipes]
+
+    @functools.cached_property
+    def _own_roots(self) -> list[str]:
+        return [self.folder, *Layout.around(self.recipe.path).roots]
 
     def roots(self, alt_location: str | None) -> list[str]:
-        return list(dict.fromkeys(self.shared if alt_location else [self.folder, *self.shared]))
+        beside = [] if alt_location else [self.folder]
+        return list(dict.fromkeys([*beside, *self.recipe_roots, *self.source_paths]))
 
     def candidates(self, name: str, alt_location: str | None = None, *, extension: bool = False) -> Iterator[str]:
         """Every place where the file may be, the one that wins first."""
@@ -80,6 +106,11 @@ class Finder:
 
     def find(self, part: Part, entry: FileEntry) -> Path | None:
         return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
+
+    def is_download(self, path: Path) -> bool:
+        """Whether a file that was found lies among the downloaded sources, and not in a repository."""
+        roots = [root for root in (*self._own_roots, *self.source_paths) if str(path).startswith(root + "/")]
+        return bool(roots) and max(roots, key=len) not in self._own_roots
 
     def download_target(self, part: Part, entry: FileEntry) -> Path | None:
         """Where eb would store the file. None if its name leads out of the source path."""
@@ -148,9 +179,7 @@ def _find_by_name(name: str, site: Site) -> Path:
                     return path
                 known.append(path)
         known += Path().glob("*.eb")
-    from rapidfuzz import fuzz, process
-
-    close = process.extractOne(Path(name).name, [path.name for path in known], scorer=fuzz.ratio, score_cutoff=75)
     where = f" here or in {', '.join(roots)}" if roots else ""
-    hint = f"did you mean {close[0]}?" if close else "give the recipe's path, or its folder with --robot-paths"
+    close = did_you_mean(Path(name).name, (path.name for path in known))
+    hint = close or "give the recipe's path, or its folder with --robot-paths"
     raise EbmendError(f"there is no recipe {name}{where}", hint)

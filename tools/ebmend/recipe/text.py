@@ -25,6 +25,15 @@ class RecipeText(NamedTuple):
         except UnicodeDecodeError:
             return cls(data[len(mark) :].decode("latin-1"), "latin-1", mark)
 
+    def encode(self, text: str, path: Path) -> bytes:
+        """Other text, saved the way this was."""
+        try:
+            return self.mark + text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            raise RecipeError(
+                path, 1, f"the new text cannot be saved as {self.encoding}", "save it as UTF-8"
+            ) from error
+
     def parse(self, path: Path) -> ast.Module:
         try:
             with warnings.catch_warnings():

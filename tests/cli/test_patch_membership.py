@@ -1,0 +1,95 @@
+"""`patch add`, `patch remove` and `patch list`."""
+
+import json
+
+import pytest
+
+from support.recipes import PATCH, sha256, write, write_recipe
+from support.trees import read_folder
+
+BODY = f"sources = ['s.tar']\nchecksums = [\n    {{'s.tar': '{'5' * 64}'}},\n]\n"
+
+
+@pytest.fixture
+def patch(tmp_path):
+    return write(tmp_path / "outside/fix.patch", PATCH)
+
+
+@pytest.mark.parametrize(
+    ("recipes", "patches"),
+    [("easyconfigs/d/demo", "patches/d/demo"), ("easybuild/easyconfigs/d/demo",) * 2, ("my recipes",) * 2],
+)
+def test_a_patch_goes_into_several_recipes_and_where_the_repository_keeps_patches(
+    tmp_path, ebmend, patch, recipes, patches
+):
+    root = tmp_path / "repo"
+    (root / patches.partition("/")[0]).mkdir(parents=True)
+    paths = [write_recipe(root / recipes, BODY, version=version) for version in "12"]
+    before = read_folder(root)
+    assert f"+    {{'fix.patch': '{sha256(PATCH)}'}}," in ebmend("patch", "add", patch, *paths, "--dry-run").out
+    assert read_folder(root) == before
+
+    assert ebmend("patch", "add", patch, *paths).code == 0
+    assert (root / patches / "fix.patch").read_text() == PATCH
+    assert ebmend("lint", root, "--strict").code == 0
+    [listed] = ebmend("patch", "list", root, "--format", "json").json["patches"]
+    assert (len(listed["recipes"]), listed["files"], listed["description"]) == (2, ["f.txt"], "Shout.")
+
+    assert "demo-2.eb still uses it" in ebmend("patch", "remove", "fix.patch", paths[0], "--delete").out
+    assert ebmend("patch", "remove", "fix.patch", paths[1], "--delete").code == 0
+    assert read_folder(root) == before
+
+
+def test_if_one_recipe_is_refused_nothing_is_written(tmp_path, ebmend, patch):
+    write_recipe(tmp_path, BODY, version="1")
+    write_recipe(tmp_path, BODY + "patches = [x for x in ()]", version="2")
+    before = read_folder(tmp_path)
+    run = ebmend("patch", "add", patch, "demo-1.eb", "demo-2.eb")
+    assert (run.code, read_folder(tmp_path)) == (2, before)
+    assert f"add 'fix.patch' to `patches`, and {{'fix.patch': '{sha256(PATCH)}'}} to `checksums` as item 2" in run.err
+
+
+def test_an_extension_is_chosen_by_name_and_adding_twice_changes_nothing(tmp_path, ebmend, patch):
+    path = write_recipe(tmp_path, "exts_list = [('numpy', '1', {'checksums': [None]})]", easyblock="PythonBundle")
+    assert "--part" in ebmend("patch", "add", patch, path).err
+    assert "did you mean numpy?" in ebmend("patch", "add", patch, path, "--part", "nunpy").err
+    arguments = ("patch", "add", patch, path, "--part", "numpy", "-p", "1", "--format", "json")
+    assert ebmend(*arguments).json["changed"] == ["demo-1.0.eb", "fix.patch"]
+    assert "'patches': [('fix.patch', 1)]" in path.read_text()
+    assert ebmend(*arguments).json["changed"] == []
+
+
+def test_a_recipe_that_keeps_its_checksums_in_json_gets_it_there(tmp_path, ebmend, patch):
+    path = write_recipe(tmp_path, "sources = ['s.tar']\n")
+    sums = write(tmp_path / "checksums.json", before := '{\n    "s.tar": "%s"\n}\n' % ("5" * 64))
+    ebmend("patch", "add", patch, path)
+    assert json.loads(sums.read_text())["fix.patch"] == sha256(PATCH)
+    ebmend("patch", "remove", "fix.patch", path)
+    assert sums.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("fix.patch", "Other.\n" + PATCH, "another patch of the same name"),
+        ("x.patch", "prose\n", "not a usable patch"),
+        ("my fix.patch", PATCH, "eb cannot use"),
+        ("x.diff", PATCH, "eb cannot use"),
+    ],
+)
+def test_a_patch_that_would_not_work_is_refused(tmp_path, ebmend, name, content, said):
+    path = write_recipe(tmp_path / "repo", BODY)
+    write(tmp_path / "repo/fix.patch", PATCH)
+    run = ebmend("patch", "add", write(tmp_path / name, content), path)
+    assert (run.code, said in run.err, "patches" in path.read_text()) == (2, True, False)
+
+
+def test_list_can_be_narrowed_to_a_file_and_shows_unused_patches(tmp_path, ebmend):
+    write(tmp_path / "a.patch", PATCH)
+    write(tmp_path / "b.patch", PATCH.replace("f.txt", "dir/g.txt"))
+    write_recipe(tmp_path, "patches = ['a.patch']")
+    assert (
+        ebmend("patch", "list", "--touching", "g.txt").out
+        == "b.patch  +1 -1\n  Shout.\n  used by no recipe\n  touches dir/g.txt\n"
+    )
+    assert "used by demo-1.0.eb" in ebmend("patch", "list", "demo-1.0.eb").out

@@ -1,0 +1,21 @@
+import pytest
+
+from ebmend.lint.fix import Fixer
+from ebmend.lint.run import Linter, find_targets
+from ebmend.lint.selection import Choice, Selection
+
+
+@pytest.fixture
+def lint(facts, settings, tmp_path):
+    """Lint the test's folder, or other paths, with every default rule or only some."""
+
+    def run(*paths, only=(), fix=False):
+        linter = Linter(facts, settings, Selection(Choice(select=only)), jobs=1)
+        targets = find_targets([str(path) for path in paths or [tmp_path]], facts, settings)
+        if fix:
+            fixer = Fixer(linter)
+            fixer.fix(linter.lint(targets))
+            fixer.changes.commit()
+        return linter.lint(targets)
+
+    return run

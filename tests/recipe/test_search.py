@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import pytest
+
+from ebmend.errors import EbmendError
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import Finder, find_recipes
+from support.recipes import write, write_recipe
+
+
+def order_of_discovery(path, places, facts, settings, **site):
+    """Put the patch everywhere, and take away each copy as it is found."""
+    for place in places:
+        write(place, "")
+    recipe = read_recipe(path, facts.language)
+    finder, order = Finder(recipe, replace(facts.site, **site), settings), []
+    while found := finder.find(*next(recipe.patches())):
+        order.append(found)
+        found.unlink()
+    return order
+
+
+def test_files_are_found_in_the_order_in_which_eb_looks(tmp_path, facts, settings):
+    path = write_recipe(tmp_path / "easyconfigs/d/demo", "patches = ['p.patch']")
+    folders = [
+        "easyconfigs/d/demo",
+        "patches/d/demo",
+        "robot",
+        "robot/demo",
+        "robot/d/demo",
+        "installed",
+        "sources/d/demo",
+    ]
+    places = [tmp_path / folder / "p.patch" for folder in folders]
+    site = {"robot_paths": [f"{tmp_path}/robot"], "installed_recipes": [f"{tmp_path}/installed"]}
+    assert order_of_discovery(path, places, facts, settings, source_paths=[f"{tmp_path}/sources"], **site) == places
+
+
+def test_alt_location_looks_under_the_other_name_and_not_beside_the_recipe(tmp_path, facts, settings):
+    path = write_recipe(tmp_path / "d/demo", "patches = [{'name': 'p.patch', 'alt_location': 'Other'}]")
+    places = [tmp_path / "o/Other/p.patch", tmp_path / "d/demo/p.patch"]
+    assert order_of_discovery(path, places, facts, settings) == places[:1]
+
+
+def test_an_extension_looks_in_its_own_folders_first(tmp_path, facts, settings):
+    path = write_recipe(tmp_path, "exts_list = [('e', '1', {'patches': ['p.patch']})]")
+    places = [tmp_path / name for name in ("extensions/p.patch", "packages/p.patch", "p.patch")]
+    assert order_of_discovery(path, places, facts, settings) == places
+
+
+def test_a_name_cannot_lead_out_of_the_folders_that_are_searched(tmp_path, facts, settings):
+    outside = tmp_path / "outside.patch"
+    for name in ("../outside.patch", str(outside)):
+        path = write_recipe(tmp_path / "repo", f"patches = [{name!r}]")
+        assert order_of_discovery(path, [outside], facts, settings) == []
+
+
+def test_a_checksum_may_come_from_checksums_json(tmp_path, facts, settings):
+    recipe = read_recipe(write_recipe(tmp_path, "sources = ['s.tar']"), facts.language)
+    write(tmp_path / "checksums.json", '{"s.tar": "%s"}' % ("a" * 64))
+    assert Finder(recipe, facts.site, settings).checksum(recipe.main.sources[0]) == "a" * 64
+
+
+def test_a_recipe_is_found_by_name_on_the_robot_path_and_a_typo_gets_a_suggestion(tmp_path, facts):
+    path = write_recipe(tmp_path / "d/demo")
+    write_recipe(tmp_path / "__archive__/d/demo", version="0.1")
+    site = replace(facts.site, robot_paths=[str(tmp_path)])
+    assert find_recipes(["demo-1.0.eb", str(tmp_path)], site) == [path]
+    with pytest.raises(EbmendError, match=str(tmp_path)) as caught:
+        find_recipes(["dmo-1.0.eb"], site)
+    assert caught.value.hint == "did you mean demo-1.0.eb?"

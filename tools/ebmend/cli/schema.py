@@ -1,0 +1,29 @@
+"""`ebmend schema`"""
+
+import json
+
+import click
+
+from ebmend.cli import options, terminal
+from ebmend.config import Settings
+
+
+@click.command("schema")
+@click.argument("kind", type=click.Choice(["recipe", "report"]), default="recipe")
+@options.output_format()
+def command(kind: str, output_format: str) -> None:
+    """Print a JSON Schema: of recipes, for the installed EasyBuild and its easyblocks, or of report.json.
+
+    \b
+    Example:
+      ebmend schema recipe > recipe.schema.json
+    """
+    if kind == "report":
+        from ebmend.report.folder import SCHEMA
+
+        terminal.print_json(json.loads(SCHEMA.read_bytes()))
+        return
+    from ebmend.eb.facts import load_facts
+    from ebmend.recipe.schema import recipe_schema
+
+    terminal.print_json(recipe_schema(load_facts(Settings.load()).language))

@@ -1,0 +1,115 @@
+"""Rules about patch files, and about how a recipe lists them."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.eb.facts import Language
+from ebmend.errors import EbmendError
+from ebmend.lint.finding import Problem
+from ebmend.lint.subject import Ignores
+from ebmend.patch.model import Patch
+from ebmend.recipe.edit import Editor
+from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
+from ebmend.recipe.search import Finder
+from ebmend.series.attempt import load_patch
+from ebmend.wording import did_you_mean
+
+
+class PatchFacts(NamedTuple):
+    problems: list[Problem]
+    sha256: str | None = None
+    changes: str | None = None
+    """A digest of its hunks alone, the same for patches that differ only in descriptions, dates and footers."""
+    ignored: tuple[str, ...] = ()
+    """The rules about whole repositories that its description turns off."""
+
+
+def digest_of_changes(patch: Patch) -> str | None:
+    if patch.error or patch.unmodelled or not any(section.raw_hunks for section in patch.sections):
+        return None
+    digest = hashlib.sha256()
+    for section in patch.sections:
+        name = section.new.path(1) or section.old.path(1) or section.label
+        digest.update(repr((name, section.moves, section.new.mode, [h[:5] for h in section.raw_hunks])).encode())
+    return digest.hexdigest()[:32]
+
+
+def examine_patch(path: Path) -> PatchFacts:
+    try:
+        file = load_patch(path)
+    except EbmendError as error:
+        return PatchFacts([Problem("unreadable", 1, error.message, error.hint)])
+    patch = file.patch
+    ignores = Ignores(patch.header.decode("latin-1"))
+    problems = [problem for problem in _problems(patch) if not ignores.cover(problem.rule, problem.line)]
+    ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
+    return PatchFacts(problems, file.sha256, digest_of_changes(patch), ignored)
+
+
+def _problems(patch: Patch) -> Iterator[Problem]:
+    if patch.error:
+        yield Problem("malformed-patch", patch.error.line or 1, patch.error.message, patch.error.hint)
+    elif not patch.data:
+        yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
+    for section in patch.sections:
+        if section.is_binary:
+            message = f"{section.label} is a binary change, which GNU patch cannot apply"
+            yield Problem("malformed-patch", section.line, message, "copy the file with a (name, path) entry")
+    # A patch whose live sections only create files takes its level from a dead one.
+    needs_level = all(section.old.state(0) or section.new.state(0) for section in patch.sections)
+    for warning in patch.warnings:
+        hint = warning.hint
+        if warning.kind == "dead-section" and needs_level:
+            hint = "eb takes the patch's level from this section, so give the level in the recipe before you remove it"
+        yield Problem("dead-patch-section", warning.line or 1, warning.message, hint)
+    if patch.sections and not patch.error and not patch.summary:
+        hint = "start it with what it does and why, a link upstream, and the author"
+        yield Problem("undescribed-patch", 1, "it has no description", hint)
+
+
+def entries(finder: Finder, language: Language) -> Iterator[Problem]:
+    for part in finder.recipe.parts:
+        seen: dict[object, PatchEntry] = {}
+        for entry in part.patches:
+            first = seen.setdefault((entry.name, entry.parameter, entry.sourcepath, entry.copy, entry.opts), entry)
+            if first is entry:
+                yield from _entry(finder, part, entry)
+                continue
+            # With as many checksums as files, the repeat has its own to take with it.
+            is_clear = first.level == entry.level and (
+                entry.checksum == first.checksum or len(part.options.get("checksums") or ()) <= entry.slot
+            )
+            fix = (lambda p=part, e=entry: Editor(finder.recipe, p, language).remove_patch(e)) if is_clear else None
+            yield Problem(
+                "duplicate-patch", entry.line, f"{entry.name} is listed already, on line {first.line}", None, fix
+            )
+
+
+def _entry(finder: Finder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
+    found = [Path(place) for place in dict.fromkeys(finder.places(part, entry)) if os.path.isfile(place)]
+    if not found:
+        if not entry.is_downloaded and "%(" not in entry.name:
+            folders = {os.path.dirname(place) for place in finder.places(part, entry)}
+            names = [
+                name for folder in folders if os.path.isdir(folder) for name in os.listdir(folder) if ".patch" in name
+            ]
+            listed = {other.name for _, other in finder.recipe.patches()}
+            hint = (
+                did_you_mean(entry.name, set(names) - listed)
+                or f"it is not in {', '.join(finder.roots(entry.alt_location))}"
+            )
+            yield Problem("missing-patch", entry.line, f"{entry.name} cannot be found", hint)
+        return
+    if entry.copy is None and entry.level is None and not entry.name.endswith(PATCH_ENDINGS):
+        yield Problem("malformed-patch", entry.line, f"eb takes {entry.name} for no patch", "end its name in .patch")
+    # A repository's patch is meant to replace the copy that came with EasyBuild.
+    rivals = [path for path in found[1:] if not any(map(path.is_relative_to, finder.site.installed_recipes))]
+    for other in rivals:
+        if not os.path.samefile(other, found[0]) and fs.digest(other) != fs.digest(found[0]):
+            message = f"eb takes {found[0]}, which hides a different {other}"
+            yield Problem("shadowed-patch", entry.line, message, "remove or rename one of them")
+            break

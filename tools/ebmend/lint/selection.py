@@ -1,0 +1,105 @@
+"""Which rules count: from flags, and from the `.ebmend.toml` of the repository that a file is in."""
+
+import fnmatch
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.lint.finding import Finding
+from ebmend.lint.rules import RULES
+from ebmend.wording import did_you_mean
+
+FILE_NAME = ".ebmend.toml"
+_KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
+
+
+class Choice(NamedTuple):
+    select: tuple[str, ...] = ()
+    """In place of the rules that are on by default."""
+    extend: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    def applied_to(self, rules: frozenset[str]) -> frozenset[str]:
+        return frozenset(self.select or rules).union(self.extend).difference(self.ignore)
+
+
+def rule_names(names: Iterable[str], where: str) -> tuple[str, ...]:
+    found = tuple(name for item in names for name in item.replace(",", " ").split())
+    for name in found:
+        if name not in RULES:
+            hint = did_you_mean(name, RULES) or "`ebmend lint --list-rules` names them"
+            raise EbmendError(f"{where}: there is no rule {name}", hint)
+    return found
+
+
+class _Configuration(NamedTuple):
+    folder: str
+    rules: frozenset[str]
+    ignored: Mapping[str, Iterable[str]]
+    """Rules by pattern of path."""
+
+
+class Selection:
+    def __init__(self, flags: Choice | None = None) -> None:
+        self._flags = flags or Choice()
+        self._default = frozenset(name for name, rule in RULES.items() if rule.on_by_default)
+        self._by_folder: dict[str, _Configuration] = {}
+
+    def counts(self, rule: str, path: str | Path) -> bool:
+        path = os.path.abspath(path)
+        configuration = self._configuration(os.path.dirname(path))
+        inner = path[len(configuration.folder) :].lstrip("/")
+        return rule in configuration.rules and not any(
+            rule in rules and _matches(inner, pattern) for pattern, rules in configuration.ignored.items()
+        )
+
+    def kept(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [finding for finding in findings if self.counts(finding.rule, finding.path)]
+
+    def _configuration(self, folder: str) -> _Configuration:
+        """The nearest file from this folder up to the top of its git repository."""
+        if folder not in self._by_folder:
+            file, parent = os.path.join(folder, FILE_NAME), os.path.dirname(folder)
+            if os.path.exists(file):
+                found = self._read(Path(file))
+            elif parent == folder or os.path.exists(os.path.join(folder, ".git")):
+                found = _Configuration(folder, self._flags.applied_to(self._default), {})
+            else:
+                found = self._configuration(parent)
+            self._by_folder[folder] = found
+        return self._by_folder[folder]
+
+    def _read(self, path: Path) -> _Configuration:
+        import tomllib
+
+        try:
+            whole = tomllib.loads(fs.read_bounded(path, fs.MIB, "configuration").decode("utf-8-sig", "replace"))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise EbmendError(f"{path} is not valid TOML: {error}", "correct it") from error
+        table = whole.get("lint", {})
+        if stray := [key for key in whole if key in _KEYS] or ["lint"] * (not isinstance(table, dict)):
+            raise EbmendError(f"{path}: `{stray[0]}` is outside the [lint] table", "put a line [lint] above it")
+        for key in table.keys() - set(_KEYS):
+            raise EbmendError(f"{path}: [lint] has no key {key}", did_you_mean(key, _KEYS) or "use " + ", ".join(_KEYS))
+
+        def texts(value: Any, key: str) -> list[str]:
+            if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+                raise EbmendError(f"{path}: `{key}` is not a list of texts", f'write {key} = ["...", "..."]')
+            return value
+
+        choice = Choice(*(rule_names(texts(table.get(key, []), key), str(path)) for key in _KEYS[:3]))
+        per_file = table.get("per-file-ignores", {})
+        if not isinstance(per_file, dict):
+            raise EbmendError(f"{path}: `per-file-ignores` is not a table", 'write lines like "old/*" = ["file-name"]')
+        ignored: dict[str, Iterable[str]] = {key: rule_names(texts(v, key), str(path)) for key, v in per_file.items()}
+        ignored |= dict.fromkeys(texts(table.get("exclude", []), "exclude"), RULES)
+        return _Configuration(str(path.parent), self._flags.applied_to(choice.applied_to(self._default)), ignored)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """A pattern fits the path, a folder that it is in, or its file name."""
+    pattern = pattern.rstrip("/")
+    return any(fnmatch.fnmatchcase(path, form) for form in (pattern, f"{pattern}/*", f"*/{pattern}"))

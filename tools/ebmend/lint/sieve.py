@@ -1,0 +1,90 @@
+"""A quick yes for values that satisfy a JSON Schema.
+
+Importing jsonschema takes as long as a third of a whole `check`, and validating with it many times longer than
+evaluating. So the schema is also compiled to plain functions, and jsonschema gets only the values that these doubt.
+A keyword that is not known here makes them doubt every value.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Schema = dict[str, Any]
+Test = Callable[[Any], bool]
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "boolean": (bool,),
+    "null": (type(None),),
+    "array": (list, tuple, set),
+    "object": (dict,),
+}
+_KNOWN = {"title", "description", "type", "const", "anyOf", "$ref", "minLength", "items", "prefixItems", "minItems"}
+_KNOWN |= {"maxItems", "properties", "required", "additionalProperties"}
+
+
+class Sieve:
+    def __init__(self, root: Schema) -> None:
+        self._root = root
+        self._tests: dict[int, Test] = {}
+
+    def passes(self, schema: Schema, value: Any) -> bool:
+        """`schema` is a part of the root."""
+        return self._test(schema)(value)
+
+    def _test(self, schema: Schema) -> Test:
+        if id(schema) not in self._tests:
+            self._tests[id(schema)] = self._compile(schema)
+        return self._tests[id(schema)]
+
+    def _compile(self, schema: Schema) -> Test:
+        keywords = schema.keys() - {"title", "description"}
+        if not keywords:
+            return lambda value: True
+        if keywords == {"$ref"}:
+            target = self._root["$defs"][schema["$ref"].rpartition("/")[2]]
+            return lambda value: self._test(target)(value)
+        if keywords == {"const"}:
+            return lambda value: value is schema["const"]
+        if keywords == {"anyOf"}:
+            choices = [self._test(choice) for choice in schema["anyOf"]]
+            return lambda value: choices[0](value) or any(choice(value) for choice in choices[1:])
+        if "type" not in keywords or not keywords <= _KNOWN - {"$ref", "const", "anyOf"}:
+            return lambda value: False
+        if schema["type"] == "array":
+            return self._array(schema)
+        if schema["type"] == "object":
+            return self._object(schema)
+        if keywords == {"type", "minLength"} and schema["type"] == "string":
+            least = schema["minLength"]
+            return lambda value: type(value) is str and len(value) >= least
+        names = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+        types = {kind for name in names for kind in _TYPES[name]} if keywords == {"type"} else set()
+        return lambda value: type(value) in types
+
+    def _array(self, schema: Schema) -> Test:
+        first = [self._test(item) for item in schema.get("prefixItems", ())]
+        each = self._test(schema["items"]) if "items" in schema else None
+        least, most = schema.get("minItems", 0), schema.get("maxItems", float("inf"))
+
+        def test(value: Any) -> bool:
+            if type(value) not in _TYPES["array"] or not least <= len(value) <= most or (first and type(value) is set):
+                return False
+            for item_test, item in zip(first, value, strict=False):
+                if not item_test(item):
+                    return False
+            return each is None or all(map(each, value))
+
+        return test
+
+    def _object(self, schema: Schema) -> Test:
+        tests = {name: self._test(item) for name, item in schema.get("properties", {}).items()}
+        required, others = set(schema.get("required", ())), schema.get("additionalProperties", True)
+        other: Test = self._test(others) if isinstance(others, dict) else lambda value: bool(others)
+
+        def test(value: Any) -> bool:
+            if type(value) is not dict or not required <= value.keys():
+                return False
+            return all(type(key) is str and tests.get(key, other)(item) for key, item in value.items())
+
+        return test

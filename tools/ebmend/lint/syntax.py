@@ -1,0 +1,119 @@
+"""Slips of the pen that are valid Python: a lost comma, a key that is set twice, an encoding that eb refuses."""
+
+import ast
+import itertools
+import re
+from collections.abc import Iterator
+
+from ebmend.lint.finding import Problem, shown
+from ebmend.lint.subject import Subject
+from ebmend.recipe.evaluate import Display
+from ebmend.recipe.spans import Edit
+
+_STRING = re.compile(
+    rb"""#[^\r\n]*|[a-zA-Z]{0,2}('''|\"\"\"|'|")((?:(?!\1)[^\\]|\\.)*+)\1""",
+    re.S,
+)
+_JOINS = "/;,:=&|_"
+_WHOLE_FILE_NAME = re.compile(r"\S+\.(patch|gz|bz2|xz|tgz|zip)")
+
+
+def encoding(subject: Subject) -> Iterator[Problem]:
+    text = subject.document.text
+    if text.mark or text.encoding != "utf-8":
+        how = "with a byte order mark" if text.encoding == "utf-8" else f"as {text.encoding.upper()}"
+        yield Problem(
+            "encoding", 1, f"it is saved {how}, which eb refuses", "save it as UTF-8 without a byte order mark"
+        )
+
+
+def displays(subject: Subject) -> Iterator[Problem]:
+    nodes = {id(node): node for _, node in subject.document.evaluation.displays.values()}
+    for node in nodes.values():
+        if isinstance(node, ast.Dict):
+            yield from _repeated_keys(node)
+            continue
+        for item in node.elts:
+            # Nearly every item is one plain string, whose width gives that away.
+            if type(item) is ast.Constant:
+                value = item.value
+                if type(value) is not str or (
+                    item.end_col_offset == item.col_offset + len(value) + 2 and item.lineno == item.end_lineno
+                ):
+                    continue
+            elif not isinstance(item, ast.BinOp | ast.JoinedStr):
+                continue
+            yield from _run_together(subject, node, item)
+
+
+def _literals(node: ast.expr) -> Iterator[ast.expr]:
+    if isinstance(node, ast.BinOp):
+        yield from _literals(node.left)
+        if isinstance(node.op, ast.Add):
+            yield from _literals(node.right)
+    elif isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        yield node
+
+
+def _run_together(subject: Subject, display: Display, item: ast.expr) -> Iterator[Problem]:
+    spans = subject.spans
+    for literal in _literals(item):
+        start, end = spans.of(literal)
+        pieces = [piece for piece in _STRING.finditer(spans.data, start, end) if piece[1]]
+        before = spans.data[spans.of(display)[0] + 1 : start].rstrip() if len(pieces) > 1 else b""
+        if before.endswith(b"("):  # parentheses show that it is meant
+            continue
+        for left, right in itertools.pairwise(pieces):
+            first, second = left[2].decode(), right[2].decode()
+            if not _looks_continued(first, second):
+                line = literal.lineno + spans.data.count(b"\n", start, left.end())
+                message = f"{shown(first, 40)} and {shown(second, 40)} run together as one item"
+                fix = None
+                if isinstance(display, ast.List) and _splits_cleanly(item, literal, first):
+                    fix = subject.fix([Edit(left.end(), left.end(), ",")])
+                yield Problem("missing-comma", line, message, "add a comma, or put parentheses around both", fix)
+
+
+def _splits_cleanly(item: ast.expr, literal: ast.expr, first: str) -> bool:
+    """A `%` that follows would be left with only the second string."""
+    return item is literal or not re.search(r"%(?!\(\w+\)s)", first)
+
+
+def _looks_continued(first: str, second: str) -> bool:
+    if not first or not second or first[-1].isspace() or second[0].isspace():
+        return True
+    if first.endswith(("\\n", "\\t", "-", ".", "(", "[", "{", "+", *_JOINS)) or second.startswith(
+        ("\\n", "\\t", ")", "]", "}")
+    ):
+        return True
+    if first[-1] in "'\"" and second[0] in "'\"":  # one word of a shell command, quoted in two ways
+        return True
+    if _WHOLE_FILE_NAME.fullmatch(first) and _WHOLE_FILE_NAME.fullmatch(second):
+        return False
+    if second.startswith("-"):  # an option, unless a long name was broken at a dash
+        return not (second.startswith("--") or first.split()[-1].startswith("-"))
+    is_split_checksum = re.fullmatch("[0-9a-f]{64}|[0-9a-f]{128}", first + second) and len(first) != 64
+    is_split_url = "://" in first.split()[-1] and "://" not in second and " " not in second
+    return bool(second.startswith((".", *_JOINS)) or is_split_checksum or is_split_url)
+
+
+def _repeated_keys(node: ast.Dict) -> Iterator[Problem]:
+    seen: dict[object, ast.expr] = {}
+    for key in node.keys:
+        if type(key) is ast.Constant and seen.setdefault(key.value, key) is not key:
+            message = f"the key {shown(key.value)} is set again, so its value on line {seen[key.value].lineno} is lost"
+            yield Problem("duplicate-key", key.lineno, message, "merge the two, or remove one")
+
+
+def repeated_parameters(subject: Subject) -> Iterator[Problem]:
+    body = subject.document.module.body
+    for name, statements in subject.document.evaluation.assignments.items():
+        if len(statements) < 2 or name.startswith(("local_", "_")) or len(name) == 1:
+            continue
+        for first, second in itertools.pairwise(statements):
+            if isinstance(second, ast.Assign) and first in body and second in body:
+                between = body[body.index(first) + 1 : body.index(second) + 1]
+                nodes = (node for statement in between for node in ast.walk(statement))
+                if not any(isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Load) for n in nodes):
+                    message = f"`{name}` is set again, so its value on line {first.lineno} is lost"
+                    yield Problem("duplicate-key", second.lineno, message, "use += to add to it, or remove one")

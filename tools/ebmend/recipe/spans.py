@@ -1,0 +1,188 @@
+"""Edits that replace spans of a recipe's bytes and leave the rest as it was."""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ebmend.recipe.evaluate import Display
+
+WIDTH = 120
+_NEWLINE = re.compile(rb"\r\n|\r|\n")
+_BETWEEN_ITEMS = re.compile(rb"#[^\r\n]*|[(),]")
+_REST_OF_LINE = re.compile(rb"[ \t]*,?[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Spans:
+    """A recipe's text as UTF-8, since that is what `ast` counts columns in."""
+
+    def __init__(self, text: str) -> None:
+        self.data = text.encode()
+        self._starts = [0, *(found.end() for found in _NEWLINE.finditer(self.data))]
+        self.newline = found[0].decode() if (found := _NEWLINE.search(self.data)) else "\n"
+
+    def of(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        end_line, end_column = node.end_lineno or node.lineno, node.end_col_offset or 0
+        return self._starts[node.lineno - 1] + node.col_offset, self._starts[end_line - 1] + end_column
+
+    def text(self, start: int, end: int) -> str:
+        return self.data[start:end].decode()
+
+    def line_start(self, offset: int) -> int:
+        return max(self.data.rfind(b"\n", 0, offset), self.data.rfind(b"\r", 0, offset)) + 1
+
+    def line_end(self, offset: int) -> int:
+        """Where the line's newline starts."""
+        found = _NEWLINE.search(self.data, offset)
+        return found.start() if found else len(self.data)
+
+    def previous_line_end(self, offset: int) -> int:
+        start = self.line_start(offset)
+        return max(start - (2 if self.data[start - 2 : start] == b"\r\n" else 1), 0)
+
+    def before(self, offset: int) -> str:
+        """What stands on the line up to here."""
+        return self.text(self.line_start(offset), offset)
+
+    def after(self, offset: int) -> str:
+        return self.text(offset, self.line_end(offset))
+
+    def indent(self, offset: int) -> str:
+        before = self.before(offset)
+        return before[: len(before) - len(before.lstrip())]
+
+    def ends_line(self, offset: int) -> bool:
+        """Whether nothing but a comma and a comment follows."""
+        return bool(_REST_OF_LINE.match(self.data, offset))
+
+    def replace(self, node: ast.expr, text: str) -> Edit:
+        return Edit(*self.of(node), text)
+
+    def edited(self, edits: Iterable[Edit]) -> str:
+        data = self.data
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2])[::-1]:
+            data = data[:start] + text.replace("\n", self.newline).encode() + data[end:]
+        return data.decode()
+
+    def add_statement(self, after: ast.stmt, text: str) -> Edit:
+        end = self.line_end(self.of(after)[1])
+        return Edit(end, end, "\n" + text)
+
+    def remove_statement(self, statement: ast.stmt) -> Edit:
+        start, end = self.of(statement)
+        return Edit(self.previous_line_end(start), self.line_end(end), "")
+
+
+class Item(NamedTuple):
+    """Something to put in a list or a dict."""
+
+    forms: Sequence[str]
+    """Ways to write it, the best first. In one of several lines, the later ones are indented relative to the first."""
+    comment: str | None = None
+
+
+class Brackets:
+    """A list, tuple or dict as it is written. Removing an item that `insert` added gives back the same bytes."""
+
+    def __init__(self, spans: Spans, node: Display) -> None:
+        self.spans = spans
+        start, end = spans.of(node)
+        self.open, self.close = start + 1, end - 1
+        pairs = zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else ((e, e) for e in node.elts)
+        self.items = [[spans.of(first or last)[0], spans.of(last)[1]] for first, last in pairs]
+        self.commas: list[int | None] = [None] * len(self.items)
+        # `ast` leaves the parentheses around an item out of its span.
+        for index in range(len(self.items) + 1):
+            gap = (
+                self.items[index - 1][1] if index else self.open,
+                self.items[index][0] if index < len(self) else end - 1,
+            )
+            for token in reversed(list(_BETWEEN_ITEMS.finditer(spans.data, *gap))):
+                if token[0] == b",":
+                    self.commas[index - 1] = token.start()
+                elif token[0] == b"(":
+                    self.items[index][0] = token.start()
+                elif token[0] == b")":
+                    self.items[index - 1][1] = max(self.items[index - 1][1], token.end())
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def source(self, index: int) -> str:
+        """An item's text, in the form that `Item` takes."""
+        start, end = self.items[index]
+        first, *rest = re.split(r"\r\n|\r|\n", self.spans.text(start, end))
+        return "\n".join([first, *(" " + line.lstrip() for line in rest)])
+
+    def _starts_line(self, index: int) -> bool:
+        return not self.spans.before(self.items[index][0]).strip()
+
+    def _indents(self) -> list[str]:
+        """For an item on a new line: as the others, or else lined up with the first, or else what leaves most room."""
+        spans, hanging = self.spans, self.spans.indent(self.open) + "    "
+        if own := [spans.before(self.items[index][0]) for index in range(len(self)) if self._starts_line(index)]:
+            return [own[-1], hanging]
+        return [" " * len(spans.before(self.items[0][0])), hanging] if self.items else [hanging]
+
+    def _on_new_line(self, item: Item, tail: str, *, comment_fits_after: bool) -> str:
+        """The item after a line break, within the width if it can be."""
+        choices = []
+        for indent in self._indents():
+            for form in item.forms:
+                body = "\n" + indent + form.replace("\n", "\n" + indent)
+                if item.comment and comment_fits_after:
+                    choices.append((body + tail + f"  # {item.comment}", ""))
+                above = f"\n{indent}# {item.comment}" if item.comment else ""
+                choices.append((above + body + tail, "") if comment_fits_after else (above + body, tail))
+        fitting = (text for text, rest in choices if all(len(line) <= WIDTH for line in (text + rest).split("\n")))
+        return next(fitting, choices[-1][0])
+
+    def insert(self, index: int, item: Item) -> list[Edit]:
+        spans = self.spans
+        anchor = self.items[index - 1][1] if index else self.open
+        if spans.ends_line(anchor):
+            # The last item has a comma only if it had one before.
+            lacks_comma = index > 0 and self.commas[index - 1] is None
+            end = spans.line_end(anchor)
+            text = self._on_new_line(item, "" if lacks_comma else ",", comment_fits_after=True)
+            return [*[Edit(anchor, anchor, ",")] * lacks_comma, Edit(end, end, text)]
+        if not self.items:
+            text = self._on_new_line(item, ",", comment_fits_after=True)
+            return [Edit(anchor, anchor, f"{text}\n{spans.indent(self.open)}")]
+        first, rest = item.forms[0], spans.after(anchor)
+        fits = not item.comment and "\n" not in first and len(spans.before(anchor) + first + rest) + 2 <= WIDTH
+        if not index:
+            return [Edit(anchor, anchor, first + (", " if fits else ",\n" + self._indents()[0]))]
+        if fits:
+            return [Edit(anchor, anchor, ", " + first)]
+        return [Edit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
+
+    def remove(self, index: int, label: str | None = None) -> list[Edit]:
+        """Take an item out, with a comment on its line, and one above it that says only `label`."""
+        spans, (start, end) = self.spans, self.items[index]
+        if self._starts_line(index):
+            above = spans.previous_line_end(start)
+            if label and spans.before(above).strip().removeprefix("#").strip() == label:
+                start = spans.line_start(above)
+            if spans.ends_line(end):
+                cut = Edit(spans.previous_line_end(start), spans.line_end(end), "")
+                if (
+                    len(self) == 1
+                    and not spans.text(self.open, cut.start).strip() + spans.text(cut.end, self.close).strip()
+                ):
+                    return [Edit(self.open, self.close, "")]
+                comma = self.commas[index - 1] if index and self.commas[index] is None else None
+                return [cut] if comma is None else [Edit(comma, comma + 1, ""), cut]
+        if index and "#" not in spans.text(self.items[index - 1][1], start):
+            return [Edit(self.items[index - 1][1], end, "")]
+        comma = self.commas[index]
+        following = self.items[index + 1][0] if index + 1 < len(self) else self.close
+        if "#" not in spans.text(end, following):
+            return [Edit(start, following, "")]
+        return [Edit(start, end if comma is None else comma + 1, "")]

@@ -1,0 +1,84 @@
+"""Which recipes of a repository use a patch."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs, parallel
+from ebmend.config import Settings, cpu_count
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.recipe.limits import MOST_BYTES
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import on_other_architectures, read_recipe
+from ebmend.recipe.search import Finder, Layout, files_under
+
+
+class Use(NamedTuple):
+    recipe: str
+    part: str | None
+    name: str
+    path: str | None
+    """The file that eb would take, with links resolved."""
+
+    def is_of(self, patch: str) -> bool:
+        """`patch` is a real path. One that is gone is known by its name."""
+        return self.path == patch if self.path else os.path.basename(patch) == self.name and not os.path.exists(patch)
+
+
+def uses_in(recipe: Recipe, facts: Facts, settings: Settings) -> list[Use]:
+    """The patches that a recipe has on any architecture."""
+    uses = []
+    others = on_other_architectures(recipe, facts.language) if "patch" in recipe.document.text.text else []
+    for variant in (recipe, *others):
+        finder = Finder(variant, facts.site, settings)
+        for part, entry in variant.patches():
+            path = finder.find(part, entry)
+            uses.append(Use(str(recipe.path), part.name, entry.filename, os.path.realpath(path) if path else None))
+    return list(dict.fromkeys(uses))
+
+
+def possible_users(patches: Iterable[Path]) -> Iterator[Path]:
+    """The recipes, in the patches' repositories, that could use one. Telling takes a glance and no evaluation."""
+    by_repository: dict[Layout, set[Path]] = {}
+    for patch in patches:
+        by_repository.setdefault(Layout.around_patch(patch), set()).add(Path(os.path.abspath(patch)).parent)
+    for layout, folders in by_repository.items():
+        names = {folder.name for folder in folders}
+        is_for_all = any(str(folder) in layout.roots for folder in folders)
+        for path in files_under(layout.recipes, (".eb",)):
+            if is_for_all or path.parent.name in names or path.name.rpartition("-")[0].startswith(tuple(names)):
+                yield path
+                continue
+            try:
+                data = fs.read_bounded(path, MOST_BYTES, "recipe")
+            except EbmendError:
+                continue
+            if b"alt_location" in data and any(os.fsencode(name) in data for name in names):
+                yield path
+
+
+def find_users(patches: Iterable[Path], facts: Facts, settings: Settings) -> dict[Path, list[Use]]:
+    """Recipes that cannot be read are passed over."""
+    real = {patch: os.path.realpath(patch) for patch in patches}
+
+    def read(path: Path) -> list[Use]:
+        try:
+            return uses_in(read_recipe(as_typed(path), facts.language), facts, settings)
+        except EbmendError:
+            return []
+
+    by_name: dict[str, list[Use]] = {}
+    for uses in parallel.map_in_order(read, list(dict.fromkeys(possible_users(real))), cpu_count(), chunk=100):
+        for use in uses:
+            by_name.setdefault(os.path.basename(use.path or use.name), []).append(use)
+    return {
+        patch: [u for u in by_name.get(os.path.basename(path), []) if u.is_of(path)] for patch, path in real.items()
+    }
+
+
+def as_typed(path: Path) -> Path:
+    """A path as short as the user would write it."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path

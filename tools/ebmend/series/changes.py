@@ -1,0 +1,60 @@
+"""Changes to a repository's files, collected so that they can be shown, and then written all or not at all."""
+
+import os
+from pathlib import Path
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.patch.parse import MOST_BYTES
+from ebmend.patch.write import diff_file
+from ebmend.recipe.users import as_typed
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.paths)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [as_typed(path) for path, (old, new) in self._files.items() if old != new]
+
+    def read(self, path: Path) -> bytes | None:
+        """The file as it will be. None if it is absent."""
+        real = Path(os.path.realpath(path))
+        if real not in self._files:
+            data = _on_disk(real)
+            self._files[real] = data, data
+        return self._files[real][1]
+
+    def write(self, path: Path, data: bytes | None) -> None:
+        """None deletes the file. A link is written through."""
+        self.read(path)
+        real = Path(os.path.realpath(path))
+        self._files[real] = self._files[real][0], data
+
+    def verb(self, path: Path) -> str:
+        old, new = self._files[Path(os.path.realpath(path))]
+        return "created" if old is None else "deleted" if new is None else "changed"
+
+    def diff(self) -> str:
+        diffs = (diff_file(str(as_typed(path)).lstrip("/"), old, new) for path, (old, new) in self._files.items())
+        return b"".join(diffs).decode(errors="replace")
+
+    def commit(self) -> None:
+        with fs.transaction() as transaction:
+            for path, (old, new) in self._files.items():
+                if old == new:
+                    continue
+                if _on_disk(path) != old:
+                    raise EbmendError(f"{path} changed while ebmend was editing it", "nothing was written; try again")
+                if new is None:
+                    transaction.remove(path)
+                else:
+                    transaction.write(path, new)
+
+
+def _on_disk(path: Path) -> bytes | None:
+    return fs.read_bounded(path, MOST_BYTES, "recipe or patch") if path.exists() else None

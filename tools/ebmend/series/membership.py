@@ -1,0 +1,155 @@
+"""Add a patch to a recipe or take one out, with its checksum and its file."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.recipe.edit import Editor, NewPatch
+from ebmend.recipe.model import PATCH_ENDINGS, Part, Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import Finder, Layout
+from ebmend.recipe.users import as_typed, find_users
+from ebmend.series.changes import Changes
+from ebmend.wording import did_you_mean
+
+
+class Placing(NamedTuple):
+    """How a patch goes into a series."""
+
+    part: str | None = None
+    level: int | None = None
+    sourcepath: str = ""
+    before: str | None = None
+    after: str | None = None
+
+
+class Membership(NamedTuple):
+    facts: Facts
+    settings: Settings
+    changes: Changes
+
+    def read(self, path: Path) -> Recipe:
+        """The recipe with the changes so far."""
+        return read_recipe(path, self.facts.language, self.changes.read(path))
+
+    def save(self, recipe: Recipe, text: str) -> None:
+        self.changes.write(recipe.path, recipe.document.text.encode(text, recipe.path))
+
+    def add(self, path: Path, name: str, data: bytes, placing: Placing) -> list[str]:
+        """Return what the user should know."""
+        if not name.endswith(PATCH_ENDINGS) or re.search(r"[\s%'\"\\;&|<>()$`*?#]|[\x00-\x1f]", name):
+            raise EbmendError(
+                f"eb cannot use a patch named {name}", "end it in .patch, and keep to letters, digits and ._-+"
+            )
+        recipe, sha256 = self.read(path), hashlib.sha256(data).hexdigest()
+        part = find_part(recipe, placing.part)
+        if not part.sources and part.kind != "extension":
+            raise EbmendError(
+                f"{path} has no sources of its own to patch", "name an extension or component with --part"
+            )
+        finder = Finder(recipe, self.facts.site, self.settings)
+        self._store(finder, part, name, data)
+        names = [entry.name for entry in part.patches if entry.parameter == "patches"]
+        if name in names:
+            return [f"{path.name} already lists {name}"]
+        before = placing.before
+        if neighbour := placing.before or placing.after:
+            if neighbour not in names:
+                raise EbmendError(f"{path} does not list {neighbour}", did_you_mean(neighbour, names))
+            before = before or [*names, None][names.index(neighbour) + 1]
+        patch = NewPatch(name, sha256, placing.level, placing.sourcepath)
+        self.save(recipe, Editor(recipe, part, self.facts.language).add_patch(patch, before))
+        if next(e for e in find_part(self.read(path), placing.part).patches if e.name == name).checksum is not None:
+            return []
+        if finder.checksums_json and any(file.name in finder.json_checksums for file in part.files):
+            set_json_checksum(finder.checksums_json, name, sha256, self.changes)
+            return []
+        return [f"{path.name} lacks checksums for the files before {name}, so it got none; see eb --inject-checksums"]
+
+    def _store(self, finder: Finder, part: Part, name: str, data: bytes) -> None:
+        places = [Path(place) for place in finder.candidates(name, extension=part.kind == "extension")]
+        home = Layout.around(finder.recipe.path).home_of_patches(finder.recipe)
+        found = next(
+            (
+                place
+                for place in [*places, home / name]
+                if place.is_file() or (place == home / name and self.changes.read(place))
+            ),
+            None,
+        )
+        if found and self.changes.read(found) != data:
+            raise EbmendError(f"{found} is another patch of the same name", "give the new one its own name")
+        # A copy among the downloaded sources would not travel with the recipe.
+        if not found or finder.is_download(found):
+            self.changes.write(home / name, data)
+
+    def remove(self, recipes: Sequence[Path], name: str, part: str | None, *, delete: bool) -> list[str]:
+        """Return what the user should know."""
+        files = [pair for path in recipes for pair in self._unlist(path, name, part)]
+        edited = {os.path.realpath(path): path for path in recipes}
+        notes = []
+        for file, uses in find_users([file for file, _ in files], self.facts, self.settings).items():
+            others = {Path(use.recipe).name for use in uses if os.path.realpath(use.recipe) not in edited}
+            others |= {p.name for p in edited.values() if any(e.filename == name for _, e in self.read(p).patches())}
+            finder = next(finder for found, finder in files if found == file)
+            is_own = any(file.is_relative_to(root) for root in Layout.around(finder.recipe.path).roots)
+            if not others and finder.checksums_json and name in finder.json_checksums:
+                set_json_checksum(finder.checksums_json, name, None, self.changes)
+            if others and delete:
+                notes.append(f"{name} is kept, as {', '.join(sorted(others))} still uses it")
+            elif delete and (not is_own or file.is_symlink()):
+                notes.append(f"{file} is kept, as it lies outside the recipe's repository")
+            elif delete:
+                self.changes.write(file, None)
+            elif is_own and not others:
+                notes.append(f"no recipe uses {as_typed(file)} now, so it can be deleted")
+        return notes
+
+    def _unlist(self, path: Path, name: str, part_name: str | None) -> list[tuple[Path, Finder]]:
+        files: list[tuple[Path | None, Finder]] = []
+        while True:
+            recipe = self.read(path)
+            parts = [find_part(recipe, part_name)] if part_name else recipe.parts
+            found = [(part, entry) for part in parts for entry in part.patches if name in (entry.name, entry.filename)]
+            if not found:
+                break
+            if len(owners := dict.fromkeys(part.name or recipe.name for part, _ in found)) > 1:
+                raise EbmendError(f"{path} lists {name} for {' and '.join(owners)}", "choose one with --part")
+            part, entry = found[-1]
+            self.save(recipe, Editor(recipe, part, self.facts.language).remove_patch(entry))
+            finder = Finder(recipe, self.facts.site, self.settings)
+            files.append((finder.find(part, entry), finder))
+        if not files:
+            names = [entry.name for _, entry in recipe.patches()]
+            raise EbmendError(
+                f"{path} does not list {name}", did_you_mean(name, names) or "`ebmend show` lists its patches"
+            )
+        return [(file, finder) for file, finder in files if file]
+
+
+def find_part(recipe: Recipe, name: str | None) -> Part:
+    """The extension or component with this name. The recipe's own name stands for the main software."""
+    found = [part for part in recipe.parts if part.name == name]
+    if len(found) > 1:
+        raise EbmendError(f"{recipe.path} lists {name} {len(found)} times", "edit the right one by hand")
+    if found or name == recipe.name:
+        return found[0] if found else recipe.main
+    names = [part.name for part in recipe.parts if part.name]
+    raise EbmendError(f"{recipe.path} has no extension or component {name}", did_you_mean(name or "", names))
+
+
+def set_json_checksum(path: Path, name: str, sha256: str | None, changes: Changes) -> None:
+    """Set or, with None, remove an entry of `checksums.json`, keeping the file's indentation and order."""
+    text = (changes.read(path) or b"{}").decode("utf-8-sig")
+    known = json.loads(text)
+    updated = {key: value for key, value in (known | {name: sha256}).items() if key != name or sha256}
+    indent = re.search(r"\n([ \t]+)", text)
+    body = json.dumps(updated, indent=indent and indent[1], sort_keys=list(known) == sorted(known), ensure_ascii=False)
+    changes.write(path, (body.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[len(text.rstrip()) :]).encode())

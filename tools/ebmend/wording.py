@@ -1,0 +1,15 @@
+"""Phrases that messages share."""
+
+from collections.abc import Iterable
+
+
+def closest(word: str, known: Iterable[str], cutoff: int = 75) -> str | None:
+    from rapidfuzz import fuzz, process
+
+    found = process.extractOne(word, sorted(known), scorer=fuzz.ratio, processor=str.lower, score_cutoff=cutoff)
+    return found[0] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    close = closest(word, known)
+    return close and f"did you mean {close}?"
