@@ -1,6 +1,7 @@
 """Reading and writing files: bounded reads, and writes that are never seen half done."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import stat
@@ -50,7 +51,7 @@ def stamp(path: str | Path | int) -> list[int] | None:
 
 def partial_name(path: Path) -> Path:
     """An unused hidden name beside `path`, from which a rename is atomic."""
-    return path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}.part")
+    return path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}.part")
 
 
 @contextlib.contextmanager
@@ -74,6 +75,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomic(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+@contextlib.contextmanager
+def taking_turns(lock_file: Path) -> Iterator[None]:
+    """Keep other processes out of the block, to spare them the same work. Where no lock can be had, it just runs."""
+    import filelock
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, NotImplementedError):
+            lock_file.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(lock_file))
+        yield
 
 
 class Transaction:
@@ -143,6 +156,8 @@ def _keep_aside(path: Path) -> Path | None:
     """Give the file a second name, so that it can be put back."""
     if not os.path.lexists(path):
         return None
+    if stat.S_ISDIR(os.lstat(path).st_mode):
+        raise IsADirectoryError(errno.EISDIR, f"{path.name} is a folder", str(path))
     old = partial_name(path)
     try:
         os.link(path, old, follow_symlinks=False)

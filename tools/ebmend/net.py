@@ -37,6 +37,9 @@ class _PassingError(Exception):
 def without_password(url: str) -> str:
     scheme, separator, rest = url.partition("://")
     authority, slash, path = rest.partition("/")
+    port = authority.rpartition("]")[2].partition(":")[2]
+    if "@" not in authority and port and not port.isdecimal():  # not a port, but a password with a slash in it
+        return f"{scheme}{separator}{rest.rpartition('@')[2]}"
     return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"
 
 
@@ -91,8 +94,15 @@ class Client:
             reply = urllib.request.urlopen(url, timeout=self.timeout)
         except (OSError, ValueError) as error:
             raise NetError(f"{without_password(url)}: {getattr(error, 'reason', error)}") from error
+
+        def read() -> bytes:
+            try:
+                return bytes(reply.read(_CHUNK))
+            except OSError as error:  # not to be taken for a fault of the disk that is written to
+                raise _PassingError("the connection broke") from error
+
         with reply:
-            yield url, None, iter(lambda: reply.read(_CHUNK), b"")
+            yield url, None, iter(read, b"")
 
     @contextlib.contextmanager
     def _open_http(self, url: str) -> Iterator[tuple[str, int | None, Iterator[bytes]]]:
@@ -129,7 +139,9 @@ class Client:
         """Follow redirects here, since each hop has its own proxy and only the first host gets the password."""
         import urllib3
 
-        origin, credentials = urlsplit(without_password(url))[:2], _credentials(url)
+        urlsplit(url).port  # noqa: B018 (raises for a password with a bare slash, which would be taken for a host)
+        first = without_password(url)
+        origin, credentials = urlsplit(first)[:2], _credentials(url)
         for _ in range(_MOST_REDIRECTS):
             url = without_password(url)
             headers: Mapping[str, str] = urllib3.make_headers(
@@ -143,7 +155,7 @@ class Client:
                 return url, reply
             reply.close()
             url = urljoin(url, location)
-        raise NetError(f"{url}: too many redirects")
+        raise NetError(f"{first}: too many redirects")
 
     def _pool(self, url: str) -> "urllib3.PoolManager":
         import urllib.request

@@ -41,15 +41,17 @@ def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
         outcome = replace(outcome, verdict="failed", problems=(doubt,), hunks=())
     elif doubt and doubt.kind == "no-file":
         warnings += (doubt,)
-    if outcome.verdict == "failed" and any(
-        problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems
-    ):
+    if patch.blanked_line and outcome.hunks and (outcome.hunks[-1].fuzz or outcome.hunks[-1].status == "failed"):
+        message = "the last line has no newline, so GNU patch reads it as blank"
+        warnings += (Notice(message, "add the newline", patch.blanked_line, "dropped"),)
+    level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
+    if outcome.verdict == "failed" and level_may_help and patch.sections:
         outcome = _with_better_level(outcome, patch, tree, how)
     return replace(outcome, warnings=warnings)
 
 
 def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How) -> Outcome:
-    label = patch.sections[0].label if patch.sections else ""
+    label = patch.sections[0].label
     likely = levels.intended_level(label, tree, how.folder)
     for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
         if level != outcome.level and _apply_at(patch, tree, how, level, explain=False).applied:

@@ -47,6 +47,7 @@ class HunkReader:
         self.at = at
         self.indent = indent
         self.strip_cr = strip_cr
+        self.padded = False
 
     def take(self) -> bytes:
         """The next line, or nothing at the end. Lines that start with # are comments, even inside a hunk."""
@@ -92,6 +93,7 @@ class HunkReader:
                 if not old == new <= _MOST_PADDING:
                     hint = f"if its last line lacks a newline, add one; else {_RECOUNT}"
                     raise Malformed("the patch ends in the middle of a hunk", start, hint)
+                self.padded = True
                 line = b" \n"  # GNU patch reads a missing final context line as blank.
             elif line[0] in b"\t\n":
                 line = b" " + line  # editors and mailers strip the leading space

@@ -133,7 +133,9 @@ class Section:
 _EB_NAME = re.compile(r"^[^\S\n]*\+{3}\s+(\S+)", re.M)
 _HEADER_LINE = re.compile(rb"^[ \tX]*(?:\*\*\*|---|\+\+\+|Index:) (.*)", re.M)
 _ED_LINE = re.compile(rb"^[ \tX]*(\d+(,\d+)?)?([acdi]|s/\.//)[ \t]*$", re.M)
-_NOT_PROSE = re.compile(r"From [0-9a-f]{40} |commit [0-9a-f]{40}|(From|Date|Authors?):|Only in |diff -|[\W_]*$", re.I)
+_NOT_PROSE = re.compile(
+    r"From [0-9a-f]{40} |commit [0-9a-f]{40}|(From:.*@|Date:|Authors?:)|Only in |diff -|[\W_]*$", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,8 @@ class Patch:
     """Why GNU patch would give up on it."""
     unmodelled: Unmodelled | None
     """A rare construct that the engine leaves to GNU patch."""
+    blanked_line: int | None = None
+    """A last line of context that has no newline, and that GNU patch therefore reads as blank."""
 
     @cached_property
     def level_names(self) -> list[str]:
@@ -166,7 +170,8 @@ class Patch:
     @property
     def may_hold_ed_script(self) -> bool:
         """Whether GNU patch could start `ed` on it, which older versions let run any command."""
-        return self.unmodelled == "ed" or bool(self.unmodelled == "context" and _ED_LINE.search(self.data))
+        partly_read = self.unmodelled == "context" or self.error
+        return self.unmodelled == "ed" or bool(partly_read and _ED_LINE.search(self.data))
 
     @property
     def summary(self) -> str | None:

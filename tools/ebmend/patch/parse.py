@@ -88,6 +88,20 @@ def _is_tangled(sections: list[Section]) -> bool:
     return any(uses[name] > 1 for name in special)
 
 
+def _unreadable_hint(data: bytes) -> str:
+    if data.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return "it is compressed, and eb unpacks only names that end in .patch.gz, .patch.bz2 or .patch.xz"
+    if b"\0" in data[:100]:
+        return "save it as UTF-8"
+    if b"\r@@ -" in data:
+        return "its lines end in a bare carriage return; save it with Unix line endings"
+    if b"\x1b[" in data:
+        return "it holds a terminal's colour codes; make it again with `git diff --no-color`"
+    if data.lstrip()[:15].lower().startswith((b"<!doctype", b"<html")):
+        return "it is a web page; download the raw file"
+    return "make it with `diff -u` or `git diff`"
+
+
 def parse_patch(data: bytes, *, binary: bool = False) -> Patch:
     """Never fails: what is wrong is in the result. `binary` keeps carriage returns, as `patch --binary` does."""
     return _Parser(data, binary).patch()
@@ -99,14 +113,16 @@ class _Parser:
         self.binary = binary
         self.lines = split_lines(data)
         # GNU patch does not see a last line that has no newline, unless that is a "\ No newline" note.
+        self.unseen = b""
         if self.lines and not self.lines[-1].endswith(b"\n") and not self.lines[-1].startswith(b"\\"):
-            self.lines.pop()
+            self.unseen = self.lines.pop()
         self.heading = _Heading()
         self.sections: list[Section] = []
         self.warnings: list[Notice] = []
         self.first_header: int | None = None
         self.unmodelled: Unmodelled | None = None
         self.dropping = False
+        self.blanked_line: int | None = None
 
     def patch(self) -> Patch:
         error, at = None, 0
@@ -121,10 +137,12 @@ class _Parser:
         if _is_tangled(self.sections):
             self.unmodelled = self.unmodelled or "tangled"
         if self.data and not (self.sections or error or self.unmodelled):
-            hint = "save it as UTF-8" if b"\0" in self.data[:100] else "make it with `diff -u` or `git diff`"
-            error = Notice("it holds no change that patch can read", hint, 1, "malformed")
+            error = Notice("it holds no change that patch can read", _unreadable_hint(self.data), 1, "malformed")
+        if not self.data:
+            self.warn("the patch is empty", "restore it, or drop it from the series", 0)
         header = b"".join(self.lines[: self.first_header])
-        return Patch(self.data, header, tuple(self.sections), tuple(self.warnings), error, self.unmodelled)
+        sections, warnings = tuple(self.sections), tuple(self.warnings)
+        return Patch(self.data, header, sections, warnings, error, self.unmodelled, self.blanked_line)
 
     def read_line(self, at: int) -> int:
         """Take in the line at this index, with the hunks that it starts. Return the index to go on from."""
@@ -202,6 +220,8 @@ class _Parser:
             section.new.starts_at_zero = hunks[0].new_start == 0
         self.add(section)
         self.note_tail(reader)
+        if reader.padded and self.unseen.strip():
+            self.blanked_line = reader.at + 1
         return reader.at
 
     def mark_start(self, at: int) -> None:

@@ -34,7 +34,7 @@ class PatchFile(NamedTuple):
 
 def load_patch(path: Path) -> PatchFile:
     data = unpacked = fs.read_bounded(path, MOST_BYTES, "patch")
-    if path.suffix in (".gz", ".bz2", ".xz"):
+    if path.name.endswith((".patch.gz", ".patch.bz2", ".patch.xz")):  # eb unpacks no others
         from ebmend.sources.archive import read_unpacked
 
         unpacked = read_unpacked(path, MOST_BYTES, "patch")

@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +20,10 @@ from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import Finder
 from ebmend.series.attempt import PatchFile, attempt, load_patch
 from ebmend.series.result import PatchResult
-from ebmend.series.stage import Stage
+from ebmend.series.stage import Stage, extension_class
 from ebmend.sources.obtain import Fetcher, Obtained
+
+_IGNORE_PATCHES = ("Tarball", "OCamlPackage")  # when they install an extension
 
 
 class Scope(NamedTuple):
@@ -119,20 +122,35 @@ class _Checker:
         names = {name for item in items if item.file for name in item.file.patch.file_names}
         with contextlib.ExitStack() as stack:
             stage = Stage(names, self.fetcher.settings, self.fetcher.progress, stack)
-            seen = set()
-            for part in parts.values():
-                for source in part.sources:
-                    if not source.is_crate and (source.name, source.extract_cmd) not in seen:
-                        seen.add((source.name, source.extract_cmd))
-                        stage.add(part, source, self.obtain(part, source, download=True))
+            self.lay_out(parts.values(), stage)
             return {id(item): self.try_item(item, stage) for item in items}
+
+    def lay_out(self, parts: Iterable[Part], stage: Stage) -> None:
+        for part in parts:
+            for source in part.sources:
+                if not source.is_crate and not stage.has(source):
+                    stage.add(part, source, self.obtain(part, source, download=True), self.recipe.main)
 
     def try_item(self, item: _Item, stage: Stage) -> PatchResult:
         assert item.path
         outcome = self.outcome(item, stage)
+        if outcome.lacks_files and self.may_reach_other_components(item, stage):
+            self.lay_out((part for part in self.recipe.parts if part.kind == "component"), stage)
+            outcome = self.outcome(item, stage)
         stage.tree = outcome.tree
+        if item.part.kind == "extension" and (name := extension_class(item.part, self.recipe.main)) in _IGNORE_PATCHES:
+            hint = "make it a component, or install it with another easyblock"
+            ignored = Notice(f"eb never applies it: {name} ignores the patches of an extension", hint)
+            outcome = replace(outcome, warnings=(*outcome.warnings, ignored))
         sha256 = item.file.sha256 if item.file else fs.digest(item.path)
         return PatchResult.of(item.entry.name, item.part.name, item.path, sha256, outcome)
+
+    def may_reach_other_components(self, item: _Item, stage: Stage) -> bool:
+        """eb unpacks all components side by side. Those without patches are fetched only if one could be meant."""
+        if item.part.kind != "component":
+            return False
+        place = stage.place(item.part, self.recipe.main, item.entry.sourcepath)
+        return not place or stage.tree.kind(place) is None
 
     def outcome(self, item: _Item, stage: Stage) -> Outcome:
         part, entry, tree = item.part, item.entry, stage.tree

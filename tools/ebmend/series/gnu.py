@@ -33,9 +33,7 @@ def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Se
         hunks = _hunks(done.stdout)
         if done.returncode:
             said = _TROUBLE.findall(done.stdout + done.stderr) or ["it does not apply"]
-            problems = tuple(
-                Notice(f"GNU patch says: {line.replace(str(patch_file), 'the patch')}") for line in said[:5]
-            )
+            problems = tuple(_problem(line.replace(str(patch_file), "the patch")) for line in said[:5])
             reversed_only = all("Reversed" in line for line in said) and all(h.status != "applied" for h in hunks)
             return Outcome(
                 "already-applied" if reversed_only else "failed", tree, level, hunks, problems, patch.warnings
@@ -47,6 +45,11 @@ def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Se
         if before.get(name) != after.get(name) and (path := tree.resolve(name, folder, confine=True))
     }
     return Outcome(verdict_of(hunks), tree.changed(changes), level, hunks, warnings=patch.warnings)
+
+
+def _problem(said: str) -> Notice:
+    lacks_file = said.startswith(("can't find", "No file"))
+    return Notice(f"GNU patch says: {said}", kind="no-file" if lacks_file else "problem")
 
 
 def _lay_out(patch: Patch, tree: Tree, folder: str, level: int, root: Path) -> dict[str, Entry]:

@@ -11,7 +11,7 @@ from ebmend.patch.model import Notice
 from ebmend.patch.tree import Tree
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, Source
-from ebmend.sources.build_dir import BuildDir, Listable, weld
+from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, weld
 from ebmend.sources.index import ArchiveFiles
 from ebmend.sources.obtain import Obtained
 from ebmend.sources.unpacking import BUILD_DIR, Unpacking, inside_build_dir, read_command
@@ -22,6 +22,22 @@ class Gap(NamedTuple):
 
     name: str
     notice: Notice
+
+
+def extension_class(part: Part, main: Part) -> str:
+    """The name of the easyblock that installs an extension. Empty if only the main easyblock's code tells."""
+    if part.easyblock.bases or part.options.get("easyblock"):
+        return part.easyblock.name
+    return "PythonPackage" if "PythonBundle" in main.easyblock.bases else main.text("exts_defaultclass")
+
+
+def _unpack_options(part: Part, main: Part) -> str:
+    """The main software's hold for its components too. Of the extensions, only Python packages use any."""
+    if part.kind != "extension":
+        return main.text("unpack_options")
+    if "PythonPackage" not in (part.easyblock.bases or [extension_class(part, main)]):
+        return ""
+    return (part if "unpack_options" in part.options else main).text("unpack_options")
 
 
 class Stage:
@@ -36,20 +52,26 @@ class Stage:
         self._base: str | None = None
         self.tree = Tree(self._files)
         self.gaps: list[Gap] = []
+        self._added: set[tuple[str, str | None]] = set()
 
-    def add(self, part: Part, source: Source, obtained: Obtained) -> None:
+    def has(self, source: Source) -> bool:
+        return (source.name, source.extract_cmd) in self._added
+
+    def add(self, part: Part, source: Source, obtained: Obtained, main: Part | None = None) -> None:
+        """`main` is the main software, from which other parts inherit."""
+        self._added.add((source.name, source.extract_cmd))
         try:
-            self._unpack(part, source, obtained)
+            self._unpack(part, source, obtained, _unpack_options(part, main or part))
             if self._base is None:  # eb settles this as soon as the first source is unpacked
                 self._base = self._files.base_dir()
         except EbmendError as error:
             self.gaps.append(Gap(source.name, Notice(error.message, error.hint)))
 
-    def _unpack(self, part: Part, source: Source, obtained: Obtained) -> None:
+    def _unpack(self, part: Part, source: Source, obtained: Obtained, options: str) -> None:
         path = obtained.path
         if path is None:
             raise EbmendError(obtained.failure or f"{source.name} could not be had", obtained.hint)
-        how = self._how(part, source)
+        how = self._how(part, source, options)
         if how is None and path.is_dir() and not source.git_config:
             how = Unpacking()  # the user has unpacked it
         if how is None:
@@ -60,10 +82,11 @@ class Stage:
         files: Listable
         if path.is_dir():
             config = source.git_config or {}
-            name = str(config.get("clone_into") or config.get("repo_name") or path.resolve().name)
+            own = "" if is_overlooked(path.resolve().name) else path.resolve().name
+            name = str(config.get("clone_into") or config.get("repo_name") or own)
             files = BuildDir.holding(path, posixpath.basename(name) or "source")
         elif how.copies:
-            self._files.copy(path, source.filename, how.target)
+            self._files.copy(path, source.filename, how)
             return
         else:
             files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
@@ -71,12 +94,11 @@ class Stage:
             files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
         self._files.unpack(files, how)
 
-    def _how(self, part: Part, source: Source) -> Unpacking | None:
+    def _how(self, part: Part, source: Source, options: str) -> Unpacking | None:
         is_binary = part.easyblock.extract_step == "Binary" and not part.options.get("extract_sources")
         if (is_binary and part.kind == "main") or (source.name.endswith(".sh") and not source.extract_cmd):
             return Unpacking(copies=True)
         command = source.extract_cmd or ("unzip %s" if source.name.endswith(".zip") else "tar xf %s")
-        options = "" if part.kind == "extension" else part.text("unpack_options")
         return read_command(self._placed(part, f"{command} {options}"))
 
     def _placed(self, part: Part, text: str) -> str:

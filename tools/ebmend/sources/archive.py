@@ -4,10 +4,8 @@ import contextlib
 import itertools
 import os
 import queue
-import stat
 import sys
 import threading
-import zlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -79,7 +77,9 @@ def members(path: Path, wanted: Wanted) -> Iterator[Member]:
     try:
         with open(path, "rb") as file:
             if file.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
-                yield from _zip_members(file, wanted)
+                from ebmend.sources.zip import members as zip_members
+
+                yield from zip_members(file, wanted)
                 return
             file.seek(0)
             reader, errors = _decompressed(file)
@@ -115,37 +115,13 @@ def read_unpacked(path: Path, limit: int, what: str) -> bytes:
     import io
 
     data = fs.read_bounded(path, limit, what)
-    reader, errors = _decompressed(io.BytesIO(data)) if path.suffix in (".gz", ".bz2", ".xz") else (None, ())
-    if not reader:
+    if path.suffix not in (".gz", ".bz2", ".xz"):
         return data
+    reader, errors = _decompressed(io.BytesIO(data))
+    if not reader:
+        raise EbmendError(f"{path} is not compressed, although its name says so", f"drop {path.suffix} from the name")
     try:
         with contextlib.closing(_chunks(reader, errors)) as chunks:
             return _joined(chunks, path, limit)
     except Damaged as error:
         raise EbmendError(f"{path} cannot be read: {error}", "get a whole copy of it") from error
-
-
-def _zip_members(file: BinaryIO, wanted: Wanted) -> Iterator[Member]:
-    import lzma
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(file) as archive:
-            for info in archive.infolist():
-                mode = info.external_attr >> 16
-                name = info.filename if info.create_system else info.filename.replace("\\", "/")
-                keeps_bytes = info.create_system == 3 and not info.flag_bits & 0x800  # as unzip does for Unix names
-                path = name.encode("cp437" if keeps_bytes else "utf-8", "replace")
-                if stat.S_ISLNK(mode):
-                    with archive.open(info) as member:
-                        yield (path, "link", 0o777, member.read(4096).partition(b"\0")[0], None)
-                elif path.endswith(b"/"):
-                    yield (path, "folder", 0o755, b"", None)
-                else:
-                    data = None
-                    if wanted(path, info.file_size):
-                        with archive.open(info) as member:
-                            data = member.read(info.file_size + 1)
-                    yield (path, "file", mode & 0o777 or 0o644, b"", data)
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError) as error:
-        raise Damaged(str(error) or "it is cut off") from error

@@ -37,6 +37,8 @@ class _Mount(NamedTuple):
     files: Listable
     source: str
     target: str
+    hides: bool = False
+    """Whether it stands for the removal of all that was at `target`."""
 
 
 class BuildDir:
@@ -55,25 +57,33 @@ class BuildDir:
         return result
 
     def unpack(self, files: Listable, how: Unpacking) -> None:
-        sources = [how.only or ""]
+        sources, target = [how.only or ""], self._prepare(how, how.only and posixpath.basename(how.only))
         for _ in range(how.strip - (bool(how.strip) and files.starts_with_dot)):
             paths = [_join(folder, name) for folder in sources for name in files.children(folder, _MOST_CHILDREN)]
             sources = [path for path in paths if (entry := files.entry(path)) and entry.kind == "folder"]
-        self._mounts[:0] = [_Mount(files, source, how.target) for source in sources[:_MOST_CHILDREN]]
+        self._mounts[:0] = [_Mount(files, source, target) for source in sources[:_MOST_CHILDREN]]
 
-    def copy(self, file: Path, name: str, target: str) -> None:
-        if Tree(self).kind(target) == "folder":
-            target = _join(target, name)
-        file = file.resolve()
+    def copy(self, file: Path, name: str, how: Unpacking) -> None:
+        file, target = file.resolve(), self._prepare(how, name)
         self._mounts.insert(0, _Mount(FolderFiles(file.parent), file.name, target))
+
+    def _prepare(self, how: Unpacking, name: str | None) -> str:
+        """Make and remove folders, and return the target. `cp` and `mv` put their `name` into one that is a folder."""
+        for verb, path in how.before:
+            self._mounts.insert(0, _Mount(BuildDir(), "", path, hides=verb == "rm"))
+        tree = Tree(self)
+        target = tree.resolve(how.target, follow=True) or how.target
+        return _join(target, name) if name and tree.kind(target) == "folder" else target
 
     def _locate(self, path: str) -> tuple[Listable, str, Entry] | None:
         for mount in self._mounts:
             if (rest := _below(path, mount.target)) is not None:
+                if mount.hides:
+                    return None
                 inner = _join(mount.source, rest)
                 if entry := mount.files.entry(inner) if inner else FOLDER:
                     return mount.files, inner, entry
-            elif _below(mount.target, path):
+            elif not mount.hides and _below(mount.target, path):
                 return mount.files, "", FOLDER
         return None
 
@@ -94,6 +104,8 @@ class BuildDir:
                 names += mount.files.children(_join(mount.source, rest), most)
             elif rest := _below(mount.target, path):
                 names.append(rest.partition("/")[0])
+        if any(mount.hides for mount in self._mounts):
+            names = [name for name in names if self.entry(_join(path, name))]
         return list(dict.fromkeys(names))[:most]
 
     def named(self, name: str) -> Sequence[str]:
@@ -104,11 +116,16 @@ class BuildDir:
         """Where eb would patch: down through every folder that holds a single folder, not counting hidden names."""
         folder, tree = "", Tree(self)
         for _ in range(_DEEPEST):
-            names = [name for name in self.children(folder, _MOST_CHILDREN) if name[0] != "." and name != "easybuild"]
+            names = [name for name in self.children(folder, _MOST_CHILDREN) if not is_overlooked(name)]
             if len(names) != 1 or tree.kind(names[0], folder) != "folder":
                 break
             folder = tree.resolve(names[0], folder, follow=True) or ""
         return folder
+
+
+def is_overlooked(name: str) -> bool:
+    """Whether eb passes over this name when it looks for the top folder of the sources."""
+    return name.startswith(".") or name == "easybuild"
 
 
 def weld(base: str, path: str) -> str:

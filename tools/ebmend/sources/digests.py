@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import stat
 import time
 from pathlib import Path
 
@@ -17,6 +18,8 @@ _COARSE_TICK_NS = 2_000_000_000
 def stamp_of(path: Path) -> tuple[list[int], bool]:
     """The file's stamp, and whether the file is old enough for any change to show in it."""
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe would wait for a writer
+            raise EbmendError(f"{path} is not a regular file", "save it to a file first")
         with open(path, "rb") as file:  # opening makes NFS ask the server
             stamp = fs.stamp(file.fileno())
     except OSError as error:

@@ -25,7 +25,7 @@ LARGEST_FILE = 32 * fs.MIB
 MOST_MEMBERS = 10_000_000
 _MOST_KEPT = 1024 * fs.MIB
 _BATCH = 20_000
-_VERSION = 1
+_VERSION = 2
 # A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
 # Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
 _SCHEMA = """
@@ -33,7 +33,7 @@ PRAGMA page_size = 65536;
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE archive (stamp TEXT, starts_with_dot INTEGER);
-CREATE TABLE listings (folder BLOB, members BLOB);
+CREATE TABLE listings (folder BLOB, members BLOB, crc INTEGER);
 CREATE INDEX listings_by_folder ON listings (folder);
 CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
 """
@@ -45,6 +45,11 @@ def _tidy(path: bytes) -> bytes:
     """A member's path as tar would write it. Empty for one that it refuses."""
     parts = [part for part in path.split(b"/") if part not in (b"", b".")]
     return b"" if b".." in parts else b"/".join(parts)
+
+
+def _is_intact(data: object, crc: object) -> bool:
+    """SQLite does not notice a page of a long value that was lost in a crash."""
+    return isinstance(data, bytes) and zlib.crc32(data) == crc
 
 
 class _Selection:
@@ -83,9 +88,10 @@ class ArchiveFiles:
         self._records: dict[str, bytes] = {}
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
-            db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
-            if db.execute("SELECT stamp FROM archive").fetchall() == [(repr(self._stamp),)]:
-                self._db = db
+            self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
+            if self._db.execute("SELECT stamp FROM archive").fetchall() == [(repr(self._stamp),)]:
+                return
+        self.close()
 
     def close(self) -> None:
         if self._db:
@@ -100,12 +106,20 @@ class ArchiveFiles:
                 return
         yield from self._scan().execute(statement, values).fetchall()
 
+    def _listings(self, folder: bytes) -> Iterator[bytes]:
+        """The folder's rows, the last first."""
+        statement = "SELECT members, crc FROM listings WHERE folder = ? ORDER BY rowid DESC"
+        for members, crc in self._rows(statement, folder):
+            if not _is_intact(members, crc):
+                yield from (members for members, _ in self._scan().execute(statement, (folder,)))
+                return
+            yield members
+
     def _record(self, path: str) -> bytes:
         if path not in self._records:
             folder, _, name = os.fsencode(path).rpartition(b"/")
             marker = b"\0/" + name + b"\0"
-            rows = self._rows("SELECT members FROM listings WHERE folder = ? ORDER BY rowid DESC", folder)
-            members: bytes = next((members for (members,) in rows if marker in members), b"")
+            members = next((members for members in self._listings(folder) if marker in members), b"")
             self._records[path] = members.rpartition(marker)[2].partition(b"\0")[0]
         return self._records[path]
 
@@ -117,7 +131,7 @@ class ArchiveFiles:
 
     def children(self, path: str, most: int) -> Sequence[str]:
         names: dict[bytes, None] = {}
-        for (members,) in self._rows("SELECT members FROM listings WHERE folder = ?", os.fsencode(path)):
+        for members in self._listings(os.fsencode(path)):
             names |= dict.fromkeys(member.partition(b"\0")[0] for member in members.split(b"\0/")[1:])
             if len(names) >= most:
                 break
@@ -137,6 +151,8 @@ class ArchiveFiles:
         member = os.fsencode(path)
         if (record := self._record(path)).startswith(b"h"):
             member = _tidy(record[4:])
+            if not self._record(os.fsdecode(member)).startswith(b"f"):
+                raise EbmendError(f"{path} in {self._archive} is a hard link to a file that the archive lacks")
         data = self._content(member)
         if data is None and member not in self._selection.paths:
             self._selection.add(member)
@@ -149,7 +165,7 @@ class ArchiveFiles:
 
     def _content(self, path: bytes) -> bytes | None:
         data, crc = next(self._rows("SELECT data, crc FROM contents WHERE path = ?", path), (None, None))
-        return data if isinstance(data, bytes) and zlib.crc32(data) == crc else None
+        return data if _is_intact(data, crc) else None
 
     def _scan(self) -> sqlite3.Connection:
         if self._db:  # keep what other recipes needed
@@ -197,7 +213,7 @@ class ArchiveFiles:
 
         def flush() -> None:
             rows = ((folder, b"".join(records)) for folder, records in listings.items())
-            db.executemany("INSERT INTO listings VALUES (?, ?)", rows)
+            db.executemany("INSERT INTO listings VALUES (?, ?, ?)", ((*row, zlib.crc32(row[1])) for row in rows))
             listings.clear()
 
         for count, (written, kind, mode, target, data) in enumerate(members(self._archive, self._selection.wants)):

@@ -1,9 +1,8 @@
 """Get a recipe's files: where eb would find them, else by download to where eb will look."""
 
-import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,10 +38,10 @@ class Fetcher:
     finder: Finder
     settings: Settings
     progress: Progress
-    _known: dict[tuple[str, str], Obtained] = field(default_factory=dict)
+    _known: dict[str, Obtained] = field(default_factory=dict)
 
     def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> Obtained:
-        key = (entry.name, part.kind)
+        key = repr((part.kind, replace(entry, line=0, slot=0)))  # two parts may get one name from different places
         if (known := self._known.get(key)) and not known.path:  # do not ask the network twice
             return Obtained(entry, None, known.sha256, known.mismatch, failure=known.failure, hint=known.hint)
         try:
@@ -97,8 +96,6 @@ class Fetcher:
         return Obtained(source, target)
 
     def _download(self, part: Part, entry: FileEntry) -> Obtained:
-        from ebmend.net import NetError, without_password
-
         target = self.finder.download_target(part, entry)
         if target is None:
             raise EbmendError(f"the name {entry.name} leads out of the source path", "use a plain file name")
@@ -107,6 +104,14 @@ class Fetcher:
         hint = part.text("download_instructions").strip() or f"put it in {target.parent}"
         if self.settings.offline:
             raise EbmendError(self._not_here(entry, "--offline forbids downloading it"), hint)
+        # A second download would replace the file while the first process reads it.
+        self.progress.status(f"downloading {entry.filename}")
+        with fs.taking_turns(self.settings.cache_dir / "locks" / fs.key_of(os.path.realpath(target))):
+            return self._verified(entry, target) if os.path.isfile(target) else self._fetch(entry, target, hint)
+
+    def _fetch(self, entry: FileEntry, target: Path, hint: str) -> Obtained:
+        from ebmend.net import NetError, without_password
+
         failures: list[str] = []
         rejected = None
         for client, url in self._attempts(entry, failures):
@@ -128,8 +133,6 @@ class Fetcher:
             else:
                 self.progress.notice(f"downloaded {entry.filename} to {target.parent}")
                 return Obtained(entry, target, sha256, verified=self._is_pinned(entry))
-        with contextlib.suppress(OSError):
-            os.rmdir(target.parent)
         why = "downloading it failed:\n" + "\n".join(f"  {line}" for line in failures)
         failure = self._not_here(entry, why if failures else "the recipe gives no URL for it")
         return Obtained(entry, None, rejected, mismatch=bool(rejected), failure=failure, hint=hint)

@@ -88,7 +88,11 @@ class Index:
             names = {unquote(link.partition("#")[0].rpartition("/")[2]): link for link in links}
             alike = (link for name, link in names.items() if _normal(name) == _normal(package.filename))
             if link := names.get(package.filename) or next(alike, None):
-                url = _with_login(urljoin(where, link).partition("#")[0], page)
+                try:
+                    url = _with_login(urljoin(where, link).partition("#")[0], page)
+                except ValueError:
+                    failures.append(f"{without_password(page)}: its link to {package.filename} is not a valid URL")
+                    continue
                 if page.startswith("file:") or not url.lower().startswith("file:"):
                     yield url
             else:

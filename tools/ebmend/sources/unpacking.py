@@ -5,8 +5,8 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 
-BUILD_DIR = "/build"
-"""Stands for eb's build folder in paths."""
+BUILD_DIR = "/@builddir@"
+"""Stands for eb's build folder in paths. eb compares the ends of paths as text, so it ends as no real name does."""
 _ARCHIVE = "\0"
 _TAR_LETTERS = re.compile(r"-?[xzjJvfapomk]+")
 _TAR_NEUTRAL = re.compile(r"--(no-same-\w+|gzip|bzip2|xz|extract|file|verbose|overwrite|warning=.*)")
@@ -20,7 +20,9 @@ class Unpacking:
     copies: bool = False
     """The file is copied as it is, to or into `target`."""
     only: str | None = None
-    """The one folder of the archive that was moved to `target`."""
+    """The one folder of the archive that was moved to or into `target`."""
+    before: tuple[tuple[str, str], ...] = ()
+    """Each `mkdir` and `rm` that comes first, with its path."""
 
 
 def inside_build_dir(path: str) -> str | None:
@@ -38,11 +40,14 @@ def read_command(command: str) -> Unpacking | None:
     except ValueError:
         return None
     result, last_word = None, ""
+    before: list[tuple[str, str]] = []
     for words in steps:
         words = [last_word if word == "$_" else word for word in words]
         last_word = words[-1] if words else ""
         match words:
-            case ["mkdir", *_] | ["rm", *_] if result is None:
+            case ["mkdir" | "rm" | "rmdir" as verb, *arguments] if result is None:
+                paths = (inside_build_dir(word) for word in arguments if not word.startswith("-"))
+                before += [(verb.replace("rmdir", "rm"), path) for path in paths if path]
                 continue
             case ["tar", *arguments] if result is None:
                 result = _tar(arguments)
@@ -57,7 +62,7 @@ def read_command(command: str) -> Unpacking | None:
         if result is None:
             return None
     inside = None if result is None else inside_build_dir(result.target)
-    return None if result is None or inside is None else replace(result, target=inside)
+    return None if result is None or inside is None else replace(result, target=inside, before=tuple(before))
 
 
 def _tar(arguments: list[str]) -> Unpacking | None:
