@@ -1,0 +1,96 @@
+import errno
+import os
+
+import pytest
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import Entry
+from support.trees import read_folder, write_folder
+
+FILES = {"a": "A", "b": "B", "run": Entry("file", 0o755, b"true"), "link": Entry("link", None, b"a")}
+
+
+def change_everything(root):
+    with fs.transaction() as changes:
+        changes.write(root / "run", b"false")
+        changes.remove(root / "a")
+        changes.write(root / "new/deep/c", b"C", 0o755)
+        changes.link(root / "link", "b")
+        changes.write(root / "b", b"changed")
+
+
+def refuse(*arguments, **options):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_transaction_makes_every_change_and_keeps_modes(tmp_path):
+    change_everything(write_folder(tmp_path, FILES))
+    assert read_folder(tmp_path) == {
+        "run": Entry("file", 0o755, b"false"),
+        "new/deep/c": Entry("file", 0o755, b"C"),
+        "link": Entry("link", None, b"b"),
+        "b": Entry("file", 0o644, b"changed"),
+    }
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+@pytest.mark.parametrize("fault", [OSError(errno.EIO, "Input/output error"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", range(4))
+def test_transaction_that_stops_at_any_step_is_undone(step, fault, hard_links, tmp_path, monkeypatch):
+    before = read_folder(write_folder(tmp_path, FILES))
+    calls, replace = iter(range(99)), os.replace
+
+    def failing(source, target):
+        if next(calls) == step:
+            raise fault
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", failing)
+    if not hard_links:
+        monkeypatch.setattr(os, "link", refuse)
+    with pytest.raises((EbmendError, KeyboardInterrupt)):
+        change_everything(tmp_path)
+    assert read_folder(tmp_path) == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_full_disk_changes_nothing(tmp_path, monkeypatch):
+    before = read_folder(write_folder(tmp_path, FILES))
+    monkeypatch.setattr(os, "fsync", refuse)
+    with pytest.raises(EbmendError, match="No space left"):
+        change_everything(tmp_path)
+    assert read_folder(tmp_path) == before
+
+
+def test_file_does_not_take_the_place_of_a_folder(tmp_path):
+    before = read_folder(write_folder(tmp_path, {"a": "A", "b/kept": "K"}))
+    with pytest.raises(EbmendError, match="b is a folder"):
+        change_everything(tmp_path)
+    assert read_folder(tmp_path) == before
+
+
+def test_interrupted_replacement_leaves_the_old_file(tmp_path):
+    before = read_folder(write_folder(tmp_path, FILES))
+    with pytest.raises(KeyboardInterrupt), fs.replacing(tmp_path / "a") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert read_folder(tmp_path) == before
+
+
+def test_file_with_the_longest_name_can_be_replaced(tmp_path):
+    for name in ("n" * 255, "\u77f3" * 85):
+        fs.write_atomic(tmp_path / name, b"data")
+        assert (tmp_path / name).read_bytes() == b"data"
+
+
+@pytest.mark.parametrize(("name", "words"), [("run", "the limit"), (".", "not a regular"), ("absent", "No such file")])
+def test_bounded_read_says_why_it_refuses(name, words, tmp_path):
+    with pytest.raises(EbmendError, match=words):
+        fs.read_bounded(write_folder(tmp_path, FILES) / name, 3, "patch")
+
+
+@pytest.mark.parametrize("name", ["", "/a", "..", "a/../../b", "a\0"])
+def test_name_that_could_leave_a_folder_is_known(name):
+    assert not fs.stays_inside(name)
+    assert fs.stays_inside("a..b/..c")
