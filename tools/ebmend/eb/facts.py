@@ -175,4 +175,4 @@ def last_words(output: str) -> str:
     """The error that eb ended with: from its last `ERROR:` on, else its last line."""
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output).strip()
     _, marker, error = text.rpartition("ERROR: ")
-    return " ".join((error if marker else text.rpartition("\n")[2]).split())[:1000]
+    return " ".join((error if marker else text.rpartition("\n")[2]).split())

@@ -1,0 +1,55 @@
+"""What is new in one run against another."""
+
+from typing import Any, NamedTuple
+
+from ebmend.triage.results import FAILING, Results, State, Totals, suite_key
+
+
+class Comparison(NamedTuple):
+    new_failures: list[str]
+    still_failing: list[str]
+    fixed: list[str]
+    """They failed, and now pass. One that is now skipped is not fixed."""
+    added: list[str]
+    removed: list[str]
+    not_run: list[str]
+    """They are absent because their suite, or the whole run, did not get to its end."""
+    now_skipped: list[str]
+    """They failed, and are now skipped."""
+    deltas: dict[str, float]
+    """Each of the totals, less the base's."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def compare(run: Results, base: Results, totals: tuple[Totals, Totals] | None = None) -> Comparison:
+    """`totals` are those of the run and the base, where they are known already."""
+    new, old = totals or (run.totals(), base.totals())
+    result = Comparison(
+        [], [], [], [], [], [], [], {k: round(a - b, 2) for k, a, b in zip(new._fields, new, old, strict=True)}
+    )
+    for prefix in sorted(run.suites.keys() | base.suites.keys()):
+        now, then = (_states(results, prefix) for results in (run, base))
+        failing, failed = ({name for name, state in states.items() if state in FAILING} for states in (now, then))
+        key = suite_key(prefix)
+        is_dead = any(not dead or key == dead or key.endswith("/" + dead) for dead in run.dead)
+        gone = then.keys() - now.keys()
+        recovered = failed - failing - gone
+        if run.unnamed["passed"] and not is_dead:  # its passes have no names, so absent means passed
+            recovered, gone = failed - failing, set()
+        skipped = {name for name in recovered if now.get(name) == "skipped"}
+        for names, target in (
+            (failing - failed, result.new_failures),
+            (failing & failed, result.still_failing),
+            (recovered - skipped, result.fixed),
+            (skipped, result.now_skipped),
+            (set() if base.unnamed["passed"] else now.keys() - then.keys(), result.added),
+            (gone, result.not_run if is_dead else result.removed),
+        ):
+            target += (prefix + name for name in sorted(names))
+    return result
+
+
+def _states(results: Results, prefix: str) -> dict[str, State]:
+    return results.suites[prefix].states() if prefix in results.suites else {}

@@ -1,0 +1,20 @@
+"""The command that runs one test again."""
+
+import re
+import shlex
+
+_VARIANT = re.compile(r"dist-[\w-]+:(?!:)")
+
+
+def rerun_command(prefix: str, name: str) -> str | None:
+    """None where the test's runner is not known. A test's id is `prefix + name`."""
+    prefix = _VARIANT.sub("", prefix, 1)
+    if not name or (prefix + name).startswith("-"):
+        return None
+    if prefix.endswith("::"):
+        return shlex.join(["python", "-m", "pytest", prefix + name])
+    if not prefix:
+        return shlex.join(["ctest", "--output-on-failure", "-R", f"^{re.escape(name)}$"])
+    if re.fullmatch(r"(\w+\.)*test\w*\.|__main__\.", prefix) and re.fullmatch(r"\w+\.\w+", name):
+        return shlex.join(["python", "-m", "unittest", prefix.removeprefix("__main__.") + name])
+    return None

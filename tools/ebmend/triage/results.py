@@ -1,0 +1,146 @@
+"""The results of a run's tests, compact enough for a million of them.
+
+A test's id is its suite followed by its name: `dir/test_x.py::` and `Class::test` for pytest, `test_x.` and
+`Class.test` for unittest. A CTest name has the empty suite.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+State = Literal["passed", "failed", "error", "skipped", "flaky"]
+FAILING: tuple[State, ...] = ("failed", "error")
+
+_MOST_EXCERPTS = 3000
+
+
+class Evidence(NamedTuple):
+    """What a file says went wrong."""
+
+    kind: str
+    headline: str
+    path: str | None = None
+    line: int | None = None
+    excerpt: str = ""
+    remedy: str | None = None
+    signature: str | None = None
+    """The name of the entry in the knowledge that recognised it."""
+    rerun: str | None = None
+    """The command that the output itself gives for running the test again."""
+    group: str = ""
+    """What evidence with the same cause has in common."""
+
+
+class Trouble(NamedTuple):
+    state: State
+    """failed, error or flaky."""
+    evidence: Evidence | None
+
+
+class Suite:
+    def __init__(self) -> None:
+        # Names are kept joined by newlines, at a third of the memory that a set of them takes.
+        self._quiet: dict[State, list[str]] = {"skipped": [], "passed": []}
+        self.troubled: dict[str, Trouble] = {}
+
+    def add(self, state: Literal["passed", "skipped"], names: Collection[str]) -> None:
+        """A pass makes an earlier failure flaky. A skip changes no other result."""
+        if names:
+            self._quiet[state].append("\n".join(names))
+            if self.troubled and state == "passed":
+                self.recover(names)
+
+    def recover(self, names: Collection[str]) -> None:
+        for name in self.troubled.keys() & names:
+            self.troubled[name] = self.troubled[name]._replace(state="flaky")
+
+    def names(self, state: Literal["passed", "skipped"]) -> set[str]:
+        """Those that had this result at least once."""
+        return set("\n".join(self._quiet[state]).split("\n")) if self._quiet[state] else set()
+
+    def states(self) -> dict[str, State]:
+        states: dict[str, State] = dict.fromkeys(self.names("skipped"), "skipped")
+        states.update(dict.fromkeys(self.names("passed"), "passed"))
+        states.update((name, trouble.state) for name, trouble in self.troubled.items())
+        return states
+
+    def count(self) -> Counter[State]:
+        passed, skipped = self.names("passed"), self.names("skipped")
+        for names, others in ((passed, self.troubled), (skipped, self.troubled), (skipped, passed)):
+            names.difference_update(others)
+        return Counter[State](passed=len(passed), skipped=len(skipped)) + Counter(
+            t.state for t in self.troubled.values()
+        )
+
+    def absorb(self, other: "Suite") -> None:
+        """Take in another run's results. A test that fails in either one fails."""
+        for state, blobs in other._quiet.items():
+            self._quiet[state] += blobs
+        for name, trouble in other.troubled.items():
+            if name not in self.troubled or self.troubled[name].state == "flaky":
+                self.troubled[name] = trouble
+
+
+class Totals(NamedTuple):
+    tests: int
+    """Distinct tests: the sum of the next five."""
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+    flaky: int
+    runs: int
+    """Attempts."""
+    files: int
+    suites: int
+    seconds: float
+
+
+class Results:
+    def __init__(self) -> None:
+        self.suites: dict[str, Suite] = {}
+        self.unnamed: Counter[State] = Counter()
+        """Tests that a summary counts and no line names."""
+        self.dead: dict[str, None] = {}
+        """Suites that did not run to their end, as `suite_key` gives them. The empty one stands for the whole run."""
+        self.runs = 0
+        self.files = 0
+        self.seconds = 0.0
+        self._excerpts = 0
+
+    def suite(self, prefix: str) -> Suite:
+        if prefix not in self.suites:
+            self.suites[prefix] = Suite()
+        return self.suites[prefix]
+
+    def fail(self, prefix: str, name: str, state: State, evidence: Evidence | None = None) -> None:
+        """Record a failed attempt. An error in teardown does not hide the failure before it."""
+        troubled = self.suite(prefix).troubled
+        earlier = troubled.get(name)
+        if earlier and earlier.state == "failed" and state == "error":
+            state, evidence = "failed", earlier.evidence or evidence
+        elif evidence:
+            self._excerpts += 1
+            evidence = evidence if self._excerpts <= _MOST_EXCERPTS else evidence._replace(excerpt="")
+        troubled[name] = Trouble(state, evidence or (earlier.evidence if earlier else None))
+
+    def troubles(self) -> Iterator[tuple[str, Trouble]]:
+        """Each test that failed at least once, by id."""
+        return ((prefix + name, t) for prefix, suite in self.suites.items() for name, t in suite.troubled.items())
+
+    def ids(self, *states: State) -> list[str]:
+        """Of failed, error or flaky tests."""
+        return [test for test, trouble in self.troubles() if trouble.state in states]
+
+    def totals(self) -> Totals:
+        count = Counter(self.unnamed)
+        for suite in self.suites.values():
+            count.update(suite.count())
+        states = (count["passed"], count["failed"], count["error"], count["skipped"], count["flaky"])
+        runs = max(self.runs, count.total())
+        return Totals(count.total(), *states, runs, self.files, len(self.suites), round(self.seconds, 2))
+
+
+def suite_key(prefix: str) -> str:
+    """One spelling for a suite, whether pytest, unittest or run_test.py names it: `dir/test_x`."""
+    return prefix.rstrip(":.").rpartition(":")[2].removesuffix(".py").replace("\\", "/").replace(".", "/")
