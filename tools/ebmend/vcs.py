@@ -1,9 +1,13 @@
 """Git. This is the only module that uses GitPython, which it imports on first use."""
 
+import contextlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -97,3 +101,39 @@ def changed_files(folder: Path, ref: str) -> list[Path]:
     names = git(top, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", base, "--")
     names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
     return [top / name for name in sorted(set(names.split("\0")) - {""})]
+
+
+def pipe(folder: Path, *args: str, feed: Iterable[bytes] = ()) -> bytes:
+    """Run git with bytes in and out. `feed` is handed over piece by piece, so it may be larger than the memory."""
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+    import git as gitpython
+
+    if not shutil.which("git"):
+        raise GitError("git is not installed", "install git")
+    unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
+    runner: Any = gitpython.Git(folder)
+    command = [*(["env", *unset] if unset else []), "git", *args]
+    handle = runner.execute(command, as_process=True, istream=subprocess.PIPE)
+    process = handle.proc
+    with tempfile.SpooledTemporaryFile(64 * fs.MIB) as output, tempfile.SpooledTemporaryFile(fs.MIB) as errors:
+        # Both are read meanwhile, or git could wait for room to write while this waits for it to read.
+        pairs = (process.stdout, output), (process.stderr, errors)
+        readers = [threading.Thread(target=shutil.copyfileobj, args=pair, daemon=True) for pair in pairs]
+        for reader in readers:
+            reader.start()
+        try:
+            with contextlib.suppress(BrokenPipeError), process.stdin:  # git says why it stopped reading
+                process.stdin.writelines(feed)
+            process.wait()
+        finally:
+            process.terminate()
+            process.wait()
+            for reader in readers:
+                reader.join()
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            said = errors.read().decode(errors="replace").splitlines() or [f"exit code {process.returncode}"]
+            reason = next((line for line in said if line.startswith(("fatal: ", "error: "))), said[-1])
+            raise GitError(f"git failed in {folder}: {reason.removeprefix('fatal: ')}")
+        return output.read()

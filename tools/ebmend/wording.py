@@ -1,6 +1,6 @@
 """Phrases that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def closest(word: str, known: Iterable[str], cutoff: int = 75) -> str | None:
@@ -13,3 +13,7 @@ def closest(word: str, known: Iterable[str], cutoff: int = 75) -> str | None:
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     close = closest(word, known)
     return close and f"did you mean {close}?"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

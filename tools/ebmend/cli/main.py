@@ -44,6 +44,7 @@ _VERBS = {
     "lint": ("lint", "Find faults in recipes and patches, and fix the safe ones."),
     "check": ("check", "Try every patch of a recipe on its sources."),
     "patch": ("patch", "Work with patches."),
+    "series": ("series", "Edit a recipe's patches as git commits."),
     "build": ("build", "Install recipes with eb, and write a test report."),
     "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),

@@ -8,6 +8,8 @@ _VERBS = {
     "apply": ("patch_apply", "Apply patches to a folder, as eb would."),
     "add": ("patch_add", "Add a patch to recipes, with its checksum."),
     "remove": ("patch_remove", "Take a patch out of recipes, with its checksum."),
+    "refresh": ("patch_refresh", "Make patches apply with no offset and no fuzz."),
+    "generate": ("patch_generate", "Write a test patch by rule."),
     "list": ("patch_list", "Say which recipes use a patch, and which files it touches."),
 }
 

@@ -35,7 +35,7 @@ class NewPatch(NamedTuple):
     sourcepath: str = ""
 
 
-def _row(entry: PatchEntry) -> Row:
+def row_of(entry: PatchEntry) -> Row:
     details = entry.level, entry.sourcepath, entry.copy, entry.opts, entry.alt_location
     return entry.parameter, entry.name, *details, entry.checksum
 
@@ -50,7 +50,7 @@ def _all_else(recipe: Recipe, number: int) -> object:
     parts = [
         (part.name, part.version, [(source.name, source.checksum) for source in part.sources])
         + ((without(part.options, *lists, "exts_list", "components"),))
-        + (() if index == number else ([_row(entry) for entry in part.patches], part.options.get("checksums")))
+        + (() if index == number else ([row_of(entry) for entry in part.patches], part.options.get("checksums")))
         for index, part in enumerate(recipe.parts)
     ]
     return parts, [len(recipe.document.parameters.get(name) or ()) for name in ("exts_list", "components")]
@@ -91,7 +91,7 @@ class Editor:
         number = self.number if self.number in numbers else numbers[0] if numbers else -1
         if _all_else(old, number) != _all_else(new, number):
             return False
-        rows = [[_row(entry) for entry in recipe.parts[number].patches] for recipe in (old, new)]
+        rows = [[row_of(entry) for entry in recipe.parts[number].patches] for recipe in (old, new)]
         return number < 0 or intend(rows[0]) == rows[1]
 
     # Finding the brackets
@@ -176,7 +176,7 @@ class Editor:
             names = [row[1] for row in rows if row[0] == "patches"]
             return names.index(before) if before in names else len(names)
 
-        index = position([_row(entry) for entry in self.part.patches])
+        index = position([row_of(entry) for entry in self.part.patches])
         slot, entry = self.slot_for(index), self._entry_text(patch)
         item, checksum = self.checksum_item(patch.name, patch.sha256)
         by_hand = f"add {entry} to `patches`"
@@ -264,7 +264,7 @@ class Editor:
         at = self.part.patches.index(entry)
 
         def intend(rows: list[Row]) -> list[Row]:
-            numbers = [n for n, row in enumerate(rows) if row == _row(entry)]
+            numbers = [n for n, row in enumerate(rows) if row == row_of(entry)]
             chosen = at if at in numbers else numbers[0] if numbers else None
             return [(*row[:-1], value) if n == chosen else row for n, row in enumerate(rows)]
 

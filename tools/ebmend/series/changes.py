@@ -13,6 +13,7 @@ from ebmend.recipe.users import as_typed
 class Changes:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
+        self._modes: dict[Path, int] = {}
 
     def __bool__(self) -> bool:
         return bool(self.paths)
@@ -29,11 +30,13 @@ class Changes:
             self._files[real] = data, data
         return self._files[real][1]
 
-    def write(self, path: Path, data: bytes | None) -> None:
+    def write(self, path: Path, data: bytes | None, mode: int | None = None) -> None:
         """None deletes the file. A link is written through."""
         self.read(path)
         real = Path(os.path.realpath(path))
         self._files[real] = self._files[real][0], data
+        if mode is not None:
+            self._modes[real] = mode
 
     def verb(self, path: Path) -> str:
         old, new = self._files[Path(os.path.realpath(path))]
@@ -53,7 +56,7 @@ class Changes:
                 if new is None:
                     transaction.remove(path)
                 else:
-                    transaction.write(path, new)
+                    transaction.write(path, new, self._modes.get(path))
 
 
 def _on_disk(path: Path) -> bytes | None:

@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
@@ -89,10 +90,14 @@ class Stage:
             self._files.copy(path, source.filename, how)
             return
         else:
-            files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
-            self._stack.callback(files.close)
-            files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
+            files = self.open_archive(path)
         self._files.unpack(files, how)
+
+    def open_archive(self, path: Path) -> Listable:
+        files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
+        self._stack.callback(files.close)
+        files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
+        return files
 
     def _how(self, part: Part, source: Source, options: str) -> Unpacking | None:
         is_binary = part.easyblock.extract_step == "Binary" and not part.options.get("extract_sources")

@@ -75,7 +75,7 @@ class BuildDir:
         target = tree.resolve(how.target, follow=True) or how.target
         return _join(target, name) if name and tree.kind(target) == "folder" else target
 
-    def _locate(self, path: str) -> tuple[Listable, str, Entry] | None:
+    def locate(self, path: str) -> tuple[Listable, str, Entry] | None:
         for mount in self._mounts:
             if (rest := _below(path, mount.target)) is not None:
                 if mount.hides:
@@ -88,11 +88,11 @@ class BuildDir:
         return None
 
     def entry(self, path: str) -> Entry | None:
-        found = self._locate(path)
+        found = self.locate(path)
         return found[2] if found else None
 
     def read(self, path: str) -> bytes:
-        found = self._locate(path)
+        found = self.locate(path)
         if found is None:
             raise FileNotFoundError(path)
         return found[0].read(found[1])

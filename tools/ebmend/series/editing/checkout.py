@@ -1,0 +1,129 @@
+"""Make a git repository of a recipe's sources, with one commit for each patch."""
+
+import contextlib
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from time import time
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+from ebmend.recipe.model import Part, Recipe
+from ebmend.recipe.search import Finder
+from ebmend.series.editing.listed import Listed, choose_part, lay_out, load_series, place_of
+from ebmend.series.editing.opened import Checkout
+from ebmend.series.editing.replay import Replayed, replay
+from ebmend.series.editing.repository import BASE_BRANCH, Author, NewCommit, Repository
+from ebmend.series.editing.state import Record, State
+from ebmend.series.editing.whole import WholeArchive, files_below
+from ebmend.series.stage import Stage
+from ebmend.sources.build_dir import Listable
+from ebmend.sources.obtain import Fetcher
+from ebmend.wording import some_of
+
+
+class _WholeStage(Stage):
+    scratch: Path
+
+    def open_archive(self, path: Path) -> Listable:
+        self._progress.status(f"reading {path.name}")
+        return WholeArchive(path, self._stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)))
+
+
+def check_out(
+    recipe: Recipe,
+    folder: Path,
+    part_name: str | None,
+    source: Path | None,
+    facts: Facts,
+    settings: Settings,
+    progress: Progress,
+) -> Replayed:
+    """`source` stands in for the part's first source. On an error, nothing is left behind."""
+    part, finder = choose_part(recipe, part_name), Finder(recipe, facts.site, settings)
+    fetcher, repository = Fetcher(finder, settings, progress), Repository(folder)
+    series = load_series(fetcher, part)
+    with _new_folder(folder):
+        repository.create()
+        with contextlib.ExitStack() as stack:
+            stage = _WholeStage((), settings, progress, stack)
+            stage.scratch = repository.private
+            lay_out(stage, fetcher, part, source)
+            progress.status("committing the sources")
+            state, notes = _commit_sources(repository, stage, recipe, part, series)
+        state.settings = _remembered(settings)
+        progress.status("writing the files")
+        repository.run("update-ref", f"refs/heads/{BASE_BRANCH}", state.base)
+        repository.run("update-ref", "HEAD", state.base)
+        result = replay(Checkout(repository, state, series, part, finder, facts, settings))
+    return result._replace(notes=[*notes, *result.notes])
+
+
+@contextlib.contextmanager
+def _new_folder(folder: Path) -> Iterator[None]:
+    if os.path.lexists(folder) and not (folder.is_dir() and not os.listdir(folder)):
+        raise EbmendError(f"{folder} is already there and is not an empty folder", "name a new folder")
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):
+            for path in folder.iterdir():
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
+            for path in made:
+                path.rmdir()
+        raise
+
+
+def _commit_sources(
+    repository: Repository, stage: Stage, recipe: Recipe, part: Part, series: list[Listed]
+) -> tuple[State, list[str]]:
+    home = stage.place(part, recipe.main, "")
+    if home is None or stage.tree.kind(home) != "folder":
+        message = f"the folder in which {part.name or recipe.name} is patched is not in the sources"
+        raise EbmendError(message, "check the recipe's `start_dir`")
+    places = [place_of(stage, recipe, part, item.entry) for item in series]
+    # The checkout starts as far up as a patch reaches, which is seldom above the folder that eb patches in.
+    reached = [place for item, place in zip(series, places, strict=True) if item.patch and place is not None]
+    root = posixpath.commonpath([f"/{place}" for place in (home, *reached)])[1:]
+
+    def inside(place: str | None) -> str | None:
+        if place is None or not f"{place}/".startswith(f"{root}/".lstrip("/")):
+            return None
+        return place[len(root) :].lstrip("/")
+
+    left_out: list[str] = []
+    title = f"Unpack {part.name or recipe.name} {part.version}\n"
+    author = Author("ebmend", "", int(time()) - len(series) - 1)
+    [base] = repository.write(None, [NewCommit(author, title, files_below(stage.tree, root, left_out))])
+    records = [Record(item.entry.name, item.sha256, inside(at)) for item, at in zip(series, places, strict=True)]
+    folders = sorted({inside(at) or "" for at in places if at and stage.tree.kind(at) == "folder"} - {""})
+    sources = [source.name for source in part.sources]
+    state = State(os.path.abspath(recipe.path), part.name, sources, base, inside(home) or "", folders, {}, records)
+
+    notes = [f"the checkout lacks {gap.name}: {gap.notice.message}" for gap in stage.gaps]
+    if left_out:
+        notes.append(f"left out, as git cannot hold them: {some_of(sorted(left_out))}")
+    if later := [entry.name for entry in part.patches if entry.parameter != "patches"]:
+        notes.append(f"left as they are, as `patches` does not list them: {some_of(later)}")
+    if others := [other.name for other in recipe.parts if other.name and other.patches and part.kind == "main"]:
+        notes.append(f"these have patches of their own, for which there is --part: {some_of(others)}")
+    return state, notes
+
+
+def _remembered(settings: Settings) -> dict[str, str | None]:
+    """The flags that decide which patches are found, in a form that holds in any working folder."""
+    remembered = {"arch": settings.arch}
+    for name in ("prefix", "sourcepath", "robot_paths"):
+        value = getattr(settings, name)
+        remembered[name] = value and ":".join(path and os.path.abspath(path) for path in value.split(":"))
+    return remembered

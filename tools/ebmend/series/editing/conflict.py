@@ -1,0 +1,137 @@
+"""Put as much of a failing patch into the work tree as fits, with markers or rejects for the rest."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ebmend.patch.apply import How
+from ebmend.patch.hunks import split_lines
+from ebmend.patch.model import Hunk
+from ebmend.patch.nearest import nearest
+from ebmend.patch.parse import parse_patch
+from ebmend.patch.place import DEFAULT_FUZZ, Editor
+from ebmend.patch.tree import Entry, Tree
+from ebmend.series.attempt import attempt
+from ebmend.series.editing.diffs import hunk_body
+from ebmend.series.editing.files import file_at, is_binary
+from ebmend.series.editing.listed import Listed
+from ebmend.series.editing.sections import Piece, cut
+
+OURS, THEIRS = b"<<<<<<< the sources", b">>>>>>> the patch"
+_EXPECTED = b"||||||| what the patch expects"
+_REACH = 8
+
+
+class Clash(NamedTuple):
+    """Lines of a file, in place of which a hunk expects and wants others."""
+
+    start: int
+    end: int
+    expected: list[bytes]
+    wanted: list[bytes]
+
+
+class Conflict(NamedTuple):
+    tree: Tree
+    """With the hunks that fit, and with markers."""
+    stages: dict[str, tuple[bytes, bytes, bytes]]
+    """For each file with markers, git's three versions: the base, ours and theirs."""
+    rejects: bytes
+
+
+def has_markers(data: bytes) -> bool:
+    return any(line.startswith((OURS, _EXPECTED, THEIRS)) for line in data.split(b"\n"))
+
+
+def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
+    assert item.patch
+    if not (parts := cut(item.patch)) or not parts[0]:
+        return Conflict(tree, {}, item.patch.data)
+    failed: dict[str, list[tuple[Piece, Hunk]]] = {}
+    rejects = []
+    for piece in parts[0]:
+        outcome = attempt(parse_patch(piece.text), tree, How(folder, level), item.entry.opts)
+        tree = outcome.tree
+        if outcome.applied or (outcome.verdict == "already-applied" and piece.paths(tree, folder, level)):
+            continue
+        path = next(iter(piece.paths(tree, folder, level)), "")
+        entry = file_at(tree, path)
+        is_edit = not (piece.section.moves or piece.section.new.state(level) or piece.section.old.state(level))
+        if not (entry and entry.kind == "file" and is_edit and piece.hunks) or is_binary(entry):
+            rejects.append(piece.text)
+            continue
+        editor = Editor(entry.data or b"")
+        for hunk in piece.section.hunks:
+            if not _put(editor, hunk):
+                failed.setdefault(path, []).append((piece, hunk))
+        sets_mode = piece.section.new.mode not in (None, piece.section.old.mode)
+        mode = (piece.section.new.mode or 0) & 0o777 if sets_mode else entry.mode
+        tree = tree.changed({path: Entry("file", mode, editor.result())})
+
+    # Markers go in last, so that later sections for the same file still find their lines.
+    stages = {}
+    for path, hunks in failed.items():
+        entry = file_at(tree, path)
+        lines = split_lines(entry.data or b"") if entry else []
+        clashes: list[Clash] = []
+        for piece, hunk in hunks:
+            clash = _locate(hunk, lines)
+            if clash and all(clash.end < other.start or other.end < clash.start for other in clashes):
+                clashes.append(clash)
+            else:
+                rejects.append(piece.heading + _hunk_text(hunk))
+        if entry and clashes:
+            clashes.sort()
+            base = _with(lines, clashes, [clash.expected for clash in clashes])
+            theirs = _with(lines, clashes, [clash.wanted for clash in clashes])
+            stages[path] = base, b"".join(lines), theirs
+            marked = _with(lines, clashes, [_marked(clash, lines) for clash in clashes])
+            tree = tree.changed({path: entry._replace(data=marked)})
+    return Conflict(tree, stages, b"".join(rejects))
+
+
+def _put(editor: Editor, hunk: Hunk) -> bool:
+    """Apply the hunk. True also if it is already in."""
+    for fuzz in editor.fuzz_steps(hunk, DEFAULT_FUZZ):
+        if placement := editor.locate(hunk, fuzz):
+            return editor.apply(hunk, placement)
+        if not fuzz and hunk.new and editor.locate(hunk.reversed(), 0):
+            return True
+    return False
+
+
+def _locate(hunk: Hunk, lines: list[bytes]) -> Clash | None:
+    if not (near := nearest(hunk, lines)):
+        return None
+    expected, wanted, start = hunk.old, hunk.new, near.line - 1
+    window = lines[start : start + len(expected) + _REACH]
+    blocks = SequenceMatcher(None, expected, window, autojunk=False).get_matching_blocks()[:-1]
+    end = start + (blocks[-1].b + len(expected) - blocks[-1].a if blocks else len(expected))
+    end = min(end, len(lines))
+    # Lines on which all three agree stay outside the markers.
+    while start < end and expected[:1] == wanted[:1] == [lines[start]]:
+        start, expected, wanted = start + 1, expected[1:], wanted[1:]
+    while start < end and expected[-1:] == wanted[-1:] == [lines[end - 1]]:
+        end, expected, wanted = end - 1, expected[:-1], wanted[:-1]
+    return Clash(start, end, expected, wanted)
+
+
+def _with(lines: list[bytes], clashes: Sequence[Clash], replacements: Sequence[list[bytes]]) -> bytes:
+    result = list(lines)
+    for clash, replacement in zip(clashes[::-1], replacements[::-1], strict=True):
+        result[clash.start : clash.end] = replacement
+    return b"".join([*map(_ended, result[:-1]), *result[-1:]])
+
+
+def _ended(line: bytes) -> bytes:
+    return line if line.endswith(b"\n") else line + b"\n"
+
+
+def _marked(clash: Clash, lines: list[bytes]) -> list[bytes]:
+    found = lines[clash.start : clash.end]
+    return list(map(_ended, [OURS, *found, _EXPECTED, *clash.expected, b"=======", *clash.wanted, THEIRS]))
+
+
+def _hunk_text(hunk: Hunk) -> bytes:
+    head = b"@@ -%d,%d +%d,%d @@\n" % (hunk.old_start, len(hunk.old), hunk.new_start, len(hunk.new))
+    return head + hunk_body(hunk)

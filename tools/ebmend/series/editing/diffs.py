@@ -1,0 +1,134 @@
+"""Write the sections of a patch, for any level."""
+
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ebmend.patch.hunks import split_lines
+from ebmend.patch.model import NO_NEWLINE, Hunk, Patch
+from ebmend.patch.parse import parse_patch
+from ebmend.patch.place import Editor
+from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.write import diff_file
+from ebmend.series.editing.files import Difference, file_at, git_mode, quoted
+
+_RANGES = re.compile(rb"@@ -(\d+)(,\d+)? ?\+\d+(,\d+)? ?@@?")
+_NEEDS_QUOTES = re.compile(r'[\x00-\x1f"\\\x7f]| $')
+_OPENS_SCOPE = re.compile(rb"[A-Za-z_$]")
+
+
+class Style(NamedTuple):
+    """How a patch names its files."""
+
+    folder: str
+    prefixes: tuple[str, str] = ("a/", "b/")
+    is_git: bool = True
+
+    @classmethod
+    def of(cls, patch: Patch, folder: str, level: int) -> "Style":
+        prefixes = []
+        for letter, side in (("a", "old"), ("b", "new")):
+            names = (getattr(section, side).path(0) or "" for section in patch.sections)
+            parts = next((parts for name in names if len(parts := re.split("/+", name)) > level), [letter] * level)
+            prefixes.append("".join(f"{part}/" for part in parts[:level]))
+        return cls(folder, (prefixes[0], prefixes[1]), any(section.is_git for section in patch.sections))
+
+    def sections(self, before: Tree, changes: Difference) -> bytes:
+        return b"".join(self.section(path, file_at(before, path), entry) for path, entry in changes.items())
+
+    def section(self, path: str, old: Entry | None, new: Entry | None) -> bytes:
+        if old and new and old.kind != new.kind:
+            return self.section(path, old, None) + self.section(path, None, new)
+        if old == new:
+            return b""
+        names = [prefix + path[len(self.folder) :].lstrip("/") for prefix in self.prefixes]
+        body = hunks_between(old.data or b"" if old else b"", new.data or b"" if new else b"")
+        modes = [git_mode(entry) for entry in (old, new) if entry]
+        if old and new:
+            detail = b"old mode %s\nnew mode %s\n" % (modes[0], modes[1]) if modes[0] != modes[1] else b""
+        else:
+            detail = b"%s file mode %s\n" % (b"new" if new else b"deleted", modes[0])
+            # Without this line, GNU patch takes the removal of an empty file for a reversed patch.
+            detail += b"" if body else b"index 0000000..e69de29\n" if new else b"index e69de29..0000000\n"
+        heading = b""
+        if self.is_git or not body or (detail and set(modes) != {b"100644"}):
+            words = [quoted(name) if " " in name or _NEEDS_QUOTES.search(name) else os.fsencode(name) for name in names]
+            heading = b"diff --git %s %s\n%s" % (words[0], words[1], detail)
+        if body:
+            heading += b"--- %s\n+++ %s\n" % (_header_name(names[0], old), _header_name(names[1], new))
+        return heading + body
+
+
+def _header_name(name: str, entry: Entry | None) -> bytes:
+    if entry is None:
+        return b"/dev/null"
+    return quoted(name) if _NEEDS_QUOTES.search(name) or name[0] == " " else os.fsencode(name) + b"\t" * (" " in name)
+
+
+def hunks_between(old: bytes, new: bytes) -> bytes:
+    """Each `@@` line names the function or class that the hunk is in, as with `diff -p`."""
+    lines, result, scope, seen = split_lines(old), [], b"", 0
+    for line in split_lines(diff_file("file", old, new))[2:]:
+        if ranges := _RANGES.match(line):
+            start = max(int(ranges[1]) - 1, 0)
+            scope, seen = next(filter(_OPENS_SCOPE.match, reversed(lines[seen:start])), scope), start
+            shown = scope.partition(b"\r")[0].decode(errors="ignore")[:80].encode()
+            line = (ranges[0] + b" " + shown).rstrip() + b"\n"
+        result.append(line)
+    return b"".join(result)
+
+
+def hunk_body(hunk: Hunk) -> bytes:
+    return b"".join(tag.encode() + text + (b"\n" + NO_NEWLINE) * (text[-1:] != b"\n") for tag, text in hunk.lines)
+
+
+def relocated(text: bytes, hunks: Sequence[Hunk], places: Sequence[int], data: bytes) -> bytes:
+    """The hunks in `text`, for the lines `places` of a file. Only numbers and context that differ are touched."""
+    file, result, growth = split_lines(data), [], 0
+    for hunk, place, (head, *rest) in zip(hunks, places, _apart(text, hunks), strict=True):
+        old, new, body = hunk.old, hunk.new, b"".join(rest)
+        found = file[max(place - 1, 0) : place - 1 + len(old)]
+        if found != old and len(found) == len(old):
+            reads = iter(found)
+            fresh = tuple((tag, line if tag == "+" else next(reads)) for tag, line in hunk.lines)
+            body = hunk_body(Hunk(0, 0, fresh, 0))
+        if ranges := _RANGES.match(head):
+            numbers = place - (not old), ranges[2] or b"", place + growth - (not new), ranges[3] or b""
+            head = b"@@ -%d%s +%d%s @@" % numbers + head[ranges.end() :]
+        result += [head, body]
+        growth += len(new) - len(old)
+    return b"".join(result)
+
+
+def with_old_hunks(fresh: bytes, old: bytes, data: bytes) -> bytes:
+    """The fresh hunks for a file, each in its old form if one has the same effect. Diff programs differ in form."""
+    known = {effect: (place, text) for effect, place, text in _effects(old, data) if effect}
+    chosen = [known.get(effect, (place, text)) for effect, place, text in _effects(fresh, data)]
+    text = b"".join(text for _, text in chosen)
+    hunks = _read_hunks(text)
+    return relocated(text, hunks, [place for place, _ in chosen], data) if len(hunks) == len(chosen) > 0 else fresh
+
+
+def _effects(text: bytes, data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
+    """For each hunk: a digest of the file with only its change, its line there, and its text."""
+    hunks = _read_hunks(text)
+    for hunk, lines in zip(hunks, _apart(text, hunks), strict=True):
+        editor = Editor(data)
+        if (placement := editor.locate(hunk, 0)) and editor.apply(hunk, placement):
+            yield hashlib.sha256(editor.result()).digest(), placement.line, b"".join(lines)
+        else:
+            yield b"", hunk.old_start, b"".join(lines)
+
+
+def _read_hunks(text: bytes) -> tuple[Hunk, ...]:
+    sections = parse_patch(b"--- file\n+++ file\n" + text).sections
+    return sections[0].hunks if sections else ()
+
+
+def _apart(text: bytes, hunks: Sequence[Hunk]) -> list[list[bytes]]:
+    lines = split_lines(text)
+    starts = [hunk.line - hunks[0].line for hunk in hunks]
+    return [lines[start:end] for start, end in itertools.pairwise([*starts, len(lines)])]

@@ -1,0 +1,52 @@
+"""Files as git sees them: content, and whether each is a link or can be executed."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from ebmend.patch.tree import Entry, Tree
+
+Difference = Mapping[str, Entry | None]
+"""Entries with their content, by path. None stands for a file that is removed."""
+
+# Some file system takes each of these for `.git`, so git refuses them all.
+_GIT_FOLDER = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.I)
+_GIT_MODULES = re.compile(r"(?:^|[/\\])(?:\.gitmodules|gitmod~[1-4]|gi7eba~\d)[. ]*(?:$|[/\\:])", re.I)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_SPECIAL = re.compile(rb'[\x00-\x1f"\\\x7f]')
+
+
+def git_can_hold(path: str, entry: Entry) -> bool:
+    path = _INVISIBLE.sub("", path)
+    if _GIT_FOLDER.search(path) or entry.kind == "other":
+        return False
+    return entry.kind != "link" or bool(entry.data and not _GIT_MODULES.search(path))
+
+
+def git_mode(entry: Entry) -> bytes:
+    return b"120000" if entry.kind == "link" else b"100755" if (entry.mode or 0) & 0o100 else b"100644"
+
+
+def quoted(path: str) -> bytes:
+    """In C style, which git and GNU patch both read."""
+    return b'"%s"' % _SPECIAL.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+
+
+def file_at(tree: Tree, path: str) -> Entry | None:
+    """The file or link with its content, in a form that can be compared."""
+    entry = tree.entry(path)
+    if entry is None or entry.kind not in ("file", "link"):
+        return None
+    mode = None if entry.kind == "link" else 0o755 if (entry.mode or 0) & 0o100 else 0o644
+    return Entry(entry.kind, mode, tree.read(path))
+
+
+def difference(old: Tree, new: Tree, paths: Iterable[str] | None = None) -> Difference:
+    """What `new` has in place of `old`. Both lie over the same files."""
+    if paths is None:
+        paths = [path for path in {*old.changes, *new.changes} if old.changes.get(path, 0) != new.changes.get(path, 0)]
+    return {path: after for path in sorted(paths) if (after := file_at(new, path)) != file_at(old, path)}
+
+
+def is_binary(entry: Entry | None) -> bool:
+    return entry is not None and b"\0" in (entry.data or b"")

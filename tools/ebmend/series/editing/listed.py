@@ -1,0 +1,144 @@
+"""The patches that one part of a recipe lists, and the sources under them."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import How
+from ebmend.patch.level import intended_level
+from ebmend.patch.model import Patch
+from ebmend.patch.parse import MOST_BYTES
+from ebmend.patch.result import Outcome
+from ebmend.patch.tree import Entry, Tree
+from ebmend.recipe.model import Part, PatchEntry, Recipe
+from ebmend.series.attempt import attempt, load_patch
+from ebmend.series.membership import find_part
+from ebmend.series.stage import Stage
+from ebmend.sources.obtain import Fetcher, Obtained
+
+
+class Listed(NamedTuple):
+    entry: PatchEntry
+    path: Path
+    sha256: str
+    patch: Patch | None
+    """None for a file that is copied."""
+
+    def copy_target(self, tree: Tree, place: str | None) -> str | None:
+        """None if the copy is not made: it goes outside the tree, or is too large to edit."""
+        if place is None or self.path.stat().st_size > MOST_BYTES:
+            return None
+        target = posixpath.join(place, self.entry.filename) if tree.kind(place) == "folder" else place
+        return tree.resolve(target, follow=True)
+
+    def apply(self, tree: Tree, place: str | None) -> Outcome:
+        """The verdict is never `unchecked`."""
+        if self.patch is None:
+            if (target := self.copy_target(tree, place)) is None:
+                return Outcome("copied", tree)
+            data = fs.read_bounded(self.path, MOST_BYTES, "file to copy")
+            return Outcome("copied", tree.changed({target: Entry("file", self.path.stat().st_mode & 0o777, data)}))
+        if place is None:
+            raise EbmendError(f"{self.entry.name} is applied outside the build folder", "correct its `sourcepath`")
+        outcome = attempt(self.patch, tree, How(place, self.entry.level), self.entry.opts)
+        if outcome.verdict == "unchecked":
+            raise EbmendError(
+                f"cannot apply {self.entry.name}: {outcome.problems[0].message}", outcome.problems[0].hint
+            )
+        return outcome
+
+    def level_meant(self, outcome: Outcome, tree: Tree, folder: str) -> int:
+        """The level that its names are written for, also where eb finds none or takes the wrong file."""
+        is_doubtful = not outcome.applied and self.entry.level is None and outcome.lacks_files
+        if outcome.level is not None and not is_doubtful:
+            return outcome.level
+        if self.entry.level is not None:
+            return self.entry.level
+        return intended_level(self.patch.sections[0].label, tree, folder) if self.patch and self.patch.sections else 1
+
+
+def series_of(part: Part) -> list[PatchEntry]:
+    return [entry for entry in part.patches if entry.parameter == "patches"]
+
+
+def choose_part(recipe: Recipe, name: str | None) -> Part:
+    part = find_part(recipe, name)
+    if part.sources or (part.kind == "extension" and recipe.main.sources):
+        return part
+    patched = [other.name for other in recipe.parts if other.name and other.patches]
+    hint = "name an extension or component with --part" + (
+        f"; these have patches: {', '.join(patched)}" * bool(patched)
+    )
+    raise EbmendError(f"{name or recipe.path} has no sources of its own", hint)
+
+
+def load_series(fetcher: Fetcher, part: Part) -> list[Listed]:
+    series = []
+    for entry in series_of(part):
+        found = fetcher.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
+        if found.path is None:
+            where = f"{entry.name} is not in {', '.join(fetcher.finder.roots(entry.alt_location))}"
+            hint = found.hint or "put it beside the recipe, or take it out with `ebmend patch remove`"
+            raise EbmendError(found.failure if found.hint and found.failure else where, hint)
+        if entry.copy is None:
+            series.append(Listed(entry, *load_patch(found.path)))
+        else:
+            series.append(Listed(entry, found.path, fs.digest(found.path), None))
+    return series
+
+
+def earlier_parts(recipe: Recipe, part: Part) -> list[Part]:
+    """The parts whose patches are already in the sources when this one's turn comes."""
+    if part.kind == "main" or (part.kind == "extension" and part.sources):
+        return []
+    before = recipe.parts[: next(index for index, other in enumerate(recipe.parts) if other is part)]
+    names = {source.name for source in part.sources}
+    return [
+        other
+        for other in before
+        if other.kind == "main"
+        or (other.kind == part.kind and (not other.sources or names & {source.name for source in other.sources}))
+    ]
+
+
+def place_of(stage: Stage, recipe: Recipe, part: Part, entry: PatchEntry) -> str | None:
+    return stage.place(part, recipe.main, entry.sourcepath if entry.copy is None else entry.copy)
+
+
+def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -> None:
+    """Make the stage's tree what the part's first patch finds. `stand_in` replaces the part's first source."""
+    recipe, earlier = fetcher.finder.recipe, earlier_parts(fetcher.finder.recipe, part)
+    first = (part.sources or recipe.main.sources)[0]
+
+    def add(parts: Iterable[Part]) -> None:
+        for owner, source in [(other, source) for other in parts for source in other.sources]:
+            if source.is_crate or stage.has(source):
+                continue
+            found = Obtained(source, stand_in) if stand_in and source.name == first.name else None
+            found = found or fetcher.obtain(owner, source)
+            if found.mismatch and found.path:
+                hint = "delete it to download it again, or use it as it is with --source"
+                raise EbmendError(f"{found.path} does not have the checksum that {recipe.path.name} gives", hint)
+            stage.add(owner, source, found, recipe.main)
+
+    add([*earlier, part])
+    if gap := next((gap for gap in stage.gaps if gap.name == first.name), None):
+        raise EbmendError(gap.notice.message, gap.notice.hint or "give the sources with --source")
+    home = stage.place(part, recipe.main, "")
+    if part.kind == "component" and (not home or stage.tree.kind(home) is None):
+        add(other for other in recipe.parts if other.kind == "component")  # eb unpacks them all side by side
+    for other in earlier:
+        for item in load_series(fetcher, other):
+            stage.tree = item.apply(stage.tree, place_of(stage, recipe, other, item.entry)).tree
+
+
+def file_names(series: Sequence[Listed]) -> set[str]:
+    return {name for item in series if item.patch for name in item.patch.file_names}
+
+
+def sha256_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

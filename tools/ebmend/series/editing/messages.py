@@ -1,0 +1,84 @@
+"""A patch's header as a commit message, and back."""
+
+import re
+from email.errors import HeaderParseError
+from email.header import decode_header, make_header
+
+from ebmend.series.editing.repository import Author
+
+TRAILER = "Ebmend-Patch"
+_TRAILER = re.compile(rf"^{TRAILER}:[ \t]*(.*?)[ \t]*$", re.M | re.I)
+_CREDIT = re.compile(r"^[ \t#]*(?:authors?:[ \t]*(?=\S)|from:[ \t]*(?=.*@))(.*)", re.M | re.I)
+_MAIL = re.compile(r"From [0-9a-f]{40} |From: .*@")
+# GNU patch or eb would take such a line for the start of a diff, even if it is indented.
+_LIKE_A_DIFF = re.compile(r"^(?=[ \tX]*(?:--- |\+\+\+\s|\*\*\* |@@ -|diff --git |Index:|Prereq:))", re.M)
+
+
+def _decoded(header: bytes) -> tuple[str, str]:
+    """The text and its encoding."""
+    try:
+        return header.decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\0", ""), "utf-8"
+    except UnicodeDecodeError:
+        return header.decode("latin-1").replace("\r\n", "\n").replace("\0", ""), "latin-1"
+
+
+def _unfolded(field: str) -> str:
+    field = " ".join(field.split())
+    try:
+        return str(make_header(decode_header(field)))
+    except (HeaderParseError, LookupError, ValueError):
+        return field
+
+
+def _is_commented(text: str) -> bool:
+    return bool(text.strip()) and all(line.startswith("#") for line in text.split("\n") if line.strip())
+
+
+def tidied(text: str) -> str:
+    """As git leaves a message that has been through the editor."""
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n"))).strip("\n")
+
+
+def description_of(header: bytes) -> str:
+    text = _decoded(header)[0]
+    fields, _, body = text.partition("\n\n")
+    if _MAIL.match(text) and (subject := re.search(r"^Subject: (?:\[[^]]*\] *)?(.*(?:\n[ \t].*)*)", fields, re.M)):
+        text = _unfolded(subject[1]) + "\n\n" + re.split(r"^---$", body, maxsplit=1, flags=re.M)[0]
+    elif _is_commented(text):
+        text = re.sub(r"^#+ ?", "", text, flags=re.M)
+    return tidied(re.sub(r"^#", " #", _TRAILER.sub("", text), flags=re.M))  # git's editor would drop the line
+
+
+def message_of(header: bytes, name: str) -> str:
+    return f"{description_of(header) or name}\n\n{TRAILER}: {name}\n"
+
+
+def read_message(message: str) -> tuple[str, list[str]]:
+    """The description, and the patches that the trailers name: several after a squash."""
+    return tidied(_TRAILER.sub("", message)), [name for name in _TRAILER.findall(message) if name]
+
+
+def author_of(header: bytes, time: int) -> Author:
+    credit = _unfolded(found[1]) if (found := _CREDIT.search(_decoded(header)[0])) else ""
+    email = re.search(r"[\w.+-]+@[\w.-]+", credit)
+    name = re.sub(r"[<(]?\s*\S+@\S+|[<>]", "", credit).strip(" \t,.;:\"'\\")
+    return Author(name if re.search(r"\w", name) else "unknown", email[0] if email else "", time)
+
+
+def new_header(description: str, author: Author) -> bytes:
+    if not _CREDIT.search(description):
+        description += f"\n\nAuthor: {author.name}" + (f" <{author.email}>" if author.email else "")
+    return (_LIKE_A_DIFF.sub("> ", description).lstrip("\n") + "\n\n").encode()
+
+
+def reworded(header: bytes, description: str) -> bytes:
+    """The header with another description. Its credits, comment signs and line endings stay."""
+    old = _decoded(header)[0]
+    if not _CREDIT.search(description):
+        credits = [f"Author: {_unfolded(credit)}" for credit in _CREDIT.findall(old)]
+        description = tidied(description + "\n\n" + "\n".join(credits))
+    text = _LIKE_A_DIFF.sub("> ", re.sub(r"^ #", "#", description, flags=re.M))
+    if _is_commented(old):
+        text = "\n".join(f"# {line}".rstrip() for line in text.split("\n"))
+    text += "\n" if old.strip() and not old.endswith("\n\n") else "\n\n"
+    return text.replace("\n", "\r\n" if b"\r\n" in header else "\n").encode()

@@ -1,0 +1,71 @@
+"""An existing checkout, together with the recipe that it came from."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts, load_facts
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import Tree
+from ebmend.progress import SILENT
+from ebmend.recipe.model import Part
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import Finder
+from ebmend.series.editing.listed import Listed, choose_part, load_series
+from ebmend.series.editing.repository import BASE_BRANCH, Commit, CommitFiles, Repository
+from ebmend.series.editing.state import State, find_checkout, load_state
+from ebmend.sources.obtain import Fetcher
+
+REMEMBERED = ("prefix", "sourcepath", "robot_paths", "arch")
+_START_AGAIN = "check the series out again, and bring your commits over with `git format-patch` and `git am`"
+
+
+class Checkout(NamedTuple):
+    repository: Repository
+    state: State
+    series: list[Listed]
+    """One for each of the state's records."""
+    part: Part
+    finder: Finder
+    facts: Facts
+    settings: Settings
+
+    def tree(self, files: CommitFiles) -> Tree:
+        return Tree(files, {}, frozenset(self.state.folders))
+
+    def history(self) -> list[Commit]:
+        """The commits on top of the sources, which must form a line."""
+        commits, parent = self.repository.history(self.state.base), self.state.base
+        if merge := next((commit for commit in commits if len(commit.parents) > 1), None):
+            message = f"{merge.title} is a merge, and a series of patches is a straight line"
+            raise EbmendError(message, f"straighten the history with `git rebase {BASE_BRANCH}`")
+        if commits[0].parents != (parent,) if commits else self.repository.head != parent:
+            message = f"the history in {self.repository.folder} no longer starts from the unpatched sources"
+            raise EbmendError(message, f"put your changes in commits on top of {parent[:12]}")
+        return commits
+
+
+def open_checkout(folder: Path, settings: Settings) -> Checkout:
+    """Flags that were given for the checkout hold, unless `settings` has others."""
+    folder = find_checkout(folder)
+    state, repository = load_state(folder), Repository(folder)
+    repository.require_settled()
+    prefix, sourcepath, robot_paths, arch = (getattr(settings, name) or state.settings.get(name) for name in REMEMBERED)
+    settings = replace(settings, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths, arch=arch)
+    if not Path(state.recipe).is_file():
+        raise EbmendError(f"{state.recipe}, from which {folder} was checked out, is gone", "put it back")
+    facts = load_facts(settings)
+    recipe = read_recipe(Path(state.recipe), facts.language)
+    part, finder = choose_part(recipe, state.part), Finder(recipe, facts.site, settings)
+    if [source.name for source in part.sources] != state.sources:
+        raise EbmendError(f"the sources of {recipe.path} have changed since {folder} was checked out", _START_AGAIN)
+    series = load_series(Fetcher(finder, settings, SILENT), part)
+    now = [(item.entry.name, item.sha256) for item in series]
+    for records in (state.records, *state.earlier):
+        if [(record.name, record.sha256) for record in records] == now:
+            state.advance(records)
+            return Checkout(repository, state, series, part, finder, facts, settings)
+    names = sorted({name for name, _ in {(record.name, record.sha256) for record in state.records} ^ {*now}})
+    message = f"the patches of {recipe.path} have changed since {folder} was checked out"
+    raise EbmendError(f"{message}: {', '.join(names) or 'their order'}", f"undo that, or {_START_AGAIN}")

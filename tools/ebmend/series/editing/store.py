@@ -1,0 +1,253 @@
+"""Write a series back: choose the names of its patches, and edit the recipes."""
+
+import itertools
+import os
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.errors import EbmendError
+from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
+from ebmend.recipe.rearrange import Rearranger
+from ebmend.recipe.search import Finder, Layout, letter_of
+from ebmend.recipe.users import Use, as_typed, find_users
+from ebmend.series.editing.listed import Listed, series_of, sha256_of
+from ebmend.series.membership import Membership, Placing, find_part, set_json_checksum
+from ebmend.wording import some_of
+
+_LONGEST_TOPIC = 50
+_UNSAFE = re.compile(r"[^\w.+-]+", re.A)
+
+
+@dataclass(slots=True)
+class Planned:
+    """One entry of the series as it is to be."""
+
+    item: Listed | None
+    """What it was. None for a new one."""
+    data: bytes | None = None
+    """Its new content, not compressed. None keeps the bytes."""
+    level: int | None = None
+    action: str = "kept"
+    name: str = ""
+    """One that the user has chosen. Storing fills it in."""
+    topic: str = ""
+    """What a new one is about."""
+    sourcepath: str = ""
+    copies_into_folder: bool = False
+    sha256: str = ""
+
+
+class Policy(NamedTuple):
+    in_place: bool = False
+    """Change a shared patch for all its users."""
+    delete: bool = False
+    """Delete the files that no recipe uses any more."""
+
+
+def packed(data: bytes, name: str) -> bytes:
+    """Compressed as the name says. The same content always gives the same bytes."""
+    if name.endswith(".patch.gz"):
+        import gzip
+
+        return gzip.compress(data, mtime=0)
+    if name.endswith(".patch.bz2"):
+        import bz2
+
+        return bz2.compress(data)
+    if name.endswith(".patch.xz"):
+        import lzma
+
+        return lzma.compress(data)
+    return data
+
+
+def topic_of(subject: str) -> str:
+    plain = unicodedata.normalize("NFKD", subject).encode("ascii", "ignore").decode().lower().replace("'", "")
+    topic = "-".join(re.findall(r"\w+(?:\.\w+)*", plain))
+    if len(topic) > _LONGEST_TOPIC:
+        topic = topic[: _LONGEST_TOPIC + 1].rpartition("-")[0] or topic[:_LONGEST_TOPIC]
+    return topic or "change"
+
+
+class Store:
+    """Collects its changes in the membership's, and writes nothing."""
+
+    def __init__(self, membership: Membership, finder: Finder, part: Part, policy: Policy) -> None:
+        self.membership = membership
+        self.changes = membership.changes
+        self.finder = finder
+        self.recipe = finder.recipe
+        self.part = part
+        self.policy = policy
+        self.layout = Layout.around(self.recipe.path)
+        self.notes: list[str] = []
+        self._users: dict[Path, list[Use]] = {}
+        self._taken = {entry.filename for _, entry in self.recipe.patches()}
+
+    def run(self, series: Sequence[Listed], plan: Sequence[Planned]) -> list[str]:
+        """Return what the user should know."""
+        surviving = [planned.item for planned in plan if planned.item]
+        dropped = [item for item in series if item not in surviving]
+        touched = [planned for planned in plan if planned.item and (planned.data is not None or planned.name)]
+        paths = [item.path for item in (*dropped, *(planned.item for planned in touched)) if item and self._owns(item)]
+        self._users = find_users(paths, self.membership.facts, self.membership.settings) if paths else {}
+        self._taken |= {planned.name for planned in plan}
+
+        for planned in plan:
+            if planned.item and any(planned is other for other in touched):
+                self._change(planned, planned.item, series)
+            elif planned.item:
+                planned.name, planned.sha256 = planned.item.entry.name, planned.item.sha256
+        for item in reversed(dropped):
+            editor, entries = self._editor()
+            self.membership.save(editor.recipe, editor.remove_patch(entries[series.index(item)]))
+        if (left := [item for item in series if item in surviving]) != surviving:
+            editor, entries = self._editor()
+            self.membership.save(editor.recipe, editor.reorder([entries[left.index(item)] for item in surviving]))
+        for index, planned in enumerate(plan):
+            if not planned.item:
+                self._add(planned, next((other.name for other in plan[index:] if other.item), None))
+
+        if [entry.name for entry in self._editor()[1]] != [planned.name for planned in plan]:
+            hint = f"make `patches` read: {', '.join(planned.name for planned in plan)}"
+            raise EbmendError(f"{self.recipe.path} lists a patch twice, so its order cannot be edited safely", hint)
+        names = {planned.name for planned in plan}
+        for item in {item.path: item for item in series if item.entry.name not in names}.values():
+            self._retire(item)
+        return self.notes
+
+    def _editor(self) -> tuple[Rearranger, list[PatchEntry]]:
+        recipe = self.membership.read(self.recipe.path)
+        part = find_part(recipe, self.part.name)
+        return Rearranger(recipe, part, self.membership.facts.language), series_of(part)
+
+    def _owns(self, item: Listed) -> bool:
+        """Whether the file is in the recipe's repository, and not a download or another collection's."""
+        real = Path(os.path.realpath(item.path))
+        is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in self.layout.roots)
+        return is_inside and not item.entry.is_url and not self.finder.is_download(item.path)
+
+    def _others(self, item: Listed) -> list[Use]:
+        here = os.path.realpath(self.recipe.path), self.part.name
+        return [use for use in self._users.get(item.path, []) if (os.path.realpath(use.recipe), use.part) != here]
+
+    def _change(self, planned: Planned, item: Listed, series: Sequence[Listed]) -> None:
+        entry, others = item.entry, self._others(item)
+        sharers = some_of(sorted({Path(use.recipe).name + f" ({use.part})" * bool(use.part) for use in others}))
+        why = None
+        if not self._owns(item):
+            why = "it lies outside the recipe's repository"
+        elif sum(other.path == item.path for other in series) > 1:
+            why = "the recipe lists it twice"
+        elif others and not self.policy.in_place:
+            why = f"it is shared with {sharers}; --in-place changes it for all"
+
+        if planned.name or why:
+            was_chosen = bool(planned.name)
+            data = planned.data if planned.data is not None else item.patch.data if item.patch else None
+            content = self._place(planned, item.path.read_bytes() if data is None else data, item)
+            if not was_chosen:
+                self.notes.append(f"{entry.filename} stays as it is, as {why}")
+        else:
+            content = packed(planned.data or b"", entry.name if item.patch else "")
+            self.changes.write(item.path, content)
+            planned.name = entry.name
+        planned.sha256 = sha256_of(content)
+
+        editor, entries = self._editor()
+        old = entries[series.index(item)]
+        new = replace(old, name=planned.name, level=planned.level if item.patch else old.level)
+        if planned.copies_into_folder and new.name != old.name:  # the copy must keep the name that it had
+            new = replace(new, copy=posixpath.join(old.copy or "", old.filename))
+        self._relist(editor, old, new, planned.sha256)
+        if planned.name == entry.name and others:
+            for use in others:
+                self._update_user(use, planned, needs_level=new.level != old.level)
+            self.notes.append(f"{entry.filename} has also changed for {sharers}; try it there with `ebmend check`")
+
+    def _relist(self, editor: Rearranger, old: PatchEntry, new: PatchEntry, sha256: str) -> None:
+        self.membership.save(editor.recipe, editor.replace_patch(old, new, sha256))
+        finder = Finder(editor.recipe, self.finder.site, self.membership.settings)
+        if finder.checksums_json and old.name in finder.json_checksums:
+            set_json_checksum(finder.checksums_json, new.name, sha256, self.changes)
+
+    def _update_user(self, use: Use, planned: Planned, *, needs_level: bool) -> None:
+        def entries() -> list[tuple[Rearranger, PatchEntry]]:
+            recipe = self.membership.read(Path(use.recipe))
+            found = [(part, entry) for part, entry in recipe.patches() if (part.name, entry.filename) == use[1:3]]
+            return [(Rearranger(recipe, part, self.membership.facts.language), entry) for part, entry in found]
+
+        if not (count := len(entries())):
+            message = f"{use.recipe} uses {use.name} only on another architecture, so its checksum cannot be set"
+            raise EbmendError(message, "leave out --in-place, or give that architecture with --arch")
+        for index in range(count):
+            editor, old = entries()[index]
+            new = replace(old, level=planned.level) if needs_level and old.level is None else old
+            self._relist(editor, old, new, planned.sha256)
+
+    def _names(self, planned: Planned, item: Listed | None) -> Iterator[str]:
+        """`<Name>-<version>_<what>.patch`, and then the same with a number."""
+        prefix = _UNSAFE.sub("-", f"{self.part.name or self.recipe.name}-{self.part.version}") + "_"
+        topic, ending = topic_of(planned.topic), ".patch"
+        if item:
+            old = item.entry.filename
+            ending = next((end for end in PATCH_ENDINGS if old.endswith(end)), posixpath.splitext(old)[1])
+            topic = old.removesuffix(ending)
+            topic = topic[len(prefix) :] if topic.startswith(prefix) else re.sub(r"^.*?-v?\d[^_]*_(?=.)", "", topic)
+            topic = _UNSAFE.sub("-", topic)
+            if (counted := re.fullmatch(r"(.+)-[2-9]", topic)) and item.path.with_name(
+                f"{prefix}{counted[1]}{ending}"
+            ).exists():
+                topic = counted[1]
+        return (f"{prefix}{topic}{f'-{number}' * (number > 1)}{ending}" for number in itertools.count(1))
+
+    def _place(self, planned: Planned, data: bytes, item: Listed | None) -> bytes:
+        """Put the content under a name that eb finds nothing else by, and return the file's bytes."""
+        location, is_copy = item.entry.alt_location if item else None, bool(item and not item.patch)
+        if planned.name and (_UNSAFE.search(planned.name) or not (is_copy or planned.name.endswith(PATCH_ENDINGS))):
+            hint = "in the commit's trailer, end it in .patch and keep to letters, digits and ._-+"
+            raise EbmendError(f"eb cannot use a patch named {planned.name}", hint)
+        for name in [planned.name] if planned.name else self._names(planned, item):
+            places = [
+                Path(at) for at in self.finder.candidates(name, location, extension=self.part.kind == "extension")
+            ]
+            target = self.layout.home_of_patches(self.recipe) / name
+            if location and target not in places:
+                target = Path(self.layout.roots[-1], letter_of(location), location, name)
+            if target not in places:
+                raise EbmendError(f"eb would not find a patch in {target.parent}", "check the entry's `alt_location`")
+            content = packed(data, "" if is_copy else name)
+            rivals = [self.changes.read(at) for at in places if at == target or os.path.lexists(at)]
+            is_listed = name in (self._taken if not planned.name else {e.filename for e in self._editor()[1]})
+            # The same change, made for a sister recipe a moment ago, is shared and not stored twice.
+            if not is_listed and all(rival in (None, content) for rival in rivals):
+                self.changes.write(
+                    target, content, item.path.stat().st_mode & 0o777 | 0o200 if item and is_copy else None
+                )
+                planned.name = name
+                self._taken.add(name)
+                return content
+        raise EbmendError(f"there is another patch named {planned.name}", "choose another name in the commit's trailer")
+
+    def _add(self, planned: Planned, before: str | None) -> None:
+        content = self._place(planned, planned.data or b"", None)
+        planned.sha256 = sha256_of(content)
+        placing = Placing(self.part.name, planned.level, planned.sourcepath, before)
+        self.notes += self.membership.add(self.recipe.path, planned.name, content, placing)
+
+    def _retire(self, item: Listed) -> None:
+        name, finder = item.entry.name, self.finder
+        is_listed = any(entry.name == name for _, entry in self.membership.read(self.recipe.path).patches())
+        if is_listed or self._others(item) or not self._owns(item):
+            return
+        if finder.checksums_json and name in finder.json_checksums:
+            set_json_checksum(finder.checksums_json, name, None, self.changes)
+        if self.policy.delete and not item.path.is_symlink():
+            self.changes.write(item.path, None)
+        else:
+            self.notes.append(f"no recipe uses {as_typed(item.path)} now, so it can be deleted")
