@@ -52,10 +52,10 @@ class _Item(NamedTuple):
 
 def check_series(finder: Finder, settings: Settings, scope: Scope, progress: Progress = SILENT) -> SeriesResult:
     """One patch that fails is left out, so the rest still get a verdict."""
-    return _Checker(Fetcher(finder, settings, progress), scope).run()
+    return Checker(Fetcher(finder, settings, progress), scope).run()
 
 
-class _Checker:
+class Checker:
     def __init__(self, fetcher: Fetcher, scope: Scope) -> None:
         self.fetcher = fetcher
         self.scope = scope

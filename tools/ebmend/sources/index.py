@@ -59,6 +59,7 @@ class _Selection:
         self._endings = {tuple(os.fsencode(name).split(b"/")[-2:]) for name in names}
         self._bases = {ending[-1] for ending in self._endings}
         self._names = set(self._bases)
+        self._suffixes = tuple(os.fsencode(name[1:]) for name in names if name.startswith("*."))
         self.paths: set[bytes] = set()
         self.generous = False
         self.kept = 0
@@ -69,6 +70,8 @@ class _Selection:
 
     def wants(self, path: bytes, size: int) -> bool:
         folder, _, name = path.rpartition(b"/")
+        if name.endswith(self._suffixes) and size <= LARGEST_FILE and self.kept < _MOST_KEPT:
+            return True
         if name not in self._names or size > LARGEST_FILE:
             return False
         # A patch names a file with its last folder, unless the file is at the top.
@@ -79,7 +82,7 @@ class _Selection:
 
 class ArchiveFiles:
     def __init__(self, archive: Path, names: Collection[str], cache_dir: Path, progress: Progress) -> None:
-        """`names` are the paths in the patches, whose leading folders may not be the archive's."""
+        """`names` are the paths in the patches, whose leading folders may not be the archive's, or like `*.py`."""
         self._archive = archive
         self._stamp, self._settled = digests.stamp_of(archive)
         self._store = cache_dir / "archives" / f"{fs.key_of(_VERSION, os.path.realpath(archive))}.sqlite"

@@ -1,0 +1,209 @@
+"""`ebmend patch generate`"""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from ebmend import fs
+from ebmend.cli import edits, options, terminal
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+from ebmend.recipe.search import Finder, find_recipes
+from ebmend.rules import Generated, Metadata, NoMatch, Sources, again, generate, git_author, open_recipe, open_source
+from ebmend.rules.catalog import load_rule, rule_names
+from ebmend.rules.rule import Option
+from ebmend.series.attempt import load_patch
+from ebmend.series.changes import Changes
+from ebmend.series.membership import Membership, Placing
+from ebmend.sources.archive import read_unpacked
+
+_LARGEST_LOG = 512 * fs.MIB
+
+Make = Callable[[Sources, Path], Generated]
+"""From the sources, and the folder whose git settings name the author."""
+
+
+class _Target(NamedTuple):
+    source: Path | None
+    output: Path | None
+    recipes: Sequence[str]
+    dry_run: bool
+    settings: Settings
+    output_format: str
+
+
+_TARGET_OPTIONS = (
+    click.option(
+        "--recipe", "recipes", multiple=True, metavar="RECIPE", type=click.Path(),
+        help="Make it on top of this recipe's patches, and add it. May be repeated.",
+    ),
+    click.option(
+        "--source", type=click.Path(exists=True, path_type=Path), metavar="ARCHIVE|DIR",
+        help="The sources. With --recipe, they stand in for its first source.",
+    ),
+    click.option(
+        "-o", "--output", type=click.Path(path_type=Path), metavar="FILE|DIR",
+        help="Write the patch here, and change no recipe.",
+    ),
+    options.dry_run,
+    options.with_settings(),
+    options.output_format(),
+)  # fmt: skip
+_METADATA = {
+    "reason": ("TEXT", "Why the patch is needed."),
+    "link": ("URL", "An upstream issue or pull request."),
+    "author": ("NAME", "Who to name as the author. [from git]"),
+    "description": ("TEXT", "The first line of the patch. [the rule's]"),
+    "topic": ("WORDS", "The `what` in Name-version_what.patch. [the rule's]"),
+}
+
+
+def _command(name: str, text: str, own: Sequence[Any], maker: Callable[[dict[str, Any]], Make]) -> click.Command:
+    def run(**values: Any) -> int:
+        target = _Target(*(values.pop(field) for field in _Target._fields))
+        if not target.recipes and not (target.source and (target.output or target.dry_run)):
+            raise click.UsageError("give --recipe, or --source and --output")
+        return _run(maker(values), target)
+
+    function: Any = run
+    for decorate in reversed([*own, *_TARGET_OPTIONS]):
+        function = decorate(function)
+    return click.command(name, help=text)(function)
+
+
+def _flag(option: Option) -> Any:
+    details: dict[str, dict[str, Any]] = {
+        "flag": {"is_flag": True},
+        "number": {"type": float},
+        "texts": {"multiple": True, "type": click.Choice(option.choices) if option.choices else str},
+        "log": {"type": click.Path(path_type=Path, allow_dash=True)},
+    }
+    text = option.help + " May be repeated." * (option.kind == "texts")
+    more = details.get(option.kind, {})
+    return click.option(option.flag, option.name, metavar=option.metavar, required=option.required, help=text, **more)
+
+
+def _read_log(path: Path) -> str:
+    if str(path) == "-":
+        return sys.stdin.buffer.read(_LARGEST_LOG).decode(errors="replace")
+    return read_unpacked(path, _LARGEST_LOG, "log").decode(errors="replace")
+
+
+def _rule_command(name: str) -> click.Command:
+    rule = load_rule(name)
+
+    def maker(values: dict[str, Any]) -> Make:
+        told = {field: values.pop(field) or "" for field in _METADATA}
+        values |= {o.name: _read_log(values[o.name]) for o in rule.options if o.kind == "log" and values[o.name]}
+        rule.complete(values)  # before an archive is read
+
+        def make(sources: Sources, folder: Path) -> Generated:
+            return generate(name, values, sources, Metadata(**told | {"author": told["author"] or git_author(folder)}))
+
+        return make
+
+    own = [_flag(option) for option in rule.options if option.kind != "records"]
+    own += [
+        click.option(f"--{field}", metavar=metavar, help=text, required=field == "reason" and rule.needs_reason)
+        for field, (metavar, text) in _METADATA.items()
+    ]
+    return _command(name, f"{rule.summary}\n\n\b\nExample:\n  ebmend patch generate {name} {rule.example}", own, maker)
+
+
+def _again_command() -> click.Command:
+    def maker(values: dict[str, Any]) -> Make:
+        data = load_patch(values["patch"]).patch.data
+        return lambda sources, folder: again(data, sources, values["patch"].name)
+
+    text = """Make a generated patch anew for other sources, from the rule and options in its header.
+
+    \b
+    Example:
+      ebmend patch generate again PyTorch-2.6.0_skip-test_conv.patch --recipe PyTorch-2.7.0-foss-2024a.eb
+    """
+    return _command("again", text, [click.argument("patch", type=click.Path(path_type=Path))], maker)
+
+
+def _run(make: Make, target: _Target) -> int:
+    changes, notes = Changes(), list[str]()
+    try:
+        with terminal.progress() as progress:
+            made = _for_recipes(make, target, changes, notes, progress) if target.recipes else []
+            if target.source and not target.recipes:
+                with open_source(target.source, target.settings, progress) as sources:
+                    made = [make(sources, Path.cwd())]
+    except NoMatch as error:
+        if target.output_format != "json":
+            raise
+        problem = {"message": error.message, "hint": error.hint}
+        terminal.print_json({"changed": [], "diff": "", "notes": notes, "patches": [], "problem": problem})
+        return error.exit_code
+    for patch in made:
+        notes += patch.notes
+        if target.output and patch.level is not None:
+            notes.append(f"eb cannot guess its level, so add it with --level {patch.level}")
+    if target.output:
+        if len(made) > 1 and not target.output.is_dir():
+            raise EbmendError("the recipes need different patches", "name a folder with --output")
+        for patch in made:
+            changes.write(target.output / patch.name if target.output.is_dir() else target.output, patch.data)
+    if target.output_format == "text" and not target.dry_run:
+        for patch in made:
+            terminal.say((patch.description, "bold"))
+        notes += [] if changes else [f"{target.output} is up to date"]
+    elif target.output_format == "text" and not target.recipes and not target.output:
+        terminal.print_diff(made[0].data.decode(errors="replace"))
+    listed = [
+        {name: getattr(patch, name) for name in ("name", "rule", "description", "tests", "files")} for patch in made
+    ]
+    if target.output_format == "json" and not target.recipes and not target.output:
+        changes.write(Path(made[0].name), made[0].data)
+    edits.finish(changes, list(dict.fromkeys(notes)), target.dry_run, target.output_format, patches=listed)
+    return 0
+
+
+def _for_recipes(make: Make, target: _Target, changes: Changes, notes: list[str], shown: Progress) -> list[Generated]:
+    """Recipes share a patch where it comes out the same for them, and else each gets its own."""
+    facts = load_facts(target.settings)
+    membership, made = Membership(facts, target.settings, changes), dict[str, Generated]()
+    for path in dict.fromkeys(find_recipes(target.recipes, facts.site)):
+        finder = Finder(membership.read(path), facts.site, target.settings)
+        with open_recipe(finder, target.settings, target.source, shown) as sources:
+            notes += sources.notes
+            patch = make(sources, path.parent)
+            patch = next((other for other in made.values() if other.fits(sources, patch)), patch)
+        stored = {name: other.data for name, other in made.items()}
+        patch = patch.named_freely(lambda name: stored.get(name) or _stored(finder, name))  # noqa: B023
+        made[patch.name] = patch
+        if not target.output:
+            notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))
+    return list(made.values())
+
+
+def _stored(finder: Finder, name: str) -> bytes | None:
+    found = next((path for path in map(Path, finder.candidates(name, extension=False)) if path.is_file()), None)
+    return load_patch(found).patch.data if found else None
+
+
+class _Rules(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*rule_names(), "again"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _again_command() if cmd_name == "again" else _rule_command(cmd_name)
+
+
+@click.group("generate", cls=_Rules, subcommand_metavar="RULE [OPTIONS]")
+def command() -> None:
+    """Write a test patch by rule.
+
+    \b
+    Examples:
+      ebmend patch generate highlight-to-regex --source pytorch-v2.6.0.tar.gz --output highlight.patch
+      ebmend patch generate skip-test --test TestNN.test_conv --reason 'Needs MKL' --recipe PyTorch-2.6.0-foss-2024a.eb
+    """
