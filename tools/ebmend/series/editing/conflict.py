@@ -1,5 +1,6 @@
 """Put as much of a failing patch into the work tree as fits, with markers or rejects for the rest."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from ebmend.series.editing.sections import Piece, cut
 
 OURS, THEIRS = b"<<<<<<< the sources", b">>>>>>> the patch"
 _EXPECTED = b"||||||| what the patch expects"
+_GIT_MARKERS = re.compile(rb"^<{7} HEAD\r?$|^>{7} [0-9a-f]{7,64} \(", re.M)
 _REACH = 8
 
 
@@ -40,7 +42,10 @@ class Conflict(NamedTuple):
 
 
 def has_markers(data: bytes) -> bool:
-    return any(line.startswith((OURS, _EXPECTED, THEIRS)) for line in data.split(b"\n"))
+    """Whether it has this module's markers, or git's own."""
+    return any(b"\n" + marker in b"\n" + data for marker in (OURS, _EXPECTED, THEIRS)) or bool(
+        _GIT_MARKERS.search(data)
+    )
 
 
 def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:

@@ -37,7 +37,11 @@ class Style(NamedTuple):
         return cls(folder, (prefixes[0], prefixes[1]), any(section.is_git for section in patch.sections))
 
     def sections(self, before: Tree, changes: Difference) -> bytes:
-        return b"".join(self.section(path, file_at(before, path), entry) for path, entry in changes.items())
+        texts = [self.section(path, file_at(before, path), entry) for path, entry in changes.items()]
+        # GNU patch would read a plain section as the hunks of a git section that has none.
+        if not self.is_git and any(text.startswith(b"diff --git ") for text in texts):
+            return self._replace(is_git=True).sections(before, changes)
+        return b"".join(texts)
 
     def section(self, path: str, old: Entry | None, new: Entry | None) -> bytes:
         if old and new and old.kind != new.kind:

@@ -75,7 +75,6 @@ def export(checkout: Checkout, policy: Policy) -> Exported:
     matched = match(commits, state.records, does_same)
     plan, records = [], []
     for index, commit in enumerate(commits):
-        _refuse_markers(commit, trees[index], changes[index])
         goal = Goal(trees[index], trees[index + 1], "", commit.title)
         if index in matched:
             record = replace(state.records[matched[index]])
@@ -86,6 +85,8 @@ def export(checkout: Checkout, policy: Policy) -> Exported:
         if planned is None:
             notes.append(f"{commit.title} changes nothing, so it gets no patch")
             continue
+        if planned.action in ("changed", "added"):
+            _refuse_markers(commit, trees[index], changes[index])
         remember(record, commit)
         plan.append(planned)
         records.append(record)

@@ -10,6 +10,8 @@ TRAILER = "Ebmend-Patch"
 _TRAILER = re.compile(rf"^{TRAILER}:[ \t]*(.*?)[ \t]*$", re.M | re.I)
 _CREDIT = re.compile(r"^[ \t#]*(?:authors?:[ \t]*(?=\S)|from:[ \t]*(?=.*@))(.*)", re.M | re.I)
 _MAIL = re.compile(r"From [0-9a-f]{40} |From: .*@")
+_SUBJECT = re.compile(r"^Subject: (?:\[[^]]*\] *)?(.*(?:\n[ \t].*)*)", re.M)
+_STATISTICS = re.compile(r"^---$.*", re.M | re.S)
 # GNU patch or eb would take such a line for the start of a diff, even if it is indented.
 _LIKE_A_DIFF = re.compile(r"^(?=[ \tX]*(?:--- |\+\+\+\s|\*\*\* |@@ -|diff --git |Index:|Prereq:))", re.M)
 
@@ -42,8 +44,8 @@ def tidied(text: str) -> str:
 def description_of(header: bytes) -> str:
     text = _decoded(header)[0]
     fields, _, body = text.partition("\n\n")
-    if _MAIL.match(text) and (subject := re.search(r"^Subject: (?:\[[^]]*\] *)?(.*(?:\n[ \t].*)*)", fields, re.M)):
-        text = _unfolded(subject[1]) + "\n\n" + re.split(r"^---$", body, maxsplit=1, flags=re.M)[0]
+    if _MAIL.match(text) and (subject := _SUBJECT.search(fields)):
+        text = _unfolded(subject[1]) + "\n\n" + _STATISTICS.sub("", body)
     elif _is_commented(text):
         text = re.sub(r"^#+ ?", "", text, flags=re.M)
     return tidied(re.sub(r"^#", " #", _TRAILER.sub("", text), flags=re.M))  # git's editor would drop the line
@@ -72,13 +74,19 @@ def new_header(description: str, author: Author) -> bytes:
 
 
 def reworded(header: bytes, description: str) -> bytes:
-    """The header with another description. Its credits, comment signs and line endings stay."""
+    """The header with another description. Its credits, mail fields, comment signs and line endings stay."""
     old = _decoded(header)[0]
-    if not _CREDIT.search(description):
-        credits = [f"Author: {_unfolded(credit)}" for credit in _CREDIT.findall(old)]
-        description = tidied(description + "\n\n" + "\n".join(credits))
     text = _LIKE_A_DIFF.sub("> ", re.sub(r"^ #", "#", description, flags=re.M))
-    if _is_commented(old):
-        text = "\n".join(f"# {line}".rstrip() for line in text.split("\n"))
-    text += "\n" if old.strip() and not old.endswith("\n\n") else "\n\n"
+    fields, _, body = old.partition("\n\n")
+    if _MAIL.match(old) and (subject := _SUBJECT.search(fields)):
+        title, _, rest = text.partition("\n\n")
+        fields = fields[: subject.start(1)] + " ".join(title.split()) + fields[subject.end(1) :].rstrip("\n")
+        statistics = found[0] if (found := _STATISTICS.search(body)) else "\n" * bool(rest)
+        text = f"{fields}\n\n" + f"{rest}\n" * bool(rest) + statistics
+    else:
+        if not _CREDIT.search(text):
+            text = tidied(text + "\n\n" + "\n".join(f"Author: {credit}" for credit in _CREDIT.findall(old)))
+        if _is_commented(old):
+            text = "\n".join(f"# {line}".rstrip() for line in text.split("\n"))
+        text += "\n" if old.strip() and not old.endswith("\n\n") else "\n\n"
     return text.replace("\n", "\r\n" if b"\r\n" in header else "\n").encode()

@@ -103,11 +103,13 @@ def rewrite(goal: Goal, item: Listed, outcome: Outcome, header: bytes) -> Made:
         header = b""
 
     def candidates() -> Iterator[bytes]:
+        prose = header
         if parts := cut(patch):
             yield header + _Mender(goal, style, level, item.entry.opts).body(parts[0]) + parts[1]
-        yield header + style.sections(goal.before, changes)
+            prose += b"".join(piece.prose for piece in parts[0] if piece.prose.strip())
+        yield prose + style.sections(goal.before, changes)
         if item.entry.opts:  # they may hold -R
-            yield header + style.sections(goal.after, difference(goal.after, goal.before))
+            yield prose + style.sections(goal.after, difference(goal.after, goal.before))
 
     return goal.first_met(candidates(), [item.entry.level, level], item.entry.opts, exact=True)
 
