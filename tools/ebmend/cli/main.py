@@ -46,6 +46,9 @@ _VERBS = {
     "patch": ("patch", "Work with patches."),
     "series": ("series", "Edit a recipe's patches as git commits."),
     "build": ("build", "Install recipes with eb, and write a test report."),
+    "triage": ("triage", "Say why a build or a test run failed."),
+    "report": ("report", "Work with the reports of builds."),
+    "history": ("history", "Keep results, and find what is flaky or depends on the host."),
     "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),
 }

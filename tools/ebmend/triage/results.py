@@ -68,9 +68,9 @@ class Suite:
         passed, skipped = self.names("passed"), self.names("skipped")
         for names, others in ((passed, self.troubled), (skipped, self.troubled), (skipped, passed)):
             names.difference_update(others)
-        return Counter[State](passed=len(passed), skipped=len(skipped)) + Counter(
-            t.state for t in self.troubled.values()
-        )
+        count = Counter(trouble.state for trouble in self.troubled.values())
+        count["passed"], count["skipped"] = len(passed), len(skipped)
+        return count
 
     def absorb(self, other: "Suite") -> None:
         """Take in another run's results. A test that fails in either one fails."""
@@ -106,7 +106,7 @@ class Results:
         self.runs = 0
         self.files = 0
         self.seconds = 0.0
-        self._excerpts = 0
+        self._excerpts: Counter[str] = Counter()
 
     def suite(self, prefix: str) -> Suite:
         if prefix not in self.suites:
@@ -118,11 +118,29 @@ class Results:
         troubled = self.suite(prefix).troubled
         earlier = troubled.get(name)
         if earlier and earlier.state == "failed" and state == "error":
-            state, evidence = "failed", earlier.evidence or evidence
-        elif evidence:
-            self._excerpts += 1
-            evidence = evidence if self._excerpts <= _MOST_EXCERPTS else evidence._replace(excerpt="")
-        troubled[name] = Trouble(state, evidence or (earlier.evidence if earlier else None))
+            state, evidence = "failed", None if earlier.evidence else evidence
+        troubled[name] = Trouble(state, earlier.evidence if earlier else None)
+        if evidence:
+            self.explain(prefix, name, evidence)
+
+    def explain(self, prefix: str, name: str, evidence: Evidence) -> None:
+        """Say why a test failed. When thousands do, only the first of each cause keeps its excerpt."""
+        self._excerpts[evidence.group] += 1
+        if len(self._excerpts) > _MOST_EXCERPTS or self._excerpts[evidence.group] > _MOST_EXCERPTS // len(
+            self._excerpts
+        ):
+            evidence = evidence._replace(excerpt="")
+        troubled = self.suites[prefix].troubled
+        troubled[name] = troubled[name]._replace(evidence=evidence)
+
+    def absorb(self, other: "Results") -> None:
+        """Take in the results of another log."""
+        for prefix, suite in other.suites.items():
+            self.suite(prefix).absorb(suite)
+        self.unnamed += other.unnamed
+        self.dead |= other.dead
+        self.runs += other.runs
+        self.seconds += other.seconds
 
     def troubles(self) -> Iterator[tuple[str, Trouble]]:
         """Each test that failed at least once, by id."""

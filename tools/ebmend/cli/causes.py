@@ -1,0 +1,92 @@
+"""Causes, totals and comparisons as text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ebmend.builds.result import duration
+from ebmend.cli.terminal import counted, indented, say
+
+_MOST_CAUSES = 10
+_MOST_TESTS = 5
+_MOST_LISTED = 20
+_EXCERPT_LINES = 10
+_LISTS = {
+    "new_failures": ("new failures", "bad"),
+    "still_failing": ("still failing", "warn"),
+    "fixed": ("fixed", "good"),
+    "now_skipped": ("failed before, now skipped", "warn"),
+    "not_run": ("not run, as their suite died", "warn"),
+    "removed": ("removed", "dim"),
+    "added": ("added", "dim"),
+}
+
+
+def _around_headline(cause: Mapping[str, Any]) -> list[str]:
+    lines = (cause.get("excerpt") or "").splitlines()
+    words = cause["headline"][:30]
+    at = next((n for n, line in reversed(list(enumerate(lines))) if words in " ".join(line.split())), len(lines))
+    end = min(at + 4, len(lines))
+    return [line for line in lines[max(end - _EXCERPT_LINES, 0) : end] if line.strip()]
+
+
+def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0) -> None:
+    def line(label: str, text: str, style: str = "") -> None:
+        say(
+            " " * (indent + 2),
+            (label, "dim"),
+            (indented(text, indent + 2 + len(label)).lstrip(" ") if label else text, style),
+        )
+
+    for number, cause in enumerate(causes[:_MOST_CAUSES]):
+        if number:
+            say()
+        say(" " * indent, (f"{cause['kind']}: ", "bad"), (cause["headline"], "bold"))
+        if cause["path"]:
+            times = cause.get("occurrences", 1)
+            more = f", and {counted(times - 1, 'more time')}" if times > max(len(cause["tests"]), 1) else ""
+            line("at     ", cause["path"] + (f":{cause['line']}" if cause["line"] else "") + more)
+        for text in _around_headline(cause) if number < 3 else ():
+            line("", f"| {text}", "dim")
+        if tests := cause["tests"]:
+            rest = [f"and {len(tests) - _MOST_TESTS:,} more"] * (len(tests) > _MOST_TESTS)
+            line("test   " if len(tests) == 1 else "tests  ", "\n".join([*tests[:_MOST_TESTS], *rest]))
+        for label, key in (("rerun  ", "rerun"), ("remedy ", "remedy")):
+            if cause.get(key):
+                line(label, cause[key])
+    if len(causes) > _MOST_CAUSES:
+        say()
+        say(
+            (
+                f"{' ' * indent}and {counted(len(causes) - _MOST_CAUSES, 'more cause')}; --format json has them all",
+                "dim",
+            )
+        )
+
+
+def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None = None) -> str:
+    def part(key: str, text: str) -> str:
+        delta = (deltas or {}).get(key, 0)
+        size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"
+        return f"{text} ({'+' if delta > 0 else '-'}{size})" if delta else text
+
+    states = ("passed", "failed", "errors", "skipped", "flaky")
+    shown = [part(key, f"{totals[key]:,} {key}") for key in states if totals[key] or (deltas or {}).get(key)]
+    sizes = [part(key, counted(int(totals[key]), key[:-1])) for key in ("runs", "suites", "files")]
+    sizes.append(part("seconds", duration(totals["seconds"])))
+    return f"{part('tests', counted(int(totals['tests']), 'test'))}: {', '.join(shown) or 'none'}; {', '.join(sizes)}"
+
+
+def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _MOST_LISTED) -> None:
+    if tests:
+        say((f"{title} ({len(tests):,})", style))
+        for test in tests[:most]:
+            say(f"  {test}")
+        if len(tests) > most:
+            say((f"  and {len(tests) - most:,} more", "dim"))
+
+
+def print_comparison(comparison: Mapping[str, Any]) -> None:
+    for key, (title, style) in _LISTS.items():
+        print_tests(title, comparison.get(key, ()), style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
+    if not any(comparison.get(key) for key in _LISTS):
+        say("no test has another result than in the base")

@@ -1,0 +1,89 @@
+"""What CTest prints, with `--output-on-failure`, `-V` or neither."""
+
+import re
+
+from ebmend.triage.scan import Scan, Section
+
+_START = re.compile(r" +Start +(\d+): (.+?) *$")
+_RESULT = re.compile(r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?)) +([\d.]+) sec")
+_TOTALS = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of \d+")
+_LISTED = re.compile(
+    r"\s+\d+ - (.+?) \((Failed|SEGFAULT|Timeout|Not Run|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|.*aborted|.*killed)\)"
+)
+_NUMBERED = re.compile(r"(\d+): ?(.*)")
+
+
+class CtestOutput:
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._running: dict[str, Section] = {}
+        self._failure: tuple[Section, str] | None = None
+        self._is_listing = False
+
+    @property
+    def in_section(self) -> bool:
+        return self._failure is not None
+
+    def read(self, line: str) -> bool:
+        """Whether the line was CTest's own, or the output of one of its tests."""
+        scan = self._scan
+        if "Start " in line and (started := _START.match(line)):
+            self.end()
+            self._running[started[1]] = Section(started[2], scan.number + 1)
+            scan.start(("", started[2]))
+        elif " sec" in line and (result := _RESULT.match(line)):
+            self.end()
+            self._result(self._running.pop(result[1], None), result[2], result[3])
+            scan.results.seconds += float(result[4])
+        elif "% tests passed" in line and (totals := _TOTALS.match(line)):
+            self.end()
+            self._running = {}
+            scan.summary(passed=not int(totals[1] or 0))
+        elif line.startswith("The following tests FAILED"):
+            self._is_listing = True
+        elif line.startswith("No tests were found!!!"):
+            scan.doubts.append(scan.evidence("test", "CTest found no tests"))
+        elif self._is_listing and (listed := _LISTED.match(line)):
+            if listed[1] not in scan.results.suite("").troubled:
+                self._failure = Section(listed[1], scan.number), listed[2]
+                self.end()
+                scan.is_testing = False
+        elif self._failure and "slurmstepd" not in line:
+            self._failure[0].add(line)
+        elif self._running and (numbered := _NUMBERED.match(line)) and numbered[1] in self._running:
+            if not numbered[2].startswith(("Test command: ", "Test timeout computed", "Working Directory: ")):
+                self._running[numbered[1]].add(numbered[2])
+        else:
+            self._is_listing = False
+            return False
+        return True
+
+    def _result(self, printed: Section | None, name: str, status: str | None) -> None:
+        scan = self._scan
+        if status is None or "Skipped" in status or "Disabled" in status:
+            scan.quiet("", "skipped" if status else "passed", [name])
+        else:
+            section = printed if printed and printed.lines else Section(name, scan.number + 1)
+            self._failure = section, status.replace("***", " ").strip(" :")
+        self._resume()
+
+    def _resume(self) -> None:
+        """With -j, other tests are still running."""
+        self._scan.running = next((("", section.title) for section in self._running.values()), None)
+
+    def end(self) -> None:
+        if self._failure is None:
+            return
+        (section, status), scan = self._failure, self._scan
+        self._failure = None
+        kind = (
+            "timeout" if "Timeout" in status else "test" if status.startswith(("Failed", "Not Run", "BAD")) else "crash"
+        )
+        evidence = scan.explain(section, kind)
+        own = scan.evidence(kind, f"{section.title}: {status}")._replace(line=max(section.first_line - 1, 1))
+        if evidence is None:
+            evidence = own._replace(remedy="Run ctest with --output-on-failure to see why." if kind == "test" else None)
+        elif kind != "test" and not evidence.signature:  # its last words are not why it died
+            evidence = own._replace(excerpt=evidence.excerpt)
+        scan.fail(("", section.title), "failed" if kind == "test" else "error", evidence)
+        self._resume()

@@ -1,0 +1,78 @@
+"""Evidence with one cause forms one group, whatever addresses, paths and numbers differ."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from ebmend.triage.model import Cause
+from ebmend.triage.rerun import rerun_command
+from ebmend.triage.results import FAILING, Evidence, Results
+
+_WIDEST = 300
+_VARYING = re.compile(
+    r"""(?:[A-Za-z]:)?[\w.~+@%-]{0,200}(?:[/\\][\w.~+@%=-]+)+|0x[0-9a-fA-F]+|\btmp\w{6,}|\b[0-9a-f-]{12,}\b"""
+    r"|[-+]?\d+(?:\.\d+)*(?:e[-+]?\d+)?|\b(?:nan|inf)\b"
+)
+_LISTS = re.compile(r"#(?:, ?#)+,?")
+# What stops many tests at a blow explains more than one test's own failure.
+_SWEEPING = ("disk-full", "out-of-memory", "crash", "timeout", "import")
+
+
+def shortened(text: str) -> str:
+    text = " ".join(text[: 4 * _WIDEST].split())
+    return text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
+
+
+def group_of(headline: str) -> str:
+    return _LISTS.sub("#", _VARYING.sub("#", headline))
+
+
+def causes_of(
+    leading: Iterable[Evidence], among_tests: Iterable[Evidence], results: Results, trailing: Iterable[Evidence]
+) -> tuple[Cause, ...]:
+    """The causes of failed tests go between those that explain the whole run and those that explain nothing."""
+    first: dict[str, Evidence] = {}
+    standing: dict[str, int] = {}
+    count: Counter[str] = Counter()
+    tests: dict[str, list[tuple[str, str]]] = {}
+
+    def add(evidence: Evidence, rank: int) -> str:
+        key = f"{evidence.kind} {evidence.group or group_of(evidence.headline)}"
+        first.setdefault(key, evidence)
+        standing[key] = min(standing.get(key, rank), rank)
+        count[key] += 1
+        return key
+
+    for evidence in leading:
+        add(evidence, 0)
+    for evidence in among_tests:
+        add(evidence, 1)
+    for prefix, suite in results.suites.items():
+        for name, trouble in suite.troubled.items():
+            if trouble.state in FAILING:
+                evidence = trouble.evidence or Evidence("test", "it failed, and nothing says why")
+                tests.setdefault(add(evidence, 1), []).append((prefix, name))
+    for evidence in trailing:
+        add(evidence, 2)
+
+    def cause(key: str) -> Cause:
+        evidence, members = first[key], tests.get(key, [])
+        rerun = evidence.rerun or (rerun_command(*members[0]) if members else None)
+        ids = tuple(prefix + name for prefix, name in members)
+        return Cause(
+            kind=evidence.kind,
+            headline=evidence.headline,
+            path=evidence.path,
+            line=evidence.line,
+            tests=ids,
+            excerpt=evidence.excerpt,
+            remedy=evidence.remedy,
+            rerun=rerun,
+            signature=evidence.signature,
+            occurrences=max(len(ids), count[key] - len(ids)),
+        )
+
+    order = sorted(
+        first, key=lambda key: (standing[key], -count[key], standing[key] == 1 and first[key].kind not in _SWEEPING)
+    )
+    return tuple(map(cause, order))

@@ -1,0 +1,128 @@
+"""What the readers of one log share: the results so far, the clues, and the test and test file that are running."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Literal
+
+from ebmend.triage.clues import FATAL, FINAL, WEAK, WRAPPER, Clue, Clues
+from ebmend.triage.explain import MOST_LINES, explain
+from ebmend.triage.knowledge import Knowledge
+from ebmend.triage.results import Evidence, Results, State
+
+Test = tuple[str, str]
+"""Suite and name."""
+
+
+class Section:
+    """The text of one failure, as it comes in."""
+
+    def __init__(self, title: str, first_line: int) -> None:
+        self.title = title
+        self.first_line = first_line
+        self.lines: list[str] = []
+
+    def add(self, line: str) -> None:
+        if len(self.lines) > 10 * MOST_LINES:
+            del self.lines[MOST_LINES:-MOST_LINES]
+        self.lines.append(line)
+
+
+class Scan:
+    def __init__(self, knowledge: Knowledge, path: str) -> None:
+        self.knowledge = knowledge
+        self.path = path
+        self.number = 0
+        self.results = Results()
+        self.clues = Clues(knowledge, path)
+        self.file = ""
+        """The test file that run_test.py has started, as `suite_key` spells it."""
+        self.running: Test | None = None
+        self.is_testing = False
+        """Whether a test runner has started and not yet given its summary."""
+        self.leading: list[Evidence] = []
+        """Why the build or the job failed."""
+        self.found: list[Evidence] = []
+        """Causes among the tests that belong to no one of them."""
+        self.doubts: list[Evidence] = []
+        """Reasons why the log is no pass, which explain nothing."""
+        self.warnings: list[str] = []
+        self.collected: Counter[str] = Counter()
+        self.explained_files: set[str] = set()
+        self.unexplained: dict[str, Test] = {}
+        """By file, the test that was running when it died for no reason that was shown."""
+        self.file_clues: dict[str, Clue] = {}
+
+    def evidence(self, kind: str, headline: str, remedy: str | None = None) -> Evidence:
+        return Evidence(kind, headline, self.path, self.number or None, remedy=remedy)
+
+    def explain(self, section: Section, kind: str = "test") -> Evidence | None:
+        return explain(section.lines, self.knowledge, self.path, section.first_line, kind)
+
+    def start(self, test: Test) -> None:
+        self.running, self.is_testing = test, True
+        self.clues.reset()
+
+    def quiet(self, prefix: str, state: Literal["passed", "skipped"], names: Collection[str]) -> None:
+        self.results.suite(prefix).add(state, names)
+        self.results.runs += len(names)
+        self.running, self.is_testing = None, True
+        self.clues.reset()
+
+    def fail(self, test: Test, state: State, evidence: Evidence | None = None, *, is_attempt: bool = True) -> None:
+        self.results.fail(*test, state, evidence)
+        self.results.runs += is_attempt
+        self.explained_files.add(self.file)
+        if is_attempt:
+            self.running, self.is_testing = None, True
+
+    def crash_evidence(self) -> Evidence | None:
+        """Take the gravest clue, if it is one that ends a process."""
+        best = self.clues.best()
+        if not best or best[0].rank != FATAL:
+            return None
+        self.clues.found.remove(best[0])
+        return best[0].evidence
+
+    def summary(self, *, passed: bool, complete: bool = True) -> None:
+        """A test runner has given its summary, so what its tests printed is settled."""
+        self.running, self.is_testing = None, False
+        self.clues.reset(succeeded=passed, keep=FINAL)
+        if not complete:
+            self.results.dead[self.file] = None
+        elif self.file:  # run_test.py goes on after a crash, in a new process
+            self.results.dead.pop(self.file, None)
+
+    def runner_died(self) -> None:
+        """The output has moved on, or ended, in the middle of a test run."""
+        if not self.is_testing:
+            return
+        self.is_testing = False
+        self.results.dead[self.file] = None
+        best = self.clues.best()
+        evidence = best[0].evidence if best and best[0].rank < WEAK else None
+        if test := self.running:
+            unknown = self.evidence(
+                "crash", "the output ends while this test is running: it hung, crashed or was killed"
+            )
+            self.fail(test, "error", evidence or unknown)
+            if not evidence:
+                self.unexplained[self.file] = test
+            self.is_testing = False
+        elif evidence and best[0].rank > FINAL:
+            self.found.append(evidence)
+            self.explained_files.add(self.file)
+        elif not evidence:
+            self.doubts.append(
+                self.evidence("unknown", "the tests stop without a summary, so their results are incomplete")
+            )
+        if evidence:
+            self.clues.clear()
+
+    def end_file(self) -> None:
+        """run_test.py has gone on to another file. Whether this one failed may be told much later."""
+        self.runner_died()
+        if self.file:
+            if (best := self.clues.best()) and FINAL < best[0].rank < WRAPPER:
+                self.file_clues.setdefault(self.file, best[0])
+            self.clues.clear()
+            self.file = ""
