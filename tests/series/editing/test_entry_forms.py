@@ -126,3 +126,10 @@ def test_copies_to_elsewhere_and_patches_for_after_the_installation_stay_in_the_
     project.rebase("2s/^pick/reword/")
     assert project.export() == {"notes": "kept", ONE: "kept"}
     assert read_folder(project.repo) == before
+
+
+def test_a_patch_that_would_not_give_the_files_of_its_commit_is_not_written(project):
+    project.make({ONE: CONTEXT}, entries=[{"name": ONE, "level": 1, "opts": "--context"}]).checkout()
+    project.edit("sub/h.txt", "LINE 10", "LINE TEN")
+    project.commit("--amend", "--no-edit")
+    assert "the entry's options, --context, may be in the way" in project.refused()

@@ -291,3 +291,44 @@ def test_a_new_file_that_the_sources_ignore_is_pointed_out(project):
     project.make(files={**FILES, ".gitignore": "*.in\n"}).checkout()
     write(project.work / "config.in", TEXT)
     assert "as git ignores them (`git add -f` takes them): config.in" in project.run("series", "export", "work").out
+
+
+def test_a_link_can_become_a_file(project):
+    project.make(files={**FILES, "alias": Entry("link", None, b"f.txt")}).checkout()
+    (project.work / "alias").unlink()
+    write(project.work / "alias", "own\n")
+    project.commit("-m", "Give it content")
+    project.export()
+    project.assert_exported()
+
+
+def test_a_file_becomes_a_folder_in_two_commits_and_not_in_one(out):
+    (out.work / "g.txt").unlink()
+    write(out.work / "g.txt/inner", "x\n")
+    out.commit("-m", "Make a folder")
+    assert "takes two commits" in out.refused()
+    out.git("reset", "HEAD~")
+    out.git("rm", "--cached", "g.txt")
+    out.git("commit", "-m", "Remove the file")
+    out.commit("-m", "Make a folder")
+    out.export()
+    out.assert_exported()
+
+
+def test_a_file_in_the_place_of_a_folder_is_refused(out):
+    shutil.rmtree(out.work / "sub")
+    out.commit("-m", "Remove the folder")
+    write(out.work / "sub", "x\n")
+    out.commit("-m", "Make a file")
+    assert "in the place of the folder sub" in out.refused()
+
+
+def test_a_patch_that_is_listed_twice_changes_in_one_place_only(project):
+    patch = shout("f.txt", 30, "Shout.\n")
+    project.make({ONE: patch, "twice.patch": patch}, {"f.txt": TEXT, "sub/f.txt": TEXT}, [(ONE, "sub"), ONE])
+    write_recipe(project.repo, project.body.replace("twice.patch", ONE))
+    project.checkout()
+    amend(project)
+    assert project.export("--in-place") == {ONE: "kept", "demo-1.0_one-2.patch": "changed"}
+    project.assert_settled()
+    project.checked()

@@ -5,6 +5,7 @@ Whatever is made is applied as eb would apply it, and counts only if that gives 
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
@@ -46,6 +47,14 @@ class Goal(NamedTuple):
         if outside := [path for path in changes if self.folder and not path.startswith(self.folder + "/")]:
             message = f"{self.title} changes {some_of(outside)}, but its patch is applied in {self.folder}"
             raise EbmendError(message, "move that change to a commit of its own")
+        # GNU patch removes files last, so the old name would still be in the way.
+        for path, entry in changes.items():
+            if entry and (old := self.before.entry(path)) and old.kind == "folder":
+                raise EbmendError(f"{self.title} puts a file in the place of the folder {path}", "give it another name")
+            parents = map(str, PurePosixPath(path).parents if entry else ())
+            if file := next((parent for parent in parents if parent in changes), None):
+                hint = "that takes two commits: one to remove the file, and one to add the folder"
+                raise EbmendError(f"{self.title} puts a folder in the place of the file {file}", hint)
         return changes
 
     def refuse_binary(self, changes: Difference, tree: Tree) -> None:
@@ -73,10 +82,9 @@ class Goal(NamedTuple):
                 is_luck = any(warning.kind == "no-file" for warning in outcome.warnings) and level != levels[-1]
                 if self.is_met_by(outcome) and (outcome.verdict == "clean" or not exact) and not is_luck:
                     return Made(data, level)
-        hint = "a file that becomes a folder, or the reverse, takes two commits: one to remove and one to add"
         raise EbmendError(
             f"found no patch with which GNU patch gives exactly the files of {self.title}, so nothing was written",
-            f"the entry's options, {opts}, may be in the way" if opts else hint,
+            f"the entry's options, {opts}, may be in the way" if opts else "split it into simpler changes",
         )
 
 
