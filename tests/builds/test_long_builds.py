@@ -13,6 +13,7 @@ import pytest
 
 from support.builds import JUNIT
 from support.recipes import write
+from support.runs import junit
 
 HANGS = f"""\
 echo '{JUNIT}' > results.xml
@@ -88,13 +89,16 @@ def test_results_and_logs_so_far_are_kept(stopped):
     assert built["hangs"]["excerpt"] == "connecting with ***"
 
 
-def test_silence_is_noticed_and_noted(workshop):
+def test_silence_is_noticed_and_noted_and_the_saved_files_can_be_triaged_again(workshop, ebmend):
     with open(workshop.root / "err", "w") as err, hanging(workshop, "--stall-after", "0.5s", stderr=err) as process:
         wait_until(lambda: "in the test step; see" in Path(err.name).read_text())
         process.terminate()
         built = workshop.finish(process)
     assert "warning: hangs-1.0.eb may have stalled: no output for" in Path(err.name).read_text()
     assert len([note for note in built["hangs"]["notes"] if note.endswith("in the test step")]) == 1
+    (built.folder / built["hangs"]["logs"]["junit"] / "late.xml").write_text(junit(test_late="KeyError: 3"))
+    again = ebmend("report", "show", built.folder).out
+    assert again.startswith("INTERRUPTED") and "no output for" in again and "test_late" in again
 
 
 def test_running_build_has_a_report_on_disk_and_keeps_its_folder_to_itself(workshop):

@@ -7,6 +7,7 @@ import pytest
 
 from ebmend.builds.result import Build
 from ebmend.errors import EbmendError
+from ebmend.progress import Progress
 from ebmend.report import host
 from ebmend.report.excerpt import excerpt_of
 from ebmend.report.folder import ReportWriter
@@ -17,7 +18,7 @@ from support.recipes import write
 @pytest.fixture
 def new_writer(tmp_path):
     sample = json.loads((Path(__file__).parent / "samples/format-1.json").read_text())
-    return lambda: ReportWriter(tmp_path / "report", sample["host"], ["ebmend", "build"])
+    return lambda *more: ReportWriter(tmp_path / "report", sample["host"], ["ebmend", "build"], *more)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_reuse_of_a_folder_moves_only_what_ebmend_wrote(new_writer):
     new_writer()
     (earlier,) = (writer.folder / "earlier").iterdir()
     moved = sorted(str(path.relative_to(earlier)) for path in earlier.rglob("*") if path.is_file())
-    assert moved == ["builds/1-a/console.log", "report.json", "report.md"]
+    assert moved == ["builds/1-a/console.log", "report.html", "report.json", "report.md"]
     assert own.exists()
 
 
@@ -91,3 +92,38 @@ def test_gpus_are_those_that_the_driver_lists(tmp_path, monkeypatch, facts, scri
     monkeypatch.setenv("PATH", str(tmp_path))
     described = host.describe_host(facts.site, "Lmod")
     assert (described["gpus"], described["gpu_driver"]) == (gpus, driver)
+
+
+def failed_build(writer):
+    log = write(writer.work / "log", "x.c:3:1: error: unknown type name 'foo'\n")
+    return Build(Path("a.eb"), "failed", failed_step="build", error="make failed", files={"command.log": log})
+
+
+class Warnings(Progress):
+    def __init__(self):
+        self.texts = []
+
+    def warning(self, text):
+        self.texts.append(text)
+
+
+def test_damaged_history_costs_only_a_warning(new_writer, tmp_path):
+    warnings = Warnings()
+    writer = new_writer(write(tmp_path / "history.sqlite", "text " * 100), warnings)
+    report = writer.write([failed_build(writer)])
+    assert report["builds"][0]["causes"][0]["kind"] == "compile"
+    assert json.loads((writer.folder / "report.json").read_text()) == report
+    assert (writer.folder / "report.html").exists()
+    assert "a.eb is not in the history" in warnings.texts[0]
+
+
+@pytest.mark.parametrize("stage", ["add_triage", "pack_tests", "run_of", "news_of", "render_html"])
+def test_report_is_on_disk_before_each_later_stage_and_survives_its_fault(new_writer, tmp_path, monkeypatch, stage):
+    def fault(*args):
+        raise RuntimeError(json.loads((writer.folder / "report.json").read_text())["builds"][0]["error"])
+
+    monkeypatch.setattr(f"ebmend.report.folder.{stage}", fault)
+    warnings = Warnings()
+    writer = new_writer(tmp_path / "history.sqlite", warnings)
+    validator().validate(writer.write([failed_build(writer)]))
+    assert [text.partition(": ")[2] for text in warnings.texts] == ["RuntimeError: make failed"]

@@ -44,7 +44,8 @@ def test_schema_refuses_an_unknown_status(report):
 
 def test_sample_renders_as_markdown(report):
     text = render_markdown(report)
-    assert text.startswith("# FAILED: 1 built, 1 failed, 1 skipped in 12 min 34 s\n")
+    assert text.startswith("# FAILED: `AssertionError: 0.31 is not below 0.3`\n\n1 built, 1 failed, 1 skipped in 12")
+    assert "**1 newly failing**" in text and "41 tests (+1): 38 passed (-1), 1 failed (+1), 1 flaky (+1)" in text
     assert "| `solver-4.0.eb` | failed in the test step | 11 min 28 s |" in text
     assert "| `solver-4.0_relax-tolerance.patch` | fuzz |" in text
     assert "2 x Example GPU 80GB, driver 550.54" in text
@@ -55,14 +56,19 @@ def test_sample_renders_as_text(report, capsys):
     print_report(report, Path("report"))
     text = capsys.readouterr().out
     assert "  solver-4.0.eb: failed in the test step (11 min 28 s)\n" in text
-    assert "    | FAIL: test_converges\n" in text
+    assert text.startswith("FAILED: AssertionError: 0.31 is not below 0.3\n")
+    assert "against the last build: 1 new cause, 1 newly failing, 1 added\n" in text
     assert "    log: report/builds/2-solver-4.0/easybuild.log\n" in text
 
 
 def tokens(report, text):
     build = report["builds"][1]
     build |= {"recipe": text, "error": text, "excerpt": text, "notes": [text]}
-    build["patches"][0] |= {"name": text, "part": text}
+    build |= {name: [text] for name in ("failed_tests", "flaky_tests", "dead_suites", "warnings")}
+    build["causes"][0] |= dict.fromkeys(("headline", "path", "excerpt", "remedy", "rerun"), text) | {"tests": [text]}
+    build["comparison"] |= {"new_failures": [text], "added": [text]}
+    build["comparison"]["base"] |= {"host": text, "started": text}
+    build["patches"][0] |= {"name": text, "part": text, "description": text}
     build["findings"][0]["message"] = report["command"] = report["host"]["cpu"] = text
     report["environment"] = {"CFLAGS": text, text: None}
     blocks = MarkdownIt("commonmark").enable("table").parse(render_markdown(report))
@@ -75,3 +81,10 @@ def test_text_from_outside_stays_inside_code(report, text):
     assert [token.type for token in hostile] == [token.type for token in plain]
     assert {token.type for token in hostile if "MARK" in token.content} == {"fence", "code_inline"}
     assert not set("\x1b\x9b\u202e\r") & set(render_markdown(report))
+
+
+def test_names_of_steps_and_kinds_can_be_no_markup(report):
+    build, text = report["builds"][1], "<img> @ann [a](b)"
+    build["failed_step"] = build["causes"][0]["kind"] = build["steps"][1]["name"] = text
+    build["comparison"]["base"] |= {"failed_step": text, "status": text}
+    assert not any(part in render_markdown(report) for part in text.split())

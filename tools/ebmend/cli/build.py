@@ -8,24 +8,22 @@ from pathlib import Path
 
 import click
 
-from ebmend.builds import interrupts as signals
-from ebmend.builds.session import Request, Session
+from ebmend.builds.session import Request
 from ebmend.cli import options, terminal, verdicts
 from ebmend.cli.main import INTERRUPTED
 from ebmend.cli.reports import print_report
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
-from ebmend.errors import EbmendError
 from ebmend.lint.check import Checked
 from ebmend.recipe.search import find_recipes
-from ebmend.report.folder import ReportWriter, default_folder
-from ebmend.report.host import describe_host
+from ebmend.report.building import build_and_report
 from ebmend.report.redact import Redactor
+from ebmend.report.saved import Report
 
 _UNITS = {"s": 1, "m": 60, "": 60, "h": 3600}
 
 
-class _WithEbOptions(click.Command):
+class WithEbOptions(click.Command):
     """Keeps what follows `--` apart from the recipes."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -41,7 +39,7 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
     return float(found[1]) * _UNITS[found[2]]
 
 
-@click.command("build", cls=_WithEbOptions)
+@click.command("build", cls=WithEbOptions)
 @click.argument("recipes", nargs=-1, required=True, metavar="RECIPE... [-- EB_OPTION...]", type=click.Path())
 @click.option(
     "--report-dir",
@@ -78,31 +76,24 @@ def command(
     facts = load_facts(settings)
     request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
     with terminal.progress() as progress:
-        session = Session(request, facts, settings, progress)
-        host = describe_host(session.facts.site, session.modules.name)
-        with signals.caught() as interrupts:
-            folder = report_dir or default_folder(settings.data_dir, request.recipes[0])
-            writer = ReportWriter(folder, host, ["ebmend", *sys.argv[1:]])
-            with interrupts.abandoning():
-                for checked in session.check():
-                    _print_problems(checked)
-            has_built = False
-            try:
-                for builds in session.run(writer.work, interrupts):
-                    report = writer.write(builds)
-                    has_built = any(build.files for build in builds)
-            except EbmendError:
-                if has_built:
-                    writer.close()
-                else:
-                    writer.discard()
-                raise
-            writer.close()
+        report, folder = build_and_report(
+            request,
+            facts,
+            settings,
+            command=["ebmend", *sys.argv[1:]],
+            folder=report_dir,
+            progress=progress,
+            on_checked=_print_problems,
+        )
     if output_format == "json":
         terminal.print_json(report)
         terminal.say(f"report: {folder / 'report.md'}", error=True)
     else:
         print_report(report, folder)
+    return exit_code(report)
+
+
+def exit_code(report: Report) -> int:
     return {"failed": 1, "interrupted": INTERRUPTED}.get(report["status"], 0)
 
 

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,15 +17,19 @@ from typing import Any
 from ebmend import __version__, fs
 from ebmend.builds.result import Build, overall
 from ebmend.errors import EbmendError, describe
+from ebmend.history import store
+from ebmend.progress import SILENT, Progress
+from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
+from ebmend.report.html import pack_tests, render_html
 from ebmend.report.markdown import render_markdown
+from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
+from ebmend.report.saved import FORMAT_VERSION, Report
+from ebmend.series.attempt import load_patch
+from ebmend.series.result import PatchResult
 
-FORMAT_VERSION = 1
-SCHEMA = Path(__file__).with_name("report.schema.json")
 _OWN_NAMES = ("report.json", "report.md", "report.html", ".work")
-
-Report = dict[str, Any]
 
 
 def default_folder(data_dir: Path, recipe: Path) -> Path:
@@ -36,8 +40,31 @@ def _plain_name(recipe: Path) -> str:
     return re.sub(r"[^\w.+-]", "_", recipe.name.removesuffix(".eb"))[:100]
 
 
+def is_being_written(folder: Path) -> bool:
+    with contextlib.suppress(OSError), open(folder / ".work/lock", "rb+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _description(patch: PatchResult) -> str | None:
+    with contextlib.suppress(EbmendError):
+        if patch.path and patch.verdict != "copied" and (parsed := load_patch(patch.path).patch).sections:
+            return parsed.summary
+    return None
+
+
 class ReportWriter:
-    def __init__(self, folder: Path, host: dict[str, Any], command: Sequence[str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        host: dict[str, Any],
+        command: Sequence[str],
+        history: Path | None = None,
+        progress: Progress = SILENT,
+    ) -> None:
         self.folder = folder.absolute()
         self.work = self.folder / ".work"
         """For logs that are not yet masked. Only the user can enter it."""
@@ -46,6 +73,9 @@ class ReportWriter:
         self._redactor = Redactor(os.environ)
         self._started = datetime.now(UTC)
         self._entries: dict[int, tuple[Build, dict[str, Any]]] = {}
+        self._tables: dict[int, str] = {}
+        self._history = history
+        self._progress = progress
         self._all_kept = True
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -60,12 +90,9 @@ class ReportWriter:
             raise EbmendError(f"cannot write the report: {describe(error)}", hint) from error
 
     def _check_unused(self) -> None:
-        with contextlib.suppress(OSError), open(self.work / "lock", "rb+") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                hint = "wait for it, or choose another folder with --report-dir"
-                raise EbmendError(f"another build is writing its report to {self.folder}", hint) from None
+        if is_being_written(self.folder):
+            hint = "wait for it, or choose another folder with --report-dir"
+            raise EbmendError(f"another build is writing its report to {self.folder}", hint)
 
     def _set_aside_earlier(self) -> None:
         # `builds/` may be the user's own folder as well.
@@ -81,10 +108,11 @@ class ReportWriter:
             path.rename(target)
 
     def write(self, builds: Sequence[Build]) -> Report:
-        """Write the report as it stands. A build's logs are masked and stored the first time it is seen."""
-        for number, build in enumerate(builds, 1):
-            if number not in self._entries or self._entries[number][0] is not build:
-                self._entries[number] = build, self._entry(build, number)
+        """Write the report as it stands. A build is stored, triaged and recorded the first time it is seen."""
+        new = [n for n, build in enumerate(builds, 1) if n not in self._entries or self._entries[n][0] is not build]
+        for number in new:
+            self._entries[number] = builds[number - 1], self._entry(builds[number - 1], number)
+            self._tables.pop(number - 1, None)
         report = {
             "format_version": FORMAT_VERSION,
             "status": overall(builds),
@@ -97,9 +125,53 @@ class ReportWriter:
             "builds": [self._entries[number][1] for number in range(1, len(builds) + 1)],
             "environment": self._redactor.environment(),
         }
+        # The results are on disk before anything runs that could hang, or be killed for its memory.
+        self._save(report)
+        for number in new:
+            if was_attempted(report["builds"][number - 1]):
+                self._study(report, number - 1)
+        with self._guarded("report.html could not be written"):
+            fs.write_atomic(self.folder / "report.html", render_html(report, self._tables).encode())
+        return report
+
+    def _save(self, report: Report) -> None:
         fs.write_atomic(self.folder / "report.json", json.dumps(report, indent=1).encode() + b"\n")
         fs.write_atomic(self.folder / "report.md", render_markdown(report).encode())
-        return report
+
+    def _study(self, report: Report, number: int) -> None:
+        entry = report["builds"][number]
+        recipe, results = entry["recipe"], None
+        self._progress.status(f"{recipe} | reading its logs")
+        with self._guarded(f"the logs of {recipe} could not be triaged", entry):
+            results = add_triage(self.folder, entry, self._redactor)
+            self._tables[number] = pack_tests(results)
+        self._save(report)
+        if self._history:
+            with self._guarded(f"{recipe} is not in the history"):
+                run = run_of(report, number, self.folder, self._redactor)
+                if results is None:  # `history add` can then put the whole run in its place
+                    store.record(self._history, run._replace(has_files=False), stated_results(entry))
+                else:
+                    store.record(self._history, run, results)
+                    with self._guarded(f"{recipe} could not be compared with its last build"):
+                        add_news(entry, news_of(self._history, run, results), self._redactor)
+            self._save(report)
+        self._progress.status(None)
+
+    @contextlib.contextmanager
+    def _guarded(self, loss: str, entry: Entry | None = None) -> Iterator[None]:
+        """No fault in the block may cost the report, or keep the next recipe from being built."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, EbmendError):
+                reason = "; ".join(filter(None, (error.message, error.hint)))
+            else:
+                reason = describe(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
+            message = self._redactor.text(f"{loss}: {reason}")
+            self._progress.warning(message)
+            if entry:
+                entry["warnings"].append(message)
 
     def close(self) -> None:
         os.close(self._lock)
@@ -109,7 +181,7 @@ class ReportWriter:
     def discard(self) -> None:
         """eb never started, so there is nothing to report."""
         self.close()
-        for name in ("report.json", "report.md"):
+        for name in ("report.json", "report.md", "report.html"):
             (self.folder / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             self.folder.rmdir()
@@ -126,7 +198,7 @@ class ReportWriter:
                 self._all_kept = False
                 notes.append(f"{name} could not be stored ({error.strerror}); it is at {source}")
         shown = next((name for name in ("command.log", "console.log", "easybuild.log") if name in logs), None)
-        series = build.checked.series if build.checked else None
+        patches = build.checked.series.patches if build.checked else ()
         entry = {
             "recipe": build.path.name,
             "path": os.path.abspath(build.path),
@@ -135,12 +207,12 @@ class ReportWriter:
             "status": build.status,
             "failed_step": build.failed_step,
             "error": build.error,
-            "causes": [],
+            **untriaged(),
             "seconds": build.seconds,
             "steps": [asdict(step) for step in build.steps],
             "excerpt": excerpt_of(self.folder / logs[shown]) if shown and build.status != "success" else None,
             "notes": notes,
-            "patches": [patch.to_json() for patch in series.patches] if series else [],
+            "patches": [patch.to_json() | {"description": _description(patch)} for patch in patches],
             "findings": [finding.to_json() for finding in build.checked.findings] if build.checked else [],
             "logs": logs,
         }

@@ -7,6 +7,8 @@ from typing import Any
 from ebmend.builds.result import duration
 from ebmend.report import words
 
+_MOST_CAUSES = 10
+_MOST_TESTS = 20
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -40,32 +42,86 @@ def render_markdown(report: dict[str, Any]) -> str:
 
 
 def _blocks(report: dict[str, Any]) -> Iterator[str]:
-    yield f"# {words.STATUS[report['status']]}: {words.tally(report)}"
+    lead = words.lead(report)
+    yield f"# {words.verdict(report)}: {code(lead) if lead else words.tally(report)}"
+    if lead:
+        yield f"{words.tally(report)}."
     rows = [(code(build["recipe"]), words.outcome(build), duration(build["seconds"])) for build in report["builds"]]
     yield table(("Recipe", "Result", "Time"), rows)
-    for build in report["builds"]:
+    for _, build in words.telling_first(report):
         if details := list(_build_blocks(build)):
             yield f"## {code(build['recipe'])}"
             yield from details
     yield "## Host"
     facts = words.host_rows(report["host"]) | {"Started": report["started"], "Command": report["command"]}
     yield table(("Fact", "Value"), [(name, code(value)) for name, value in facts.items()])
-    environment = report["environment"]
-    lines = [f"{name}={value}" for name, value in environment.items() if value is not None]
-    lines += ["", "Also set, with values that are not shown:"]
-    lines.append(" ".join(name for name, value in environment.items() if value is None))
-    yield folded("Environment", fenced("\n".join(lines)))
+    yield folded("Environment", fenced(words.environment(report)))
 
 
-def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
+def _tests(tests: Sequence[str], build: dict[str, Any], total: int | None = None) -> str:
+    known = build.get("known_flaky", ())
+    lines = [f"- {code(test)}{' (known to be flaky)' if test in known else ''}" for test in tests[:_MOST_TESTS]]
+    rest = (total or len(tests)) - len(lines)
+    return "\n".join([*lines, f"- and {rest:,} more"] if rest > 0 else lines)
+
+
+def _cause_blocks(build: dict[str, Any]) -> Iterator[str]:
+    causes = build["causes"]
+    for number, cause in enumerate(causes[:_MOST_CAUSES]):
+        new = ", new" if words.is_new(cause, build) else ""
+        yield f"### {code(cause['headline'])} ({words.word(cause['kind'])}{new})"
+        if cause["path"]:
+            yield f"In {code(words.place(cause))}."
+        if excerpt := cause.get("excerpt"):
+            yield folded("Excerpt", fenced(excerpt)) if number else fenced(excerpt)
+        if cause["tests"]:
+            yield _tests(cause["tests"], build)
+        if cause.get("remedy"):
+            yield f"Remedy: {code(cause['remedy'])}"
+        if cause.get("rerun"):
+            yield f"Rerun: {code(cause['rerun'])}"
+    if len(causes) > _MOST_CAUSES:
+        yield f"report.json has {words.counted(len(causes) - _MOST_CAUSES, 'more cause')}."
+
+
+def _test_blocks(build: dict[str, Any]) -> Iterator[str]:
+    if comparison := build.get("comparison"):
+        yield "### Against the last build"
+        yield f"The last build, on {words.base(comparison, code)}."
+        for label, tests, count in words.changes(comparison):
+            title, listing = f"{count:,} {label}", _tests(tests, build, count)
+            yield f"**{title}**\n\n{listing}" if tests is comparison["new_failures"] else folded(title, listing)
+    if totals := words.totals(build):
+        yield "### Tests"
+        yield f"{totals}."
+    explained = {test for cause in build["causes"][:_MOST_CAUSES] for test in cause["tests"]}
+    for title, tests in (
+        ("Also failed:" if explained else "Failed:", [t for t in build.get("failed_tests", ()) if t not in explained]),
+        ("Failed, and then passed:", build.get("flaky_tests", [])),
+        ("Did not run to the end, so the count is unknown:", build.get("dead_suites", [])),
+    ):
+        if tests:
+            yield f"{title}\n\n{_tests(tests, build)}"
+
+
+def _output_blocks(build: dict[str, Any]) -> Iterator[str]:
     if build["error"]:
         yield "eb's error:"
         yield fenced(build["error"][:2000])
-    if build["notes"]:
-        yield "\n".join(f"- {code(note)}" for note in build["notes"])
     if build["excerpt"] and build["status"] != "nothing-built":
         yield "The end of its output:"
         yield fenced(build["excerpt"])
+
+
+def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
+    if notes := [*build["notes"], *build.get("warnings", ())]:
+        yield "\n".join(f"- {code(note)}" for note in notes)
+    if build.get("comparison"):
+        yield f"Against the last build: {words.news(build['comparison'])}."
+    yield from _cause_blocks(build)
+    yield from _test_blocks(build)
+    if output := "\n\n".join(_output_blocks(build)):
+        yield folded("eb's error and the end of the output", output) if words.is_explained(build) else output
     if build["findings"]:
         yield "\n".join(
             f"- {finding['severity']}, line {finding['line']}: {code(finding['message'])}"
@@ -76,11 +132,12 @@ def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
             (
                 code(patch["name"]) + (f" ({code(patch['part'])})" if patch["part"] else ""),
                 patch["verdict"],
+                code(patch["description"]) if patch.get("description") else "",
                 code(patch["sha256"] or "-"),
             )
             for patch in patches
         ]
-        listing = table(("Patch", "Verdict", "SHA-256"), rows)
+        listing = table(("Patch", "Verdict", "Description", "SHA-256"), rows)
         yield folded(f"{len(patches)} patches", listing) if len(patches) > 10 else listing
     if slow := [step for step in build["steps"] if step["seconds"] >= 1]:
-        yield "Time by step: " + ", ".join(f"{step['name']} {duration(step['seconds'])}" for step in slow) + "."
+        yield "Time by step: " + ", ".join(f"{words.word(s['name'])} {duration(s['seconds'])}" for s in slow) + "."

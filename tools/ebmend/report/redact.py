@@ -73,6 +73,11 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) or name == "EASYBUILD_HTTP_HEADER_FIELDS_URLPAT"
 
 
+def _is_word(value: object) -> bool:
+    """Such as a key or a status, which must stay whole even where a secret happens to equal it."""
+    return isinstance(value, str) and bool(re.fullmatch(r"[a-z_-]{1,20}", value))
+
+
 def _spellings(value: str) -> set[str]:
     """The forms in which programs print a value."""
     lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 8]
@@ -113,11 +118,19 @@ class Redactor:
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="backslashreplace")).decode(errors="replace")
 
-    def document(self, value: Any) -> Any:
+    def document(self, value: Any, *, trusted: bool = True) -> Any:
+        """In a document that is not `trusted`, any field and any key may hold anything."""
+        if isinstance(value, dict) and not trusted:
+            return {
+                key if _is_word(key) else self.text(key): item
+                if key in _OWN_FIELDS and _is_word(item)
+                else self.document(item, trusted=False)
+                for key, item in value.items()
+            }
         if isinstance(value, dict):
             return {key: item if key in _OWN_FIELDS else self.document(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self.document(item) for item in value]
+            return [self.document(item, trusted=trusted) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
     def environment(self) -> dict[str, str | None]:

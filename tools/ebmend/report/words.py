@@ -1,6 +1,8 @@
 """Sentences that every view of a report shares."""
 
+import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from ebmend.builds.result import duration
@@ -13,6 +15,142 @@ STATUS = {
     "interrupted": "INTERRUPTED",
     "skipped": "SKIPPED",
 }
+
+
+_TELLING_FIRST = ("failed", "interrupted", "tests-ignored", "success", "skipped", "nothing-built")
+_CHANGES = {
+    "new_failures": "newly failing",
+    "still_failing": "still failing",
+    "fixed": "fixed",
+    "now_skipped": "skipped that failed before",
+    "not_run": "not run",
+    "added": "added",
+    "removed": "removed",
+}
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def word(text: str) -> str:
+    """The name of a step or a kind, which in a stranger's report could be anything."""
+    return re.sub(r"[^A-Za-z0-9-]", "-", text[:30])
+
+
+def date(moment: str) -> str:
+    return moment.replace("T", " ").replace("+00:00", " UTC")
+
+
+def failures(build: dict[str, Any]) -> int:
+    """A summary line may count failures that no other line names."""
+    totals = build.get("totals") or {}
+    return int(max(len(build.get("failed_tests", ())), totals.get("failed", 0) + totals.get("errors", 0)))
+
+
+def telling_first(report: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+    """The builds, each with its place in the report."""
+    builds = enumerate(report["builds"])
+    return sorted(builds, key=lambda pair: (_TELLING_FIRST.index(pair[1]["status"]), not pair[1]["causes"]))
+
+
+def verdict(report: dict[str, Any]) -> str:
+    if report["status"] == "success":
+        if failed := sum(map(failures, report["builds"])):
+            return f"SUCCESS, but {counted(failed, 'test')} failed"
+        if lead(report):
+            return "SUCCESS, but not a clean one"
+    return STATUS[report["status"]]
+
+
+def lead(report: dict[str, Any]) -> str | None:
+    """The headline of the most telling cause."""
+    return next((build["causes"][0]["headline"] for _, build in telling_first(report) if build["causes"]), None)
+
+
+def tone(report: dict[str, Any]) -> str:
+    return "good" if verdict(report) == "SUCCESS" else "bad" if report["status"] in _TELLING_FIRST[:2] else "warn"
+
+
+def build_tone(build: dict[str, Any]) -> str:
+    return tone({"status": build["status"], "builds": [build]})
+
+
+def place(cause: dict[str, Any]) -> str:
+    return ":".join(str(part) for part in (cause["path"], cause["path"] and cause["line"]) if part)
+
+
+def is_explained(build: dict[str, Any]) -> bool:
+    """If not, the causes only repeat eb's error, and the end of the output may say more."""
+    return any(cause.get("excerpt") or cause["tests"] for cause in build["causes"])
+
+
+def is_new(cause: dict[str, Any], build: dict[str, Any]) -> bool:
+    comparison = build.get("comparison")
+    return bool(comparison and cause["headline"] in comparison["new_causes"])
+
+
+def totals(build: dict[str, Any]) -> str | None:
+    count, comparison = build.get("totals"), build.get("comparison")
+    if not count or not count["tests"]:
+        return None
+    deltas = comparison["deltas"] if comparison and comparison["base"]["tests"] else {}
+
+    def part(name: str, noun: str | None = None) -> str:
+        text = counted(count[name], noun) if noun else f"{count[name]:,} {name}"
+        return f"{text} ({deltas[name]:+,})" if deltas.get(name) else text
+
+    states = (("passed", None), ("failed", None), ("errors", "error"), ("flaky", None), ("skipped", None))
+    parts = [part(name, noun) for name, noun in states if count[name] or deltas.get(name)]
+    return f"{part('tests', 'test')}: {', '.join(parts)}"
+
+
+def base(comparison: dict[str, Any], quoted: Callable[[str], str] = str) -> str:
+    """What the last build was: `node1 at ..., failed in the test step; the recipe has changed since`."""
+    last = comparison["base"]
+    step = f" in the {word(last['failed_step'])} step" if last["failed_step"] else ""
+    result = {"success": "succeeded", "tests-ignored": "had its test failures ignored"}.get(last["status"], "failed")
+    content = {
+        True: "; the recipe and its patches are the same",
+        False: "; the recipe or a patch has changed since",
+        None: "",
+    }[last["same_content"]]
+    untested = " and ran no tests" if not last["tests"] and comparison["counts"].get("added") else ""
+    return f"{quoted(last['host'])} at {quoted(date(last['started']))}, {result}{step}{untested}{content}"
+
+
+def changes(comparison: dict[str, Any]) -> list[tuple[str, list[str], int]]:
+    """A label, tests and their full number, for each way in which tests differ from the last build."""
+    return [
+        (label, comparison[name], comparison["counts"].get(name, len(comparison[name])))
+        for name, label in _CHANGES.items()
+        if comparison.get(name) and (name != "added" or comparison["base"]["tests"])
+    ]
+
+
+def news(comparison: dict[str, Any]) -> str:
+    parts = [f"{count:,} {label}" for label, _, count in changes(comparison)]
+    if new := len(comparison["new_causes"]):
+        parts.insert(0, counted(new, "new cause"))
+    return ", ".join(parts) or "nothing is new"
+
+
+def notable_steps(build: dict[str, Any]) -> list[dict[str, Any]]:
+    """eb has some twenty steps, and most take no time."""
+    steps = build["steps"]
+    least = min([1, *sorted((step["seconds"] for step in steps), reverse=True)[:5]])
+    return [
+        step
+        for step in steps
+        if step["seconds"] >= max(least, 0.01) or (step is steps[-1] and step["name"] == build["failed_step"])
+    ]
+
+
+def environment(report: dict[str, Any]) -> str:
+    values = report["environment"]
+    lines = [f"{name}={value}" for name, value in values.items() if value is not None]
+    hidden = " ".join(name for name, value in values.items() if value is None)
+    return "\n".join([*lines, "", "Also set, with values that are not shown:", hidden])
 
 
 def tally(report: dict[str, Any]) -> str:
@@ -30,9 +168,10 @@ def tally(report: dict[str, Any]) -> str:
 
 
 def outcome(build: dict[str, Any]) -> str:
-    where = f" in the {build['failed_step']} step" if build["failed_step"] else ""
+    where = f" in the {word(build['failed_step'])} step" if build["failed_step"] else ""
+    failed = failures(build)
     return {
-        "success": "built",
+        "success": f"built, but {counted(failed, 'test')} failed" if failed else "built",
         "tests-ignored": "built, but its tests failed and that was ignored",
         "nothing-built": "nothing was built",
         "failed": f"failed{where}",

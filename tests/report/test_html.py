@@ -1,0 +1,103 @@
+"""report.html, in a browser."""
+
+import pytest
+
+from ebmend.report.html import pack_tests, render_html
+from ebmend.triage.results import Evidence, Results
+from support.browser import chromium
+from support.recipes import write
+from support.runs import results_of, sample_report
+
+HOSTILE = "\"'></script></title></pre><img src=x onerror=window.ran=1><script>window.ran=1</script>{{ 7*7 }}"
+ROWS = ".tests tbody code"
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as page:
+        yield page
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(report=None, results=None, **options):
+        tables = {1: pack_tests(results or results_of(a="P", b="F", c="S", d="R"))}
+        page.open(write(tmp_path / "report.html", render_html(report or sample_report(), tables)), **options)
+
+    return show
+
+
+def test_page_has_the_verdict_the_cause_the_patches_and_the_chart(page, show):
+    show()
+    assert page.texts("h1, .lead") == ["FAILED", "AssertionError: 0.31 is not below 0.3"]
+    assert page.texts("section h2")[0].startswith("solver-4.0.eb")
+    assert "Relax a tolerance" in page.texts(".patches tbody tr")[0]
+    widths = page.value("[...document.querySelectorAll('#build-2 rect')].map(r => r.getBoundingClientRect().width)")
+    assert widths[-1] / max(widths) == pytest.approx(286 / 401.6, abs=0.01)
+
+
+def test_page_loads_nothing_else_and_breaks_no_rule_of_its_policy(page, show):
+    show()
+    assert len(page.seen("Network.requestWillBeSent")) == 1
+    assert page.seen("Log.entryAdded") == page.seen("Runtime.exceptionThrown") == []
+
+
+def test_policy_stops_a_script_that_is_not_the_pages_own(page, tmp_path):
+    html = render_html(sample_report(), {}).replace("<main>", "<main><script>window.ran = 1</script>")
+    page.open(write(tmp_path / "report.html", html))
+    assert page.value("window.ran") is None
+
+
+def test_table_has_failures_first_and_filters_by_name_message_and_result(page, show):
+    show()
+    assert page.texts(".tests tbody .tag") == ["failed", "flaky", "passed", "skipped"]
+    page.enter(".tests input", "WRONG test_x")
+    assert page.texts(ROWS) == ["test_x.py::b", "test_x.py::d"]
+    page.enter(".tests select", "k")
+    assert page.texts(ROWS) == ["test_x.py::d"]
+    page.enter(".tests input", "absent")
+    assert page.texts(".tests output") == ["No test matches"]
+
+
+def test_350000_tests_put_only_one_page_of_rows_in_the_document(page, show):
+    results = Results()
+    for suite in range(700):
+        results.suite(f"test_{suite}.py::").add("passed", [f"Case::test_{number}_cpu" for number in range(500)])
+    show(results=results)
+    page.click(".next")
+    assert page.texts(".tests output")[0].endswith("30 of 350,000")
+    assert page.value("document.querySelectorAll('*').length") < 1000
+    page.enter(".tests input", "test_699.py _499_")
+    assert page.texts(ROWS) == ["test_699.py::Case::test_499_cpu"]
+
+
+def test_theme_follows_the_system_and_the_button_turns_it(page, show):
+    background = "getComputedStyle(document.body).backgroundColor"
+    show(theme="light")
+    light = page.value(background)
+    show(theme="dark")
+    assert page.value(background) != light
+    page.click("#theme")
+    assert page.value(background) == light
+
+
+def test_page_fits_a_narrow_screen(page, show):
+    show(width=400)
+    assert page.value("document.documentElement.scrollWidth") <= 400
+
+
+def test_text_from_outside_stays_text(page, show):
+    def hostile(value, key=None):
+        if isinstance(value, dict):
+            return {name: hostile(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(hostile, value))
+        return HOSTILE if isinstance(value, str) and key != "status" else value
+
+    report, results = hostile(sample_report()), Results()
+    report["builds"][1]["logs"] = {HOSTILE: "javascript:window.ran=1"}
+    results.fail(HOSTILE, HOSTILE, "failed", Evidence("test", HOSTILE))
+    show(report, results)
+    assert page.value("[document.images.length, document.scripts.length, window.ran]") == [0, 1, None]
+    assert set(page.value("[...document.links].map(a => a.protocol)")) == {"file:"}
+    assert page.texts(".lead") == [HOSTILE] and page.texts(ROWS) == [HOSTILE * 2]

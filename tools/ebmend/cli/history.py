@@ -1,0 +1,67 @@
+"""`ebmend history`, and what its commands share."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ebmend.cli import terminal
+from ebmend.cli.main import LazyGroup
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+
+if TYPE_CHECKING:
+    from ebmend.history.store import History, Stored
+
+_VERBS = {
+    "add": ("history_add", "Record reports, logs or JUnit files."),
+    "list": ("history_list", "List the recorded runs."),
+    "flaky": ("history_flaky", "List tests that both pass and fail."),
+    "hosts": ("history_hosts", "Show what fails on which host, and what sets those hosts apart."),
+}
+
+recipe = click.argument("recipe", required=False)
+host = click.option("--host", metavar="GLOB", help="Only runs on these hosts.")
+
+
+@click.group("history", cls=LazyGroup, verbs=_VERBS)
+def command() -> None:
+    """Keep results, and find what is flaky or depends on the host. `ebmend build` records by itself.
+
+    \b
+    Example:
+      ebmend history flaky PyTorch-2.6
+    """
+
+
+@contextlib.contextmanager
+def selected(recipe: str | None, host: str | None) -> Iterator[tuple["History", list[list["Stored"]]]]:
+    """The history, and the runs of each recipe that was asked for."""
+    from ebmend.history import store
+    from ebmend.history.database import history_file
+    from ebmend.report.redact import Redactor
+
+    terminal.mask_with(Redactor(os.environ).text)
+    path = history_file(Settings.load().data_dir)
+    with store.reading(path) as history:
+        chosen = [runs for name in history.recipes(recipe) if (runs := history.runs(name, host))]
+        if not chosen and (recipe or host):
+            asked = " ".join(filter(None, (recipe and f"of {recipe}", host and f"on {host}")))
+            raise EbmendError(f"{path} has no run {asked}", "`ebmend history list` shows what it has")
+        if not chosen:
+            terminal.say("the history is empty; `ebmend build` and `ebmend history add` fill it", error=True)
+        yield history, chosen
+
+
+def print_table(rows: Sequence[Sequence[terminal.Piece]], indent: int = 0) -> None:
+    """In columns, with one line a row."""
+    pairs = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    cells = [[(terminal.plain(" ".join(text.split())), style) for text, style in row] for row in pairs]
+    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
+    for row in cells:
+        while len(row) > 1 and not row[-1][0]:
+            row.pop()
+        padded = [(text.ljust(width), style) for (text, style), width in zip(row[:-1], widths, strict=False)]
+        terminal.say(" " * indent, *padded, row[-1])

@@ -1,0 +1,80 @@
+"""`ebmend history flaky`"""
+
+from collections.abc import Sequence
+
+import click
+
+from ebmend.cli import history, options, terminal
+from ebmend.cli.terminal import counted, indented, say
+from ebmend.history.flaky import STREAK, Count, Suspect, Verdicts, find_flaky
+
+_TRACE_LINES = 8
+
+
+@click.command("flaky")
+@history.recipe
+@history.host
+@click.option(
+    "--clear-after",
+    type=click.IntRange(1),
+    default=STREAK,
+    metavar="N",
+    help=f"The passes in a row that clear a test; as many failures make it broken. [{STREAK}]",
+)
+@click.option("-n", "--limit", type=click.IntRange(0), default=20, metavar="N", help="Tests to print; 0 for all. [20]")
+@options.output_format()
+def command(recipe: str | None, host: str | None, clear_after: int, limit: int, output_format: str) -> None:
+    """List tests that both passed and failed with the same recipe and patches, on the same host.
+
+    RECIPE is a name, the start of one, or a glob.
+
+    \b
+    Example:
+      ebmend history flaky PyTorch-2.6
+    """
+    found = Verdicts([], [], [])
+    with history.selected(recipe, host) as (past, chosen):
+        for runs in chosen:
+            for every, more in zip(found, find_flaky(past, runs, clear_after), strict=True):
+                every += more
+    total = sum(map(len, chosen))
+    if output_format == "json":
+        lists = {name: [suspect.to_json() for suspect in suspects] for name, suspects in found._asdict().items()}
+        terminal.print_json({"runs": total, **lists})
+        return
+    summary = f"{counted(len(found.flaky), 'flaky test')} in {counted(total, 'run')}"
+    say((summary, "warn" if found.flaky else "good"), f"; {len(found.broken):,} broken, {len(found.cleared):,} cleared")
+    for suspect in found.flaky[: limit or None]:
+        _print_flaky(suspect)
+    _print_rest(found.flaky, limit)
+    if found.broken:
+        say()
+        say(("Broken, not flaky:", "bold"))
+        rows = [(s.test, _tally(s.runs), (s.recipe, "dim")) for s in found.broken[: limit or None]]
+        history.print_table(rows, 2)
+        _print_rest(found.broken, limit)
+
+
+def _tally(count: Count) -> str:
+    labels = ("passed", "failed", "passed only on a rerun")
+    return ", ".join(f"{label} in {counted(n, 'run')}" for n, label in zip(count, labels, strict=True) if n)
+
+
+def _print_flaky(suspect: Suspect) -> None:
+    say()
+    say((suspect.test, "bold"), (f"  {suspect.recipe}", "dim"))
+    for on in suspect.platforms:
+        platform = f" ({on['platform']})" if on["platform"] else ""
+        say(f"  {on['host']}", (platform, "dim"), f": {_tally(Count._make(on[name] for name in Count._fields))}")
+    say(f"  last failure, {suspect.last_failed[:10]}: ", (suspect.headline or "no message", "red"))
+    for line in suspect.trace.splitlines()[-_TRACE_LINES:]:
+        say((f"    | {line}", "dim"))
+    for note in suspect.notes:
+        say(indented(f"note: {note}", 2))
+    if suspect.rerun:
+        say(f"  rerun: {suspect.rerun}")
+
+
+def _print_rest(suspects: Sequence[Suspect], limit: int) -> None:
+    if limit and len(suspects) > limit:
+        say((f"and {len(suspects) - limit:,} more; --limit 0 prints all", "dim"))

@@ -1,0 +1,19 @@
+"""`ebmend report`"""
+
+import click
+
+from ebmend.cli.main import LazyGroup
+
+_VERBS = {
+    "show": ("report_show", "Triage a saved report again, and render it."),
+}
+
+
+@click.group("report", cls=LazyGroup, verbs=_VERBS)
+def command() -> None:
+    """Work with the reports of builds.
+
+    \b
+    Example:
+      ebmend report show report
+    """

@@ -1,0 +1,124 @@
+"""Tests that both pass and fail though nothing changed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ebmend.history.separate import separators
+from ebmend.history.store import History, Stored, Timeline
+from ebmend.triage.rerun import rerun_command
+from ebmend.triage.results import FAILING, State
+
+STREAK = 10
+"""The runs in a row with one result that settle a test."""
+
+
+class Count(NamedTuple):
+    """Runs of one test."""
+
+    passed: int
+    failed: int
+    passed_on_rerun: int
+
+    @classmethod
+    def of(cls, states: Sequence[State | None]) -> "Count":
+        return cls(states.count("passed"), states.count("failed") + states.count("error"), states.count("flaky"))
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.passed_on_rerun or (self.passed and self.failed))
+
+
+class Suspect(NamedTuple):
+    recipe: str
+    test: str
+    runs: Count
+    platforms: list[dict[str, Any]]
+    last_failed: str
+    headline: str | None
+    trace: str
+    rerun: str | None
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        del fields["runs"]
+        return {"recipe": self.recipe, "test": self.test, **self.runs._asdict(), **fields}
+
+
+class Verdicts(NamedTuple):
+    flaky: list[Suspect]
+    """The most often failing first."""
+    broken: list[Suspect]
+    cleared: list[Suspect]
+
+
+def find_flaky(history: History, runs: Sequence[Stored], streak: int = STREAK) -> Verdicts:
+    """`runs` are of one recipe, the oldest first."""
+    by_host: dict[str, list[int]] = defaultdict(list)
+    for index, stored in enumerate(runs):
+        by_host[stored.run.host].append(index)
+    verdicts = Verdicts([], [], [])
+    for timeline in history.timelines(runs):
+        found: dict[str, list[list[int]]] = defaultdict(list)
+        for indexes in by_host.values():
+            verdict, telling = _judge(runs, timeline.states, indexes, streak)
+            if telling:
+                found[verdict].append(telling)
+        for verdict, target in zip(Verdicts._fields, verdicts, strict=True):
+            if verdict in found:
+                target.append(_suspect(history, runs, timeline, found[verdict]))
+                break
+    verdicts.flaky.sort(key=lambda suspect: -suspect.runs.failed - suspect.runs.passed_on_rerun)
+    return verdicts
+
+
+def _judge(
+    runs: Sequence[Stored], states: Sequence[State | None], indexes: Sequence[int], streak: int
+) -> tuple[str, list[int]]:
+    """The verdict on one host, and the runs that it rests on. Without any, there is nothing to say."""
+    ran = [index for index in indexes if states[index] not in (None, "skipped")]
+    by_content: dict[str, list[int]] = defaultdict(list)
+    for index in ran:
+        by_content[runs[index].run.content].append(index)
+    mixed = sorted(i for same in by_content.values() if Count.of([states[i] for i in same]).is_mixed for i in same)
+    if not mixed:
+        is_failing = ran and states[ran[-1]] in FAILING
+        return "broken", by_content[runs[ran[-1]].run.content] if is_failing else []
+    # A streak may span contents: the patch that mends a test changes the recipe.
+    latest = {states[index] for index in ran[-streak:]}
+    if latest <= set(FAILING):
+        return "broken", mixed
+    return "cleared" if latest == {"passed"} else "flaky", mixed
+
+
+def _suspect(history: History, runs: Sequence[Stored], timeline: Timeline, hosts: list[list[int]]) -> Suspect:
+    prefix, name, states = timeline
+    platforms = []
+    notes: list[str] = []
+    for indexes in hosts:
+        run = runs[indexes[-1]].run
+        count = Count.of([states[index] for index in indexes])
+        platforms.append({"host": run.host, "platform": run.platform} | count._asdict())
+        if count.passed and count.failed and not count.passed_on_rerun:
+            failing = [runs[index].run.facts for index in indexes if states[index] != "passed"]
+            passing = [runs[index].run.facts for index in indexes if states[index] == "passed"]
+            if failing[0] not in passing:
+                notes += (f"{run.host} changed between runs; {s.sentence}" for s in separators(failing, passing))
+    every = sorted(index for indexes in hosts for index in indexes)
+    count = Count.of([states[index] for index in every])
+    if count.passed_on_rerun > 1 and not count.passed:
+        notes.append("it has never passed at the first try, so a rerun may only find a warm cache")
+    failures = [runs[index] for index in reversed(every) if states[index] != "passed"]
+    evidence = next(filter(None, (history.evidence(stored, prefix, name) for stored in failures)), None)
+    return Suspect(
+        failures[0].run.recipe,
+        prefix + name,
+        count,
+        platforms,
+        failures[0].run.started,
+        evidence.headline if evidence else None,
+        evidence.excerpt if evidence else "",
+        (evidence.rerun if evidence else None) or rerun_command(prefix, name),
+        notes,
+    )

@@ -1,0 +1,90 @@
+"""One run of one recipe on one host."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from ebmend import fs
+from ebmend.triage.results import suite_key
+
+UNKNOWN = "unknown"
+Facts = dict[str, str | int]
+
+FACTS = {
+    "microarchitecture": "microarchitecture",
+    "arch": "architecture",
+    "gpu": "GPU",
+    "gpu_driver": "GPU driver",
+    "os": "OS",
+    "easybuild": "EasyBuild",
+    "cpus": "number of CPUs",
+    "build_path_length": "length of the build path",
+}
+"""What may make one host differ from another, with the words for it."""
+NUMBERS = ("cpus", "build_path_length")
+
+
+class Run(NamedTuple):
+    key: str
+    """The same for the same run, wherever its files are."""
+    recipe: str
+    content: str
+    """Stands for the bytes of the recipe and its patches. Empty if they are not known."""
+    host: str
+    started: str
+    """As `moment` writes it, so that text order is time order."""
+    status: str
+    facts: Facts
+    totals: dict[str, float]
+    causes: list[dict[str, str]]
+    """The kind and the headline of each."""
+    failed_step: str | None = None
+    seconds: float | None = None
+    source: str | None = None
+    """Where its files were when it was recorded."""
+    has_files: bool = True
+    """If not, all that is known is what its report.json said."""
+
+    @property
+    def platform(self) -> str:
+        facts = self.facts
+        gpu = facts.get("gpu", "none")
+        words = [facts.get("microarchitecture") or facts.get("arch"), facts.get("os")]
+        if gpu != "none":
+            words += [gpu, f"driver {facts['gpu_driver']}" if "gpu_driver" in facts else None]
+        return ", ".join(str(word) for word in words if word)
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Gaps(NamedTuple):
+    """What a run's lists of names leave out."""
+
+    unnamed: dict[str, int]
+    dead: list[str]
+
+    def hide_a_pass(self, prefix: str) -> bool:
+        """Whether a test of this suite that the run does not name has passed, as a summary line counted it."""
+        if not self.unnamed.get("passed"):
+            return False
+        key = suite_key(prefix)
+        return not any(not dead or key == dead or key.endswith("/" + dead) for dead in self.dead)
+
+
+def moment(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def content_of(recipe_sha256: str | None, patch_sha256s: Iterable[str | None] = ()) -> str:
+    return fs.key_of(recipe_sha256, *patch_sha256s) if recipe_sha256 else ""
+
+
+def facts_of(host: Mapping[str, Any]) -> Facts:
+    """From the `host` of a report."""
+    facts: Facts = {name: host[name] for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
+    facts["gpu"] = " + ".join(sorted(set(host["gpus"]))) or "none"
+    if host["gpu_driver"] or not host["gpus"]:
+        facts["gpu_driver"] = host["gpu_driver"] or "none"
+    facts["build_path_length"] = len(host["build_path"])
+    return facts

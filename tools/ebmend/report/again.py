@@ -1,0 +1,62 @@
+"""Render a saved report again, from a new look at its files."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
+from ebmend.report.analysis import was_attempted
+from ebmend.report.folder import is_being_written
+from ebmend.report.html import pack_tests, render_html
+from ebmend.report.markdown import render_markdown
+from ebmend.report.recording import add_news, news_of, run_of
+from ebmend.report.redact import Redactor
+from ebmend.report.saved import Report, knows_better, load_report, triage_again
+
+
+class Rendered(NamedTuple):
+    report: Report
+    folder: Path
+    files: dict[str, str]
+    """The new text of each, by name."""
+
+    def save(self) -> None:
+        if is_being_written(self.folder):
+            raise EbmendError(f"a build is still writing to {self.folder}")
+        with fs.transaction() as changes:
+            for name, text in self.files.items():
+                changes.write(self.folder / name, text.encode())
+
+
+def render_again(path: Path, history: Path, redactor: Redactor, progress: Progress = SILENT) -> Rendered:
+    folder, report = load_report(path, redactor)
+    tables = {}
+    for number, entry in enumerate(report["builds"]):
+        if not was_attempted(entry):
+            continue
+        progress.status(f"{entry['recipe']} | reading its logs")
+        if knows_better(folder, entry):
+            progress.warning(f"logs of {entry['recipe']} are missing from {folder}; only report.json was read")
+        failed = set(entry["failed_tests"])
+        results = triage_again(folder, entry, redactor)
+        tables[number] = pack_tests(results)
+        if failed != set(entry["failed_tests"]):  # it would contradict the new results
+            entry["comparison"] = None
+        try:
+            news = news_of(history, run_of(report, number, folder, redactor), results)
+        except EbmendError as error:
+            progress.warning(f"{entry['recipe']} was not compared again: {error}")
+            continue
+        # A comparison that was made against somebody else's history cannot be made again here.
+        if not entry["comparison"] or (news.comparison and news.is_recorded):
+            add_news(entry, news, redactor)
+    if (folder / ".work").is_dir() and not is_being_written(folder):
+        progress.warning(f"ebmend was killed; `ebmend triage {folder / '.work'}` reads the unmasked logs that it left")
+    files = {
+        "report.json": json.dumps(report, indent=1) + "\n",
+        "report.md": render_markdown(report),
+        "report.html": render_html(report, tables),
+    }
+    return Rendered(report, folder, files)
