@@ -1,24 +1,15 @@
 """`ebmend check`"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
-from ebmend import parallel
-from ebmend.cli import options, targets, terminal, verdicts
+from ebmend.cli import options, targets
 from ebmend.cli.findings import PRINTERS
-from ebmend.cli.terminal import counted, say
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
-from ebmend.errors import EbmendError
-from ebmend.lint.check import Checked, check_recipe
-from ebmend.lint.finding import Finding
 from ebmend.lint.selection import Selection
-from ebmend.progress import Progress
-from ebmend.recipe.search import find_recipes
-from ebmend.series.check import Scope
+from ebmend.sources.inflate import head_start
 
 
 @click.command("check")
@@ -60,100 +51,14 @@ def command(
     """
     if not recipes and not changed:
         raise click.UsageError("name recipes or folders, or use --changed")
-    facts = load_facts(settings)
-    if changed:
-        paths = targets.changed_since(changed, recipes, facts, settings).recipes
-    else:
-        paths = find_recipes(recipes, facts.site)
-    scope = Scope(source, all_sources, post_install=not no_post_install)
-    results = []
-    with terminal.progress() as progress:
+    is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
+    with head_start(source if is_one else None, settings.cache_dir):
+        # Imported here, so that the archive is inflated meanwhile.
+        from ebmend.cli.checking import check_and_print
+        from ebmend.series.check import Scope
 
-        def work(path: Path) -> Checked:
-            return check_recipe(path, facts, settings, scope, progress, selection)
-
-        for checked in _with_count(parallel.map_in_order(work, paths, jobs), len(paths), progress):
-            results.append(checked)
-            if output_format == "text":
-                _print(checked, verbose, gap=len(results) < len(paths))
-    codes = [_exit_code(checked, strict, scope) for checked in results]
-    findings = list(dict.fromkeys(finding for checked in results for finding in checked.findings))
-    if output_format == "json":
-        listed = [finding.to_json() for finding in findings]
-        terminal.print_json({"recipes": [_to_json(checked) for checked in results], "findings": listed})
-    elif output_format in PRINTERS:
-        PRINTERS[output_format]([*findings, *(finding for checked in results for finding in _as_findings(checked))])
-    elif len(results) != 1:
-        tally = f"{codes.count(0)} in order, {codes.count(1)} with problems, {codes.count(2)} not fully checked"
-        say()
-        say((f"{counted(len(results), 'recipe')}: {tally}", "bold"))
-    return 1 if 1 in codes else max(codes, default=0)
-
-
-def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> Iterator[Checked]:
-    for done, checked in enumerate(results, 1):
-        progress.status(None)
-        yield checked
-        if done < total:
-            progress.status("checking", done, total)
-
-
-def _exit_code(checked: Checked, strict: bool, scope: Scope) -> int:
-    patches = checked.series.patches
-    if (
-        not checked.readable
-        or any(strict or finding.severity == "error" for finding in checked.findings)
-        or any(not patch.applied and patch.verdict != "unchecked" for patch in patches)
-        or (strict and any(patch.verdict == "fuzz" or patch.warnings for patch in patches))
-    ):
-        return 1
-    absent = scope.all_sources and any(source.path is None for source in checked.series.sources)
-    return EbmendError.exit_code if absent or any(patch.verdict == "unchecked" for patch in patches) else 0
-
-
-def _as_findings(checked: Checked) -> Iterator[Finding]:
-    """The verdicts that need attention, for formats that know only findings."""
-    for patch in checked.series.patches:
-        if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
-            hunks = [hunk for hunk in patch.hunks if (hunk.fuzz if patch.applied else hunk.status != "applied")]
-            reasons = [problem.message for problem in patch.problems]
-            reasons += [f"{h.file}: hunk {h.number} {'needs fuzz' if patch.applied else 'does not fit'}" for h in hunks]
-            line = next(
-                (item for item in (*(h.patch_line for h in hunks), *(p.line for p in patch.problems)) if item), 1
-            )
-            message = f"{patch.name} in {checked.path.name}: {'; '.join(reasons[:3])}"
-            hint = next((problem.hint for problem in patch.problems), None)
-            where, rule = str(patch.path or checked.path), f"patch-{patch.verdict}"
-            yield Finding(where, line, rule, "warning" if patch.applied else "error", message, hint)
-
-
-def _to_json(checked: Checked) -> dict[str, Any]:
-    sources = [
-        {"name": s.entry.name, "path": s.path and str(s.path), "sha256": s.sha256, "verified": s.verified}
-        for s in checked.series.sources
-    ]
-    patches = [patch.to_json() for patch in checked.series.patches]
-    return {"path": str(checked.path), "patches": patches, "sources": sources, "notes": list(checked.series.notes)}
-
-
-def _print(checked: Checked, verbose: bool, *, gap: bool) -> None:
-    series = checked.series
-    say((checked.path.name, "bold"), ": ", verdicts.summary(series.patches) if checked.readable else "cannot be read")
-    notes = list(series.notes)
-    explained = {problem.message for patch in series.patches for problem in patch.problems}
-    absent = [source for source in series.sources if source.path is None and source.failure not in explained]
-    notes += [source.failure for source in absent if source.failure and source.hint]
-    if skipped := sum(not source.hint for source in absent):
-        notes.append(f"{counted(skipped, 'source')} not on this machine and so not verified; see --all-sources")
-    details = verbose or any(p.warnings or p.verdict not in ("clean", "offset", "copied") for p in series.patches)
-    if details and series.patches:
-        say()
-        verdicts.print_results(series.patches, everything=verbose)
-    findings = checked.findings_beyond_verdicts
-    if findings or (notes and details):
-        say()
-    verdicts.print_findings(findings)
-    for note in notes:
-        say((f"note: {note}", "dim"))
-    if gap and (details or findings):
-        say()
+        scope = Scope(source, all_sources, post_install=not no_post_install)
+        flags = {"strict": strict, "verbose": verbose}
+        return check_and_print(
+            recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, **flags
+        )

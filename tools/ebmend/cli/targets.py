@@ -10,11 +10,11 @@ import click
 
 from ebmend.cli.options import Command
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
 from ebmend.lint.rules import RULES
 from ebmend.lint.selection import Choice, Selection, rule_names
 
 if TYPE_CHECKING:
+    from ebmend.eb.facts import Facts
     from ebmend.lint.run import Targets
 
 changed = click.option(
@@ -43,7 +43,7 @@ def with_selection(function: Command) -> Command:
     return wrapper
 
 
-def changed_since(ref: str, within: Sequence[str], facts: Facts, settings: Settings) -> "Targets":
+def changed_since(ref: str, within: Sequence[str], facts: "Facts", settings: Settings) -> "Targets":
     """Paths on the command line limit the changes that count, and say which repository is meant."""
     from ebmend import vcs
     from ebmend.lint.run import changed_targets

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ebmend import vcs
 from ebmend.eb.facts import Language
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Problem
@@ -188,6 +187,8 @@ class PartChecksums:
 
 def _differs_only_in_form(path: Path, sha256: str | None) -> bool:
     """Whether git has the patch that the checksum is for, with the same hunks as the file."""
+    from ebmend import vcs
+
     if any((folder / ".git").exists() for folder in path.parents):
         with contextlib.suppress(EbmendError, OSError):
             old = vcs.committed(path)

@@ -85,7 +85,12 @@ def _is_tangled(sections: list[Section]) -> bool:
             return True
         if section.moves or section.old.state(0) or section.new.state(0) or len(names) > 1:
             special |= names
-    return any(uses[name] > 1 for name in special)
+    return any(uses[name] > 1 for name in special) or _turns_file_into_folder(special)
+
+
+def _turns_file_into_folder(names: set[str]) -> bool:
+    parents = (name[:at] for name in names for at, letter in enumerate(name[:4096]) if letter == "/")
+    return not names.isdisjoint(parents)
 
 
 def _unreadable_hint(data: bytes) -> str:

@@ -75,7 +75,7 @@ class SectionJob(NamedTuple):
             raise _Refusal(f"{names[-1]}, which the patch deletes, is not in the sources", kind="no-file", done=True)
         if not self.section.old.state(self.level):
             name = names[0 if self.section.moves else -1]
-            hint = missing_file_hint(name, self.tree, self.folder)
+            hint = missing_file_hint(name, self.tree, self.folder) if self.explain else None
             raise _Refusal(f"{name} is not in the sources", hint, kind="no-file")
         new_folders = {name: self._count_new_folders(name) for name in usable}
         fewest = [name for name in usable if new_folders[name] == min(new_folders.values())]

@@ -1,5 +1,6 @@
 """Try one patch file: with the engine, or with GNU patch where the engine does not model it."""
 
+import functools
 import hashlib
 import re
 import shlex
@@ -32,13 +33,17 @@ class PatchFile(NamedTuple):
     patch: Patch
 
 
+# `check` both applies and lints each patch.
+_parse_once = functools.lru_cache(100)(parse_patch)
+
+
 def load_patch(path: Path) -> PatchFile:
     data = unpacked = fs.read_bounded(path, MOST_BYTES, "patch")
     if path.name.endswith((".patch.gz", ".patch.bz2", ".patch.xz")):  # eb unpacks no others
         from ebmend.sources.archive import read_unpacked
 
         unpacked = read_unpacked(path, MOST_BYTES, "patch")
-    return PatchFile(path, hashlib.sha256(data).hexdigest(), parse_patch(unpacked))
+    return PatchFile(path, hashlib.sha256(data).hexdigest(), (_parse_once if len(unpacked) < fs.MIB else parse_patch)(unpacked))
 
 
 def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:

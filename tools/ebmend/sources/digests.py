@@ -47,3 +47,8 @@ def sha256(path: Path, cache_dir: Path) -> str:
         with contextlib.suppress(OSError):
             fs.write_atomic(record, json.dumps([stamp, digest]).encode())
     return digest
+
+
+def index_file(archive: Path, cache_dir: Path) -> Path:
+    """Where `ebmend.sources.index` keeps what it knows of an archive. The number is that of its format."""
+    return cache_dir / "archives" / f"{fs.key_of(os.path.realpath(archive))}-2.sqlite"

@@ -20,12 +20,12 @@ from ebmend.errors import EbmendError
 from ebmend.patch.tree import LONGEST_PATH, Entry
 from ebmend.progress import Progress
 from ebmend.sources import digests
+from ebmend.sources.digests import index_file
 
 LARGEST_FILE = 32 * fs.MIB
 MOST_MEMBERS = 10_000_000
 _MOST_KEPT = 1024 * fs.MIB
 _BATCH = 20_000
-_VERSION = 2
 # A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
 # Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
 _SCHEMA = """
@@ -85,7 +85,7 @@ class ArchiveFiles:
         """`names` are the paths in the patches, whose leading folders may not be the archive's, or like `*.py`."""
         self._archive = archive
         self._stamp, self._settled = digests.stamp_of(archive)
-        self._store = cache_dir / "archives" / f"{fs.key_of(_VERSION, os.path.realpath(archive))}.sqlite"
+        self._store = index_file(archive, cache_dir)
         self._progress = progress
         self._selection = _Selection(names)
         self._records: dict[str, bytes] = {}
