@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,13 +12,16 @@ import pytest
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 
+SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # held but not listening, so no test can reach any GitHub by accident
         for name in list(os.environ):
-            if name.startswith(("EASYBUILD_", "EBMEND_", "GIT_")) and not name.startswith("EBMEND_TEST_"):
+            if name.startswith(SCRUBBED) and not name.startswith("EBMEND_TEST_"):
                 patch.delenv(name)
         settings = {
             "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
@@ -30,6 +34,7 @@ def isolated(tmp_path_factory):
             "EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES": "1",
             # A test that goes online has a server on loopback, and must not fall back to EasyBuild's mirror.
             "EASYBUILD_EXTRA_SOURCE_URLS": "file:///nonexistent",
+            "GITHUB_API_URL": f"http://127.0.0.1:{closed.getsockname()[1]}",
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
         }

@@ -26,6 +26,14 @@ class NetError(EbmendError):
     """A request that failed. The message holds no password."""
 
 
+class NoAnswerError(NetError):
+    """A request that got no whole answer. `sent` is false if the server cannot have seen it."""
+
+    def __init__(self, message: str, hint: str | None = None, sent: bool = True) -> None:
+        super().__init__(message, hint)
+        self.sent = sent
+
+
 class _PassingError(Exception):
     """A failure that may be gone on the next attempt."""
 
@@ -77,6 +85,32 @@ class Client:
                     raise NetError(f"{without_password(url)}: {error} ({attempt} attempts)") from error
                 time.sleep(min(_LONGEST_WAIT, max(error.wait, self.backoff * 2 ** (attempt - 1))))
         raise ValueError("a client needs at least one attempt")
+
+    def exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
+    ) -> tuple[int, dict[str, str], bytes]:
+        """One request, with no retry and no redirect. Return the status, the headers in lower case, and the body."""
+        from urllib3 import exceptions
+
+        headers = {"User-Agent": f"ebmend/{__version__}", "Accept-Encoding": "gzip", **headers}
+        try:
+            with self._pool(url) as pool:
+                reply = pool.request(method, url, body=body, headers=headers, timeout=self.timeout, retries=False)
+        except exceptions.NameResolutionError as error:
+            raise NoAnswerError("the host name is not known", sent=False) from error
+        except exceptions.SSLError as error:
+            raise NoAnswerError(str(error)) from error
+        except (exceptions.LocationValueError, ValueError) as error:
+            raise NetError(f"{without_password(url)}: not a valid URL, or not a valid proxy setting") from error
+        except exceptions.ProxyError as error:
+            raise NoAnswerError("the proxy cannot be reached, or refused") from error
+        except exceptions.ConnectTimeoutError as error:
+            raise NoAnswerError("cannot connect", sent=False) from error
+        except exceptions.TimeoutError as error:
+            raise NoAnswerError("timed out") from error
+        except exceptions.HTTPError as error:
+            raise NoAnswerError("the connection broke") from error
+        return reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.data
 
     def _open(self, url: str) -> contextlib.AbstractContextManager[tuple[str, int | None, Iterator[bytes]]]:
         scheme = url.partition(":")[0].lower()

@@ -1,6 +1,7 @@
 """Options that mean the same on every command."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,21 @@ jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), default=cpu_count, metavar="N", help="Processes to use. [one for each CPU]"
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Print the changes as a diff, and write nothing.")
+
+
+def _owner_and_name(ctx: click.Context, parameter: click.Parameter, text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w-]*/(?!\.\.?\Z)[\w.-]+", text, re.ASCII):
+        raise click.BadParameter("write it as OWNER/NAME")
+    return text
+
+
+repo = click.option(
+    "--repo",
+    default="easybuilders/easybuild-easyconfigs",
+    callback=_owner_and_name,
+    metavar="OWNER/NAME",
+    help="The repository on GitHub. [easybuilders/easybuild-easyconfigs]",
+)
 
 _SETTINGS = {
     "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),

@@ -1,0 +1,251 @@
+"""GitHub's REST API.
+
+    github = GitHub.connect(progress=progress)          # GITHUB_API_URL, and a token if there is one
+    github.user                                         # {"login", "id"}; fails without a good token
+    github.get("/repos/o/r")                            # `find` gives None instead of failing on a 404
+    github.pages("/repos/o/r/issues", state="all")      # every item of every page
+    github.patch("/repos/o/r/issues/1", {"state": "closed"})
+    github.create("/repos/o/r/issues", body, find=look_for_it)
+
+`pulls` and `comments` build on it. Everything but a POST is retried. A POST is sent again only if GitHub turned it
+away, or if `find` shows that it had no effect.
+"""
+
+import functools
+import json
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode, urljoin, urlsplit
+
+from ebmend import net
+from ebmend.errors import EbmendError
+from ebmend.github.token import HOW_TO_GET_ONE, Token, api_url, find_token
+from ebmend.progress import SILENT, Progress
+
+Json = dict[str, Any]
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_MOST_REDIRECTS = 5
+_MOST_REMEMBERED = 200
+_TRY_LATER = "check GITHUB_API_URL and the proxy settings, or try again later"
+
+
+class GitHubError(EbmendError):
+    """A request that failed. `status` is 0 if there was no answer. The message never holds the token."""
+
+    def __init__(self, message: str, hint: str | None = None, status: int = 0) -> None:
+        super().__init__(message, hint)
+        self.status = status
+
+
+class UncertainError(GitHubError):
+    """A POST whose reply was lost, and which may have had its effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    data: Any
+    headers: Mapping[str, str]
+    """With names in lower case."""
+
+
+@dataclass
+class GitHub:
+    url: str
+    token: Token | None = None
+    progress: Progress = SILENT
+    attempts: int = 4
+    backoff: float = 0.5
+    longest_wait: float = 900
+    """The longest wait for a rate limit, in seconds. One that needs more is an error."""
+    sleep: Callable[[float], None] = time.sleep
+    http: net.Client = field(default_factory=net.Client)
+    _remembered: dict[str, Reply] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def connect(cls, *, progress: Progress = SILENT, github_user: str | None = None) -> "GitHub":
+        """The API that the environment names. Nothing is sent yet. `github_user` is EasyBuild's setting."""
+        url = api_url()
+        return cls(url, find_token(url, github_user), progress)
+
+    @functools.cached_property
+    def _identity(self) -> Reply:
+        if not self.token:
+            raise GitHubError("no GitHub token was found", HOW_TO_GET_ONE)
+        reply = self.request("GET", "/user")
+        if not isinstance(reply.data, dict) or not {"login", "id"} <= reply.data.keys():
+            raise self._not_github("/user")
+        return reply
+
+    @property
+    def user(self) -> Json:
+        """The token's user. Asking for it tries the token."""
+        return dict(self._identity.data)
+
+    @property
+    def scopes(self) -> set[str] | None:
+        """The token's scopes. Only classic tokens tell them."""
+        listed = self._identity.headers.get("x-oauth-scopes")
+        return None if listed is None else set(listed.replace(",", " ").split())
+
+    def is_mine(self, item: Json) -> bool:
+        """Whether the token's user wrote this. The id decides, as a login can change hands."""
+        return bool((item.get("user") or {}).get("id") == self.user["id"])
+
+    def get(self, path: str, **query: str | int) -> Json:
+        return self._object("GET", f"{path}?{urlencode(query)}" if query else path)
+
+    def find(self, path: str, **query: str | int) -> Json | None:
+        try:
+            return self.get(path, **query)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def pages(self, path: str, **query: str | int) -> Iterator[Json]:
+        url, seen = f"{self.url}{path}?{urlencode({'per_page': 100, **query})}", set()
+        while url and url not in seen:
+            seen.add(url)
+            reply = self.request("GET", url)
+            if not isinstance(reply.data, list) or not all(isinstance(item, dict) for item in reply.data):
+                raise self._not_github(path)
+            yield from reply.data
+            following = re.search(r'<([^>]+)>;\s*rel="next"', reply.headers.get("link", ""))
+            url = urljoin(url, following[1]) if following else ""
+
+    def patch(self, path: str, body: Json) -> Json:
+        return self._object("PATCH", path, body)
+
+    def delete(self, path: str) -> None:
+        """Delete it, unless it is gone."""
+        try:
+            self.request("DELETE", path)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+
+    def create(self, path: str, body: Json, *, find: Callable[[], Json | None]) -> Json:
+        """POST once. After a lost reply `find` looks for the result, and only if there is none is it sent again."""
+        for attempt in range(1, self.attempts + 1):
+            try:
+                return self._object("POST", path, body)
+            except UncertainError:
+                self.sleep(self.backoff * 2 ** (attempt - 1))
+                if found := find():
+                    return found
+                if attempt == self.attempts:
+                    raise
+        raise ValueError("a client needs at least one attempt")
+
+    def request(self, method: str, path: str, body: Json | None = None) -> Reply:
+        """One call, with its retries and waits. `path` may be a whole URL."""
+        url = path if "://" in path.partition("?")[0] else self.url + path
+        what = f"{method} {net.without_password(url).partition('?')[0]}"
+        for attempt in range(1, self.attempts + 1):
+            wait = self.backoff * 2 ** (attempt - 1)
+            try:
+                status, reply = self._exchange(method, url, body)
+            except net.NoAnswerError as error:
+                failure, may_have_acted = GitHubError(f"{what}: {error}", _TRY_LATER), error.sent
+            else:
+                if 200 <= status < 300:
+                    return reply
+                failure, may_have_acted = self._refusal(what, status, reply), status >= 500 or status == 408
+                if (limited := _rate_limit_wait(status, reply, attempt)) is not None:
+                    failure = self._rate_limited(what, status, wait := limited)
+                    if wait > self.longest_wait:
+                        raise failure
+                    if wait >= 1 and attempt < self.attempts:
+                        self.progress.notice(f"rate limited by GitHub: waiting {wait:.0f} s")
+                elif not may_have_acted:
+                    raise failure
+            if method == "POST" and may_have_acted:
+                raise UncertainError(failure.message, failure.hint, failure.status)
+            if attempt == self.attempts:
+                raise failure
+            self.sleep(wait)
+        raise ValueError("a client needs at least one attempt")
+
+    def _object(self, method: str, path: str, body: Json | None = None) -> Json:
+        data = self.request(method, path, body).data
+        if not isinstance(data, dict):
+            raise self._not_github(path)
+        return data
+
+    def _exchange(self, method: str, url: str, body: Json | None) -> tuple[int, Reply]:
+        known = self._remembered.get(url) if method == "GET" else None
+        payload = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        target = url
+        for _ in range(_MOST_REDIRECTS):
+            headers = dict(_HEADERS)
+            if self.token and urlsplit(target.lower())[:2] == urlsplit(self.url.lower())[:2]:
+                headers["Authorization"] = f"Bearer {self.token.value}"
+            if known:
+                headers["If-None-Match"] = known.headers["etag"]
+            if payload is not None:
+                headers["Content-Type"] = "application/json"
+            status, answered, content = self.http.exchange(method, target, headers, payload)
+            if status not in (301, 302, 307, 308) or "location" not in answered:
+                break
+            target = urljoin(target, answered["location"])
+        if status == 304 and known:
+            return 200, Reply(known.data, {**known.headers, **answered})
+        try:
+            reply = Reply(json.loads(content), answered)
+        except (ValueError, RecursionError):
+            reply = Reply(None, answered)
+        # A full last page keeps its ETag when another page is added after it.
+        is_full_page = isinstance(reply.data, list) and len(reply.data) >= 100
+        if method == "GET" and status == 200 and "etag" in answered and not is_full_page:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                del self._remembered[next(iter(self._remembered))]
+            self._remembered[url] = reply
+        return status, reply
+
+    def _refusal(self, what: str, status: int, reply: Reply) -> GitHubError:
+        said = _said(reply)
+        if self.token:
+            said = said.replace(self.token.value, "***")
+        if status >= 500:
+            hint = "GitHub is in trouble; try again later"
+        elif not self.token and status in (401, 403, 404):
+            hint = f"check the name; if it is right, {HOW_TO_GET_ONE}"
+        elif self.token and status == 401:
+            hint = f"the token from {self.token.source} is wrong or has expired; {HOW_TO_GET_ONE}"
+        elif status in (403, 404):
+            hint = "check the name, and that the token has the scopes public_repo and gist"
+        else:
+            hint = "GitHub refused what was sent; correct what it names, and try again"
+        return GitHubError(f"{what}: HTTP {status}" + (f": {said[:300]}" if said else ""), hint, status)
+
+    def _rate_limited(self, what: str, status: int, wait: float) -> GitHubError:
+        hint = f"try again in {max(1, round(wait / 60))} min" + ("" if self.token else f", or {HOW_TO_GET_ONE}")
+        return GitHubError(f"{what}: rate limited by GitHub (HTTP {status})", hint, status)
+
+    def _not_github(self, path: str) -> GitHubError:
+        hint = "check GITHUB_API_URL; for GitHub Enterprise it is https://HOST/api/v3"
+        return GitHubError(f"{self.url}{path}: the answer is not from GitHub's API", hint)
+
+
+def _said(reply: Reply) -> str:
+    """GitHub's own words for a refusal, on one line."""
+    data = reply.data if isinstance(reply.data, dict) else {}
+    details = data["errors"] if isinstance(data.get("errors"), list) else []
+    parts = [item.get("message") or item.get("code") if isinstance(item, dict) else item for item in details]
+    return " ".join("; ".join(str(part) for part in (data.get("message"), *parts) if part).split())
+
+
+def _rate_limit_wait(status: int, reply: Reply, attempt: int) -> float | None:
+    """How long GitHub wants us to wait, or None if this is not about a rate limit."""
+    if status not in (403, 429):
+        return None
+    if (after := reply.headers.get("retry-after", "")).isdecimal():
+        return float(after)
+    reset = reply.headers.get("x-ratelimit-reset", "")
+    if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(0, float(reset) - time.time()) + 1
+    return 60.0 * 2.0 ** (attempt - 1) if status == 429 or "rate limit" in _said(reply).lower() else None

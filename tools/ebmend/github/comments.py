@@ -1,0 +1,73 @@
+"""One comment that is kept up to date: `put_comment(github, ref, marker("status"), text)`."""
+
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
+
+from ebmend.github.client import GitHub, GitHubError, Json
+from ebmend.github.pulls import PullRef
+
+LONGEST_COMMENT = 65_536
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    id: int
+    url: str
+    action: Literal["created", "updated", "unchanged"]
+
+
+def marker(kind: str, **keys: str) -> str:
+    """A line that GitHub does not show: `<!-- ebmend:KIND key=value -->`, with the values URL-quoted."""
+    pairs = "".join(f" {name}={quote(value, safe='/,')}" for name, value in keys.items())
+    return f"<!-- ebmend:{kind}{pairs} -->"
+
+
+def marked(text: str, mark: str) -> str:
+    """The comment as it is sent. The marker is its last line, where quoted text cannot stand in for it."""
+    return f"{text.rstrip()}\n\n{mark}"
+
+
+def has_marker(item: Json, mark: str) -> bool:
+    return bool((item.get("body") or "").rstrip().rpartition("\n")[2] == mark)
+
+
+def list_comments(github: GitHub, ref: PullRef) -> list[Json]:
+    """Everyone's comments on a pull request or an issue, oldest first."""
+    return list(github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments"))
+
+
+def put_comment(github: GitHub, ref: PullRef, mark: str, text: str) -> Posted:
+    """Update the token user's comment with this marker, or create it. Calling it again never gives a second one."""
+    body = marked(text, mark)
+    if len(body) > LONGEST_COMMENT:
+        raise GitHubError(f"a comment of {len(body)} characters is too long for GitHub", "report on less at once")
+    lost_replies = 0
+
+    def mine() -> list[Json]:
+        return [item for item in list_comments(github, ref) if has_marker(item, mark) and github.is_mine(item)]
+
+    def only_one() -> Json | None:
+        found = mine()
+        for extra in found[1:]:
+            github.delete(f"/repos/{ref.repo}/issues/comments/{extra['id']}")
+        return found[0] if found else None
+
+    def after_lost_reply() -> Json | None:
+        nonlocal lost_replies
+        lost_replies += 1
+        return only_one()
+
+    if comment := only_one():
+        if comment["body"] == body:
+            return Posted(comment["id"], comment["html_url"], "unchanged")
+        try:
+            github.patch(f"/repos/{ref.repo}/issues/comments/{comment['id']}", {"body": body})
+            return Posted(comment["id"], comment["html_url"], "updated")
+        except GitHubError as error:
+            if error.status != 404:  # deleted in the meantime
+                raise
+    comment = github.create(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": body}, find=after_lost_reply)
+    if lost_replies:  # the lost request may have been slow, and have landed after the search
+        comment = only_one() or comment
+    return Posted(comment["id"], comment["html_url"], "created")

@@ -1,0 +1,92 @@
+"""Pull requests: `read_pull(github, parse_pull("123", repo, github.url))`."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from ebmend.errors import EbmendError
+from ebmend.github.client import GitHub, GitHubError, Json
+from ebmend.github.token import web_host
+
+_REPO = r"[A-Za-z0-9][\w-]*/(?!\.\.?(?![\w.-]))[\w.-]+"
+_NUMBER = r"([1-9]\d{0,9})"
+
+
+@dataclass(frozen=True, slots=True)
+class PullRef:
+    """The name of a pull request."""
+
+    repo: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    """A pull request as the API gave it. `head_repo` and `head_clone_url` are None if the fork is gone."""
+
+    repo: str
+    number: int
+    url: str
+    title: str
+    author: str | None
+    state: str
+    """`open`, `closed` or `merged`."""
+    clone_url: str
+    base_ref: str
+    base_sha: str
+    head_ref: str
+    head_sha: str
+    head_repo: str | None
+    head_clone_url: str | None
+    head_pushed_at: str | None
+
+    @property
+    def ref(self) -> PullRef:
+        return PullRef(self.repo, self.number)
+
+    @classmethod
+    def of(cls, data: Json) -> "PullRequest":
+        try:
+            base, head, fork = data["base"], data["head"], data["head"].get("repo") or {}
+            return cls(
+                repo=base["repo"]["full_name"],
+                number=int(data["number"]),
+                url=data["html_url"],
+                title=data["title"],
+                author=(data.get("user") or {}).get("login"),
+                state="merged" if data.get("merged") or data.get("merged_at") else data["state"],
+                clone_url=base["repo"]["clone_url"],
+                base_ref=base["ref"],
+                base_sha=base["sha"],
+                head_ref=head["ref"],
+                head_sha=head["sha"],
+                head_repo=fork.get("full_name"),
+                head_clone_url=fork.get("clone_url"),
+                head_pushed_at=fork.get("pushed_at"),
+            )
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise GitHubError("GitHub's answer is not a pull request", "check GITHUB_API_URL") from error
+
+
+def parse_pull(text: str, repo: str, api_url: str) -> PullRef:
+    """Read `123`, `#123`, `owner/name#123`, or the URL of a pull request on the API's own site."""
+    text = text.strip()
+    if found := re.fullmatch(rf"(?:({_REPO})?#)?{_NUMBER}", text, re.ASCII):
+        return PullRef(found[1] or repo, int(found[2]))
+    if found := re.fullmatch(rf"https?://([\w.:-]+)/({_REPO})/pull/{_NUMBER}(?:[/?#].*)?", text, re.ASCII):
+        host = found[1].lower().removeprefix("www.")
+        if host not in (web_host(api_url), urlsplit(api_url).netloc):
+            wanted = "https://api.github.com" if host == "github.com" else f"https://{host}/api/v3"
+            raise EbmendError(f"{text} is not on {web_host(api_url)}", f"set GITHUB_API_URL={wanted}")
+        return PullRef(found[2], int(found[3]))
+    raise EbmendError("not a pull request: " + text.rpartition("@")[2], "give its number, OWNER/NAME#NUMBER or its URL")
+
+
+def read_pull(github: GitHub, ref: PullRef) -> PullRequest:
+    if (data := github.find(f"/repos/{ref.repo}/pulls/{ref.number}")) is None:
+        hint = "check the number and --repo; a private repository needs a token with the scope repo"
+        raise GitHubError(f"{ref.repo} has no pull request {ref.number}", hint, 404)
+    return PullRequest.of(data)
