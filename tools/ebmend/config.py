@@ -16,6 +16,8 @@ class Settings:
     robot_paths: str | None = None
     arch: str | None = None
     """Read recipes as on this architecture, in place of the host's."""
+    staged: tuple[str, ...] = ()
+    """The folders of pull requests, which come first on the robot path."""
 
     @classmethod
     def load(

@@ -24,8 +24,8 @@ class GitError(EbmendError):
     pass
 
 
-def git(folder: Path, *args: str) -> str:
-    """Run git in a folder, and return what it printed."""
+def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
+    """Run git in a folder, and return what it printed. `env` adds variables."""
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git is reported below, not on import
     import git as gitpython
 
@@ -34,7 +34,8 @@ def git(folder: Path, *args: str) -> str:
     command = [*(["env", *unset] if unset else []), "git", *args]
     runner: Any = gitpython.Git(folder)
     try:
-        return str(runner.execute(command, env={"GIT_TERMINAL_PROMPT": "0"}, strip_newline_in_stdout=False))
+        variables = {"GIT_TERMINAL_PROMPT": "0", **(env or {})}
+        return str(runner.execute(command, env=variables, strip_newline_in_stdout=False))
     except gitpython.GitCommandNotFound as error:
         raise GitError("git is not installed", "install git") from error
     except gitpython.GitCommandError as error:

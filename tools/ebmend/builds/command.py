@@ -1,5 +1,6 @@
 """The command line and environment for eb."""
 
+import glob
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, Site
 from ebmend.eb.modules import ModulesTool
-from ebmend.eb.program import HOOKS
+from ebmend.eb.program import HOOKS, without_tokens
 from ebmend.errors import EbmendError
 from ebmend.recipe.search import robot_paths
 
@@ -50,6 +51,7 @@ class Launcher(NamedTuple):
     modules: ModulesTool
     recipes: Sequence[Path]
     scratch: Path
+    easyblocks: Sequence[Path] = ()
 
     def alias(self, folder: str) -> str:
         """eb puts paths into shell commands unquoted, so it gets a link in place of a folder with an awkward name."""
@@ -75,6 +77,11 @@ class Launcher(NamedTuple):
         command = [*self.facts.program.command, *path_options(self.settings), *self.options]
         # The last use of an option counts, and `site` already has what the earlier ones say.
         command.append(f"--robot-paths={joined(robot_paths([recipe, *self.recipes], site, self.settings))}")
+        if self.settings.staged and site.resolves_dependencies:  # eb puts the paths of --robot before all others
+            command.append(f"--robot={joined(robot_paths([recipe, *self.recipes], site, self.settings))}")
+        if self.easyblocks:  # of two with one name, eb takes the first
+            patterns = [glob.escape(f"{self.alias(str(path.parent))}/{path.name}") for path in self.easyblocks]
+            command.append(f"--include-easyblocks={','.join([*patterns, *site.included_easyblocks])}")
         for name, folders in (("sourcepath", site.source_paths), ("buildpath", [site.build_path])):
             if joined(folders) != ":".join(folders):
                 Path(folders[0]).mkdir(parents=True, exist_ok=True)
@@ -92,7 +99,7 @@ class Launcher(NamedTuple):
             "broken": [os.path.realpath(path) for path in broken],
         }
         return {
-            **os.environ,
+            **without_tokens(os.environ),
             **self.facts.program.env,
             **self.modules.env,
             **(_OFFLINE if self.settings.offline else {}),

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ebmend import fs
 from ebmend.builds.command import Launcher, check_options, path_options
@@ -32,6 +33,10 @@ class Request:
     options: Sequence[str] = ()
     """For eb."""
     stall_after: float = 1800
+    pull_requests: Sequence[dict[str, Any]] = ()
+    """What the report says of the pull requests that the recipes and easyblocks came from."""
+    easyblocks: Sequence[Path] = ()
+    """To use in place of the installed ones."""
 
 
 class Session:
@@ -116,6 +121,7 @@ class Session:
                 self.modules,
                 self.order,
                 Path(scratch),
+                self.request.easyblocks,
             )
             for number, path in enumerate(self.order):
                 yield [*done, *self._unfinished(number, done)]

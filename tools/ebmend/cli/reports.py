@@ -18,6 +18,8 @@ def print_report(report: Report, folder: Path) -> None:
     say((words.verdict(report), words.tone(report)), ": ", " ".join(lead.split()) if lead else words.tally(report))
     if lead:
         say((words.tally(report), "dim"))
+    for pull in report.get("pull_requests", ()):
+        say((f"from {words.pull_request(pull)}", "dim"))
     for build in report["builds"]:
         _print_build(build, folder)
     say(f"report: {folder / 'report.md'}")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.program import HOOKS, Program, find_program
+from ebmend.eb.program import HOOKS, Program, find_program, without_tokens
 from ebmend.errors import EbmendError
 
 _RELEVANT = ("EASYBUILD_", "EB_PYTHON", "EB_INSTALLPYTHON", "PYTHONPATH", "XDG_CONFIG_", "HOME", "EBROOTEASYBUILD")
@@ -78,6 +78,9 @@ class Site:
     modules_tool: str | None
     """None unless the site has chosen one."""
     module_syntax: str | None
+    resolves_dependencies: bool = False
+    """Whether --robot is on."""
+    included_easyblocks: Sequence[str] = ()
 
 
 class Facts(NamedTuple):
@@ -143,7 +146,7 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
 
     from ebmend import proc
 
-    env = {name: value for name, value in {**os.environ, **program.env}.items() if name not in _REMOTE}
+    env = {name: value for name, value in (without_tokens(os.environ) | program.env).items() if name not in _REMOTE}
     # The probe installs nothing, so eb's objection to root does not apply to it.
     own_args = [f"--hooks={HOOKS / 'probe.py'}", "--allow-use-as-root-and-accept-consequences"]
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:

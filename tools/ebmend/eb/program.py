@@ -1,7 +1,9 @@
 """Which `eb` to run, and how."""
 
 import os
+import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 
 HOOKS = Path(__file__).parent / "inside"
+_GITHUB_TOKEN = re.compile(r"(\w+_)?(GITHUB|GH)_(\w+_)?(TOKEN|PAT)(_\w+)?|ACTIONS_\w+_TOKEN", re.I)
 
 
 class Program(NamedTuple):
@@ -16,6 +19,17 @@ class Program(NamedTuple):
     env: dict[str, str]
     """What it needs in its environment."""
     bundled: bool
+
+
+def without_tokens(environment: Mapping[str, str]) -> dict[str, str]:
+    """eb runs recipes as code, so it gets no token for GitHub, nor a variable that holds a copy of one."""
+    tokens = {name: value.strip() for name, value in environment.items() if _GITHUB_TOKEN.fullmatch(name)}
+    telling = [token for token in tokens.values() if len(token) >= 16 and "/" not in token]
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in tokens and not any(token in value for token in telling)
+    }
 
 
 def which(name: str) -> str | None:

@@ -93,6 +93,7 @@ class Linter:
             self.facts.language,
             self.facts.site,
             self.settings.robot_paths,
+            self.settings.staged,
             [Layout.around_patch(p) for p in first],
         )
         cache = Cache(self.settings.cache_dir, *context)

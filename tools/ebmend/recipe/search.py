@@ -60,10 +60,11 @@ class Layout(NamedTuple):
 
 
 def robot_paths(recipes: Iterable[Path], site: Site, settings: Settings) -> list[str]:
-    """The robot path for these recipes: what `--robot-paths` names, their own repositories, then the site's."""
+    """The robot path for these recipes: pull requests, what `--robot-paths` names, their repositories, the site's."""
     asked = [os.path.abspath(path) for path in (settings.robot_paths or "").split(":") if path]
     own = [root for recipe in recipes for root in Layout.around(recipe).roots]
-    return list(dict.fromkeys([*asked, *own, *site.robot_paths]))
+    staged = [*(root for root in own if root in settings.staged), *settings.staged]
+    return list(dict.fromkeys([*staged, *asked, *own, *site.robot_paths]))
 
 
 class Finder:

@@ -26,10 +26,12 @@ from ebmend.report.markdown import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report
+from ebmend.rules import effects
 from ebmend.series.attempt import load_patch
 from ebmend.series.result import PatchResult
 
 _OWN_NAMES = ("report.json", "report.md", "report.html", ".work")
+_PULL_KEYS = ("number", "head_sha", "base_sha")
 
 
 def default_folder(data_dir: Path, recipe: Path) -> Path:
@@ -49,11 +51,12 @@ def is_being_written(folder: Path) -> bool:
     return False
 
 
-def _description(patch: PatchResult) -> str | None:
+def _purpose(patch: PatchResult) -> dict[str, Any]:
     with contextlib.suppress(EbmendError):
         if patch.path and patch.verdict != "copied" and (parsed := load_patch(patch.path).patch).sections:
-            return parsed.summary
-    return None
+            tests = [{"test": test, "effect": effect} for test, effect in effects(parsed)]
+            return {"description": parsed.summary, "weakened_tests": tests}
+    return {"description": None, "weakened_tests": []}
 
 
 class ReportWriter:
@@ -64,13 +67,16 @@ class ReportWriter:
         command: Sequence[str],
         history: Path | None = None,
         progress: Progress = SILENT,
+        pull_requests: Sequence[dict[str, Any]] = (),
     ) -> None:
         self.folder = folder.absolute()
         self.work = self.folder / ".work"
         """For logs that are not yet masked. Only the user can enter it."""
         self._host = host
         self._command = shlex.join(command)
+        self._directory = os.getcwd()
         self._redactor = Redactor(os.environ)
+        self._pulls = self._redactor.document(list(pull_requests))
         self._started = datetime.now(UTC)
         self._entries: dict[int, tuple[Build, dict[str, Any]]] = {}
         self._tables: dict[int, str] = {}
@@ -118,10 +124,12 @@ class ReportWriter:
             "status": overall(builds),
             "ebmend": __version__,
             "command": self._redactor.text(self._command),
+            "directory": self._redactor.text(self._directory),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round((datetime.now(UTC) - self._started).total_seconds(), 2),
             "host": self._redactor.document(self._host),
-            "pull_request": None,
+            "pull_request": next(({key: pull[key] for key in _PULL_KEYS} for pull in self._pulls), None),
+            "pull_requests": self._pulls,
             "builds": [self._entries[number][1] for number in range(1, len(builds) + 1)],
             "environment": self._redactor.environment(),
         }
@@ -212,7 +220,7 @@ class ReportWriter:
             "steps": [asdict(step) for step in build.steps],
             "excerpt": excerpt_of(self.folder / logs[shown]) if shown and build.status != "success" else None,
             "notes": notes,
-            "patches": [patch.to_json() | {"description": _description(patch)} for patch in patches],
+            "patches": [patch.to_json() | _purpose(patch) for patch in patches],
             "findings": [finding.to_json() for finding in build.checked.findings] if build.checked else [],
             "logs": logs,
         }

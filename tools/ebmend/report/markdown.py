@@ -46,6 +46,8 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
     yield f"# {words.verdict(report)}: {code(lead) if lead else words.tally(report)}"
     if lead:
         yield f"{words.tally(report)}."
+    for pull in report.get("pull_requests", ()):
+        yield f"From {code(words.pull_request(pull))}"
     rows = [(code(build["recipe"]), words.outcome(build), duration(build["seconds"])) for build in report["builds"]]
     yield table(("Recipe", "Result", "Time"), rows)
     for _, build in words.telling_first(report):
@@ -139,5 +141,7 @@ def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
         ]
         listing = table(("Patch", "Verdict", "Description", "SHA-256"), rows)
         yield folded(f"{len(patches)} patches", listing) if len(patches) > 10 else listing
+    if weakened := [(code(test), effect, code(patch)) for test, effect, patch in words.weakened(build)]:
+        yield folded(words.weakened_title(build), table(("Test", "Effect", "Patch"), weakened))
     if slow := [step for step in build["steps"] if step["seconds"] >= 1]:
         yield "Time by step: " + ", ".join(f"{words.word(s['name'])} {duration(s['seconds'])}" for s in slow) + "."

@@ -135,6 +135,21 @@ def news(comparison: dict[str, Any]) -> str:
     return ", ".join(parts) or "nothing is new"
 
 
+def weakened(build: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Each test that a patch skips or loosens, with the effect and the patch."""
+    return [
+        (item["test"], item["effect"], patch["name"])
+        for patch in build["patches"]
+        for item in patch.get("weakened_tests", ())
+    ]
+
+
+def weakened_title(build: dict[str, Any]) -> str:
+    count = Counter(effect for _, effect, _ in weakened(build))
+    verbs = (("skip", count["skipped"]), ("loosen", count["loosened"]))
+    return "Patches " + " and ".join(f"{verb} {counted(number, 'test')}" for verb, number in verbs if number)
+
+
 def notable_steps(build: dict[str, Any]) -> list[dict[str, Any]]:
     """eb has some twenty steps, and most take no time."""
     steps = build["steps"]
@@ -178,6 +193,15 @@ def outcome(build: dict[str, Any]) -> str:
         "interrupted": f"interrupted{where}",
         "skipped": "skipped",
     }[build["status"]]
+
+
+def pull_request(pull: dict[str, Any]) -> str:
+    """Which commits were taken, and how. `pull` is an item of `pull_requests`."""
+    head, base = f"head {pull['head_sha'][:12]}", f"{pull.get('base_ref', 'its target')} at {pull['base_sha'][:12]}"
+    tree = {"merge": f"{head} merged into {base}", "head": f"{head} alone", "base": f"{base}, with {head}"}
+    state = "" if pull.get("state", "open") == "open" else f" ({pull['state']})"
+    reason = f", since {pull['reason']}" if pull.get("reason") else ""
+    return f"{pull['repo']}#{pull['number']}{state}: {tree[pull['tree']]}{reason}"
 
 
 def host_rows(host: dict[str, Any]) -> dict[str, str]:

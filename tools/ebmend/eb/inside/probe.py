@@ -61,6 +61,8 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
         "hooks": os.path.abspath(options.hooks) if options.hooks else None,
         "modules_tool": options.modules_tool if options._action_taken.get("modules_tool") else None,
         "module_syntax": options.module_syntax if options._action_taken.get("module_syntax") else None,
+        "resolves_dependencies": options.robot is not None,
+        "included_easyblocks": _setting(options, "include_easyblocks"),
         "watched": [os.path.abspath(path) for path in watched],
     }
 
