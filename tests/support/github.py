@@ -73,7 +73,8 @@ class _Handler(BaseHTTPRequestHandler):
         content = self._content()
         request = Request(self.command, url.path.removeprefix("/api/v3"), dict(parse_qsl(url.query)), self.headers)
         if ".git/" in url.path:
-            return self._send(*fake.serve_git(request, url.query, content))
+            self._send(*fake.serve_git(request, url.query, content))
+            return
         with fake.lock:
             try:
                 reply = fake.serve_api(request, content)
