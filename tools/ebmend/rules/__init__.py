@@ -13,7 +13,8 @@ is read once. `generate` writes nothing. It raises `NoMatch` if the rule finds n
     highlight-to-regex  test=[id], file=[path or glob], log=text; all optional
     skip-test           test=[id], on_platform=[name], on_arch=[name], without_gpu=bool, when=expression,
                         imports=[statement], all_variants=bool; it needs `Metadata.reason`
-    tolerance           log=text, test=[id], atol=, rtol=, cap=, line="FILE:N", all_variants=bool
+    tolerance           log=text, test=[id], atol=, rtol=, cap=, line="FILE:N", all_variants=bool,
+                        whole_test=bool (worth a try where the traceback shows no assertion that can be changed)
     unmark-xfail        test=[id], all_variants=bool
 
 An id may have any form that `ids.parse_id` reads. `log` is the text of a whole log or of one test's traceback. Its

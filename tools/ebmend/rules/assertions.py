@@ -33,18 +33,19 @@ def takes_tolerance(module: Module, call: ast.Call) -> bool:
     if own or not (call.args or call.keywords):
         return bool(own) and all(_has_tolerances(node) or (name in _KNOWN and node.args.kwarg) for node in own)
     if name in ("assertEqual", "common"):  # unittest's own has no tolerance
-        return b"torch" in module.data and not _is_plain_unittest(module, call)
+        return is_pytorchs(module, call.lineno)
     return name in _KNOWN and not module.text(call.func).startswith(("math.", "cmath."))
 
 
-def _is_plain_unittest(module: Module, call: ast.Call) -> bool:
-    classes = [node for node in module.around(call.lineno) if isinstance(node, ast.ClassDef)]
+def is_pytorchs(module: Module, line: int) -> bool:
+    """Whether the test case at this line may be PyTorch's."""
+    classes = [node for node in module.around(line) if isinstance(node, ast.ClassDef)]
     bases = [module.text(base) for node in classes[:1] for base in node.bases]
     is_imported = any(
         isinstance(node, ast.ImportFrom) and node.module == "unittest" and "TestCase" in [a.name for a in node.names]
         for node in module.tree.body
     )
-    return bases == ["unittest.TestCase"] or (is_imported and bases == ["TestCase"])
+    return b"torch" in module.data and bases != ["unittest.TestCase"] and not (is_imported and bases == ["TestCase"])
 
 
 def assertions(module: Module, within: ast.AST | None = None) -> list[ast.Call]:

@@ -12,8 +12,9 @@ from ebmend.rules.rule import Effect
 _SKIP_DECORATOR = re.compile(r"\s*@(?:[\w.]+\.)?(?:\w*[sS]kip|requires?_?[A-Za-z]|only[A-Z])")
 _SKIP_CALL = re.compile(r"\.skipTest\(|\braise (?:\w+\.)*SkipTest\b|\bpytest\.(?:importor)?skip\(")
 _SKIP_ENTRY = re.compile(r"""\s*skip\(\s*["']([\w.]+)["']""")
+_SKIP_VALUE = re.compile(r"(?<![@\w.])(?:unittest\.skip\w*|pytest\.mark\.skip\w*|skipIf|skipUnless)\(")
 _TOLERANCE = re.compile(
-    r"""\b(?:\w*[ar]tol|tol|prec|precision|delta|places)["']?\s*(?:=(?!=)|:\s*\d|,\s*rtol\s*=)"""
+    r"""\b(?:\w*[ar_]tol|tol|prec|precision|delta|places)["']?\s*(?:=(?!=)|:\s*\d|,\s*rtol\s*=)"""
     r"|\b(?:tolerance|precision)Override\(|\btol[12]?\("
 )
 _DEFINITION = re.compile(r"(\s*)(?:async +)?(def|class) +(\w+)")
@@ -67,6 +68,8 @@ class _Reader:
                 yield self.above(at), "skipped"
             elif found := _SKIP_ENTRY.match(line):
                 yield f"{self.path}[{found[1]}]", "skipped"
+            elif _SKIP_VALUE.search(line):
+                yield f"{self.path}:{self.first + at}", "skipped"
             elif _TOLERANCE.search(line):
                 yield self.below(at) if self.in_decorator(at) else self.above(at), "loosened"
 

@@ -12,7 +12,7 @@ _LEAD = re.compile(
 _COMMAND = re.compile(r"(?:\w+=\S* +)*(?:\S*python[\d.]* +(?:-\w+ +)*)?(\S+\.py) +(?:-[kv] +)*(\w+\.\S+|test\S+)")
 _UNITTEST = re.compile(r"(\w.*?) \(((?:\w+\.)*?)(\w+)(?:\.\1)?\)(?: .*)?")
 _NODE = re.compile(r"(.*?)::((?:\w+::)*)(\w+?\[.*?\](?= |$)|\S+)(?: .*)?")
-_DOTTED = re.compile(r"((?:[\w/-]+\.)*?)(?:(_*[A-Z]\w*)\.)?([a-z_][^\s.]*|test\S*)")
+_DOTTED = re.compile(r"((?:[\w/-]+\.)*?)(?:(_*[A-Z]\w*)\.)?([a-z_][^\s.]*)")
 _CLASS = re.compile(r"((?:[\w/-]+\.)*)(_*[A-Z]\w*)")
 
 

@@ -57,7 +57,7 @@ class Locator:
     def locate(self, test: Id) -> Located:
         classes = self._classes(test) if test.cls else []
         found = [hit for cls, device in classes if (hit := self._in_class(test, cls, device))]
-        found = found if test.cls else list(self._without_class(test))
+        found = found if classes else list(self._rebuilt(test) if test.cls else self._without_class(test))
         if not found:
             raise self._not_found(test, [cls for cls, _ in classes])
         if len(ids := dict.fromkeys(str(hit.id) for hit in found)) > 1:
@@ -190,6 +190,21 @@ class Locator:
                 if test.name.startswith(name) and (parts := _explain(test.name, function, device, suffix)):
                     found.append(Located(test, owner.module, function, cls, owner, device, *parts))
         return max(found, key=lambda hit: len(hit.template.name), default=None)
+
+    def _rebuilt(self, test: Id) -> Iterator[Located]:
+        """A class that is copied with the same words added to its name and its tests': `FastTestA.test_b_fast`."""
+        words = test.name.split("_")
+        for count in range(1, min(len(words) - 1, 5)):
+            added, name = "".join(words[-count:]), "_".join(words[:-count])
+            if added and test.cls.lower().startswith(added):
+                original = Id(test.file, test.cls[len(added) :], name)
+            elif added and test.cls.lower().endswith(added):
+                original = Id(test.file, test.cls[: -len(added)], name)
+            else:
+                continue
+            for cls, device in self._classes(original) if original.cls else ():
+                if found := self._in_class(original, cls, device):
+                    yield found._replace(id=test._replace(file=found.id.file))
 
     def _without_class(self, test: Id) -> Iterator[Located]:
         name = test.name.partition("[")[0]

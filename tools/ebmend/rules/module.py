@@ -136,6 +136,24 @@ class Module:
         is_open = at == len(self.data) and self.data[-1:] not in (b"", b"\n", b"\r")
         return Edit(self.path, at, at, newline * is_open + text)
 
+    def step(self, node: Definition) -> str:
+        """By how much its body is indented."""
+        return self.indent(node.body[0].lineno).removeprefix(self.indent(node.lineno)) or "    "
+
+    def prepend(self, function: Function, lines: Sequence[str]) -> Edit:
+        """Put lines at the start of a function, below its docstring."""
+        first, indent = function.body[0], self.indent(function.lineno) + self.step(function)
+        if first.col_offset > len(self.indent(first.lineno)):  # the body shares the line of the `def`
+            text = "".join(self.newline(function.lineno) + indent + line for line in [*lines, ""])
+            return Edit(self.path, len(self.data[: self.start(first)].rstrip()), self.start(first), text)
+        is_docstring = isinstance(first, ast.Expr) and string_of(first.value) is not None
+        if is_docstring and all(node.lineno > (first.end_lineno or 0) for node in function.body[1:]):
+            return self.insert_lines((first.end_lineno or 0) + 1, lines, indent)
+        line = self.first_line(first)
+        while self.line(line - 1).strip()[:1] in ("#", ""):
+            line -= 1
+        return self.insert_lines(line, lines, indent)
+
     def remove_lines(self, first: int, last: int) -> Edit:
         return Edit(self.path, self.line_start(first), self.line_start(last + 1), "")
 

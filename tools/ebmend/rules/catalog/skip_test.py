@@ -7,9 +7,9 @@ from ebmend.errors import EbmendError
 from ebmend.rules.ids import parse_id
 from ebmend.rules.imports import Imports, parse_import
 from ebmend.rules.locate import Located, Locator
-from ebmend.rules.module import Definition, Edit, Function, Module, last_name, literal, parse, string_of
+from ebmend.rules.module import Definition, Edit, Function, Module, last_name, literal, parse
 from ebmend.rules.rule import NoMatch, Option, Options, Request, Rewrite, Rule, listed
-from ebmend.rules.variants import ALL_VARIANTS, has_siblings, instance_name, is_running
+from ebmend.rules.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 
 _PLATFORMS = ("linux", "darwin", "win32")
 _MACHINES = {"x86_64": ("x86_64",), "aarch64": ("aarch64", "arm64"), "ppc64le": ("ppc64le",)}
@@ -54,10 +54,6 @@ def _call(start: str, arguments: Sequence[str], indent: str, step: str) -> list[
     return [line] if len(indent + line) <= _WIDTH else [f"{start}(", *(f"{step}{item}," for item in arguments), ")"]
 
 
-def _step(module: Module, node: Definition) -> str:
-    return module.indent(node.body[-1].lineno).removeprefix(module.indent(node.lineno)) or "    "
-
-
 def _decorate(module: Module, node: Definition, request: Request, locator: Locator, *, pytest: bool) -> list[Edit]:
     line, reason = module.first_line(node), literal(request.reason)
     imports, indent = Imports(module, line), module.indent(line)
@@ -72,33 +68,27 @@ def _decorate(module: Module, node: Definition, request: Request, locator: Locat
         is_same = condition and tested and ast.dump(tested) == ast.dump(_expression(condition))
         if last_name(decorator) == "skip" or (is_same and last_name(decorator).lower() == "skipif"):
             return []
-    lines = _call(start, [*filter(None, [condition]), reason], indent, _step(module, node))
+    lines = _call(start, [*filter(None, [condition]), reason], indent, module.step(node))
     return [*imports.edits, module.insert_lines(line, lines, indent)]
 
 
 def _guard(function: Function, tests: Sequence[Located], request: Request, locator: Locator) -> list[Edit]:
     """A decorator would reach every test that is made of the function, so the function asks which one is running."""
-    module, body = tests[0].module, function.body
-    has_docstring = isinstance(body[0], ast.Expr) and string_of(body[0].value) is not None
-    instance = instance_name(tests[0], locator)
-    imports = Imports(module, body[0].lineno, inside=function)
+    module, instance = tests[0].module, instance_name(tests[0], locator)
+    for test in tests:
+        if is_template(test, locator) and not is_stem(test):
+            hint = f"name the class as the log does, or skip {test.template.short} everywhere with --all-variants"
+            raise NoMatch(f"no test runs as {test.id.short}", hint)
+    imports, step = Imports(module, function.body[0].lineno, inside=function), module.step(function)
     conditions = list(_conditions(request.options, imports, locator))
-    condition = " and ".join([is_running(tests, instance, imports), *conditions])
-    if any(isinstance(node, ast.If) and ast.dump(node.test) == ast.dump(_expression(condition)) for node in body):
+    condition = " and ".join([is_running(tests, instance, imports, step), *conditions])
+    present = [ast.dump(node.test) for node in function.body if isinstance(node, ast.If)]
+    if ast.dump(_expression(condition)) in present:
         return []
-    step, newline = _step(module, function), module.newline(function.lineno)
-    indent = module.indent(function.lineno) + step
     skip = f"{instance}.skipTest" if instance else f"{imports.module('pytest')}.skip"
-    lines = [f"if {condition}:", *(step + line for line in _call(skip, [literal(request.reason)], indent + step, step))]
-    line, start = module.first_line(body[0]), module.start(body[0])
-    if body[0].col_offset > len(module.indent(body[0].lineno)):  # the body shares the line of the `def`
-        text = "".join(newline + indent + line for line in [*lines, ""])
-        return [*imports.edits, Edit(module.path, len(module.data[:start].rstrip()), start, text)]
-    if has_docstring:
-        line = (body[0].end_lineno or 0) + 1
-    while not has_docstring and module.line(line - 1).strip()[:1] in ("#", ""):
-        line -= 1
-    return [*imports.edits, module.insert_lines(line, lines, indent)]
+    call = _call(skip, [literal(request.reason)], module.indent(function.lineno) + step * 2, step)
+    lines = [*f"if {condition}:".split("\n"), *(step + line for line in call)]
+    return [*imports.edits, module.prepend(function, lines)]
 
 
 def _circumstances(options: Options) -> str:
@@ -120,7 +110,7 @@ def _rewrite(request: Request) -> Rewrite:
         node = test.function or (test.cls and test.cls.node)
         assert node
         groups.setdefault(node, []).append(test)
-    edits, done, notes = [], [], []
+    edits, done, notes = [], [], doubts([test for tests in groups.values() for test in tests], locator)
     for node, tests in groups.items():
         first = tests[0]
         if isinstance(node, Function) and not options["all_variants"] and all(has_siblings(t, locator) for t in tests):

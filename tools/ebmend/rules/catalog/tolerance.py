@@ -15,9 +15,10 @@ from ebmend.rules.locate import Located, Locator, parameters_of
 from ebmend.rules.module import Edit, Function, Module, last_name
 from ebmend.rules.rule import NoMatch, Option, Options, Request, Rewrite, Rule, listed
 from ebmend.rules.sources import Sources
-from ebmend.rules.variants import ALL_VARIANTS, has_siblings, instance_name, is_running, is_template
+from ebmend.rules.variants import ALL_VARIANTS, has_siblings, instance_name, is_running, is_stem, is_template
 
 CAP = 1e-2
+_ATTRIBUTES = {"atol": "precision", "rtol": "rel_tol"}
 
 
 class _Target(NamedTuple):
@@ -77,6 +78,7 @@ def _only_assertion(test: Located) -> tuple[Module, ast.Call]:
     calls = [call for node in body for call in assertions.assertions(test.module, node)]
     if len(calls) != 1:
         hint = f"choose with --line from {_listing(test.module, calls)}" if calls else "name the helper's with --line"
+        hint += ", or use --whole-test"
         raise NoMatch(f"{test.id} has {len(calls) or 'no'} assertions that take atol and rtol", hint)
     return test.module, calls[0]
 
@@ -135,7 +137,10 @@ def _from_failure(
     if not place:
         inside = [f"{path}:{line}" for path, line in filter(None, (logs.find_frame(f, sources) for f in frames))]
         hint = f"it passes through {listed(inside, 5)}" if inside else "is the log of these sources?"
-        raise NoMatch(f"the traceback of {what} shows no assertion that takes atol and rtol", f"{hint} (see --line)")
+        raise NoMatch(
+            f"the traceback of {what} shows no assertion that takes atol and rtol",
+            f"{hint} (see --line and --whole-test)",
+        )
     values = _values(differences, options, what, notes) if differences else _given(options)
     # unittest prints no file, but the traceback has it.
     here = next((frame.path for frame in frames if frame.function.startswith("test")), place[0].path)
@@ -209,9 +214,14 @@ def _loosen(
     is_shared = all(test.function and (has_siblings(test, locator) or test.function not in around) for test in tests)
     if tests and is_shared and not options["all_variants"] and all(target.test for target in targets):
         instance = instance_name(tests[0], locator)
-        if instance and not any(instance in parameters_of(node) for node in around):
-            notes.append(f"{place} cannot tell which test is running, so it is loosened for all that reach it")
-        elif any(is_template(test, locator) for test in tests):
+        receiver = getattr(getattr(call.func, "value", None), "id", None) if last_name(call) == "assertEqual" else None
+        instance = instance and (receiver or instance)
+        if instance and not receiver and not any(instance in parameters_of(node) for node in around):
+            message = f"the assertion at {place} cannot tell which test is running"
+            if any(test.is_generated for test in tests):  # what suits one dtype may be too strict for another
+                raise NoMatch(message, "use --whole-test, or set it for every test with --all-variants")
+            notes.append(f"{message}, so it is loosened for all that reach it")
+        elif any(is_template(test, locator) and not is_stem(test) for test in tests):
             notes.append(f"{place} is in a helper, so it is loosened for all tests that reach it")
         else:
             condition, names = is_running(tests, instance, imports), []
@@ -226,9 +236,41 @@ def _loosen(
     return ([*imports.edits, *edits], names) if edits else ([], [])
 
 
+def _whole_tests(request: Request, ids: Sequence[Id], locator: Locator) -> Rewrite:
+    """PyTorch's `assertEqual` takes the higher of its own tolerances and the test's, as `toleranceOverride` sets."""
+    options, notes, values = request.options, list[str](), _given(request.options)
+    failures = logs.failures(options["log"], ids) if options["log"] else []
+    differences = read_differences("\n".join(failure.text for failure in failures))
+    if not ids or not (values or differences):
+        raise EbmendError("--whole-test needs a test and its tolerances", "give --test, and --log or --atol")
+    values = _values(differences, options, listed([test.short for test in ids]), notes) if differences else values
+    groups: dict[Function, list[Located]] = {}
+    for test in dict.fromkeys(map(locator.locate, ids)):
+        if not test.function or not assertions.is_pytorchs(test.module, test.function.lineno):
+            raise NoMatch(f"{test.id} is not a method of PyTorch's TestCase", "name its assertion with --line")
+        groups.setdefault(test.function, []).append(test)
+    edits, reached = [], []
+    for function, tests in groups.items():
+        module, instance = tests[0].module, next(iter(parameters_of(function)), "self")
+        own = {f"{instance}.{_ATTRIBUTES[name]}": number(value) for name, value in values.items()}
+        lines, step = [f"{name} = max({name}, {text})" for name, text in own.items()], module.step(function)
+        if is_narrow := not options["all_variants"] and all(has_siblings(test, locator) for test in tests):
+            condition = is_running(tests, instance, Imports(module, function.lineno), step)
+            lines = [*f"if {condition}:".split("\n"), *(step + line for line in lines)]
+        edit = module.prepend(function, lines)
+        edits += [edit] * (edit.text not in module.text(function))
+        reached += [test.id if is_narrow else test.template for test in tests]
+    said = ", ".join(f"{name}={number(value)}" for name, value in values.items())
+    description = f"Raise the tolerance of {listed([test.short for test in reached])} to {said}."
+    topic = f"increase-tolerance-{reached[0].name}" + "-and-others" * (len(reached) > 1)
+    return Rewrite(edits, description, topic, [str(test) for test in reached], {"cap": None, **values}, notes)
+
+
 def _rewrite(request: Request) -> Rewrite:
     options, locator, notes = request.options, Locator(request.sources), list[str]()
     tests = [parse_id(text) for text in options["test"]]
+    if options["whole_test"]:
+        return _whole_tests(request, tests, locator)
     if options["assertions"]:
         targets = [_from_record(record, request.sources) for record in options["assertions"]]
     elif options["log"] is not None:
@@ -268,6 +310,7 @@ RULE = Rule(
         Option("atol", "number", "The absolute tolerance. [from the log]", "X"),
         Option("rtol", "number", "The relative tolerance. [from the log]", "X"),
         Option("cap", "number", f"The highest tolerance to take from a log. [{number(CAP)}]", "X"),
+        Option("whole_test", "flag", "Loosen every assertEqual that the test reaches, as toleranceOverride does."),
         ALL_VARIANTS,
         Option("assertions", "records", fields={**_TEXTS, "index": int, "of": int}),
     ),

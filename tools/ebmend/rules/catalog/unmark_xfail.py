@@ -11,7 +11,7 @@ from ebmend.rules.ids import parse_id
 from ebmend.rules.locate import DEVICES, Located, Locator
 from ebmend.rules.module import Edit, Module, last_name, literal
 from ebmend.rules.rule import NoMatch, Option, Request, Rewrite, Rule, listed
-from ebmend.rules.variants import ALL_VARIANTS, has_siblings
+from ebmend.rules.variants import ALL_VARIANTS, has_siblings, is_stem
 
 _MARK = re.compile(r"expected_?failure|xfail", re.I)
 _FLAG = "__unittest_expecting_failure__"
@@ -65,12 +65,12 @@ def _is_a_flag(mark: _Mark) -> bool:
 
 def _exempt(test: Located, marks: Sequence[_Mark]) -> Edit:
     """Leave the marks for the other tests, and take this one out."""
-    assert test.cls and test.function
-    module, cls = test.cls
-    if not all(map(_is_a_flag, marks)) or "[" in test.id.name or cls not in module.tree.body:
+    is_plain = test.cls and test.cls.node in test.cls.module.tree.body and "[" not in test.id.name and not is_stem(test)
+    if not (test.cls and test.function and is_plain and all(map(_is_a_flag, marks))):
         hint = "--all-variants removes it for all of them; skip-test can skip this one alone"
         raise NoMatch(f"the mark at {marks[0].place} also covers other tests than {test.id.short}", hint)
-    step = module.indent(cls.body[-1].lineno) or "    "
+    module, cls = test.cls
+    step = module.step(cls)
     if not test.is_generated and test.owner != test.cls and len(test.function.args.args) == 1:
         wait = "await " * isinstance(test.function, ast.AsyncFunctionDef)
         lines = ["", f"{'async ' * bool(wait)}def {test.id.name}(self):", f"{step}{wait}super().{test.id.name}()"]
