@@ -40,7 +40,16 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 
 
 @click.command("build", cls=WithEbOptions)
-@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE... [-- EB_OPTION...]", type=click.Path())
+@click.argument("recipes", nargs=-1, metavar="[RECIPE...] [-- EB_OPTION...]", type=click.Path())
+@options.from_pr
+@click.option(
+    "--include-easyblocks-from-pr",
+    "easyblocks_from_pr",
+    multiple=True,
+    metavar="N,...",
+    help="Use the easyblocks that these pull requests change. A number is one of easybuild-easyblocks.",
+)
+@options.repo
 @click.option(
     "--report-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -59,6 +68,9 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 def command(
     recipes: Sequence[str],
     eb_options: Sequence[str],
+    from_pr: Sequence[str],
+    easyblocks_from_pr: Sequence[str],
+    repo: str,
     report_dir: Path | None,
     stall_after: float,
     settings: Settings,
@@ -69,12 +81,22 @@ def command(
     Patches are tried first and problems shown, but eb has the last word. Options after -- go to eb.
 
     \b
-    Example:
+    Examples:
+      ebmend build --from-pr 15073 -- --robot
       ebmend build PyTorch-2.6.0-foss-2024a.eb --report-dir report -- --robot --parallel 16
     """
+    if not recipes and not from_pr:
+        raise click.UsageError("name recipes, or use --from-pr")
     terminal.mask_with(Redactor(os.environ).text)
     facts = load_facts(settings)
-    request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
+    if from_pr or easyblocks_from_pr:
+        from ebmend.cli.pulls import open_pulls
+
+        pulls = open_pulls(from_pr, repo, settings, easyblocks_from_pr)
+        settings, entries = pulls.settings, [item.to_json() for item in pulls.staged]
+        request = Request(pulls.to_build(recipes, facts), eb_options, stall_after, entries, pulls.easyblocks())
+    else:
+        request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
     with terminal.progress() as progress:
         report, folder = build_and_report(
             request,

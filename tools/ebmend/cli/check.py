@@ -25,6 +25,8 @@ from ebmend.sources.inflate import head_start
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
 @click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
 @targets.changed
+@options.from_pr
+@options.repo
 @targets.with_selection
 @options.jobs
 @options.with_settings()
@@ -37,6 +39,8 @@ def command(
     no_post_install: bool,
     verbose: bool,
     changed: str | None,
+    from_pr: Sequence[str],
+    repo: str,
     selection: Selection,
     jobs: int,
     settings: Settings,
@@ -48,9 +52,11 @@ def command(
     Examples:
       ebmend check PyTorch-2.6.0-foss-2024a.eb
       ebmend check PyTorch-2.6.0-foss-2024a.eb --source ~/pytorch-v2.7.0.tar.gz
+      ebmend check --from-pr 15073
     """
-    if not recipes and not changed:
-        raise click.UsageError("name recipes or folders, or use --changed")
+    if not recipes and not changed and not from_pr:
+        raise click.UsageError("name recipes or folders, or use --changed or --from-pr")
+    pulls = targets.staged(from_pr, repo, changed, settings)
     is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
     with head_start(source if is_one else None, settings.cache_dir):
         # Imported here, so that the archive is inflated meanwhile.
@@ -60,5 +66,5 @@ def command(
         scope = Scope(source, all_sources, post_install=not no_post_install)
         flags = {"strict": strict, "verbose": verbose}
         return check_and_print(
-            recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, **flags
+            recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, pulls=pulls, **flags
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ebmend import parallel
 from ebmend.cli import targets, terminal, verdicts
@@ -18,6 +18,9 @@ from ebmend.progress import Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.series.check import Scope
 
+if TYPE_CHECKING:
+    from ebmend.cli.pulls import Pulls
+
 
 def check_and_print(
     recipes: Sequence[str],
@@ -30,9 +33,13 @@ def check_and_print(
     strict: bool,
     verbose: bool,
     output_format: str,
+    pulls: "Pulls | None" = None,
 ) -> int:
     facts = load_facts(settings)
-    if changed:
+    if pulls:
+        settings, paths = pulls.settings, pulls.recipes(recipes, facts)
+        pulls.shorten_paths()
+    elif changed:
         paths = targets.changed_since(changed, recipes, facts, settings).recipes
     else:
         paths = find_recipes(recipes, facts.site)
@@ -50,7 +57,8 @@ def check_and_print(
     findings = list(dict.fromkeys(finding for checked in results for finding in checked.findings))
     if output_format == "json":
         listed = [finding.to_json() for finding in findings]
-        terminal.print_json({"recipes": [_to_json(checked) for checked in results], "findings": listed})
+        document = {"recipes": [_to_json(checked) for checked in results], "findings": listed}
+        terminal.print_json(document | (pulls.to_json() if pulls else {}))
     elif output_format in PRINTERS:
         PRINTERS[output_format]([*findings, *(finding for checked in results for finding in _as_findings(checked))])
     elif len(results) != 1:

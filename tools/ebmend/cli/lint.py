@@ -24,6 +24,8 @@ from ebmend.lint.selection import Selection
 @options.dry_run
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @targets.changed
+@options.from_pr
+@options.repo
 @targets.with_selection
 @click.option("--list-rules", is_flag=True, help="Print the rules, and do nothing else.")
 @options.jobs
@@ -35,6 +37,8 @@ def command(
     dry_run: bool,
     strict: bool,
     changed: str | None,
+    from_pr: Sequence[str],
+    repo: str,
     selection: Selection,
     list_rules: bool,
     jobs: int,
@@ -47,15 +51,27 @@ def command(
     Examples:
       ebmend lint easyconfigs patches
       ebmend lint --changed origin/develop --fix
+      ebmend lint --from-pr 15073
     """
     if list_rules:
         return _list_rules(output_format)
-    if not paths and not changed:
-        raise click.UsageError("name recipes, patches or folders, or use --changed")
+    if not paths and not changed and not from_pr:
+        raise click.UsageError("name recipes, patches or folders, or use --changed or --from-pr")
+    if from_pr and fix and not dry_run:
+        raise click.UsageError("--fix cannot change a pull request; --dry-run prints the fixes as a diff")
     facts = load_facts(settings)
-    chosen = targets.changed_since(changed, paths, facts, settings) if changed else find_targets(paths, facts, settings)
-    fixed: list[Finding] = []
     document: dict[str, Any] = {}
+    if pulls := targets.staged(from_pr, repo, changed, settings):
+        settings = pulls.settings
+        chosen = pulls.targets(paths, facts)
+        examined = {name: [str(path) for path in files] for name, files in chosen._asdict().items()}
+        document = {**pulls.to_json(), "examined": examined}
+        pulls.shorten_paths()
+    elif changed:
+        chosen = targets.changed_since(changed, paths, facts, settings)
+    else:
+        chosen = find_targets(paths, facts, settings)
+    fixed: list[Finding] = []
     with terminal.progress() as progress:
         linter = Linter(facts, settings, selection, jobs, progress)
         findings = linter.lint(chosen)
@@ -65,7 +81,7 @@ def command(
         for refusal in fixer.refused:
             progress.warning(f"{refusal.message}; {refusal.hint}")
         fixed = fixer.fixed
-        document = {"fixed": [finding.to_json() for finding in fixed], "diff": fixer.changes.diff()}
+        document |= {"fixed": [finding.to_json() for finding in fixed], "diff": fixer.changes.diff()}
         if fixed and not dry_run:
             fixer.changes.commit()
             findings = linter.lint(chosen)

@@ -37,6 +37,13 @@ repo = click.option(
     help="The repository on GitHub. [easybuilders/easybuild-easyconfigs]",
 )
 
+from_pr = click.option(
+    "--from-pr",
+    multiple=True,
+    metavar="N,...",
+    help="Take the recipes that these pull requests change, by number or URL. Names replace that list.",
+)
+
 _SETTINGS = {
     "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),
     "arch": click.option(

@@ -14,6 +14,7 @@ from ebmend.lint.rules import RULES
 from ebmend.lint.selection import Choice, Selection, rule_names
 
 if TYPE_CHECKING:
+    from ebmend.cli.pulls import Pulls
     from ebmend.eb.facts import Facts
     from ebmend.lint.run import Targets
 
@@ -41,6 +42,16 @@ def with_selection(function: Command) -> Command:
     for flag, text in reversed(_RULE_FLAGS.items()):
         click.option(flag, multiple=True, metavar="RULE,...", help=text, shell_complete=complete)(wrapper)
     return wrapper
+
+
+def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "Pulls | None":
+    if not from_pr:
+        return None
+    if changed:
+        raise click.UsageError("use --changed or --from-pr, not both")
+    from ebmend.cli.pulls import open_pulls
+
+    return open_pulls(from_pr, repo, settings)
 
 
 def changed_since(ref: str, within: Sequence[str], facts: "Facts", settings: Settings) -> "Targets":

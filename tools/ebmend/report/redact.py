@@ -65,6 +65,7 @@ _AFTER_LABEL = [
 ]
 # Fields that hold ebmend's own words or numbers, which a secret could only match by chance.
 _OWN_FIELDS = {"status", "verdict", "kind", "severity", "rule", "failed_step", "sha256", "started", "logs", "steps"}
+_OWN_FIELDS |= {"head_sha", "base_sha", "tree", "state"}
 
 
 def _is_secret(name: str) -> bool:

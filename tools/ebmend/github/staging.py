@@ -1,0 +1,233 @@
+"""From the names of pull requests to folders with their files.
+
+with contextlib.ExitStack() as stack:               # the folders are kept for as long as it is open
+    staged = stage(github, parse_wanted(["123"], repo, github.url), settings.cache_dir, stack)
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError, describe
+from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.merge import merge
+from ebmend.github.mirror import Change, FetchError, Listing, Mirror, is_sha
+from ebmend.github.pulls import PullRef, PullRequest, parse_pull, read_pull
+from ebmend.github.trees import obtain_tree
+from ebmend.vcs import GitError
+
+_LINT_SETTINGS = ".ebmend.toml"
+_IGNORE = re.compile(rb"^.*ebmend: *ignore.*$", re.M)
+_PINNED = re.compile(r"(.+)@([0-9a-f]{7,40})")
+
+Kind = Literal["recipes", "easyblocks"]
+Which = Literal["merge", "head", "base"]
+
+
+class Wanted(NamedTuple):
+    ref: PullRef
+    head: str | None = None
+    """The commit to take, wherever the head is now."""
+    kind: Kind = "recipes"
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    pull: PullRequest
+    kind: Kind
+    head_sha: str
+    base_sha: str
+    files: Sequence[str]
+    """What it adds, changes or deletes, from the top of the repository."""
+    tree: Which = "merge"
+    reason: str | None = None
+    """Why the tree is not the merge."""
+    warnings: Sequence[str] = ()
+    folder: Path = Path()
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder / name for name in self.files if fs.stays_inside(name)]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self.pull, name) for name in ("number", "repo", "url", "state", "base_ref")},
+            **{name: getattr(self, name) for name in ("head_sha", "base_sha", "tree", "reason", "kind")},
+            "folder": str(self.folder),
+            "files": list(self.files),
+            "warnings": list(self.warnings),
+        }
+
+
+def parse_wanted(texts: Iterable[str], repo: str, api_url: str, kind: Kind = "recipes") -> list[Wanted]:
+    """Each text is a list with commas. `@COMMIT` after an item pins its head."""
+    found: dict[PullRef, Wanted] = {}
+    for item in (item.strip() for text in texts for item in text.strip(",").split(",")):
+        pinned = _PINNED.fullmatch(item)
+        ref = parse_pull(pinned[1] if pinned else item, repo, api_url)
+        wanted = Wanted(ref, pinned[2] if pinned else None, kind)
+        if found.setdefault(PullRef(ref.repo.lower(), ref.number), wanted).head != wanted.head:
+            raise EbmendError(f"{ref} is named twice, with different commits", "name it once")
+    return list(found.values())
+
+
+def stage(github: GitHub, wanted: Sequence[Wanted], cache_dir: Path, stack: contextlib.ExitStack) -> list[Staged]:
+    """Pull requests with the same target are merged into one tree, so that each can use the others' files."""
+    groups: dict[tuple[str, str], list[tuple[Wanted, PullRequest]]] = {}
+    for item in wanted:
+        pull = read_pull(github, item.ref)
+        texts = pull.clone_url, pull.base_ref, pull.repo, pull.url
+        if not (is_sha(pull.head_sha) and is_sha(pull.base_sha) and all(map(_is_text, texts))):
+            raise GitHubError(f"GitHub's answer on {item.ref} names no commits to fetch", "check GITHUB_API_URL")
+        groups.setdefault((pull.clone_url, pull.base_ref), []).append((item, pull))
+    staged: dict[Wanted, Staged] = {}
+    for (url, _), group in groups.items():
+        home = cache_dir / "pulls" / fs.key_of(url)[:12]
+        stager = _Stager(github, Mirror(home / "git", url, github, github.progress), home / "trees", stack)
+        try:
+            with fs.taking_turns(home / "lock"):
+                staged.update(zip((item for item, _ in group), stager.stage(group), strict=True))
+        except OSError as error:
+            hint = "check the permissions and the free space, or set EBMEND_CACHE_DIR"
+            raise EbmendError(f"cannot store the pull request: {describe(error)}", hint) from error
+    return [staged[item] for item in wanted]
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and bool(value)
+
+
+def _some(names: Sequence[str]) -> str:
+    first = os.path.basename(names[0])
+    return first if len(names) == 1 else f"{first} and {len(names) - 1} more"
+
+
+class _Stager(NamedTuple):
+    github: GitHub
+    mirror: Mirror
+    trees: Path
+    stack: contextlib.ExitStack
+
+    def stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
+        self.mirror.open()
+        try:
+            return self._stage(group)
+        except (GitError, FetchError):
+            if self.mirror.is_sound():
+                raise
+        self.github.progress.notice("the cached repository is damaged, and is fetched again")
+        self.mirror.discard()
+        self.mirror.open()
+        return self._stage(group)
+
+    def _stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
+        mirror, first = self.mirror, group[0][1]
+        tip = mirror.tip_of(first.base_ref)
+        mirror.obtain(tip or first.base_sha)
+        together = target = mirror.listing(tip or first.base_sha)
+        results: list[Staged] = []
+        for wanted, pull in group:
+            head, warnings = self._head(wanted, pull)
+            changes = self._changes(pull, head, tip)
+            warnings += self._hidden_findings(changes) if wanted.kind == "recipes" else []
+            result = Staged(pull, wanted.kind, head, tip or first.base_sha, sorted(changes), warnings=warnings)
+            if not tip:
+                result = replace(result, tree="head", reason=f"the branch {pull.base_ref} is gone")
+            elif pull.state == "merged" and head != pull.head_sha:
+                result = replace(result, tree="head", reason="another commit was merged")
+            elif pull.state == "merged":
+                if gone := [name for name, change in changes.items() if change.new and name not in target]:
+                    result = replace(result, tree="head", reason=f"{pull.base_ref} no longer has {_some(gone)}")
+                else:
+                    result = replace(result, tree="base", reason="it is merged already")
+            elif not (merged := merge(mirror, together, changes)).conflicts:
+                together = merged.listing
+            elif conflicts := merge(mirror, target, changes).conflicts:
+                result = replace(result, tree="head", reason=f"it conflicts with {pull.base_ref} in {_some(conflicts)}")
+            else:
+                others = [other for other in results if other.tree == "merge"]
+                rival = next((other for other in others if set(other.files) & set(merged.conflicts)), others[-1])
+                message = f"{pull.ref} conflicts with {rival.pull.ref} in {_some(merged.conflicts)}"
+                raise EbmendError(message, "take them one at a time")
+            results.append(result)
+        return [*self._written(results, together, target)]
+
+    def _written(self, results: Sequence[Staged], together: Listing, target: Listing) -> Iterator[Staged]:
+        """Every tree gets the target branch's lint settings, so that a pull request cannot excuse itself."""
+        settings = {name: entry for name, entry in target.items() if _is_lint_settings(name)}
+        trees = {}
+        for result in results:
+            alone = result.head_sha if result.tree == "head" else None
+            if alone not in trees:
+                listing = self.mirror.listing(alone) if alone else together
+                listing = {name: entry for name, entry in listing.items() if not _is_lint_settings(name)}
+                # Its folder may be absent from an old head, or be a file there.
+                folders = {name.rpartition("/")[0] for name in listing}
+                for name, entry in settings.items():
+                    inner = name.removesuffix(_LINT_SETTINGS)
+                    if any(f"{folder}/".startswith(inner) for folder in folders):
+                        listing[name] = entry
+                trees[alone] = obtain_tree(self.mirror, listing, self.trees, self.stack)
+            folder, left_out = trees[alone]
+            lost = [f"{name} is left out: {left_out[name]}" for name in result.files if name in left_out]
+            yield replace(result, folder=folder, warnings=[*result.warnings, *lost])
+
+    def _head(self, wanted: Wanted, pull: PullRequest) -> tuple[str, list[str]]:
+        """Fetch the head by its commit, so that a push in the meantime changes nothing."""
+        head = pull.head_sha if pull.head_sha.startswith(wanted.head or "") else str(wanted.head)
+        if not is_sha(head):
+            hint = "give all 40 digits to take the earlier commit, or leave it out to take the new one"
+            raise EbmendError(f"the head of {pull.ref} is {pull.head_sha[:12]}, not {head}", hint)
+        try:
+            self.mirror.obtain(head)
+        except FetchError as error:
+            now = self.mirror.obtain_head(pull.number)
+            if now != head and wanted.head:
+                hint = "a force-push may have dropped it; leave the commit out to take the new head"
+                raise FetchError(f"commit {head[:12]} of {pull.ref} cannot be fetched", hint) from error
+            return now, [f"its head has just moved from {head[:12]} to {now[:12]}"] * (now != head)
+        return head, [f"its head is now {pull.head_sha[:12]}"] * (head != pull.head_sha)
+
+    def _changes(self, pull: PullRequest, head: str, tip: str | None) -> dict[str, Change]:
+        mirror = self.mirror
+        # For one that is merged, the branch as it was then is much nearer than its tip, and does not hold the head.
+        base = pull.base_sha if pull.state == "merged" or not tip else tip
+        mirror.obtain(base)
+        fork = mirror.fork_point(base, head)
+        if fork == head and (before := mirror.before_merge(base, head)):
+            fork = mirror.fork_point(before, head)
+        if fork and fork != head:
+            return mirror.changes(fork, head)
+        if not fork:
+            hint = f"its author must start the branch from {pull.base_ref}"
+            raise EbmendError(f"{pull.ref} has no history in common with {pull.base_ref}", hint)
+        # After a fast-forward only GitHub knows where the pull request began.
+        names = {item.get("filename") for item in self.github.pages(f"/repos/{pull.repo}/pulls/{pull.number}/files")}
+        return {name: Change(entry, entry) for name, entry in mirror.listing(head).items() if name in names}
+
+    def _hidden_findings(self, changes: dict[str, Change]) -> list[str]:
+        warnings = [
+            f"its change to {name} is not used: the target branch's lint settings count"
+            for name in changes
+            if _is_lint_settings(name)
+        ]
+        blobs = [entry.sha for pair in changes.values() for entry in pair if entry and entry.mode.startswith("100")]
+        blobs = [sha for sha, size in zip(blobs, self.mirror.sizes(blobs), strict=True) if size < 16 * fs.MIB]
+        comments = {}
+        for start in range(0, len(blobs), 200):
+            batch = blobs[start : start + 200]
+            for sha, content in zip(batch, self.mirror.contents(batch), strict=True):
+                comments[sha] = set(_IGNORE.findall(content)) if b"ebmend:" in content else set()
+        for name, (old, new) in changes.items():
+            if new and comments.get(new.sha, set()) - comments.get(old.sha if old else "", set()):
+                warnings.append(f"it adds an `ebmend: ignore` comment to {name}, which may hide findings")
+        return warnings
+
+
+def _is_lint_settings(name: str) -> bool:
+    return _LINT_SETTINGS in name.lower().split("/")
