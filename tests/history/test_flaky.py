@@ -97,3 +97,11 @@ def test_names_that_contain_each_other_are_kept_apart(past, number):
     past.add(results_of(**dict.fromkeys(names, "F")))
     past.add(results_of(**{name: "PS-"[len(name) % 3] for name in names}))
     assert [s.test.partition("::")[2] for s in past.ask(find_flaky).flaky] == names[2::3]
+
+
+def test_summary_that_also_counts_nameless_failures_proves_no_pass(past):
+    past.series("F")
+    quiet = results_of()
+    quiet.unnamed.update(passed=2, failed=1)
+    past.add(quiet)
+    assert verdict(past) == "broken"

@@ -55,7 +55,9 @@ def test_table_has_failures_first_and_filters_by_name_message_and_result(page, s
     assert page.texts(ROWS) == ["test_x.py::b", "test_x.py::d"]
     page.enter(".tests select", "k")
     assert page.texts(ROWS) == ["test_x.py::d"]
-    page.enter(".tests input", "absent")
+    page.enter(".tests input", "x.py::D")
+    assert page.texts(ROWS) == ["test_x.py::d"]
+    page.enter(".tests input", "[.*")
     assert page.texts(".tests output") == ["No test matches"]
 
 

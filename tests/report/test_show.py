@@ -46,9 +46,11 @@ def test_report_is_compared_with_the_build_before_it_and_keeps_that_elsewhere(ru
 
 def test_causes_are_kept_when_the_logs_are_gone(run, folder):
     run("report", "show", folder)
+    page = (folder / "report.html").read_text()
     (folder / "builds").rename(folder / "moved")
     done = run("report", "show", folder)
     assert done.out.startswith(f"FAILED: {WRONG}") and "only report.json was read" in done.err
+    assert (folder / "report.html").read_text() == page
 
 
 def test_files_outside_the_folder_are_neither_read_nor_written(run, tmp_path):

@@ -50,7 +50,7 @@ def command(recipe: str | None, host: str | None, clear_after: int, limit: int, 
     if found.broken:
         say()
         say(("Broken, not flaky:", "bold"))
-        rows = [(s.test, _tally(s.runs), (s.recipe, "dim")) for s in found.broken[: limit or None]]
+        rows = [(s.test, f"{_tally(s.runs)} on {_hosts(s)}", (s.recipe, "dim")) for s in found.broken[: limit or None]]
         history.print_table(rows, 2)
         _print_rest(found.broken, limit)
 
@@ -58,6 +58,11 @@ def command(recipe: str | None, host: str | None, clear_after: int, limit: int, 
 def _tally(count: Count) -> str:
     labels = ("passed", "failed", "passed only on a rerun")
     return ", ".join(f"{label} in {counted(n, 'run')}" for n, label in zip(count, labels, strict=True) if n)
+
+
+def _hosts(suspect: Suspect) -> str:
+    names = [on["host"] for on in suspect.platforms]
+    return ", ".join(names) if len(names) <= 3 else counted(len(names), "host")
 
 
 def _print_flaky(suspect: Suspect) -> None:

@@ -103,10 +103,11 @@ def against_hosts(
             headlines[cells] = evidence.headline if evidence else None
     rows = [row(tests, cells, headlines[cells]) for cells, tests in groups.items()]
     rows.sort(key=lambda r: (not {"fails", "passes"} <= set(r.cells), not r.separators, -len(r.tests)))
-    causes = [
-        stored.run.causes[0]["headline"] for stored in runs if stored.run.status == "failed" and stored.run.causes
-    ]
-    build = row([], cells_of([_BUILD_STATES.get(stored.run.status) for stored in runs]), causes[-1] if causes else None)
+    cells = cells_of([_BUILD_STATES.get(stored.run.status) for stored in runs])
+    # The cause that is shown belongs to the hosts that the facts are about.
+    failing = [column.latest for column, cell in zip(columns, cells, strict=True) if cell == "fails"]
+    failed = [run for run in failing or (stored.run for stored in runs) if run.status == "failed" and run.causes]
+    build = row([], cells, max(failed, key=lambda run: run.started).causes[0]["headline"] if failed else None)
     return Matrix(runs[0].run.recipe, columns, build, rows, len(all_runs) - len(runs))
 
 

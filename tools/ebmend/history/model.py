@@ -66,7 +66,7 @@ class Gaps(NamedTuple):
 
     def hide_a_pass(self, prefix: str) -> bool:
         """Whether a test of this suite that the run does not name has passed, as a summary line counted it."""
-        if not self.unnamed.get("passed"):
+        if not self.unnamed.get("passed") or self.unnamed.get("failed") or self.unnamed.get("error"):
             return False
         key = suite_key(prefix)
         return not any(not dead or key == dead or key.endswith("/" + dead) for dead in self.dead)

@@ -32,12 +32,13 @@ class Rendered(NamedTuple):
 
 def render_again(path: Path, history: Path, redactor: Redactor, progress: Progress = SILENT) -> Rendered:
     folder, report = load_report(path, redactor)
-    tables = {}
+    tables, lacks_names = {}, False
     for number, entry in enumerate(report["builds"]):
         if not was_attempted(entry):
             continue
         progress.status(f"{entry['recipe']} | reading its logs")
         if knows_better(folder, entry):
+            lacks_names |= bool(entry["totals"] and entry["totals"]["tests"])
             progress.warning(f"logs of {entry['recipe']} are missing from {folder}; only report.json was read")
         failed = set(entry["failed_tests"])
         results = triage_again(folder, entry, redactor)
@@ -59,4 +60,6 @@ def render_again(path: Path, history: Path, redactor: Redactor, progress: Progre
         "report.md": render_markdown(report),
         "report.html": render_html(report, tables),
     }
+    if lacks_names and (folder / "report.html").exists():  # it may be all that is left of the tests that passed
+        del files["report.html"]
     return Rendered(report, folder, files)

@@ -61,6 +61,7 @@ def stated_results(entry: Entry) -> Results:
         for test in tests:
             results.fail(*_parted(test.replace("\n", " ")), state)  # type: ignore[arg-type]
     results.unnamed.update({"passed": int(totals["passed"]), "skipped": int(totals["skipped"])})
+    results.unnamed["failed"] = max(int(totals["failed"] + totals["errors"]) - len(entry["failed_tests"]), 0)
     results.dead = dict.fromkeys(entry["dead_suites"])
     return results
 

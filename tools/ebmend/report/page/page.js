@@ -7,28 +7,46 @@ const STATES = {
 };
 
 async function unpack(packed) {
-  const text = atob(packed);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const raw = atob(packed);
+  const bytes = new Uint8Array(raw.length);
+  for (let i = 0; i < raw.length; i++) bytes[i] = raw.charCodeAt(i);
   const lines = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
   const byState = Object.fromEntries(Object.keys(STATES).map((mark) => [mark, []]));
   for (const line of lines.trimEnd().split("\n")) {
     const [suite, names, marks, pairs] = JSON.parse(line);
     const messages = new Map(pairs);
     names.forEach((name, i) => {
-      const id = suite + name;
-      const message = messages.get(name) ?? "";
-      byState[marks[i]].push({ id, message, mark: marks[i], words: (message ? `${id} ${message}` : id).toLowerCase() });
+      byState[marks[i]].push({ suite, name, mark: marks[i], message: pairs.length ? messages.get(name) : undefined });
     });
   }
-  return Object.values(byState).flat();
+  return [].concat(...Object.values(byState));
+}
+
+const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+// Looks for a word in a test's id or message. It builds no string for each test, which would take most of the time.
+function matcher(word) {
+  const anywhere = new RegExp(literal(word), "i");
+  const bySuite = new Map();
+  function forNames(suite) {
+    if (anywhere.test(suite)) return /^/;
+    const forms = [literal(word)];
+    for (let cut = 1; cut < word.length; cut++) {
+      if (suite.toLowerCase().endsWith(word.slice(0, cut))) forms.push(`^${literal(word.slice(cut))}`);
+    }
+    return forms.length > 1 ? new RegExp(forms.join("|"), "i") : anywhere;
+  }
+  return ({ suite, name, message }) => {
+    if (!bySuite.has(suite)) bySuite.set(suite, forNames(suite));
+    return bySuite.get(suite).test(name) || (message !== undefined && anywhere.test(message));
+  };
 }
 
 // Text only ever becomes textContent, so that a test's name can be no markup.
-function add(parent, tag, className, text) {
+function add(parent, tag, className, content) {
   const element = parent.appendChild(document.createElement(tag));
   element.className = className;
-  element.textContent = text.replace(/[\u202a-\u202e\u2066-\u2069]/g, "?");
+  element.textContent = content.replace(/[\u202a-\u202e\u2066-\u2069]/g, "?");
 }
 
 async function testTable(box) {
@@ -51,7 +69,7 @@ async function testTable(box) {
       const [label, tone] = STATES[test.mark];
       add(row.insertCell(), "span", `tag ${tone}`, label);
       const cell = row.insertCell();
-      add(cell, "code", "", test.id);
+      add(cell, "code", "", test.suite + test.name);
       if (test.message) add(cell, "div", "dim", test.message);
     }
     const [from, to, all] = [start + 1, start + page.length, found.length].map((n) => n.toLocaleString("en"));
@@ -61,9 +79,9 @@ async function testTable(box) {
   }
 
   function filter() {
-    const wanted = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const wanted = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(matcher);
     const marks = select.value;
-    found = tests.filter((test) => marks.includes(test.mark) && wanted.every((word) => test.words.includes(word)));
+    found = tests.filter((test) => marks.includes(test.mark) && wanted.every((matches) => matches(test)));
     show(0);
   }
 
