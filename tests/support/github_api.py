@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 
 from support import github_json as as_json
 from support.github_state import Gist, Pull
@@ -84,6 +85,12 @@ def _(fake, request):
 @route("GET REPO")
 def _(repo, request):
     return as_json.repository(repo, request.user)
+
+
+@route(r"GET /repos/([^/]+/[^/]+)/git/commits/(\w+)")
+def _(fake, request, name, sha):
+    seconds = _found(_found(fake.repos.get(name.lower())).git("log", "-1", "--format=%ct", sha, check=False))
+    return {"sha": sha, "committer": {"date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(int(seconds)))}}
 
 
 @route("POST REPO/forks", 202)

@@ -64,7 +64,8 @@ def issue(item):
         **_common(fake, item, f"repos/{item.repo.name}/issues/{item.number}", item.url, "comments events labels"),
         **{name: getattr(item, name) for name in ("number", "title", "body", "state", "state_reason", "closed_at")},
         "user": user(fake, item.user), "labels": list(map(_label, item.labels)), "comments": len(item.comments),
-        "assignee": None, "milestone": None, "locked": False, "author_association": "NONE",
+        "assignee": None, "milestone": None, "locked": False,
+        "author_association": "COLLABORATOR" if item.user and item.repo.is_writable_by(item.user) else "NONE",
         **({"pull_request": links} if isinstance(item, Pull) else {}),
         "repository_url": f"{fake.url}/repos/{item.repo.name}",
     }
