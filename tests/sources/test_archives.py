@@ -12,7 +12,7 @@ import pytest
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import FOLDER, Entry
 from ebmend.progress import Progress
-from ebmend.sources import archive, digests, index
+from ebmend.sources import archive, digests, index, inflate
 from ebmend.sources.index import ArchiveFiles
 from support.archives import settled, tar_bytes, write_archive, zip_bytes
 from support.recipes import sha256, write
@@ -88,7 +88,7 @@ def assert_as_tarfile_reads_it(path):
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT])
 @pytest.mark.parametrize("chunk", [1024, 1500, 1 << 20])
 def test_tar_is_read_as_tarfile_reads_it(format, chunk, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "_CHUNK", chunk)
+    monkeypatch.setattr(inflate, "_CHUNK", chunk)
     long = {"top/" + "n" * 200: "long\n", "top/far": Entry("link", None, b"t" * 200), "top/\udcff": "not UTF-8\n"}
     files = FILES if format == tarfile.USTAR_FORMAT else FILES | long
     assert_as_tarfile_reads_it(write_archive(tmp_path / "a.tar", files, format=format, hard_links={"h": "top/f.txt"}))
