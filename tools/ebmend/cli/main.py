@@ -48,7 +48,9 @@ _VERBS = {
     "build": ("build", "Install recipes with eb, and write a test report."),
     "triage": ("triage", "Say why a build or a test run failed."),
     "report": ("report", "Work with the reports of builds."),
+    "pr": ("pr", "Open and update pull requests, and read their test reports."),
     "history": ("history", "Keep results, and find what is flaky or depends on the host."),
+    "mend": ("mend", "Go from a report's failed tests to patches, and build again."),
     "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),
 }

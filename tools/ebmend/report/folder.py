@@ -30,7 +30,7 @@ from ebmend.rules import effects
 from ebmend.series.attempt import load_patch
 from ebmend.series.result import PatchResult
 
-_OWN_NAMES = ("report.json", "report.md", "report.html", ".work")
+_OWN_NAMES = ("report.json", "report.md", "report.html", "upload.json", ".work")
 _PULL_KEYS = ("number", "head_sha", "base_sha")
 
 

@@ -1,0 +1,205 @@
+"""`ebmend mend`"""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebmend.builds.session import Request
+from ebmend.cli import causes, options, terminal
+from ebmend.cli.build import WithEbOptions, exit_code
+from ebmend.cli.reports import print_report
+from ebmend.cli.terminal import counted, indented, say
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts, load_facts
+from ebmend.errors import EbmendError
+from ebmend.mend.plan import Plan, Planner
+from ebmend.mend.propose import SKIP, Proposal, Wishes
+from ebmend.mend.repeat import Repeat, repeat_of
+from ebmend.progress import Progress
+from ebmend.recipe.search import find_recipes
+from ebmend.report.building import Finished, build_and_report
+from ebmend.report.redact import Redactor
+from ebmend.report.saved import load_report
+from ebmend.rules import Metadata, same_test
+from ebmend.rules.catalog import rule_names
+from ebmend.series.changes import Changes
+from ebmend.series.membership import Membership
+from ebmend.triage.compare import compare
+from ebmend.triage.run import triage_build
+from ebmend.wording import did_you_mean
+
+
+@click.command("mend", cls=WithEbOptions)
+@click.argument("report_dir", metavar="REPORT_DIR [-- EB_OPTION...]", type=click.Path(path_type=Path))
+@click.option("--apply", is_flag=True, help="Add the patches to the recipes. Skips need --skip too.")
+@click.option("--rebuild", is_flag=True, help="Then build again, as the report's build did, and compare.")
+@click.option("--skip", "skips", multiple=True, metavar="TEST", help="Apply the skip for this failed test.")
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    type=click.Choice(rule_names()),
+    help="Use only these. skip-test applies every skip.",
+)
+@click.option("--reason", default="", help="Why, for the patches' descriptions. [from the cause]")
+@click.option("--link", default="", metavar="URL", help="Where this is reported upstream.")
+@click.option("--recipe", "recipes", multiple=True, type=click.Path(), help="The recipe, if not where the report says.")
+@click.option(
+    "--source", type=click.Path(exists=True, path_type=Path), metavar="ARCHIVE|DIR", help="Stands in for its source."
+)
+@click.option(
+    "--report-dir", "new_dir", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="For the rebuild."
+)
+@options.dry_run
+@options.with_settings(without=("arch",))
+@options.output_format()
+def command(
+    report_dir: Path,
+    eb_options: Sequence[str],
+    apply: bool,
+    rebuild: bool,
+    skips: Sequence[str],
+    rules: Sequence[str],
+    reason: str,
+    link: str,
+    recipes: Sequence[str],
+    source: Path | None,
+    new_dir: Path | None,
+    dry_run: bool,
+    settings: Settings,
+    output_format: str,
+) -> int:
+    """Propose a patch for each cause in a report that a rule can mend, with its evidence.
+
+    A skip hides a failure, so it is proposed, but applied only for the tests that --skip names.
+
+    \b
+    Examples:
+      ebmend mend report
+      ebmend mend report --apply --rebuild
+    """
+    if rebuild and not apply:
+        raise click.UsageError("--rebuild needs --apply")
+    redactor = Redactor(os.environ)
+    terminal.mask_with(redactor.text)
+    folder, report = load_report(report_dir, redactor)
+    repeat = repeat_of(report, settings, eb_options)
+    facts = load_facts(repeat.settings)
+    membership = Membership(facts, repeat.settings, Changes())
+    wishes = Wishes(Metadata(reason, link), lambda test: SKIP in rules or _is_among(test, skips), rules)
+    with terminal.progress() as progress:
+        planner = Planner(membership, wishes, find_recipes(recipes, facts.site), source, redactor, progress)
+        plans = planner.plans(folder, report)
+        _require_failed(skips, plans)
+        changes, applies = membership.changes, apply and not dry_run
+        if applies:
+            changes.commit()
+        if output_format == "text":
+            _print_plans(plans, changes, applied=applies, dry_run=dry_run)
+        rebuilt = _rebuild(plans, repeat, facts, new_dir, progress) if rebuild and applies and changes else None
+    comparisons = _comparisons(plans, rebuilt) if rebuilt else {}
+    if output_format == "json":
+        document = {"recipes": [_to_json(plan, applies, comparisons.get(plan.name)) for plan in plans]}
+        written = {"changed": [str(path) for path in changes.paths] * applies, "diff": changes.diff()}
+        again = rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report}
+        terminal.print_json({**document, **written, "rebuild": again})
+    elif rebuilt:
+        say()
+        print_report(*rebuilt)
+        for name, comparison in comparisons.items():
+            say()
+            say((f"{name}, against the build that was mended", "bold"))
+            causes.print_comparison(comparison)
+    if rebuilt:
+        return exit_code(rebuilt.report) or int(any(not plan.wanted for plan in plans))
+    return int(not all(plan.is_complete for plan in plans))
+
+
+def _is_among(test: str, names: Sequence[str]) -> bool:
+    return any(name == test or same_test(name, test) for name in names)
+
+
+def _require_failed(skips: Sequence[str], plans: Sequence[Plan]) -> None:
+    failed = [test for plan in plans for test in plan.found.failed_tests]
+    for name in skips:
+        if not any(_is_among(test, [name]) for test in failed):
+            hint = did_you_mean(name, failed) or "`ebmend patch generate skip-test` skips any test"
+            raise EbmendError(f"{name} did not fail in this report", hint)
+
+
+def _rebuild(plans: Sequence[Plan], repeat: Repeat, facts: Facts, folder: Path | None, progress: Progress) -> Finished:
+    paths = [plan.recipe for plan in plans if plan.recipe and plan.wanted]
+    words = ["ebmend", "build", *map(str, paths), *repeat.flags, "--", *repeat.options]
+    if repeat.left_out:
+        progress.warning(f"not taken over from the report: {shlex.join(repeat.left_out)}; repeat them after --")
+    progress.notice(f"\n{shlex.join(words)}")
+    request = Request(paths, repeat.options)
+    return build_and_report(request, facts, repeat.settings, command=words, folder=folder, progress=progress)
+
+
+def _comparisons(plans: Sequence[Plan], rebuilt: Finished) -> dict[str, dict[str, Any]]:
+    before = {plan.name: plan.found.results for plan in plans}
+    return {
+        entry["recipe"]: compare(triage_build(rebuilt.folder, entry).results, before[entry["recipe"]]).to_json()
+        for entry in rebuilt.report["builds"]
+        if entry["recipe"] in before
+    }
+
+
+def _to_json(plan: Plan, applied: bool, comparison: dict[str, Any] | None) -> dict[str, Any]:
+    return {
+        "recipe": plan.name,
+        "path": plan.recipe and str(plan.recipe),
+        "proposals": [proposal.to_json() | {"applied": applied and proposal.is_wanted} for proposal in plan.proposals],
+        "unmatched": [
+            {"cause": left.cause.to_json(), "tests": list(left.tests), "reason": left.reason} for left in plan.leftovers
+        ],
+        "notes": plan.notes,
+        "comparison": comparison,
+    }
+
+
+def _print_plans(plans: Sequence[Plan], changes: Changes, *, applied: bool, dry_run: bool) -> None:
+    if not plans:
+        say("the report has no failure to mend")
+    for plan in plans:
+        proposed = counted(len(plan.proposals), "patch", "patches")
+        say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
+        for proposal in plan.proposals:
+            _print_proposal(proposal)
+        for left in plan.leftovers:
+            say()
+            causes.print_causes([left.cause._replace(tests=left.tests).to_json()])
+            say(("  no patch: ", "warn"), left.reason)
+        for note in plan.notes:
+            say((f"note: {note}", "dim"))
+        say()
+    if dry_run:
+        terminal.print_diff(changes.diff())
+    elif applied:
+        for path in changes.paths:
+            say((f"{changes.verb(path):<8}", "good"), str(path))
+    elif changes:
+        say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
+
+
+def _print_proposal(proposal: Proposal) -> None:
+    say()
+    own = set(proposal.tests)
+    shown = [cause._replace(tests=tuple(t for t in cause.tests if t in own), remedy=None) for cause in proposal.causes]
+    causes.print_causes([cause.to_json() for cause in shown[:3]])
+    patch = proposal.patch
+    say()
+    say((patch.name, "bold"), (f" [{patch.rule}]", "dim"))
+    say(indented(patch.description, 2))
+    text = patch.data.decode(errors="replace")
+    terminal.print_diff(text[text.index("\n--- ") + 1 :])
+    for note in proposal.notes:
+        say((f"  note: {note}", "dim"))
+    if not proposal.is_wanted:
+        flags = shlex.join(word for test in proposal.tests for word in ("--skip", test))
+        say(("  a skip hides the failure, so it is applied only with: ", "warn"), flags)

@@ -1,0 +1,100 @@
+"""What to do about a report: for each recipe whose build failed, the patches to add and the causes that remain."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.errors import EbmendError
+from ebmend.mend.propose import Leftover, Proposal, Proposer, Wishes, could_be_mended, without_rule
+from ebmend.progress import Progress
+from ebmend.recipe.search import Finder, Layout, find_recipes
+from ebmend.report.analysis import Entry, masked, was_attempted
+from ebmend.report.redact import Redactor
+from ebmend.report.saved import Report
+from ebmend.rules import git_author, open_recipe
+from ebmend.series.membership import Membership, Placing
+from ebmend.triage.model import Triage
+from ebmend.triage.run import triage_build
+
+
+class Plan(NamedTuple):
+    """For one recipe."""
+
+    name: str
+    recipe: Path | None
+    """None if there is nothing that a patch could mend, so that it was not looked for."""
+    found: Triage
+    proposals: list[Proposal]
+    leftovers: list[Leftover]
+    notes: list[str]
+
+    @property
+    def wanted(self) -> list[Proposal]:
+        return [proposal for proposal in self.proposals if proposal.is_wanted]
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.leftovers and all(proposal.is_wanted for proposal in self.proposals)
+
+
+class Planner(NamedTuple):
+    membership: Membership
+    """Collects the changes that the wanted proposals make. The caller decides whether they are written."""
+    wishes: Wishes
+    recipes: Sequence[Path]
+    """Where the report's recipes are on this machine."""
+    source: Path | None
+    redactor: Redactor
+    progress: Progress
+
+    def plans(self, folder: Path, report: Report) -> list[Plan]:
+        triaged = [
+            (entry, masked(triage_build(folder, entry), self.redactor))
+            for entry in report["builds"]
+            if was_attempted(entry)
+        ]
+        failed = [(entry, found) for entry, found in triaged if found.causes]
+        return [self._plan(entry, found, is_only=len(failed) == 1) for entry, found in failed]
+
+    def _locate(self, entry: Entry, *, is_only: bool) -> Path:
+        named = [path for path in self.recipes if path.name == entry["recipe"]]
+        if named or (is_only and len(self.recipes) == 1):
+            return (named or self.recipes)[0]
+        path = Path(entry["path"])
+        if path.suffix == ".eb" and path.is_file():
+            return path
+        try:
+            return find_recipes([path.name], self.membership.facts.site)[0]
+        except EbmendError as error:
+            raise EbmendError(f"the report's recipe {path} is not on this machine", "name it with --recipe") from error
+
+    def _plan(self, entry: Entry, found: Triage, *, is_only: bool) -> Plan:
+        if not could_be_mended(found):
+            return Plan(entry["recipe"], None, found, [], [*map(without_rule, found.causes)], [])
+        membership, path = self.membership, self._locate(entry, is_only=is_only)
+        finder = Finder(membership.read(path), membership.facts.site, membership.settings)
+        notes = []
+        if entry["sha256"] not in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
+            notes.append(f"{path.name} has changed since it was built, so some of this may be mended already")
+        wishes = self.wishes._replace(metadata=replace(self.wishes.metadata, author=git_author(path.absolute().parent)))
+        self.progress.status(f"{path.name} | trying the rules")
+        with open_recipe(finder, membership.settings, self.source, self.progress) as sources:
+            proposer = Proposer(found, sources, wishes)
+            proposer.run()
+            notes += sources.notes
+        self.progress.status(None)
+        home = Layout.around(path).home_of_patches(finder.recipe)
+
+        def stored(name: str) -> bytes | None:
+            places = [*map(Path, finder.candidates(name)), home / name]
+            return next(filter(None, map(membership.changes.read, places)), None)
+
+        proposals = []
+        for proposal in proposer.proposals:
+            patch = proposal.patch.named_freely(stored)
+            proposals.append(proposal._replace(patch=patch))
+            if proposal.is_wanted:
+                notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))
+        return Plan(path.name, path, found, proposals, proposer.leftovers, notes)
