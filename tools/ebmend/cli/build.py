@@ -50,6 +50,8 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
     help="Use the easyblocks that these pull requests change. A number is one of easybuild-easyblocks.",
 )
 @options.repo
+@click.option("--upload-test-report", is_flag=True, help="Put the report in a gist, and comment on the pull requests.")
+@options.public_gist
 @click.option(
     "--report-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -71,6 +73,8 @@ def command(
     from_pr: Sequence[str],
     easyblocks_from_pr: Sequence[str],
     repo: str,
+    upload_test_report: bool,
+    public_gist: bool,
     report_dir: Path | None,
     stall_after: float,
     settings: Settings,
@@ -82,12 +86,18 @@ def command(
 
     \b
     Examples:
-      ebmend build --from-pr 15073 -- --robot
+      ebmend build --from-pr 15073 --upload-test-report -- --robot
       ebmend build PyTorch-2.6.0-foss-2024a.eb --report-dir report -- --robot --parallel 16
     """
     if not recipes and not from_pr:
         raise click.UsageError("name recipes, or use --from-pr")
+    if public_gist and not upload_test_report:
+        raise click.UsageError("--public-gist needs --upload-test-report")
     terminal.mask_with(Redactor(os.environ).text)
+    if upload_test_report:
+        from ebmend.cli import report_upload
+
+        github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr))
     facts = load_facts(settings)
     if from_pr or easyblocks_from_pr:
         from ebmend.cli.pulls import open_pulls
@@ -112,6 +122,9 @@ def command(
         terminal.say(f"report: {folder / 'report.md'}", error=True)
     else:
         print_report(report, folder)
+    if upload_test_report:
+        stopped, quiet = report["status"] == "interrupted", output_format == "json"
+        report_upload.after_build(folder, github, repo=repo, public=public_gist, interrupted=stopped, quiet=quiet)
     return exit_code(report)
 
 

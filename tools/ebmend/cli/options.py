@@ -43,6 +43,7 @@ from_pr = click.option(
     metavar="N,...",
     help="Take the recipes that these pull requests change, by number or URL. Names replace that list.",
 )
+public_gist = click.option("--public-gist", is_flag=True, help="List the gist in public. [only its link leads to it]")
 
 _SETTINGS = {
     "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),

@@ -6,6 +6,7 @@ from ebmend.cli.main import LazyGroup
 
 _VERBS = {
     "show": ("report_show", "Triage a saved report again, and render it."),
+    "upload": ("report_upload", "Put a saved report in a gist, and comment on its pull requests."),
 }
 
 

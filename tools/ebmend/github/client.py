@@ -176,13 +176,16 @@ class GitHub:
             raise self._not_github(path)
         return data
 
+    def _is_home(self, url: str) -> bool:
+        return urlsplit(url.lower())[:2] == urlsplit(self.url.lower())[:2]
+
     def _exchange(self, method: str, url: str, body: Json | None) -> tuple[int, Reply]:
         known = self._remembered.get(url) if method == "GET" else None
         payload = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         target = url
         for _ in range(_MOST_REDIRECTS):
             headers = dict(_HEADERS)
-            if self.token and urlsplit(target.lower())[:2] == urlsplit(self.url.lower())[:2]:
+            if self.token and self._is_home(target):
                 headers["Authorization"] = f"Bearer {self.token.value}"
             if known:
                 headers["If-None-Match"] = known.headers["etag"]
@@ -192,6 +195,8 @@ class GitHub:
             if status not in (301, 302, 307, 308) or "location" not in answered:
                 break
             target = urljoin(target, answered["location"])
+            if method != "GET" and not self._is_home(target):  # a report is no more for another host than the token
+                break
         if status == 304 and known:
             return 200, Reply(known.data, {**known.headers, **answered})
         try:

@@ -1,5 +1,6 @@
 """One comment that is kept up to date: `put_comment(github, ref, marker("status"), text)`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
@@ -14,7 +15,7 @@ LONGEST_COMMENT = 65_536
 class Posted:
     id: int
     url: str
-    action: Literal["created", "updated", "unchanged"]
+    action: Literal["created", "updated", "unchanged", "kept"]
 
 
 def marker(kind: str, **keys: str) -> str:
@@ -37,8 +38,13 @@ def list_comments(github: GitHub, ref: PullRef) -> list[Json]:
     return list(github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments"))
 
 
-def put_comment(github: GitHub, ref: PullRef, mark: str, text: str) -> Posted:
-    """Update the token user's comment with this marker, or create it. Calling it again never gives a second one."""
+def put_comment(
+    github: GitHub, ref: PullRef, mark: str, text: str, *, keep: Callable[[Json], bool] | None = None
+) -> Posted:
+    """Update the token user's comment with this marker, or create it. Calling it again never gives a second one.
+
+    `keep` says whether the comment that is there should stay as it is.
+    """
     body = marked(text, mark)
     if len(body) > LONGEST_COMMENT:
         raise GitHubError(f"a comment of {len(body)} characters is too long for GitHub", "report on less at once")
@@ -61,6 +67,8 @@ def put_comment(github: GitHub, ref: PullRef, mark: str, text: str) -> Posted:
     if comment := only_one():
         if comment["body"] == body:
             return Posted(comment["id"], comment["html_url"], "unchanged")
+        if keep and keep(comment):
+            return Posted(comment["id"], comment["html_url"], "kept")
         try:
             github.patch(f"/repos/{ref.repo}/issues/comments/{comment['id']}", {"body": body})
             return Posted(comment["id"], comment["html_url"], "updated")

@@ -1,5 +1,7 @@
 """Where the API is, and where the token for it comes from."""
 
+import configparser
+import contextlib
 import os
 import re
 import shutil
@@ -48,13 +50,24 @@ def find_token(url: str, github_user: str | None = None) -> Token | None:
             return _checked(value, name)
     if value := _output_of("gh", "auth", "token", "--hostname", web_host(url)):
         return _checked(value, "`gh auth token`")
-    user = os.environ.get("EASYBUILD_GITHUB_USER") or github_user
     # eb talks to github.com only, so its token is not for any other host.
-    if user and url == DEFAULT_API_URL:
+    if url == DEFAULT_API_URL and (user := github_user or _easybuild_user()):
         for python in (sys.executable, os.environ.get("EB_PYTHON") or "python3"):
             if value := _output_of(python, "-c", _READ_KEYRING, _KEYRING_SERVICE, user):
                 return _checked(value, f"EasyBuild's keyring entry for {user}")
     return None
+
+
+def _easybuild_user() -> str | None:
+    """eb's setting `github-user`, read here since an upload needs no eb."""
+    if user := os.environ.get("EASYBUILD_GITHUB_USER"):
+        return user
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    files = os.environ.get("EASYBUILD_CONFIGFILES") or f"{home}/easybuild/config.cfg"
+    config = configparser.ConfigParser(interpolation=None, strict=False)
+    with contextlib.suppress(configparser.Error, ValueError):
+        config.read(files.split(","))
+    return next(filter(None, (section.get("github-user") for section in config.values())), None)
 
 
 def _checked(value: str, source: str) -> Token:

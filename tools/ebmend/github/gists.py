@@ -1,0 +1,78 @@
+"""One gist that is kept up to date, and found again by a key in its description."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from ebmend.github.client import GitHub, Json
+
+LARGEST_FILE = 1_000_000
+"""In bytes. The API cuts a larger file when it is read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    key: str
+    title: str
+    files: Mapping[str, str]
+    public: bool
+
+    @property
+    def description(self) -> str:
+        return f"{self.title} [ebmend:{self.key}]"
+
+    def describes(self, gist: Json) -> bool:
+        return bool((gist.get("description") or "").endswith(f"[ebmend:{self.key}]"))
+
+    def to_json(self) -> Json:
+        files = {name: {"content": text} for name, text in self.files.items()}
+        return {"description": self.description, "public": self.public, "files": files}
+
+
+@dataclass(frozen=True, slots=True)
+class Gist:
+    id: str
+    url: str
+    public: bool
+    action: Literal["created", "updated", "unchanged"]
+
+
+def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: datetime) -> Gist:
+    """Update the token user's gist with this key, or create it. `known_id` spares the search."""
+
+    def mine() -> list[Json]:
+        since = not_before.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+        return [gist for gist in github.pages("/gists", since=since) if draft.describes(gist)]
+
+    def read(name: str | None) -> Json | None:
+        gist = github.find(f"/gists/{name}") if name and re.fullmatch(r"\w+", name, re.ASCII) else None
+        return gist if gist and draft.describes(gist) and github.is_mine({"user": gist.get("owner")}) else None
+
+    if gist := read(known_id) or read(next((gist["id"] for gist in mine()), None)):
+        old = {name: (file or {}).get("content") for name, file in (gist.get("files") or {}).items()}
+        if old == draft.files:
+            return _result(gist, "unchanged")
+        files = dict.fromkeys(old) | draft.to_json()["files"]
+        github.patch(f"/gists/{gist['id']}", {"description": draft.description, "files": files})
+        return _result(gist, "updated")
+
+    lost_replies = 0
+
+    def after_lost_reply() -> Json | None:
+        nonlocal lost_replies
+        lost_replies += 1
+        return next(iter(mine()), None)
+
+    gist = github.create("/gists", draft.to_json(), find=after_lost_reply)
+    for other in (
+        mine() if lost_replies else ()
+    ):  # the lost request may have been slow, and have landed after the search
+        if other["id"] != gist["id"]:
+            github.delete(f"/gists/{other['id']}")
+    return _result(gist, "created")
+
+
+def _result(gist: Json, action: Literal["created", "updated", "unchanged"]) -> Gist:
+    return Gist(gist["id"], gist["html_url"], bool(gist.get("public")), action)

@@ -1,0 +1,206 @@
+"""A report as a comment on a pull request: the five lines that eb posts, and then what ebmend adds.
+
+The last two lines are hidden. One has the facts of the run, which `read_stamp` gives back. The other is the marker by
+which a rerun on the same host and commit finds the comment.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from ebmend.github.comments import LONGEST_COMMENT, marked, marker
+from ebmend.report import words
+from ebmend.report.analysis import Entry
+from ebmend.report.markdown import code, fenced, folded
+from ebmend.report.saved import Report
+
+Pull = dict[str, Any]
+"""One of a report's `pull_requests`."""
+
+_SHOWN_TESTS = 5
+_STAMP = re.compile(r"^<!-- ebmend:run (.*) -->\s+<!-- ebmend:report (.*) -->\s*\Z", re.M)
+
+
+class _Room(NamedTuple):
+    """How many of each are given."""
+
+    builds: int
+    causes: int
+    tests: int
+    excerpt_lines: int
+
+
+_ROOMS = (
+    _Room(20, 5, 100, 25),
+    _Room(20, 3, 30, 12),
+    _Room(10, 2, 10, 6),
+    _Room(3, 1, 5, 3),
+    _Room(1, 1, 2, 0),
+    _Room(0, 0, 0, 0),
+)
+
+
+class Stamp(NamedTuple):
+    commit: str
+    started: str
+    status: str
+    cause: str | None
+
+
+def read_stamp(body: str) -> Stamp | None:
+    """None for a comment that is not one of ebmend's test reports."""
+    if not (found := _STAMP.search("\n".join(body.rstrip().split("\n")[-3:]))):
+        return None
+    fields = {name: unquote(value) for name, value in re.findall(r"(?<!\S)(\w+)=(\S*)", " ".join(found.groups()))}
+    return Stamp(
+        fields.get("commit", ""), fields.get("started", ""), fields.get("status", ""), fields.get("cause") or None
+    )
+
+
+def comment_marker(report: Report, pull: Pull) -> str:
+    """One host may build in several containers, so the operating system counts too."""
+    host = report["host"]
+    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=pull["head_sha"][:64])
+
+
+def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str:
+    """The text without its marker, short enough for both to fit."""
+    cause = (words.lead(report) or "")[:200]
+    stamp = marker("run", started=report["started"], status=report["status"], cause=cause)
+    opening = [_known_lines(report, login, gist_url), *_tested(report, pull)]
+    for room in _ROOMS:
+        text = "\n\n".join([*opening, *_details(report, room), stamp])
+        # Counted in bytes, since it is not documented what GitHub takes for a character.
+        if len(marked(text, comment_marker(report, pull)).encode()) <= LONGEST_COMMENT:
+            break
+    return text
+
+
+def _known_lines(report: Report, login: str, gist_url: str) -> str:
+    count, total = Counter(build["status"] for build in report["builds"]), len(report["builds"])
+    ignoring = "(with --ignore-test-failure) " if count["tests-ignored"] else ""
+    built, tried = count["success"] + count["tests-ignored"], total - count["nothing-built"]
+    return (
+        f"Test report by @{login}\n"
+        f"**{words.verdict(report)}**\n"
+        f"Build succeeded {ignoring}for {built} out of {tried} (total: {_as_eb_tells_time(report['seconds'])})"
+        f" ({total} easyconfigs in total)\n"
+        f"{_host_line(report['host'])}\n"
+        f"See {gist_url} for a full test report."
+    )
+
+
+def _as_eb_tells_time(seconds: float) -> str:
+    hours, rest = divmod(int(seconds), 3600)
+    parts = [
+        words.counted(*part).replace(",", "") for part in ((hours, "hour"), (rest // 60, "min"), (rest % 60, "sec"))
+    ]
+    return " ".join(parts[0 if hours else 1 if rest >= 60 else 2 :])
+
+
+def _plain(text: str) -> str:
+    """For the one line that cannot be code. `CPU @ 2.40GHz` mentions nobody."""
+    return re.sub(r"[^\w .,()/+@-]|@(?! )", "?", " ".join(text.split())[:120])
+
+
+def _host_line(host: dict[str, Any]) -> str:
+    system = f"{host['kernel'].partition(' ')[0]} {host['os']}"
+    facts = [system, host["arch"], f"{host['cpu'][:80]} ({host['microarchitecture']})"]
+    facts += [f"{count} x {name}" for name, count in Counter(host["gpus"]).most_common(8)]
+    facts += [host["gpu_driver"]] if host["gpus"] and host["gpu_driver"] else []
+    return f"{_plain(host['name'])} - {', '.join(map(_plain, facts))}, Python {_plain(host['python'])}"
+
+
+def _short(text: str, most: int = 300) -> str:
+    return text if len(text) <= most else text[:most] + " ..."
+
+
+def _code(text: str) -> str:
+    return code(_short(text))
+
+
+def _tested(report: Report, pull: Pull) -> Iterator[str]:
+    others = [other for other in report.get("pull_requests", ()) if other != pull]
+    lines = [f"Tested commit {_plain(pull['head_sha'])}"]
+    if pull.get("tree"):
+        lines[0] += f" ({_code(words.pull_request(pull).partition(': ')[2])})"
+    lines += [f"Together with {_code(words.pull_request(other))}" for other in others[:10]]
+    yield "\n".join(lines)
+
+
+def _details(report: Report, room: _Room) -> Iterator[str]:
+    builds = [build for _, build in words.telling_first(report)]
+    told = [build for build in builds if build["status"] not in ("nothing-built", "skipped") and _has_news(build)]
+    # A new failure is what the pull request may have caused.
+    told.sort(key=lambda build: not (build["comparison"] or {}).get("new_failures"))
+    for build in told[: room.builds]:
+        yield f"**{_code(build['recipe'])}**: {words.outcome(build)}"
+        yield from _causes(build, room)
+        yield from _tests(build, room)
+    if rest := told[room.builds :]:
+        yield f"The full report has {words.counted(len(rest), 'more build')}."
+    for status, label in (("skipped", "Skipped"), ("nothing-built", "Not built, so not tested")):
+        if names := [build["recipe"] for build in builds if build["status"] == status]:
+            yield _listing(label, names, room)
+
+
+def _has_news(build: Entry) -> bool:
+    return bool(build["status"] != "success" or build["causes"] or words.totals(build) or words.weakened(build))
+
+
+def _causes(build: Entry, room: _Room) -> Iterator[str]:
+    causes = build["causes"]
+    for cause in causes[: room.causes]:
+        notes = [words.word(cause["kind"]), *["new"] * words.is_new(cause, build)]
+        notes += [words.counted(len(cause["tests"]), "test")] if cause["tests"] else []
+        yield f"Cause: {_code(cause['headline'])} ({', '.join(notes)})"
+        if room.excerpt_lines and (lines := cause.get("excerpt", "").splitlines()):
+            if len(lines) > room.excerpt_lines:  # a compiler's error is at the start, and a traceback's at the end
+                half = room.excerpt_lines // 2
+                lines = [*lines[:half], "...", *lines[-half:]]
+            yield folded("Excerpt", fenced("\n".join(map(_short, lines))))
+    if rest := causes[room.causes :]:
+        yield f"The full report has {words.counted(len(rest), 'more cause')}."
+    if not causes and build["error"]:
+        yield f"eb's error: {_code(build['error'])}"
+
+
+def _tests(build: Entry, room: _Room) -> Iterator[str]:
+    comparison, known = build["comparison"], build["known_flaky"]
+    if totals := words.totals(build):
+        yield f"{totals}."
+    listed: set[str] = set()
+    if comparison and comparison["base"]["tests"]:
+        yield f"Compared with the last build, on {words.base(comparison, _code)}: {words.news(comparison)}."
+        for label, tests, count in words.changes(comparison):
+            if tests is not comparison["added"] and tests is not comparison["removed"]:
+                is_new = tests is comparison["new_failures"]
+                yield _listing(label.capitalize(), tests, room, count=count, known=known, fold=not is_new)
+        listed = {*comparison["new_failures"], *comparison["still_failing"]}
+    if failed := [test for test in build["failed_tests"] if test not in listed]:
+        yield _listing("Failed", failed, room, known=known)
+    if build["dead_suites"]:
+        yield _listing("Did not run to the end, so the count is unknown", build["dead_suites"], room)
+    if build["flaky_tests"]:
+        yield _listing("Failed, and then passed", build["flaky_tests"], room, fold=True)
+    if words.weakened(build):
+        yield f"{words.weakened_title(build)}."
+
+
+def _listing(
+    label: str, names: Sequence[str], room: _Room, *, count: int = 0, known: Sequence[str] = (), fold: bool = False
+) -> str:
+    """A few names in the open, and the others folded."""
+    count = max(count, len(names))
+    lines = [f"- {_code(name)}{' (known to be flaky)' * (name in known)}" for name in names[: room.tests]]
+    if count > len(lines):
+        lines.append(f"- and {count - len(lines):,} more")
+    title = f"{label} ({count:,})"
+    if fold:
+        return folded(title, "\n".join(lines))
+    if len(lines) <= _SHOWN_TESTS + 2:
+        return "\n".join([f"{title}:", *lines])
+    rest = folded(f"{count - _SHOWN_TESTS:,} more", "\n".join(lines[_SHOWN_TESTS:]))
+    return "\n".join([f"{title}:", *lines[:_SHOWN_TESTS], "", rest])

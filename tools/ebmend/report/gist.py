@@ -1,0 +1,90 @@
+"""The files of a report's gist, each small enough to be read back whole."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ebmend.github.gists import LARGEST_FILE
+from ebmend.report import words
+from ebmend.report.excerpt import last_lines
+from ebmend.report.markdown import render_markdown
+from ebmend.report.redact import Redactor
+from ebmend.report.saved import Report
+
+# GitHub shows a gist's files in the order of their names.
+MARKDOWN_NAME = "ebmend-report.md"
+
+_MOST_LOGS = 20
+_LOG_LINES = 500
+_NEVER_CUT = ("builds", "pull_requests", "gpus")
+_CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
+
+
+def gist_files(report: Report, folder: Path, redactor: Redactor) -> dict[str, str]:
+    """`report` must be masked already. Logs were masked when they were stored, and are once more."""
+    files = {MARKDOWN_NAME: _markdown(report), "report.json": _json(report)}
+    for name, path in _logs(report, folder):
+        with contextlib.suppress(OSError):
+            if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, redactor.text)).strip():
+                files[name] = text.replace("\0", "?") + "\n"
+    return files
+
+
+def _logs(report: Report, folder: Path) -> Iterator[tuple[str, Path]]:
+    for number, build in words.telling_first(report):
+        if words.build_tone(build) == "good" or build["status"] in ("nothing-built", "skipped"):
+            continue
+        recipe = re.sub(r"[^\w.+-]", "_", build["recipe"].removesuffix(".eb"), flags=re.ASCII)[:100]
+        for log in ("command.log", "easybuild.log" if "easybuild.log" in build["logs"] else "console.log"):
+            # Only `builds/` is known to be masked, and the folder may be one that holds other things too.
+            path = Path(os.path.realpath(folder / build["logs"].get(log, "")))
+            if path.is_relative_to(Path(os.path.realpath(folder), "builds")) and path.is_file():
+                yield f"tail-{number + 1}-{recipe}-{log}", path
+
+
+def _markdown(report: Report) -> str:
+    text = render_markdown(report).encode()
+    if len(text) <= LARGEST_FILE:
+        return text.decode()
+    lines = text[: LARGEST_FILE - 200].decode(errors="ignore").split("\n")[:-1]
+    fence, end = "", 0
+    for number, line in enumerate(lines):
+        if fence:
+            fence = "" if line == fence else fence
+        elif opening := re.fullmatch("(```+)text", line):
+            fence = opening[1]
+        elif line.startswith(("#", "<details>", "| ")):
+            end = number
+    return "\n".join([*lines[:end], "", _CUT_NOTE, ""])
+
+
+def _json(report: Report) -> str:
+    for version in _ever_smaller(report):
+        if len(text := json.dumps(version, indent=1) + "\n") <= LARGEST_FILE:
+            return text
+    return json.dumps({"format_version": report["format_version"], "status": report["status"], "cut": _CUT_NOTE})
+
+
+def _ever_smaller(report: Report) -> Iterator[Report]:
+    """Each still follows the schema, and its totals stay true."""
+    yield report
+    builds = [build | {"patches": [p | {"hunks": []} for p in build["patches"]]} for build in report["builds"]]
+    report = report | {"builds": builds, "cut": _CUT_NOTE}
+    for most in (3000, 1000, 300, 100, 30, 10):
+        yield _capped(report, most)
+    report = _capped(report, 10)
+    builds = [build for _, build in words.telling_first(report)]
+    while builds := builds[: len(builds) // 2]:
+        yield report | {"builds": builds}
+
+
+def _capped(value: Any, most: int, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _capped(item, most, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_capped(item, most) for item in (value if name in _NEVER_CUT else value[:most])]
+    return value[: 100 * most] if isinstance(value, str) else value
