@@ -25,6 +25,9 @@ def _description():
     for name in ("pull-request", "pull-request-simple"):
         head = description["components"]["schemas"][name]["properties"]["head"]["properties"]
         head["repo"] = {"anyOf": [{"type": "null"}, head["repo"]]}
+    # Its prose says that null deletes a gist's file, and its schema forgets that too.
+    edit = description["paths"]["/gists/{gist_id}"]["patch"]["requestBody"]["content"]["application/json"]["schema"]
+    edit["anyOf"][1]["properties"]["files"]["additionalProperties"]["type"] = ["object", "null"]
     return description
 
 
