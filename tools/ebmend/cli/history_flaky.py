@@ -22,25 +22,50 @@ _TRACE_LINES = 8
     help=f"The passes in a row that clear a test; as many failures make it broken. [{STREAK}]",
 )
 @click.option("-n", "--limit", type=click.IntRange(0), default=20, metavar="N", help="Tests to print; 0 for all. [20]")
+@click.option("--issues", is_flag=True, help="Show how to bring --repo to one issue for each flaky test.")
+@options.required_repo
+@click.option("--yes", is_flag=True, help="Open, update and close those issues; --limit new ones at most.")
 @options.output_format()
-def command(recipe: str | None, host: str | None, clear_after: int, limit: int, output_format: str) -> None:
+def command(
+    recipe: str | None,
+    host: str | None,
+    clear_after: int,
+    limit: int,
+    issues: bool,
+    repo: str | None,
+    yes: bool,
+    output_format: str,
+) -> None:
     """List tests that both passed and failed with the same recipe and patches, on the same host.
 
     RECIPE is a name, the start of one, or a glob.
 
     \b
-    Example:
+    Examples:
       ebmend history flaky PyTorch-2.6
+      ebmend history flaky --issues --repo our-site/easyconfigs --yes
     """
+    if issues and not repo:
+        raise click.UsageError("--issues needs --repo OWNER/NAME, the repository to file them in")
+    if issues and host:
+        raise click.UsageError("--issues cannot go with --host: a test that cleared there may be flaky elsewhere")
+    if not issues and (repo or yes):
+        raise click.UsageError("--repo and --yes go with --issues")
     found = Verdicts([], [], [])
     with history.selected(recipe, host) as (past, chosen):
         for runs in chosen:
             for every, more in zip(found, find_flaky(past, runs, clear_after), strict=True):
                 every += more
     total = sum(map(len, chosen))
+    filed = {}
+    if repo:
+        from ebmend.cli.history_issues import keep_issues
+
+        filed = keep_issues(found, repo, confirmed=yes, limit=limit, as_text=output_format == "text")
     if output_format == "json":
         lists = {name: [suspect.to_json() for suspect in suspects] for name, suspects in found._asdict().items()}
-        terminal.print_json({"runs": total, **lists})
+        terminal.print_json({"runs": total, **lists, **filed})
+    if output_format == "json" or issues:
         return
     summary = f"{counted(len(found.flaky), 'flaky test')} in {counted(total, 'run')}"
     say((summary, "warn" if found.flaky else "good"), f"; {len(found.broken):,} broken, {len(found.cleared):,} cleared")

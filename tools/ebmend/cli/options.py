@@ -23,8 +23,8 @@ jobs = click.option(
 dry_run = click.option("--dry-run", is_flag=True, help="Print the changes as a diff, and write nothing.")
 
 
-def _owner_and_name(ctx: click.Context, parameter: click.Parameter, text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w-]*/(?!\.\.?\Z)[\w.-]+", text, re.ASCII):
+def _owner_and_name(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"[A-Za-z0-9][\w-]*/(?!\.\.?\Z)[\w.-]+", text, re.ASCII):
         raise click.BadParameter("write it as OWNER/NAME")
     return text
 
@@ -35,6 +35,12 @@ repo = click.option(
     callback=_owner_and_name,
     metavar="OWNER/NAME",
     help="The repository on GitHub. [easybuilders/easybuild-easyconfigs]",
+)
+required_repo = click.option(
+    "--repo", callback=_owner_and_name, metavar="OWNER/NAME", help="The repository on GitHub. It has no default."
+)
+fork = click.option(
+    "--fork", callback=_owner_and_name, metavar="OWNER/NAME", help="Where to push. [your fork, made if you have none]"
 )
 
 from_pr = click.option(

@@ -1,0 +1,1 @@
+from support.github import github  # noqa: F401

@@ -1,0 +1,81 @@
+"""What `ebmend pr new` and `ebmend pr update` share."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from ebmend.cli import terminal
+from ebmend.cli.terminal import counted, say
+from ebmend.config import Settings
+from ebmend.lint.selection import Selection
+
+if TYPE_CHECKING:
+    from ebmend.pulls.proposing import Outcome, Proposer
+
+
+def _not_blank(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty")
+    if value and parameter.name == "title" and (len(value) > 256 or "\n" in value):
+        raise click.BadParameter("GitHub takes one line of 256 characters at most")
+    return value and value.strip()
+
+
+files = click.argument("files", nargs=-1, metavar="RECIPE|PATCH|DIR...", type=click.Path())
+remove = click.option("--remove", multiple=True, metavar="NAME", help="Delete this file of the repository.")
+title = click.option("--title", callback=_not_blank, help="The title of the pull request.")
+message = click.option("-m", "--message", callback=_not_blank, help="The commit message. [names the files]")
+dry_run = click.option("--dry-run", is_flag=True, help="Lint and print the diff, and change nothing on GitHub.")
+
+
+@contextlib.contextmanager
+def proposer(settings: Settings, selection: Selection, dry_run: bool) -> Iterator["Proposer"]:
+    from ebmend.eb.facts import load_facts
+    from ebmend.github.client import GitHub
+    from ebmend.pulls.proposing import Proposer
+
+    facts = load_facts(settings)
+    with terminal.progress() as progress:
+        github = GitHub.connect(progress=progress)
+        if not dry_run:
+            _ = github.user  # a bad token should not show only after the download
+        yield Proposer(github, facts, settings, selection, progress, dry_run)
+
+
+def show(outcome: "Outcome", output_format: str) -> int:
+    """Returns the exit code."""
+    if output_format == "json":
+        terminal.print_json(outcome.to_json())
+    else:
+        _print(outcome)
+    return int(outcome.action == "lint-failed")
+
+
+def _print(outcome: "Outcome") -> None:
+    from ebmend.cli.verdicts import print_findings
+
+    if outcome.action == "dry-run":
+        terminal.print_diff(outcome.diff)
+    for change in outcome.files:
+        say((f"{change.action:<8}", "dim"), change.path)
+    print_findings(outcome.findings)
+    if outcome.action == "lint-failed":
+        errors = counted(sum(finding.severity == "error" for finding in outcome.findings), "error")
+        say((f"{errors} in {outcome.repo} with these files, so nothing was pushed", "bad"))
+        say(("hint: `ebmend lint --fix` mends some in your own files; --ignore RULE lets one pass", "dim"))
+        return
+    say(("title   ", "dim"), outcome.title)
+    if outcome.files:
+        say(("commit  ", "dim"), outcome.message)
+    say(
+        ("branch  ", "dim"),
+        f"{outcome.branch} of {outcome.fork or 'a new fork'}, into {outcome.base} of {outcome.repo}",
+    )
+    last = {
+        "dry-run": "dry run: nothing was sent" + (f" to {outcome.url}" if outcome.url else ""),
+        "unchanged": f"{outcome.url} has these files already",
+        "already-open": f"{outcome.url} is already open with these files",
+    }
+    say((last.get(outcome.action, f"{outcome.action} {outcome.url}"), "bold"))

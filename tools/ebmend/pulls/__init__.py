@@ -1,0 +1,1 @@
+"""Pull requests and issues: what is proposed, what was reported on them, and what ebmend says there."""

@@ -1,0 +1,66 @@
+"""Ask GitHub for all that goes into the status of a pull request."""
+
+import os
+import re
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from ebmend.errors import EbmendError
+from ebmend.github.client import GitHub
+from ebmend.github.comments import list_comments
+from ebmend.github.pulls import PullRequest
+from ebmend.pulls.reports import Posted, read_report
+from ebmend.pulls.status import Head, Status, status_of
+from ebmend.report.redact import Redactor
+
+_MOST_LOGS = 15
+_GIST = re.compile(r"https?://\S+/([0-9a-f]{7,64})/?")
+_LOG_LINK = re.compile(r"partial log available at (https?://[^\s)]+)")
+
+
+def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) -> Status:
+    reports = list(filter(None, map(read_report, list_comments(github, pull.ref))))
+    head = Head(pull.head_sha, None, _time(pull.head_pushed_at))
+    if any(head.is_newer_than(report) is None for report in reports):
+        commit = github.find(f"/repos/{pull.repo}/git/commits/{pull.head_sha}") or {}
+        head = head._replace(committed=_time((commit.get("committer") or {}).get("date")))
+    status = status_of(reports, head)
+    rows = list(status.rows)
+    unexplained = [n for n, row in enumerate(rows) if row.report.status == "failed" and not row.report.cause]
+    for number in unexplained[: _MOST_LOGS if read_logs else 0]:
+        report = rows[number].report
+        try:
+            rows[number] = rows[number]._replace(report=report._replace(cause=_cause_in_gists(github, report)))
+        except EbmendError as error:  # the table is of use without the causes
+            github.progress.warning(f"the logs of failed builds were not all read: {error.message}")
+            break
+    return status._replace(rows=rows)
+
+
+def _time(text: object) -> datetime | None:
+    try:
+        return datetime.fromisoformat(str(text)).astimezone()
+    except (ValueError, OverflowError):
+        return None
+
+
+def _gist_text(github: GitHub, link: str | None) -> str:
+    """Only the id is taken from the link, so a comment cannot send a request anywhere but to the API."""
+    found = _GIST.fullmatch(link or "")
+    files = (github.find(f"/gists/{found[1]}") or {}).get("files") if found else None
+    return "\n".join(file.get("content") or "" for file in (files or {}).values() if file)
+
+
+def _cause_in_gists(github: GitHub, report: Posted) -> str | None:
+    """eb's full report links to a second gist, with the end of the log."""
+    from ebmend.triage.run import triage
+
+    link = _LOG_LINK.search(_gist_text(github, report.link))
+    if not link or not (text := _gist_text(github, link[1])):
+        return None
+    with tempfile.TemporaryDirectory(prefix="ebmend-") as folder:
+        log = Path(folder, "partial.log")
+        log.write_text(text, encoding="utf-8", errors="replace")
+        headline = next((cause.headline for cause in triage([log]).causes if cause.kind != "unknown"), None)
+    return headline and Redactor(os.environ).text(headline)

@@ -1,0 +1,69 @@
+"""The line of a test report that describes its host. Which parts it has depends on the version of eb."""
+
+import re
+from typing import NamedTuple
+
+from ebmend.history.model import Facts
+
+_LINE = re.compile(r"(\S+) - ((?:Linux|Darwin)\b[^,]*), (.*), Python (\S+)")
+_ARCH = re.compile(r"x86_64|aarch64|arm64|ppc64(le)?|riscv\d+|i\d86|POWER|AArch(32|64)|RISC-V-\d+", re.I)
+_GPU = re.compile(r", \d+ x ")
+_AMD_DETAILS = re.compile(r" \((?:device id|model): .*?driver: ([^)]*)\)")
+_ARCH_NAMES = {"power": "ppc64le", "arm64": "aarch64", "risc-v-64": "riscv64"}
+_OS_NAMES = {"red hat enterprise linux": "RHEL", "centos linux": "CentOS Linux", "debian gnu/linux": "Debian"}
+
+
+class Host(NamedTuple):
+    name: str
+    cpu: str
+    python: str
+    facts: Facts
+
+    @property
+    def platform(self) -> str:
+        facts = self.facts
+        words = [facts.get("microarchitecture") or self.cpu or facts.get("arch"), facts["os"]]
+        if facts.get("gpu", "none") != "none":
+            words += [facts["gpu"], f"driver {facts['gpu_driver']}" if "gpu_driver" in facts else None]
+        return ", ".join(str(word) for word in words if word)
+
+
+def read_host(line: str) -> Host | None:
+    found = _LINE.fullmatch(line)
+    if not found:
+        return None
+    name, system, hardware, python = found.groups()
+    facts: Facts = {"os": _system(system)}
+    cpu, *gpus = _GPU.split(hardware)
+    arch, _, rest = cpu.partition(", ")
+    has_arch = bool(_ARCH.fullmatch(arch))
+    if has_arch:
+        facts["arch"], cpu = _ARCH_NAMES.get(arch.lower(), arch.lower()), rest
+    if named := re.search(r" \(([a-z][a-z0-9_]*)\)$", cpu):
+        facts["microarchitecture"], cpu = named[1], cpu[: named.start()]
+    if gpus:
+        models, drivers = zip(*map(_gpu, gpus), strict=True)
+        facts["gpu"] = " + ".join(sorted(set(models)))
+        if driver := next(filter(None, drivers), None):
+            facts["gpu_driver"] = driver
+    elif has_arch:  # a version too old to name the architecture names no GPU either
+        facts["gpu"] = facts["gpu_driver"] = "none"
+    return Host(name, "" if cpu == "UNKNOWN" else cpu, python, facts)
+
+
+def _system(text: str) -> str:
+    """One spelling for what eb and ebmend spell differently, which would else seem to separate hosts."""
+    text = re.sub(r" \(.*\)$", "", text.removeprefix("Linux ").strip())
+    for long, short in _OS_NAMES.items():
+        if text.lower().startswith(long):
+            return short + text[len(long) :]
+    return text
+
+
+def _gpu(text: str) -> tuple[str, str | None]:
+    if details := _AMD_DETAILS.search(text):
+        model, driver = text[: details.start()], details[1]
+    else:
+        model, _, driver = text.partition(", ")
+    # eb puts the vendor before a name that mostly starts with it.
+    return re.sub(r"^(NVIDIA|AMD) (?=\1 |Tesla |Quadro )", "", model), driver if driver[:1].isdigit() else None

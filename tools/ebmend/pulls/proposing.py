@@ -1,0 +1,162 @@
+"""From the user's files to a new pull request, or to one more commit on an open one."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ebmend.config import Settings, cpu_count
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.github import forks
+from ebmend.github.client import GitHub
+from ebmend.github.pulls import PullRef, PullRequest, read_pull
+from ebmend.github.workspace import Workspace, workspace
+from ebmend.lint.finding import Finding
+from ebmend.lint.run import Linter, changed_targets
+from ebmend.lint.selection import Selection
+from ebmend.progress import Progress
+from ebmend.pulls import titles
+from ebmend.pulls.layout import Change, Offer, place
+
+_SIGNATURE = "(created using `ebmend pr new`)"
+
+
+class Wishes(NamedTuple):
+    """What the user said in place of the defaults."""
+
+    title: str | None = None
+    message: str | None = None
+    description: str | None = None
+    base: str | None = None
+    branch: str | None = None
+    fork: str | None = None
+    draft: bool = False
+
+
+class Outcome(NamedTuple):
+    action: Literal["opened", "already-open", "updated", "unchanged", "dry-run", "lint-failed"]
+    repo: str
+    base: str
+    fork: str | None
+    """None if it has yet to be made."""
+    branch: str
+    title: str
+    message: str
+    files: Sequence[Change]
+    findings: Sequence[Finding]
+    diff: str
+    commit: str | None = None
+    number: int | None = None
+    url: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        files, findings = [item.to_json() for item in self.files], [item.to_json() for item in self.findings]
+        return self._asdict() | {"files": files, "findings": findings}
+
+
+@dataclasses.dataclass(frozen=True)
+class Proposer:
+    github: GitHub
+    facts: Facts
+    settings: Settings
+    selection: Selection
+    progress: Progress
+    dry_run: bool
+
+    def new(self, repo: str, offer: Offer, wishes: Wishes) -> Outcome:
+        """Can be run again after any fault: it takes up the branch and the pull request of the earlier run."""
+        github = self.github
+        target = forks.read_repository(github, repo)
+        fork = forks.find_fork(github, target, wishes.fork) if github.token or not self.dry_run else None
+        base = wishes.base or target.default_branch
+        with workspace(github) as work:
+            self.progress.notice(f"fetching {base} of {target.name}")
+            if not work.start_from(target.clone_url, base):
+                raise EbmendError(f"{target.name} has no branch {base}", "name the branch to merge into with --base")
+            changes, findings = self._prepare(work, offer)
+            if not changes:
+                hint = "change a file first, or check --repo and --base"
+                raise EbmendError(f"nothing to propose: {base} of {target.name} has these files as they are", hint)
+            branch = work.checked_name(wishes.branch or titles.branch_name(changes))
+            title, message = wishes.title or titles.title_of(changes), wishes.message or titles.commit_message(changes)
+            texts = (branch, title, message, changes, findings, work.diff())
+            outcome = Outcome(self._stop(findings), target.name, base, fork.name if fork else None, *texts)
+            if outcome.action == "lint-failed":
+                return outcome
+            if fork is None:
+                if self.dry_run:
+                    return outcome
+                self.progress.notice(f"forking {target.name}")
+                fork = forks.make_fork(github, target)
+                work.wait_for(fork.clone_url)
+            pull = forks.find_open_pull(github, target, fork, branch)
+            commit = work.tip_of(fork.clone_url, branch)
+            if commit and not work.is_staged_in(fork.clone_url, branch):
+                raise _taken(fork, branch, pull)
+            if self.dry_run:
+                return outcome._replace(number=pull.number, url=pull.url) if pull else outcome
+            if not commit:
+                commit = work.commit(message)
+                work.push(fork.clone_url, branch, is_new=True)
+        outcome = outcome._replace(action="already-open" if pull else "opened", fork=fork.name, commit=commit)
+        if not pull:
+            body = "\n\n".join(filter(None, (wishes.description, _SIGNATURE)))
+            try:
+                fields = {"base": base, "title": title, "body": body, "draft": wishes.draft}
+                pull = forks.open_pull(github, target, fork, branch, fields)
+            except EbmendError as error:
+                hint = f"{error.hint}. The branch {branch} is pushed, and the same command goes on from there"
+                raise EbmendError(error.message, hint) from error
+        return outcome._replace(title=pull.title, number=pull.number, url=pull.url)
+
+    def update(self, ref: PullRef, offer: Offer, wishes: Wishes) -> Outcome:
+        pull = read_pull(self.github, ref)
+        if pull.state != "open":
+            raise EbmendError(f"{ref} is {pull.state}", "`ebmend pr new` opens another")
+        with workspace(self.github) as work:
+            self.progress.notice(f"fetching {pull.head_ref} of {pull.head_repo or 'a deleted fork'}")
+            if not pull.head_clone_url or not work.start_from(pull.head_clone_url, pull.head_ref):
+                raise EbmendError(f"the branch of {ref} is gone", "`ebmend pr new` opens another pull request")
+            changes, findings = self._prepare(work, offer)
+            title, message = wishes.title or pull.title, wishes.message or titles.commit_message(changes)
+            texts = (pull.head_ref, title, message, changes, findings, work.diff())
+            outcome = Outcome(self._stop(findings), pull.repo, pull.base_ref, pull.head_repo, *texts)
+            outcome = outcome._replace(number=pull.number, url=pull.url)
+            if outcome.action == "lint-failed" or self.dry_run:
+                return outcome
+            commit = work.commit(message) if changes else work.head
+            if changes:
+                work.push(pull.head_clone_url, pull.head_ref, is_new=False)
+        if title != pull.title:
+            self.github.patch(f"/repos/{pull.repo}/pulls/{pull.number}", {"title": title})
+        return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
+
+    def _prepare(self, work: Workspace, offer: Offer) -> tuple[list[Change], list[Finding]]:
+        changes = place(offer, work.top, self.facts, self.settings, self.progress)
+        work.stage([change.path for change in changes])
+        # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
+        settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)
+        targets = changed_targets([work.top / change.path for change in changes], self.facts, settings)
+        findings = Linter(self.facts, settings, self.selection, cpu_count(), self.progress).lint(targets)
+        return changes, [_from_the_top(finding, work.top) for finding in findings]
+
+    def _stop(self, findings: Sequence[Finding]) -> Literal["lint-failed", "dry-run"]:
+        return "lint-failed" if any(finding.severity == "error" for finding in findings) else "dry-run"
+
+
+def _from_the_top(finding: Finding, top: Path) -> Finding:
+    path = Path(os.path.abspath(finding.path))
+    return finding._replace(
+        path=str(path.relative_to(top)) if path.is_relative_to(top) else finding.path,
+        message=finding.message.replace(f"{top}/", ""),
+        hint=finding.hint and finding.hint.replace(f"{top}/", ""),
+    )
+
+
+def _taken(fork: forks.Repository, branch: str, pull: PullRequest | None) -> EbmendError:
+    if pull:
+        hint = f"`ebmend pr update {pull.number} --repo {pull.repo} ...` adds to it; --branch opens another"
+        return EbmendError(f"{pull.ref} is already open from the branch {branch}, with other content", hint)
+    return EbmendError(f"{fork.name} already has a branch {branch}, with other content", "name another with --branch")

@@ -1,0 +1,99 @@
+"""Read test reports out of comments. Anyone can write those, so nothing here is more than text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from ebmend.pulls.host_line import Host, read_host
+from ebmend.report.comment import read_stamp
+from ebmend.report.words import STATUS
+
+_MOST_LINE = 1000
+_START = re.compile(r"Test report by @?\S+")
+_VERDICT = re.compile(r"\*\*([A-Z][^*]*)\*\*")
+_COUNTS = re.compile(r"Build succeeded (\(with --ignore-test-failure\) )?for (\d{1,6}) out of (\d{1,6})")
+_TIME = re.compile(r"\(total: ([^)]*)\)")
+_TIME_PART = re.compile(r"(\d{1,6}) ?([hms])")
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_LINK = re.compile(r"See (https?://\S+) for a full test report")
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_UNPARSED = "Failed during parsing of the easyconfigs"
+
+
+class Posted(NamedTuple):
+    """One test report."""
+
+    comment_id: int
+    url: str
+    author: str
+    """Who posted the comment, whoever its text names."""
+    tool: str
+    time: datetime
+    seconds: int
+    status: str
+    has_reservation: bool
+    """Such as a success in which some tests failed."""
+    built: int | None
+    attempted: int | None
+    host: Host
+    link: str | None
+    commit: str | None
+    cause: str | None
+
+    @property
+    def started(self) -> datetime:
+        return self.time - timedelta(seconds=self.seconds)
+
+
+def read_report(comment: Mapping[str, Any]) -> Posted | None:
+    """None for any other comment, such as one that quotes a report."""
+    body = comment.get("body") or ""
+    lines = [line.strip()[:_MOST_LINE] for line in body.split("\n")]
+    start = next((n for n, line in enumerate(lines) if line and not line.startswith("<!--")), 0)
+    if not _START.match(lines[start]):
+        return None
+    lines = lines[start:]
+    # Logs may follow the host's line, and what they say is not the verdict.
+    end, host = next(((n, host) for n, line in enumerate(lines) if (host := read_host(line))), (0, None))
+    counts = _first(_COUNTS, lines[:end])
+    verdict = _first(_VERDICT, lines[:end])
+    status = _status(verdict, counts, lines[:end])
+    if not host or not status:
+        return None
+    took = _TIME.search(counts.string) if counts else None
+    link = _first(_LINK, lines[end : end + 3])
+    own = read_stamp(body)
+    unparsed = any(line.startswith(_UNPARSED) for line in lines[:end])
+    return Posted(
+        comment_id=comment["id"],
+        url=comment.get("html_url") or "",
+        author=(comment.get("user") or {}).get("login") or "ghost",
+        tool="eb" if own is None else "ebmend",
+        # ebmend updates its comment after a rerun. An edit to one of eb's is a person's remark.
+        time=datetime.fromisoformat(comment["created_at" if own is None else "updated_at"]),
+        seconds=sum(int(n) * _SECONDS[unit] for n, unit in _TIME_PART.findall(took[1])[:3]) if took else 0,
+        status=status,
+        has_reservation=bool(verdict and ", but " in verdict[1]),
+        built=int(counts[2]) if counts else None,
+        attempted=int(counts[3]) if counts else None,
+        host=host,
+        link=link[1] if link else None,
+        commit=own.commit if own and _COMMIT.fullmatch(own.commit) else None,
+        cause=(own.cause and own.cause[:_MOST_LINE]) if own else "eb could not parse the recipes" if unparsed else None,
+    )
+
+
+def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> re.Match[str] | None:
+    return next(filter(None, map(pattern.match, lines)), None)
+
+
+def _status(verdict: re.Match[str] | None, counts: re.Match[str] | None, lines: Sequence[str]) -> str | None:
+    status = next((name for name, word in STATUS.items() if verdict and verdict[1].startswith(word)), None)
+    if status is None and counts:  # a report on an easyblock has no verdict
+        status = "success" if int(counts[2]) == int(counts[3]) else "failed"
+    if status is None and any(line.startswith(_UNPARSED) for line in lines):
+        return "failed"
+    if status == "success" and counts:
+        return "nothing-built" if not int(counts[3]) else "tests-ignored" if counts[1] else status
+    return status

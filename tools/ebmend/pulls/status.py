@@ -1,0 +1,164 @@
+"""The test reports on a pull request, as a table of hosts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ebmend.history.model import moment
+from ebmend.history.separate import Separator, separators
+from ebmend.pulls.fitting import clipped, fitting
+from ebmend.pulls.reports import Posted
+from ebmend.report.markdown import code, table
+from ebmend.report.words import STATUS, counted
+
+_LABELS = {
+    "failed": "failed",
+    "tests-ignored": "ignored test failures",
+    "interrupted": "interrupted",
+    "success": "succeeded",
+    "nothing-built": "built nothing",
+    "skipped": "skipped",
+}
+
+
+class Head(NamedTuple):
+    sha: str
+    committed: datetime | None
+    """It was not pushed before this, unless the date is forged."""
+    last_push: datetime | None
+    """To any branch of its repository, so it was not pushed after this."""
+
+    def is_newer_than(self, report: Posted) -> bool | None:
+        """eb names no commit, and GitHub tells no time of a branch's push, so there may be no answer."""
+        if report.commit:
+            return not self.sha.startswith(report.commit)
+        if self.last_push and self.last_push <= report.started:
+            return False
+        return True if self.committed and report.started < self.committed else None
+
+
+class Row(NamedTuple):
+    report: Posted
+    predates_head: bool | None
+    reports: int
+    """How many this host has posted."""
+
+    @property
+    def result(self) -> str:
+        report = self.report
+        is_partial = report.built is not None and (report.attempted or 0) > 1
+        word = STATUS[report.status] + ", but not a clean one" * report.has_reservation
+        return word + f" ({report.built} of {report.attempted} built)" * is_partial
+
+    @property
+    def tested(self) -> str:
+        commit = f" ({self.report.commit[:7]})" if self.report.commit else ""
+        return {True: f"an older commit{commit}", False: "the head", None: "perhaps the head"}[self.predates_head]
+
+    def to_json(self) -> dict[str, Any]:
+        report = self.report
+        names = ("author", "tool", "status", "built", "attempted", "commit", "cause", "url")
+        return {
+            "host": report.host.name,
+            **{name: getattr(report, name) for name in names},
+            "predates_head": self.predates_head,
+            "time": moment(report.time),
+            "platform": report.host.platform,
+            "facts": report.host.facts,
+            "full_report": report.link,
+            "reports": self.reports,
+        }
+
+
+class Status(NamedTuple):
+    head: Head
+    rows: list[Row]
+    """Those that may be of the head first, and failures first among them."""
+
+    @property
+    def current(self) -> list[Posted]:
+        return [row.report for row in self.rows if not row.predates_head]
+
+    @property
+    def has_failure(self) -> bool:
+        return any(report.status == "failed" for report in self.current)
+
+    def _sides(self) -> tuple[list[Posted], list[Posted]]:
+        """Another commit would explain a difference as well as any fact, so older reports have no say."""
+        return [r for r in self.current if r.status == "failed"], [r for r in self.current if r.status == "success"]
+
+    @property
+    def separators(self) -> list[Separator]:
+        return separators(*([report.host.facts for report in side] for side in self._sides()))
+
+    @property
+    def summary(self) -> str:
+        if not self.rows:
+            return "no test reports"
+        count = Counter(report.status for report in self.current)
+        parts = [f"{count[status]} {label}" for status, label in _LABELS.items() if count[status]]
+        if older := len(self.rows) - len(self.current):
+            parts.append(f"{older} tested an older commit")
+        return f"{counted(len(self.rows), 'host')}: {', '.join(parts)}"
+
+    @property
+    def conclusion(self) -> str | None:
+        failing, passing = self._sides()
+        if not failing or not passing:
+            return None
+        sides = f"{len(failing)} failing from {counted(len(passing), 'passing host')}"
+        return f"What separates {sides}:" if self.separators else f"No reported fact separates {sides}."
+
+    def to_json(self) -> dict[str, Any]:
+        found = [separator.to_json() for separator in self.separators]
+        return {"summary": self.summary, "hosts": [row.to_json() for row in self.rows], "separators": found}
+
+
+def status_of(reports: Iterable[Posted], head: Head) -> Status:
+    # Two sites may each have a `node1`, one host may build in several containers, and nobody can replace
+    # the result of somebody else.
+    by_host: dict[tuple[object, ...], list[Posted]] = {}
+    for report in reports:
+        by_host.setdefault((report.author, report.host.name, report.host.facts["os"]), []).append(report)
+
+    def rank(report: Posted) -> tuple[object, ...]:
+        """Neither a late report on an old commit nor a run that built nothing hides a result on the head."""
+        is_result = report.status not in ("nothing-built", "interrupted")
+        return not head.is_newer_than(report), is_result, report.time, report.comment_id
+
+    latest = [(max(posted, key=rank), len(posted)) for posted in by_host.values()]
+    rows = [Row(report, head.is_newer_than(report), count) for report, count in latest]
+    rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
+    return Status(head, rows)
+
+
+def status_comment(status: Status) -> str:
+    return fitting(lambda most: "\n\n".join(_blocks(status, status.rows[:most])), len(status.rows))
+
+
+def _blocks(status: Status, rows: Sequence[Row]) -> Iterator[str]:
+    yield f"**Test reports** at {code(status.head.sha[:12])}: {status.summary}"
+    if rows:
+        yield table(("Host", "By", "Result", "Tested", "Platform", "Cause"), map(_cells, rows))
+    if rest := len(status.rows) - len(rows):
+        yield f"`ebmend pr status` lists {counted(rest, 'more host')}."
+    if status.conclusion:
+        yield status.conclusion
+    if found := status.separators:
+        yield "\n".join(f"- {code(clipped(item.sentence, 500))} ({item.evidence} evidence)" for item in found)
+
+
+def _cells(row: Row) -> list[str]:
+    report = row.report
+    # The only link is the one that GitHub gave. A login in code is no mention.
+    result = f"[{row.result}]({report.url})" if report.url else row.result
+    name, platform = (code(clipped(text)) for text in (report.host.name, report.host.platform))
+    return [
+        name,
+        code(report.author),
+        result,
+        row.tested,
+        platform,
+        code(clipped(report.cause)) if report.cause else "",
+    ]
