@@ -150,6 +150,15 @@ def _edit(repo, request, number):
     return issue
 
 
+@route("GET REPO/pulls/N/files")
+def _(repo, request, number):
+    _found(isinstance(pull := repo.numbered.get(number), Pull))
+    names = repo.git("diff", "--name-only", "-z", f"{pull.base_sha}...{pull.head_sha}").split("\0")[:-1]
+    urls = dict.fromkeys(("blob_url", "raw_url", "contents_url"), pull.url)
+    counts = dict.fromkeys(("additions", "deletions", "changes"), 0)
+    return [{"filename": name, "status": "changed", "sha": pull.head_sha, **urls, **counts} for name in names]
+
+
 @route("PATCH REPO/pulls/N")
 def _(repo, request, number):
     return as_json.pull(_edit(repo, request, number))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from ebmend.github.staging import Staged, parse_wanted, stage
 from ebmend.lint.run import Targets, changed_targets, find_targets
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import Layout, files_under, find_recipes, letter_of
+from ebmend.recipe.users import as_typed
 from ebmend.report.words import pull_request
 
 _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs", "patches")
@@ -127,8 +129,11 @@ class Pulls(NamedTuple):
 
     def shorten_paths(self) -> None:
         """From now on, text gives paths from the top of the repository."""
-        for top in {f"{item.folder}/" for item in self.staged}:
-            terminal.mask_with(lambda text, top=top: text.replace(top, ""))  # type: ignore[misc]
+        tops = "|".join(re.escape(f"{item.folder}/"[1:]) for item in self.staged)
+        near = "|".join(re.escape(f"{as_typed(item.folder)}/".lstrip("/")) for item in self.staged)
+        # In a diff's `a/` and `b/`, the slash is shared with the path.
+        pattern = re.compile(rf"/(?:{tops})|^(--- a/|\+\+\+ b/|)(?:{near})")
+        terminal.mask_with(lambda text: pattern.sub(r"\1", text))
 
 
 def open_pulls(from_pr: Sequence[str], repo: str, settings: Settings, easyblocks: Sequence[str] = ()) -> Pulls:

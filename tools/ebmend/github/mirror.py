@@ -13,10 +13,7 @@ from ebmend import net, vcs
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.token import HOW_TO_GET_ONE, web_host
-from ebmend.progress import Progress
 
-_WHOLE = 2**31 - 1
-_DEPTHS = (4, 16, 64, 256, 1024, 4096, _WHOLE)
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -64,14 +61,16 @@ def credentials(github: GitHub, url: str) -> tuple[list[str], dict[str, str]]:
     return options, {"EBMEND_GIT_TOKEN": github.token.value}
 
 
-class Mirror:
-    """Whoever uses it must hold a lock."""
+class Shallow:
+    """A bare repository that fetches commits by name. Whoever uses it must hold a lock."""
 
-    def __init__(self, folder: Path, url: str, github: GitHub, progress: Progress) -> None:
+    fetch_options: Sequence[str] = ()
+
+    def __init__(self, folder: Path, url: str, github: GitHub) -> None:
         self.folder = folder
-        self.url = url
+        self.url = self.remote = url
         self._options, self._env = credentials(github, url)
-        self._progress = progress
+        self._progress = github.progress
 
     def open(self) -> None:
         if not (self.folder / "HEAD").is_file():
@@ -91,7 +90,8 @@ class Mirror:
         return False
 
     def git(self, *args: str) -> str:
-        return vcs.git(self.folder, *_OPTIONS, *args)
+        # With no protocol allowed, git cannot fetch a missing object unasked.
+        return vcs.git(self.folder, *_OPTIONS, *args, env={"GIT_ALLOW_PROTOCOL": "none"})
 
     def pipe(self, *args: str, feed: bytes = b"") -> bytes:
         return vcs.pipe(self.folder, *_OPTIONS, *args, feed=[feed])
@@ -100,7 +100,7 @@ class Mirror:
         env = {"GIT_ALLOW_PROTOCOL": os.environ.get("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"), **self._env}
         self._progress.status(f"fetching from {net.without_password(self.url)}")
         try:
-            return vcs.git(self.folder, *_OPTIONS, *self._options, *command, "--", self.url, *refs, env=env)
+            return vcs.git(self.folder, *_OPTIONS, *self._options, *command, "--", self.remote, *refs, env=env)
         except vcs.GitError as error:
             reason = error.message.removeprefix("git failed: ")
             if "error: 429" in reason:
@@ -119,20 +119,22 @@ class Mirror:
         pairs = (line.partition("\t") for line in self._remote(["ls-remote", "--heads"], [ref]).splitlines())
         return next((sha for sha, _, name in pairs if name == ref and is_sha(sha)), None)
 
-    def _ref(self, name: str) -> str | None:
-        return self.git("for-each-ref", "--format=%(objectname)", name).strip() or None
-
     def _fetch(self, specs: Sequence[str], depth: int) -> None:
-        self._remote(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}"], specs)
+        options = "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}", *self.fetch_options
+        self._remote(["fetch", *options], specs)
 
     def _fetch_commits(self, commits: Sequence[str], depth: int) -> None:
         self._fetch([f"+{sha}:refs/kept/{sha}" for sha in dict.fromkeys(commits)], depth)
 
-    def obtain(self, *commits: str) -> None:
+    def obtain(self, *commits: str, depth: int = 1) -> None:
         """Fetch those that are not here. A commit counts only once it has a ref, as only then is it complete."""
         kept = self.git("for-each-ref", "--format=%(objectname)", *(f"refs/kept/{sha}" for sha in commits)).split()
         if absent := [sha for sha in commits if sha not in kept]:
-            self._fetch_commits(absent, 1)
+            self._fetch_commits(absent, depth)
+
+
+class Mirror(Shallow):
+    """Single commits, with their files."""
 
     def obtain_head(self, number: int) -> str:
         """Fetch whatever a pull request's head is now. This ref outlives the fork."""
@@ -140,39 +142,6 @@ class Mirror:
         sha = self.git("rev-parse", "--verify", f"refs/pull/{number}^{{commit}}").strip()
         self.git("update-ref", f"refs/kept/{sha}", sha)
         return sha
-
-    def fork_point(self, base: str, head: str) -> str | None:
-        """The merge base, for which history is fetched step by step. None if the two have nothing in common."""
-        memo = f"refs/forks/{base}-{head}"
-        if known := self._ref(memo):
-            return known
-        for depth in (*_DEPTHS, None):
-            found = None
-            with contextlib.suppress(vcs.GitError):
-                found = self.git("merge-base", base, head).strip()
-            if not depth or not (short := self._too_shallow(base, head, found)):
-                break
-            self._fetch_commits(short, depth)
-        if found:
-            self.git("update-ref", memo, found)
-        return found
-
-    def _too_shallow(self, base: str, head: str, found: str | None) -> list[str]:
-        """The sides whose history is cut off where it could hide a later merge base than the one found."""
-        shallow = self.folder / "shallow"
-        cuts = set(shallow.read_text().split()) if shallow.exists() else set()
-        since = int(self.git("rev-list", "--timestamp", "-1", found).split()[0]) if found else 0
-
-        def is_cut(side: str) -> bool:
-            lines = self.git("rev-list", "--timestamp", side, *([f"^{found}"] if found else [])).splitlines()
-            return any(sha in cuts and int(time) >= since for time, sha in map(str.split, lines))
-
-        return [side for side in (base, head) if is_cut(side)]
-
-    def before_merge(self, base: str, head: str) -> str | None:
-        """Where the branch was before a merge commit brought `head` into it."""
-        lines = self.git("rev-list", "--merges", "--parents", base, f"^{head}").splitlines()
-        return next((words[1] for words in map(str.split, reversed(lines)) if head in words[2:]), None)
 
     def listing(self, commit: str) -> Listing:
         lines = os.fsdecode(self.pipe("ls-tree", "-r", "-z", commit)).split("\0")[:-1]

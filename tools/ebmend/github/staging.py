@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
+from ebmend.github.ancestry import Ancestry
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.merge import merge
 from ebmend.github.mirror import Change, FetchError, Listing, Mirror, is_sha
@@ -88,7 +89,8 @@ def stage(github: GitHub, wanted: Sequence[Wanted], cache_dir: Path, stack: cont
     staged: dict[Wanted, Staged] = {}
     for (url, _), group in groups.items():
         home = cache_dir / "pulls" / fs.key_of(url)[:12]
-        stager = _Stager(github, Mirror(home / "git", url, github, github.progress), home / "trees", stack)
+        mirror, ancestry = Mirror(home / "git", url, github), Ancestry(home / "commits", url, github)
+        stager = _Stager(github, mirror, ancestry, home / "trees", stack)
         try:
             with fs.taking_turns(home / "lock"):
                 staged.update(zip((item for item, _ in group), stager.stage(group), strict=True))
@@ -110,23 +112,25 @@ def _some(names: Sequence[str]) -> str:
 class _Stager(NamedTuple):
     github: GitHub
     mirror: Mirror
+    ancestry: Ancestry
     trees: Path
     stack: contextlib.ExitStack
 
     def stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
-        self.mirror.open()
         try:
             return self._stage(group)
         except (GitError, FetchError):
-            if self.mirror.is_sound():
+            if not (damaged := [part for part in (self.mirror, self.ancestry) if not part.is_sound()]):
                 raise
         self.github.progress.notice("the cached repository is damaged, and is fetched again")
-        self.mirror.discard()
-        self.mirror.open()
+        for part in damaged:
+            part.discard()
         return self._stage(group)
 
     def _stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
         mirror, first = self.mirror, group[0][1]
+        mirror.open()
+        self.ancestry.open()
         tip = mirror.tip_of(first.base_ref)
         mirror.obtain(tip or first.base_sha)
         together = target = mirror.listing(tip or first.base_sha)
@@ -195,13 +199,13 @@ class _Stager(NamedTuple):
 
     def _changes(self, pull: PullRequest, head: str, tip: str | None) -> dict[str, Change]:
         mirror = self.mirror
-        # For one that is merged, the branch as it was then is much nearer than its tip, and does not hold the head.
-        base = pull.base_sha if pull.state == "merged" or not tip else tip
-        mirror.obtain(base)
-        fork = mirror.fork_point(base, head)
-        if fork == head and (before := mirror.before_merge(base, head)):
-            fork = mirror.fork_point(before, head)
+        # Once it is closed, the branch as it was then is much nearer than its tip, and does not hold the head.
+        base = tip if tip and pull.state == "open" else pull.base_sha
+        fork = self.ancestry.fork_point(base, head)
+        if fork == head and (before := self.ancestry.before_merge(base, head)):
+            fork = self.ancestry.fork_point(before, head)
         if fork and fork != head:
+            mirror.obtain(fork)
             return mirror.changes(fork, head)
         if not fork:
             hint = f"its author must start the branch from {pull.base_ref}"

@@ -1,0 +1,55 @@
+"""Where a pull request left its target branch, found in a shallow copy that has commits but no files."""
+
+import contextlib
+
+from ebmend import vcs
+from ebmend.github.mirror import Shallow
+
+_DEPTHS = (4, 16, 64, 256, 1024, 4096, 2**31 - 1)
+
+
+class Ancestry(Shallow):
+    fetch_options = ("--filter=tree:0",)
+
+    def open(self) -> None:
+        super().open()
+        self.remote = "origin"  # git takes a filter only for a remote that it knows
+        if not (ready := self.folder / "ready").exists():
+            self.git("config", "core.repositoryFormatVersion", "1")
+            self.git("config", "extensions.partialClone", self.remote)
+            self.git("config", f"remote.{self.remote}.url", self.url)
+            ready.touch()
+
+    def fork_point(self, base: str, head: str) -> str | None:
+        """The merge base, for which history is fetched step by step. None if the two have nothing in common."""
+        memo = f"refs/forks/{base}-{head}"
+        if known := self.git("for-each-ref", "--format=%(objectname)", memo).strip():
+            return known
+        self.obtain(base, head, depth=_DEPTHS[0])
+        for depth in (*_DEPTHS[1:], None):
+            found = None
+            with contextlib.suppress(vcs.GitError):
+                found = self.git("merge-base", base, head).strip()
+            if not depth or not (short := self._too_shallow(base, head, found)):
+                break
+            self._fetch_commits(short, depth)
+        if found:
+            self.git("update-ref", memo, found)
+        return found
+
+    def _too_shallow(self, base: str, head: str, found: str | None) -> list[str]:
+        """The sides whose history is cut off where it could hide a later merge base than the one found."""
+        shallow = self.folder / "shallow"
+        cuts = set(shallow.read_text().split()) if shallow.exists() else set()
+        since = int(self.git("rev-list", "--timestamp", "-1", found).split()[0]) if found else 0
+
+        def is_cut(side: str) -> bool:
+            lines = self.git("rev-list", "--timestamp", side, *([f"^{found}"] if found else [])).splitlines()
+            return any(sha in cuts and int(time) >= since for time, sha in map(str.split, lines))
+
+        return [side for side in (base, head) if is_cut(side)]
+
+    def before_merge(self, base: str, head: str) -> str | None:
+        """Where the branch was before a merge commit brought `head` into it."""
+        lines = self.git("rev-list", "--merges", "--parents", base, f"^{head}").splitlines()
+        return next((words[1] for words in map(str.split, reversed(lines)) if head in words[2:]), None)
