@@ -27,6 +27,8 @@ from ebmend.sources.inflate import head_start
 @targets.changed
 @options.from_pr
 @options.repo
+@click.option("--comment", is_flag=True, help="Keep the verdicts on the pull request, as one comment.")
+@click.option("--dry-run", is_flag=True, help="Print that comment, and send nothing.")
 @targets.with_selection
 @options.jobs
 @options.with_settings()
@@ -41,6 +43,8 @@ def command(
     changed: str | None,
     from_pr: Sequence[str],
     repo: str,
+    comment: bool,
+    dry_run: bool,
     selection: Selection,
     jobs: int,
     settings: Settings,
@@ -52,11 +56,15 @@ def command(
     Examples:
       ebmend check PyTorch-2.6.0-foss-2024a.eb
       ebmend check PyTorch-2.6.0-foss-2024a.eb --source ~/pytorch-v2.7.0.tar.gz
-      ebmend check --from-pr 15073
+      ebmend check --from-pr 15073 --comment
     """
     if not recipes and not changed and not from_pr:
         raise click.UsageError("name recipes or folders, or use --changed or --from-pr")
+    if (comment and not from_pr) or (dry_run and not comment):
+        raise click.UsageError("--comment needs --from-pr" if comment else "--dry-run goes with --comment")
     pulls = targets.staged(from_pr, repo, changed, settings)
+    if pulls and comment and not dry_run:
+        _ = pulls.github.user  # a bad token should not show only after the sources are downloaded
     is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
     with head_start(source if is_one else None, settings.cache_dir):
         # Imported here, so that the archive is inflated meanwhile.
@@ -64,7 +72,7 @@ def command(
         from ebmend.series.check import Scope
 
         scope = Scope(source, all_sources, post_install=not no_post_install)
-        flags = {"strict": strict, "verbose": verbose}
+        flags = {"strict": strict, "verbose": verbose, "comment": comment, "dry_run": dry_run}
         return check_and_print(
             recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, pulls=pulls, **flags
         )

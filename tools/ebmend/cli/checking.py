@@ -34,6 +34,8 @@ def check_and_print(
     verbose: bool,
     output_format: str,
     pulls: "Pulls | None" = None,
+    comment: bool = False,
+    dry_run: bool = False,
 ) -> int:
     facts = load_facts(settings)
     if pulls:
@@ -54,10 +56,15 @@ def check_and_print(
             if output_format == "text":
                 _print(checked, verbose, gap=len(results) < len(paths))
     codes = [_exit_code(checked, strict, scope) for checked in results]
+    code, posted = 1 if 1 in codes else max(codes, default=0), {}
+    if pulls and comment:
+        from ebmend.cli.check_comment import post_verdicts
+
+        posted = {"comments": post_verdicts(pulls, results, code, scope.source, dry_run=dry_run)}
     findings = list(dict.fromkeys(finding for checked in results for finding in checked.findings))
     if output_format == "json":
         listed = [finding.to_json() for finding in findings]
-        document = {"recipes": [_to_json(checked) for checked in results], "findings": listed}
+        document = {"recipes": [_to_json(checked) for checked in results], "findings": listed, **posted}
         terminal.print_json(document | (pulls.to_json() if pulls else {}))
     elif output_format in PRINTERS:
         PRINTERS[output_format]([*findings, *(finding for checked in results for finding in _as_findings(checked))])
@@ -65,7 +72,7 @@ def check_and_print(
         tally = f"{codes.count(0)} in order, {codes.count(1)} with problems, {codes.count(2)} not fully checked"
         say()
         say((f"{counted(len(results), 'recipe')}: {tally}", "bold"))
-    return 1 if 1 in codes else max(codes, default=0)
+    return code
 
 
 def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> Iterator[Checked]:

@@ -1,6 +1,6 @@
 """The verdicts on a pull request's patches, as a comment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
 from ebmend.lint.check import Checked
@@ -12,48 +12,53 @@ from ebmend.series.result import PatchResult
 _FINE = ("clean", "offset", "copied")
 _OUTCOMES = {0: "all is in order", 1: "there are problems", 2: "not everything could be checked"}
 
+Quote = Callable[[str], str]
 
-def verdicts_comment(results: Sequence[Checked], tested: str, exit_code: int) -> str:
-    """`tested` is Markdown that names the commits."""
-    ordered = sorted(results, key=lambda c: all(p.verdict in _FINE for p in c.series.patches) and not c.findings)
+
+def verdicts_comment(results: Sequence[Checked], exit_code: int, about: Sequence[str], mask: Quote) -> str:
+    """`about` says what was checked. All text from outside goes through `mask`."""
+    ordered = sorted(results, key=lambda c: (all(p.applied for p in c.series.patches), not c.findings))
+
+    def quote(text: str) -> str:
+        return code(clipped(mask(text), 400))
 
     def render(most: int) -> str:
-        blocks = [f"**Patch check**: {_OUTCOMES[exit_code] if results else 'no recipe is affected'}", tested]
-        blocks += (block for checked in ordered[:most] for block in _blocks(checked, most))
+        blocks = [f"**Patch check**: {_OUTCOMES[exit_code] if results else 'no recipe is affected'}"]
+        blocks.append("\n".join(f"- {quote(line)}" for line in about[:30]))
+        blocks += (block for checked in ordered[:most] for block in _blocks(checked, most, quote))
         if len(ordered) > most:
             blocks.append(f"`ebmend check` lists {counted(len(ordered) - most, 'more recipe')}.")
         return "\n\n".join(blocks)
 
     longest = max((max(len(c.series.patches), len(c.findings)) for c in results), default=0)
-    return fitting(render, max(len(results), longest))
+    return fitting(render, min(1000, max(len(results), longest)))
 
 
-def _blocks(checked: Checked, most: int) -> Iterator[str]:
+def _blocks(checked: Checked, most: int, quote: Quote) -> Iterator[str]:
     patches = checked.series.patches
     applied = f"{sum(patch.applied for patch in patches)} of {len(patches)} patches apply" if patches else "no patches"
-    yield f"#### {code(checked.path.name)}: {applied if checked.readable else 'cannot be read'}"
-    notable = [patch for patch in patches if patch.verdict not in _FINE or patch.warnings]
-    if notable:
-        yield _table(notable, most)
+    yield f"#### {quote(checked.path.name)}: {applied if checked.readable else 'cannot be read'}"
+    if notable := [patch for patch in patches if patch.verdict not in _FINE or patch.warnings]:
+        yield _table(sorted(notable, key=lambda patch: patch.applied), most, quote)
     if findings := checked.findings_beyond_verdicts:
         lines = [
-            f"- {f.severity}, {code(f'{PurePath(f.path).name}:{f.line}')}: {code(clipped(f.message, 400))}"
+            f"- {f.severity}, {quote(f'{PurePath(f.path).name}:{f.line}')}: {quote(f.message)}"
             for f in sorted(findings, key=lambda finding: finding.severity)[:most]
         ]
         yield "\n".join(lines) + f"\n- and {len(findings) - most:,} more" * (len(findings) > most)
-    if fine := [patch for patch in patches if patch not in notable]:
-        yield folded(f"{len(fine):,} without remarks", _table(fine, most))
+    if fine := [patch for patch in patches if patch.verdict in _FINE and not patch.warnings]:
+        yield folded(f"{len(fine):,} without remarks", _table(fine, most, quote))
 
 
-def _table(patches: Sequence[PatchResult], most: int) -> str:
+def _table(patches: Sequence[PatchResult], most: int, quote: Quote) -> str:
     rows = [
-        (code(clipped(p.name)) + (f" ({code(clipped(p.part))})" if p.part else ""), p.verdict, _why(p)) for p in patches
+        (quote(p.name) + (f" ({quote(p.part)})" if p.part else ""), p.verdict, _why(p, quote)) for p in patches[:most]
     ]
-    rest = [(f"and {len(rows) - most:,} more", "", "")] * (len(rows) > most)
-    return table(("Patch", "Verdict", "Why"), [*rows[:most], *rest])
+    rest = [(f"and {len(patches) - most:,} more", "", "")] * (len(patches) > most)
+    return table(("Patch", "Verdict", "Why"), [*rows, *rest])
 
 
-def _why(patch: PatchResult) -> str:
+def _why(patch: PatchResult, quote: Quote) -> str:
     reasons = [notice.message for notice in (*patch.problems, *patch.warnings)]
     for hunk in () if patch.verdict == "already-applied" else patch.hunks:
         if patch.applied and hunk.fuzz:
@@ -61,5 +66,4 @@ def _why(patch: PatchResult) -> str:
         elif hunk.status != "applied":
             what = "is already in" if hunk.status == "already-applied" else "does not fit"
             reasons.append(f"{hunk.file}: hunk {hunk.number} {what}")
-    shown = [code(clipped(reason, 300)) for reason in reasons[:3]]
-    return "<br>".join(shown + [f"and {len(reasons) - 3:,} more"] * (len(reasons) > 3))
+    return "<br>".join([*map(quote, reasons[:3]), *[f"and {len(reasons) - 3:,} more"] * (len(reasons) > 3)])
