@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ebmend.builds.result import duration
 from ebmend.cli.terminal import counted, indented, say
 
 _MOST_CAUSES = 10
@@ -64,6 +63,8 @@ def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0) -> Non
 
 
 def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None = None) -> str:
+    from ebmend.builds.result import duration  # it brings all of lint with it, which JSON output does not need
+
     def part(key: str, text: str) -> str:
         delta = (deltas or {}).get(key, 0)
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"

@@ -3,23 +3,29 @@
 import re
 from collections import deque
 
-from ebmend.triage.explain import CHAINED, MOST_LINES, TRACEBACK, clipped, explain
+from ebmend.triage.explain import CHAINED, MOST_LINES, TRACEBACK, clipped, continuation, explain
 from ebmend.triage.grouping import group_of, shortened
-from ebmend.triage.knowledge import ROLES, Knowledge, Signature
+from ebmend.triage.knowledge import Knowledge, Signature
 from ebmend.triage.results import Evidence
 
 FINAL, FATAL, CAUSE, WEAK, WRAPPER = range(5)
-_BEFORE, _AFTER = 4, 6
+_BEFORE, _AFTER = 4, 10
+_MOST_IGNORED = 500
+_SURVIVABLE = ("missing-dependency", "import", "unknown")
 _MOST_OF_A_RANK = 20
 _IMPORTING = re.compile(r'File "[^"]*(test[^"/\\]*|conftest|__init__)\.py", line \d+, in <module>')
 _RUNNING = re.compile(r", in (main|run_tests|_callTestMethod|test\w*)$")
-_CHATTER = re.compile(r"\s*$|.*(Entering|Leaving) directory|Output \(|compilation terminated|\s*(==|>>|\[|-{3}|\+ )|\t")
+_CHATTER = re.compile(
+    r"\s*$|.*(Entering|Leaving) directory|Output \(|compilation terminated|\t|FAILED: "
+    r"|\s*(==|>>|\[|-{3}|\+ |##\[|note: |hint: |error: subprocess-|[\u00d7\u2502\u2570])"
+)
 _FORTRAN_PLACE = re.compile(r"\S+\.[fF]\w{0,2}:\d+:\d+:$")
 
 
 class Clue:
     def __init__(self, rank: int, evidence: Evidence, before: list[str], *, continues: bool = False) -> None:
         self.rank = rank
+        self.kind = evidence.kind
         self._evidence = evidence
         self.lines = before
         self.after: list[str] = []
@@ -27,15 +33,9 @@ class Clue:
 
     @property
     def evidence(self) -> Evidence:
-        evidence = self._evidence
+        evidence = self._evidence._replace(kind=self.kind)
         if self._continues:
-            rest = [line.strip() for line in self.after if line.strip()]
-            ends = (
-                n for n, line in enumerate(rest) if line.startswith(("Call Stack", "-- ", "CMake ", "== ", "Abort"))
-            )
-            evidence = evidence._replace(
-                headline=shortened(" ".join([evidence.headline, *rest[: min(next(ends, 3), 3)]]))
-            )
+            evidence = evidence._replace(headline=shortened(" ".join([evidence.headline, *continuation(self.after)])))
         return evidence._replace(excerpt=evidence.excerpt or clipped([*self.lines, *self.after]))
 
 
@@ -47,6 +47,8 @@ class Clues:
         self.has_success = False
         """Whether something has gone well since the last clue."""
         self._sealed = 0  # how many a wrapper has confirmed, so that no later success can clear them
+        self._is_decided = False  # the run is bound to fail, so its going on clears nothing
+        self._ignoring: tuple[str, int] | None = None  # up to this text or this line
         self._recent: deque[str] = deque(maxlen=8)
         self._open: list[Clue] = []
         self._traceback: list[str] = []
@@ -55,19 +57,36 @@ class Clues:
         self._message_lines = 0
 
     def read(self, line: str, number: int, *, only_final: bool = False) -> None:
+        if self._ignoring:
+            if self._ignoring[0] in line or number > self._ignoring[1]:
+                self._ignoring = None
+            only_final = True
         if self._open:
             for clue in self._open:
                 clue.after.append(line)
             self._open = [clue for clue in self._open if len(clue.after) < _AFTER]
+        if (self._traceback or len(self.found) > self._sealed) and self._knowledge.progress.match(line):
+            self._went_on()
         if not only_final and (self._traceback or TRACEBACK in line) and self._in_traceback(line, number):
             return
         if (known := self._knowledge.match(line)) and (not only_final or known[0].role == "final"):
             self.note(known[0], known[0].headline_of(known[1]), line, number)
         self._recent.append(line)
 
+    def _went_on(self) -> None:
+        if self._indent is None and not self._is_decided:
+            self.close_traceback()
+            for clue in self.found[self._sealed :]:
+                if clue.rank == CAUSE and clue.kind in _SURVIVABLE:
+                    clue.rank = WEAK
+
     def note(self, signature: Signature, headline: str, line: str, number: int) -> None:
+        if signature.until:
+            self._ignoring = signature.until, number + _MOST_IGNORED
         if signature.role in ("reset", "success"):
-            self.reset(succeeded=signature.role == "success")
+            self.reset(succeeded=signature.role == "success", keep_crashes=False)
+        self._is_decided |= signature.decisive
+        if not signature.is_error:
             return
         if line.startswith(("Error: ", "Fatal Error: ")):  # gfortran names the place some lines before
             headline = next((f"{text} {headline}" for text in self._recent if _FORTRAN_PLACE.match(text)), headline)
@@ -75,13 +94,15 @@ class Clues:
         evidence = Evidence(
             signature.kind, shortened(headline), self._path, number, "", signature.remedy, signature.name, None, group
         )
-        self.add(ROLES.index(signature.role), evidence, line, continues=signature.continues)
+        self.add(signature.rank, evidence, line, continues=signature.continues)
 
     def add(self, rank: int, evidence: Evidence, line: str, *, continues: bool = False) -> None:
         self.close_traceback()
         if rank == WRAPPER and not self.found and (last := self._last_words()):
             # No line is known to be the cause, and the last one is more likely to be than the wrapper.
             evidence = evidence._replace(headline=shortened(f"{shortened(last)[:200]} ({evidence.headline})"))
+        if rank == FATAL and self.found and self.found[-1].kind == evidence.kind == "crash":
+            self.found[-1].rank = min(self.found[-1].rank, FATAL)  # what a process says as it aborts is the reason
         if sum(clue.rank == rank for clue in self.found) < _MOST_OF_A_RANK:
             self.found.append(Clue(rank, evidence, [*list(self._recent)[-_BEFORE:], line], continues=continues))
             self._open.append(self.found[-1])
@@ -96,7 +117,8 @@ class Clues:
         """Collect a chain of tracebacks. True for its headers and frames, which are no clues by themselves."""
         text = line.strip()
         if text.endswith(TRACEBACK):
-            if not any(earlier.lstrip().startswith(CHAINED) for earlier in self._traceback[-3:]):
+            is_quoted = self._indent is not None and text != TRACEBACK  # as the message of an exception
+            if not is_quoted and not any(earlier.lstrip().startswith(CHAINED) for earlier in self._traceback[-3:]):
                 self.close_traceback()
                 self._traceback_line = number
             self._indent = len(line) - len(line.lstrip()) if text == TRACEBACK else 0
@@ -110,7 +132,7 @@ class Clues:
         else:
             self._message_lines += 1
             known = self._knowledge.match(line)
-            if self._message_lines > 10 or (known and not known[0].in_tests):
+            if self._message_lines > 10 or (known and not known[0].in_tests and known[0].role != "ignore"):
                 self.close_traceback()
                 return False
         if len(self._traceback) > 10 * MOST_LINES:
@@ -131,18 +153,23 @@ class Clues:
             if known and known[0].role in ("final", "fatal", "cause") and not evidence.signature:
                 evidence = evidence._replace(kind=known[0].kind, remedy=known[0].remedy, signature=known[0].name)
             rank = WRAPPER if self._knowledge.wrapping.search(evidence.headline) else CAUSE
-            self.add(min(rank, ROLES.index(known[0].role)) if known and rank == CAUSE else rank, evidence, "")
+            self.add(min(rank, known[0].rank) if known and rank == CAUSE else rank, evidence, "")
 
-    def reset(self, *, succeeded: bool = False, keep: int = FATAL) -> None:
+    def reset(self, *, succeeded: bool = False, keep: int = FATAL, keep_crashes: bool = True) -> None:
         """What came before was harmless, unless a wrapper has confirmed it or its rank is `keep` or graver."""
-        self.has_success = self.has_success or succeeded
-        if self._traceback or len(self.found) > self._sealed:
+        if succeeded:
+            self.has_success, self._is_decided = True, False
+        if (self._traceback or len(self.found) > self._sealed) and not self._is_decided:
             self._traceback, self._indent = [], None
-            self.found[self._sealed :] = [clue for clue in self.found[self._sealed :] if clue.rank <= keep]
+            self.found[self._sealed :] = [
+                clue
+                for clue in self.found[self._sealed :]
+                if clue.rank == FINAL or (clue.rank <= keep and (keep_crashes or clue.kind != "crash"))
+            ]
 
     def clear(self) -> None:
         """Forget all but what ends a whole job."""
-        self._sealed = 0
+        self._sealed, self._is_decided = 0, False
         self._recent.clear()
         self.reset(keep=FINAL)
 
@@ -155,9 +182,12 @@ class Clues:
         wrapper = next((at for at, clue in enumerate(self.found) if clue.rank == WRAPPER), len(self.found))
         candidates = [clue for at, clue in enumerate(self.found) if at < wrapper or clue.rank <= FATAL or wrapper == 0]
         rank = min(clue.rank for clue in candidates)
+        told = next((clue.kind for clue in self.found if clue.rank == WRAPPER and clue.kind != "unknown"), "unknown")
         chosen: dict[str, Clue] = {}
         for clue in candidates:
             if clue.rank == rank:
+                if clue.kind == "unknown" and rank != FINAL:  # a wrapper may know what sort of tool failed
+                    clue.kind = told
                 evidence = clue.evidence
                 key = evidence.headline.partition(":")[0] if evidence.kind == "compile" else evidence.kind
                 chosen.setdefault(key, clue)

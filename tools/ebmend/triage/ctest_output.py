@@ -5,7 +5,7 @@ import re
 from ebmend.triage.scan import Scan, Section
 
 _START = re.compile(r" +Start +(\d+): (.+?) *$")
-_RESULT = re.compile(r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?)) +([\d.]+) sec")
+_RESULT = re.compile(r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?))(?: +([\d.]+) sec|$)")
 _TOTALS = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of \d+")
 _LISTED = re.compile(
     r"\s+\d+ - (.+?) \((Failed|SEGFAULT|Timeout|Not Run|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|.*aborted|.*killed)\)"
@@ -31,10 +31,10 @@ class CtestOutput:
             self.end()
             self._running[started[1]] = Section(started[2], scan.number + 1)
             scan.start(("", started[2]))
-        elif " sec" in line and (result := _RESULT.match(line)):
+        elif " #" in line and (result := _RESULT.match(line)):
             self.end()
             self._result(self._running.pop(result[1], None), result[2], result[3])
-            scan.results.seconds += float(result[4])
+            scan.results.seconds += float(result[4] or 0)
         elif "% tests passed" in line and (totals := _TOTALS.match(line)):
             self.end()
             self._running = {}
@@ -43,6 +43,9 @@ class CtestOutput:
             self._is_listing = True
         elif line.startswith("No tests were found!!!"):
             scan.doubts.append(scan.evidence("test", "CTest found no tests"))
+        elif line.startswith("Unable to find executable: ") and self._running and not self._failure:
+            section = next(reversed(self._running.values()))
+            section.first_line, section.lines = scan.number, [line]
         elif self._is_listing and (listed := _LISTED.match(line)):
             if listed[1] not in scan.results.suite("").troubled:
                 self._failure = Section(listed[1], scan.number), listed[2]
@@ -61,10 +64,10 @@ class CtestOutput:
     def _result(self, printed: Section | None, name: str, status: str | None) -> None:
         scan = self._scan
         if status is None or "Skipped" in status or "Disabled" in status:
-            scan.quiet("", "skipped" if status else "passed", [name])
+            scan.quiet("", "skipped" if status else "passed", name)
         else:
             section = printed if printed and printed.lines else Section(name, scan.number + 1)
-            self._failure = section, status.replace("***", " ").strip(" :")
+            self._failure = section, " ".join(status.replace("***", " ").split()).strip(":")
         self._resume()
 
     def _resume(self) -> None:
@@ -82,8 +85,10 @@ class CtestOutput:
         evidence = scan.explain(section, kind)
         own = scan.evidence(kind, f"{section.title}: {status}")._replace(line=max(section.first_line - 1, 1))
         if evidence is None:
-            evidence = own._replace(remedy="Run ctest with --output-on-failure to see why." if kind == "test" else None)
-        elif kind != "test" and not evidence.signature:  # its last words are not why it died
+            evidence = own._replace(
+                remedy="Run ctest with --output-on-failure to see why." if status == "Failed" else None
+            )
+        elif status != "Failed" and not (evidence.signature or status == "Not Run"):  # its last words are not why
             evidence = own._replace(excerpt=evidence.excerpt)
         scan.fail(("", section.title), "failed" if kind == "test" else "error", evidence)
         self._resume()

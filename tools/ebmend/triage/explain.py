@@ -1,5 +1,6 @@
 """The cause within one failure's text: a traceback, a chain of them, or whatever a test printed."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,6 +22,9 @@ _LIBRARY = re.compile(r"site-packages|[/\\]unittest[/\\]|<frozen")
 _BARE_LOOKUP = re.compile(r"(KeyError|IndexError|StopIteration)\b")
 _SAYS_LITTLE = re.compile(r"(AssertionError:? ?)?(assert .{0,30}|.{0,30} (!=|is not) .{0,30})?$")
 _ALARMING = re.compile(r"(?i)\b(fail(ed|ure|s)?|error|assert\w*|expected|mismatch|exceed\w*|abort\w*|wrong)\b")
+_NEXT_MESSAGE = re.compile(
+    r"Call Stack|-- |CMake |== |Abort|Fatal Python|\[ +[A-Z]+ +\]|\S*make(\[\d+\])?: |note: run with"
+)
 _REPRODUCE = "To execute this test, run the following"
 _EXCERPT_LINES = 40
 
@@ -34,6 +38,12 @@ class _Raised(NamedTuple):
 
 def clipped(lines: Sequence[str], start: int = 0, end: int | None = None) -> str:
     return "\n".join(line[:400].rstrip() for line in lines[max(start, 0) : end]).strip("\n")
+
+
+def continuation(lines: Sequence[str]) -> list[str]:
+    """Of the lines after a message's first, those that still belong to it."""
+    filled = (line.strip() for line in lines if line.strip())
+    return list(itertools.takewhile(lambda line: not _NEXT_MESSAGE.match(line), filled))[:3]
 
 
 def _exceptions(lines: Sequence[str]) -> list[_Raised]:
@@ -84,8 +94,13 @@ def _choose(lines: Sequence[str], chain: list[_Raised], knowledge: Knowledge) ->
     at = len(telling) - 1
     while at and telling[at].is_direct_result and not _BARE_LOOKUP.match(telling[at - 1].text):
         at -= 1
-    outcome = "" if telling[at] is telling[-1] else f" (raised as {_headline(lines, telling[-1])})"
-    return telling[at], _headline(lines, telling[at]) + outcome
+    headline = _headline(lines, telling[at])
+    if at < len(telling) - 1:
+        headline += f" (raised as {_headline(lines, telling[-1])})"
+    elif at and not _BARE_LOOKUP.match(telling[0].text) and not knowledge.match(headline, in_test=True):
+        first = _headline(lines, telling[0])  # the handler may only have made things worse
+        headline += "" if first in headline else f" (while handling {first})"
+    return telling[at], headline
 
 
 def _own_frame(lines: Sequence[str]) -> str:
@@ -96,16 +111,19 @@ def _own_frame(lines: Sequence[str]) -> str:
 
 def _best_line(lines: Sequence[str], knowledge: Knowledge) -> tuple[int, str, Signature | None]:
     """For output that has no Python exception in it."""
-    known = [(ROLES.index(m[0].role), n, m) for n, line in enumerate(lines) if (m := knowledge.match(line))]
+    known = [(m[0].rank, n, m) for n, line in enumerate(lines) if (m := knowledge.match(line))]
     if known and (best := min(known, key=lambda item: item[:2]))[0] < ROLES.index("wrapper"):
         signature, found = best[2]
-        following = [line.strip() for line in lines[best[1] + 1 : best[1] + 4]] if signature.continues else []
+        following = continuation(lines[best[1] + 1 : best[1] + 8]) if signature.continues else []
         return best[1], " ".join([signature.headline_of(found), *following]), signature
     filled = [index for index, line in enumerate(lines) if line.strip(" -=_")]
     marked = (index for index in filled if _MARKED.match(lines[index]))
     alarming = (index for index in filled if _ALARMING.search(lines[index]))
     index = next(marked, next(alarming, filled[-1] if filled else 0))
-    return index, _MARKED.sub("", lines[index]) if filled else "", None
+    if not filled:
+        return 0, "", None
+    end = index + (4 if lines[index].endswith(":") else 1)
+    return index, " ".join(_MARKED.sub("", line) for line in lines[index:end]), None
 
 
 def explain(

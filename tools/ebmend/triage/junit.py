@@ -1,6 +1,7 @@
 """JUnit XML as a stream, with the rules of PyTorch's `test-reports` folder where a file lies in one."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from xml.parsers import expat
@@ -38,19 +39,20 @@ class JunitFile:
         self._shown = shown
         self._knowledge = knowledge
         self.pytorch = pytorch_suite(path)
-        self._parser = parser = expat.ParserCreate()
+        self._parser = parser = expat.ParserCreate(intern=None)
         parser.buffer_text = True
         parser.StartElementHandler = self._root
         parser.StartDoctypeDeclHandler = self._doctype
         self._is_pytest = bool(self.pytorch and self.pytorch.endswith("::"))
         self._classes: dict[str, tuple[str, str, list[str]]] = {}
         self._passed: dict[str, list[str]] = {}
-        self._skipped: dict[str, list[str]] = {}
+        self._skipped: defaultdict[str, list[str]] = defaultdict(list)
         self._troubled: dict[tuple[str, str], tuple[State, Evidence | None]] = {}
         self._case: tuple[str, str, list[str]] | None = None
         self._name = ""
         self._state: State = "passed"
         self._text: list[str] = []
+        self._silent: tuple[str, str] | None = None  # the last failure with no text; CTest has it in the output
         self._depth = 0
         self.cases = self.reruns = 0
         self.seconds = 0.0
@@ -75,6 +77,8 @@ class JunitFile:
             raise Unreadable(f"{reason} (line {error.lineno})") from error
         except (LookupError, ValueError) as error:  # an encoding that expat does not have
             raise Unreadable(str(error)) from error
+        finally:
+            del self._parser  # its handlers refer back to this, which would keep every file's names in memory
 
     def _doctype(self, *details: object) -> None:
         raise Unreadable("it has a DOCTYPE, which is refused")
@@ -90,7 +94,7 @@ class JunitFile:
         # There is no handler for ends, which would double the time: a result belongs to the last case that started.
         if tag == "testcase":
             class_name, name = attributes.get("classname", ""), attributes.get("name")
-            case = self._case = self._classes.get(class_name) or self._new_class(class_name)
+            case = self._case = self._classes.get(class_name) or self._new_class(class_name, name)
             if not name:
                 if self.pytorch:
                     self._case = None
@@ -104,20 +108,25 @@ class JunitFile:
             except (KeyError, ValueError):
                 pass
             if "status" in attributes and attributes["status"] in ("disabled", "notrun", "skipped"):
-                self._become("skipped")
+                self._skip()
         elif tag == "skipped":
             # PyTorch's easyblock counts an expected failure as a pass.
             if self._case and not (self.pytorch and attributes.get("type") == "pytest.xfail"):
-                self._become("skipped")
+                self._skip()
         elif tag in ("failure", "error") or tag in _RERUNS:
             self._begin_failure(tag, attributes)
+        elif tag == "system-out":
+            if self._case and self._silent == (self._case[0], self._name):
+                self._begin_failure(tag, attributes)
         elif tag == "testsuite":
             self._case = None
             self._is_pytest |= attributes.get("name") == "pytest" and not self.pytorch
             self.claimed_failures += any(attributes.get(key, "").strip("0") for key in ("failures", "errors"))
 
-    def _new_class(self, class_name: str) -> tuple[str, str, list[str]]:
+    def _new_class(self, class_name: str, name: str | None) -> tuple[str, str, list[str]]:
         """The suite of its tests, what goes before their names, and the suite's list of passes."""
+        if class_name == name and not self.pytorch:  # CTest
+            return "", "", self._passed.setdefault("", [])
         module, _, last = class_name.replace("\n", " ").rpartition(".")
         if not last[:1].isupper() and (self._is_pytest or not module):
             module, last = class_name, ""
@@ -131,15 +140,18 @@ class JunitFile:
         self._classes[class_name] = prefix, start, self._passed.setdefault(prefix, [])
         return self._classes[class_name]
 
+    def _skip(self) -> None:
+        if self._case and self._state == "passed":
+            self._skipped[self._case[0]].append(self._case[2].pop())
+            self._state = "skipped"
+
     def _become(self, state: State) -> bool:
         """Within one element, error beats failure beats skipped."""
         assert self._case
         if _GRAVITY[state] <= _GRAVITY[self._state]:
             return False
-        prefix, _, passed = self._case
-        (passed if self._state == "passed" else self._skipped[prefix] if self._state == "skipped" else [""]).pop()
-        if state == "skipped":
-            self._skipped.setdefault(prefix, []).append(self._name)
+        if self._state in ("passed", "skipped"):
+            (self._case[2] if self._state == "passed" else self._skipped[self._case[0]]).pop()
         self._state = state
         return True
 
@@ -176,8 +188,14 @@ class JunitFile:
         is_collection = message == "collection failure"
         is_python = "Traceback" in text or "\nE  " in text
         lines = (text if is_python or not message.strip() else f"{message}\n{text}").split("\n")
+        has_message = not is_python and tag != "system-out"
         kind = "import" if is_collection else "test"
-        evidence = explain(lines, self._knowledge, self._shown, line, kind, first_is_message=not is_python)
+        evidence = explain(lines, self._knowledge, self._shown, line, kind, first_is_message=has_message)
+        if tag == "system-out":
+            if evidence and self._silent:
+                self._troubled[self._silent] = self._state, evidence
+            return
+        is_silent = not evidence or evidence.headline == "Failed"
         evidence = evidence or Evidence(kind, attributes.get("type") or f"<{tag}> with no text", self._shown, line)
         if self._case is None:
             self.stray += [evidence] * (not self.pytorch and tag not in _RERUNS)
@@ -193,6 +211,7 @@ class JunitFile:
             # A failure beats the separate record of the error in its teardown.
             keeps = earlier and earlier[0] == "failed" and is_first_result
             self._troubled[key] = earlier if earlier and keeps else (self._state, evidence)
+            self._silent = key if is_silent and not keeps else None
 
     def add_to(self, results: Results) -> None:
         """In one file a failure beats a pass. Across files a later pass, or in PyTorch's folder any, makes it flaky."""
@@ -202,7 +221,8 @@ class JunitFile:
             if names or prefix in self._skipped:
                 results.suite(prefix).add("passed", names)
                 results.suite(prefix).add("skipped", self._skipped.get(prefix, ()))
-        passed = {prefix: set(self._passed[prefix]) for prefix, _ in self._troubled}
+        retried = {prefix for (prefix, _), (state, _) in self._troubled.items() if state == "flaky"}
+        passed = {prefix: set(self._passed[prefix]) for prefix in retried}
         for (prefix, name), (state, evidence) in self._troubled.items():
             if state != "flaky" or name in passed[prefix]:
                 results.fail(prefix, name, state, evidence)

@@ -1,5 +1,6 @@
 """What is known about how tools report errors. It is data: `knowledge.toml`, and any files that a site adds."""
 
+import itertools
 import os
 import re
 import tomllib
@@ -13,13 +14,13 @@ from ebmend.errors import EbmendError
 from ebmend.triage.model import KINDS
 from ebmend.wording import did_you_mean
 
-# From the most telling to the least. The last two are not errors.
-ROLES = ("final", "fatal", "cause", "weak", "wrapper", "reset", "success")
+# From the most telling to the least. The last three are not errors.
+ROLES = ("final", "fatal", "cause", "weak", "wrapper", "reset", "success", "ignore")
 _BUILT_IN = Path(__file__).with_name("knowledge.toml")
 _FIELDS = {"name": str, "role": str, "kind": str, "needs": str, "pattern": str, "headline": str, "remedy": str}
-_FLAGS = ("continues", "in_tests", "one_group")
-# Most signatures need one of these, so a line without them is passed over in a few steps.
-_STEMS = ("rror", "ail", "ot ", "RROR", "ou", "ion")
+_FIELDS["until"] = str
+_FLAGS = ("continues", "in_tests", "one_group", "decisive")
+_MOST_WORDS, _LONGEST_WORD = 20_000, 300
 
 
 class Signature:
@@ -33,6 +34,10 @@ class Signature:
         self.continues: bool = fields.get("continues", False)
         self.in_tests: bool = fields.get("in_tests", self.role in ("final", "fatal"))
         self.one_group: bool = fields.get("one_group", False)
+        self.decisive: bool = fields.get("decisive", False)
+        self.until: str | None = fields.get("until")
+        self.rank = ROLES.index(self.role)
+        self.is_error = self.rank <= ROLES.index("wrapper")
         self._pattern: str = fields.get("pattern", "")
 
     @cached_property
@@ -42,7 +47,7 @@ class Signature:
     def headline_of(self, found: re.Match[str]) -> str:
         if self.headline:
             return found.expand(self.headline)
-        return found.groupdict().get("headline") or found.string
+        return found.groupdict().get("headline") or found.string.removeprefix("E  ").removeprefix("##[error]")
 
 
 class Knowledge:
@@ -54,21 +59,52 @@ class Knowledge:
                 by_name.setdefault(fields["name"], Signature(fields))
         self.signatures = list(by_name.values())
         self.prefixes = [re.compile(rf"\n(?:{text})") for table in tables for text in table.get("line_prefixes", ())]
-        self.wrapping = re.compile("|".join(f"(?:{text})" for t in tables for text in t.get("wrapper_exceptions", ())))
-        groups: dict[str, list[tuple[str, int]]] = {}
-        for number, signature in enumerate(self.signatures):
-            stem = next((stem for stem in _STEMS if stem in signature.needs), "")
-            groups.setdefault(stem, []).append((signature.needs, number))
-        self._groups = list(groups.items())
+        self.wrapping = _any_of(tables, "wrapper_exceptions")
+        self.progress = _any_of(tables, "progress_lines")
+        self._index = _Index([signature.needs for signature in self.signatures])
 
     def match(self, line: str, *, in_test: bool = False) -> tuple[Signature, re.Match[str]] | None:
         """The first signature that fits. A site's come before the built-in ones."""
-        numbers = [number for stem, group in self._groups if stem in line for needs, number in group if needs in line]
-        for number in sorted(numbers):
+        for number in self._index.candidates(line):
             signature = self.signatures[number]
-            if (signature.in_tests or not in_test) and (found := signature.pattern.search(line)):
+            if (
+                signature.needs in line
+                and (signature.in_tests or not in_test)
+                and (found := signature.pattern.search(line))
+            ):
                 return signature, found
         return None
+
+
+def _any_of(tables: Iterable[dict[str, Any]], key: str) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?:{text})" for table in tables for text in table.get(key, ())))
+
+
+class _Index:
+    """Which of many texts a line may contain. Logs repeat their words, so each word is searched only once."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._keys = [max(text.split(), key=len) for text in texts]
+        self._plain: set[str] = set()
+        self._telling: dict[str, list[int]] = {}
+
+    @cached_property
+    def _any_key(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(set(self._keys)))))
+
+    def candidates(self, line: str) -> list[int]:
+        numbers: list[int] = []
+        for word in itertools.filterfalse(self._plain.__contains__, line.split()):
+            if word not in self._telling:
+                if len(self._plain) + len(self._telling) > _MOST_WORDS:
+                    self._plain.clear()
+                    self._telling.clear()
+                if not self._any_key.search(word):
+                    self._plain.add(word if len(word) < _LONGEST_WORD else "")
+                    continue
+                self._telling[word] = [number for number, key in enumerate(self._keys) if key in word]
+            numbers += self._telling[word]
+        return sorted(set(numbers)) if numbers else numbers
 
 
 def site_files(more: Sequence[Path] = ()) -> list[Path]:
@@ -95,7 +131,7 @@ def _read_site_file(path: Path) -> dict[str, Any]:
 
 def check_table(table: dict[str, Any]) -> None:
     for key, items in table.items():
-        if key not in ("signature", "line_prefixes", "wrapper_exceptions"):
+        if key not in ("signature", "line_prefixes", "wrapper_exceptions", "progress_lines"):
             raise ValueError(f"`{key}` is not known")
         if not isinstance(items, list) or not all(isinstance(i, dict if key == "signature" else str) for i in items):
             raise ValueError(f"`{key}` is not a list of {'[[signature]] tables' if key == 'signature' else 'texts'}")
@@ -108,7 +144,7 @@ def check_table(table: dict[str, Any]) -> None:
 
 def _check_signature(fields: dict[str, Any]) -> None:
     name, types = fields.get("name"), _FIELDS | dict.fromkeys(_FLAGS, bool)
-    if not name or not fields.get("needs"):
+    if not name or not str(fields.get("needs", "")).strip():
         raise ValueError("every signature has a `name`, and in `needs` a text that the line contains")
     for key, value in fields.items():
         if not isinstance(value, types.get(key, ())):

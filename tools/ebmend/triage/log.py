@@ -1,4 +1,4 @@
-"""Read one log: EasyBuild's records and run_test.py's files, around whatever tools and test runners print."""
+"""Read one log: EasyBuild's records, around whatever tools and test runners print."""
 
 import itertools
 import re
@@ -11,7 +11,8 @@ from ebmend.triage.explain import WIDEST_LINE
 from ebmend.triage.grouping import shortened
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.pytest_output import QUIET_LINE, PytestOutput
-from ebmend.triage.results import FAILING, Evidence, suite_key
+from ebmend.triage.results import FAILING
+from ebmend.triage.run_test_output import MARKERS, RunTestOutput
 from ebmend.triage.scan import Scan
 from ebmend.triage.unittest_output import UnittestOutput
 
@@ -38,8 +39,6 @@ _CONSOLE_STEPS |= {"testing": "test", "installing": "install", "sanity": "sanity
 _LOG_PATH = re.compile(
     r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+?) *$"
 )
-_FILE_STARTS = re.compile(r"Running ([\w/.-]+)(?: \d+/\d+)? \.\.\. \[\d{4}|PRINTING LOG FILE of (\S+)")
-_FILE_FAILED = re.compile(r"(?:RuntimeError: )?([\w/.-]+)(?: \d+/\d+)? failed!(?: Received signal: (\w+))?")
 
 
 class LogReading(NamedTuple):
@@ -61,7 +60,7 @@ class LogReader:
         self._has_eb_error = False
         self._has_ended_well = False
         self._step = ""
-        self._failed_files: dict[str, tuple[str | None, int]] = {}
+        self._files = RunTestOutput(scan, self._end_runners)
         self._named_logs: list[str] = []
 
     def read(self, blocks: Iterator[str]) -> None:
@@ -79,7 +78,7 @@ class LogReader:
 
     def _read_quiet(self, ids: list[str], statuses: list[str]) -> None:
         self._scan.number += len(ids)
-        if ids and not self._is_muted and not any(runner.in_section for runner in self._runners):
+        if ids and not self._is_muted and not self._in_section():
             self._pytest.read_quiet(ids, statuses)
 
     def _read_line(self, line: str) -> None:
@@ -90,36 +89,28 @@ class LogReader:
         if self._is_muted:
             self._clues.read(line, self._scan.number, only_final=True)
             return
-        if (" failed!" in line or line.startswith(("Running ", "PRINTING "))) and self._read_file_marker(line):
+        if (" failed!" in line or line.startswith(MARKERS)) and self._files.read(line):
             return
         if line.startswith(("slurmstepd", "srun: ", "##[error]")):
             self._end_runners()
-        for runner in self._runners:
-            if runner.in_section:
-                runner.read(line)
-                return
+        if owner := self._in_section():
+            owner.read(line)
+            return
         for runner in self._runners:
             if runner.read(line):
                 return
         self._clues.read(line, self._scan.number)
 
+    def _in_section(self) -> PytestOutput | UnittestOutput | CtestOutput | None:
+        """The runner that is in the middle of a failure's text."""
+        for runner in self._runners:
+            if runner.in_section:
+                return runner
+        return None
+
     def _end_runners(self) -> None:
         for runner in self._runners:
             runner.end()
-
-    def _read_file_marker(self, line: str) -> bool:
-        scan = self._scan
-        if started := _FILE_STARTS.match(line):
-            self._end_runners()
-            scan.end_file()
-            scan.file = suite_key(started[1] or started[2])
-            return True
-        if (failed := _FILE_FAILED.match(line)) and (scan.file or "test" in failed[1]):
-            key = suite_key(failed[1])
-            if key not in self._failed_files or failed[2]:
-                self._failed_files[key] = failed[2], scan.number
-            return not line.startswith("RuntimeError")  # that one ends a traceback
-        return False
 
     def _read_eb(self, line: str) -> bool:
         if record := _RECORD.match(line):
@@ -172,7 +163,7 @@ class LogReader:
         if not (known and known[0].role == "wrapper") and not self._has_eb_error:
             clues.clear()  # eb says itself what is wrong, so the last command's output is beside the point
         self._has_eb_error = True
-        if known and known[0].role not in ("reset", "success"):
+        if known and known[0].is_error:
             clues.note(known[0], known[0].headline_of(known[1]), line, self._scan.number)
         else:
             clues.add(WEAK, self._scan.evidence("unknown", shortened(message)), line)
@@ -181,7 +172,7 @@ class LogReader:
         """A build has ended, or the log has. Turn its clues into causes."""
         scan = self._scan
         if self._clues.shows_failure or self._has_eb_error:
-            has_test_causes = bool(scan.found or self._failed_files or scan.results.ids(*FAILING))
+            has_test_causes = bool(scan.found or self._files.failed_files or scan.results.ids(*FAILING))
             is_from_tests = has_test_causes and self._step in ("", "test")
             for clue in self._clues.best(most=5):
                 evidence = clue.evidence
@@ -198,30 +189,11 @@ class LogReader:
         self._clues.clear()
         self._has_eb_error, self._step = False, ""
 
-    def _explain_failed_files(self) -> None:
-        scan = self._scan
-        for name, (signal, line) in self._failed_files.items():
-            troubled = any(
-                suite_key(prefix) == name and suite.troubled for prefix, suite in scan.results.suites.items()
-            )
-            if name in scan.explained_files or troubled:
-                if signal and (test := scan.unexplained.get(name)):
-                    scan.results.explain(*test, Evidence("crash", f"{name} was killed by {signal}", scan.path, line))
-                continue
-            scan.results.dead[name] = None
-            if clue := scan.file_clues.get(name):
-                evidence = clue.evidence
-                scan.found.append(evidence._replace(kind="test") if evidence.kind == "unknown" else evidence)
-            else:
-                how = f"was killed by {signal}" if signal else "failed and reported no failing test"
-                headline = f"{name} {how}: crashed, count unknown"
-                scan.found.append(Evidence("crash", headline, scan.path, line, rerun=f"python run_test.py -i {name}"))
-
     def finish(self) -> LogReading:
         scan = self._scan
         self._end_runners()
         scan.end_file()
-        self._explain_failed_files()
+        self._files.finish()
         step, was_building = self._step, self._is_building and not self._has_eb_error
         if was_building:  # an error in the output of a command that eb got over is no cause
             self._clues.reset()

@@ -1,21 +1,26 @@
 """What pytest prints: verbose or not, with xdist, and with reruns."""
 
+import itertools
+import operator
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from ebmend.triage.results import Evidence, State, suite_key
 from ebmend.triage.scan import Scan, Section, Test
 
 # Whole lines of tests that passed or were skipped. Nearly all of a large log is these, and they are read in bulk.
-QUIET_LINE = re.compile(r"\n([^\s:]++::[^ \n]++) (PASSED|SKIPPED)(?: [^\n]*\])? *+(?![^\n])")
+QUIET_LINE = re.compile(r"\n([^ \n:]++::[^ \n]++) (?:(P)ASSED|SKIPPED)(?: [^\n]*\])? *+(?![^\n])")
 
 _STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|\('RERUN'"
 _ID = r"[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\](?= |$))?"
 _VERBOSE = re.compile(rf"({_ID})(?: <- \S+)?(?: +({_STATUS})(?!\w)| |$)")
 _WORKER = re.compile(rf"\[gw\d+\](?: \[ *\d+%\])? ({_STATUS})(?:,.*?\))? ({_ID})")
 _LATE_STATUS = re.compile(rf"({_STATUS})(?: \(.*\)|,.*\))?(?: \[[\d.]+s\])?(?: +\[ *\d+%\])? *$")
-_LISTED = re.compile(rf"({_STATUS}|SUBFAIL\w*(?:\(.*?\))?)(?: \[[\d.]+s\])? ({_ID}|\S+\.py|\S+(?= - ))(?: - (.*))?")
+_LISTED = re.compile(
+    rf"({_STATUS}|SUBFAIL\w*(?:[(\[].*?[)\]](?= \S+::))?)(?: \[[\d.]+s\])? ({_ID}|\S+\.py|\S+(?= - ))(?: - (.*))?"
+)
 _BANNER = re.compile(r"=+ (.+?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.+?) _+$")
 _TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in ([\d.]+)(?:s| seconds)(?: \(.*\))?$")
@@ -24,6 +29,9 @@ _COLLECTED = re.compile(
     r"|Running (\d+) items in this shard|\d+ workers \[(\d+) items?\]"
 )
 _STOPPED = re.compile(r"!{3,} (.+?) !{3,}$")
+_PLACE = re.compile(r'([^\s:]+\.py):\d+: |\s*File "(?:[^"]*/)?([^"/]+\.py)", line \d+, in test')
+_PARTS = ("FAILURES", "ERRORS", "RERUNS", "PASSES", "XFAILURES", "XPASSES", "warnings summary", "slowest ")
+_BATCH = 5000
 _STATES: dict[str, State] = {
     "PASSED": "passed",
     "XPASS": "passed",
@@ -41,14 +49,18 @@ def _split(node_id: str) -> Test:
 class PytestOutput:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
+        self._quiet_ids: list[str] = []
+        self._quiet_passes: list[str | None] = []
         self._begin()
 
     def _begin(self) -> None:
         self._seen: Counter[State] = Counter()
-        self._failures: dict[Test, None] = {}
+        self._failures: dict[Test, str] = {}  # with the last status of each
+        self._is_nested = False  # in the output of a pytest that a failed test ran
         self._part = ""  # the last banner
         self._section: Section | None = None
         self._explained: list[tuple[str, Evidence]] = []
+        self._files: dict[str, str] = {}  # by title, for failures that have nothing but a section
         self._messages: dict[Test, Evidence] = {}
         self._has_broken_file = False
         self._collected = 0
@@ -58,27 +70,48 @@ class PytestOutput:
     def in_section(self) -> bool:
         return self._section is not None
 
-    def read_quiet(self, ids: Sequence[str], statuses: Sequence[str]) -> None:
-        """Many lines at once that match `QUIET_LINE`."""
-        prefix = _split(ids[0])[0]
-        for status, state in (("PASSED", "passed"), ("SKIPPED", "skipped")):
-            chosen = [test for test, found in zip(ids, statuses, strict=True) if found == status]
-            names = ("\n" + "\n".join(chosen)).split("\n" + prefix)[1:]
-            if len(names) == len(chosen):
-                self._scan.quiet(prefix, state, names)  # type: ignore[arg-type]
-                self._seen[state] += len(names)  # type: ignore[index]
-            else:  # they are from several files
-                for test in chosen:
-                    self._result(_split(test), status)
+    def read_quiet(self, ids: Sequence[str], passes: Sequence[str | None]) -> None:
+        """Many lines at once that match `QUIET_LINE`, as its two groups. They are recorded in larger batches still."""
+        self._quiet_ids += ids
+        self._quiet_passes += passes
+        self._scan.went_on()
+        if len(self._quiet_ids) > _BATCH:
+            self._record_quiet()
+
+    def _record_quiet(self) -> None:
+        ids, passes = self._quiet_ids, self._quiet_passes
+        if not ids:
+            return
+        self._quiet_ids, self._quiet_passes = [], []
+        self._many("passed", itertools.compress(ids, passes))
+        self._many("skipped", itertools.compress(ids, map(operator.not_, passes)))
+
+    def _many(self, state: Literal["passed", "skipped"], ids: Iterable[str]) -> None:
+        if not (chosen := list(ids)):
+            return
+        results = self._scan.results
+        results.runs += len(chosen)
+        self._seen[state] += len(chosen)
+        prefix, text = _split(chosen[0])[0], "\n".join(chosen)
+        names = text.replace("\n" + prefix, "\n")[len(prefix) :]
+        if len(text) - len(names) == len(chosen) * len(prefix):
+            results.suite(prefix).add_lines(state, names)
+            return
+        for prefix, tests in itertools.groupby(map(_split, chosen), operator.itemgetter(0)):
+            results.suite(prefix).add(state, [name for _, name in tests])
 
     def read(self, line: str) -> bool:
         """Whether the line was pytest's own, with nothing more to find in it."""
         first = line[:1]
+        if self._section and (self._is_nested or (first == "=" and " test session starts " in line)):
+            self._is_nested = not _TOTALS.match(line.strip("= "))
+            self._section.add(line)
+            return True
         if first == "=" and (banner := _BANNER.match(line)):
             return self._banner(banner[1])
         if first == "!" and (stopped := _STOPPED.match(line)):
             self._close_section()
-            self._stopped = stopped[1]
+            self._stopped, self._part = stopped[1], ""
             return True
         if first.isalnum() and line.endswith(("s", ")")) and _TOTALS.match(line):
             return self._banner(line)
@@ -92,10 +125,8 @@ class PytestOutput:
         if self._part.endswith("summary info"):
             if listed := _LISTED.match(line):
                 self._listed(*listed.groups())
-            return "slurmstepd" not in line
-        if self._part in ("RERUNS", "PASSES", "XFAILURES", "XPASSES") or self._part.startswith(
-            ("warnings summ", "slowest")
-        ):
+            return bool(listed)
+        if self._part:
             return "slurmstepd" not in line
         return self._progress(line)
 
@@ -124,14 +155,14 @@ class PytestOutput:
         return False
 
     def _result(self, test: Test, status: str) -> None:
+        self._record_quiet()
         state = _STATES.get(status, "failed")
         if state == "passed" or state == "skipped":
-            self._scan.quiet(test[0], state, [test[1]])
+            self._scan.quiet(test[0], state, test[1])
+            self._seen[state] += 1
         else:
             self._scan.fail(test, state)
-            self._failures[test] = None
-        if "RERUN" not in status:
-            self._seen[state] += 1
+            self._failures[test] = status
 
     def _listed(self, status: str, name: str, message: str | None) -> None:
         """A line of the short summary, which names tests that may have had no line of their own."""
@@ -145,27 +176,29 @@ class PytestOutput:
         is_failure = status.startswith(("FAILED", "ERROR", "SUBFAIL"))
         if (test not in self._failures or status.startswith("SUBFAIL")) and (is_failure or "RERUN" in status):
             self._result(test, status)
+        elif is_failure:
+            self._failures[test] = status
         if message and is_failure:
             section = Section("", scan.number)
             section.add(message)
             self._messages.setdefault(test, scan.explain(section) or scan.evidence("test", message))
 
     def _banner(self, title: str) -> bool:
-        self._close_section()
+        self._record_quiet()
         if title == "test session starts":
             self.end()
             self._scan.runner_died()
             self._scan.is_testing = True
         elif totals := _TOTALS.match(title):
+            self._close_section()
             self._totals(totals[1], float(totals[2]))
-        elif (
-            title in ("FAILURES", "ERRORS", "RERUNS", "PASSES", "XFAILURES", "XPASSES")
-            or title.endswith("summary info")
-            or title.startswith(("warnings summ", "slowest"))
-        ):
+        elif title.startswith(_PARTS) or title.endswith("summary info"):
+            self._close_section()
             self._part = title
+        elif self._section:
+            self._section.add(title)
         else:
-            return self._section is not None
+            return False
         return True
 
     def _close_section(self) -> None:
@@ -183,10 +216,13 @@ class PytestOutput:
             scan.explained_files.add(scan.file)
             scan.found.append(scan.explain(section, "import") or scan.evidence("import", section.title))
         elif evidence := scan.explain(section):
-            self._explained.append((re.sub(r"^ERROR at \w+ of ", "", section.title), evidence))
+            title = re.sub(r"^ERROR at \w+ of ", "", section.title)
+            self._explained.append((title, evidence))
+            self._files[title] = next((m[1] or m[2] for m in map(_PLACE.match, section.lines) if m), "")
 
     def end(self) -> None:
         """Give each failed test its section. The titles lack the file, so tests of one name go by their order."""
+        self._record_quiet()
         self._close_section()
         scan = self._scan
         by_title: dict[str, list[Test]] = {}
@@ -200,34 +236,43 @@ class PytestOutput:
             if test_ := next((test for test in tests if test not in evidence), None):
                 evidence[test_] = found
             elif not tests and not self._failures:  # neither -v nor -r has named it
-                scan.fail(("", title), "failed", found)
-                self._seen["failed"] += 1
+                name, bracket, parameters = title.partition("[")
+                file = self._files.get(title, "")
+                scan.fail((f"{file}::", name.replace(".", "::") + bracket + parameters), "failed", found)
         for test, found in (self._messages | evidence).items():
             troubled = scan.results.suite(test[0]).troubled
             if test[1] in troubled:
                 scan.results.explain(*test, found)
         self._begin()
 
+    def _recover_reruns(self, failures: int) -> None:
+        """Without -v no line says that a rerun passed. It did, if other tests account for all the failures."""
+        retried = [test for test, status in self._failures.items() if "RERUN" in status]
+        if len(self._failures) - len(retried) >= failures and not self._stopped:
+            for prefix, name in retried:
+                suite = self._scan.results.suite(prefix)
+                self._seen["passed"] += suite.troubled[name].state != "flaky"
+                suite.recover([name])
+
     def _totals(self, text: str, seconds: float) -> None:
         scan = self._scan
         count = Counter({word.rstrip("s"): int(number) for number, word in re.findall(r"(\d+) ([a-z ]+)", text)})
-        seen, stopped, collected, has_broken_file = self._seen, self._stopped, self._collected, self._has_broken_file
-        had_lines = bool(seen["passed"] or seen["skipped"])
-        rerun = [test for test in self._failures if count["rerun"] and not had_lines and test not in self._messages]
+        failures = count["failed"] + count["error"]
+        self._recover_reruns(failures)
+        seen, stopped, collected = self._seen, self._stopped, self._collected
+        is_named = bool(self._failures or self._explained or self._has_broken_file)
+        failing = sum("RERUN" not in status for status in self._failures.values())
         self.end()
         scan.results.seconds += seconds
-        if not count["failed"] and not count["error"]:  # without -v, no line says that a rerun passed
-            for test in rerun:
-                scan.results.suite(test[0]).recover([test[1]])
-                seen["passed"] += 1
         stated: dict[State, int] = {
             "passed": count["passed"] + count["xpassed"],
             "skipped": count["skipped"] + count["xfailed"],
         }
+        if collected and failing:  # pytest counts a pass as well for a test whose teardown or subtest fails
+            stated["passed"] -= max(min(failing, sum(stated.values()) + failing - collected), 0)
         for state, number in stated.items():
             scan.results.unnamed[state] += max(number - seen[state], 0)
-        failures = count["failed"] + count["error"]
-        if failures and not (seen["failed"] or seen["error"] or has_broken_file):
+        if failures and not is_named:
             scan.results.unnamed.update({"failed": count["failed"], "error": count["error"]})
             scan.found.append(scan.evidence("test", f"pytest counts {text}, and names none", "Run it with -rfE or -v."))
         left = collected - sum(stated.values()) - failures

@@ -9,7 +9,7 @@ _VARIANT = re.compile(r"dist-[\w-]+:(?!:)")
 def rerun_command(prefix: str, name: str) -> str | None:
     """None where the test's runner is not known. A test's id is `prefix + name`."""
     prefix = _VARIANT.sub("", prefix, 1)
-    if not name or (prefix + name).startswith("-"):
+    if not name or prefix == "::" or (prefix + name).startswith("-"):
         return None
     if prefix.endswith("::"):
         return shlex.join(["python", "-m", "pytest", prefix + name])

@@ -50,6 +50,12 @@ class Suite:
             if self.troubled and state == "passed":
                 self.recover(names)
 
+    def add_lines(self, state: Literal["passed", "skipped"], names: str) -> None:
+        """As `add`, for names that are joined by newlines already."""
+        self._quiet[state].append(names)
+        if self.troubled and state == "passed":
+            self.recover(names.split("\n"))
+
     def recover(self, names: Collection[str]) -> None:
         for name in self.troubled.keys() & names:
             self.troubled[name] = self.troubled[name]._replace(state="flaky")

@@ -1,13 +1,15 @@
 """What the readers of one log share: the results so far, the clues, and the test and test file that are running."""
 
+import re
 from collections import Counter
-from collections.abc import Collection
 from typing import Literal
 
 from ebmend.triage.clues import FATAL, FINAL, WEAK, WRAPPER, Clue, Clues
 from ebmend.triage.explain import MOST_LINES, explain
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.results import Evidence, Results, State
+
+_TEST_FRAME = re.compile(r'([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
 """Suite and name."""
@@ -25,6 +27,14 @@ class Section:
         if len(self.lines) > 10 * MOST_LINES:
             del self.lines[MOST_LINES:-MOST_LINES]
         self.lines.append(line)
+
+
+def _placed(evidence: Evidence) -> Evidence:
+    """Without -v no line names the test that crashed, but the stack that Python dumps has its function."""
+    frame = _TEST_FRAME.search(evidence.excerpt)
+    return (
+        evidence._replace(headline=f"{evidence.headline} (in {frame[3]}, {frame[1]}:{frame[2]})") if frame else evidence
+    )
 
 
 class Scan:
@@ -62,9 +72,13 @@ class Scan:
         self.running, self.is_testing = test, True
         self.clues.reset()
 
-    def quiet(self, prefix: str, state: Literal["passed", "skipped"], names: Collection[str]) -> None:
-        self.results.suite(prefix).add(state, names)
-        self.results.runs += len(names)
+    def quiet(self, prefix: str, state: Literal["passed", "skipped"], name: str) -> None:
+        self.results.suite(prefix).add(state, [name])
+        self.results.runs += 1
+        self.went_on()
+
+    def went_on(self) -> None:
+        """A test has passed or was skipped, so what was printed before it was harmless."""
         self.running, self.is_testing = None, True
         self.clues.reset()
 
@@ -109,7 +123,7 @@ class Scan:
                 self.unexplained[self.file] = test
             self.is_testing = False
         elif evidence and best[0].rank > FINAL:
-            self.found.append(evidence)
+            self.found.append(_placed(evidence))
             self.explained_files.add(self.file)
         elif not evidence:
             self.doubts.append(

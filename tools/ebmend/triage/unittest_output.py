@@ -14,6 +14,7 @@ _DESCRIBED = re.compile(rf" \.\.\. {_STATUS}(?::? ['\"(].*)? *$")
 _TITLE = re.compile(rf"(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: {_NAME}")
 _RAN = re.compile(r"Ran (\d+) tests? in ([\d.]+)s$")
 _VERDICT = re.compile(r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$")
+_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")  # not counted in "Ran N tests"
 _DOUBLE_RULE, _RULE = "=" * 70, "-" * 70
 
 
@@ -77,7 +78,7 @@ class UnittestOutput:
             self._scan.running = None
         elif status == "ok" or status.startswith(("skip", "expected", "xfail")):
             self._seen["passed" if status == "ok" else "skipped"] += 1
-            self._scan.quiet(test[0], "passed" if status == "ok" else "skipped", [test[1]])
+            self._scan.quiet(test[0], "passed" if status == "ok" else "skipped", test[1])
         else:
             unexpected = Section("", self._scan.number)
             unexpected.add("unexpected success")
@@ -106,9 +107,10 @@ class UnittestOutput:
         scan = self._scan
         count = Counter({word: int(number) for word, number in re.findall(r"([a-z][a-z ]*)=(\d+)", details)})
         skipped = count["skipped"] + count["expected failures"]
-        broken = len(self._failed | self._explained)
+        broken = self._failed | self._explained
+        failed = sum(not name.endswith(_FIXTURES) for _, name in broken)
         scan.results.unnamed["skipped"] += max(skipped - self._seen["skipped"], 0)
-        scan.results.unnamed["passed"] += max(ran - skipped - broken - self._seen["passed"], 0)
+        scan.results.unnamed["passed"] += max(ran - skipped - failed - self._seen["passed"], 0)
         if verdict == "FAILED" and not broken:
             scan.found.append(
                 scan.evidence("test", f"unittest says FAILED ({details}), and names no test", "Run it with -v.")

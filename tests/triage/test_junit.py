@@ -1,0 +1,92 @@
+import json
+import random
+
+import pytest
+
+from ebmend.triage.run import triage
+from support.shared import shared
+
+STATES = ("tests", "passed", "failed", "errors", "skipped")
+FAILURE = '<failure message="OSError: boom"/>'
+
+
+def suite(*results):
+    cases = "".join(f'<testcase classname="test_a.T" name="t">{result}</testcase>' for result in results)
+    return f'<testsuites><testsuite name="pytest" tests="99">{cases}</testsuite></testsuites>'
+
+
+def counted(result):
+    """With flaky tests as passed, which is how the files' origins count."""
+    totals = result.totals._replace(passed=result.totals.passed + result.totals.flaky)._asdict()
+    return [totals[state] for state in STATES]
+
+
+def test_public_files_are_counted_as_their_origins_count_them(knowledge):
+    folder = shared("data/junit")
+    expected = json.loads((folder / "expected.json").read_text())
+    for name, case in expected["files"].items():
+        result = triage([folder / name], knowledge)
+        if "malformed" in case:
+            assert result.causes, name
+        elif name.startswith("publish-action") and case["tests"] == case["testcase_elements"]:
+            assert counted(result) == [case[state] for state in STATES], name
+    total = expected["easyblocks_merged"]["total"]
+    assert counted(triage([folder / "easyblocks/test-reports"], knowledge)) == [total[state] for state in STATES]
+
+
+@pytest.mark.parametrize(
+    ("results", "state", "runs"),
+    [
+        (["<skipped/>", ""], "passed", 2),
+        (["", "<skipped/>"], "passed", 2),
+        ([f"<skipped/>{FAILURE}"], "failed", 1),
+        ([f"{FAILURE}<error/>"], "errors", 1),
+        ([FAILURE, "<error/>"], "failed", 2),
+        (["<rerun/><rerun/>"], "flaky", 3),
+        ([f"<rerun/>{FAILURE}"], "failed", 2),
+        (["<rerun/><skipped/>"], "skipped", 2),
+    ],
+)
+def test_the_records_of_one_id_make_one_result(results, state, runs, read):
+    totals = read({"a.xml": suite(*results)}).totals
+    assert (totals.tests, getattr(totals, state), totals.runs) == (1, 1, runs)
+
+
+def test_a_retry_in_a_later_file_makes_a_failure_flaky(read):
+    result = read({"a-1.xml": suite(FAILURE), "a-2.xml": suite("")})
+    assert (result.causes, result.flaky_tests) == ((), ["test_a.py::T::t"])
+
+
+@pytest.mark.parametrize("encode", [lambda t: b"\xef\xbb\xbf\n" + t.encode(), lambda t: t.encode("utf-16")])
+def test_a_byte_order_mark_is_accepted(encode, read):
+    assert read({"a.xml": encode(suite(FAILURE))}).failed_tests == ["test_a.py::T::t"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [("", "cannot be read"), (suite("")[:-9], "cut off"), (f"<!DOCTYPE x>{suite('')}", "DOCTYPE"), ("no", "cannot")],
+)
+def test_a_bad_file_is_no_pass_and_hides_no_other(bad, reason, read):
+    result = read({"a.xml": bad, "b.xml": suite(FAILURE)})
+    assert result.causes[0].headline == "OSError: boom"
+    assert "a.xml" in result.causes[1].headline and reason in result.causes[1].headline
+
+
+@pytest.mark.parametrize("content", ["", "all quiet\n", "<testsuites/>", {"notes.md": ""}, {"pom.xml": "<project/>"}])
+def test_no_results_are_no_pass(content, read):
+    assert read(content).causes
+
+
+def test_mangled_xml_gives_a_consistent_result(read):
+    chance = random.Random(1)
+    pieces = [FAILURE, "<failure/>", "<error>E  x</error>", "<rerun/>", "<skipped/>", "<system-out>x</system-out>"]
+    pieces += ["<testcase/>", '<testcase name="t" classname="t" time="nan" status="notrun"/>', "<testsuite/>"]
+    for _ in range(300):
+        data = bytearray(suite(*("".join(chance.choices(pieces, k=3)) for _ in range(4))).encode())
+        for _ in range(chance.randrange(2)):
+            at = chance.randrange(len(data))
+            data[at : at + chance.randrange(30)] = chance.randbytes(chance.randrange(3))
+        result = read({"a.xml": bytes(data)})
+        assert json.dumps(result.to_json(), allow_nan=False)
+        assert result.totals.tests == sum(result.totals[1:6])
+        assert result.causes or not result.failed_tests
