@@ -182,6 +182,13 @@ def test_only_stored_logs_are_sent_and_their_secrets_are_masked(desk, monkeypatc
     assert "got ***" in sent and not any(part in sent for part in ("correct", "private words", desk.github.token()))
 
 
+def test_debug_records_are_left_out_since_they_hold_the_environment(desk):
+    start = "== 2026-03-02 09:15:00,000 environment.py:197"
+    write(desk.folder / LOG, f"{start} DEBUG Restoring environment: {{'A': 1,\n'B': 2}}\n{start} ERROR It failed\n")
+    desk.upload()
+    assert desk.github.gists[0].files["tail-2-solver-4.0-easybuild.log"] == f"{start} ERROR It failed\n"
+
+
 def test_dry_run_shows_what_is_then_sent(desk, ebmend):
     shown = ebmend("report", "upload", desk.folder, "--dry-run", "--format=json").json
     text = ebmend("report", "upload", desk.folder, "--dry-run", env={"GITHUB_TOKEN": "wrong"}).out

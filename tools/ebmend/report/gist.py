@@ -21,15 +21,21 @@ MARKDOWN_NAME = "ebmend-report.md"
 _MOST_LOGS = 20
 _LOG_LINES = 500
 _NEVER_CUT = ("builds", "pull_requests", "gpus")
+# Under --debug, eb logs the whole environment each time it restores it.
+_DEBUG_RECORD = re.compile(r"^== \S+ \S+ \S+ DEBUG .*\n?(?:(?!== \d).*\n)*", re.M)
 _CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
 
 
 def gist_files(report: Report, folder: Path, redactor: Redactor) -> dict[str, str]:
     """`report` must be masked already. Logs were masked when they were stored, and are once more."""
+
+    def clean(text: str) -> str:
+        return redactor.text(_DEBUG_RECORD.sub("", text))
+
     files = {MARKDOWN_NAME: _markdown(report), "report.json": _json(report)}
     for name, path in _logs(report, folder):
         with contextlib.suppress(OSError):
-            if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, redactor.text)).strip():
+            if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, clean)).strip():
                 files[name] = text.replace("\0", "?") + "\n"
     return files
 
