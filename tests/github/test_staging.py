@@ -139,17 +139,21 @@ def test_several_share_one_tree_unless_they_conflict(stage, repo):
         stage(one, two, rival)
 
 
-def test_history_is_fetched_only_as_far_as_the_merge_needs(stage, repo):
+@pytest.mark.parametrize(("api_tells", "most"), [(True, 10), (False, 100)])
+def test_history_is_fetched_only_as_far_as_the_merge_needs(stage, repo, github, api_tells, most):
+    if not api_tells:
+        github.fail("/compare/", "422", times=None)
     add_commits(repo, 300)
     pull = repo.add_pull({"c.eb": "c\n"})
     add_commits(repo, 20)
     repo.commit({"d.eb": "d\n"})
     staged = stage(pull)
     assert (staged.tree, staged.files) == ("merge", ["c.eb"])
-    assert int(git(mirror_of(staged).with_name("commits"), "rev-list", "--count", "--all")) < 100
+    assert int(git(mirror_of(staged).with_name("commits"), "rev-list", "--count", "--all")) < most
 
 
-def test_branch_that_was_merged_into_the_pull_request_is_not_its_change(stage, repo):
+def test_branch_that_was_merged_into_the_pull_request_is_not_its_change(stage, repo, github):
+    github.fail("/compare/", "422", times=None)
     pull = repo.add_pull({"c.eb": "c\n"})
     first = pull.head_sha
     tip = repo.commit({"d.eb": "d\n"})

@@ -150,6 +150,12 @@ def _edit(repo, request, number):
     return issue
 
 
+@route(r"GET REPO/compare/\w+\.\.\.\w+")
+def _(repo, request):
+    commits = request.path.rpartition("/")[2].split("...")
+    return {"merge_base_commit": {"sha": _found(repo.git("merge-base", *commits, check=False))}}
+
+
 @route("GET REPO/pulls/N/files")
 def _(repo, request, number):
     _found(isinstance(pull := repo.numbered.get(number), Pull))

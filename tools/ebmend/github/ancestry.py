@@ -1,9 +1,10 @@
 """Where a pull request left its target branch, found in a shallow copy that has commits but no files."""
 
 import contextlib
+from collections.abc import Callable
 
-from ebmend import vcs
-from ebmend.github.mirror import Shallow
+from ebmend import fs, vcs
+from ebmend.github.mirror import Shallow, is_sha
 
 _DEPTHS = (4, 16, 64, 256, 1024, 4096, 2**31 - 1)
 
@@ -20,10 +21,10 @@ class Ancestry(Shallow):
             self.git("config", f"remote.{self.remote}.url", self.url)
             ready.touch()
 
-    def fork_point(self, base: str, head: str) -> str | None:
-        """The merge base, for which history is fetched step by step. None if the two have nothing in common."""
-        memo = f"refs/forks/{base}-{head}"
-        if known := self.git("for-each-ref", "--format=%(objectname)", memo).strip():
+    def fork_point(self, base: str, head: str, ask: Callable[[str, str], str | None]) -> str | None:
+        """The merge base, or None if there is none. If it is far and `ask` cannot tell, fetch history in steps."""
+        memo = self.folder / "forks" / f"{base}-{head}"
+        if memo.exists() and is_sha(known := memo.read_text(errors="replace")):
             return known
         self.obtain(base, head, depth=_DEPTHS[0])
         for depth in (*_DEPTHS[1:], None):
@@ -32,9 +33,13 @@ class Ancestry(Shallow):
                 found = self.git("merge-base", base, head).strip()
             if not depth or not (short := self._too_shallow(base, head, found)):
                 break
+            # If the branch holds the head, `before_merge` needs the history between them.
+            if depth == _DEPTHS[1] and (told := ask(base, head)) not in (None, head):
+                found = told
+                break
             self._fetch_commits(short, depth)
         if found:
-            self.git("update-ref", memo, found)
+            fs.write_atomic(memo, found.encode())
         return found
 
     def _too_shallow(self, base: str, head: str, found: str | None) -> list[str]:

@@ -5,6 +5,7 @@ with contextlib.ExitStack() as stack:               # the folders are kept for a
 """
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -201,9 +202,10 @@ class _Stager(NamedTuple):
         mirror = self.mirror
         # Once it is closed, the branch as it was then is much nearer than its tip, and does not hold the head.
         base = tip if tip and pull.state == "open" else pull.base_sha
-        fork = self.ancestry.fork_point(base, head)
+        ask = functools.partial(self._merge_base, pull.repo)
+        fork = self.ancestry.fork_point(base, head, ask)
         if fork == head and (before := self.ancestry.before_merge(base, head)):
-            fork = self.ancestry.fork_point(before, head)
+            fork = self.ancestry.fork_point(before, head, ask)
         if fork and fork != head:
             mirror.obtain(fork)
             return mirror.changes(fork, head)
@@ -213,6 +215,15 @@ class _Stager(NamedTuple):
         # After a fast-forward only GitHub knows where the pull request began.
         names = {item.get("filename") for item in self.github.pages(f"/repos/{pull.repo}/pulls/{pull.number}/files")}
         return {name: Change(entry, entry) for name, entry in mirror.listing(head).items() if name in names}
+
+    def _merge_base(self, repo: str, base: str, head: str) -> str | None:
+        """As GitHub has it. It gives up on some large comparisons."""
+        with contextlib.suppress(GitHubError, LookupError, TypeError):
+            # Only the first page has the changed files, which are not needed.
+            answer = self.github.get(f"/repos/{repo}/compare/{base}...{head}", per_page=1, page=2)
+            if is_sha(sha := answer["merge_base_commit"]["sha"]):
+                return str(sha)
+        return None
 
     def _hidden_findings(self, changes: dict[str, Change]) -> list[str]:
         warnings = [
