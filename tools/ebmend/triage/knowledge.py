@@ -84,27 +84,34 @@ class _Index:
     """Which of many texts a line may contain. Logs repeat their words, so each word is searched only once."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._keys = [max(text.split(), key=len) for text in texts]
+        self._whole: dict[str, list[int]] = {}
+        self._parts: dict[str, list[int]] = {}
+        for number, text in enumerate(texts):
+            inner = text.split(" ")[1:-1]  # these have a space on both sides, so they are words of the line
+            words = " ".join(inner).split()
+            (self._whole if words else self._parts).setdefault(max(words or text.split(), key=len), []).append(number)
         self._plain: set[str] = set()
         self._telling: dict[str, list[int]] = {}
-
-    @cached_property
-    def _any_key(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, sorted(set(self._keys)))))
 
     def candidates(self, line: str) -> list[int]:
         numbers: list[int] = []
         for word in itertools.filterfalse(self._plain.__contains__, line.split()):
-            if word not in self._telling:
-                if len(self._plain) + len(self._telling) > _MOST_WORDS:
-                    self._plain.clear()
-                    self._telling.clear()
-                if not self._any_key.search(word):
-                    self._plain.add(word if len(word) < _LONGEST_WORD else "")
-                    continue
-                self._telling[word] = [number for number, key in enumerate(self._keys) if key in word]
-            numbers += self._telling[word]
-        return sorted(set(numbers)) if numbers else numbers
+            numbers += self._telling.get(word) or self._learn(word)
+        numbers.sort()
+        return numbers
+
+    def _learn(self, word: str) -> list[int]:
+        numbers = [number for key in self._parts if key in word for number in self._parts[key]]
+        numbers += self._whole.get(word, ())
+        if len(self._plain) + len(self._telling) > _MOST_WORDS:
+            self._plain.clear()
+            self._telling.clear()
+        if len(word) < _LONGEST_WORD:
+            if numbers:
+                self._telling[word] = numbers
+            else:
+                self._plain.add(word)
+        return numbers
 
 
 def site_files(more: Sequence[Path] = ()) -> list[Path]:

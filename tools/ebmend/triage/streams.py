@@ -12,10 +12,10 @@ from typing import IO
 from ebmend.errors import EbmendError
 
 STDIN = Path("-")
-CHUNK = 1 << 20
+CHUNK = 1 << 18
 _LONGEST_LINE = 4 << 20
 _ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_SAMPLE = 20_000
+_SAMPLE = 6000
 
 
 class Unreadable(EbmendError):
