@@ -89,6 +89,12 @@ def test_a_changed_patch_is_held_to_its_other_users(propose, repo, tmp_path):
     assert (outcome.action, outcome.findings[0].path) == ("lint-failed", f"{HOME}/demo-0.9.eb")
 
 
+def test_old_faults_of_a_patchs_other_users_do_not_stop_it(propose, repo, tmp_path):
+    old = demo(tmp_path / "old", version="0.9")
+    repo.commit({f"{HOME}/{old.name}": old.read_text() + "sources = ['a.tar.gz ']\nchecksums.insert(0, None)\n"})
+    assert propose(demo(tmp_path)).action == "opened"
+
+
 def test_files_that_the_repository_has_are_nothing_to_propose(propose, github, repo, tmp_path):
     recipe = demo(tmp_path)
     repo.commit({f"{HOME}/{recipe.name}": recipe.read_text(), f"{HOME}/fix.patch": PATCH})

@@ -42,6 +42,8 @@ class Offer(NamedTuple):
 
 def read_offer(arguments: Sequence[str], removed: Sequence[str], facts: Facts) -> Offer:
     """A folder stands for its recipes, and any file but a recipe is taken as a patch."""
+    if "" in arguments:  # it would stand for the current folder
+        raise EbmendError("one of the names is empty", "check the variables in the command")
     patches = [Path(name) for name in arguments if not name.endswith(".eb") and os.path.isfile(name)]
     others = [name for name in arguments if Path(name) not in patches]
     for name in others:

@@ -14,12 +14,13 @@ from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
 from ebmend.github.workspace import Workspace, workspace
 from ebmend.lint.finding import Finding
-from ebmend.lint.run import Linter, changed_targets
+from ebmend.lint.run import Linter, Targets, changed_targets
 from ebmend.lint.selection import Selection
 from ebmend.progress import Progress
 from ebmend.pulls import titles
 from ebmend.pulls.layout import Change, Offer, place
 
+_BY_A_CHANGED_PATCH = ("wrong-checksum", "missing-patch")
 _SIGNATURE = "(created using `ebmend pr new`)"
 
 
@@ -138,8 +139,13 @@ class Proposer:
         work.stage([change.path for change in changes])
         # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
         settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)
-        targets = changed_targets([work.top / change.path for change in changes], self.facts, settings)
-        findings = Linter(self.facts, settings, self.selection, cpu_count(), self.progress).lint(targets)
+        paths = [work.top / change.path for change in changes]
+        recipes, patches = changed_targets(paths, self.facts, settings)
+        linter = Linter(self.facts, settings, self.selection, cpu_count(), self.progress)
+        findings = linter.lint(Targets([path for path in recipes if path.absolute() in paths], patches))
+        # Their other faults are not this pull request's.
+        others = [path for path in recipes if path.absolute() not in paths]
+        findings += (found for found in linter.lint(Targets(others, [])) if found.rule in _BY_A_CHANGED_PATCH)
         return changes, [_from_the_top(finding, work.top) for finding in findings]
 
     def _stop(self, findings: Sequence[Finding]) -> Literal["lint-failed", "dry-run"]:
