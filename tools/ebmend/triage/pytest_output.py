@@ -11,7 +11,8 @@ from ebmend.triage.results import Evidence, State, suite_key
 from ebmend.triage.scan import Scan, Section, Test
 
 # Whole lines of tests that passed or were skipped. Nearly all of a large log is these, and they are read in bulk.
-QUIET_LINE = re.compile(r"\n([^ \n:]++::[^ \n]++) (?:(P)ASSED|SKIPPED)(?: [^\n]*\])? *+(?![^\n])")
+# `(?:x|)` takes much less time than `(?:x)?`.
+QUIET_LINE = re.compile(r"\n([^ \n:]++::[^ \n]++) (?:(P)ASSED|SKIPPED)(?: [^\n]*\]|) *+(?![^\n])")
 
 _STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|\('RERUN'"
 _ID = r"[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\](?= |$))?"
