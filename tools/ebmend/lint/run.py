@@ -1,7 +1,9 @@
 """Lint many files: recipes, patches, and what only a whole repository shows."""
 
 import contextlib
+import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -148,24 +150,27 @@ class Linter:
         eligible = {path for path, record in patches.items() if "unused-patch" not in record["ignored"]}
         doubtful = [path for path in listed if path in eligible and os.path.realpath(path) not in used]
         doubtful = [path for path in doubtful if self.selection.counts("unused-patch", path)]
-        others = _distinct(possible_users(doubtful))
+        others = _distinct(possible_users(doubtful, frozenset(map(os.path.abspath, known))))
         records = {Path(os.path.abspath(path)): record for path, record in known.items()}
         records |= self._records([path for path in others if path not in records], self._recipe_record, cache)
         used.update(path for record in records.values() for path in record["uses"] or ())
         by_folder: dict[str, list[Path]] = {}
         for path in others:
             by_folder.setdefault(path.parent.name, []).append(path)
-        for patch in doubtful:
-            if os.path.realpath(patch) in used:
-                continue
-            neighbours = by_folder.get(Path(os.path.abspath(patch)).parent.name, others)
-            # A recipe that cannot be read might use it, and so might one that names it in another parameter.
-            if neighbours and not any(
-                records[path]["uses"] is None or _mentions(path, patch.name) for path in neighbours
-            ):
-                yield Problem("unused-patch", 1, "no recipe uses it", "add it to a recipe, or delete it").found_in(
-                    patch
-                )
+
+        @functools.cache
+        def could_name(folder: str) -> bytes | None:
+            """A recipe that cannot be read might use any patch, and another might name it in some other parameter."""
+            neighbours = by_folder.get(folder, others)
+            if not neighbours or any(records[path]["uses"] is None for path in neighbours):
+                return None
+            return _code_of(neighbours)
+
+        for patch in (patch for patch in doubtful if os.path.realpath(patch) not in used):
+            code = could_name(folder if (folder := Path(os.path.abspath(patch)).parent.name) in by_folder else "")
+            if code is not None and os.fsencode(patch.name) not in code:
+                problem = Problem("unused-patch", 1, "no recipe uses it", "add it to a recipe, or delete it")
+                yield problem.found_in(patch)
 
     def _unprovided(self, recipes: Sequence[Path]) -> Iterator[Finding]:
         asked = [path for path in recipes if self.selection.counts("missing-dependency", path)]
@@ -199,12 +204,11 @@ def _looked_at(finder: Finder, uses: Iterable[Use]) -> list[str]:
     return list({*map(os.path.dirname, places), *files})
 
 
-def _mentions(recipe: Path, name: str) -> bool:
-    """Whether a recipe has this name in its code, as opposed to a comment."""
+def _code_of(recipes: Iterable[Path]) -> bytes | None:
+    """Their text without comments, or None if one cannot be read."""
     with contextlib.suppress(EbmendError):
-        lines = fs.read_bounded(recipe, MOST_BYTES, "recipe").splitlines()
-        return any(os.fsencode(name) in line.partition(b"#")[0] for line in lines)
-    return True
+        return re.sub(rb"#.*", b"", b"\n".join(fs.read_bounded(path, MOST_BYTES, "recipe") for path in recipes))
+    return None
 
 
 def _identical(patches: dict[Path, Record]) -> Iterator[Finding]:

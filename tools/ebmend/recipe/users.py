@@ -1,7 +1,7 @@
 """Which recipes of a repository use a patch."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,17 +39,22 @@ def uses_in(recipe: Recipe, facts: Facts, settings: Settings) -> list[Use]:
     return list(dict.fromkeys(uses))
 
 
-def possible_users(patches: Iterable[Path]) -> Iterator[Path]:
-    """The recipes, in the patches' repositories, that could use one. Telling takes a glance and no evaluation."""
+def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Iterator[Path]:
+    """The recipes, in the patches' repositories, that could use one. Telling takes a glance and no evaluation.
+
+    Those whose uses are `known`, by absolute path, are given only if they are for the same software.
+    """
     by_repository: dict[Layout, set[Path]] = {}
     for patch in patches:
         by_repository.setdefault(Layout.around_patch(patch), set()).add(Path(os.path.abspath(patch)).parent)
     for layout, folders in by_repository.items():
-        names = {folder.name for folder in folders}
+        names = tuple({folder.name for folder in folders})
         is_for_all = any(str(folder) in layout.roots for folder in folders)
         for path in files_under(layout.recipes, (".eb",)):
-            if is_for_all or path.parent.name in names or path.name.rpartition("-")[0].startswith(tuple(names)):
+            if is_for_all or path.parent.name in names or path.name.rpartition("-")[0].startswith(names):
                 yield path
+                continue
+            if str(path) in known:
                 continue
             try:
                 data = fs.read_bounded(path, MOST_BYTES, "recipe")
