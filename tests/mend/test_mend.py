@@ -120,3 +120,16 @@ def test_a_folder_without_a_report_is_an_error(ebmend, tmp_path):
     run = ebmend("mend", tmp_path)
     assert run.code == 2
     assert "report.json" in run.err
+
+
+def test_the_cached_tree_of_a_pull_request_is_not_edited(failed_build, ebmend, tmp_path):
+    workshop, recipe, folder = failed_build
+    before = recipe.read_bytes()
+    copy = shutil.copytree(folder, tmp_path / "report") / "report.json"
+    pull = {"repo": "a/b", "number": 7, "head_sha": "1" * 40, "base_sha": "2" * 40, "tree": "merge"}
+    copy.write_text(
+        json.dumps(json.loads(copy.read_text()) | {"pull_requests": [pull | {"folder": str(workshop.root)}]})
+    )
+    run = ebmend("mend", copy.parent, "--apply", env=workshop.env)
+    assert (run.code, recipe.read_bytes()) == (2, before)
+    assert "built from pull request 7" in run.err

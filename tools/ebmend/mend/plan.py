@@ -56,13 +56,19 @@ class Planner(NamedTuple):
             if was_attempted(entry)
         ]
         failed = [(entry, found) for entry, found in triaged if found.causes]
-        return [self._plan(entry, found, is_only=len(failed) == 1) for entry, found in failed]
+        return [self._plan(report, entry, found, is_only=len(failed) == 1) for entry, found in failed]
 
-    def _locate(self, entry: Entry, *, is_only: bool) -> Path:
+    def _locate(self, report: Report, entry: Entry, *, is_only: bool) -> Path:
         named = [path for path in self.recipes if path.name == entry["recipe"]]
         if named or (is_only and len(self.recipes) == 1):
             return (named or self.recipes)[0]
         path = Path(entry["path"])
+        for pull in report.get("pull_requests", ()):
+            if pull.get("folder") and path.is_relative_to(pull["folder"]):
+                raise EbmendError(
+                    f"{path.name} was built from pull request {pull['number']}, in a cache where changes would be lost",
+                    "check out that pull request, and name the recipe there with --recipe",
+                )
         if path.suffix == ".eb" and path.is_file():
             return path
         try:
@@ -70,10 +76,10 @@ class Planner(NamedTuple):
         except EbmendError as error:
             raise EbmendError(f"the report's recipe {path} is not on this machine", "name it with --recipe") from error
 
-    def _plan(self, entry: Entry, found: Triage, *, is_only: bool) -> Plan:
+    def _plan(self, report: Report, entry: Entry, found: Triage, *, is_only: bool) -> Plan:
         if not could_be_mended(found):
             return Plan(entry["recipe"], None, found, [], [*map(without_rule, found.causes)], [])
-        membership, path = self.membership, self._locate(entry, is_only=is_only)
+        membership, path = self.membership, self._locate(report, entry, is_only=is_only)
         finder = Finder(membership.read(path), membership.facts.site, membership.settings)
         notes = []
         if entry["sha256"] not in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
