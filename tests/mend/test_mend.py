@@ -126,7 +126,7 @@ def test_the_cached_tree_of_a_pull_request_is_not_edited(failed_build, ebmend, t
     workshop, recipe, folder = failed_build
     before = recipe.read_bytes()
     copy = shutil.copytree(folder, tmp_path / "report") / "report.json"
-    pull = {"repo": "a/b", "number": 7, "head_sha": "1" * 40, "base_sha": "2" * 40, "tree": "merge"}
+    pull = {"repo": "a/b", "number": 7, "url": "", "head_sha": "1" * 40, "base_sha": "2" * 40, "tree": "merge"}
     copy.write_text(
         json.dumps(json.loads(copy.read_text()) | {"pull_requests": [pull | {"folder": str(workshop.root)}]})
     )
