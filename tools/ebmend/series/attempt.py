@@ -43,7 +43,8 @@ def load_patch(path: Path) -> PatchFile:
         from ebmend.sources.archive import read_unpacked
 
         unpacked = read_unpacked(path, MOST_BYTES, "patch")
-    return PatchFile(path, hashlib.sha256(data).hexdigest(), (_parse_once if len(unpacked) < fs.MIB else parse_patch)(unpacked))
+    parse = _parse_once if len(unpacked) < fs.MIB else parse_patch
+    return PatchFile(path, hashlib.sha256(data).hexdigest(), parse(unpacked))
 
 
 def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:
