@@ -20,7 +20,10 @@ def user(fake, who):
     links = "avatar events followers following gists organizations received_events repos starred subscriptions"
     return who and {
         **_common(fake, who, f"users/{who.login}", f"{fake.url}/{who.login}", links),
-        "login": who.login, "type": "User", "site_admin": False, "gravatar_id": None,
+        "login": who.login,
+        "type": "User",
+        "site_admin": False,
+        "gravatar_id": None,
     }
 
 
@@ -44,9 +47,15 @@ def repository(repo, viewer=None):
         **_all(False, "archived disabled has_discussions has_downloads has_pages has_projects has_wiki"),
         **_all(0, "forks forks_count network_count open_issues open_issues_count size"),
         **_all(0, "stargazers_count subscribers_count watchers watchers_count"),
-        "name": repo.name.partition("/")[2], "full_name": repo.name, "owner": user(fake, repo.owner),
-        "clone_url": repo.clone_url, "default_branch": repo.branch, "pushed_at": repo.pushed_at,
-        "private": repo.private, "fork": bool(repo.parent), "has_issues": True,
+        "name": repo.name.partition("/")[2],
+        "full_name": repo.name,
+        "owner": user(fake, repo.owner),
+        "clone_url": repo.clone_url,
+        "default_branch": repo.branch,
+        "pushed_at": repo.pushed_at,
+        "private": repo.private,
+        "fork": bool(repo.parent),
+        "has_issues": True,
         **(_all(repository(repo.parent), "parent source") if repo.parent else {}),
         "permissions": {"admin": False, "pull": True, "push": bool(viewer and repo.is_writable_by(viewer))},
     }
@@ -63,8 +72,12 @@ def issue(item):
     return {
         **_common(fake, item, f"repos/{item.repo.name}/issues/{item.number}", item.url, "comments events labels"),
         **{name: getattr(item, name) for name in ("number", "title", "body", "state", "state_reason", "closed_at")},
-        "user": user(fake, item.user), "labels": list(map(_label, item.labels)), "comments": len(item.comments),
-        "assignee": None, "milestone": None, "locked": False,
+        "user": user(fake, item.user),
+        "labels": list(map(_label, item.labels)),
+        "comments": len(item.comments),
+        "assignee": None,
+        "milestone": None,
+        "locked": False,
         "author_association": "COLLABORATOR" if item.user and item.repo.is_writable_by(item.user) else "NONE",
         **({"pull_request": links} if isinstance(item, Pull) else {}),
         "repository_url": f"{fake.url}/repos/{item.repo.name}",
@@ -84,8 +97,11 @@ def pull(item):
         **_common(fake, item, f"repos/{item.repo.name}/pulls/{item.number}", item.url, links),
         **_all(None, "auto_merge merge_commit_sha mergeable merged_by"),
         **_all(0, "additions changed_files commits deletions review_comments"),
-        "merged": bool(item.merged_at), "merged_at": item.merged_at, "draft": item.draft,
-        "mergeable_state": "unknown", "maintainer_can_modify": True,
+        "merged": bool(item.merged_at),
+        "merged_at": item.merged_at,
+        "draft": item.draft,
+        "mergeable_state": "unknown",
+        "maintainer_can_modify": True,
         "_links": _all({"href": item.url}, "comments commits html issue review_comment review_comments self statuses"),
         "base": side(item.repo, item.repo.owner, item.base, item.base_sha),
         "head": side(item.fork, item.head_owner, item.branch, item.head_sha),
@@ -96,7 +112,9 @@ def comment(on, item):
     fake, issues = on.repo.fake, f"repos/{on.repo.name}/issues"
     return {
         **_common(fake, item, f"{issues}/comments/{item.id}", f"{on.url}#issuecomment-{item.id}"),
-        "body": item.body, "user": user(fake, item.user), "author_association": "NONE",
+        "body": item.body,
+        "user": user(fake, item.user),
+        "author_association": "NONE",
         "issue_url": f"{fake.url}/{issues}/{on.number}",
     }
 
@@ -109,6 +127,10 @@ def gist(fake, item, contents=True):
 
     return {
         **_common(fake, item, f"gists/{item.id}", item.url, "comments commits forks git_pull git_push"),
-        "description": item.description, "public": item.public, "owner": user(fake, item.owner),
-        "comments": 0, "user": None, "files": {name: file(name, text) for name, text in item.files.items()},
+        "description": item.description,
+        "public": item.public,
+        "owner": user(fake, item.owner),
+        "comments": 0,
+        "user": None,
+        "files": {name: file(name, text) for name, text in item.files.items()},
     }
