@@ -90,3 +90,26 @@ def test_mangled_xml_gives_a_consistent_result(read):
         assert json.dumps(result.to_json(), allow_nan=False)
         assert result.totals.tests == sum(result.totals[1:6])
         assert result.causes or not result.failed_tests
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved"),
+    [*(("utf-8", saved) for saved in ("utf-16", "utf-16-le", "utf-16-be", "latin-1")), ("cp850", "cp850")],
+)
+def test_a_file_is_read_as_it_was_saved(declared, saved, read):
+    case = '<testcase name="t"><failure message="OSError: caf\xe9"/></testcase>'
+    text = f'<?xml version="1.0" encoding="{declared}"?>\r\n<testsuite>{case}</testsuite>'
+    assert [cause.headline for cause in read({"a.xml": text.encode(saved)}).causes] == ["OSError: caf\xe9"]
+
+
+@pytest.mark.parametrize("declared", ["zlib", "nonsense"])
+def test_an_unknown_encoding_is_named(declared, read):
+    assert declared in read(f'<?xml version="1.0" encoding="{declared}"?><testsuite/>').causes[0].headline
+
+
+@pytest.mark.parametrize(
+    ("end", "passed"),
+    [('<testcase name="b>"><failure mess', 1), ("<testcase na", 1), ('<testcase name="b"></testcase>', 2)],
+)
+def test_the_case_that_a_file_is_cut_off_in_is_no_pass(end, passed, read):
+    assert read(f'<testsuite><testcase name="a"/>{end}').totals.passed == passed

@@ -5,7 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from ebmend.cli.causes import totals_text
+from ebmend.cli.triage import command
 from ebmend.triage.run import triage, triage_build
 
 COMPILE = Path(__file__).with_name("logs") / "eb_compile_parallel.log"
@@ -58,3 +61,66 @@ def test_a_report_cannot_name_a_file_outside_its_folder(tmp_path, knowledge):
 @pytest.mark.parametrize("text", ["{", "[]", '{"builds": [1]}', '{"builds": [{"status": "nothing-built"}]}'])
 def test_a_broken_or_empty_report_is_no_pass(text, read):
     assert read({"report.json": text}).causes
+
+
+UNKNOWN_FAILURE = """\
+== 2026-03-02 09:00:00,000 easyblock.py:1 INFO Starting build step
+== 2026-03-02 09:00:01,000 run.py:652 WARNING Shell command FAILED (exit code 3)
+Output (stdout + stderr):
+the frobnicator is sad
+== 2026-03-02 09:00:01,001 build_log.py:233 ERROR EasyBuild encountered an error: shell command 'x ...' failed
+Callstack:
+\teasybuild/framework/easyblock.py:5266 in run_all_steps
+== 2026-03-02 09:00:01,002 easyblock.py:410 INFO Closing log for application name A version 1.0
+"""
+
+
+def test_the_console_adds_no_wrapper_to_a_failure_that_no_signature_knows(tmp_path, read, knowledge):
+    log = tmp_path / "easybuild-a-1.log"
+    log.write_text(UNKNOWN_FAILURE)
+    followed = read("        ERROR: Shell command failed!\n" + console(log))
+    build = {"status": "failed", "failed_step": "build", "logs": {"easybuild.log": log.name, "console.log": "one.log"}}
+    for result in (followed, triage_build(tmp_path, build, knowledge)):
+        assert [cause.headline for cause in result.causes] == ["the frobnicator is sad (shell command 'x ...' failed)"]
+
+
+def test_an_excerpt_leaves_out_the_call_stack_of_eb(read):
+    assert read(UNKNOWN_FAILURE).causes[0].excerpt.endswith("shell command 'x ...' failed")
+
+
+@pytest.mark.parametrize(
+    ("step", "kind", "stall"), [("test", "timeout", " after a stall (no output for 30 min)"), ("build", "unknown", "")]
+)
+def test_an_interruption_names_the_stall_and_the_running_test(step, kind, stall, tmp_path, knowledge):
+    (tmp_path / "out").write_text("=== test session starts ===\ntest_h.py::test_ok PASSED\ntest_h.py::test_hang ")
+    notes = [f"no output for 30 min in the {step} step"]
+    build = {"status": "interrupted", "failed_step": "test", "notes": notes, "logs": {"command.log": "out"}}
+    [cause] = triage_build(tmp_path, build, knowledge).causes
+    headline = f"the build was interrupted in the test step{stall}, while test_h.py::test_hang was running"
+    assert cause[:5] == (kind, headline, "out", 3, ("test_h.py::test_hang",))
+
+
+def test_a_time_limit_explains_why_the_log_ends(tmp_path, read):
+    log = tmp_path / "easybuild-a-1.log"
+    log.write_text(UNKNOWN_FAILURE.splitlines(keepends=True)[0])
+    job = COMPILE.with_name("slurm_time_limit.log").read_text()
+    for text in (job, job.replace("/local/job/eb-kxm04_mk/easybuild-fb1q28z2.log", str(log))):
+        assert [cause.kind for cause in read(text).causes] == ["timeout"]
+    assert "the log ends" in read(log.read_text()).causes[0].headline
+
+
+@pytest.mark.parametrize("form", ["zip", "gztar"])
+def test_an_archive_is_to_be_unpacked(form, tmp_path, knowledge):
+    archive = shutil.make_archive(tmp_path / "logs", form, COMPILE.parent, COMPILE.name)
+    [cause] = triage([Path(archive)], knowledge).causes
+    assert cause.headline == f"{archive} cannot be read: it is an archive" and "Unpack" in cause.remedy
+
+
+def test_one_error_is_singular(read):
+    totals = read('<testsuite><testcase name="t"><error/></testcase></testsuite>').totals
+    assert totals_text(totals._asdict()).startswith("1 test: 1 error;")
+
+
+def test_standard_input_is_not_compared_with_itself():
+    result = CliRunner().invoke(command, ["-", "--base", "-"])
+    assert result.exit_code == 2 and "cannot be both" in result.output

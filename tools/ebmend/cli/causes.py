@@ -70,8 +70,9 @@ def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None 
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"
         return f"{text} ({'+' if delta > 0 else '-'}{size})" if delta else text
 
-    states = ("passed", "failed", "errors", "skipped", "flaky")
-    shown = [part(key, f"{totals[key]:,} {key}") for key in states if totals[key] or (deltas or {}).get(key)]
+    states = {key: f"{totals[key]:,} {key}" for key in ("passed", "failed", "errors", "skipped", "flaky")}
+    states["errors"] = counted(int(totals["errors"]), "error")
+    shown = [part(key, text) for key, text in states.items() if totals[key] or (deltas or {}).get(key)]
     sizes = [part(key, counted(int(totals[key]), key[:-1])) for key in ("runs", "suites", "files")]
     sizes.append(part("seconds", duration(totals["seconds"])))
     return f"{part('tests', counted(int(totals['tests']), 'test'))}: {', '.join(shown) or 'none'}; {', '.join(sizes)}"

@@ -12,6 +12,7 @@ from ebmend.cli.terminal import say
 from ebmend.triage.compare import compare
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.run import triage
+from ebmend.triage.streams import STDIN
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 
@@ -31,6 +32,8 @@ def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Pat
       ebmend triage slurm-884213.out
       ebmend triage new/test-reports --base old/test-reports
     """
+    if STDIN in paths and STDIN in base:
+        raise click.UsageError("standard input cannot be both the run and its --base; save one of them to a file")
     known = Knowledge(site_files(knowledge))
     with terminal.progress() as progress:
         progress.status("reading")

@@ -12,7 +12,7 @@ from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import causes_of
 from ebmend.triage.junit import JunitFile, NotJunit, pytorch_suite
 from ebmend.triage.knowledge import Knowledge, site_files
-from ebmend.triage.log import LogReader, LogReading
+from ebmend.triage.log import UNFINISHED, LogReader, LogReading
 from ebmend.triage.merge import merged
 from ebmend.triage.model import Triage
 from ebmend.triage.results import FAILING, Evidence, Results, suite_key
@@ -41,8 +41,9 @@ class Collector:
         return str(path.relative_to(self._root) if self._root and path.is_relative_to(self._root) else path)
 
     def explanations(self) -> int:
-        """How many failures the files have told of so far."""
-        return len(self.leading) + len(self.found) + len(self.logs.ids(*FAILING))
+        """How many failures the files have told of so far, if only by naming the command that failed."""
+        wrappers = sum(bool(doubt.signature) for doubt in self.doubts)
+        return len(self.leading) + len(self.found) + wrappers + len(self.logs.ids(*FAILING))
 
     def read_folder(self, folder: Path) -> None:
         count = len(self._read)
@@ -59,14 +60,17 @@ class Collector:
         chunks = streams.read_chunks(path)
         try:
             first = next(chunks, b"")
+            if first.startswith(b"PK\3\4") or first.startswith((b"ustar\0", b"ustar  \0"), 257):
+                raise Unreadable("it is an archive", "Unpack it, and name the folder.")
             start = first[:400].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
             if ".xml" in path.suffixes[-2:] or start.startswith((b"<?xml", b"<testsuite")):
                 self._read_junit(path, itertools.chain([first], chunks), is_named, is_empty=not start)
             else:
                 self._read_log(path, itertools.chain([first], chunks), is_named, follow)
         except Unreadable as error:
-            headline = f"{self.shown(path)} cannot be read: {error}"
-            self.doubts.append(Evidence("unknown", headline, self.shown(path), group="unreadable " + str(error)[:12]))
+            headline = f"{self.shown(path)} cannot be read: {error.message}"
+            group = "unreadable " + error.message[:12]
+            self.doubts.append(Evidence("unknown", headline, self.shown(path), remedy=error.hint, group=group))
             self.xml.dead[_dead_key(path)] = None
 
     def _read_junit(self, path: Path, chunks: Iterator[bytes], is_named: bool, *, is_empty: bool) -> None:
@@ -151,6 +155,8 @@ class Collector:
         doubts = self.doubts or (
             self._silent if not (self.has_pass or totals.tests or self.leading or self.found) else []
         )
+        if any(map(self._is_final, self.leading)):  # that is why the log ends
+            doubts = [doubt for doubt in doubts if not doubt.group.startswith(UNFINISHED)]
         causes = causes_of(self.leading, self.found, results, doubts)
         return Triage(causes, results, totals, (*self._warnings, *warnings))
 

@@ -1,5 +1,7 @@
 """JUnit XML as a stream, with the rules of PyTorch's `test-reports` folder where a file lies in one."""
 
+import codecs
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,13 +11,15 @@ from xml.parsers import expat
 from ebmend.triage.explain import explain
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.results import Evidence, Results, State
-from ebmend.triage.streams import Unreadable
+from ebmend.triage.streams import Unreadable, decoded
 
 _MOST_TEXT = 200_000
 _MOST_DEPTH = 200
 _FORBIDDEN = bytes(set(range(32)) - {9, 10, 13})  # tools copy colour codes into XML, where they are not allowed
 _ANSI_LEFT = re.compile(r"(?:#x1B)?\[[0-9;]+m")
 _PYTORCH_FOLDER = re.compile(r"python-(pytest|unittest)|dist-[\w-]+")
+_OTHER_ENCODING = re.compile(rb"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf|(?:us-)?ascii)([\w-]+)""")
+_CASE_START = re.compile(rb"""<testcase(?:\s+[^\s=<>]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))*\s*(/?)>""")
 _RERUNS = {"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"}
 _GRAVITY: dict[State, int] = {"passed": 0, "skipped": 1, "failed": 2, "error": 3}
 
@@ -34,12 +38,29 @@ def pytorch_suite(path: Path) -> str | None:
     return (f"{variant}:" if variant.startswith("dist-") else "") + folder.name.replace(".", "/") + ".py::"
 
 
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Tools copy any bytes into XML, and PowerShell saves it as UTF-16, while its declaration goes on saying UTF-8."""
+    first = next(chunks, b"")
+    chunks = itertools.chain([first], chunks)
+    declared = _OTHER_ENCODING.match(first)
+    if declared:
+        b"<".decode(declared[1].decode(), "replace")  # refuses codecs that are no text encodings, such as zlib
+    texts = codecs.iterdecode(chunks, declared[1].decode(), "replace") if declared else decoded(chunks)
+    return (text.encode(errors="replace") for text in texts)
+
+
+def _ends_in_case(tail: bytes) -> bool:
+    rest = tail.rpartition(b"</testcase>")[2]
+    closings = _CASE_START.findall(rest)
+    return bool(closings) and not closings[-1]
+
+
 class JunitFile:
     def __init__(self, path: Path, shown: str, knowledge: Knowledge) -> None:
         self._shown = shown
         self._knowledge = knowledge
         self.pytorch = pytorch_suite(path)
-        self._parser = parser = expat.ParserCreate(intern=None)
+        self._parser = parser = expat.ParserCreate("utf-8", intern=None)
         parser.buffer_text = True
         parser.StartElementHandler = self._root
         parser.StartDoctypeDeclHandler = self._doctype
@@ -62,23 +83,28 @@ class JunitFile:
         self.claimed_failures = 0
 
     def read(self, chunks: Iterator[bytes]) -> None:
+        previous = chunk = b""
         try:
-            is_first, is_wide = True, False
-            for chunk in chunks:
-                if is_first:
-                    is_wide = chunk.startswith((b"\xff\xfe", b"\xfe\xff"))
-                    chunk = chunk if is_wide else chunk.removeprefix(b"\xef\xbb\xbf").lstrip()
-                    is_first = False
-                self._parser.Parse(chunk if is_wide else chunk.translate(None, _FORBIDDEN), False)
+            for following in _as_utf8(chunks):
+                previous, chunk = chunk, following.translate(None, _FORBIDDEN)
+                self._parser.Parse(chunk if previous else chunk.lstrip(), False)
             self._parser.Parse(b"", True)
         except expat.ExpatError as error:
             is_cut = error.code in (3, 5, 6, 20)
+            if is_cut and _ends_in_case(previous + chunk):
+                self._drop_unfinished_case()
             reason = "it is cut off" if is_cut and self.has_root else expat.ErrorString(error.code)
             raise Unreadable(f"{reason} (line {error.lineno})") from error
-        except (LookupError, ValueError) as error:  # an encoding that expat does not have
+        except (LookupError, ValueError) as error:  # an unknown encoding
             raise Unreadable(str(error)) from error
         finally:
             del self._parser  # its handlers refer back to this, which would keep every file's names in memory
+
+    def _drop_unfinished_case(self) -> None:
+        """Its failure may have been the next thing in the file."""
+        if self._case and self._state == "passed" and self._case[2][-1:] == [self._name]:
+            self._case[2].pop()
+            self.cases -= 1
 
     def _doctype(self, *details: object) -> None:
         raise Unreadable("it has a DOCTYPE, which is refused")

@@ -18,6 +18,8 @@ from ebmend.triage.unittest_output import UnittestOutput
 
 STEP_KINDS = {"fetch": "download", "patch": "patch", "configure": "configure", "build": "compile", "test": "test"}
 STEP_KINDS["sanitycheck"] = "sanity-check"
+UNFINISHED = "unfinished"
+"""Starts the group of a log that ends in the middle of a build."""
 
 _RECORD = re.compile(r"== \d{4}-\d\d-\d\d [\d:,]+ \S+ (DEBUG|INFO|WARNING|ERROR|CRITICAL|DEVEL) (.*)")
 _STEP = re.compile(r"Starting (\w+) step")
@@ -28,6 +30,7 @@ _OUTPUT = re.compile(
 _ERROR = re.compile(
     r"EasyBuild (?:encountered an error|crashed with an error)(?: \(at [^)]*\))?: (.*?)(?: \(at \S+ in \w+\))?$"
 )
+_CALLSTACK = re.compile(r"Callstack:$|\t.+:\d+ in \S+$")
 _CUT = r"(?:build failed \(first 300 chars\): )?"  # EasyBuild 4
 _CONSOLE_ERROR = re.compile(
     rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: {_CUT}(.*?)(?: \(took .*\))?$"
@@ -85,6 +88,8 @@ class LogReader:
         if "\r" in line:  # a progress bar
             line = line.rpartition("\r")[2]
         if line.startswith(("== ", "ERROR: ", "    output")) and self._read_eb(line):
+            return
+        if self._has_eb_error and _CALLSTACK.match(line):
             return
         if self._is_muted:
             self._clues.read(line, self._scan.number, only_final=True)
@@ -202,7 +207,8 @@ class LogReader:
             scan.results.dead[""] = None
             where = f" in the {step} step" if step else ""
             remedy = "eb was killed or is still running, or this is not the whole log."
-            scan.doubts.append(scan.evidence("unknown", f"the log ends{where}, with no result", remedy))
+            doubt = scan.evidence("unknown", f"the log ends{where}, with no result", remedy)
+            scan.doubts.append(doubt._replace(group=UNFINISHED + where))
         elif scan.leading and not scan.results.suites:
             scan.results.dead[""] = None
         return LogReading(scan, self._has_ended_well, self._named_logs)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from ebmend import fs
 from ebmend.triage.collect import Collector
 from ebmend.triage.grouping import shortened
 from ebmend.triage.log import STEP_KINDS
-from ebmend.triage.results import FAILING, Evidence
+from ebmend.triage.results import FAILING, Evidence, Results
+from ebmend.triage.scan import CUT_SHORT
 
 _NOT_BUILT = ("nothing-built", "skipped")
+_STALL = re.compile(r"(no output for .+?)( in the \S+ step|)")
 
 
 def read_report(collector: Collector, folder: Path) -> None:
@@ -35,6 +38,28 @@ def _saved_files(folder: Path, build: dict[str, Any]) -> dict[str, Path]:
     return {
         name: path for name, path in files.items() if Path(os.path.realpath(path)).is_relative_to(top) and path.exists()
     }
+
+
+def _interruption(build: dict[str, Any], results: Results, log: str | None, paths: set[str]) -> Evidence:
+    """It becomes the cause of the test that was running, as well."""
+    where = f" in the {build['failed_step']} step" if build.get("failed_step") else ""
+    stalls = (found[1] for note in build.get("notes", ()) if (found := _STALL.fullmatch(note)) and found[2] == where)
+    stall = next(stalls, None)
+    running = [
+        (prefix, name, trouble.evidence)
+        for prefix, suite in results.suites.items()
+        for name, trouble in suite.troubled.items()
+        if trouble.evidence and trouble.evidence.headline == CUT_SHORT and trouble.evidence.path in paths
+    ]
+    headline = f"the build was interrupted{where}" + (f" after a stall ({stall})" if stall else "")
+    cause = Evidence("timeout" if stall else "unknown", headline, log)
+    if running:
+        prefix, name, last = max(running, key=lambda test: test[2].line or 0)
+        headline = shortened(f"{headline}, while {prefix}{name} was running")
+        cause = last._replace(kind=cause.kind, headline=headline)
+        troubled = results.suites[prefix].troubled
+        troubled[name] = troubled[name]._replace(evidence=cause)
+    return cause
 
 
 def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> None:
@@ -63,8 +88,8 @@ def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> Non
     log = collector.shown(files["easybuild.log"]) if "easybuild.log" in files else None
     if status == "interrupted":
         collector.logs.dead[""] = None
-        where = f" in the {step} step" if step else ""
-        collector.leading[leading:] = [Evidence("unknown", f"the build was interrupted{where}", log)]
+        shown = set(map(collector.shown, files.values()))
+        collector.leading[leading:] = [_interruption(build, collector.logs, log, shown)]
         del collector.doubts[doubts:]
         return
     if status != "failed":

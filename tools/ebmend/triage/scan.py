@@ -9,6 +9,7 @@ from ebmend.triage.explain import MOST_LINES, explain
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.results import Evidence, Results, State
 
+CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
 _TEST_FRAME = re.compile(r'([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
@@ -115,10 +116,7 @@ class Scan:
         best = self.clues.best()
         evidence = best[0].evidence if best and best[0].rank < WEAK else None
         if test := self.running:
-            unknown = self.evidence(
-                "crash", "the output ends while this test is running: it hung, crashed or was killed"
-            )
-            self.fail(test, "error", evidence or unknown)
+            self.fail(test, "error", evidence or self.evidence("crash", CUT_SHORT))
             if not evidence:
                 self.unexplained[self.file] = test
             self.is_testing = False

@@ -16,6 +16,11 @@ CHUNK = 1 << 18
 _LONGEST_LINE = 4 << 20
 _ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _SAMPLE = 6000
+_WIDE = {
+    "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
+    "utf-16-le": re.compile(rb"(?:[\t-~]\x00){8}"),
+    "utf-16-be": re.compile(rb"(?:\x00[\t-~]){8}"),
+}
 
 
 class Unreadable(EbmendError):
@@ -65,10 +70,8 @@ def read_chunks(path: Path) -> Iterator[bytes]:
 def decoded(chunks: Iterator[bytes]) -> Iterator[str]:
     """UTF-8, or UTF-16 as PowerShell writes it. Bytes that are neither are taken as Latin-1."""
     first = next(chunks, b"")
-    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    decoder = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8-sig")(
-        "replace" if is_wide else "ebmend.latin"
-    )
+    wide = next((name for name, start in _WIDE.items() if start.match(first)), None)
+    decoder = codecs.getincrementaldecoder(wide or "utf-8-sig")("replace" if wide else "ebmend.latin")
     return (decoder.decode(chunk) for chunk in itertools.chain([first], chunks))
 
 
