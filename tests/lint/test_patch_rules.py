@@ -83,6 +83,7 @@ def test_patches_that_differ_only_in_the_git_footer_have_the_same_hunks(tmp_path
         (PATCH.replace("Shout.\n", "Author: A Maintainer\n\n"), "undescribed-patch", 1),
         (PATCH.replace("-1 +1", "-1,2 +1"), "malformed-patch", 4),
         ("<html>Not found</html>\n", "malformed-patch", 1),
+        ("", "malformed-patch", 1),
         ("Logo.\ndiff --git a/x.png b/x.png\nindex 1..2\nGIT binary patch\nliteral 0\n", "malformed-patch", 2),
         (PATCH + "--- a/g\n+++ b/g\n-one\n+two\n", "dead-patch-section", 8),
         (PATCH + "\n@@ -5 +5 @@\n-five\n+FIVE\n", "dead-patch-section", 8),

@@ -51,10 +51,11 @@ def examine_patch(path: Path) -> PatchFacts:
 
 
 def _problems(patch: Patch) -> Iterator[Problem]:
+    if not patch.data:
+        yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
+        return
     if patch.error:
         yield Problem("malformed-patch", patch.error.line or 1, patch.error.message, patch.error.hint)
-    elif not patch.data:
-        yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
     for section in patch.sections:
         if section.is_binary:
             message = f"{section.label} is a binary change, which GNU patch cannot apply"
