@@ -73,6 +73,18 @@ def test_a_long_name_is_wrapped_within_the_width(added):
     )
 
 
+@pytest.mark.parametrize("closing", ["]", ",]", " ]"])
+def test_a_comment_after_a_list_on_one_line_stays_with_its_patch(added, closing):
+    patch, comment = NewPatch("n" * 60 + ".patch", NEW), "  # " + "why " * 20 + "größe"
+    text = added(f"sources = ['s.tar']\npatches = ['a.patch'{closing}{comment}\n", patch=patch)
+    assert text.endswith(f"patches = ['a.patch',{comment}\n           '{patch.name}'{closing}\n")
+
+
+def test_a_comment_after_checksums_on_one_line_stays_with_its_checksum(added):
+    text = added(f"sources = ['s.tar']\nchecksums = ['{A}']  # s.tar\n")
+    assert text.endswith(f"checksums = ['{A}',  # s.tar\n             # new.patch\n             '{NEW}']\n")
+
+
 def test_the_checksum_goes_before_that_of_a_post_install_patch(added):
     text = added(
         f"sources = ['s.tar']\npostinstallpatches = ['late.patch']\nchecksums = [\n    '{A}',\n    '{B}',\n]\n"

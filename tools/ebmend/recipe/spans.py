@@ -11,6 +11,7 @@ WIDTH = 120
 _NEWLINE = re.compile(rb"\r\n|\r|\n")
 _BETWEEN_ITEMS = re.compile(rb"#[^\r\n]*|[(),]")
 _REST_OF_LINE = re.compile(rb"[ \t]*,?[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
+_CLOSING = re.compile(r"([ \t,)\]}]*[)\]}],?)([ \t]*#.*)?")
 
 
 class Edit(NamedTuple):
@@ -161,6 +162,10 @@ class Brackets:
             return [Edit(anchor, anchor, first + (", " if fits else ",\n" + self._indents()[0]))]
         if fits:
             return [Edit(anchor, anchor, ", " + first)]
+        if (closing := _CLOSING.fullmatch(rest)) and closing[2]:
+            # The comment stays with the item that it is about, and only the brackets move down.
+            text = self._on_new_line(item, closing[1], comment_fits_after=False)
+            return [Edit(anchor, spans.line_end(anchor), f",{closing[2]}{text}{closing[1]}")]
         return [Edit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
 
     def remove(self, index: int, label: str | None = None) -> list[Edit]:
@@ -179,6 +184,10 @@ class Brackets:
                     return [Edit(self.open, self.close, "")]
                 comma = self.commas[index - 1] if index and self.commas[index] is None else None
                 return [cut] if comma is None else [Edit(comma, comma + 1, ""), cut]
+            if index and (closing := _CLOSING.fullmatch(spans.after(end))) and not closing[2]:
+                previous = self.items[index - 1][1]
+                if comment := re.fullmatch(r",([ \t]*#.*)", spans.text(previous, spans.previous_line_end(start))):
+                    return [Edit(previous, spans.line_end(end), closing[1] + comment[1])]
         if index and "#" not in spans.text(self.items[index - 1][1], start):
             return [Edit(self.items[index - 1][1], end, "")]
         comma = self.commas[index]
