@@ -115,3 +115,18 @@ def test_bad_input_ends_with_a_message(tmp_path, ebmend, args, message):
 @pytest.mark.parametrize("name", [*rule_names(), "again"])
 def test_help_has_an_example(ebmend, name):
     assert f"ebmend patch generate {name} " in ebmend("patch", "generate", name, "--help").out.partition("Example")[2]
+
+
+def test_output_replaces_only_a_generated_patch(tmp_path, ebmend):
+    path = recipe(tmp_path)
+    before, generate = read_folder(tmp_path), (*SKIP, "--source", "demo-1.0.tar.gz", "--output")
+    run = ebmend(*generate, path)
+    assert (run.code, "is not a generated patch" in run.err, read_folder(tmp_path)) == (2, True, before)
+    assert [ebmend(*generate, "a.patch", "--on-arch", arch).code for arch in ("aarch64", "ppc64le")] == [0, 0]
+    assert "ppc64le" in (tmp_path / "a.patch").read_text()
+
+
+def test_an_output_that_ends_in_a_slash_is_a_folder(tmp_path, ebmend):
+    recipe(tmp_path)
+    assert ebmend(*SKIP, "--source", "demo-1.0.tar.gz", "--output", "new/", "--topic", "hang").code == 0
+    assert (tmp_path / "new/demo-1.0_hang.patch").is_file()

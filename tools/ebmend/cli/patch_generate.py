@@ -1,5 +1,6 @@
 """`ebmend patch generate`"""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from ebmend.progress import Progress
 from ebmend.recipe.search import Finder, find_recipes
 from ebmend.rules import Generated, Metadata, NoMatch, Sources, again, generate, git_author, open_recipe, open_source
 from ebmend.rules.catalog import load_rule, rule_names
+from ebmend.rules.header import read_header
 from ebmend.rules.rule import Option
 from ebmend.series.attempt import load_patch
 from ebmend.series.changes import Changes
@@ -30,7 +32,7 @@ Make = Callable[[Sources, Path], Generated]
 
 class _Target(NamedTuple):
     source: Path | None
-    output: Path | None
+    output: str | None
     recipes: Sequence[str]
     dry_run: bool
     settings: Settings
@@ -47,7 +49,7 @@ _TARGET_OPTIONS = (
         help="The sources. With --recipe, they stand in for its first source.",
     ),
     click.option(
-        "-o", "--output", type=click.Path(path_type=Path), metavar="FILE|DIR",
+        "-o", "--output", type=click.Path(), metavar="FILE|DIR",
         help="Write the patch here, and change no recipe.",
     ),
     options.dry_run,
@@ -148,10 +150,7 @@ def _run(make: Make, target: _Target) -> int:
         if target.output and patch.level is not None:
             notes.append(f"eb cannot guess its level, so add it with --level {patch.level}")
     if target.output:
-        if len(made) > 1 and not target.output.is_dir():
-            raise EbmendError("the recipes need different patches", "name a folder with --output")
-        for patch in made:
-            changes.write(target.output / patch.name if target.output.is_dir() else target.output, patch.data)
+        _write_output(made, target.output, changes)
     if target.output_format == "text" and not target.dry_run:
         for patch in made:
             terminal.say((patch.description, "bold"))
@@ -165,6 +164,17 @@ def _run(make: Make, target: _Target) -> int:
         changes.write(Path(made[0].name), made[0].data)
     edits.finish(changes, list(dict.fromkeys(notes)), target.dry_run, target.output_format, patches=listed)
     return 0
+
+
+def _write_output(made: Sequence[Generated], output: str, changes: Changes) -> None:
+    is_folder = output.endswith("/") or os.path.isdir(output)
+    if len(made) > 1 and not is_folder:
+        raise EbmendError("the recipes need different patches", "name a folder with --output")
+    for patch in made:
+        path = Path(output, patch.name) if is_folder else Path(output)
+        if (old := changes.read(path)) and not read_header(old):
+            raise EbmendError(f"{path} is already there and is not a generated patch", "name another, or delete it")
+        changes.write(path, patch.data)
 
 
 def _for_recipes(make: Make, target: _Target, changes: Changes, notes: list[str], shown: Progress) -> list[Generated]:
