@@ -88,6 +88,14 @@ def test_changed_finds_the_users_of_a_deleted_patch(branch, ebmend):
     assert names(run) == [("demo-1.eb", "missing-patch"), ("demo-2.eb", "missing-patch")]
 
 
+def test_changed_takes_the_path_of_a_deleted_file_but_not_a_mistyped_one(branch, ebmend):
+    (branch / "patches/d/demo/a.patch").unlink()
+    assert ebmend("lint", "--changed", "main", "patches/d/demo/a.patch").code == 1
+    for verb in ("lint", "check"):
+        run = ebmend(verb, "--changed", "main", "easyconfig")
+        assert (run.code, "there is no file or folder easyconfig" in run.err) == (2, True)
+
+
 def test_changed_with_no_changes_passes_and_with_a_wrong_ref_says_so(branch, ebmend):
     commit_all(branch)
     assert [ebmend(verb, "--changed", "HEAD").code for verb in ("lint", "check")] == [0, 0]

@@ -10,6 +10,7 @@ import click
 
 from ebmend.cli.options import Command
 from ebmend.config import Settings
+from ebmend.errors import EbmendError
 from ebmend.lint.rules import RULES
 from ebmend.lint.selection import Choice, Selection, rule_names
 
@@ -62,4 +63,7 @@ def changed_since(ref: str, within: Sequence[str], facts: "Facts", settings: Set
     limits = [Path(os.path.realpath(path)) for path in within]
     start = next((path if path.is_dir() else path.parent for path in limits), Path.cwd())
     files = [path for path in vcs.changed_files(start, ref) if not limits or any(map(path.is_relative_to, limits))]
+    for typed, limit in zip(within, limits, strict=True):
+        if not limit.exists() and not any(path.is_relative_to(limit) for path in files):
+            raise EbmendError(f"there is no file or folder {typed}", "with --changed, give paths in the repository")
     return changed_targets(files, facts, settings)
