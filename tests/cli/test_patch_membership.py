@@ -93,3 +93,10 @@ def test_list_can_be_narrowed_to_a_file_and_shows_unused_patches(tmp_path, ebmen
         == "b.patch  +1 -1\n  Shout.\n  used by no recipe\n  touches dir/g.txt\n"
     )
     assert "used by demo-1.0.eb" in ebmend("patch", "list", "demo-1.0.eb").out
+
+
+def test_a_patch_and_a_recipe_in_each_others_place_are_called_that(tmp_path, ebmend, patch):
+    path = write_recipe(tmp_path, BODY)
+    added, removed = ebmend("patch", "add", path, patch), ebmend("patch", "remove", path, patch)
+    assert (added.code, "name the patch first" in added.err) == (2, True)
+    assert (removed.code, "fix.patch:1: not a recipe" in removed.err) == (2, True)

@@ -118,6 +118,7 @@ def test_extensions_and_components_have_their_own_names_defaults_and_checksums(r
         ("sources = [{'file': 'a'}]", "not a source"),
         ("exts_list = [('a', 1)]", "does not belong"),
         ("patches = [", "not valid Python"),
+        ("\0", "not a text file"),
     ],
 )
 def test_a_value_of_the_wrong_form_is_an_error_that_names_the_file(read, body, reason):

@@ -48,6 +48,8 @@ def command(
     """
     if before and after:
         raise click.UsageError("use --before or --after, not both")
+    if patch.suffix == ".eb":
+        raise EbmendError(f"{patch} is a recipe, not a patch", "name the patch first, then the recipes")
     parsed = load_patch(patch).patch
     if parsed.error or not parsed.data:
         reason, hint = (parsed.error.message, parsed.error.hint) if parsed.error else ("it is empty", None)

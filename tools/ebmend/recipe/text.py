@@ -39,9 +39,12 @@ class RecipeText(NamedTuple):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # recipes are full of '\s' in sed commands
                 return ast.parse(self.text)
-        except SyntaxError as error:
-            raise RecipeError(path, error.lineno or 1, f"not valid Python: {error.msg}", "correct the line") from error
-        except ValueError as error:
+        except (SyntaxError, ValueError) as error:
+            if path.suffix != ".eb":
+                raise RecipeError(path, 1, "not a recipe", "name a .eb file, or a folder with some") from error
+            if isinstance(error, SyntaxError) and "\0" not in self.text:
+                reason = f"not valid Python: {error.msg}"
+                raise RecipeError(path, error.lineno or 1, reason, "correct the line") from error
             raise RecipeError(path, 1, "not a text file", "save it as UTF-8") from error
         except (RecursionError, MemoryError) as error:
             raise RecipeError(path, 1, "an expression is nested too deeply", "split it up") from error
