@@ -3,7 +3,8 @@
 import pytest
 
 from ebmend.history.flaky import find_flaky
-from support.runs import results_of
+from ebmend.triage.results import Evidence
+from support.runs import SUITE, results_of
 
 
 def verdict(past, **options):
@@ -105,3 +106,12 @@ def test_summary_that_also_counts_nameless_failures_proves_no_pass(past):
     quiet.unnamed.update(passed=2, failed=1)
     past.add(quiet)
     assert verdict(past) == "broken"
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("unknown", None), ("timeout", "flaky")])
+def test_an_interrupted_test_has_failed_only_if_it_had_stalled(past, kind, expected):
+    results = results_of(other="P")
+    results.fail(SUITE, "t", "error", Evidence(kind, "the build was interrupted"))
+    past.add(results, status="interrupted")
+    past.series("P")
+    assert verdict(past) == expected

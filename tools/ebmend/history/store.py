@@ -154,17 +154,26 @@ class History:
 
     def timelines(self, runs: Sequence[Stored]) -> Iterator[Timeline]:
         """Of the tests that failed in any of these runs. No other name is unpacked into an object of its own."""
-        troubled: dict[str, dict[str, list[tuple[int, State]]]] = defaultdict(lambda: defaultdict(list))
+        troubled: dict[str, dict[str, list[tuple[int, State | None]]]] = defaultdict(lambda: defaultdict(list))
         for index, stored in enumerate(runs):
+            stopped = self._stopped(stored)
             for prefix, name, state in self._troubles(stored):
-                troubled[prefix][name].append((index, state))
+                troubled[prefix][name].append((index, None if (prefix, name) in stopped else state))
         for prefix, tests in sorted(troubled.items()):
             names = sorted(tests)
             for name, row in zip(names, zip(*self._quiet_states(runs, prefix, names), strict=True), strict=True):
                 states = list(row)
-                for index, state in tests[name]:
-                    states[index] = state
-                yield Timeline(prefix, name, states)
+                for index, result in tests[name]:
+                    states[index] = result
+                if any(result for _, result in tests[name]):
+                    yield Timeline(prefix, name, states)
+
+    def _stopped(self, stored: Stored) -> set[tuple[str, str]]:
+        """A test that was running at an interruption has no result. After a stall it has one, of the kind `timeout`."""
+        if stored.run.status != "interrupted":
+            return set()
+        query = "SELECT prefix, name FROM troubles WHERE run = ? AND state = 'error' AND kind = 'unknown'"
+        return set(self._db.execute(query, (stored.id,)))
 
     def _quiet_states(self, runs: Sequence[Stored], prefix: str, names: list[str]) -> Iterator[list[State | None]]:
         """For each run, the state of each name as if none had failed."""
