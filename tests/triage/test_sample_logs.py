@@ -51,6 +51,8 @@ FORMS = {
     "bzip2": bz2.compress,
     "xz": lzma.compress,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
+    "padded": lambda data: data.replace(b"\n", b"   \n"),
     "colour": lambda data: data.replace(b"FAILED", b"\x1b[1;31mFAILED\x1b[0m"),
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "bom": lambda data: b"\xef\xbb\xbf" + data,

@@ -85,9 +85,13 @@ codecs.register_error("ebmend.latin", _as_latin)
 
 def clean_blocks(texts: Iterator[str], prefixes: Sequence[re.Pattern[str]]) -> Iterator[str]:
     """Blocks of whole lines, each line after a newline, without colours, time stamps and carriage returns."""
-    rest = "\n"
+    rest, ends_with_cr = "\n", None
     try:
         for text in texts:
+            if ends_with_cr is None:
+                ends_with_cr = "\n" not in text and "\r" in text
+            if ends_with_cr:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
             block, newline, last = (rest + text).rpartition("\n")
             rest = (newline + last)[:_LONGEST_LINE]
             if block:
@@ -104,6 +108,8 @@ def _cleaned(block: str, prefixes: Sequence[re.Pattern[str]]) -> str:
         block = _ANSI.sub("", block)
     if "\r" in block:
         block = block.replace("\r\n", "\n").rstrip("\r")
+    if 2 * block.count(" \n", 0, _SAMPLE) > block.count("\n", 0, _SAMPLE):  # padded, as when copied from a terminal
+        block = "\n".join(line.rstrip(" ") for line in block.split("\n"))
     for prefix in prefixes:
         if prefix.search(block, 0, _SAMPLE) or prefix.search(block, max(len(block) - _SAMPLE, 0)):
             block = prefix.sub("\n", block)
