@@ -73,7 +73,7 @@ class PartChecksums:
         fix = None
         if isinstance(entry, PatchEntry) and entry.slot == len(self.listed) > 0 and self.is_own(entry.slot):
             fix = self.setting(entry)
-        others = f", nor have {len(lacking) - 1} more of its files" if len(lacking) > 1 else ""
+        others = f" (and {len(lacking) - 1} more of the recipe's files)" if len(lacking) > 1 else ""
         hint = None if fix else "eb --inject-checksums adds them"
         return Problem("missing-checksum", entry.line, f"{entry.name} has no checksum{others}", hint, fix)
 
