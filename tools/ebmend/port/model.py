@@ -1,0 +1,74 @@
+"""What porting takes and gives."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+Verdict = Literal["kept", "refreshed", "merged", "upstream", "obsolete", "conflict"]
+CARRIED: tuple[Verdict, ...] = ("kept", "refreshed", "merged")
+
+
+class Versions(NamedTuple):
+    """Either is empty if it is not known."""
+
+    old: str = ""
+    new: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A patch of the old series."""
+
+    name: str
+    data: bytes
+    """Not compressed."""
+    level: int | None = None
+    """None to guess it as eb does."""
+    folder: str = ""
+    """The subfolder of the sources in which it is applied."""
+    opts: str = ""
+    """Further options for GNU patch, as a recipe gives them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What became of one change: a run of removed and added lines in a hunk."""
+
+    file: str
+    line: int
+    """In the old sources."""
+    verdict: Verdict
+    detail: str
+    new_file: str | None = None
+    new_line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ported:
+    name: str
+    """The old patch's name."""
+    verdict: Verdict
+    data: bytes | None = None
+    """The patch for the new sources, if the verdict is in `CARRIED`. It is applied in the same subfolder."""
+    level: int | None = None
+    """To be written in the recipe. None if eb guesses it."""
+    review: tuple[str, ...] = ()
+    """Why a person should look. Empty if the verdict is certain."""
+    hunks: tuple[Evidence, ...] = ()
+    conflict: str = ""
+    """The old sources, the new ones and the patch, side by side."""
+
+    @property
+    def carried(self) -> bool:
+        return self.verdict in CARRIED
+
+    def to_json(self, output: Path | None = None) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "verdict": self.verdict,
+            "output": None if output is None else str(output),
+            "review": list(self.review),
+            "level": self.level,
+            "hunks": [asdict(hunk) for hunk in self.hunks],
+            "conflict": self.conflict or None,
+        }
