@@ -10,6 +10,7 @@ _VERBS = {
     "remove": ("patch_remove", "Take a patch out of recipes, with its checksum."),
     "refresh": ("patch_refresh", "Make patches apply with no offset and no fuzz."),
     "generate": ("patch_generate", "Write a test patch by rule."),
+    "port": ("patch_port", "Carry patches to a new version of the sources."),
     "list": ("patch_list", "Say which recipes use a patch, and which files it touches."),
 }
 

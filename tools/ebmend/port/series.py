@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend.config import Settings
+from ebmend.errors import EbmendError
+from ebmend.patch.parse import parse_patch
 from ebmend.port.model import Original, Ported, Versions
+from ebmend.port.release import Release, kin
+from ebmend.port.verdict import Job
 from ebmend.progress import SILENT, Progress
+from ebmend.rules import open_source
 
 
 def port_series(
@@ -18,7 +23,29 @@ def port_series(
     progress: Progress = SILENT,
 ) -> list[Ported]:
     """One result for each patch. The sources are archives or folders."""
-    raise NotImplementedError
+    parsed = [parse_patch(original.data) for original in patches]
+    for original, patch in zip(patches, parsed, strict=True):
+        if patch.error and not patch.unmodelled:
+            line = f":{patch.error.line}" if patch.error.line else ""
+            raise EbmendError(f"{original.name}{line}: {patch.error.message}", patch.error.hint)
+    names = {name for patch in parsed for name in patch.file_names}
+    keep = names | {"*" + ending[ending.index(".") :] for name in names for ending in kin(name) if "." in ending}
+    results = []
+    with (
+        open_source(old_source, settings, progress, keep) as old_sources,
+        open_source(new_source, settings, progress, keep) as new_sources,
+    ):
+        versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)
+        old, new = Release(old_sources), Release(new_sources)
+        try:
+            for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
+                progress.status(f"porting {original.name}", done, len(patches))
+                results.append(
+                    Job(original, patch, old.view(original.folder), new.view(original.folder), versions).run()
+                )
+        finally:
+            progress.status(None)
+    return results
 
 
 def ported_name(ported: Ported, versions: Versions) -> str:
@@ -29,7 +56,8 @@ def ported_name(ported: Ported, versions: Versions) -> str:
     if not versions.new:
         return name
     folder, slash, name = name.rpartition("/")
-    stem, suffix = re.fullmatch(r"(.*?)(\.patch|\.diff|)", name, re.S).groups()  # type: ignore[union-attr]
+    stem = re.sub(r"\.(patch|diff)$", "", name)
+    suffix = name[len(stem) :]
     version = versions.new.replace("/", "-")
     old = rf"{re.escape(versions.old)}(?![^_-])|" if versions.old else ""
     if found := re.search(rf"(?<=[-_])v?({old}\d+(\.\w+?)+(?![^_-])|\d+(?=_|$))", stem):

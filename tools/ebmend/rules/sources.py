@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -124,14 +124,19 @@ def open_recipe(
 
 
 @contextlib.contextmanager
-def open_source(source: Path, settings: Settings, progress: Progress = SILENT) -> Iterator[Sources]:
-    """An archive or a folder. The software's name and version are taken from the file's name."""
+def open_source(
+    source: Path, settings: Settings, progress: Progress = SILENT, keep: Collection[str] = ()
+) -> Iterator[Sources]:
+    """An archive or a folder. The software's name and version are taken from the file's name.
+
+    `keep` names further files that will be read, as for `ArchiveFiles`.
+    """
     with contextlib.ExitStack() as stack:
         files: Listable
         if source.is_dir():
             files, folder = FolderFiles(source), ""
         else:
-            archive = ArchiveFiles(source, _PYTHON, settings.cache_dir, progress)
+            archive = ArchiveFiles(source, [*_PYTHON, *keep], settings.cache_dir, progress)
             stack.callback(archive.close)
             files = BuildDir()
             files.unpack(archive, Unpacking())

@@ -1,0 +1,80 @@
+"""A patch's changes to one file, and what becomes of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from patiencediff import PatienceSequenceMatcher
+
+from ebmend.port.document import Document, Scope
+from ebmend.port.model import Verdict
+
+
+class Change(NamedTuple):
+    """`added` takes the place of the lines from `start` up to `end`."""
+
+    file: Document
+    start: int
+    end: int
+    added: list[str]
+
+    @property
+    def removed(self) -> list[str]:
+        return self.file.lines[self.start : self.end]
+
+    @property
+    def decorates(self) -> bool:
+        """Whether it only puts decorators on what follows."""
+        first = next((line.strip() for line in self.added if line.strip() and line.strip()[0] != "#"), "")
+        is_whole = any(line.lstrip().startswith(("def ", "async def ", "class ")) for line in self.added)
+        return self.file.python and self.start == self.end and first.startswith("@") and not is_whole
+
+    @property
+    def scope(self) -> Scope | None:
+        if self.start < self.end or self.decorates:
+            return self.file.scope_of(self.start, max(self.end, self.start + 1))
+        # Lines that are added at the end of a block are in it if they are indented further than its head.
+        depth = next((len(line) - len(line.lstrip()) for line in self.added if line.strip()), 0)
+        for scope in reversed(self.file.scopes):
+            head = self.file.lines[scope.head]
+            if scope.start < self.start <= scope.end and depth > len(head) - len(head.lstrip()):
+                return scope
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    verdict: Verdict
+    detail: str
+    change: Change | None = None
+    """In the new sources: the change to make, or where the old one would belong."""
+    guess: bool = False
+
+    @property
+    def carried(self) -> bool:
+        return self.verdict in ("refreshed", "merged")
+
+
+def matching(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each line that stays, where it is now."""
+    blocks = PatienceSequenceMatcher(None, list(old), list(new)).get_matching_blocks()
+    return {before + step: after + step for before, after, size in blocks for step in range(size)}
+
+
+def changes_between(old: Document, patched: Document) -> list[Change]:
+    steps = PatienceSequenceMatcher(None, old.lines, patched.lines).get_opcodes()
+    return [Change(old, start, end, patched.lines[a:b]) for tag, start, end, a, b in steps if tag != "equal"]
+
+
+def applied(file: Document, changes: Sequence[Change]) -> bytes | None:
+    """None if the changes overlap."""
+    lines: list[str] = []
+    done = 0
+    for change in sorted(changes, key=lambda change: (change.start, change.end)):
+        if change.start < done:
+            return None
+        lines += [*file.lines[done : change.start], *change.added]
+        done = change.end
+    lines += file.lines[done:]
+    ended = [line if line.endswith("\n") else line + "\n" for line in lines[:-1]]
+    return "".join(ended + lines[-1:]).encode("latin-1")

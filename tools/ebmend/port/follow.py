@@ -1,0 +1,170 @@
+"""Follow a change into the new sources, where its file, function or lines may have moved."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from rapidfuzz import fuzz
+
+from ebmend.port.changes import Change, Fate
+from ebmend.port.document import Document, Scope
+from ebmend.port.merge import merge
+from ebmend.port.release import View
+from ebmend.port.tokens import is_telling, line_key
+from ebmend.port.window import Window
+
+_MOVED, _SURELY_MOVED = 0.5, 0.8  # the share of a file's telling lines that its successor has
+_RENAMED = 85  # the similarity of two functions' bodies
+_EDITED = 70  # the similarity of a line to what it became
+_MOST_CANDIDATES = 20
+
+
+class Follower:
+    """For the changes to one file."""
+
+    def __init__(self, file: Document, old: View, new: View) -> None:
+        self.file, self.old, self.new = file, old, new
+        self.successor, self.is_sure = new.file(file.path), True
+        if self.successor is None:
+            self._find_successor()
+
+    def _find_successor(self) -> None:
+        wanted = {line.strip() for line in self.file.data.splitlines() if is_telling(line.decode("latin-1"))}
+        name, shares = posixpath.basename(self.file.path), []
+        for path in self.new.like(self.file.path) if wanted else ():
+            if not self.old.tree.entry(path):
+                share = len(wanted.intersection(map(bytes.strip, self.new.read(path).splitlines()))) / len(wanted)
+                same_name = posixpath.basename(path).lstrip("_") == name.lstrip("_")
+                if share >= (_MOVED / 2 if same_name else _MOVED):
+                    shares.append((share + same_name / 10, path))
+        if shares:
+            share, path = max(shares)
+            self.successor, self.is_sure = self.new.file(path), share >= _SURELY_MOVED and len(shares) == 1
+
+    def fate(self, change: Change) -> Fate:
+        scope, file = change.scope, self.successor
+        window = None
+        if file and scope and file.parses:
+            if twin := self._twin(scope, file):
+                window = _in_scope(change, scope, file, twin)
+        elif file:
+            window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
+        if window and (fate := merge(window)):
+            return self._checked(change, fate)
+        if scope and not window and (fate := self._in_moved_scope(change, scope)):
+            return fate
+        return self._in_moved_lines(change) or self._lost(change, window)
+
+    def _twin(self, scope: Scope, file: Document) -> Scope | None:
+        """The scope of the same name. Among several, such as a property and its setter, the most similar."""
+        twins = [other for other in file.scopes if other.name == scope.name]
+        text = "".join(self.file.keys[scope.start : scope.end]) if len(twins) > 1 else ""
+        return max(twins, key=lambda twin: fuzz.ratio(text, "".join(file.keys[twin.start : twin.end])), default=None)
+
+    def _checked(self, change: Change, fate: Fate) -> Fate:
+        if not fate.change:
+            return fate
+        file, start = fate.change.file, fate.change.start
+        if file.path != self.file.path:
+            moved = f"the file {'is' if self.is_sure else 'seems to be'} {file.path} now"
+            fate = _because(fate, moved, guess=not self.is_sure)
+        if fate.carried and not file.python:
+            before, after = self.file.heading(change.start), file.heading(start)
+            if before and after and before != after:
+                return replace(fate, detail=f"it was in {before} and lands in {after}", guess=True)
+        return fate
+
+    def _in_moved_scope(self, change: Change, scope: Scope) -> Fate | None:
+        """In a function of the same name at a new place, or in a new one with much the same body."""
+        body = "".join(self.file.keys[scope.head + 1 : scope.end])
+        paths = [self.successor.path] if self.successor else []
+        found = []
+        for path in dict.fromkeys(paths + self._likeliest(self.new.defining(scope.own_name))):
+            file, before = self.new.file(path), self.old.file(path)
+            known = {other.name for other in before.scopes} if before else set()
+            for other in file.scopes if file else ():
+                same_name = other.own_name == scope.own_name
+                if file and other.name not in known and (same_name or path in paths):
+                    text = "".join(file.keys[other.head + 1 : other.end])
+                    if score := fuzz.ratio(body, text, score_cutoff=50 if same_name else _RENAMED):
+                        found.append((score + 10 * same_name, file, other))
+        if not found:
+            return None
+        _, file, other = max(found, key=lambda candidate: candidate[0])
+        window = _in_scope(change, scope, file, other)
+        fate = merge(window) or Fate("conflict", "upstream changed the same lines", window.whereabouts)
+        return _because(fate, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
+
+    def _likeliest(self, paths: list[str]) -> list[str]:
+        return sorted(paths, key=lambda path: -fuzz.ratio(path, self.file.path))[:_MOST_CANDIDATES]
+
+    def _in_moved_lines(self, change: Change) -> Fate | None:
+        """Wherever the lines that it changes, or those around an insertion, have newly appeared."""
+        start, end = max(change.start - 3, 0), min(change.end + 3, len(self.file.lines))
+        own = [line for line in change.removed if is_telling(line)]
+        clues = own or [line for line in self.file.lines[start:end] if is_telling(line)]
+        clues = [line for line in clues if self.file.counts[line_key(line)] == 1]
+        if not clues or (not own and len(clues) < 2):
+            return None
+        longest = max(clues, key=lambda line: len(line.strip()))
+        needle, key = longest.strip().encode("latin-1"), line_key(longest)
+        paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
+        paths = paths or [
+            path
+            for path in self.new.like(self.file.path)
+            if needle in self.new.read(path) and not (self.old.tree.entry(path) and needle in self.old.read(path))
+        ]
+        for path in self._likeliest(paths):
+            file = self.new.file(path)
+            if file is None or file.counts[key] != 1:
+                continue
+            shift = file.keys.index(key) - self.file.keys.index(key)
+            span = max(start + shift - 3, 0), min(end + shift + 3, len(file.lines))
+            window = Window(change, (start, end), file, span)
+            if sum(line_key(line) in file.keys[slice(*span)] for line in clues) * 2 <= len(clues):
+                continue
+            if fate := merge(window):
+                return _because(fate, f"its lines seem to have moved to {path}", guess=True)
+            if file is not self.successor:
+                return Fate("conflict", f"its lines seem to have moved to {path}, and changed", window.whereabouts)
+        return None
+
+    def _lost(self, change: Change, window: Window | None) -> Fate:
+        scope = change.scope
+        if window is None:
+            if scope and self.successor:
+                is_test = scope.own_name.lower().startswith("test")
+                sure = is_test and not self.new.defining(scope.own_name) and not self._has_heir(scope)
+                return Fate("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
+            return Fate("obsolete", "the file is gone, and no successor was found", guess=True)
+        if _is_removed(window):
+            return Fate("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
+        return Fate("conflict", "upstream changed the same lines", window.whereabouts)
+
+    def _has_heir(self, scope: Scope) -> bool:
+        """Whether the file has a new definition that could be this one, renamed and rewritten."""
+        known = {other.name for other in self.file.scopes}
+        new = [other for other in self.successor.scopes if other.name not in known] if self.successor else []
+        return any(fuzz.partial_ratio(scope.own_name[4:], other.own_name[4:]) >= _EDITED for other in new)
+
+
+def _in_scope(change: Change, scope: Scope, file: Document, twin: Scope) -> Window:
+    return Window(change, (scope.start, scope.end), file, (twin.start, twin.end))
+
+
+def _because(fate: Fate, reason: str, guess: bool) -> Fate:
+    verdict = "merged" if fate.carried else fate.verdict
+    return Fate(verdict, f"{reason}; {fate.detail}", fate.change, guess or fate.guess)
+
+
+def _is_removed(window: Window) -> bool:
+    """Whether upstream took the lines away, and did not rewrite them."""
+    change = window.change
+    subject = change.removed or window.old.lines[max(change.start - 1, 0) : change.start + 1]
+    wanted = [line_key(line) for line in subject if is_telling(line)]
+    known = {line_key(line) for line in (*window.before, *window.after)}.difference(wanted)
+    now = [key for key in map(line_key, window.upstream) if key and key not in known]
+    if not wanted or any(fuzz.ratio(key, other) >= _EDITED for key in wanted for other in now):
+        return False
+    words = set(re.findall(r"[A-Za-z_]\w{3,}", "".join(subject)))
+    return len(words & set(re.findall(r"\w+", " ".join(window.upstream)))) * 2 < len(words) or not now

@@ -1,0 +1,124 @@
+"""What a patch's changes come to in the new sources, with every merged file verified."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ebmend.patch.tree import Entry
+from ebmend.port import suspects
+from ebmend.port.changes import Change, Fate, applied, changes_between
+from ebmend.port.document import Document
+from ebmend.port.follow import Follower
+from ebmend.port.model import Versions
+from ebmend.port.release import View, document
+
+
+class Plan:
+    def __init__(self, effect: Mapping[str, Entry | None], old: View, new: View, versions: Versions) -> None:
+        """`effect` is what the patch makes of the old sources."""
+        self._old, self._new, self._effect = old, new, effect
+        self.fates: list[tuple[Change, Fate]] = []
+        self.files: dict[str, Entry | None] = {}
+        self.doubts: list[str] = []
+        """They hold wherever the changes are put."""
+        for path, entry in effect.items():
+            file = old.file(path)
+            if file and entry and entry.kind == "file":
+                self._edit(file, entry)
+            else:
+                self._whole_file(path, file, entry)
+        self._assemble()
+        for change, fate in self.fates:
+            if fate.verdict not in ("upstream", "obsolete"):
+                found = [*suspects.old_version(change, versions), *suspects.moved_tests(change, old, new)]
+                if fate.carried and fate.change:
+                    found += suspects.doubled_lines(change, fate.change)
+                self.doubts += (f"{change.file.path}:{change.start + 1}: {doubt}" for doubt in found)
+
+    def _edit(self, file: Document, entry: Entry) -> None:
+        follower = Follower(file, self._old, self._new)
+        changes = changes_between(file, document(file.path, entry.data or b""))
+        self.fates += ((change, follower.fate(change)) for change in changes)
+        before, target = self._old.tree.entry(file.path), follower.successor
+        if before and _is_executable(before) != _is_executable(entry):
+            now = target and self._new.tree.entry(target.path)
+            if not target or not now:
+                fate = Fate("obsolete", "the file whose mode it changes is gone", guess=True)
+            elif _is_executable(now) == _is_executable(entry):
+                fate = Fate("upstream", "the file has this mode")
+            else:
+                fate = Fate("refreshed", "it changes the file's mode", guess=not follower.is_sure)
+                self.files[target.path] = Entry("file", entry.mode, target.data)
+            self.fates.append((Change(file, 0, 0, []), fate))
+
+    def _whole_file(self, path: str, file: Document | None, entry: Entry | None) -> None:
+        """A file that is created or deleted, or a link."""
+        before, now = (_content(view, path) for view in (self._old, self._new))
+        wanted = (entry.data or b"") if entry else None
+        folder = path.rpartition("/")[0]
+        if now == wanted:
+            moved = file and Follower(file, self._old, self._new).successor
+            if moved and entry is None:
+                fate = Fate("conflict", f"the file that it deletes seems to be {moved.path} now")
+            else:
+                fate = Fate("upstream", "the new sources have this file" if entry else "the file is deleted")
+        elif now == before and self._new.tree.resolve(path) == path:
+            lost = self._old.tree.kind(folder) == "folder" and self._new.tree.kind(folder) != "folder"
+            detail = "the file's folder is gone" if lost else f"it {'writes' if entry else 'deletes'} the file"
+            fate, self.files[path] = Fate("refreshed", detail, guess=lost), entry
+        else:
+            other = self._new.file(path)
+            detail = "upstream has another file of this name" if entry else "upstream changed the file that it deletes"
+            fate = Fate("conflict", detail, Change(other, 0, len(other.lines), []) if other else None)
+        file = file or Document(path, b"")
+        self.fates.append((Change(file, 0, len(file.lines), Document(path, wanted or b"").lines), fate))
+
+    def _assemble(self) -> None:
+        by_file: dict[str, list[tuple[int, Change]]] = defaultdict(list)
+        for index, (_, fate) in enumerate(self.fates):
+            if fate.carried and fate.change:
+                by_file[fate.change.file.path].append((index, fate.change))
+        for path, made in by_file.items():
+            file, indexes = made[0][1].file, [index for index, _ in made]
+            data = applied(file, [change for _, change in made])
+            problem = "two of its changes fall on the same lines" if data is None else self._verify(file, data, indexes)
+            if problem:
+                for index in indexes:
+                    change, fate = self.fates[index]
+                    self.fates[index] = change, replace(fate, verdict="conflict", detail=problem)
+            elif entry := self.files.get(path) or self._new.tree.entry(path):
+                self.files[path] = entry._replace(data=data)
+
+    def _verify(self, file: Document, data: bytes, indexes: list[int]) -> str | None:
+        result = document(file.path, data)
+        if file.parses and not result.parses:
+            return f"{file.path} would no longer parse"
+        sources = {change.file.path: change.file for change, _ in (self.fates[index] for index in indexes)}
+        for path, old in sources.items():
+            patched = document(path, getattr(self._effect[path], "data", None) or b"")
+            for name in suspects.doubled_definitions(old, patched, file, result):
+                if any(self.fates[index][1].verdict == "merged" for index in indexes):
+                    return f"{name} would be defined twice"
+                self.doubts.append(f"{file.path}: it defines {name}, which upstream now defines too")
+        pairs = [(change, fate.change) for change, fate in (self.fates[index] for index in indexes) if fate.change]
+        if not file.parses and sum(_balance(change) - _balance(made) for change, made in pairs) != 0:
+            return f"the brackets of {file.path} would no longer match"
+        return None
+
+
+def _balance(change: Change) -> int:
+    """How many more brackets it leaves open."""
+    added, removed = "".join(change.added), "".join(change.removed)
+    return sum(sign * (added.count(mark) - removed.count(mark)) for mark, sign in zip("([{)]}", _SIGNS, strict=True))
+
+
+_SIGNS = (1, 1, 1, -1, -1, -1)
+
+
+def _is_executable(entry: Entry) -> bool:
+    return bool((entry.mode or 0) & 0o100)
+
+
+def _content(view: View, path: str) -> bytes | None:
+    entry = view.tree.entry(path)
+    return None if entry is None else view.tree.read(path) if entry.kind in ("file", "link") else b"\0"

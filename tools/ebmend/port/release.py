@@ -1,0 +1,118 @@
+"""One version's sources, with the patches so far, and searches through them."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import cast
+
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import Entry, Tree
+from ebmend.port.document import Document
+from ebmend.rules import Sources
+from ebmend.sources.build_dir import Listable
+
+_MOST_CHILDREN = 100_000
+_DEEPEST = 60
+_DEFINITION = re.compile(rb"(?:def|class) (\w+)")
+_FAMILIES = ((".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh"), (".cmake", "CMakeLists.txt"))
+
+document = lru_cache(24)(Document)
+
+
+def kin(path: str) -> tuple[str, ...]:
+    """The endings of the files to which code from this one may move."""
+    name = posixpath.basename(path)
+    return next((family for family in _FAMILIES if name.endswith(family)), (posixpath.splitext(name)[1] or name,))
+
+
+class _Subfolder:
+    def __init__(self, tree: Tree, folder: str) -> None:
+        self._tree, self._prefix = tree, posixpath.join(folder, "")
+
+    def entry(self, path: str) -> Entry | None:
+        return self._tree.entry(self._prefix + path)
+
+    def read(self, path: str) -> bytes:
+        return self._tree.read(self._prefix + path)
+
+    def named(self, name: str) -> Sequence[str]:
+        found = self._tree.files.named(name)
+        return [path.removeprefix(self._prefix) for path in found if path.startswith(self._prefix)]
+
+
+class Release:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(_walk(cast(Listable, self.sources.tree.files), self.sources.folder))
+
+    @cached_property
+    def definitions(self) -> dict[str, list[str]]:
+        """The Python files that may define each name."""
+        found = defaultdict(list)
+        for path in self.paths:
+            if path.endswith(".py"):
+                for name in set(_DEFINITION.findall(self.read(path))):
+                    found[name.decode()].append(path)
+        return dict(found)
+
+    def read(self, path: str) -> bytes:
+        """Nothing for a file that a patch has removed, or that is too large to patch."""
+        try:
+            return self.sources.tree.read(path) if self.sources.tree.changes.get(path, True) else b""
+        except EbmendError:
+            return b""
+
+    def view(self, subfolder: str) -> "View":
+        folder = self.sources.tree.resolve(subfolder, self.sources.folder, follow=True)
+        if folder is None:
+            raise EbmendError(f"the folder {subfolder} is outside {self.sources.label}", "name one that is inside")
+        return View(self, folder)
+
+
+class View:
+    """A release from the folder in which one patch is applied, as it is before that patch."""
+
+    def __init__(self, release: Release, folder: str) -> None:
+        self._release, self._prefix = release, posixpath.join(folder, "")
+        self.sources = replace(release.sources, folder=folder)
+        self.tree = Tree(_Subfolder(release.sources.tree, folder))
+
+    def file(self, path: str) -> Document | None:
+        entry = self.tree.entry(path)
+        return document(path, self.tree.read(path)) if entry and entry.kind == "file" else None
+
+    def read(self, path: str) -> bytes:
+        return self._release.read(self._prefix + path)
+
+    def _inside(self, paths: Sequence[str]) -> list[str]:
+        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
+
+    def like(self, path: str) -> list[str]:
+        """The files of the same language."""
+        endings = kin(path)
+        return [other for other in self._inside(self._release.paths) if other.endswith(endings)]
+
+    def defining(self, name: str) -> list[str]:
+        return self._inside(self._release.definitions.get(name, []))
+
+    def keep(self, changes: Mapping[str, Entry | None]) -> None:
+        """Make these changes for the patches that follow."""
+        sources = self._release.sources
+        tree = sources.tree.changed({self._prefix + path: entry for path, entry in changes.items()})
+        self._release.sources = replace(sources, tree=tree)
+
+
+def _walk(files: Listable, folder: str) -> Iterator[str]:
+    for name in files.children(folder, _MOST_CHILDREN):
+        path = posixpath.join(folder, name)
+        entry = None if name == ".git" else files.entry(path)
+        if entry and entry.kind == "file":
+            yield path
+        elif entry and entry.kind == "folder" and path.count("/") < _DEEPEST:
+            yield from _walk(files, path)

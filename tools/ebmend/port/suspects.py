@@ -1,0 +1,72 @@
+"""Reasons to doubt a patch although it applies."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ebmend.port.changes import Change
+from ebmend.port.document import Document
+from ebmend.port.model import Versions
+from ebmend.port.release import View
+from ebmend.port.tokens import is_telling, line_key
+
+_NEARBY = 30
+_MOST_HOMES = 10
+
+
+def old_version(change: Change, versions: Versions) -> Iterator[str]:
+    if "." not in versions.old or versions.old == versions.new:
+        return
+    parts = map(re.escape, versions.old.split("."))
+    pattern = re.compile(r"(?<![\d.])" + r"(?:[._]|, ?)".join(parts) + r"(?!\.?\d)")
+    lines = [line for line in change.added if not re.match(r"\s*(# |//|/?\* )", line)]
+    if len(pattern.findall("".join(lines))) > len(pattern.findall("".join(change.removed))):
+        yield f"it writes the old version number {versions.old}"
+
+
+def doubled_lines(change: Change, made: Change) -> Iterator[str]:
+    """Upstream has added, close by, much of what the patch adds."""
+
+    def near(place: Change) -> Counter[str]:
+        return Counter(place.file.keys[max(place.start - _NEARBY, 0) : place.end + _NEARBY])
+
+    added = {line_key(line) for line in change.added if is_telling(line)} - set(map(line_key, change.removed))
+    gained = near(made) - near(change)
+    twice = {key for key in added if gained[key] and made.file.counts[key] > change.file.counts[key]}
+    if twice and len(twice) * 2 >= len(added):
+        yield "upstream has added some of the same lines close by"
+
+
+def doubled_definitions(old: Document, patched: Document, new: Document, result: Document) -> list[str]:
+    """The names that the patch defines, and that upstream now defines too."""
+    before, meant, now, after = map(_defined, (old, patched, new, result))
+    return [name for name in after if after[name] > max(now[name], meant[name], 1) and now[name] > before[name]] + [
+        name for name in after if after[name] > 1 and after[name] > now[name] > 0 and not meant[name]
+    ]
+
+
+def _defined(file: Document) -> Counter[str]:
+    if file.python:
+        return Counter(scope.name for scope in file.scopes)
+    return Counter(name.decode() for name in re.findall(rb"^[ \t]*#[ \t]*define[ \t]+(\w+)", file.data, re.M))
+
+
+def moved_tests(change: Change, old: View, new: View) -> Iterator[str]:
+    """The patch names a test, as in a list of skips or an override, that is no longer where it was."""
+    if not change.file.python:
+        return
+    text = "".join(line for line in change.added if not line.lstrip().startswith("#"))
+    words = set(re.findall(r"\w+", text))
+    for name in sorted(words - set(re.findall(r"\w+", "".join(change.removed)))):
+        if name.startswith("test_") and (before := _homes(name, old)):
+            named = {home for home in before if home.rpartition("::")[2].partition(".")[0] in words}
+            own = {home for home in before if home.startswith(f"{change.file.path}::")}
+            after = _homes(name, new)
+            if lost := sorted((named or own or before) - after):
+                now = f"is now {min(after - before)}" if after - before else "is gone"
+                yield f"it names the test {lost[0]}, which {now}"
+
+
+def _homes(name: str, view: View) -> set[str]:
+    files = filter(None, map(view.file, sorted(view.defining(name))[:_MOST_HOMES]))
+    return {f"{file.path}::{scope.name}" for file in files for scope in file.scopes if scope.own_name == name}

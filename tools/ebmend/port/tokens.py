@@ -1,0 +1,78 @@
+"""Source text as tokens, which a reformat does not change."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# Strings, dotted numbers and operators are whole tokens: a merge inside one makes up text that nobody wrote.
+_COMMON = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+_PYTHON = re.compile(r"#[^\r\n]*|" + _COMMON)
+_OTHER = re.compile(_COMMON)
+
+
+class Token(NamedTuple):
+    key: str
+    start: int
+    end: int
+
+
+def tokenize(text: str, python: bool) -> list[Token]:
+    """In Python, the kind of quotes, trailing commas and continuation marks make no difference."""
+    if not python:
+        return [Token(found[0], *found.span()) for found in _OTHER.finditer(text)]
+    tokens: list[Token] = []
+    opened: list[bool] = []  # for each bracket, whether a trailing comma in it is mere style
+    for found in _PYTHON.finditer(text):
+        key = found[0]
+        if key in ("(", "[", "{"):
+            follows_value = bool(tokens) and _is_callable(tokens[-1].key)
+            opened.append(key == "{" or follows_value == (key == "("))
+        elif key in (")", "]", "}"):
+            if (opened.pop() if opened else True) and tokens and tokens[-1].key == ",":
+                tokens.pop()
+        elif key == "," and opened and not text[found.end() : found.end() + 200].lstrip().startswith((")", "]")):
+            opened[-1] = True
+        elif key == "\\":
+            continue
+        elif key[0] == "#":
+            key = "#" + " ".join(key[1:].split())
+        elif key[0] in "'\"" and len(key) > 1:
+            key = '"' + re.sub(r"\\(['\"])", r"\1", key[1:-1]) + '"'
+        tokens.append(Token(key, *found.span()))
+    return tokens
+
+
+def _is_callable(key: str) -> bool:
+    return key in (")", "]") or (key.isidentifier() and key not in ("in", "return", "yield", "else", "and", "or"))
+
+
+def keys(lines: Sequence[str], python: bool) -> list[str]:
+    return [token.key for token in tokenize("".join(lines), python)]
+
+
+def code(lines: Sequence[str], python: bool) -> list[str]:
+    """The tokens without comments."""
+    if python:
+        return [key for key in keys(lines, True) if key[0] != "#"]
+    return keys([re.sub(r"(?<!\S)(//|# ).*|/\*.*?\*/", "", line) for line in lines], False)
+
+
+def line_key(line: str) -> str:
+    """What stays of a line when it is indented, spaced or quoted in another way."""
+    return "".join(line.split()).replace("'", '"')
+
+
+def is_telling(line: str) -> bool:
+    """Whether finding this line somewhere means anything."""
+    return len(re.sub(r"\W", "", line)) >= 10
+
+
+def occurrences(part: Sequence[str], whole: Sequence[str]) -> list[int]:
+    wanted = list(part)
+    if not wanted:
+        return []
+    return [at for at, key in enumerate(whole) if key == wanted[0] and list(whole[at : at + len(wanted)]) == wanted]
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]

@@ -1,0 +1,165 @@
+"""Settle one patch."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ebmend import rules
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import How, apply
+from ebmend.patch.level import guess_level, intended_level
+from ebmend.patch.model import Patch
+from ebmend.patch.parse import parse_patch
+from ebmend.patch.result import Outcome
+from ebmend.patch.tree import Entry
+from ebmend.patch.write import diff_trees
+from ebmend.port.changes import Change, Fate
+from ebmend.port.conflict import side_by_side
+from ebmend.port.model import Evidence, Original, Ported, Verdict, Versions
+from ebmend.port.plan import Plan
+from ebmend.port.release import View, document
+from ebmend.series.attempt import attempt
+
+_FILE_HEADING = re.compile(
+    rb"(?:^(?:diff |index |Index: |={20}|Only in |(?:new|deleted|old) (?:file )?mode ).*\n)+\Z", re.M
+)
+_MOST_SHOWN = 10
+
+Files = Mapping[str, Entry | None]
+
+
+class Job:
+    """`run` leaves the patch applied to the old sources, and what it became to the new ones."""
+
+    def __init__(self, original: Original, patch: Patch, old: View, new: View, versions: Versions) -> None:
+        self.original, self.patch, self.old, self.new, self.versions = original, patch, old, new, versions
+        self.level = original.level
+        if self.level is None and patch.sections and all(s.old.state(0) or s.new.state(0) for s in patch.sections):
+            self.level = intended_level(patch.sections[0].label, old.tree, "")
+
+    def run(self) -> Ported:
+        before = self._try(self.old, fuzz=2)
+        if not before.applied:
+            return self._remade_by_rule(None) or self._without_base(before)
+        plan = Plan(before.tree.changes, self.old, self.new, self.versions)
+        ported = self._remade_by_rule(plan) or self._settle(plan)
+        self.old.keep(before.tree.changes)
+        return ported
+
+    def _try(self, view: View, fuzz: int) -> Outcome:
+        return attempt(self.patch, view.tree, How(level=self.level, fuzz=fuzz), self.original.opts)
+
+    def _as_it_is(self) -> Outcome | None:
+        outcome = self._try(self.new, fuzz=0)
+        return outcome if outcome.verdict in ("clean", "offset") and self._still_parses(outcome.tree.changes) else None
+
+    def _still_parses(self, files: Files) -> bool:
+        pairs = ((self.new.file(path), entry) for path, entry in files.items())
+        return all(document(f.path, e.data or b"").parses for f, e in pairs if f and e and f.parses)
+
+    def _settle(self, plan: Plan) -> Ported:
+        verdicts = {fate.verdict for _, fate in plan.fates}
+        hunks = tuple(_evidence(change, fate) for change, fate in plan.fates)
+        guesses = [_note(change, fate) for change, fate in plan.fates if fate.guess]
+        result = Ported(self.original.name, "conflict", hunks=hunks)
+        direct = self._as_it_is()
+        if direct and verdicts <= {"refreshed", "merged"} and _same(direct.tree.changes, plan.files):
+            moves = [_note(change, fate) for change, fate in plan.fates if fate.guess and _left_scope(change, fate)]
+            kept = tuple(replace(hunk, verdict="kept") for hunk in hunks)
+            return self._kept(replace(result, hunks=kept, review=_unique(moves + plan.doubts)), direct)
+        if "conflict" in verdicts:
+            failed = [(change, fate) for change, fate in plan.fates if fate.verdict == "conflict"]
+            notes = [_note(change, fate) for change, fate in failed]
+            if direct:
+                notes = [f"it applies, but maybe not where it belongs: {note}" for note in notes]
+                return self._kept(replace(result, review=_unique(notes + plan.doubts)), direct)
+            shown = "\n\n".join(side_by_side(change, fate) for change, fate in failed[:_MOST_SHOWN])
+            return replace(result, review=_unique(notes), conflict=shown)
+        if direct:
+            guesses.append("as it is, it would apply at another place, or repeat what upstream has")
+        if not verdicts & {"refreshed", "merged"}:
+            verdict: Verdict = "obsolete" if "obsolete" in verdicts else "upstream"
+            return replace(result, verdict=verdict, review=_unique(guesses))
+        if dropped := sum(not fate.carried for _, fate in plan.fates):
+            guesses.append(f"{dropped} of its {len(hunks)} changes are upstream or obsolete; is the rest still needed?")
+        verdict = "refreshed" if verdicts == {"refreshed"} else "merged"
+        return self._written(replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files)
+
+    def _kept(self, result: Ported, outcome: Outcome) -> Ported:
+        self.new.keep(outcome.tree.changes)
+        return replace(result, verdict="kept", data=self.original.data, level=self.level)
+
+    def _written(self, result: Ported, files: Files) -> Ported:
+        """With a patch that makes these files, under the old description."""
+        header = _FILE_HEADING.sub(b"", self.patch.header)
+        data = header + diff_trees(self.new.tree, self.new.tree.changed(files))
+        patch = parse_patch(data)
+        outcome = apply(patch, self.new.tree, How(level=1, fuzz=0))
+        if not outcome.applied or not _same(outcome.tree.changes, files):
+            note = "the ported patch does not give the merged files; make it by hand"
+            return replace(result, verdict="conflict", review=(*result.review, note))
+        guess = guess_level(patch, self.new.tree, "")
+        self.new.keep(outcome.tree.changes)
+        return replace(result, data=data, level=None if guess and guess.level == 1 else 1)
+
+    def _remade_by_rule(self, plan: Plan | None) -> Ported | None:
+        """None for a patch that no rule made, or whose rule finds nothing in the new sources."""
+        try:
+            made = rules.again(self.original.data, self.new.sources, self.original.name)
+        except EbmendError:
+            return None
+        outcome = apply(parse_patch(made.data), self.new.tree, How(level=1, fuzz=0))
+        detail = f"made again by the rule {made.rule}"
+        hunks = tuple(Evidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in outcome.hunks)
+        fates = plan.fates if plan else []
+        moves = [_note(change, fate) for change, fate in fates if fate.carried and _left_scope(change, fate)]
+        result = Ported(self.original.name, "refreshed", made.data, made.level, _unique([*made.notes, *moves]), hunks)
+        if (direct := self._as_it_is()) and _same(direct.tree.changes, outcome.tree.changes):
+            return self._kept(replace(result, hunks=tuple(replace(hunk, verdict="kept") for hunk in hunks)), direct)
+        self.new.keep(outcome.tree.changes)
+        return result
+
+    def _without_base(self, before: Outcome) -> Ported:
+        """With nothing to compare, only trying the patch is left."""
+        cause = before.problems[0].message if before.problems else "a hunk does not fit"
+        note = f"it does not apply to the old sources ({cause}), so nothing could be verified"
+        result = Ported(self.original.name, "conflict", review=(note,))
+        if direct := self._as_it_is():
+            return self._kept(result, direct)
+        if self._try(self.new, fuzz=0).verdict == "already-applied":
+            return replace(result, verdict="upstream")
+        after = self._try(self.new, fuzz=2)
+        if after.applied and self._still_parses(after.tree.changes):
+            return self._written(replace(result, verdict="refreshed"), after.tree.changes)
+        failed = [hunk for hunk in after.hunks if hunk.status == "failed"]
+        return replace(result, hunks=tuple(Evidence(h.file, h.line, "conflict", "it does not fit") for h in failed))
+
+
+def _left_scope(change: Change, fate: Fate) -> bool:
+    if fate.change is None:
+        return True
+    file = fate.change.file
+    if file.python:
+        before, after = change.scope, fate.change.scope
+        return (before and before.name) != (after and after.name)
+    return change.file.heading(change.start) != file.heading(fate.change.start)
+
+
+def _same(one: Files, other: Files) -> bool:
+    def content(files: Files) -> dict[str, bytes | None]:
+        return {path: entry.data if entry else None for path, entry in files.items()}
+
+    return content(one) == content(other)
+
+
+def _evidence(change: Change, fate: Fate) -> Evidence:
+    place = (fate.change.file.path, fate.change.start + 1) if fate.change else (None, None)
+    return Evidence(change.file.path, change.start + 1, fate.verdict, fate.detail, *place)
+
+
+def _note(change: Change, fate: Fate) -> str:
+    return f"{change.file.path}:{change.start + 1}: {fate.detail}"
+
+
+def _unique(notes: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(notes))
