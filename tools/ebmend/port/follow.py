@@ -11,6 +11,7 @@ from ebmend.port.document import Document, Scope
 from ebmend.port.merge import merge
 from ebmend.port.release import View
 from ebmend.port.tokens import is_telling, line_key
+from ebmend.port.upstream import went_upstream
 from ebmend.port.window import Window
 
 _MOVED, _SURELY_MOVED = 0.5, 0.8  # the share of a file's telling lines that its successor has
@@ -22,7 +23,8 @@ _MOST_CANDIDATES = 20
 class Follower:
     """For the changes to one file."""
 
-    def __init__(self, file: Document, old: View, new: View) -> None:
+    def __init__(self, file: Document, old: View, new: View, patched: Document | None = None) -> None:
+        self.patched = patched
         self.file, self.old, self.new = file, old, new
         self.successor, self.is_sure = new.file(file.path), True
         if self.successor is None:
@@ -44,6 +46,8 @@ class Follower:
     def fate(self, change: Change) -> Fate:
         scope, file = change.scope, self.successor
         window = None
+        if file and self.patched and file.data == self.patched.data:
+            return self._checked(change, Fate("upstream", "the new file is the patched one", Change(file, 0, 0, [])))
         if file and scope and file.parses:
             if twin := self._twin(scope, file):
                 window = _in_scope(change, scope, file, twin)
@@ -51,6 +55,10 @@ class Follower:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
         if window and (fate := merge(window)):
             return self._checked(change, fate)
+        if file and not window:  # the patch itself may rename or remove the function, and upstream with it
+            fate = went_upstream(Window(change, (0, len(self.file.lines)), file, (0, len(file.lines))))
+            if fate and not fate.guess and _replaces_head(change):
+                return self._checked(change, fate)
         if scope and not window and (fate := self._in_moved_scope(change, scope)):
             return fate
         return self._in_moved_lines(change) or self._lost(change, window)
@@ -124,7 +132,7 @@ class Follower:
             if sum(line_key(line) in file.keys[slice(*span)] for line in clues) * 2 <= len(clues):
                 continue
             if fate := merge(window):
-                return _because(fate, f"its lines seem to have moved to {path}", guess=True)
+                return _because(fate, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True)
             if file is not self.successor:
                 return Fate("conflict", f"its lines seem to have moved to {path}, and changed", window.whereabouts)
         return None
@@ -148,6 +156,10 @@ class Follower:
         return any(fuzz.partial_ratio(scope.own_name[4:], other.own_name[4:]) >= _EDITED for other in new)
 
 
+def _replaces_head(change: Change) -> bool:
+    return change.scope is not None and change.start <= change.scope.head < change.end
+
+
 def _in_scope(change: Change, scope: Scope, file: Document, twin: Scope) -> Window:
     return Window(change, (scope.start, scope.end), file, (twin.start, twin.end))
 
@@ -166,5 +178,7 @@ def _is_removed(window: Window) -> bool:
     now = [key for key in map(line_key, window.upstream) if key and key not in known]
     if not wanted or any(fuzz.ratio(key, other) >= _EDITED for key in wanted for other in now):
         return False
+    if not change.removed:
+        return not now
     words = set(re.findall(r"[A-Za-z_]\w{3,}", "".join(subject)))
     return len(words & set(re.findall(r"\w+", " ".join(window.upstream)))) * 2 < len(words) or not now

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Sequence
 
 from ebmend.port.changes import Change, Fate
-from ebmend.port.tokens import Token, indent_of, is_telling, keys, occurrences, tokenize
-from ebmend.port.upstream import MOST_TOKENS, merged_tokens, went_upstream
+from ebmend.port.tokens import Token, code, indent_of, is_telling, keys, occurrences, tokenize
+from ebmend.port.upstream import MOST_TOKENS, merged_tokens, overtaken, went_upstream
 from ebmend.port.window import Window
 
 _NEIGHBOURS = 3
@@ -16,8 +16,12 @@ def merge(window: Window) -> Fate | None:
     if fate := went_upstream(window):
         return fate
     if window.change.removed:
-        return _same_lines(window) or _within_lines(window) or _rewrapped_lines(window)
-    return _insertion(window)
+        fate = _same_lines(window) or _within_lines(window) or _rewrapped_lines(window) or overtaken(window)
+    else:
+        fate = _insertion(window)
+    if fate and fate.verdict == "refreshed" and not fate.guess and window.is_reformatted:
+        return Fate("merged", "upstream reformatted the lines around it", fate.change)
+    return fate
 
 
 def _fitted(window: Window, lines: Sequence[str], old: str, new: str) -> list[str] | None:
@@ -41,12 +45,12 @@ def _fitted(window: Window, lines: Sequence[str], old: str, new: str) -> list[st
 def _neighbours_stay(window: Window, start: int, end: int) -> tuple[bool, bool]:
     """Whether the tokens just above the new lines, and those just below, are as they were."""
     python, lines = window.old.python, window.new.lines
-    above, below = keys(lines[window.new_start : start], python), keys(lines[end : window.new_end], python)
-    before, after = keys(window.before, python), keys(window.after, python)
+    above, below = code(lines[window.new_start : start], python), code(lines[end : window.new_end], python)
+    before, after = code(window.before, python), code(window.after, python)
     change, old = window.change, window.old
 
     def size(near: Sequence[str]) -> int:
-        return max(_NEIGHBOURS, len(keys([next((line for line in near if line.strip()), "")], python)))
+        return max(_NEIGHBOURS, len(code([next((line for line in near if line.strip()), "")], python)))
 
     up, down = size(old.lines[window.start : change.start][::-1]), size(window.after)
     return above[-up:] == before[-up:], below[:down] == after[:down]
@@ -212,6 +216,8 @@ def _within_lines(window: Window) -> Fate | None:
     lines = [line + "\n" for line in text.split("\n")]
     lines = [*lines[:-1], lines[-1][:-1]] if lines[-1] != "\n" else lines[:-1]
     result = _trimmed(Change(window.new, window.new_start, window.new_end, lines))
+    if result.removed == change.removed:
+        return Fate("refreshed", "upstream changed the lines next to it", result, guess=True)
     if _stays(places, own[0] - 1, own[1] + 1):
         return Fate("merged", "upstream reformatted its lines", result)
     if sum(index in places for index in range(*own)) * 2 <= own[1] - own[0]:

@@ -1,5 +1,6 @@
 """What a patch's changes come to in the new sources, with every merged file verified."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,11 +13,14 @@ from ebmend.port.follow import Follower
 from ebmend.port.model import Versions
 from ebmend.port.release import View, document
 
+_VERSION = re.compile(r"[\w.+-]+", re.A)
+_SIGNS = (1, 1, 1, -1, -1, -1)
+
 
 class Plan:
     def __init__(self, effect: Mapping[str, Entry | None], old: View, new: View, versions: Versions) -> None:
         """`effect` is what the patch makes of the old sources."""
-        self._old, self._new, self._effect = old, new, effect
+        self._old, self._new, self._effect, self._versions = old, new, effect, versions
         self.fates: list[tuple[Change, Fate]] = []
         self.files: dict[str, Entry | None] = {}
         self.doubts: list[str] = []
@@ -36,9 +40,10 @@ class Plan:
                 self.doubts += (f"{change.file.path}:{change.start + 1}: {doubt}" for doubt in found)
 
     def _edit(self, file: Document, entry: Entry) -> None:
-        follower = Follower(file, self._old, self._new)
-        changes = changes_between(file, document(file.path, entry.data or b""))
-        self.fates += ((change, follower.fate(change)) for change in changes)
+        patched = document(file.path, entry.data or b"")
+        follower = Follower(file, self._old, self._new, patched)
+        for change in changes_between(file, patched):
+            self.fates.append((change, _with_new_version(follower.fate(change), self._versions)))
         before, target = self._old.tree.entry(file.path), follower.successor
         if before and _is_executable(before) != _is_executable(entry):
             now = target and self._new.tree.entry(target.path)
@@ -106,13 +111,21 @@ class Plan:
         return None
 
 
+def _with_new_version(fate: Fate, versions: Versions) -> Fate:
+    """A patch that sets the software's own version must set the new one."""
+    if not (fate.carried and fate.change and all(map(_VERSION.fullmatch, versions))) or versions.old == versions.new:
+        return fate
+    setting = re.compile(rf"""(?i)(\b_*version_*["']?\s*[=:]\s*["']?){re.escape(versions.old)}(?![\w.])""")
+    added = [setting.sub(rf"\g<1>{versions.new}", line) for line in fate.change.added]
+    if added == fate.change.added or setting.search("".join(fate.change.removed)):
+        return fate
+    return Fate("merged", f"it now sets the version to {versions.new}", fate.change._replace(added=added), guess=True)
+
+
 def _balance(change: Change) -> int:
     """How many more brackets it leaves open."""
     added, removed = "".join(change.added), "".join(change.removed)
     return sum(sign * (added.count(mark) - removed.count(mark)) for mark, sign in zip("([{)]}", _SIGNS, strict=True))
-
-
-_SIGNS = (1, 1, 1, -1, -1, -1)
 
 
 def _is_executable(entry: Entry) -> bool:

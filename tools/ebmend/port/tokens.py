@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 # Strings, dotted numbers and operators are whole tokens: a merge inside one makes up text that nobody wrote.
-_COMMON = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+_EXPONENT = r"(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+"
+_COMMON = _EXPONENT + r"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
 _PYTHON = re.compile(r"#[^\r\n]*|" + _COMMON)
 _OTHER = re.compile(_COMMON)
 

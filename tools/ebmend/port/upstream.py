@@ -1,5 +1,7 @@
 """Whether the new sources have a change already."""
 
+import re
+
 from merge3 import Merge3
 
 from ebmend.port.changes import Fate
@@ -8,6 +10,7 @@ from ebmend.port.window import Window
 
 MOST_TOKENS = 4000  # matching takes time by the square of their number
 _NEIGHBOURS = 3
+_REAL = re.compile(r"\d+\.\d+|(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 
 
 def merged_tokens(base: list[str], patched: list[str], upstream: list[str]) -> list[str] | None:
@@ -54,6 +57,31 @@ def went_upstream(window: Window) -> Fate | None:
     if merged_tokens(base, patched, upstream) == upstream:
         return fate("upstream made this change and others on the same lines")
     return _added_elsewhere(window)
+
+
+def overtaken(window: Window) -> Fate | None:
+    """The patch only raises limits, such as tolerances, and upstream has raised each at least as far."""
+    python = window.old.python
+    removed, added = code(window.change.removed, python), code(window.change.added, python)
+    if len(removed) != len(added) or removed == added:
+        return None
+    base, upstream = code(window.base, python), code(window.upstream, python)
+    for index, (old, new) in enumerate(zip(removed, added, strict=True)):
+        if old == new:
+            continue
+        if not (_REAL.fullmatch(old) and _REAL.fullmatch(new)) or float(new) < float(old):
+            return None
+        sides = removed[max(index - 2, 0) : index], removed[index + 1 : index + 4]
+        heirs = [
+            float(key)
+            for at, key in enumerate(upstream)
+            if _REAL.fullmatch(key)
+            and upstream.count(key) > base.count(key)
+            and (upstream[max(at - 2, 0) : at] == sides[0] or upstream[at + 1 : at + 4] == sides[1])
+        ]
+        if upstream.count(old) >= base.count(old) or not heirs or min(heirs) < float(new):
+            return None
+    return Fate("obsolete", "upstream seems to have raised the same limit as far", window.whereabouts, guess=True)
 
 
 def _added_elsewhere(window: Window) -> Fate | None:

@@ -75,7 +75,7 @@ class Job:
                 return self._kept(replace(result, review=_unique(notes + plan.doubts)), direct)
             shown = "\n\n".join(side_by_side(change, fate) for change, fate in failed[:_MOST_SHOWN])
             return replace(result, review=_unique(notes), conflict=shown)
-        if direct:
+        if direct and not guesses:
             guesses.append("as it is, it would apply at another place, or repeat what upstream has")
         if not verdicts & {"refreshed", "merged"}:
             verdict: Verdict = "obsolete" if "obsolete" in verdicts else "upstream"

@@ -4,7 +4,7 @@ from functools import cached_property, lru_cache
 
 from ebmend.port.changes import Change, matching
 from ebmend.port.document import Document
-from ebmend.port.tokens import is_telling
+from ebmend.port.tokens import code, is_telling
 
 Span = tuple[int, int]
 
@@ -49,6 +49,10 @@ class Window:
     @cached_property
     def upstream(self) -> list[str]:
         return self.new.lines[self.new_start : self.new_end]
+
+    @property
+    def is_reformatted(self) -> bool:
+        return self.old.python and self.base != self.upstream and code(self.base, True) == code(self.upstream, True)
 
     @property
     def whereabouts(self) -> Change:
