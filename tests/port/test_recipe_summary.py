@@ -16,7 +16,7 @@ def summary(*fates):
 def test_text_from_patches_stays_inside_code():
     odd = "`@someone\n\n# <b>|"
     text = summary(Ported(odd, "conflict", review=(odd,), conflict="```\n@someone"))
-    assert text.count("@someone") == 6
+    assert text.count("@someone") == 5
     assert "@someone" not in re.sub(r"(?s)(`+)(?!`).*?(?<!`)\1(?!`)", "", text)
 
 

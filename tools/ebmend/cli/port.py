@@ -109,8 +109,9 @@ def _print(results: list[PortedRecipe], patches: list[Shared], notes: list[str])
         only = f"  in {', '.join(path.name for path in recipes)}" * (len(recipes) < len(results))
         terminal.say((f"{ported.verdict:<10}", _STYLES.get(ported.verdict, "dim")), ported.name, renamed, (only, "dim"))
         for hunk in ported.hunks if ported.verdict == "conflict" else ():
-            if hunk.verdict == "conflict":
-                terminal.say(terminal.indented(f"{hunk.file}:{hunk.line}: {hunk.detail}", 10))
+            said = f"{hunk.file}:{hunk.line}: {hunk.detail}"
+            if hunk.verdict == "conflict" and not any(note.startswith(said) for note in ported.review):
+                terminal.say(terminal.indented(said, 10))
         for note in ported.review:
             terminal.say((terminal.indented(f"review: {note}", 10), "warn"))
     to_review = sum(bool(shared.patch.ported.review) for shared in patches)

@@ -48,10 +48,12 @@ def _blocks(recipes: list[PortedRecipe], patches: list[Shared]) -> Iterator[str]
 
 def _tasks(recipes: list[PortedRecipe], patches: list[Shared]) -> Iterator[str]:
     fates = [shared.patch.ported for shared in patches]
-    yield from (f"Resolve the conflict in {code(ported.name)}" for ported in fates if ported.verdict == "conflict")
-    for ported in fates:
-        if ported.review:
-            yield f"Review {code(ported.name)} ({ported.verdict})" + "".join(f"\n  - {code(n)}" for n in ported.review)
+    for ported in sorted(fates, key=lambda ported: ported.verdict != "conflict"):
+        reasons = "".join(f"\n  - {code(note)}" for note in ported.review)
+        if ported.verdict == "conflict":
+            yield f"Resolve the conflict in {code(ported.name)}{reasons}"
+        elif reasons:
+            yield f"Review {code(ported.name)} ({ported.verdict}){reasons}"
     for recipe in recipes:
         for source in recipe.sources:
             if not source.sha256:
@@ -65,7 +67,8 @@ def _row(shared: Shared, recipes: int) -> tuple[str, ...]:
     ported, _, output = shared.patch
     name = code(output.name) if output and output.name != ported.name else ""
     only = ", ".join(code(path.name) for path in shared.recipes) if len(shared.recipes) < recipes else ""
-    return code(ported.name), ported.verdict + ", to review" * bool(ported.review), name, only
+    is_doubtful = bool(ported.review) and ported.verdict != "conflict"
+    return code(ported.name), ported.verdict + ", to review" * is_doubtful, name, only
 
 
 def _details(patches: list[Shared]) -> Iterator[str]:
