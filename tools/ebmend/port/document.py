@@ -1,11 +1,12 @@
 """One version of a file: its lines, and the functions and classes that they lie in."""
 
 import ast
+import gc
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ebmend.patch.hunks import split_lines
@@ -47,15 +48,7 @@ class Document:
 
     @cached_property
     def _parsed(self) -> list[Scope] | None:
-        if not self.python:
-            return None
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(self.data)
-            # Python ends a line at a lone CR and patch does not, so their line numbers would differ.
-            return [] if re.search(rb"\r(?!\n)", self.data) else list(_scopes(tree, ""))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+        return _parse(self.data) if self.python else None
 
     @property
     def parses(self) -> bool:
@@ -82,6 +75,22 @@ class Document:
                 if found := _C_HEADING.match(line):
                     return found[1] + (f"({found[2][:-2]}" if found[2] else "")
         return ""
+
+
+@lru_cache(128)
+def _parse(data: bytes) -> list[Scope] | None:
+    collecting = gc.isenabled()
+    gc.disable()  # a syntax tree has no cycles, and looking for them takes longer than parsing
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            scopes = list(_scopes(ast.parse(data), ""))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    finally:
+        if collecting:
+            gc.enable()
+    # Python ends a line at a lone CR and patch does not, so their line numbers would differ.
+    return [] if re.search(rb"\r(?!\n)", data) else scopes
 
 
 def _scopes(node: ast.AST, prefix: str) -> Iterator[Scope]:
