@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import cast
 
+from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Entry, Tree
 from ebmend.port.document import Document
@@ -16,6 +17,7 @@ from ebmend.sources.build_dir import Listable
 
 _MOST_CHILDREN = 100_000
 _DEEPEST = 60
+_MOST_HELD = 256 * fs.MIB  # each search for moved lines reads the same files
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
 _FAMILIES = ((".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh"), (".cmake", "CMakeLists.txt"))
 
@@ -46,6 +48,8 @@ class _Subfolder:
 class Release:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
+        self._held: dict[str, bytes] = {}
+        self._room = _MOST_HELD
 
     @cached_property
     def paths(self) -> list[str]:
@@ -63,10 +67,18 @@ class Release:
 
     def read(self, path: str) -> bytes:
         """Nothing for a file that a patch has removed, or that is too large to patch."""
-        try:
-            return self.sources.tree.read(path) if self.sources.tree.changes.get(path, True) else b""
-        except EbmendError:
-            return b""
+        tree = self.sources.tree
+        if path in tree.changes:
+            return tree.read(path) if tree.changes[path] else b""
+        if (data := self._held.get(path)) is None:
+            try:
+                data = tree.files.read(path)
+            except EbmendError:
+                data = b""
+            if len(data) <= self._room:
+                self._held[path] = data
+                self._room -= len(data)
+        return data
 
     def view(self, subfolder: str) -> "View":
         folder = self.sources.tree.resolve(subfolder, self.sources.folder, follow=True)
