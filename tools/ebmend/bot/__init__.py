@@ -1,0 +1,1 @@
+"""A build bot: from a comment on a pull request to one job and one test report."""

@@ -1,0 +1,1 @@
+"""Run a command as a job that outlives its submitter: on this machine, or on Slurm."""

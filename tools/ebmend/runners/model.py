@@ -1,0 +1,56 @@
+"""What every runner offers."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from ebmend.errors import EbmendError
+
+LOG_NAME = "job.log"
+
+Ending = Literal["exited", "time-limit", "out-of-memory", "cancelled", "node-failure", "never-starts", "lost"]
+
+
+class Job(NamedTuple):
+    name: str
+    """Unique, and chosen before submitting, so that the job can be found again after a crash."""
+    command: Sequence[str]
+    folder: Path
+    """The job's own. It runs there, and its output goes to `LOG_NAME` in it."""
+    env: Mapping[str, str]
+    """The whole environment, apart from what the runner adds."""
+    cores: int | None = None
+    seconds: int | None = None
+    """The time limit."""
+    options: Sequence[str] = ()
+    """For sbatch."""
+    after: Sequence[str] = ()
+    """The ids of jobs that must end first."""
+
+
+class Status(NamedTuple):
+    state: Literal["absent", "queued", "running", "ended"]
+    """`absent`: there is no trace of it, in the runner or in its folder."""
+    id: str | None = None
+    ending: Ending | None = None
+    exit_code: int | None = None
+    reason: str = ""
+    node: str | None = None
+
+
+class Refused(EbmendError):
+    """The job was not accepted, and will not be if it is submitted again."""
+
+
+class Unavailable(EbmendError):
+    """The runner cannot answer now. That says nothing about any job, not even one that was being submitted."""
+
+
+class Runner(Protocol):
+    def submit(self, job: Job) -> str:
+        """Return the job's id. If a job of this name exists or has run, it is not started again."""
+
+    def status(self, name: str, folder: Path) -> Status: ...
+
+    def cancel(self, name: str, folder: Path) -> None:
+        """Does nothing if the job has ended."""
