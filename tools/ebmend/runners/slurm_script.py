@@ -1,0 +1,54 @@
+"""The batch script of a job, and what it leaves in the job's folder. It needs only `sh` on the node."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from ebmend.runners.model import Ending, Job, Status
+from ebmend.runners.records import Records, read_tail
+
+# What slurmstepd writes to the log. Once Slurm has forgotten a job, nothing else tells why it was stopped.
+_LAST_WORDS: tuple[tuple[str, Ending, str], ...] = (
+    (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT", "time-limit", "it reached its time limit"),
+    (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO NODE FAILURE", "node-failure", "its node failed"),
+    (r"JOB {id} ON \S+ CANCELLED AT ", "cancelled", "it was cancelled"),
+    (r"oom.kill events?(\(s\))? in (StepId=|step ){id}\.", "out-of-memory", "it ran out of memory"),
+)
+
+
+def batch_script(job: Job, inherited: Iterable[str]) -> str:
+    """`inherited` names the variables that sbatch itself has, and would hand on."""
+    dropped = [word for name in inherited if not name.startswith("SLURM_") for word in ("-u", name)]
+    # A submitter that is itself in a job has SLURM_* variables, which would hide those of the new one.
+    own = [f"{name}={value}" for name, value in job.env.items() if not name.startswith("SLURM_")]
+    # The shell in between keeps env from taking a command with `=` in its name for a variable.
+    command = ["/usr/bin/env", *dropped, "--", *own, "/bin/sh", "-c", 'exec "$@"', "sh", *job.command]
+    return f"""#!/bin/sh
+records={shlex.quote(str(Records(job.folder).folder))}
+cd {shlex.quote(str(job.folder.absolute()))} || exit 125
+(set -C; printf '{{"id": "%s", "node": "%s"}}' "$SLURM_JOB_ID" "$SLURMD_NODENAME" >"$records/started.json") || exit 125
+trap : TERM
+{shlex.join(command)}
+code=$?
+printf '{{"exit_code": %s}}' "$code" >"$records/exit.json"
+exit "$code"
+"""
+
+
+def status_from_folder(records: Records) -> Status:
+    """For a job that Slurm does not know."""
+    job_id = records.word("started.json", "id") or records.word("submitted.json", "id")
+    if not job_id:
+        return Status("absent")
+    status = Status("ended", job_id, node=records.word("started.json", "node"))
+    code = records.read("exit.json").get("exit_code")
+    log = read_tail(records.log, 1 << 18).decode(errors="replace")
+    for pattern, ending, reason in _LAST_WORDS:
+        if re.search(pattern.format(id=re.escape(job_id)), log):
+            return status._replace(ending=ending, reason=reason)
+    if type(code) is int:
+        return status._replace(ending="exited", exit_code=code)
+    if records.has("cancel.json"):
+        return status._replace(ending="cancelled", reason="it was cancelled")
+    how = "it left no exit code" if records.has("started.json") else "it never started"
+    return status._replace(ending="lost", reason=f"Slurm no longer knows the job, and {how}")
