@@ -1,0 +1,154 @@
+"""From a request to the command and environment of its job, or to the reason why there will be none."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.bot.arguments import EB, SBATCH, Option, Refusal, quoted
+from ebmend.bot.configuration import Target
+from ebmend.bot.requests import Build
+from ebmend.eb.program import without_tokens
+
+__all__ = ["Admitted", "Refusal", "admit", "job_command", "job_environment"]
+
+_EASYBLOCKS = "--include-easyblocks-from-pr"
+_RECIPE = re.compile(r"[A-Za-z0-9][\w.+-]{0,200}\.eb", re.ASCII)
+_INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_(CACHE|CONFIG|DATA)_(HOME|DIRS)|PYTHONPATH|LD_LIBRARY_PATH"
+    r"|EBMEND_\w+|EASYBUILD_\w+|EB_PYTHON|MODULEPATH|MODULESHOME|MODULES_\w+|LMOD_\w+|SLURM_CONF"
+    r"|GITHUB_API_URL|GIT_CONFIG_(GLOBAL|NOSYSTEM)|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)"
+)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_PASS$|_KEY$|HEADER")
+_LOGIN_IN_URL = re.compile(r"(^|://)[^/@\s]*:[^/@\s]*@|://[^/@\s]+@")
+
+
+class Admitted(NamedTuple):
+    cores: int | None
+    seconds: int
+    eb_options: tuple[str, ...]
+    """The target's fixed ones, then the request's."""
+    recipes: tuple[str, ...]
+    sbatch_options: tuple[str, ...]
+    """Without the cores and the time limit, which the runner sets."""
+    wrapper: tuple[str, ...]
+    environment: Mapping[str, str]
+    """What the target and the request add."""
+    easyblocks_from_pr: tuple[str, ...] = ()
+
+
+def admit(build: Build, target: Target) -> Admitted:
+    """Raises `Refusal`. Whether `build.commit` is the head is for the caller to find out; its form is checked here."""
+    if build.problem:
+        raise Refusal(build.problem)
+    if build.commit is not None and not re.fullmatch(r"[0-9a-f]{7,40}", build.commit):
+        raise Refusal(f"COMMIT must be 7 to 40 hexadecimal digits, not {quoted(build.commit)}.")
+    for_eb = EB.parse(build.eb_args or "", target.allowed_eb_args)
+    for_sbatch = SBATCH.parse(build.slurm_args or "", target.allowed_sbatch_args)
+    if stray := _values(for_sbatch, ""):
+        raise Refusal(f"{quoted(stray[0])} in SLURM_ARGS is not an option.")
+    if stray := [word for word in _values(for_eb, "") if not _RECIPE.fullmatch(word)]:
+        raise Refusal(f"{quoted(stray[0])} in EB_ARGS is neither an allowed option nor a recipe's file name.")
+    if stray := [word for word in _values(for_eb, _EASYBLOCKS) if not re.fullmatch(r"\d{1,9}(,\d{1,9})*", word)]:
+        raise Refusal(f"`{_EASYBLOCKS}` takes numbers of pull requests, not {quoted(stray[0])}.")
+
+    asked = [] if build.cores is None else [build.cores]
+    cores = _cores([*asked, *_values(for_sbatch, "--cpus-per-task")], target)
+    parallel = _cores(_values(for_eb, "--parallel"), target)
+    cores = cores or max(parallel or 0, target.cores or 0) or None
+    if cores and parallel and parallel > cores:
+        raise Refusal(f"`--parallel={parallel}` is more than the {cores} cores that were asked for.")
+    eb_options = [*target.eb_args, *(str(item) for item in for_eb if item.name not in ("", _EASYBLOCKS, *EB.capped))]
+    if cores:
+        eb_options.append(f"--parallel={parallel or cores}")
+
+    wrapper, environment = target.wrapper, dict(target.environment)
+    if build.container is not None:
+        wrapper += target.containers[_known(build.container, target.containers, "container")]
+    if build.eb_branch is not None:
+        environment["EBMEND_EB"] = target.eb_branches[_known(build.eb_branch, target.eb_branches, "EB_BRANCH")]
+    return Admitted(
+        cores=cores,
+        seconds=_time_limit(_values(for_sbatch, "--time"), target),
+        eb_options=tuple(eb_options),
+        recipes=tuple(dict.fromkeys(_values(for_eb, ""))),
+        sbatch_options=(*target.sbatch_args, *(str(item) for item in for_sbatch if item.name not in SBATCH.capped)),
+        wrapper=wrapper,
+        environment=environment,
+        easyblocks_from_pr=tuple(_values(for_eb, _EASYBLOCKS)),
+    )
+
+
+def job_command(
+    admitted: Admitted, target: Target, repo: str, number: int, head_sha: str, report_dir: Path
+) -> list[str]:
+    """The job's argument list, for no shell. `head_sha` is the full one.
+
+    The job has no token. It stages the pull request itself, so it must reach `GITHUB_API_URL` (anonymously, which
+    GitHub limits to 60 requests an hour for each address) and the repository's clone URL. It cannot read a private
+    repository. It must be able to write to `report_dir`, the prefix, and ebmend's cache and data folders.
+    """
+    wrapper = [
+        word.replace("{report_dir}", str(report_dir))
+        .replace("{job_dir}", str(report_dir.parent))
+        .replace("{prefix}", str(target.prefix))
+        for word in admitted.wrapper
+    ]
+    command = [*wrapper, *target.ebmend, "build", "--from-pr", f"{number}@{head_sha}", "--repo", repo]
+    command += ["--report-dir", str(report_dir), "--prefix", str(target.prefix)]
+    for flag, folders in (("--sourcepath", target.sourcepath), ("--robot-paths", target.robot_paths)):
+        if folders:
+            command += [flag, os.pathsep.join(map(str, folders))]
+    if target.offline:
+        command.append("--offline")
+    command += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
+    return [*command, *admitted.recipes, "--", *admitted.eb_options]
+
+
+def job_environment(admitted: Admitted, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
+    """The job's whole environment. Pass the bot's own with its token in, so that copies of it are recognised."""
+    inherited = {
+        name: value
+        for name, value in without_tokens(environ).items()
+        if name in target.pass_environment
+        or (_INHERITED.fullmatch(name) and not _SECRET_NAME.search(name) and not _LOGIN_IN_URL.search(value))
+    }
+    return {**inherited, **admitted.environment}
+
+
+def _values(options: list[Option], name: str) -> list[str]:
+    return [option.value or "" for option in options if option.name == name]
+
+
+def _known(name: str, names: Mapping[str, object], what: str) -> str:
+    for known in names:
+        if known.lower() == name.lower():
+            return known
+    choices = ", ".join(map(quoted, names)) or "none"
+    raise Refusal(f"This target has no {what} {quoted(name)}. It has {choices}.")
+
+
+def _cores(texts: list[str], target: Target) -> int | None:
+    for text in texts:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= target.max_cores:
+            raise Refusal(f"The core count (CORE_CNT) must be from 1 to {target.max_cores}, not {quoted(text)}.")
+    if len(set(map(int, texts))) > 1:
+        raise Refusal("The request names different core counts. Use CORE_CNT alone.")
+    return int(texts[0]) if texts else None
+
+
+def _time_limit(texts: list[str], target: Target) -> int:
+    """Read as sbatch does: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. To sbatch, 0 is no limit."""
+    seconds = target.seconds
+    for text in texts:
+        if not (found := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,9}(?::[0-9]{1,6}){0,2})", text)):
+            raise Refusal(f"`--time` must be MINUTES, HOURS:MM:SS or DAYS-HOURS, not {quoted(text)}.")
+        parts = [int(part) for part in found[2].split(":")]
+        units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
+        seconds = int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+        if not 0 < seconds <= target.max_seconds:
+            most = target.max_seconds
+            limit = f"{most // 3600}:{most // 60 % 60:02}:{most % 60:02}"
+            raise Refusal(f"`--time` must be above 0 and at most {limit}, not {quoted(text)}.")
+    return seconds
