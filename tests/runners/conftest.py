@@ -1,0 +1,1 @@
+from support.slurm import slurm, slurm_python  # noqa: F401

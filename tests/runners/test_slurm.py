@@ -1,0 +1,146 @@
+"""The Slurm runner, on a real Slurm."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from ebmend.runners.model import Status
+from support.slurm import running_slurm, until
+
+DRIVER = """
+import json, sys
+from pathlib import Path
+from ebmend.errors import EbmendError
+from ebmend.runners.catalog import runner_named
+from ebmend.runners.model import Job
+verb, fields = json.load(sys.stdin)
+job, runner = Job(**fields | {"folder": Path(fields["folder"])}), runner_named("slurm")
+try:
+    print(json.dumps(runner.submit(job) if verb == "submit" else getattr(runner, verb)(job.name, job.folder)))
+except EbmendError as error:
+    print(json.dumps({type(error).__name__: error.message}))
+"""
+
+
+class Driven:
+    """A job, handled by a new process of the Slurm user each time."""
+
+    def __init__(self, cluster, script, *args, **fields):
+        self.cluster, self.folder = cluster, cluster.folder() / "a job's $folder"
+        self.name = f"test-{os.urandom(4).hex()}"
+        self.fields = {"name": self.name, "folder": str(self.folder), "env": {"PATH": "/usr/bin:/bin"}}
+        self.fields |= {"command": ["sh", "-c", script, *args], **fields}
+
+    def call(self, verb, env=None):
+        done = self.cluster.run(self.cluster.python, "-c", DRIVER, input=json.dumps([verb, self.fields]), env=env)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def status(self):
+        return Status(*self.call("status"))
+
+    def ended(self):
+        return until(lambda: (status := self.status()).state == "ended" and status)
+
+    def log(self):
+        return (self.folder / "job.log").read_text() if (self.folder / "job.log").exists() else ""
+
+    def forgotten(self):
+        """What is known if nobody looked before Slurm forgot it: squeue then finds nothing under its name."""
+        (self.folder / ".runner/ended.json").unlink()
+        self.fields["name"] = "forgotten"
+        return self.status()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def overdue(slurm):
+    """Slurm's least limit is a minute, which passes while the other tests run."""
+    job = Driven(slurm, "echo begun; sleep 600", seconds=1)
+    job.call("submit")
+    return job
+
+
+def test_exit_code_and_log(slurm):
+    job = Driven(slurm, "echo out; echo err >&2; exit 7")
+    assert job.status() == Status("absent")
+    job_id = job.call("submit")
+    assert job.ended() == Status("ended", job_id, "exited", 7, "", "node1")
+    assert job.log() == "out\nerr\n"
+    assert job.forgotten() == Status("ended", job_id, "exited", 7, "", "node1")
+    assert job.call("submit") == job_id and not slurm.jobs("forgotten")
+
+
+def test_found_by_name_when_the_submitter_died_before_noting_the_id(slurm):
+    job = Driven(slurm, "true", options=["--hold"])
+    job_id = job.call("submit")
+    shutil.rmtree(job.folder / ".runner")
+    assert job.call("submit") == job_id
+    assert slurm.jobs(job.name) == [(job_id, job.name, "PENDING")]
+    assert job.status() == Status("queued", job_id, reason="JobHeldUser")
+    job.call("cancel")
+    assert job.ended().ending == job.forgotten().ending == "cancelled"
+
+
+def test_no_token_reaches_the_job_and_text_stays_text(slurm):
+    text = "it's $(touch x) `touch x` \"\n#SBATCH --hold"
+    script = 'printf %s "$0" >arg; printf %s "$TEXT" >var; env; cat /proc/$PPID/environ'
+    job = Driven(slurm, script, text, env={"PATH": "/usr/bin:/bin", "TEXT": text}, cores=2, options=["--export=NONE"])
+    job.call("submit", env={"GITHUB_TOKEN": "hush-hush", "SLURM_JWT": "hush-hush"})
+    assert job.ended().exit_code == 0
+    assert "hush-hush" not in job.log() and "SLURM_CPUS_PER_TASK=2" in job.log()
+    assert (job.folder / "arg").read_text() == (job.folder / "var").read_text() == text
+    assert not (job.folder / "x").exists()
+
+
+def test_cancel_lets_the_next_job_start(slurm):
+    first = Driven(slurm, "echo begun; sleep 600")
+    second = Driven(slurm, "true", after=[first.call("submit")])
+    second.call("submit")
+    until(first.log)
+    assert (first.status().state, second.status().state) == ("running", "queued")
+    first.call("cancel")
+    assert first.ended().ending == first.forgotten().ending == "cancelled"
+    assert second.ended().exit_code == 0
+    assert second.call("cancel") is None and second.status().ending == "exited"
+
+
+def test_too_many_cores(slurm):
+    job = Driven(slurm, "true", cores=64)
+    job_id = job.call("submit")
+    status = job.ended()
+    assert status.ending == "never-starts" and "PartitionConfig" in status.reason
+    assert slurm.jobs(job.name) == [(job_id, job.name, "CANCELLED")]
+    assert job.status() == status
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [("--partition=nowhere", "invalid partition"), ("--nonsense", "unrecognized"), ("--array=1-3", "--array")],
+)
+def test_refusal(slurm, option, words):
+    job = Driven(slurm, "true", options=[option])
+    assert words in job.call("submit")["Refused"]
+    assert job.status().state == "absent"
+
+
+def test_node_failure_and_a_controller_that_is_down(slurm_python):
+    with running_slurm(slurm_python) as cluster:
+        job, other = Driven(cluster, "echo begun; sleep 600"), Driven(cluster, "true", options=["--hold"])
+        job.call("submit")
+        until(job.log)
+        assert not cluster.run("scontrol", "update", "NodeName=node1", "State=DOWN", "Reason=test").returncode
+        assert job.ended().ending == "node-failure"
+        other.call("submit")
+        cluster.sandbox("stop")
+        with open(cluster.top / "slurm.conf", "a") as conf:
+            conf.write("MessageTimeout=1\n")
+        assert "Unavailable" in other.call("status")
+        assert "Unavailable" in Driven(cluster, "true").call("submit")
+        assert not (other.folder / ".runner/ended.json").exists()
+
+
+def test_time_limit(overdue):
+    assert overdue.ended().ending == overdue.forgotten().ending == "time-limit"
+    assert "begun" in overdue.log()
