@@ -74,9 +74,7 @@ class Program(NamedTuple):
         if fault := self.fault_in_fixed(entry):
             return fault
         name, equals, _ = entry.partition("=")
-        if name not in ("--robot", "--mem") and any(
-            other.startswith(name) for other in (*self.capped, *self.reserved, *self.never_allowed)
-        ):
+        if any(other.startswith(name) for other in (*self.capped, *self.reserved, *self.never_allowed)):
             return "cannot be left to a comment"
         if not equals and self.flags is not None and name not in self.flags:
             return f"takes a value: write {name}=VALUE, or {name}=* for any plain one"

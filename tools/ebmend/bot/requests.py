@@ -118,7 +118,7 @@ def parse_comment(body: str, account: str) -> list[Command]:
 
 
 def is_for_bot(command: Command, targets: Collection[str]) -> bool:
-    """A command that names no target is for every bot on the account."""
+    """A command that names no target is for every bot on the account. `commands_for` also resolves the name."""
     return not command.target or command.target.lower() in {name.lower() for name in targets}
 
 

@@ -9,10 +9,10 @@ from ebmend.config import Settings
 
 
 @click.command("schema")
-@click.argument("kind", type=click.Choice(["recipe", "report"]), default="recipe")
+@click.argument("kind", type=click.Choice(["recipe", "report", "bot"]), default="recipe")
 @options.output_format()
 def command(kind: str, output_format: str) -> None:
-    """Print a JSON Schema: of recipes, for the installed EasyBuild and its easyblocks, or of report.json.
+    """Print a JSON Schema: of recipes for the installed EasyBuild, of report.json, or of the bot's configuration.
 
     \b
     Example:
@@ -22,6 +22,11 @@ def command(kind: str, output_format: str) -> None:
         from ebmend.report.saved import SCHEMA
 
         terminal.print_json(json.loads(SCHEMA.read_bytes()))
+        return
+    if kind == "bot":
+        from ebmend.bot import configuration
+
+        terminal.print_json(json.loads(configuration.SCHEMA.read_bytes()))
         return
     from ebmend.eb.facts import load_facts
     from ebmend.recipe.schema import recipe_schema

@@ -1,0 +1,34 @@
+"""`ebmend bot init`"""
+
+from importlib import resources
+from pathlib import Path
+
+import click
+
+from ebmend.cli import options, terminal
+from ebmend.errors import EbmendError, describe
+
+
+@click.command("init")
+@click.argument("file", type=click.Path(path_type=Path))
+@options.output_format()
+def command(file: Path, output_format: str) -> None:
+    """Write a commented configuration for the bot. An existing file is never replaced.
+
+    \b
+    Example:
+      ebmend bot init bot.toml
+    """
+    example = resources.files("ebmend.bot").joinpath("example.toml").read_bytes()
+    if file.is_symlink() or file.exists():
+        raise EbmendError(f"{file} exists already", "edit it, or name another file")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with open(file, "xb") as output:
+            output.write(example)
+    except OSError as error:
+        raise EbmendError(f"cannot write {describe(error)}", "check the path and the permissions") from error
+    if output_format == "json":
+        terminal.print_json({"path": str(file)})
+    else:
+        terminal.say(f"wrote {file}; set repo, allowed_users and a target, then run `ebmend bot run --config {file}`")
