@@ -51,6 +51,7 @@ _VERBS = {
     "pr": ("pr", "Open and update pull requests, and read their test reports."),
     "history": ("history", "Keep results, and find what is flaky or depends on the host."),
     "mend": ("mend", "Go from a report's failed tests to patches, and build again."),
+    "bot": ("bot", "Build pull requests when a reviewer asks for it in a comment."),
     "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),
 }

@@ -117,6 +117,10 @@ class GitHub:
             following = re.search(r'<([^>]+)>;\s*rel="next"', reply.headers.get("link", ""))
             url = urljoin(url, following[1]) if following else ""
 
+    def remember(self, path: str, etag: str, data: Any) -> None:
+        """Make the next GET conditional on an ETag from an earlier process. If it still holds, the answer is `data`."""
+        self._remembered[self.url + path] = Reply(data, {"etag": etag})
+
     def patch(self, path: str, body: Json) -> Json:
         return self._object("PATCH", path, body)
 

@@ -39,11 +39,18 @@ def list_comments(github: GitHub, ref: PullRef) -> list[Json]:
 
 
 def put_comment(
-    github: GitHub, ref: PullRef, mark: str, text: str, *, keep: Callable[[Json], bool] | None = None
+    github: GitHub,
+    ref: PullRef,
+    mark: str,
+    text: str,
+    *,
+    keep: Callable[[Json], bool] | None = None,
+    is_new: bool = False,
 ) -> Posted:
     """Update the token user's comment with this marker, or create it. Calling it again never gives a second one.
 
-    `keep` says whether the comment that is there should stay as it is.
+    `keep` says whether the comment that is there should stay as it is. `is_new` spares the first search, for a
+    caller who knows that this marker was never sent.
     """
     body = marked(text, mark)
     if len(body) > LONGEST_COMMENT:
@@ -64,7 +71,7 @@ def put_comment(
         lost_replies += 1
         return only_one()
 
-    if comment := only_one():
+    if not is_new and (comment := only_one()):
         if comment["body"] == body:
             return Posted(comment["id"], comment["html_url"], "unchanged")
         if keep and keep(comment):

@@ -39,8 +39,8 @@ class Gist:
     action: Literal["created", "updated", "unchanged"]
 
 
-def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: datetime) -> Gist:
-    """Update the token user's gist with this key, or create it. `known_id` spares the search."""
+def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: datetime, is_new: bool = False) -> Gist:
+    """Update the token user's gist with this key, or create it. `known_id` or `is_new` spares the search."""
 
     def mine() -> list[Json]:
         since = not_before.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
@@ -50,7 +50,7 @@ def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: 
         gist = github.find(f"/gists/{name}") if name and re.fullmatch(r"\w+", name, re.ASCII) else None
         return gist if gist and draft.describes(gist) and github.is_mine({"user": gist.get("owner")}) else None
 
-    if gist := read(known_id) or read(next((gist["id"] for gist in mine()), None)):
+    if not is_new and (gist := read(known_id) or read(next((gist["id"] for gist in mine()), None))):
         old = {name: (file or {}).get("content") for name, file in (gist.get("files") or {}).items()}
         if old == draft.files:
             return _result(gist, "unchanged")

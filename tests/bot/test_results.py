@@ -1,0 +1,96 @@
+"""What a job wrote is untrusted."""
+
+import json
+import os
+
+import pytest
+
+from ebmend.bot.results import Reporter
+from ebmend.bot.state import Request
+from ebmend.report.comment import read_stamp
+from ebmend.report.redact import Redactor
+from ebmend.runners.model import Status
+from support.bot import report_for
+from support.recipes import write
+
+REPO, HEAD = "owner/recipes", "a" * 40
+REQUEST = Request("job-1", 7, 1, "reviewer", "cluster", HEAD, "local", {}, 0, job_id="42")
+LOG = "builds/1-solver/command.log"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    report = report_for(REPO, 7, HEAD)
+    report["builds"][1]["logs"] = {"command.log": LOG}
+    write(tmp_path / "job/report/report.json", json.dumps(report))
+    write(tmp_path / "job/report" / LOG, "the compiler said no\n")
+    write(tmp_path / "job/job.log", "token sesame-open-up\n```\n@everyone last words\n")
+    return tmp_path / "job"
+
+
+def result(folder, ending="exited", code=1):
+    reporter = Reporter(REPO, "bot", Redactor({"MY_TOKEN": "sesame-open-up"}))
+    return reporter.of_job(REQUEST, folder, Status("ended", "42", ending, code))
+
+
+def test_sound_report_is_posted_with_its_logs(folder):
+    outcome, _, letter = result(folder)
+    assert (outcome, read_stamp(f"{letter.body}\n\n{letter.mark}").commit) == ("failed", HEAD)
+    assert "the compiler said no\n" in letter.gist.files.values()
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("time-limit", "time limit"),
+        ("out-of-memory", "out of memory"),
+        ("cancelled", "was cancelled"),
+        ("node-failure", "node failed"),
+        ("never-starts", "never start"),
+        ("lost", "vanished"),
+        ("exited", "exited with code 137"),
+    ],
+)
+def test_abnormal_ending_has_its_cause_and_its_masked_log(folder, ending, cause):
+    outcome, _, letter = result(folder, ending, 137)
+    assert outcome == ("no-report" if ending == "exited" else ending)
+    assert "**NO RESULT**" in letter.body and cause in letter.body
+    assert "\n@everyone last words\n````" in letter.body and "last words" in letter.gist.files["job.log"]
+    assert "sesame" not in str(letter)
+
+
+@pytest.mark.parametrize("about", [("other/repo", 7, HEAD), (REPO, 8, HEAD), (REPO, 7, "b" * 40)])
+def test_report_about_something_else_is_not_believed(folder, about):
+    write(folder / "report/report.json", json.dumps(report_for(*about)))
+    outcome, _, letter = result(folder)
+    assert (outcome, letter.pull) == ("no-report", 7) and "about another" in letter.body
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link, lambda _, path: os.mkfifo(path)])
+@pytest.mark.parametrize("name", ["job.log", f"report/{LOG}", "report/report.json"])
+def test_links_and_pipes_are_not_read(folder, tmp_path, name, link):
+    (folder / name).unlink()
+    link(write(tmp_path / "own-file", "private words\n"), folder / name)
+    letter = result(folder, "cancelled").letter
+    assert "cancelled" in letter.body and "private words" not in str(letter)
+
+
+def test_linked_folder_is_not_read(folder, tmp_path):
+    (folder / "report").rename(tmp_path / "elsewhere")
+    (folder / "report").symlink_to(tmp_path / "elsewhere")
+    assert "it left no report" in result(folder).letter.body
+
+
+def test_huge_files_are_not_read_whole(folder):
+    for name in ("job.log", "report/report.json"):
+        os.truncate(folder / name, 1 << 36)
+    with open(folder / "job.log", "a") as log:
+        log.write("\nthe end\n")
+    letter = result(folder).letter
+    assert "larger than 32 MiB" in letter.body and letter.gist.files == {"job.log": "the end\n"}
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", "[" * 100_000, '{"format_version": 99}'], ids=range(5))
+def test_damaged_report_still_gets_an_answer(folder, text):
+    write(folder / "report/report.json", text)
+    assert "its report is not valid" in result(folder).letter.body

@@ -1,0 +1,35 @@
+"""The comment that follows a request from its acceptance to its end."""
+
+import os
+import shlex
+
+from ebmend.bot.outbox import Letter
+from ebmend.bot.state import Request
+from ebmend.github.comments import marker
+from ebmend.report.markdown import code, fenced, folded
+from ebmend.report.redact import Redactor
+
+
+def progress_of(request: Request) -> str:
+    """In Markdown."""
+    if request.state == "finished":
+        return f"finished: {request.note}"
+    state = {"waiting": "waiting for a free slot", "submitting": "being submitted"}.get(request.state, request.state)
+    return (
+        state + f" ({code(request.note[:200])})" * bool(request.note) + ", being cancelled" * bool(request.cancelled_by)
+    )
+
+
+def acknowledgement(request: Request, redactor: Redactor) -> Letter:
+    lines = [
+        f"@{request.login}: your request for {code(request.target)} was accepted on {code(os.uname().nodename)}.",
+        "",
+        f"- Status: {redactor.text(progress_of(request))}",
+        f"- Commit: {request.head}",
+        f"- Job: {code(request.job_id) if request.job_id else 'none'} ({request.runner})",
+        "",
+        fenced(redactor.text(shlex.join(request.job["command"]))[:10_000]),
+    ]
+    if remarks := request.job["lint"]:
+        lines += ["", folded("From lint; eb has the last word", fenced(redactor.text(remarks)))]
+    return Letter(marker("bot-job", request=request.name), request.pull, "\n".join(lines), request.name)

@@ -1,0 +1,112 @@
+"""Comments and gists that wait to be sent. An attempt is counted first, so a later one knows to look before posting."""
+
+import json
+import sqlite3
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from ebmend.bot.state import State
+from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.comments import marked, put_comment
+from ebmend.github.gists import Draft, put_gist
+from ebmend.github.pulls import PullRef
+
+GIST_URL = "{gist}".ljust(160, "_")
+"""Stands for the link in a comment's text, and keeps room for it."""
+
+_DAY = 86_400
+_LONGEST_PAUSE = 900
+_GIVE_UP_AFTER = 7 * _DAY
+
+
+class Letter(NamedTuple):
+    mark: str
+    """The comment's marker. A second letter with the same one updates the comment."""
+    pull: int
+    body: str
+    request: str | None = None
+    gist: Draft | None = None
+
+
+def enqueue(state: State, letter: Letter) -> None:
+    state.run(
+        "INSERT INTO outbox (mark, pull, body, request, gist, created) VALUES (?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (mark) DO UPDATE SET body = excluded.body, state = 'due'"
+        " WHERE body != excluded.body AND state != 'dropped'",
+        letter.mark,
+        letter.pull,
+        letter.body.encode(errors="replace").decode(),
+        letter.request,
+        letter.gist and json.dumps(asdict(letter.gist)),
+        time.time(),
+    )
+
+
+def flush(github: GitHub, repo: str, state: State) -> bool:
+    """Send what is due, oldest first, and say whether all of it went. A letter that is refused holds up no other."""
+    all_went = True
+    for (mark,) in state.run(
+        "SELECT mark FROM outbox WHERE state = 'due' AND next_try <= ? ORDER BY rowid", time.time()
+    ):
+        (row,) = state.run("SELECT * FROM outbox WHERE mark = ?", mark)
+        state.run("UPDATE outbox SET attempts = attempts + 1 WHERE mark = ?", mark)
+        try:
+            _send(github, PullRef(repo, row["pull"]), state, row)
+        except GitHubError as error:
+            all_went = False
+            is_refusal = _is_refusal(error)
+            if is_refusal and time.time() - row["created"] > _GIVE_UP_AFTER:
+                _drop(github, state, row, f"refused for a week: {error}")
+                continue
+            pause = min(_LONGEST_PAUSE, 15 * (2 ** min(row["attempts"], 10) - 1))
+            state.run("UPDATE outbox SET next_try = ?, error = ? WHERE mark = ?", time.time() + pause, str(error), mark)
+            github.progress.warning(f"#{row['pull']}: a comment stays in the outbox: {error}")
+            if not is_refusal:
+                break
+    return all_went
+
+
+def _is_refusal(error: GitHubError) -> bool:
+    """Whether it is about this letter, and not about GitHub or the token."""
+    return error.status in (403, 404, 410, 413, 422) and "rate limited" not in error.message
+
+
+def _send(github: GitHub, ref: PullRef, state: State, row: sqlite3.Row) -> None:
+    mark, body, comment_id, is_new = row["mark"], row["body"], row["comment_id"], not row["attempts"]
+    if row["gist"]:
+        body = body.replace(GIST_URL, _gist_link(github, row, is_new), 1)
+        state.run("UPDATE outbox SET body = ?, gist = NULL WHERE mark = ?", body, mark)
+    if comment_id is None:
+        posted = put_comment(github, ref, mark, body, is_new=is_new)
+        comment_id = posted.id
+        github.progress.notice(f"#{ref.number}: posted {posted.url}")
+    else:
+        try:
+            github.patch(f"/repos/{ref.repo}/issues/comments/{comment_id}", {"body": marked(body, mark)})
+        except GitHubError as error:
+            if error.status not in (404, 410):
+                raise
+            _drop(github, state, row, f"comment {comment_id} was deleted")
+            return
+    sent = "state = 'sent', comment_id = ?, attempts = 0, next_try = 0, error = NULL"
+    state.run(f"UPDATE outbox SET {sent} WHERE mark = ?", comment_id, mark)
+
+
+def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
+    not_before = datetime.fromtimestamp(row["created"] - _DAY, UTC)
+    try:
+        return put_gist(
+            github, Draft(**json.loads(row["gist"])), known_id=None, not_before=not_before, is_new=is_new
+        ).url
+    except GitHubError as error:
+        if not _is_refusal(error):
+            raise
+        github.progress.warning(f"#{row['pull']}: the report goes without its gist: {error}")
+        return f"the job's folder (GitHub refused the gist with HTTP {error.status})"
+
+
+def _drop(github: GitHub, state: State, row: sqlite3.Row, reason: str) -> None:
+    state.run("UPDATE outbox SET state = 'dropped', error = ? WHERE mark = ?", reason, row["mark"])
+    github.progress.warning(f"#{row['pull']}: a letter is dropped: {reason}")

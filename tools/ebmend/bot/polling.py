@@ -1,0 +1,80 @@
+"""From a repository's new comments to the inbox."""
+
+import re
+from datetime import UTC, timedelta
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlencode
+
+from ebmend.bot.state import Comment, State
+from ebmend.github.client import GitHub, GitHubError, Json, Reply
+
+_PAGE = 100
+_OVERLAP = timedelta(seconds=60)
+"""A comment may show up in the list after a later one has."""
+
+
+def poll(github: GitHub, repo: str, state: State) -> None:
+    """The position moves in the same transaction that stores the comments, so a crash can only repeat a read."""
+    if (since := state.fact("since")) is None:
+        _begin(github, repo, state)
+        return
+    if etag := state.fact("etag"):
+        github.remember(_path(repo, since), etag, [])
+    first = reply = _page(github, _path(repo, since))
+    found, start, page = list(reply.data), since, 1
+    while 'rel="next"' in reply.headers.get("link", "") and reply.data:
+        # Page numbers shift when a comment is edited or deleted, so the next page starts from a time where it can.
+        last = reply.data[-1]["updated_at"]
+        start, page = (last, 1) if last > start else (start, page + 1)
+        reply = _page(github, _path(repo, start, page))
+        found += reply.data
+    settled, floor = _settled(first), int(state.fact("floor") or 0)
+    moved = max([since, *(item["updated_at"] for item in found if item["updated_at"] <= settled)])
+    is_whole = reply is first and len(found) < _PAGE and moved == since
+    with state.together():
+        for item in found:
+            if item["id"] > floor and (comment := _candidate(item)):
+                state.receive(comment)
+        state.note(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
+        state.run("DELETE FROM inbox WHERE handled AND written < ?", moved)
+
+
+def _begin(github: GitHub, repo: str, state: State) -> None:
+    """Whatever is there at the first start is history."""
+    reply = _page(github, f"/repos/{repo}/issues/comments?sort=created&direction=desc&per_page=1")
+    newest = reply.data[0] if reply.data else {"id": 0, "created_at": "2008-01-01T00:00:00Z"}
+    with state.together():
+        state.note(floor=newest["id"], since=newest["created_at"])
+    github.progress.notice(f"first start: comments on {repo} count from now on")
+
+
+def _path(repo: str, since: str, page: int = 1) -> str:
+    query = {"since": since, "sort": "updated", "direction": "asc", "per_page": _PAGE, "page": page}
+    return f"/repos/{repo}/issues/comments?{urlencode(query)}"
+
+
+def _page(github: GitHub, path: str) -> Reply:
+    reply = github.request("GET", path)
+    needed = {"id", "created_at", "updated_at", "html_url"}
+    if not isinstance(reply.data, list) or not all(isinstance(i, dict) and needed <= i.keys() for i in reply.data):
+        raise GitHubError("GitHub's answer is not a list of comments", "check GITHUB_API_URL")
+    return reply
+
+
+def _settled(reply: Reply) -> str:
+    """The time before which no comment will still appear. It goes by GitHub's clock, never by this machine's."""
+    try:
+        now = parsedate_to_datetime(reply.headers.get("date", ""))
+    except ValueError:
+        return ""
+    return (now.astimezone(UTC) - _OVERLAP).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _candidate(item: Json) -> Comment | None:
+    """None for a comment that is edited, is on an issue, has lost its author, or is by ebmend."""
+    user, body = item.get("user"), (item.get("body") or "").encode(errors="replace").decode()
+    pull = re.search(r"/pull/(\d+)#[^/]*$", item["html_url"])
+    is_ebmends = body.rstrip().rpartition("\n")[2].startswith("<!-- ebmend:")
+    if not user or not pull or is_ebmends or item["updated_at"] != item["created_at"]:
+        return None
+    return Comment(item["id"], int(pull[1]), user["id"], user["login"], body, item["created_at"])

@@ -1,0 +1,26 @@
+"""Forget old requests, and delete their jobs' folders."""
+
+import os
+import shutil
+import time
+
+from ebmend.bot.state import State
+from ebmend.progress import Progress
+
+
+def prune(state: State, days: float, log: Progress) -> None:
+    """A request stays for as long as something about it is still to be sent."""
+    before = time.time() - days * 86_400
+    unsent = "SELECT request FROM outbox WHERE state = 'due' AND request IS NOT NULL"
+    for request in state.requests(f"state = 'finished' AND ended < ? AND name NOT IN ({unsent})", before):
+        folder = state.folder_of(request.name)
+        if folder.is_symlink():
+            folder.unlink()
+        shutil.rmtree(folder, ignore_errors=True)
+        if os.path.lexists(folder):
+            log.warning(f"{folder} could not be deleted whole; delete it by hand")
+        with state.together():
+            state.run("DELETE FROM outbox WHERE request = ?", request.name)
+            state.run("DELETE FROM requests WHERE name = ?", request.name)
+        log.notice(f"{request.name}: pruned")
+    state.run("DELETE FROM outbox WHERE request IS NULL AND state != 'due' AND created < ?", before)

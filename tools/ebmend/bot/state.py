@@ -1,0 +1,141 @@
+"""What the bot remembers, in SQLite. Each step is written down before the step is taken."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ebmend.errors import EbmendError
+
+FORMAT_VERSION = 1
+NAME = "bot.sqlite"
+
+_TABLES = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY, pull INTEGER NOT NULL, user_id INTEGER NOT NULL, login TEXT NOT NULL, body TEXT NOT NULL,
+    written TEXT NOT NULL, handled INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE requests (
+    name TEXT PRIMARY KEY, pull INTEGER NOT NULL, user_id INTEGER NOT NULL, login TEXT NOT NULL, target TEXT NOT NULL,
+    head TEXT NOT NULL, runner TEXT NOT NULL, job TEXT NOT NULL, accepted REAL NOT NULL, state TEXT NOT NULL,
+    job_id TEXT, note TEXT NOT NULL, cancelled_by TEXT, outcome TEXT, ended REAL
+);
+CREATE INDEX requests_by_state ON requests (state);
+CREATE TABLE outbox (
+    mark TEXT PRIMARY KEY, pull INTEGER NOT NULL, body TEXT NOT NULL, request TEXT, gist TEXT, created REAL NOT NULL,
+    state TEXT NOT NULL DEFAULT 'due', comment_id INTEGER, attempts INTEGER NOT NULL DEFAULT 0,
+    next_try REAL NOT NULL DEFAULT 0, error TEXT
+);
+CREATE INDEX outbox_by_state ON outbox (state);
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    id: int
+    pull: int
+    user_id: int
+    login: str
+    body: str
+    written: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    name: str
+    """Also that of its job, and of the job's folder."""
+    pull: int
+    user_id: int
+    login: str
+    target: str
+    head: str
+    runner: str
+    job: dict[str, Any] = field(hash=False)
+    """Its `command`, `cores`, `seconds`, `options`, the `environment` that it adds, and what `lint` said."""
+    accepted: float
+    state: Literal["waiting", "submitting", "queued", "running", "finished"] = "waiting"
+    """`submitting` is the intent: the job may or may not exist."""
+    job_id: str | None = None
+    note: str = ""
+    cancelled_by: str | None = None
+    outcome: str | None = None
+    ended: float | None = None
+
+
+class State:
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._db = connection
+        self.folder = folder
+
+    def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        return self._db.execute(sql, values).fetchall()
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """All of the block's changes are kept, or none."""
+        self.run("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def fact(self, name: str) -> str | None:
+        return next((str(row[0]) for row in self.run("SELECT value FROM facts WHERE name = ?", name)), None)
+
+    def note(self, **facts: object) -> None:
+        for name, value in facts.items():
+            self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, str(value))
+
+    def receive(self, comment: Comment) -> None:
+        self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0)", *asdict(comment).values())
+
+    def unhandled(self) -> list[Comment]:
+        return [Comment(*row[:6]) for row in self.run("SELECT * FROM inbox WHERE NOT handled ORDER BY id")]
+
+    def handled(self, comment: Comment) -> None:
+        self.run("UPDATE inbox SET handled = 1, body = '' WHERE id = ?", comment.id)
+
+    def save(self, request: Request) -> None:
+        values = asdict(request) | {"job": json.dumps(request.job)}
+        names, marks = ", ".join(values), ", ".join("?" * len(values))
+        self.run(f"INSERT OR REPLACE INTO requests ({names}) VALUES ({marks})", *values.values())
+
+    def requests(self, condition: str = "1", *values: object) -> list[Request]:
+        """Oldest first."""
+        rows = self.run(f"SELECT * FROM requests WHERE {condition} ORDER BY accepted, name", *values)
+        return [Request(**dict(row) | {"job": json.loads(row["job"])}) for row in rows]
+
+    def unfinished(self) -> list[Request]:
+        return self.requests("state != 'finished'")
+
+    def folder_of(self, name: str) -> Path:
+        return self.folder / "jobs" / name
+
+
+@contextlib.contextmanager
+def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[State]:
+    """With `copy`, the state is read into memory, and nothing is written to the disk."""
+    path = folder / NAME
+    try:
+        with contextlib.closing(sqlite3.connect(":memory:" if copy else path, 30, isolation_level=None)) as connection:
+            if copy and path.exists():
+                with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", 30, uri=True)) as saved:
+                    saved.backup(connection)
+            connection.row_factory = sqlite3.Row
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT_VERSION:
+                message = f"{path} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
+                raise EbmendError(message, "upgrade ebmend")
+            if version == 0:
+                connection.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+            state = State(connection, folder.absolute())
+            if (known := state.fact("repo")) is None:
+                state.note(repo=repo)
+            elif known.lower() != repo.lower():
+                raise EbmendError(f"{path} is the state of a bot for {known}", f"give {repo} its own state_dir")
+            yield state
+    except sqlite3.Error as error:
+        hint = "check the permissions and the free space; if the file is damaged, move it away to start afresh"
+        raise EbmendError(f"cannot use {path}: {error}", hint) from error

@@ -1,0 +1,42 @@
+"""`ebmend bot status`"""
+
+from pathlib import Path
+
+import click
+
+from ebmend.bot.configuration import load_configuration
+from ebmend.bot.overview import overview
+from ebmend.bot.state import open_state
+from ebmend.cli import options, terminal
+from ebmend.cli.terminal import counted, say
+
+_MOST_FINISHED = 20
+
+
+@click.command("status")
+@click.option("--config", required=True, type=click.Path(path_type=Path), metavar="FILE", help="The bot's TOML file.")
+@options.output_format()
+def command(config: Path, output_format: str) -> int:
+    """Show the bot's requests as of its last round, and what it has yet to post. It asks neither GitHub nor Slurm.
+
+    \b
+    Example:
+      ebmend bot status --config bot.toml
+    """
+    configuration = load_configuration(config)
+    with open_state(configuration.state_dir, configuration.repo, copy=True) as state:
+        seen = overview(state)
+    if output_format == "json":
+        terminal.print_json(seen)
+        return 0
+    finished = [item for item in seen["requests"] if item["state"] == "finished"]
+    unfinished = [item for item in seen["requests"] if item["state"] != "finished"]
+    say((seen["repo"], "bold"), f": last poll {seen['last_poll']}" if seen["last_poll"] else ": not polled yet")
+    for item in (*finished[-_MOST_FINISHED:], *unfinished):
+        job = f"job {item['job_id']}" if item["job_id"] else "no job"
+        say(f"#{item['pull']:<6} {item['target']}  {item['head_sha'][:12]}  {item['user']}  {job}  {item['progress']}")
+    for letter in seen["outbox"]:
+        say(f"#{letter['pull']:<6} a comment is {letter['state']}: {letter['error'] or 'not sent yet'}")
+    due = sum(letter["state"] == "due" for letter in seen["outbox"])
+    say((f"{len(unfinished):,} unfinished, {len(finished):,} finished, {counted(due, 'comment')} to send", "bold"))
+    return 0
