@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -12,8 +13,10 @@ from ebmend import fs
 from ebmend.cli import build, main, terminal
 from ebmend.github.client import GitHub
 from ebmend.report.building import Finished
+from support import github_api, github_openapi
 from support.builds import EBMEND
 from support.github import FAULTS, github, serving_github  # noqa: F401
+from support.shared import require
 
 REPO = "owner/recipes"
 LAYOUT = {"easybuild/easyconfigs/README.md": "Recipes\n"}
@@ -150,3 +153,38 @@ def test_build_without_a_result_posts_nothing(loop, github, again, status, code,
     again.status = status
     done = again("build", loop.recipe, "--upload-test-report", "--report-dir", "report")
     assert (done[0], github.writes) == (code, []) and said in done[2]
+
+
+def test_dry_run_builds_and_prints_what_the_upload_then_sends(github, again):  # noqa: F811
+    pull = github.add_repo().add_pull({"easybuild/easyconfigs/d/demo/demo-1.0.eb": "name = 'demo'\n"})
+    flags = ("--from-pr", 1, "--runner", "local", "--upload-test-report", "--dry-run", "--report-dir", "report")
+    code, out, err = again("build", *flags, "--format=json")
+    assert (code, json.loads(out)["status"], github.writes) == (1, "failed", []) and "nothing was sent" in err
+    assert again("report", "upload", "report")[0] == 0
+    (gist,) = github.gists
+    assert all(text in err for text in (*gist.files.values(), pull.bodies[0].replace(gist.url, "GIST_URL")))
+
+
+@pytest.mark.parametrize(("flag", "said"), [("--dry-run", "needs --upload-test-report"), ("--runner=pbs", "'local'")])
+def test_flag_that_cannot_be_honoured_builds_nothing(ebmend, flag, said):
+    done = ebmend("build", "demo.eb", flag)
+    assert done.code == 2 and said in done.err
+
+
+def test_loop_needs_only_the_described_operations(loop, github, again, monkeypatch):  # noqa: F811
+    require(github_openapi.DESCRIPTION.exists(), "needs the OpenAPI description")
+    paths, answer = json.loads(github_openapi.DESCRIPTION.read_text())["paths"], github_api.answer
+    known = [f"{method.upper()} {re.sub('{[^}]+}', '[^/]+', path)}" for path in paths for method in paths[path]]
+
+    def minimal(fake, request):
+        return answer(fake, request) if re.fullmatch("|".join(known), str(request)) else (404, {"message": "Not Found"})
+
+    monkeypatch.setattr(github_api, "answer", minimal)
+    repo = github.add_repo(files=LAYOUT)
+    repo.fork("maintainer")
+    assert again("pr", "new", loop.recipe)[0] == again("pr", "update", 1, "--title", "A demo")[0] == 0
+    for number in range(6):  # so far that GitHub is asked for the merge base
+        repo.commit({"README.md": str(number)})
+    assert again("build", "--from-pr", 1, "--upload-test-report", "--report-dir", "report")[0] == 1
+    assert (again("report", "upload", "report")[0], again("pr", "status", 1, "--comment")[0]) == (0, 1)
+    assert (repo.pulls[0].title, len(repo.pulls[0].comments), len(github.gists)) == ("A demo", 2, 1)

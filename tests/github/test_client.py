@@ -151,6 +151,16 @@ def test_enterprise_is_named_by_its_host_or_its_api(monkeypatch, setting):
     assert parse_pull("https://git.example.org/c/d/pull/7", "a/b", api_url()) == PullRef("c/d", 7)
 
 
+def test_keyring_user_may_be_set_for_the_site_and_the_users_own_file_wins(tmp_path, monkeypatch):
+    write(tmp_path / "keyring.py", "def get_password(service, user): return user")
+    for name in ("PATH", "PYTHONPATH", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"):
+        monkeypatch.setenv(name, str(tmp_path))
+    write(tmp_path / "easybuild.d/site.cfg", "[github]\ngithub-user = site\n")
+    assert find_token(DEFAULT_API_URL).value == "site"
+    write(tmp_path / "easybuild/config.cfg", "[config]\ngithub-user = maintainer\n")
+    assert find_token(DEFAULT_API_URL).value == "maintainer"
+
+
 def test_token_comes_from_the_variable_then_gh_then_the_keyring(tmp_path, monkeypatch):
     write(tmp_path / "keyring.py", "def get_password(service, user): return f'{service}-of-{user}'")
     write(tmp_path / "easybuild/config.cfg", "[github]\ngithub-user = maintainer\n")

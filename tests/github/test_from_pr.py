@@ -108,3 +108,9 @@ def test_pull_request_with_no_recipe_passes_and_says_so(ebmend, repo):
 def test_bad_request_is_explained(ebmend, repo, words, said):
     run = ebmend("lint", "--from-pr", *words)
     assert run.code == 2 and said in run.err
+
+
+@pytest.mark.parametrize(("given", "shown"), [("1@zz", "1@zz"), (",", "(empty)")])
+def test_what_is_no_pull_request_is_shown_as_given(ebmend, github, given, shown):
+    done = ebmend("lint", "--from-pr", given)
+    assert done.code == 2 and f"not a pull request: {shown}\n" in done.err

@@ -237,3 +237,17 @@ def test_a_wrong_branch_is_explained(propose, github, tmp_path, wishes, message)
 def test_without_a_token_it_says_how_to_get_one(ebmend, repo, tmp_path):
     run = ebmend("pr", "new", demo(tmp_path), env={"GITHUB_TOKEN": ""})
     assert run.code == 2 and "GITHUB_TOKEN" in run.err
+
+
+def test_server_that_makes_no_forks_is_named_with_the_way_round(github, propose, tmp_path):
+    github.fail("POST .*/forks", "404")
+    with pytest.raises(EbmendError, match="could not be forked") as caught:
+        propose(demo(tmp_path))
+    assert "--fork" in caught.value.hint
+
+
+def test_refused_title_does_not_hide_that_the_commit_is_pushed(github, repo, propose, tmp_path):
+    propose(demo(tmp_path))
+    github.fail("PATCH", "403")
+    with pytest.raises(EbmendError, match="the commit is pushed, but the title was not changed"):
+        propose(demo(tmp_path, version="2.0"), pull=repo.pulls[0], title="Two versions")

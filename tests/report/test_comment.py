@@ -50,7 +50,7 @@ def test_cause_and_deltas_follow_with_new_failures_first(report):
     order = ["Cause: `AssertionError", "41 tests (+1): 38 passed (-1), 1 failed (+1)", "Newly failing (1):"]
     places = [text.index(part) for part in (*order, "<summary>Still failing (1)")]
     assert places == sorted(places)
-    assert read_stamp(text) == ("a" * 40, report["started"], "failed", "AssertionError: 0.31 is not below 0.3")
+    assert read_stamp(text)[:4] == ("a" * 40, report["started"], "failed", "AssertionError: 0.31 is not below 0.3")
 
 
 def test_ignored_failures_are_no_plain_success(report):
@@ -101,3 +101,7 @@ def test_large_report_is_cut_to_files_that_are_still_valid(report, tmp_path):
     validator().validate(cut := json.loads(files["report.json"]))
     assert cut["cut"] and cut["builds"][1]["comparison"]["counts"]["new_failures"] == 4000
     assert "```" not in prose(files[MARKDOWN_NAME]) and "Cut to fit" in prose(files[MARKDOWN_NAME])
+
+
+def test_recipes_that_simply_built_are_named(report):
+    assert "Built (1):\n- `libgrid-2.1.eb`" in comment(report)

@@ -124,10 +124,27 @@ def test_deleted_gist_is_made_again(desk):
 
 
 def test_rerun_on_the_same_host_and_commit_updates_its_comment(desk):
+    desk.report["pull_requests"][0]["files"] = ["s/solver/solver-4.0.eb"]
+    desk.save()
     desk.upload()
-    desk.save(started="2026-03-03T09:00:00+00:00", status="success", builds=desk.report["builds"][:1])
+    without_dependency = [desk.report["builds"][0] | {"recipe": "solver-4.0.eb"}]
+    desk.save(started="2026-03-03T09:00:00+00:00", status="success", builds=without_dependency)
     assert desk.upload().gist.url in desk.pull.bodies[0]
     assert desk.counts == (2, 1) and "**SUCCESS**" in desk.pull.bodies[0]
+
+
+def test_run_of_other_recipes_neither_replaces_a_failure_nor_hides_it(desk, ebmend):
+    def passes(name, day):
+        builds = [sample_report()["builds"][0] | {"recipe": name}]
+        desk.save(started=f"2026-03-0{day}T09:00:00+00:00", status="success", builds=builds)
+        desk.upload()
+        return [host["status"] for host in ebmend("pr", "status", desk.pull.url, "--format=json").json["hosts"]]
+
+    desk.report["pull_requests"][0]["files"] = ["libgrid-2.1.eb", "solver-4.0.eb", "other-1.0.eb"]
+    desk.save()
+    desk.upload()
+    assert (passes("other-1.0.eb", 3), desk.counts) == (["failed"], (2, 2))
+    assert (passes("solver-4.0.eb", 4), desk.counts) == (["success"], (3, 3))
 
 
 def test_other_host_commit_or_user_gets_its_own_comment(desk):

@@ -52,6 +52,10 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 @options.repo
 @click.option("--upload-test-report", is_flag=True, help="Put the report in a gist, and comment on the pull requests.")
 @options.public_gist
+@click.option("--dry-run", is_flag=True, help="With --upload-test-report: build, then print what would be sent.")
+@click.option(
+    "--runner", type=click.Choice(["local"]), default="local", expose_value=False, help="Where eb runs. [local]"
+)
 @click.option(
     "--report-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -75,6 +79,7 @@ def command(
     repo: str,
     upload_test_report: bool,
     public_gist: bool,
+    dry_run: bool,
     report_dir: Path | None,
     stall_after: float,
     settings: Settings,
@@ -93,11 +98,13 @@ def command(
         raise click.UsageError("name recipes, or use --from-pr")
     if public_gist and not upload_test_report:
         raise click.UsageError("--public-gist needs --upload-test-report")
+    if dry_run and not upload_test_report:
+        raise click.UsageError("--dry-run needs --upload-test-report, and still builds; eb's own is `-- --dry-run`")
     terminal.mask_with(Redactor(os.environ).text)
     if upload_test_report:
         from ebmend.cli import report_upload
 
-        github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr))
+        github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr), dry_run=dry_run)
     facts = load_facts(settings)
     if from_pr or easyblocks_from_pr:
         from ebmend.cli.pulls import open_pulls
@@ -124,7 +131,9 @@ def command(
         print_report(report, folder)
     if upload_test_report:
         stopped, quiet = report["status"] == "interrupted", output_format == "json"
-        report_upload.after_build(folder, github, repo=repo, public=public_gist, interrupted=stopped, quiet=quiet)
+        report_upload.after_build(
+            folder, github, repo=repo, public=public_gist, interrupted=stopped, dry_run=dry_run, quiet=quiet
+        )
     return exit_code(report)
 
 

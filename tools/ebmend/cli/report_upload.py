@@ -46,17 +46,25 @@ def command(report_dir: Path, public_gist: bool, dry_run: bool, repo: str, outpu
     return 0
 
 
-def before_build(*, to_comment: bool) -> GitHub:
+def before_build(*, to_comment: bool, dry_run: bool) -> GitHub:
     github = _connect()
-    try_token(github, to_comment=to_comment)
+    if not dry_run:
+        try_token(github, to_comment=to_comment)
     return github
 
 
-def after_build(folder: Path, github: GitHub, *, repo: str, public: bool, interrupted: bool, quiet: bool) -> None:
+def after_build(
+    folder: Path, github: GitHub, *, repo: str, public: bool, interrupted: bool, dry_run: bool, quiet: bool
+) -> None:
     """`quiet` leaves standard output to the report."""
     resume = _resuming_command(folder, repo, public)
     if interrupted:
         terminal.say(f"an interrupted build is not uploaded; to do that, run: {resume}", error=True)
+    elif dry_run:
+        plan = _plan(folder, github, repo, public)
+        _print_plan(plan, github, "text", error=quiet)
+        if plan.gist:
+            terminal.say(f"\ndry run: nothing was sent; to send this, run: {resume}", error=True)
     else:
         _print_links(_upload(_plan(folder, github, repo, public), github, resume), error=quiet)
 
@@ -98,13 +106,13 @@ def _print_links(done: Uploaded, *, error: bool) -> None:
         terminal.say(f"comment on {ref} {_ACTIONS.get(posted.action, posted.action)}: {posted.url}", error=error)
 
 
-def _print_plan(plan: Plan, github: GitHub, output_format: str) -> None:
+def _print_plan(plan: Plan, github: GitHub, output_format: str, *, error: bool = False) -> None:
     comments = {}
     if plan.gist and plan.targets:
         try:
             login = github.user["login"]
-        except GitHubError as error:
-            github.progress.warning(f"{error}, so LOGIN stands for your login")
+        except GitHubError as refusal:
+            github.progress.warning(f"{refusal}, so LOGIN stands for your login")
             login = "LOGIN"
         url = str(load_state(plan.folder, plan.gist.key, github.url).gist.get("url", "GIST_URL"))
         comments = {target.ref: plan.comment(target, login, url) for target in plan.targets}
@@ -112,7 +120,9 @@ def _print_plan(plan: Plan, github: GitHub, output_format: str) -> None:
         bodies = [{"repo": ref.repo, "number": ref.number, "body": body} for ref, body in comments.items()]
         terminal.print_json({"gist": plan.gist and plan.gist.to_json(), "comments": bodies, "notes": plan.notes})
     elif plan.gist:
-        terminal.say((f"==> {'public' if plan.gist.public else 'secret'} gist: {plan.gist.description}", "bold"))
+        terminal.say(
+            (f"==> {'public' if plan.gist.public else 'secret'} gist: {plan.gist.description}", "bold"), error=error
+        )
         parts = {f"gist file {name}": text for name, text in plan.gist.files.items()}
         for title, text in (parts | {f"comment on {ref}": body for ref, body in comments.items()}).items():
-            terminal.say((f"\n==> {title}\n", "bold"), text.removesuffix("\n"))
+            terminal.say((f"\n==> {title}\n", "bold"), text.removesuffix("\n"), error=error)

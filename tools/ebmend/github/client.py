@@ -66,10 +66,10 @@ class GitHub:
     _remembered: dict[str, Reply] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def connect(cls, *, progress: Progress = SILENT, github_user: str | None = None) -> "GitHub":
-        """The API that the environment names. Nothing is sent yet. `github_user` is EasyBuild's setting."""
+    def connect(cls, *, progress: Progress = SILENT) -> "GitHub":
+        """The API that the environment names. Nothing is sent yet."""
         url = api_url()
-        return cls(url, find_token(url, github_user), progress)
+        return cls(url, find_token(url), progress)
 
     @functools.cached_property
     def _identity(self) -> Reply:

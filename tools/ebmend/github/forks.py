@@ -49,7 +49,13 @@ def find_fork(github: GitHub, target: Repository, named: str | None = None) -> R
 
 def make_fork(github: GitHub, target: Repository) -> Repository:
     """If there is a fork under another name, GitHub answers with that. So asking twice does no harm."""
-    return Repository.of(github.create(f"/repos/{target.name}/forks", {}, find=lambda: None))
+    try:
+        return Repository.of(github.create(f"/repos/{target.name}/forks", {}, find=lambda: None))
+    except GitHubError as error:
+        if error.status != 404:
+            raise
+        hint = "check that the token has the scope public_repo, or make a fork yourself and name it with --fork"
+        raise GitHubError(f"{target.name} could not be forked: {error.message}", hint, error.status) from error
 
 
 def _open_from(github: GitHub, target: Repository, fork: Repository, branch: str) -> Json | None:

@@ -82,7 +82,8 @@ def parse_pull(text: str, repo: str, api_url: str) -> PullRef:
             wanted = "https://api.github.com" if host == "github.com" else f"https://{host}/api/v3"
             raise EbmendError(f"{text} is not on {web_host(api_url)}", f"set GITHUB_API_URL={wanted}")
         return PullRef(found[2], int(found[3]))
-    raise EbmendError("not a pull request: " + text.rpartition("@")[2], "give its number, OWNER/NAME#NUMBER or its URL")
+    shown = text if re.fullmatch(r"#?\d+@\w*", text) else text.rpartition("@")[2]  # a URL may hold a password
+    raise EbmendError(f"not a pull request: {shown or '(empty)'}", "give its number, OWNER/NAME#NUMBER or its URL")
 
 
 def read_pull(github: GitHub, ref: PullRef) -> PullRequest:

@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import glob
 import os
 import re
 import shutil
@@ -43,15 +44,15 @@ def web_host(url: str) -> str:
     return urlsplit(url).netloc.lower().removeprefix("api.")
 
 
-def find_token(url: str, github_user: str | None = None) -> Token | None:
-    """The first of GITHUB_TOKEN, GH_TOKEN, `gh auth token` and EasyBuild's keyring entry for `github_user`."""
+def find_token(url: str) -> Token | None:
+    """The first of GITHUB_TOKEN, GH_TOKEN, `gh auth token` and EasyBuild's keyring entry for its `github-user`."""
     for name in ("GITHUB_TOKEN", "GH_TOKEN"):
         if value := os.environ.get(name, "").strip():
             return _checked(value, name)
     if value := _output_of("gh", "auth", "token", "--hostname", web_host(url)):
         return _checked(value, "`gh auth token`")
     # eb talks to github.com only, so its token is not for any other host.
-    if url == DEFAULT_API_URL and (user := github_user or _easybuild_user()):
+    if url == DEFAULT_API_URL and (user := _easybuild_user()):
         for python in (sys.executable, os.environ.get("EB_PYTHON") or "python3"):
             if value := _output_of(python, "-c", _READ_KEYRING, _KEYRING_SERVICE, user):
                 return _checked(value, f"EasyBuild's keyring entry for {user}")
@@ -62,12 +63,24 @@ def _easybuild_user() -> str | None:
     """eb's setting `github-user`, read here since an upload needs no eb."""
     if user := os.environ.get("EASYBUILD_GITHUB_USER"):
         return user
+    for file in _configuration_files():
+        config = configparser.ConfigParser(interpolation=None, strict=False)
+        with contextlib.suppress(configparser.Error, ValueError):
+            config.read(file)
+        if user := next(filter(None, (section.get("github-user") for section in config.values())), None):
+            return user
+    return None
+
+
+def _configuration_files() -> list[str]:
+    """eb's, with the one that wins first."""
+    if named := os.environ.get("EASYBUILD_CONFIGFILES"):
+        return named.split(",")[::-1]
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    files = os.environ.get("EASYBUILD_CONFIGFILES") or f"{home}/easybuild/config.cfg"
-    config = configparser.ConfigParser(interpolation=None, strict=False)
-    with contextlib.suppress(configparser.Error, ValueError):
-        config.read(files.split(","))
-    return next(filter(None, (section.get("github-user") for section in config.values())), None)
+    files = [f"{home}/easybuild/config.cfg"]
+    for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg:/etc").split(os.pathsep):
+        files += sorted(glob.glob(f"{glob.escape(folder)}/easybuild.d/*.cfg"), reverse=True)
+    return files
 
 
 def _checked(value: str, source: str) -> Token:

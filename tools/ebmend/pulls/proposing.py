@@ -131,7 +131,11 @@ class Proposer:
             if changes:
                 work.push(pull.head_clone_url, pull.head_ref, is_new=False)
         if title != pull.title:
-            self.github.patch(f"/repos/{pull.repo}/pulls/{pull.number}", {"title": title})
+            try:
+                self.github.patch(f"/repos/{pull.repo}/issues/{pull.number}", {"title": title})
+            except EbmendError as error:
+                message = f"{'the commit is pushed, but ' * bool(changes)}the title was not changed: {error.message}"
+                raise EbmendError(message, error.hint) from error
         return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
 
     def _prepare(self, work: Workspace, offer: Offer) -> tuple[list[Change], list[Finding]]:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from ebmend.pulls.host_line import Host, read_host
-from ebmend.report.comment import read_stamp
+from ebmend.report.comment import Stamp, read_stamp
 from ebmend.report.words import STATUS
 
 _MOST_LINE = 1000
@@ -40,6 +40,7 @@ class Posted(NamedTuple):
     link: str | None
     commit: str | None
     cause: str | None
+    stamp: Stamp | None
 
     @property
     def started(self) -> datetime:
@@ -81,6 +82,7 @@ def read_report(comment: Mapping[str, Any]) -> Posted | None:
         link=link[1] if link else None,
         commit=own.commit if own and _COMMIT.fullmatch(own.commit) else None,
         cause=(own.cause and own.cause[:_MOST_LINE]) if own else "eb could not parse the recipes" if unparsed else None,
+        stamp=own,
     )
 
 

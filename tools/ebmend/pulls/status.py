@@ -127,10 +127,22 @@ def status_of(reports: Iterable[Posted], head: Head) -> Status:
         is_result = report.status not in ("nothing-built", "interrupted")
         return not head.is_newer_than(report), is_result, report.time, report.comment_id
 
-    latest = [(max(posted, key=rank), len(posted)) for posted in by_host.values()]
+    latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
     rows = [Row(report, head.is_newer_than(report), count) for report, count in latest]
     rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
     return Status(head, rows)
+
+
+def _standing(reports: Sequence[Posted]) -> Posted:
+    """The first of a host's reports, unless it is a success of other recipes than those that failed on its commit."""
+    latest, built = reports[0], set[str]()
+    for report in reports:
+        if not report.stamp or report.commit != latest.commit:
+            break
+        if report.status == "failed" and (report is latest or report.stamp.unbuilt - built):
+            return report
+        built |= report.stamp.built
+    return latest
 
 
 def status_comment(status: Status) -> str:

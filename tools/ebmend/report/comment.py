@@ -1,15 +1,17 @@
 """A report as a comment on a pull request: the five lines that eb posts, and then what ebmend adds.
 
 The last two lines are hidden. One has the facts of the run, which `read_stamp` gives back. The other is the marker by
-which a rerun on the same host and commit finds the comment.
+which a rerun of the same recipes, on the same host and commit, finds the comment.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from ebmend import fs
 from ebmend.github.comments import LONGEST_COMMENT, marked, marker
 from ebmend.report import words
 from ebmend.report.analysis import Entry
@@ -20,6 +22,8 @@ Pull = dict[str, Any]
 """One of a report's `pull_requests`."""
 
 _SHOWN_TESTS = 5
+_MOST_STAMPED = 200
+_INSTALLED = ("success", "tests-ignored", "nothing-built")
 _STAMP = re.compile(r"^<!-- ebmend:run (.*) -->\s+<!-- ebmend:report (.*) -->\s*\Z", re.M)
 
 
@@ -47,6 +51,9 @@ class Stamp(NamedTuple):
     started: str
     status: str
     cause: str | None
+    built: frozenset[str]
+    """Short keys of the recipes that the run is about and that it left installed."""
+    unbuilt: frozenset[str]
 
 
 def read_stamp(body: str) -> Stamp | None:
@@ -54,21 +61,41 @@ def read_stamp(body: str) -> Stamp | None:
     if not (found := _STAMP.search("\n".join(body.rstrip().split("\n")[-3:]))):
         return None
     fields = {name: unquote(value) for name, value in re.findall(r"(?<!\S)(\w+)=(\S*)", " ".join(found.groups()))}
-    return Stamp(
-        fields.get("commit", ""), fields.get("started", ""), fields.get("status", ""), fields.get("cause") or None
-    )
+    commit, started, status, cause = (fields.get(name, "") for name in ("commit", "started", "status", "cause"))
+    built, unbuilt = (frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt"))
+    return Stamp(commit, started, status, cause or None, built, unbuilt)
+
+
+def own_builds(report: Report, pull: Pull) -> list[Entry]:
+    """Those whose recipe, or one of whose patches, the pull request changes."""
+    names = {PurePosixPath(file).name for file in pull.get("files", ())}
+    return [build for build in report["builds"] if names & {build["recipe"], *(p["name"] for p in build["patches"])}]
+
+
+def _subject(report: Report, pull: Pull) -> list[Entry]:
+    """What the run is about. A dependency is not, since a rerun finds it installed."""
+    named = [build for build in report["builds"] if build["recipe"].removesuffix(".eb") in report["command"]]
+    return [*own_builds(report, pull), *named] or report["builds"]
+
+
+def _keys(builds: Iterable[Entry]) -> str:
+    return ",".join(sorted({fs.key_of(build["recipe"])[:8] for build in builds})[:_MOST_STAMPED])
 
 
 def comment_marker(report: Report, pull: Pull) -> str:
     """One host may build in several containers, so the operating system counts too."""
     host = report["host"]
-    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=pull["head_sha"][:64])
+    recipes = fs.key_of(*sorted({build["recipe"] for build in _subject(report, pull)}))[:12]
+    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=pull["head_sha"][:64], recipes=recipes)
 
 
 def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str:
     """The text without its marker, short enough for both to fit."""
     cause = (words.lead(report) or "")[:200]
-    stamp = marker("run", started=report["started"], status=report["status"], cause=cause)
+    subject = _subject(report, pull)
+    built = _keys(build for build in subject if build["status"] in _INSTALLED)
+    unbuilt = _keys(build for build in subject if build["status"] not in _INSTALLED)
+    stamp = marker("run", started=report["started"], status=report["status"], cause=cause, built=built, unbuilt=unbuilt)
     opening = [_known_lines(report, login, gist_url), *_tested(report, pull)]
     for room in _ROOMS:
         text = "\n\n".join([*opening, *_details(report, room), stamp])
@@ -141,6 +168,8 @@ def _details(report: Report, room: _Room) -> Iterator[str]:
         yield from _tests(build, room)
     if rest := told[room.builds :]:
         yield f"The full report has {words.counted(len(rest), 'more build')}."
+    if quiet := [build["recipe"] for build in builds if not _has_news(build)]:
+        yield _listing("Built", quiet, room)
     for status, label in (("skipped", "Skipped"), ("nothing-built", "Not built, so not tested")):
         if names := [build["recipe"] for build in builds if build["status"] == status]:
             yield _listing(label, names, room)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
@@ -20,7 +20,7 @@ from ebmend.github.gists import Draft, Gist, put_gist
 from ebmend.github.pulls import PullRef, parse_pull, read_pull
 from ebmend.github.token import HOW_TO_GET_ONE
 from ebmend.report import words
-from ebmend.report.comment import Pull, comment_marker, read_stamp, render_comment
+from ebmend.report.comment import Pull, comment_marker, own_builds, read_stamp, render_comment
 from ebmend.report.folder import is_being_written
 from ebmend.report.gist import gist_files
 from ebmend.report.redact import Redactor
@@ -96,8 +96,7 @@ def plan_upload(path: Path, github: GitHub, *, repo: str, public: bool = False) 
 
 def _was_left_out(report: Report, pull: Pull) -> bool:
     """Whether the success is only that of another pull request's recipes."""
-    names = {PurePosixPath(file).name for file in pull.get("files", ())}
-    own = [build for build in report["builds"] if names & {build["recipe"], *(p["name"] for p in build["patches"])}]
+    own = own_builds(report, pull)
     return bool(own) and all(build["status"] == "nothing-built" for build in own)
 
 
