@@ -87,6 +87,8 @@ class Evaluation(NamedTuple):
     """The `id` of each one that was changed afterwards."""
     lines: dict[int, int]
     """The line of each string literal, by `id`. The module's tree keeps them alive."""
+    constants: set[str]
+    """The names of EasyBuild's constants that were read."""
 
     def display_of(self, value: object) -> Display | None:
         entry = self.displays.get(id(value))
@@ -132,7 +134,7 @@ class _Machine:
     def __init__(self, constants: Mapping[str, Any]) -> None:
         self.constants = constants
         self.names: dict[str, Any] = {}
-        self.result = Evaluation(self.names, {}, {}, set(), {})
+        self.result = Evaluation(self.names, {}, {}, set(), {}, set())
         self.scopes: list[dict[str, Any]] = []
         self.budget = limits.Budget()
         self.steps = 0
@@ -280,6 +282,7 @@ class _Machine:
             if node.id in _BUILTINS:
                 raise Refused(f"`{node.id}` is supported in a recipe only where it is called")
             raise NameError(f"the name `{node.id}` is not defined")
+        self.result.constants.add(node.id)
         constant = self.constants[node.id]
         return constant if isinstance(constant, str) else copy.copy(constant)
 

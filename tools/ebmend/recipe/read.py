@@ -30,7 +30,7 @@ def reread(recipe: Recipe, text: str, language: Language) -> Recipe:
 def on_other_architectures(recipe: Recipe, language: Language) -> list[Recipe]:
     """The recipe on each other architecture that it supports, if it depends on that at all."""
     variants = []
-    if "ARCH" in recipe.document.text.text:
+    if "ARCH" in recipe.document.evaluation.constants:
         for arch in sorted(set(ARCHITECTURES) - {language.constants["ARCH"]}):
             with contextlib.suppress(RecipeError):
                 elsewhere = language._replace(constants=language.constants | {"ARCH": arch})

@@ -1,5 +1,6 @@
 """EasyBuild's `%(name)s` templates, as far as they are known before a build."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from ebmend.eb.facts import Language
 
 LONGEST = 100_000
-_TEMPLATE = re.compile(r"(%+)\((\w+)\)s")
+# A bundle fills the same few texts for each of its extensions.
+_split = functools.lru_cache(64)(re.compile(r"(%+)\((\w+)\)s").split)
 
 
 class TooLong(Exception):
@@ -63,28 +65,28 @@ class Templates:
         """Fill in the templates that are known, and leave the others as they are."""
         if "%(" not in text:
             return text
-        size = len(text)
-
-        def fill(match: re.Match[str]) -> str:
-            nonlocal size
-            signs, name = match.groups()
-            name = self._aliases.get(name, name)
+        size, (filled, *pieces) = len(text), _split(text)
+        for at in range(0, len(pieces), 3):
+            signs, written, after = pieces[at : at + 3]
+            name = self._aliases.get(written, written)
             half = signs[: len(signs) // 2]
             if len(signs) % 2 == 0:
-                return half + match[0][len(signs) :]
-            if name not in self._values or name in _within:
-                return match[0]
-            value = self.text(self._values[name], (*_within, name))
-            size += len(value)
-            if size > LONGEST:
-                raise TooLong
-            return half + value
-
-        return _TEMPLATE.sub(fill, text)
+                filled += f"{half}({written})s{after}"
+            elif name not in self._values or name in _within:
+                filled += f"{signs}({written})s{after}"
+            else:
+                value = self._values[name]
+                if "%(" in value:
+                    value = self.text(value, (*_within, name))
+                size += len(value)
+                if size > LONGEST:
+                    raise TooLong
+                filled += f"{half}{value}{after}"
+        return filled
 
     def resolve(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.text(value)
+            return self.text(value) if "%(" in value else value
         if isinstance(value, dict):
             return {self.resolve(key): self.resolve(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
