@@ -11,7 +11,7 @@ from ebmend.cli.terminal import say
 from ebmend.github.comments import marker, put_comment
 from ebmend.lint.check import Checked
 from ebmend.pulls.verdicts import verdicts_comment
-from ebmend.report.redact import Redactor
+from ebmend.report.upload import redactor_for
 from ebmend.report.words import pull_request
 
 
@@ -19,7 +19,7 @@ def post_verdicts(
     pulls: Pulls, results: Sequence[Checked], exit_code: int, source: Path | None, *, dry_run: bool
 ) -> list[dict[str, Any]]:
     """One comment on each pull request."""
-    redactor, home = Redactor(os.environ), os.path.expanduser("~").rstrip("/")
+    redactor, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
 
     def mask(text: str) -> str:
         for item in pulls.staged:

@@ -1,6 +1,5 @@
 """The work of `ebmend history flaky --issues`, and its output."""
 
-import os
 from typing import Any
 
 from ebmend import fs
@@ -10,7 +9,7 @@ from ebmend.config import Settings
 from ebmend.github.client import GitHub
 from ebmend.history.flaky import Verdicts
 from ebmend.pulls.flaky_issues import Step, Tracker
-from ebmend.report.redact import Redactor
+from ebmend.report.upload import redactor_for
 
 _DONE = {"open": "opened", "update": "updated", "reopen": "reopened", "close": "closed"}
 
@@ -20,7 +19,8 @@ def keep_issues(found: Verdicts, repo: str, *, confirmed: bool, limit: int, as_t
     steps: list[Step] = []
     # Two runs at once would each find no issue.
     with terminal.progress() as progress, fs.taking_turns(Settings.load().data_dir / "issues.lock"):
-        tracker = Tracker(GitHub.connect(progress=progress), repo, Redactor(os.environ).text)
+        github = GitHub.connect(progress=progress)
+        tracker = Tracker(github, repo, redactor_for(github).text)
         for step in tracker.plan(found, limit):
             steps.append(tracker.take(step) if confirmed else step)
             if as_text:
