@@ -154,7 +154,10 @@ SBATCH = Program(
         "-w": "--nodelist",
     },
     capped=_options("time cpus-per-task"),
-    reserved=_options("wrap job-name output error chdir export export-file array wait requeue test-only"),
-    never_allowed=_options("uid gid input get-user-env ntasks nodes clusters cpus-per-gpu bb bbf"),
+    reserved=_options(
+        "wrap job-name output error chdir export export-file array wait requeue test-only"
+        " cluster clusters quiet help usage version"
+    ),
+    never_allowed=_options("uid gid input get-user-env ntasks nodes cpus-per-gpu bb bbf"),
     flags=_options("exclusive contiguous oversubscribe"),
 )
