@@ -7,6 +7,7 @@ def test_it(slurm):
     done = slurm.ebmend("build", "a.eb", "--runner", "slurm", cwd=folder, env={"GITHUB_TOKEN": "..."})
 """
 
+import configparser
 import contextlib
 import importlib.metadata
 import os
@@ -109,11 +110,11 @@ def _readable_folder():
         yield Path(name)
 
 
-def _dependencies(name, found):
-    for needed in map(Requirement, importlib.metadata.requires(name) or ()):
+def _dependencies(requirements, found):
+    for needed in map(Requirement, requirements):
         if needed.name not in found and (not needed.marker or needed.marker.evaluate({"extra": ""})):
             found[needed.name] = importlib.metadata.distribution(needed.name)
-            _dependencies(needed.name, found)
+            _dependencies(found[needed.name].requires or (), found)
     return found
 
 
@@ -129,7 +130,9 @@ def slurm_python():
     require(Path(SYSTEM_PYTHON).resolve().name == version, f"needs {SYSTEM_PYTHON} to be {version}")
     with _readable_folder() as venv:
         subprocess.run([SYSTEM_PYTHON, "-m", "venv", "--without-pip", venv], check=True)
-        for package in _dependencies("ebmend", {}).values():
+        setup = configparser.ConfigParser()  # the metadata of an editable install may be older
+        setup.read(ROOT / "setup.cfg")
+        for package in _dependencies(setup["options"]["install_requires"].strip().splitlines(), {}).values():
             for source in (Path(os.path.normpath(package.locate_file(file))) for file in package.files):
                 if source.is_file() and source.is_relative_to(sys.prefix):
                     target = venv / source.relative_to(sys.prefix)
