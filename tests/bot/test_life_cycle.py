@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from ebmend.bot.lock import only_instance
 from ebmend.pulls.reports import read_report
 from ebmend.runners.local import LocalRunner
 from support.bot import ASK, REPO, Site, acknowledgements_on, replies_on, reports_on
+from support.builds import EBMEND
 from support.github import github  # noqa: F401
 from support.recipes import HEAD, write
+from support.slurm import until
 
 RECIPE = "easybuild/easyconfigs/d/demo/demo-1.0.eb"
 SOUND = HEAD.format(name="demo", version="1.0", easyblock="Bundle")
@@ -228,6 +231,19 @@ def test_idle_run_is_one_conditional_request(site, ebmend):
     site.github.requests.clear()
     assert ebmend("bot", "run", "--config", site.config, "--once").code == 0
     assert [request.status for request in site.github.requests] == [304]
+
+
+def test_bot_that_keeps_running_outlasts_an_outage_and_stops_on_a_signal(site, pull):
+    site.configure({"poll_seconds": 1})
+    site.github.fail("GET .*/issues/comments", "500", times=4)
+    pull.add_comment("reviewer", ASK)
+    with subprocess.Popen([*EBMEND, "bot", "run", "--config", site.config], stderr=subprocess.PIPE, text=True) as bot:
+        try:
+            until(lambda: reports_on(pull) or bot.poll() is not None)
+        finally:
+            bot.terminate()
+        assert "the poll failed" in bot.communicate()[1]
+    assert (bot.returncode, len(reports_on(pull))) == (130, 1)
 
 
 def test_second_instance_is_refused(site, ebmend):

@@ -72,3 +72,13 @@ def test_what_cannot_be_a_request_is_left_out(pull, polled):
     pull.repo.add_issue("An issue").add_comment("reviewer", "on an issue")
     pull.add_comment("reviewer", "kept")
     assert polled() == ["kept"]
+
+
+def test_comment_after_a_full_page_is_seen(github, pull, polled):  # noqa: F811
+    polled()
+    github.page_size = 2
+    for body in "ab":
+        pull.add_comment("reviewer", body)
+    assert polled() == ["a", "b"]
+    pull.add_comment("reviewer", "c")
+    assert polled() == ["c"]

@@ -1,6 +1,7 @@
 """From a repository's new comments to the inbox."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, timedelta
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
@@ -18,25 +19,36 @@ def poll(github: GitHub, repo: str, state: State) -> None:
     if (since := state.fact("since")) is None:
         _begin(github, repo, state)
         return
+    # Newest first, so that any new comment changes this page's ETag.
+    path = _path(repo, since, direction="desc")
     if etag := state.fact("etag"):
-        github.remember(_path(repo, since), etag, [])
-    first = reply = _page(github, _path(repo, since))
-    found, start, page = list(reply.data), since, 1
-    while 'rel="next"' in reply.headers.get("link", "") and reply.data:
-        # Page numbers shift when a comment is edited or deleted, so the next page starts from a time where it can.
-        last = reply.data[-1]["updated_at"]
-        start, page = (last, 1) if last > start else (start, page + 1)
-        reply = _page(github, _path(repo, start, page))
-        found += reply.data
+        github.remember(path, etag, [])
+    first = _page(github, path)
+    found = list(_all_since(github, repo, since)) if _has_more(first) else first.data
     settled, floor = _settled(first), int(state.fact("floor") or 0)
     moved = max([since, *(item["updated_at"] for item in found if item["updated_at"] <= settled)])
-    is_whole = reply is first and len(found) < _PAGE and moved == since
+    is_whole = not _has_more(first) and moved == since
     with state.together():
         for item in found:
             if item["id"] > floor and (comment := _candidate(item)):
                 state.receive(comment)
         state.note(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
         state.run("DELETE FROM inbox WHERE handled AND written < ?", moved)
+
+
+def _all_since(github: GitHub, repo: str, since: str) -> Iterator[Json]:
+    """Page numbers shift when a comment is edited or deleted, so each page starts from a time where it can."""
+    page = 1
+    while (reply := _page(github, _path(repo, since, page))).data:
+        yield from reply.data
+        if not _has_more(reply):
+            break
+        last = reply.data[-1]["updated_at"]
+        since, page = (last, 1) if last > since else (since, page + 1)
+
+
+def _has_more(reply: Reply) -> bool:
+    return 'rel="next"' in reply.headers.get("link", "")
 
 
 def _begin(github: GitHub, repo: str, state: State) -> None:
@@ -48,8 +60,8 @@ def _begin(github: GitHub, repo: str, state: State) -> None:
     github.progress.notice(f"first start: comments on {repo} count from now on")
 
 
-def _path(repo: str, since: str, page: int = 1) -> str:
-    query = {"since": since, "sort": "updated", "direction": "asc", "per_page": _PAGE, "page": page}
+def _path(repo: str, since: str, page: int = 1, direction: str = "asc") -> str:
+    query = {"since": since, "sort": "updated", "direction": direction, "per_page": _PAGE, "page": page}
     return f"/repos/{repo}/issues/comments?{urlencode(query)}"
 
 

@@ -28,6 +28,8 @@ _CAUSES = {
 }
 _EXIT_CODES = {"failed": 1, "interrupted": 130}
 _SHOWN_LINES = 30
+_NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
+"""What a report that fits the schema can still raise. It must not stop the bot in every round."""
 
 
 class Result(NamedTuple):
@@ -54,7 +56,7 @@ class Reporter(NamedTuple):
             fault = "its report does not account for that"
         except EbmendError as error:
             fault = error.message
-        except (ValueError, TypeError, LookupError, ArithmeticError) as error:  # it fits the schema, and makes no sense
+        except _NONSENSE as error:
             fault = f"its report cannot be shown: {type(error).__name__}"
         if ending == "exited":
             cause = f"it exited with code {status.exit_code}"
