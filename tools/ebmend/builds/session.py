@@ -59,7 +59,7 @@ class Session:
         self.order = self._ordered()
         self._checked: dict[Path, Checked] = {}
 
-    def _needs(self, path: Path) -> list[Path]:
+    def needs(self, path: Path) -> list[Path]:
         """The other recipes of the request that this one depends on."""
         recipe = self._read.get(path)
         if recipe is None:
@@ -81,7 +81,7 @@ class Session:
         def visit(path: Path) -> Iterator[Path]:
             if path not in seen:
                 seen.add(path)
-                for needed in self._needs(path):
+                for needed in self.needs(path):
                     yield from visit(needed)
                 yield path
 
@@ -128,7 +128,7 @@ class Session:
                 if interrupts.count:
                     return
                 sha256 = _digest(path)
-                if failed := [needed for needed in self._needs(path) if needed in broken]:
+                if failed := [needed for needed in self.needs(path) if needed in broken]:
                     builds = [skipped_for(path, failed)]
                 else:
                     run = EbRun(launcher, path, work / str(number), self.progress, self.request.stall_after)

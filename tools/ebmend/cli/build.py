@@ -39,6 +39,14 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
     return float(found[1]) * _UNITS[found[2]]
 
 
+def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not 1 <= (seconds := _seconds(ctx, parameter, text)) < 1e9:
+        raise click.BadParameter("write a time above 0, as 90m or 12h")
+    return round(seconds)
+
+
 @click.command("build", cls=WithEbOptions)
 @click.argument("recipes", nargs=-1, metavar="[RECIPE...] [-- EB_OPTION...]", type=click.Path())
 @options.from_pr
@@ -53,9 +61,11 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 @click.option("--upload-test-report", is_flag=True, help="Put the report in a gist, and comment on the pull requests.")
 @options.public_gist
 @click.option("--dry-run", is_flag=True, help="With --upload-test-report: build, then print what would be sent.")
-@click.option(
-    "--runner", type=click.Choice(["local"]), default="local", expose_value=False, help="Where eb runs. [local]"
-)
+@click.option("--runner", type=click.Choice(["local", "slurm"]), default="local", help="Where eb runs. [local]")
+@click.option("--cores", type=click.IntRange(min=1), metavar="N", help="On Slurm: the cores of each job.")
+@click.option("--time-limit", callback=_limit, metavar="TIME", help="On Slurm: the limit of each job, as 90m or 12h.")
+@click.option("--sbatch-arg", multiple=True, metavar="ARG", help="On Slurm: one argument for sbatch. Repeat for more.")
+@click.option("--detach", is_flag=True, help="On Slurm: submit and return. `ebmend report collect` gets the report.")
 @click.option(
     "--report-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -80,6 +90,11 @@ def command(
     upload_test_report: bool,
     public_gist: bool,
     dry_run: bool,
+    runner: str,
+    cores: int | None,
+    time_limit: int | None,
+    sbatch_arg: Sequence[str],
+    detach: bool,
     report_dir: Path | None,
     stall_after: float,
     settings: Settings,
@@ -100,6 +115,14 @@ def command(
         raise click.UsageError("--public-gist needs --upload-test-report")
     if dry_run and not upload_test_report:
         raise click.UsageError("--dry-run needs --upload-test-report, and still builds; eb's own is `-- --dry-run`")
+    if runner == "slurm":
+        from ebmend.cli import build_slurm
+
+        resources = build_slurm.checked_resources(cores, time_limit, sbatch_arg)
+    elif cores or time_limit or sbatch_arg or detach:
+        raise click.UsageError("--cores, --time-limit, --sbatch-arg and --detach need --runner slurm")
+    if detach and dry_run:
+        raise click.UsageError("--dry-run cannot be detached; `ebmend report upload --dry-run` previews an upload")
     terminal.mask_with(Redactor(os.environ).text)
     if upload_test_report:
         from ebmend.cli import report_upload
@@ -114,16 +137,32 @@ def command(
         request = Request(pulls.to_build(recipes, facts), eb_options, stall_after, entries, pulls.easyblocks())
     else:
         request = Request(find_recipes(recipes, facts.site), eb_options, stall_after)
-    with terminal.progress() as progress:
-        report, folder = build_and_report(
+    if runner == "slurm":
+        finished = build_slurm.build_on_slurm(
             request,
             facts,
             settings,
-            command=["ebmend", *sys.argv[1:]],
+            resources,
             folder=report_dir,
-            progress=progress,
-            on_checked=_print_problems,
+            detach=detach,
+            upload_repo=repo if upload_test_report and not dry_run else None,
+            public_gist=public_gist,
+            output_format=output_format,
         )
+        if not finished:
+            return 0
+        report, folder = finished
+    else:
+        with terminal.progress() as progress:
+            report, folder = build_and_report(
+                request,
+                facts,
+                settings,
+                command=["ebmend", *sys.argv[1:]],
+                folder=report_dir,
+                progress=progress,
+                on_checked=_print_problems,
+            )
     if output_format == "json":
         terminal.print_json(report)
         terminal.say(f"report: {folder / 'report.md'}", error=True)

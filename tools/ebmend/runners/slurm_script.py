@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from ebmend.runners.model import Ending, Job, Status
 from ebmend.runners.records import Records, read_tail
 
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # What slurmstepd writes to the log. Once Slurm has forgotten a job, nothing else tells why it was stopped.
 _LAST_WORDS: tuple[tuple[str, Ending, str], ...] = (
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT", "time-limit", "it reached its time limit"),
@@ -18,17 +19,20 @@ _LAST_WORDS: tuple[tuple[str, Ending, str], ...] = (
 
 def batch_script(job: Job, inherited: Iterable[str]) -> str:
     """`inherited` names the variables that sbatch itself has, and would hand on."""
-    dropped = [word for name in inherited if not name.startswith("SLURM_") for word in ("-u", name)]
+    dropped = [f"unset {name}\n" for name in inherited if not name.startswith("SLURM_")]
     # A submitter that is itself in a job has SLURM_* variables, which would hide those of the new one.
-    own = [f"{name}={value}" for name, value in job.env.items() if not name.startswith("SLURM_")]
-    # The shell in between keeps env from taking a command with `=` in its name for a variable.
-    command = ["/usr/bin/env", *dropped, "--", *own, "/bin/sh", "-c", 'exec "$@"', "sh", *job.command]
+    own = {name: f"{name}={value}" for name, value in job.env.items() if not name.startswith("SLURM_")}
+    # Anybody on the node can read a program's arguments, so env gets only what a shell cannot export.
+    exports = [f"command export {shlex.quote(own.pop(name))}\n" for name in list(own) if _NAME.fullmatch(name)]
+    command = ["/usr/bin/env", "--", *own.values(), *job.command] if own else job.command
     return f"""#!/bin/sh
 records={shlex.quote(str(Records(job.folder).folder))}
 cd {shlex.quote(str(job.folder.absolute()))} || exit 125
 (set -C; printf '{{"id": "%s", "node": "%s"}}' "$SLURM_JOB_ID" "$SLURMD_NODENAME" >"$records/started.json") || exit 125
 trap : TERM
-{shlex.join(command)}
+(
+{"".join([*dropped, *exports])}exec {shlex.join(command)}
+)
 code=$?
 printf '{{"exit_code": %s}}' "$code" >"$records/exit.json"
 exit "$code"

@@ -61,7 +61,10 @@ def supervise(job: Job) -> None:
 
 
 def main() -> None:
-    fields = json.load(sys.stdin)  # cut short if the submitter was killed, and then nothing has happened
+    try:
+        fields = json.load(sys.stdin)
+    except ValueError:  # the submitter was killed, so the job is still to be submitted
+        return
     if os.fork() == 0:  # leaves the submitter no child to wait for
         supervise(Job(**fields | {"folder": Path(fields["folder"])}))
 

@@ -1,0 +1,29 @@
+"""What a job of `ebmend build --runner slurm` runs: `python -m ebmend.cli.build_job REPORT_DIR JOB`."""
+
+import os
+import sys
+from pathlib import Path
+
+from ebmend.cli import terminal
+from ebmend.cli.build import exit_code
+from ebmend.errors import EbmendError, describe
+from ebmend.report.job_work import work
+from ebmend.report.redact import Redactor
+
+
+def main(folder: str, name: str) -> int:
+    terminal.mask_with(Redactor(os.environ).text)
+    try:
+        with terminal.progress() as progress:
+            report = work(Path(folder), name, progress)
+    except EbmendError as error:
+        terminal.say(f"error: {error}", f"\nhint: {error.hint}" if error.hint else "", error=True)
+        return error.exit_code
+    except OSError as error:
+        terminal.say(f"error: {describe(error)}", error=True)
+        return EbmendError.exit_code
+    return exit_code(report) if report else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

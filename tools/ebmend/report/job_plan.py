@@ -1,0 +1,99 @@
+"""`jobs.json`: a build that is spread over jobs. It is written before the first of them is submitted."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from ebmend import fs
+from ebmend.errors import EbmendError
+
+FORMAT_VERSION = 1
+FILE_NAME = "jobs.json"
+
+
+def _object(**properties: object) -> dict[str, object]:
+    return {"type": "object", "required": list(properties), "properties": properties}
+
+
+_TEXT, _MAYBE, _FLAG = {"type": "string"}, {"type": ["string", "null"]}, {"type": "boolean"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_NAME = {"type": "string", "pattern": r"^\w[\w.+-]*$"}
+_FIELDS = {
+    **dict.fromkeys(("runner", "started", "command", "directory"), _TEXT),
+    **dict.fromkeys(("options", "easyblocks", "staged"), _TEXTS),
+    **dict.fromkeys(("prefix", "sourcepath", "robot_paths", "upload_repo"), _MAYBE),
+    **dict.fromkeys(("offline", "public_gist"), _FLAG),
+    "stall_after": {"type": "number"},
+    "host": {"type": "object"},
+    "pull_requests": {"type": "array", "items": _object(number={}, head_sha=_TEXT, base_sha=_TEXT, folder=_TEXT)},
+    "jobs": {"type": "array", "minItems": 1, "items": _object(name=_NAME, recipe=_TEXT, needs=_TEXTS)},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    name: str
+    recipe: str
+    needs: list[str]
+    """The names of the jobs whose recipes must have been built."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobPlan:
+    runner: str
+    started: str
+    command: str
+    directory: str
+    host: dict[str, Any]
+    """The submitter's. The report names it only if no job tells of its own."""
+    jobs: list[Planned]
+    options: list[str]
+    stall_after: float
+    pull_requests: list[dict[str, Any]]
+    easyblocks: list[str]
+    staged: list[str]
+    offline: bool
+    prefix: str | None
+    sourcepath: str | None
+    robot_paths: str | None
+    upload_repo: str | None
+    """Set if the report is to be uploaded."""
+    public_gist: bool
+
+
+def job_folder(folder: Path, name: str) -> Path:
+    return folder / "jobs" / name
+
+
+def save_plan(folder: Path, plan: JobPlan) -> None:
+    with fs.transaction() as changes:
+        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(plan)}, indent=1) + "\n"
+        changes.write(folder / FILE_NAME, text.encode(), mode=0o600)  # eb's options are in it unmasked
+
+
+def load_plan(folder: Path) -> JobPlan:
+    import jsonschema
+
+    file, hint = folder / FILE_NAME, "name the report folder of `ebmend build --runner slurm`"
+    if not file.exists():
+        raise EbmendError(f"{folder} has no {FILE_NAME}" if folder.exists() else f"{folder} does not exist", hint)
+    try:
+        found = json.loads(fs.read_bounded(file, 64 * fs.MIB, "list of jobs"))
+        version = found.get("format_version") if isinstance(found, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
+            raise EbmendError(message, "upgrade ebmend")
+        schema = _object(format_version={"const": FORMAT_VERSION}, **_FIELDS)
+        for error in jsonschema.Draft202012Validator(schema).iter_errors(found):
+            raise ValueError(f"at {error.json_path}, {error.message}")
+        if not datetime.fromisoformat(found["started"]).tzinfo:
+            raise ValueError("its start has no time zone")
+        jobs = [Planned(job["name"], job["recipe"], job["needs"]) for job in found["jobs"]]
+        for number, job in enumerate(jobs):
+            if not set(job.needs) <= {earlier.name for earlier in jobs[:number]}:
+                raise ValueError(f"{job.name} needs a job that does not come before it")
+    except (ValueError, RecursionError) as error:
+        raise EbmendError(f"{file} is not a list of jobs: {str(error)[:300]}", hint) from error
+    return JobPlan(jobs=jobs, **{name: found[name] for name in _FIELDS if name != "jobs"})

@@ -1,0 +1,62 @@
+"""What one job of a spread build does on its node."""
+
+import contextlib
+import fcntl
+import os
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from ebmend.builds.session import Request
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+from ebmend.report.building import build_and_report
+from ebmend.report.job_plan import JobPlan, Planned, job_folder, load_plan
+from ebmend.report.redact import Redactor
+from ebmend.report.saved import Report, load_report
+
+
+def report_of(folder: Path, name: str, redactor: Redactor) -> Report | None:
+    """None if the job left none that can be read."""
+    try:
+        return load_report(job_folder(folder, name) / "report", redactor)[1]
+    except EbmendError:
+        return None
+
+
+def unbuilt_needs(folder: Path, plan: JobPlan, job: Planned) -> list[Path]:
+    redactor = Redactor(os.environ)
+    reports = {other.recipe: report_of(folder, other.name, redactor) for other in plan.jobs if other.name in job.needs}
+    return [
+        Path(path) for path, report in reports.items() if not report or report["status"] in ("failed", "interrupted")
+    ]
+
+
+def work(folder: Path, name: str, progress: Progress) -> Report | None:
+    """Build the job's recipe into a report of its own. None if a recipe that it needs was not built."""
+    plan = load_plan(folder)
+    job = next((job for job in plan.jobs if job.name == name), None)
+    if not job:
+        raise EbmendError(f"{folder} has no job {name}", "give each build its own --report-dir")
+    if missing := unbuilt_needs(folder, plan, job):
+        progress.notice(f"skipped, since {missing[0].name} was not built")
+        return None
+    for path in (plan.directory, job.recipe):
+        if not os.path.exists(path):
+            raise EbmendError(f"{path} is not there on {os.uname().nodename}", "keep it on a shared file system")
+    os.chdir(plan.directory)
+    settings = Settings.load(
+        offline=plan.offline, prefix=plan.prefix, sourcepath=plan.sourcepath, robot_paths=plan.robot_paths
+    )
+    settings = replace(settings, staged=tuple(plan.staged))
+    easyblocks = [Path(path) for path in plan.easyblocks]
+    request = Request([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
+    with contextlib.ExitStack() as stack:
+        for pull in plan.pull_requests:  # the cache keeps a tree for as long as this lock is held
+            with contextlib.suppress(OSError):
+                fcntl.flock(stack.enter_context(open(f"{pull['folder']}.use", "rb")), fcntl.LOCK_SH)
+        own, facts = job_folder(folder, name) / "report", load_facts(settings)
+        command = shlex.split(plan.command)
+        return build_and_report(request, facts, settings, command=command, folder=own, progress=progress).report

@@ -1,0 +1,156 @@
+"""Submit a job for each recipe of a request, and follow the jobs."""
+
+import contextlib
+import os
+import re
+import shlex
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.builds.session import Request, Session
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts
+from ebmend.eb.program import without_tokens
+from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+from ebmend.recipe.search import robot_paths
+from ebmend.report.folder import ReportWriter
+from ebmend.report.host import describe_host
+from ebmend.report.job_plan import FILE_NAME, JobPlan, Planned, job_folder, load_plan, save_plan
+from ebmend.report.redact import Redactor
+from ebmend.runners.catalog import runner_named
+from ebmend.runners.model import Job, Status, Unavailable
+
+# Slurm sets these for the node and the devices that it gives a job.
+_OF_THE_NODE = ("HOSTNAME", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_LONGEST_PAUSE = 30
+
+
+class Resources(NamedTuple):
+    cores: int | None = None
+    seconds: int | None = None
+    options: Sequence[str] = ()
+    """For sbatch."""
+
+
+def spread(
+    request: Request,
+    facts: Facts,
+    settings: Settings,
+    progress: Progress,
+    *,
+    runner: str,
+    resources: Resources,
+    folder: Path,
+    command: Sequence[str],
+    worker: Sequence[str],
+    upload_repo: str | None = None,
+    public_gist: bool = False,
+) -> JobPlan:
+    """Each job runs `worker` with the folder and its own name. If one cannot be submitted, all are cancelled."""
+    session = Session(request, facts, settings, progress)
+    site, mark = session.facts.site, os.urandom(4).hex()
+    names = {
+        path: f"{re.sub(r'(?a)[^a-zA-Z0-9.+-]|^[.+-]', '_', path.stem)[:100]}-{mark}-{number}"
+        for number, path in enumerate(session.order, 1)
+    }
+    jobs: list[Planned] = []
+    for path, name in names.items():
+        earlier = {job.name for job in jobs}  # in a cycle, one needs a later one, which eb will report
+        needs = [names[other] for other in session.needs(path) if names[other] in earlier]
+        jobs.append(Planned(name, os.path.abspath(path), needs))
+    plan = JobPlan(
+        runner=runner,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=Redactor(os.environ).text(shlex.join(command)),
+        directory=os.getcwd(),
+        host=describe_host(site, session.modules.name),
+        jobs=jobs,
+        options=list(request.options),
+        stall_after=request.stall_after,
+        pull_requests=list(request.pull_requests),
+        easyblocks=[str(path) for path in request.easyblocks],
+        staged=list(settings.staged),
+        offline=settings.offline,
+        prefix=settings.prefix,
+        sourcepath=settings.sourcepath,
+        robot_paths=":".join(robot_paths([Path(job.recipe) for job in jobs], site, settings)) or None,
+        upload_repo=upload_repo,
+        public_gist=public_gist,
+    )
+    _check_unused(folder)
+    ReportWriter(folder, plan.host, command).close()  # sets an earlier report aside
+    save_plan(folder, plan)
+    in_turn = site.resolves_dependencies and len(jobs) > 1
+    if in_turn:
+        progress.notice("with --robot the jobs run one after another, since two might install the same dependency")
+    try:
+        _submit(folder, plan, resources, worker, in_turn, progress)
+    except BaseException:
+        try:
+            cancel_all(folder, plan)
+        except EbmendError:
+            if any(folder.glob(f"jobs/*-{mark}-*/.runner/submitted.json")):
+                progress.warning(f"jobs may be left; `ebmend report collect --cancel {folder}` ends them")
+        raise
+    return plan
+
+
+def _check_unused(folder: Path) -> None:
+    if (folder / FILE_NAME).exists() and unfinished(look(folder, load_plan(folder))):
+        hint = f"choose another --report-dir, or end them with `ebmend report collect --cancel {folder}`"
+        raise EbmendError(f"jobs of an earlier build are still writing to {folder}", hint)
+
+
+def _submit(
+    folder: Path, plan: JobPlan, resources: Resources, worker: Sequence[str], in_turn: bool, progress: Progress
+) -> None:
+    runner, ids = runner_named(plan.runner), dict[str, str]()
+    env = {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
+    if resources.cores:  # where Slurm does not confine a job, eb would take all of the node's
+        env["EASYBUILD_PARALLEL"] = str(resources.cores)
+    for job in plan.jobs:
+        after = list(ids.values())[-1:] if in_turn else [ids[name] for name in job.needs]
+        command = [*worker, str(folder), job.name]
+        ids[job.name] = runner.submit(Job(job.name, command, job_folder(folder, job.name), env, *resources, after))
+        progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")
+
+
+def look(folder: Path, plan: JobPlan) -> list[Status]:
+    runner = runner_named(plan.runner)
+    return [runner.status(job.name, job_folder(folder, job.name)) for job in plan.jobs]
+
+
+def unfinished(statuses: Sequence[Status]) -> str:
+    """Such as `1 running, 2 queued`. Empty if all have ended."""
+    states = [status.state for status in statuses]
+    return ", ".join(f"{states.count(state)} {state}" for state in ("running", "queued") if state in states)
+
+
+def cancel_all(folder: Path, plan: JobPlan) -> None:
+    runner = runner_named(plan.runner)
+    for job in reversed(plan.jobs):  # or the end of one would start the next
+        runner.cancel(job.name, job_folder(folder, job.name))
+
+
+def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[Status]:
+    """Until all have ended, and through any time that the runner cannot answer."""
+    started, said = time.monotonic(), ""
+    with contextlib.ExitStack() as stack:
+        stack.callback(progress.status, None)
+        while True:
+            try:
+                statuses = look(folder, plan)
+                if not (now := unfinished(statuses)):
+                    return statuses
+                progress.status(f"jobs: {now}")
+                if now != said:
+                    progress.step(f"jobs: {now}")
+            except Unavailable as error:
+                if (now := str(error)) != said:
+                    progress.warning(f"{error}; still waiting")
+            said = now
+            time.sleep(min(1 + (time.monotonic() - started) / 20, _LONGEST_PAUSE))
