@@ -218,6 +218,26 @@ def test_lint_answers_at_once(site, pull, ebmend):
     assert "refused a request of reviewer" in (site.folder / "state/bot.log").read_text()
 
 
+def test_patch_that_the_target_may_have_does_not_stop_the_job(site, pull, ebmend):
+    site.configure(robot_paths=["site-patches"])
+    pull.push({RECIPE: SOUND + "patches = ['absent.patch']\n"})
+    pull.add_comment("reviewer", ASK)
+    assert ebmend("bot", "run", "--config", site.config, "--once").code == 0
+    site.settle()
+    assert (replies_on(pull), len(site.starts)) == ([], 1)
+
+
+def test_waiting_request_of_a_user_who_was_removed_is_refused(site, pull):
+    site.configure(max_jobs=1)
+    for login in ("second", "reviewer"):
+        pull.add_comment(login, ASK)
+    with site.holding():
+        assert [request.state for request in site.round()] == ["running", "waiting"]
+        site.config.write_text(re.sub(r"reviewer = \d+, ", "", site.config.read_text()))
+    assert [request.outcome for request in site.settle()] == ["failed", "refused"]
+    assert len(site.starts) == 1
+
+
 def test_dry_run_changes_nothing(site, pull, ebmend):
     pull.add_comment("reviewer", ASK)
     done = ebmend("bot", "run", "--config", site.config, "--dry-run")

@@ -103,6 +103,8 @@ class Intake:
         pull = self._pull(comment.pull)
         _check_head(pull, comment, build.commit)
         linted = self._linted(pull)
+        if target.robot_paths or target.sourcepath:
+            linted = linted.with_patches_elsewhere()
         if linted.fatal and not admitted.recipes:
             raise Refusal(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{fenced(_some(linted.fatal))}")
         name = f"ebmend-{pull.number}-{comment.id}-{number}-{self._bot}"

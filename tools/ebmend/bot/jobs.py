@@ -57,6 +57,8 @@ class Jobs:
             self._fail(request, "cancelled", f"it was cancelled by {code(request.cancelled_by)} before it started")
         elif request.target not in self._configuration.targets:
             self._fail(request, "refused", "its target was taken out of the bot's configuration")
+        elif request.user_id not in self._configuration.allowed_users.values():
+            self._fail(request, "refused", f"{code(request.login)} is no longer an allowed user")
         elif request.state == "submitting" or self._has_room(request):
             request = replace(request, state="submitting")
             self._state.save(request)

@@ -19,6 +19,11 @@ class Linted(NamedTuple):
     others: tuple[str, ...] = ()
     """Errors on which eb has the last word."""
 
+    def with_patches_elsewhere(self) -> "Linted":
+        """For a target that looks for patches in folders that lint did not see."""
+        missing = tuple(line for line in self.fatal if line.endswith("[missing-patch]"))
+        return Linted(tuple(line for line in self.fatal if line not in missing), (*missing, *self.others))
+
 
 def lint_pull(pull: PullRequest) -> Linted:
     """In a process of its own, which runs none of the pull request's code. Raises if lint itself cannot run."""
