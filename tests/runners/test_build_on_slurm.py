@@ -82,7 +82,8 @@ def test_job_that_is_cancelled_by_hand_is_a_failed_build(slurm, shop):
 
 def test_ctrl_c_cancels_the_jobs(slurm, shop):
     args = arguments(shop, shop.recipe("held"), "--sbatch-arg=--hold")
-    command = slurm.command(slurm.python, "-P", "-m", "ebmend", *args)
+    # Tests that run in the background would hand on an ignored SIGINT.
+    command = slurm.command("env", "--default-signal=INT", slurm.python, "-P", "-m", "ebmend", *args)
     with subprocess.Popen(command, cwd=slurm.give(shop.root), stderr=subprocess.PIPE, text=True) as process:
         assert any("jobs: 1 queued" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,5 +57,5 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
             with contextlib.suppress(OSError):
                 fcntl.flock(stack.enter_context(open(f"{pull['folder']}.use", "rb")), fcntl.LOCK_SH)
         own, facts = job_folder(folder, name) / "report", load_facts(settings)
-        command = shlex.split(plan.command)
+        command = ["ebmend", "build", job.recipe, "--", *plan.options]
         return build_and_report(request, facts, settings, command=command, folder=own, progress=progress).report
