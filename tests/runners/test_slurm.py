@@ -132,6 +132,9 @@ def test_node_failure_and_a_controller_that_is_down(slurm_python):
         until(job.log)
         assert not cluster.run("scontrol", "update", "NodeName=node1", "State=DOWN", "Reason=test").returncode
         assert job.ended().ending == "node-failure"
+        # A step that outlives its controller would stay behind, trying to report.
+        cluster.run("scontrol", "update", "NodeName=node1", "State=RESUME")
+        until(lambda: not any(path.is_socket() for path in (cluster.top / "spool").iterdir()))
         other.call("submit")
         cluster.sandbox("stop")
         with open(cluster.top / "slurm.conf", "a") as conf:
