@@ -66,10 +66,10 @@ class GitHub:
     _remembered: dict[str, Reply] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def connect(cls, *, progress: Progress = SILENT, github_user: str | None = None) -> "GitHub":
-        """The API that the environment names. Nothing is sent yet. `github_user` is EasyBuild's setting."""
+    def connect(cls, *, progress: Progress = SILENT) -> "GitHub":
+        """The API that the environment names. Nothing is sent yet."""
         url = api_url()
-        return cls(url, find_token(url, github_user), progress)
+        return cls(url, find_token(url), progress)
 
     @functools.cached_property
     def _identity(self) -> Reply:
@@ -116,6 +116,10 @@ class GitHub:
             yield from reply.data
             following = re.search(r'<([^>]+)>;\s*rel="next"', reply.headers.get("link", ""))
             url = urljoin(url, following[1]) if following else ""
+
+    def remember(self, path: str, etag: str, data: Any) -> None:
+        """Make the next GET conditional on an ETag from an earlier process. If it still holds, the answer is `data`."""
+        self._remembered[self.url + path] = Reply(data, {"etag": etag})
 
     def patch(self, path: str, body: Json) -> Json:
         return self._object("PATCH", path, body)
