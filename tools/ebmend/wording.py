@@ -17,3 +17,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -8,7 +8,8 @@ from ebmend.bot.configuration import load_configuration
 from ebmend.bot.overview import overview
 from ebmend.bot.state import open_state
 from ebmend.cli import options, terminal
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
+from ebmend.wording import counted
 
 _MOST_FINISHED = 20
 

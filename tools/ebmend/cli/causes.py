@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ebmend.cli.terminal import counted, indented, say
+from ebmend.cli.terminal import indented, say
+from ebmend.wording import counted
 
 _MOST_CAUSES = 10
 _MOST_TESTS = 5

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ebmend import parallel
 from ebmend.cli import targets, terminal, verdicts
 from ebmend.cli.findings import PRINTERS
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
@@ -17,6 +17,7 @@ from ebmend.lint.selection import Selection
 from ebmend.progress import Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.series.check import Scope
+from ebmend.wording import counted
 
 if TYPE_CHECKING:
     from ebmend.cli.pulls import Pulls

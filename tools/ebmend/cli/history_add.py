@@ -15,6 +15,7 @@ from ebmend.history.database import history_file
 from ebmend.history.model import FACTS, NUMBERS, Facts, moment
 from ebmend.report.recording import Added, Labels, add_report, add_results, is_report
 from ebmend.report.redact import Redactor
+from ebmend.wording import counted
 
 
 def _facts(ctx: click.Context, parameter: click.Parameter, pairs: Sequence[str]) -> Facts:
@@ -88,7 +89,7 @@ def command(
                 runs.append(run.to_json() | {"added": is_new})
                 if output_format == "text":
                     verb = ("added  ", "good") if is_new else ("known  ", "dim")
-                    tests = terminal.counted(int(run.totals["tests"]), "test")
+                    tests = counted(int(run.totals["tests"]), "test")
                     terminal.say(verb, f"{run.recipe} on {run.host}, {run.started}: {run.status}, {tests}")
         except (EbmendError, OSError) as error:
             message, hint = (describe(error), None) if isinstance(error, OSError) else (error.message, error.hint)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import click
 
 from ebmend.cli import history, options, terminal
-from ebmend.cli.terminal import counted, indented, say
+from ebmend.cli.terminal import indented, say
 from ebmend.history.flaky import STREAK, Count, Suspect, Verdicts, find_flaky
+from ebmend.wording import counted
 
 _TRACE_LINES = 8
 

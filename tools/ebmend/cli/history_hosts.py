@@ -3,8 +3,9 @@
 import click
 
 from ebmend.cli import history, options, terminal
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
 from ebmend.history.hosts import Matrix, Row, against_hosts
+from ebmend.wording import counted
 
 _CELLS = {"fails": ("FAIL", "bad"), "passes": ("pass", "good"), "varies": ("both", "warn"), "not-run": ("-", "dim")}
 _MOST_TESTS = 5

@@ -8,7 +8,7 @@ import click
 
 from ebmend.cli import options, targets, terminal, verdicts
 from ebmend.cli.findings import PRINTERS
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.lint.finding import Finding
@@ -16,6 +16,7 @@ from ebmend.lint.fix import Fixer
 from ebmend.lint.rules import RULES
 from ebmend.lint.run import Linter, Targets, find_targets
 from ebmend.lint.selection import Selection
+from ebmend.wording import counted
 
 
 @click.command("lint")

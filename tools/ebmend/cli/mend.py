@@ -12,7 +12,7 @@ from ebmend.builds.session import Request
 from ebmend.cli import causes, options, terminal
 from ebmend.cli.build import WithEbOptions, exit_code
 from ebmend.cli.reports import print_report
-from ebmend.cli.terminal import counted, indented, say
+from ebmend.cli.terminal import indented, say
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, load_facts
 from ebmend.errors import EbmendError
@@ -30,7 +30,7 @@ from ebmend.series.changes import Changes
 from ebmend.series.membership import Membership
 from ebmend.triage.compare import compare
 from ebmend.triage.run import triage_build
-from ebmend.wording import did_you_mean
+from ebmend.wording import counted, did_you_mean
 
 
 @click.command("mend", cls=WithEbOptions)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ebmend.cli import terminal
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
 from ebmend.config import Settings
 from ebmend.lint.selection import Selection
+from ebmend.wording import counted
 
 if TYPE_CHECKING:
     from ebmend.pulls.proposing import Outcome, Proposer

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from ebmend.cli import terminal, verdicts
-from ebmend.cli.terminal import counted, say
+from ebmend.cli.terminal import say
 from ebmend.series.editing.export import Fate
 from ebmend.series.editing.replay import Replayed
+from ebmend.wording import counted
 
 folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 source = click.option(

@@ -64,10 +64,6 @@ def indented(text: str, width: int) -> str:
     return " " * width + text.replace("\n", "\n" + " " * width)
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def print_json(document: object) -> None:
     sys.stdout.write(json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n")
 

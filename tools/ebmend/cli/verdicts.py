@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ebmend.cli.terminal import Piece, counted, indented, say
+from ebmend.cli.terminal import Piece, indented, say
 from ebmend.lint.finding import Finding
 from ebmend.patch.model import Notice
 from ebmend.patch.result import HunkResult
 from ebmend.series.result import PatchResult
+from ebmend.wording import counted
 
 _STYLE = {"clean": "good", "offset": "good", "copied": "good", "fuzz": "warn", "unchecked": "warn"}
 _MOST_SHOWN = 3

@@ -10,7 +10,7 @@ from ebmend.github.client import GitHub, GitHubError, Json
 from ebmend.history.flaky import Count, Suspect, Verdicts
 from ebmend.pulls.fitting import clipped, fitting
 from ebmend.report.markdown import code, fenced, table
-from ebmend.report.words import counted
+from ebmend.wording import counted
 
 Action = Literal["open", "update", "reopen", "close", "none"]
 

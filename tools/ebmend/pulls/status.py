@@ -10,7 +10,8 @@ from ebmend.history.separate import Separator, separators
 from ebmend.pulls.fitting import clipped, fitting
 from ebmend.pulls.reports import Posted
 from ebmend.report.markdown import code, table
-from ebmend.report.words import STATUS, counted
+from ebmend.report.words import STATUS
+from ebmend.wording import counted
 
 _LABELS = {
     "failed": "failed",

@@ -6,8 +6,8 @@ from pathlib import PurePath
 from ebmend.lint.check import Checked
 from ebmend.pulls.fitting import clipped, fitting
 from ebmend.report.markdown import code, folded, table
-from ebmend.report.words import counted
 from ebmend.series.result import PatchResult
+from ebmend.wording import counted
 
 _FINE = ("clean", "offset", "copied")
 _OUTCOMES = {0: "all is in order", 1: "there are problems", 2: "not everything could be checked"}

@@ -17,6 +17,7 @@ from ebmend.report import words
 from ebmend.report.analysis import Entry
 from ebmend.report.markdown import code, fenced, folded
 from ebmend.report.saved import Report
+from ebmend.wording import counted
 
 Pull = dict[str, Any]
 """One of a report's `pull_requests`."""
@@ -121,9 +122,7 @@ def _known_lines(report: Report, login: str, gist_url: str) -> str:
 
 def _as_eb_tells_time(seconds: float) -> str:
     hours, rest = divmod(int(seconds), 3600)
-    parts = [
-        words.counted(*part).replace(",", "") for part in ((hours, "hour"), (rest // 60, "min"), (rest % 60, "sec"))
-    ]
+    parts = [counted(*part).replace(",", "") for part in ((hours, "hour"), (rest // 60, "min"), (rest % 60, "sec"))]
     return " ".join(parts[0 if hours else 1 if rest >= 60 else 2 :])
 
 
@@ -167,7 +166,7 @@ def _details(report: Report, room: _Room) -> Iterator[str]:
         yield from _causes(build, room)
         yield from _tests(build, room)
     if rest := told[room.builds :]:
-        yield f"The full report has {words.counted(len(rest), 'more build')}."
+        yield f"The full report has {counted(len(rest), 'more build')}."
     if quiet := [build["recipe"] for build in builds if not _has_news(build)]:
         yield _listing("Built", quiet, room)
     for status, label in (("skipped", "Skipped"), ("nothing-built", "Not built, so not tested")):
@@ -183,7 +182,7 @@ def _causes(build: Entry, room: _Room) -> Iterator[str]:
     causes = build["causes"]
     for cause in causes[: room.causes]:
         notes = [words.word(cause["kind"]), *["new"] * words.is_new(cause, build)]
-        notes += [words.counted(len(cause["tests"]), "test")] if cause["tests"] else []
+        notes += [counted(len(cause["tests"]), "test")] if cause["tests"] else []
         yield f"Cause: {_code(cause['headline'])} ({', '.join(notes)})"
         if room.excerpt_lines and (lines := cause.get("excerpt", "").splitlines()):
             if len(lines) > room.excerpt_lines:  # a compiler's error is at the start, and a traceback's at the end
@@ -191,7 +190,7 @@ def _causes(build: Entry, room: _Room) -> Iterator[str]:
                 lines = [*lines[:half], "...", *lines[-half:]]
             yield folded("Excerpt", fenced("\n".join(map(_short, lines))))
     if rest := causes[room.causes :]:
-        yield f"The full report has {words.counted(len(rest), 'more cause')}."
+        yield f"The full report has {counted(len(rest), 'more cause')}."
     if not causes and build["error"]:
         yield f"eb's error: {_code(build['error'])}"
 

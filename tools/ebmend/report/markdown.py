@@ -6,6 +6,7 @@ from typing import Any
 
 from ebmend.builds.result import duration
 from ebmend.report import words
+from ebmend.wording import counted
 
 _MOST_CAUSES = 10
 _MOST_TESTS = 20
@@ -83,7 +84,7 @@ def _cause_blocks(build: dict[str, Any]) -> Iterator[str]:
         if cause.get("rerun"):
             yield f"Rerun: {code(cause['rerun'])}"
     if len(causes) > _MOST_CAUSES:
-        yield f"report.json has {words.counted(len(causes) - _MOST_CAUSES, 'more cause')}."
+        yield f"report.json has {counted(len(causes) - _MOST_CAUSES, 'more cause')}."
 
 
 def _test_blocks(build: dict[str, Any]) -> Iterator[str]:

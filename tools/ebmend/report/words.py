@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ebmend.builds.result import duration
+from ebmend.wording import counted
 
 STATUS = {
     "success": "SUCCESS",
@@ -27,10 +28,6 @@ _CHANGES = {
     "added": "added",
     "removed": "removed",
 }
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def word(text: str) -> str:
