@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -66,9 +67,20 @@ class Run:
 
 @pytest.fixture
 def ebmend(tmp_path):
-    """Run the real command in the test's folder. `env` adds variables."""
+    """Run the real command in the test's folder. `env` adds variables.
 
-    def run(*args, env=None, cwd=None, input=""):
+    `capped` holds each process to 1 GiB and a minute of CPU, which only runaway work reaches. `largest_file` makes a
+    write past that many bytes fail, as on a full disk.
+    """
+
+    def run(*args, env=None, cwd=None, input="", capped=False, largest_file=None):
+        def set_limits():
+            if capped:
+                resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+                resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+            if largest_file is not None:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
         done = subprocess.run(
             [sys.executable, "-P", "-m", "ebmend", *map(str, args)],
             cwd=cwd or tmp_path,
@@ -78,7 +90,9 @@ def ebmend(tmp_path):
             encoding="utf-8",
             errors="replace",
             timeout=300,
+            preexec_fn=set_limits if capped or largest_file is not None else None,
         )
+        assert not capped or (done.returncode >= 0 and "error: out of memory" not in done.stderr), "past the cap"
         assert "Traceback (most recent call last)" not in done.stderr or "ebmend/" not in done.stderr, done.stderr
         return Run(done.returncode, done.stdout, done.stderr)
 
