@@ -34,6 +34,16 @@ class LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"ebmend.cli.{self.verbs[cmd_name][0]}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.verbs and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from ebmend.wording import did_you_mean
+
+            hint = did_you_mean(args[0], self.verbs) or f"see `{ctx.command_path} --help`"
+            raise EbmendError(f"`{ctx.command_path}` has no command {args[0]}", hint)
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in self.verbs.items()])
@@ -53,7 +63,8 @@ _VERBS = {
     "history": ("history", "Keep results, and find what is flaky or depends on the host."),
     "mend": ("mend", "Go from a report's failed tests to patches, and build again."),
     "bot": ("bot", "Build pull requests when a reviewer asks for it in a comment."),
-    "schema": ("schema", "Print the JSON Schema of recipes or of reports."),
+    "doctor": ("doctor", "Say what was found on this machine, and how to get what was not."),
+    "schema": ("schema", "Print the JSON Schema of recipes, reports or the bot's configuration."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),
 }
 
@@ -66,6 +77,12 @@ def ebmend() -> None:
     """A recipe and patch manager for EasyBuild.
 
     Exit codes: 0 all is well, 1 what was examined has a problem, 2 the job could not be done, 130 interrupted.
+
+    \b
+    Examples:
+      ebmend doctor
+      ebmend check PyTorch-2.6.0-foss-2024a.eb
+      ebmend build --help
     """
 
 
@@ -80,14 +97,25 @@ def _fail(message: str, hint: str | None, code: int = 2) -> int:
     return code
 
 
+def _in_our_words(error: click.ClickException) -> tuple[str, str]:
+    """A usage error as a message and a hint, like any other error."""
+    message, _, guess = error.format_message().replace(" (Did you mean", " Did you mean").partition(" Did you mean")
+    command = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "ebmend"
+    hint = f"did you mean{guess.rstrip(')')}" if guess else f"see `{command} --help`"
+    first = message[:1].lower() if message[1:2].islower() else message[:1]
+    return first + message[1:].removesuffix("."), hint
+
+
 def _run() -> int:
     try:
         code = ebmend.main(prog_name="ebmend", standalone_mode=False)
         sys.stdout.flush()
         return code if isinstance(code, int) else 0
-    except click.ClickException as error:
+    except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
+    except click.ClickException as error:
+        return _fail(*_in_our_words(error))
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted", None, INTERRUPTED)
     except EbmendError as error:

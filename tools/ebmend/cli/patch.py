@@ -17,4 +17,9 @@ _VERBS = {
 
 @click.group("patch", cls=LazyGroup, verbs=_VERBS)
 def command() -> None:
-    """Work with patches."""
+    """Work with patches.
+
+    \b
+    Example:
+      ebmend patch add PyTorch-2.6.0_fix-test.patch PyTorch-2.6.0-foss-2024a.eb
+    """
