@@ -1,5 +1,9 @@
+import contextlib
 import errno
+import multiprocessing
 import os
+import signal
+import time
 
 import pytest
 
@@ -18,6 +22,15 @@ def change_everything(root):
         changes.write(root / "new/deep/c", b"C", 0o755)
         changes.link(root / "link", "b")
         changes.write(root / "b", b"changed")
+
+
+def in_processes(*works):
+    processes = [multiprocessing.get_context("fork").Process(target=work) for work in works]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    return [process.exitcode for process in processes]
 
 
 def refuse(*arguments, **options):
@@ -53,6 +66,46 @@ def test_transaction_that_stops_at_any_step_is_undone(step, fault, hard_links, t
         change_everything(tmp_path)
     assert read_folder(tmp_path) == before
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+@pytest.mark.parametrize("step", range(4))
+def test_kill_at_any_step_leaves_whole_files_and_a_later_write_sweeps_up(step, hard_links, tmp_path, monkeypatch):
+    old, new = read_folder(write_folder(tmp_path / "killed", FILES)), write_folder(tmp_path / "new", FILES)
+    change_everything(new)
+
+    def die():
+        calls, replace = iter(range(99)), os.replace
+        os.replace = lambda *paths: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == step else replace(*paths)
+        os.link = os.link if hard_links else refuse
+        change_everything(tmp_path / "killed")
+
+    assert in_processes(die) == [-signal.SIGKILL]
+    left = {name: entry for name, entry in read_folder(tmp_path / "killed").items() if not name.endswith(".part")}
+    assert all(entry in (old.get(name), read_folder(new).get(name)) for name, entry in left.items())
+    assert left.keys() >= old.keys(), "a file was lost"
+    assert left == old or "new/deep/c" in left, "a file changed before the new one was there"
+
+    tomorrow = time.time() + 25 * 3600
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    change_everything(tmp_path / "killed")
+    assert read_folder(tmp_path / "killed") == read_folder(new)
+
+
+def test_writers_at_once_lose_no_change(tmp_path):
+    path = write_folder(tmp_path, {"count": ""}) / "count"
+
+    def add():
+        left = 40
+        while left:
+            with contextlib.suppress(EbmendError):
+                with fs.transaction() as changes:
+                    changes.expect(path, data := path.read_bytes())
+                    changes.write(path, data + b"x")
+                left -= 1
+
+    assert in_processes(add, add, add) == [0, 0, 0]
+    assert len(path.read_bytes()) == 120
 
 
 def test_full_disk_changes_nothing(tmp_path, monkeypatch):

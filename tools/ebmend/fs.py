@@ -2,9 +2,12 @@
 
 import contextlib
 import errno
+import fcntl
 import hashlib
 import os
+import re
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +15,9 @@ from typing import BinaryIO
 from ebmend.errors import EbmendError
 
 MIB = 1 << 20
+_PARTIAL = re.compile(r"\..*\.[0-9a-f]{12}\.part", re.DOTALL)
+_ABANDONED_AFTER = 24 * 3600
+_MOST_LOCKS = 256  # each is an open file
 
 
 def read_bounded(path: Path, limit: int, what: str) -> bytes:
@@ -93,12 +99,18 @@ class Transaction:
     """Changes to several files that all happen, or none does.
 
     New content is first written beside its target, where a full disk does no harm. The renames that follow are
-    undone if one of them fails.
+    undone if one of them fails. A kill between them cannot be undone, so new files come first and removals last: no
+    recipe is left naming a patch that is not there.
     """
 
     def __init__(self) -> None:
-        self._steps: list[tuple[Path, Path | None]] = []
+        self._steps: dict[Path, Path | None] = {}
         self._new_folders: list[Path] = []
+        self._expected: dict[Path, bytes | None] = {}
+
+    def expect(self, path: Path, data: bytes | None) -> None:
+        """Make no change unless the file is still as it was read. None stands for an absent one."""
+        self._expected[path] = data
 
     def write(self, path: Path, data: bytes, mode: int | None = None) -> None:
         partial = self._stage(path)
@@ -115,20 +127,33 @@ class Transaction:
         os.symlink(target, self._stage(path))
 
     def remove(self, path: Path) -> None:
-        self._steps.append((path, None))
+        _unlink_all([self._steps.get(path)])
+        self._steps[path] = None
 
     def _stage(self, path: Path) -> Path:
         for folder in reversed([parent for parent in path.parents if not os.path.lexists(parent)]):
             folder.mkdir()
             self._new_folders.append(folder)
-        partial = partial_name(path)
-        self._steps.append((path, partial))
+        self.remove(path)
+        self._steps[path] = partial = partial_name(path)
         return partial
 
     def commit(self) -> None:
+        folders = {path.parent for path in self._steps}
+        with _locked(folders):
+            for path, data in self._expected.items():
+                if (path.read_bytes() if path.exists() else None) != data:
+                    raise EbmendError(f"{path} changed while ebmend was editing it", "nothing was written; try again")
+            self._rename_all()
+        self._steps, self._new_folders = {}, []
+        for folder in folders:
+            _sweep(folder)
+
+    def _rename_all(self) -> None:
+        steps = sorted(self._steps.items(), key=lambda step: (step[1] is None, os.path.lexists(step[0])))
         done: list[tuple[Path, Path | None]] = []
         try:
-            for path, partial in self._steps:
+            for path, partial in steps:
                 done.append((path, _keep_aside(path)))
                 if partial:
                     os.replace(partial, path)
@@ -143,13 +168,32 @@ class Transaction:
             raise
         finally:
             _unlink_all(old for _, old in done)
-        self._steps, self._new_folders = [], []
 
     def discard(self) -> None:
-        _unlink_all(partial for _, partial in self._steps)
+        _unlink_all(self._steps.values())
         for folder in reversed(self._new_folders):
             with contextlib.suppress(OSError):
                 folder.rmdir()
+
+
+@contextlib.contextmanager
+def _locked(folders: Iterable[Path]) -> Iterator[None]:
+    """Folders are locked themselves, so that a repository gets no lock file. Not every file system can do that."""
+    with contextlib.ExitStack() as stack:
+        for folder in sorted({os.path.realpath(folder) for folder in folders})[:_MOST_LOCKS]:
+            with contextlib.suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _sweep(folder: Path) -> None:
+    """Delete the hidden files that a killed process left long ago."""
+    with contextlib.suppress(OSError):
+        for name in filter(_PARTIAL.fullmatch, os.listdir(folder)):
+            if time.time() - os.lstat(folder / name).st_ctime > _ABANDONED_AFTER:
+                _unlink_all([folder / name])
 
 
 def _keep_aside(path: Path) -> Path | None:
@@ -162,7 +206,13 @@ def _keep_aside(path: Path) -> Path | None:
     try:
         os.link(path, old, follow_symlinks=False)
     except OSError:  # a file system without hard links
-        os.rename(path, old)
+        import shutil
+
+        try:
+            shutil.copy2(path, old, follow_symlinks=False)
+        except BaseException:
+            _unlink_all([old])
+            raise
     return old
 
 

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from ebmend import fs
-from ebmend.errors import EbmendError
 from ebmend.patch.parse import MOST_BYTES
 from ebmend.patch.write import diff_file
 from ebmend.recipe.users import as_typed
@@ -51,8 +50,7 @@ class Changes:
             for path, (old, new) in self._files.items():
                 if old == new:
                     continue
-                if _on_disk(path) != old:
-                    raise EbmendError(f"{path} changed while ebmend was editing it", "nothing was written; try again")
+                transaction.expect(path, old)
                 if new is None:
                     transaction.remove(path)
                 else:
