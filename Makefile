@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEMO := .demo
+BENCH := .bench
 RECIPE := easyconfigs/e/expecttest/expecttest-0.3.0.eb
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint bench clean
 
 # eb refuses root unless told otherwise. The demo installs nowhere but in its own scratch folder.
 demo: export EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES := 1
@@ -27,8 +28,14 @@ lint: $(VENV)/.lint-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# PYTORCH names a tar.gz of PyTorch 2.6.0's sources. Without it, `check` is left out.
+bench: $(BENCH)/.ready
+	$(BIN)/python -m compileall -q tools
+	$(BIN)/python benchmarks/speed.py --recipes $(BENCH)/easybuild/easyconfigs --pytorch '$(PYTORCH)' $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/growth.py)
+
 clean:
-	rm -rf $(VENV) $(DEMO) build dist tools/*.egg-info
+	rm -rf $(VENV) $(DEMO) $(BENCH) build dist tools/*.egg-info
 
 $(VENV)/.ready: setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "ebmend needs Python 3.11 or newer: make PYTHON=python3.11")'
@@ -39,4 +46,10 @@ $(VENV)/.ready: setup.cfg pyproject.toml
 
 $(VENV)/.lint-ready: $(VENV)/.ready
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# The recipes stay out of the environment, where eb would put them on every robot path.
+$(BENCH)/.ready: $(VENV)/.ready
+	$(BIN)/python -m pip install --quiet pycodestyle
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(BENCH) easybuild-easyconfigs==5.4.1
 	@touch $@

@@ -1,96 +1,161 @@
-"""Time a command and a peer that does the least such a job needs, by turns, and print their ratio.
-
-speed.py check RECIPE ARCHIVE    against tar and GNU patch
-speed.py lint FOLDER             against EasyBuild's parser, which only reads the recipes
-speed.py triage PATH             against a bare parse of a folder of JUnit files, or one regex on each line of a log
-"""
+"""Time each job and its peer by turns, and print their ratios as a table. `make bench` runs this."""
 
 import argparse
 import json
-import os
-import re
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
-from xml.etree import ElementTree
 
-PARSE = """
+import made_up
+from ebmend.config import Settings
+from ebmend.eb.facts import load_facts
+from ebmend.eb.modules import find_modules_tool
+from ebmend.progress import SILENT
+from timing import BIN, Ebmend, timed
+
+PYTORCH = "p/PyTorch/PyTorch-2.6.0-foss-2024a.eb"
+TAR_AND_PATCH = 'tar xf "$1" --strip-components=1 && shift && for p; do patch -s -p1 -i "$p" || exit; done'
+PARSE_RECIPES = """
 import pathlib, sys
 from easybuild.framework.easyconfig.parser import EasyConfigParser
 for path in pathlib.Path(sys.argv[1]).glob("*/*/*.eb"):
     EasyConfigParser(str(path)).get_config_dict(validate=False)
 """
+PARSE_RESULTS = """
+import pathlib, sys
+from easybuild.easyblocks.pytorch import find_failed_test_names, get_test_results, parse_test_log
+path = pathlib.Path(sys.argv[1])
+if path.is_dir():
+    print(sum(suite.num_tests for suite in get_test_results(path).values()))
+else:
+    find_failed_test_names(text := path.read_text())
+    print(parse_test_log(text).test_cnt)
+"""
 
 
-class Ebmend:
-    def __init__(self, cache, *words):
-        self.cache, self.words, self.peak = cache, words, 0
-
-    def __call__(self, *words):
-        command = [sys.executable, "-m", "ebmend", *(words or self.words), "--format", "json"]
-        env = os.environ | {"EBMEND_CACHE_DIR": self.cache, "EBMEND_OFFLINE": "1"}
-        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
-            output = process.stdout.read()
-            self.peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-        return json.loads(output)
+def eb(scratch, *words, codes=(0,)):
+    settings = Settings.load()
+    tool = find_modules_tool(load_facts(settings).site, settings, SILENT)
+    hooks = Path(__file__).with_name("no_downloads.py")
+    own = (f"--prefix={scratch}/eb", f"--hooks={hooks}", "--allow-use-as-root-and-accept-consequences")
+    env = {**tool.env, "EB_PYTHON": sys.executable, "TMPDIR": scratch}
+    return timed(BIN / "eb", *words, *own, env=env, codes=codes)
 
 
-def check(scratch, recipe, archive):
-    ebmend = Ebmend(scratch, "check", recipe, "--source", archive)
-    # EasyBuild's facts are asked for once on each machine, so that is left out.
-    patches = [patch["path"] for patch in ebmend("show", recipe)["recipes"][0]["patches"]]
-
-    def peer():
-        tree = tempfile.mkdtemp(dir=scratch)
-        subprocess.run(["tar", "xf", archive, "-C", tree, "--strip-components=1"], check=True)
-        for patch in patches:
-            subprocess.run(["patch", "-p1", "-f", "-i", patch], cwd=tree, capture_output=True)
-
-    return peer, {"cold": ebmend, "warm": ebmend}
+# A job prepares its inputs, and gives a function for one round. That yields what was done, its cost, and the peers'.
 
 
-def lint(scratch, folder):
-    ebmend = Ebmend(scratch, "lint", folder)
-    return lambda: subprocess.run([sys.executable, "-c", PARSE, folder], check=True), {"cold": ebmend, "warm": ebmend}
+def check(home, inputs):
+    """eb stops at the first patch that fails, and wants the toolchain. So both get a recipe without either."""
+    words = ("check", inputs.recipes / PYTORCH, "--source", inputs.pytorch, "--format", "json")
+    tried = json.loads(Ebmend(home)(*words, codes=(0, 1)).output)["recipes"][0]["patches"]
+    paths = [
+        Path(shutil.copy(patch["path"], home)) for patch in tried if patch["verdict"] in ("clean", "offset", "fuzz")
+    ]
+    (home / "pytorch.tar.gz").symlink_to(inputs.pytorch)
+    parameters = {"easyblock": "Tarball", "name": "sources", "version": "1", "homepage": "-", "description": "-"}
+    parameters |= {"sources": ["pytorch.tar.gz"], "patches": [path.name for path in paths]}
+    recipe = home / "sources-1.eb"
+    recipe.write_text("toolchain = SYSTEM\n" + "".join(f"{key} = {value!r}\n" for key, value in parameters.items()))
+
+    def once(scratch):
+        peers = {"`eb --stop patch`": eb(scratch, recipe, "--stop=patch", "--force")}
+        (tree := scratch / "tree").mkdir()
+        peers["`tar` and `patch`"] = timed("sh", "-c", TAR_AND_PATCH, "-", inputs.pytorch, *paths, cwd=tree)
+        ebmend = Ebmend(scratch)
+        for cache in ("cold", "warm"):
+            cost = ebmend("check", recipe, "--ignore", "missing-checksum")
+            yield f"`check`, {len(paths)} patches of PyTorch 2.6.0, {cache}", cost, peers
+
+    return once
 
 
-def triage(scratch, path):
-    def parse():
-        for file in Path(path).rglob("*.xml"):
-            for _, element in ElementTree.iterparse(file):
-                element.clear()
+def lint(home, inputs):
+    """eb is too slow to be given them all."""
+    recipes = sorted(inputs.recipes.glob("*/*/*.eb"))
+    sample = recipes[::25]
 
-    def scan():
-        pattern = re.compile("FAILED|Error")
-        with open(path, errors="replace") as log:
-            for line in log:
-                pattern.search(line)
+    def once(scratch):
+        peers = {"`eb --check-contrib`": eb(scratch, "--check-contrib", *sample, codes=(0, 1))}
+        if "SHA256 checksums" not in peers["`eb --check-contrib`"].output:
+            sys.exit(f"eb --check-contrib did not finish:\n{peers['`eb --check-contrib`'].output[-2000:]}")
+        cost = Ebmend(scratch)("lint", *sample, codes=(0, 1))
+        yield f"`lint`, every 25th public recipe ({len(sample)}), cold", cost, peers
+        peers = {"EasyBuild's parser alone": timed(sys.executable, "-c", PARSE_RECIPES, inputs.recipes)}
+        ebmend = Ebmend(scratch)
+        for cache in ("cold", "warm"):
+            cost = ebmend("lint", inputs.recipes, codes=(0, 1))
+            yield f"`lint`, all {len(recipes):,} recipes and their patches, {cache}", cost, peers
 
-    return parse if os.path.isdir(path) else scan, {"cold": Ebmend(scratch, "triage", path)}
+    return once
+
+
+def triage(home, inputs):
+    folder = made_up.junit_folder(home / "test-reports", 350_000)
+    log = made_up.pytest_log(home / "tests.log", 2_000_000)
+
+    def once(scratch):
+        for what, path in (("JUnit files", folder), (f"a log of {log.stat().st_size / 1e6:.0f} MB", log)):
+            peer = timed(sys.executable, "-c", PARSE_RESULTS, path)
+            cost = Ebmend(scratch)("triage", path, "--format", "json", codes=(1,))
+            if (tests := json.loads(cost.output)["totals"]["tests"]) != int(peer.output):
+                sys.exit(f"ebmend counts {tests} tests in {what}, and the easyblock {peer.output}")
+            yield f"`triage`, {tests:,} tests in {what}", cost, {"The PyTorch easyblock's parser": peer}
+
+    return once
+
+
+def start(home, inputs):
+    (script := home / "plain.py").write_text("import argparse\nargparse.ArgumentParser().parse_args()\n")
+    (empty := home / "empty.py").write_text("")
+    commands = {"An `argparse` script": (sys.executable, script), "An empty script": (sys.executable, empty)}
+
+    def once(scratch):
+        for _ in range(10):
+            peers = {name: timed(*command, "--help") for name, command in commands.items()}
+            yield "`--help`", timed(BIN / "ebmend", "--help"), peers
+
+    return once
+
+
+JOBS = {"check": (check, "recipes", "pytorch"), "lint": (lint, "recipes"), "triage": (triage,), "start": (start,)}
+
+
+def measure(job, inputs):
+    best = {}
+    with tempfile.TemporaryDirectory() as home:
+        once = job(Path(home), inputs)
+        for _ in range(inputs.runs):
+            with tempfile.TemporaryDirectory() as scratch:
+                for what, cost, peers in once(Path(scratch)):
+                    for name, peer in peers.items():
+                        before = best.get((what, name), (cost, peer))
+                        best[what, name] = min(before[0], cost), min(before[1], peer)
+    for (what, name), (cost, peer) in best.items():
+        ours, theirs = (f"{found.seconds:.3g} s, {found.mib:.0f} MiB" for found in (cost, peer))
+        print(f"| {what} | {ours} | {name} | {theirs} | {peer.seconds / cost.seconds:.2f} |", flush=True)
 
 
 def main():
-    jobs = {job.__name__: job for job in (check, lint, triage)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=jobs)
-    parser.add_argument("paths", nargs="+", type=os.path.abspath)
+    def path(text):
+        return Path(text).absolute() if text else None
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} [all]")
+    parser.add_argument("--recipes", type=path, help="the public collection: the folder with a/, b/, ...")
+    parser.add_argument("--pytorch", type=path, help="PyTorch 2.6.0's sources, as a tar.gz")
     parser.add_argument("--runs", type=int, default=3, help="the best of these counts [3]")
-    arguments = parser.parse_args()
-    best, peak = {}, {}
-    for _ in range(arguments.runs):
-        with tempfile.TemporaryDirectory() as scratch:
-            peer, ours = jobs[arguments.job](scratch, *arguments.paths)
-            for name, action in {"peer": peer, **ours}.items():
-                start = time.perf_counter()
-                action()
-                best[name] = min(best.get(name, float("inf")), time.perf_counter() - start)
-                if name in ours:
-                    peak[name] = max(peak.get(name, 0), action.peak)
-    print(f"peer  {best['peer']:.2f} s")
-    for name, mib in peak.items():
-        print(f"{name}  {best[name]:.2f} s, {best['peer'] / best[name]:.2f} times as fast, {mib:.0f} MiB")
+    inputs = parser.parse_args()
+    if unknown := set(inputs.jobs) - JOBS.keys():
+        parser.error(f"there is no job {min(unknown)}")
+    print("| Job | ebmend | Peer | Its cost | Times as fast |\n|---|---|---|---|---|", flush=True)
+    for name in inputs.jobs or JOBS:
+        job, *needs = JOBS[name]
+        if missing := [need for need in needs if not getattr(inputs, need)]:
+            print(f"| `{name}` | not run: it needs --{missing[0]} | | | |")
+        else:
+            measure(job, inputs)
 
 
 if __name__ == "__main__":
