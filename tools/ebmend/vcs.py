@@ -1,12 +1,12 @@
 """Git. This is the only module that uses GitPython, which it imports on first use."""
 
-import contextlib
+import functools
 import os
 import re
+import selectors
 import shutil
+import signal
 import subprocess
-import tempfile
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,34 +14,121 @@ from typing import Any
 from ebmend import fs
 from ebmend.errors import EbmendError
 
+LEAST_VERSION = (2, 20)
+"""The first that can fetch commits without their trees."""
+
 # Settings from a recipe that cannot make git run a program or read a file.
 _HARMLESS_SETTING = re.compile(r"(submodule\.[^=]+\.(active=\w+|update=none)|lfs\.fetch(in|ex)clude=.*)", re.I)
-# These point git at another repository, as they do inside a hook.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+# These point git at parts of another repository, as they do inside a hook, or change what a path means.
+_REDIRECTS = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_CONFIG"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+    *("GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+)
+# A new repository must be able to take GitHub's commits, whatever format the user likes for their own.
+_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_DEFAULT_HASH": "sha1"}
+# The most telling first: after a refused push, git's own error says only that it failed.
+_REASONS = (r"^ ! \[remote rejected\] .*? \((.+)\)$", r"^(?:fatal: |(?=error: ))(.+)", r"(\S.*)\s*\Z")
+_CHUNK = 1 << 16
 
 
 class GitError(EbmendError):
     pass
 
 
+class FailedError(GitError):
+    """Git ran, and gave up. `reason` is in its own words."""
+
+    def __init__(self, message: str, hint: str | None = None, reason: str = "") -> None:
+        super().__init__(message, hint)
+        self.reason = reason
+
+
+class TooMuchError(EbmendError):
+    """Git printed more than the caller allows, and was stopped."""
+
+
 def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
     """Run git in a folder, and return what it printed. `env` adds variables."""
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git is reported below, not on import
+    try:
+        return os.fsdecode(pipe(folder, *args, env=env))
+    except FailedError as error:  # its callers know better what the folder stands for
+        raise FailedError(f"git failed: {error.reason}", error.hint, error.reason) from error
+
+
+def pipe(
+    folder: Path, *args: str, feed: Iterable[bytes] = (), env: Mapping[str, str] | None = None, most: int | None = None
+) -> bytes:
+    """Run git with bytes in and at `most` so many out. `feed` is read piece by piece, so it may exceed the memory."""
+    if not shutil.which("git"):
+        raise GitError("git is not installed", "install git")
+    if not os.path.isdir(folder) or not os.access(folder, os.X_OK):  # GitPython would run it in the current folder
+        raise GitError(f"cannot run git in {folder}", "check that the folder is there, and that you may enter it")
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import git as gitpython
 
     # GitPython can add to the environment but not take from it.
     unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
     command = [*(["env", *unset] if unset else []), "git", *args]
     runner: Any = gitpython.Git(folder)
-    try:
-        variables = {"GIT_TERMINAL_PROMPT": "0", **(env or {})}
-        return str(runner.execute(command, env=variables, strip_newline_in_stdout=False))
-    except gitpython.GitCommandNotFound as error:
-        raise GitError("git is not installed", "install git") from error
-    except gitpython.GitCommandError as error:
-        said = str(error.stderr).strip().removeprefix("stderr: ").strip("'").splitlines()
-        reason = next((line for line in said if line.startswith(("fatal: ", "error: "))), said[-1] if said else "")
-        raise GitError(f"git failed: {reason.removeprefix('fatal: ')}") from error
+    handle = runner.execute(command, as_process=True, istream=subprocess.PIPE, env={**_VARIABLES, **(env or {})})
+    with handle.proc as process:
+        try:
+            output, errors = _exchange(process, feed, most)
+        except BaseException:
+            process.terminate()
+            raise
+    if (code := process.returncode) == 0:
+        return output
+    said = errors.decode(errors="replace")
+    reasons = (found[1].strip() for pattern in _REASONS if (found := re.search(pattern, said, re.M)))
+    reason = next(reasons, None) or (code < 0 and signal.strsignal(-code)) or f"exit code {code}"
+    raise FailedError(f"git failed in {folder}: {reason}", None, reason)
+
+
+def _exchange(process: Any, feed: Iterable[bytes], most: int | None) -> tuple[bytes, bytes]:
+    """Read while writing, or git could wait for room to write while this waits for it to read."""
+    output, errors, unsent = bytearray(), bytearray(), memoryview(b"")
+    pieces = filter(None, feed)
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, output)
+        selector.register(process.stderr, selectors.EVENT_READ, errors)
+        while selector.get_map():
+            for key, _ in selector.select():
+                if key.data is not None:
+                    key.data.extend(chunk := os.read(key.fd, _CHUNK))
+                    if not chunk:
+                        selector.unregister(key.fileobj)
+                    continue
+                try:
+                    while unsent := unsent or memoryview(next(pieces, b"")):
+                        unsent = unsent[os.write(key.fd, unsent) :]
+                except BlockingIOError:
+                    continue
+                except BrokenPipeError:  # git says why it stopped reading
+                    pass
+                selector.unregister(process.stdin)
+                process.stdin.close()
+            del errors[:-_CHUNK]
+            if most is not None and len(output) > most:
+                raise TooMuchError(f"git printed more than {most:,} bytes")
+    return bytes(output), bytes(errors)
+
+
+@functools.cache
+def version() -> tuple[int, ...]:
+    """Such as (2, 31, 1)."""
+    return tuple(map(int, re.findall(r"\d+", git(Path("/"), "--version"))[:3]))
+
+
+def check_version() -> None:
+    if version() < LEAST_VERSION:
+        found, least = (".".join(map(str, numbers)) for numbers in (version(), LEAST_VERSION))
+        raise GitError(
+            f"git {found} is too old for pull requests", f"put git {least} or later on PATH, as from a module"
+        )
 
 
 def check_out(git_config: Mapping[str, Any], target: Path) -> None:
@@ -85,56 +172,20 @@ def check_out(git_config: Mapping[str, Any], target: Path) -> None:
 
 def committed(path: Path) -> bytes:
     """A file's content in the last commit."""
-    return os.fsencode(git(path.parent, "cat-file", "blob", f"HEAD:./{path.name}"))
+    return pipe(path.parent, "cat-file", "blob", f"HEAD:./{path.name}")
 
 
 def changed_files(folder: Path, ref: str) -> list[Path]:
     """What differs from where this branch left `ref`: committed or not, new, changed or deleted."""
     try:
         top = Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
-    except GitError as error:
+    except FailedError as error:
         raise GitError(f"{folder}: {error.message}", "run it in a git repository") from error
     try:
-        base = git(top, "merge-base", "--end-of-options", ref, "HEAD").strip()
+        base = git(top, "merge-base", "--", ref, "HEAD").strip()
     except GitError as error:
         hint = "name a branch or commit; in a shallow clone, fetch enough history first"
         raise GitError(f"cannot find where this branch left {ref}", hint) from error
     names = git(top, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", base, "--")
     names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
     return [top / name for name in sorted(set(names.split("\0")) - {""})]
-
-
-def pipe(folder: Path, *args: str, feed: Iterable[bytes] = ()) -> bytes:
-    """Run git with bytes in and out. `feed` is handed over piece by piece, so it may be larger than the memory."""
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
-    import git as gitpython
-
-    if not shutil.which("git"):
-        raise GitError("git is not installed", "install git")
-    unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
-    runner: Any = gitpython.Git(folder)
-    command = [*(["env", *unset] if unset else []), "git", *args]
-    handle = runner.execute(command, as_process=True, istream=subprocess.PIPE)
-    process = handle.proc
-    with tempfile.SpooledTemporaryFile(64 * fs.MIB) as output, tempfile.SpooledTemporaryFile(fs.MIB) as errors:
-        # Both are read meanwhile, or git could wait for room to write while this waits for it to read.
-        pairs = (process.stdout, output), (process.stderr, errors)
-        readers = [threading.Thread(target=shutil.copyfileobj, args=pair, daemon=True) for pair in pairs]
-        for reader in readers:
-            reader.start()
-        try:
-            with contextlib.suppress(BrokenPipeError), process.stdin:  # git says why it stopped reading
-                process.stdin.writelines(feed)
-            process.wait()
-        finally:
-            process.terminate()
-            process.wait()
-            for reader in readers:
-                reader.join()
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            said = errors.read().decode(errors="replace").splitlines() or [f"exit code {process.returncode}"]
-            reason = next((line for line in said if line.startswith(("fatal: ", "error: "))), said[-1])
-            raise GitError(f"git failed in {folder}: {reason.removeprefix('fatal: ')}")
-        return output.read()
