@@ -95,6 +95,42 @@ def test_token_is_in_no_error(server):
     assert "sesame" not in repr((caught.value, client)) and "GITHUB_TOKEN" in caught.value.hint
 
 
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (
+            Reply(b'{"message": "Validation Failed", "errors": [{"field": "head", "code": "invalid"}]}', 422),
+            "head: invalid",
+        ),
+        (Reply(b'{"message": "Unable to create comment because issue is locked."}', 403), "until it is unlocked"),
+        (Reply(status=403, headers=(("X-GitHub-SSO", "required"),)), "single sign-on"),
+        (Reply(status=429, headers=(("Retry-After", "9" * 400),)), "try again in"),
+    ],
+)
+def test_refusal_names_its_cause_or_its_remedy(server, reply, words):
+    server.answer("/x", reply)
+    with pytest.raises(GitHubError) as caught:
+        GitHub(server.url, Token("sesame", "the test")).get("/x")
+    assert words in f"{caught.value} {caught.value.hint}"
+
+
+def test_many_writes_are_a_second_apart(github, issue):
+    waits = []
+    client = github.client(sleep=waits.append)
+    for _ in range(63):
+        client.delete(f"/repos/{REF.repo}/issues/comments/1")
+    assert waits == [1, 1, 1]
+
+
+def test_list_that_does_not_end_is_given_up(github, issue, monkeypatch):
+    monkeypatch.setattr("ebmend.github.client._MOST_PAGES", 3)
+    github.page_size = 1
+    for _ in range(4):
+        issue.add_comment("reviewer", "Text")
+    with pytest.raises(GitHubError, match="more than 3 pages"):
+        list_comments(github.client(), REF)
+
+
 def test_web_page_in_the_place_of_the_api_is_named(server):
     server.answer("/user", b"<html>")
     with pytest.raises(GitHubError, match="not from GitHub's API"):

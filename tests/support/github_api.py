@@ -118,7 +118,8 @@ def _(repo, request):
 def _(repo, request):
     login, _, branch = request.body["head"].rpartition(":")
     family = [other for other in repo.fake.repos.values() if repo in (other, other.parent)]
-    fork = next((other for other in family if other.owner.login == (login or repo.owner.login)), None)
+    owned = [other for other in family if other.owner.login == (login or repo.owner.login)]
+    fork = next((other for other in owned if request.body.get("head_repo") in (None, other.name)), None)
     base = request.body["base"]
     _valid(fork and fork.sha(f"refs/heads/{branch}"), "head is invalid")
     _valid(repo.sha(f"refs/heads/{base}"), "base is invalid")

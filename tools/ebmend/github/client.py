@@ -15,6 +15,7 @@ import functools
 import json
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,8 @@ Json = dict[str, Any]
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _MOST_REDIRECTS = 5
 _MOST_REMEMBERED = 200
+_MOST_PAGES = 1000
+_WRITES_A_MINUTE = 60  # GitHub asks for a second between many writes, and refuses more than 80 a minute
 _TRY_LATER = "check GITHUB_API_URL and the proxy settings, or try again later"
 
 
@@ -64,6 +67,7 @@ class GitHub:
     sleep: Callable[[float], None] = time.sleep
     http: net.Client = field(default_factory=net.Client)
     _remembered: dict[str, Reply] = field(default_factory=dict, repr=False)
+    _writes: deque[float] = field(default_factory=lambda: deque(maxlen=_WRITES_A_MINUTE), repr=False)
 
     @classmethod
     def connect(cls, *, progress: Progress = SILENT) -> "GitHub":
@@ -107,8 +111,10 @@ class GitHub:
             return None
 
     def pages(self, path: str, **query: str | int) -> Iterator[Json]:
-        url, seen = f"{self.url}{path}?{urlencode({'per_page': 100, **query})}", set()
+        url, seen = f"{self.url}{path}?{urlencode({'per_page': 100, **query})}", set[str]()
         while url and url not in seen:
+            if len(seen) == _MOST_PAGES:
+                raise GitHubError(f"{self.url}{path}: the list has more than {_MOST_PAGES:,} pages", "ask for less")
             seen.add(url)
             reply = self.request("GET", url)
             if not isinstance(reply.data, list) or not all(isinstance(item, dict) for item in reply.data):
@@ -151,6 +157,8 @@ class GitHub:
         what = f"{method} {net.without_password(url).partition('?')[0]}"
         for attempt in range(1, self.attempts + 1):
             wait = self.backoff * 2 ** (attempt - 1)
+            if method != "GET":
+                self._pace()
             try:
                 status, reply = self._exchange(method, url, body)
             except net.NoAnswerError as error:
@@ -174,6 +182,11 @@ class GitHub:
             self.sleep(wait)
         raise ValueError("a client needs at least one attempt")
 
+    def _pace(self) -> None:
+        if len(self._writes) == _WRITES_A_MINUTE and time.monotonic() - self._writes[0] < 60:
+            self.sleep(1)
+        self._writes.append(time.monotonic())
+
     def _object(self, method: str, path: str, body: Json | None = None) -> Json:
         data = self.request(method, path, body).data
         if not isinstance(data, dict):
@@ -185,7 +198,7 @@ class GitHub:
 
     def _exchange(self, method: str, url: str, body: Json | None) -> tuple[int, Reply]:
         known = self._remembered.get(url) if method == "GET" else None
-        payload = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        payload = None if body is None else _encoded(body)
         target = url
         for _ in range(_MOST_REDIRECTS):
             headers = dict(_HEADERS)
@@ -225,6 +238,10 @@ class GitHub:
             hint = f"check the name; if it is right, {HOW_TO_GET_ONE}"
         elif self.token and status == 401:
             hint = f"the token from {self.token.source} is wrong or has expired; {HOW_TO_GET_ONE}"
+        elif "x-github-sso" in reply.headers:
+            hint = "authorise the token for the organisation's single sign-on, in GitHub's settings"
+        elif status == 403 and "locked" in said:
+            hint = "only those with write access may comment there until it is unlocked"
         elif status in (403, 404):
             hint = "check the name, and that the token has the scopes public_repo and gist"
         else:
@@ -240,12 +257,27 @@ class GitHub:
         return GitHubError(f"{self.url}{path}: the answer is not from GitHub's API", hint)
 
 
+def _encoded(body: Json) -> bytes:
+    """Under a C locale, text from the command line holds its UTF-8 as surrogates."""
+    text = json.dumps(body, ensure_ascii=False)
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace").encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
+
+
 def _said(reply: Reply) -> str:
     """GitHub's own words for a refusal, on one line."""
     data = reply.data if isinstance(reply.data, dict) else {}
     details = data["errors"] if isinstance(data.get("errors"), list) else []
-    parts = [item.get("message") or item.get("code") if isinstance(item, dict) else item for item in details]
-    return " ".join("; ".join(str(part) for part in (data.get("message"), *parts) if part).split())
+    return " ".join("; ".join(str(part) for part in (data.get("message"), *map(_detail, details)) if part).split())
+
+
+def _detail(item: object) -> object:
+    """Most have no message, but a field and a code such as `invalid`."""
+    if not isinstance(item, dict):
+        return item
+    return item.get("message") or ": ".join(str(item[key]) for key in ("field", "code") if item.get(key))
 
 
 def _rate_limit_wait(status: int, reply: Reply, attempt: int) -> float | None:
@@ -253,8 +285,8 @@ def _rate_limit_wait(status: int, reply: Reply, attempt: int) -> float | None:
     if status not in (403, 429):
         return None
     if (after := reply.headers.get("retry-after", "")).isdecimal():
-        return float(after)
+        return float(after[:12])
     reset = reply.headers.get("x-ratelimit-reset", "")
     if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-        return max(0, float(reset) - time.time()) + 1
+        return max(0, float(reset[:12]) - time.time()) + 1
     return 60.0 * 2.0 ** (attempt - 1) if status == 429 or "rate limit" in _said(reply).lower() else None

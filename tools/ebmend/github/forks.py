@@ -79,6 +79,8 @@ def open_pull(github: GitHub, target: Repository, fork: Repository, branch: str,
 
     try:
         body = {"head": f"{fork.owner}:{branch}", **fields}
+        if fork.owner == target.owner and fork.name != target.name:  # the owner's name alone would mean the target
+            body["head_repo"] = fork.name
         return PullRequest.of(github.create(f"/repos/{target.name}/pulls", body, find=find))
     except GitHubError as error:
         if error.status == 422 and (found := find()):  # a request whose reply was lost has landed late

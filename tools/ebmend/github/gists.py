@@ -66,11 +66,10 @@ def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: 
         return next(iter(mine()), None)
 
     gist = github.create("/gists", draft.to_json(), find=after_lost_reply)
-    for other in (
-        mine() if lost_replies else ()
-    ):  # the lost request may have been slow, and have landed after the search
-        if other["id"] != gist["id"]:
-            github.delete(f"/gists/{other['id']}")
+    if lost_replies:  # the lost request may have been slow, and have landed after the search
+        for other in mine():
+            if other["id"] != gist["id"]:
+                github.delete(f"/gists/{other['id']}")
     return _result(gist, "created")
 
 
