@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.github import staging
-from ebmend.github.mirror import credentials
+from ebmend.github.remote import credentials
 from support.git import git
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -74,6 +75,15 @@ def test_conflict_falls_back_to_the_head(stage, repo, ours):
     staged = stage(pull)
     assert (staged.tree, files(staged)["b.eb"]) == ("head", "theirs\n")
     assert "conflicts with develop" in staged.reason
+
+
+def test_change_follows_a_file_that_the_branch_has_moved(stage, repo):
+    pull = repo.add_pull({"a.eb": LINES.replace("line 1\n", "theirs\n")})
+    repo.commit({"a.eb": None, "new/c.eb": LINES + "ours\n"})
+    staged = stage(pull)
+    assert (staged.tree, staged.files) == ("merge", ["new/c.eb"])
+    assert files(staged) == {"b.eb": "b\n", "c.eb": LINES.replace("line 1\n", "theirs\n") + "ours\n"}
+    assert staged.warnings == ["its change to a.eb is now in new/c.eb, where that file has moved"]
 
 
 def test_closed_pull_request_outlives_its_fork(stage, repo):
@@ -194,6 +204,46 @@ def test_edited_tree_and_damaged_repository_are_made_again(stage, repo):
     shutil.rmtree(mirror_of(staged) / "objects")
     shutil.rmtree(mirror_of(staged).with_name("commits") / "objects")
     assert files(stage(pull)) == before
+
+
+@pytest.mark.parametrize("garbage", [b"", b"\xff\x00[garbage"])
+@pytest.mark.parametrize(
+    "pattern", ["*/config", "*/shallow", "*/refs/kept/*", "*/objects/??/*", "*/forks/*", "trees/*.json"]
+)
+def test_garbage_in_the_cache_changes_nothing(stage, repo, pattern, garbage):
+    add_commits(repo, 6)
+    pull = repo.add_pull({"c.eb": "c\n"})
+    first = stage(pull)
+    for path in list(first.folder.parents[1].glob(pattern)):
+        path.unlink()
+        path.write_bytes(garbage)
+    assert stage(pull) == first
+    pull.push({"d.eb": "d\n"})
+    assert stage(pull).files == ["c.eb", "d.eb"]
+
+
+@pytest.mark.parametrize("innermost", ["files", "folders"])
+def test_trees_that_multiply_to_billions_are_refused(ebmend, repo, innermost):
+    entry = f"100644 blob {repo.sha('HEAD:b.eb')}" if innermost == "files" else f"040000 tree {repo.git('mktree')}"
+    for _ in range(10):
+        tree = repo.git("mktree", input="".join(f"{entry}\t{n:020}\n" for n in range(10)).encode())
+        entry = f"040000 tree {tree}"
+    run = ebmend("lint", "--from-pr", pull_with_entries(repo, ("040000", "many", tree)).number, capped=True)
+    assert run.code == 2 and "is larger than 64 MiB" in run.err
+
+
+def test_names_that_no_file_system_takes_are_left_out(stage, repo):
+    staged = stage(repo.add_pull({"n" * 256: "", "d/" * 1500 + "deep.eb": "", "c.eb": "c\n"}))
+    assert sorted(files(staged)) == ["a.eb", "b.eb", "c.eb"]
+    assert [warning.rpartition(": ")[2] for warning in staged.warnings] == ["its name is too long"] * 2
+
+
+def test_full_disk_is_named_and_the_next_run_succeeds(ebmend, repo, tmp_path):
+    pull = repo.add_pull({"large.txt": random.Random(0).randbytes(3_000_000)})
+    env = {"EBMEND_CACHE_DIR": tmp_path / "cache"}
+    run = ebmend("lint", "--from-pr", pull.number, env=env, largest_file=2_000_000)
+    assert run.code == 2 and "space" in run.err
+    assert ebmend("lint", "--from-pr", pull.number, env=env).code == 0
 
 
 def test_old_trees_are_pruned_unless_they_are_in_use(stage, repo, github, tmp_path, monkeypatch):

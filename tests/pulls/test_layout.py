@@ -1,6 +1,7 @@
 """Where files go in the target repository, and what the pull request is called."""
 
 import dataclasses
+import json
 
 import pytest
 
@@ -65,6 +66,20 @@ def test_patches_of_extensions_other_folders_and_other_architectures_come_along(
     found = paths(put({"easyconfigs/o/other/o.eb": ""}, write_recipe(mine, body)))
     expected = ["d/demo/arm.patch", "d/demo/demo-1.0.eb", "d/demo/ext.patch", "s/shared/shared.patch"]
     assert sorted(found) == [f"easyconfigs/{name}" for name in expected]
+
+
+@pytest.mark.parametrize("has", [None, '{\n  "old.tar.gz": "0",\n  "fix.patch": "1"\n}\n'])
+def test_the_recipes_own_entries_of_checksums_json_join_the_repositorys(put, mine, tmp_path, has):
+    write(mine / "checksums.json", json.dumps({"fix.patch": "a" * 64, "unrelated.tar.gz": "b" * 64}))
+    recipes = [write_recipe(mine, PATCHES, version=version) for version in ("1.0", "2.0")]
+    changes = put({"o.eb": "", **({"checksums.json": has} if has else {})}, *recipes)
+    assert [change[:2] for change in changes if "json" in change.path] == [
+        ("checksums.json", "changed" if has else "added")
+    ]
+    text = (tmp_path / "target/checksums.json").read_text()
+    assert text == has.replace('"1"', f'"{"a" * 64}"') if has else json.loads(text) == {"fix.patch": "a" * 64}
+    assert titles.commit_message(changes).endswith(" checksums.json")
+    assert put({}, *recipes) == []
 
 
 def test_a_sites_copy_of_a_patch_does_not_replace_the_repositorys(put, mine, tmp_path):

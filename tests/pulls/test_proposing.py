@@ -5,12 +5,14 @@ import pytest
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.github.pulls import PullRef
-from ebmend.github.workspace import RemoteError, Workspace
+from ebmend.github.remote import RemoteError
+from ebmend.github.workspace import Workspace
 from ebmend.lint.selection import Selection
 from ebmend.progress import SILENT
 from ebmend.pulls.layout import read_offer
 from ebmend.pulls.proposing import Proposer, Wishes
 from support.git import commit_all, git
+from support.github_state import Repo
 from support.recipes import HEAD, PATCH, sha256, write, write_recipe
 
 HOME = "easybuild/easyconfigs/d/demo"
@@ -120,6 +122,42 @@ def test_a_fork_that_lags_behind_takes_the_branch(propose, github, repo, tmp_pat
     assert [str(request) for request in github.writes] == [f"POST /repos/{repo.name}/pulls"]
 
 
+def test_the_cache_spares_a_second_download(propose, repo, tmp_path):
+    propose(demo(tmp_path), dry_run=True)
+    blob = repo.sha(f"HEAD:{next(iter(OTHER))}")
+    repo.commit({"README.md": "The base moves on."})
+    (repo.path / "objects" / blob[:2] / blob[2:]).unlink()
+    assert propose(demo(tmp_path), dry_run=True).action == "dry-run"
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(propose, tmp_path, monkeypatch):
+    monkeypatch.setenv("EBMEND_CACHE_DIR", str(write(tmp_path / "file", "") / "cache"))
+    assert propose(demo(tmp_path)).action == "opened"
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_text_that_is_not_ascii_arrives_whole(ebmend, repo, tmp_path, locale):
+    env = {"LC_ALL": locale, "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    recipe = demo(tmp_path / "-a 'b' [é] \udcff")
+    run = ebmend("pr", "new", recipe, "--title", "für Zoë", "-m", "naïve", env=env)
+    assert run.code == 0, run.err
+    [pull] = repo.pulls
+    assert (pull.title, repo.git("log", "-1", "--format=%s", pull.head_sha)) == ("für Zoë", "naïve")
+
+
+def test_a_push_that_the_server_declines_is_given_in_its_words(propose, repo, tmp_path):
+    write(repo.fork("maintainer").path / "hooks/pre-receive", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    with pytest.raises(EbmendError, match="pre-receive hook declined") as raised:
+        propose(demo(tmp_path))
+    assert "rules" in raised.value.hint
+
+
+def test_a_fork_of_the_same_owner_is_named_in_full(propose, github, repo, tmp_path):
+    fork = Repo(github, "easybuilders/staging", repo.branch, source=repo.path, parent=repo)
+    propose(demo(tmp_path), fork=fork.name, login="easybuilders")
+    assert repo.pulls[0].fork is fork
+
+
 def test_the_owner_pushes_to_the_repository_itself(propose, repo, tmp_path):
     assert propose(demo(tmp_path), login="easybuilders", draft=True).fork == repo.name
     assert repo.pulls[0].draft
@@ -169,7 +207,7 @@ def test_after_an_outage_the_same_command_goes_on_from_the_pushed_branch(propose
 
 
 def around_each_push(monkeypatch, before=lambda: None, after=lambda: None):
-    remote = Workspace._remote
+    remote = Workspace.remote
 
     def wrapped(self, url, command, *refs):
         if command[0] != "push":
@@ -178,7 +216,7 @@ def around_each_push(monkeypatch, before=lambda: None, after=lambda: None):
         remote(self, url, command, *refs)
         return after()
 
-    monkeypatch.setattr(Workspace, "_remote", wrapped)
+    monkeypatch.setattr(Workspace, "remote", wrapped)
 
 
 def test_a_push_whose_reply_is_lost_counts(propose, repo, tmp_path, monkeypatch):

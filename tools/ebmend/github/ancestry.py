@@ -4,22 +4,29 @@ import contextlib
 from collections.abc import Callable
 
 from ebmend import fs, vcs
-from ebmend.github.mirror import Shallow, is_sha
+from ebmend.github.mirror import Shallow
+from ebmend.github.remote import is_sha
 
 _DEPTHS = (4, 16, 64, 256, 1024, 4096, 2**31 - 1)
 
 
 class Ancestry(Shallow):
+    name = "commits"
+    remote_name = "origin"  # git takes a filter only for a remote that it knows
     fetch_options = ("--filter=tree:0",)
 
     def open(self) -> None:
         super().open()
-        self.remote = "origin"  # git takes a filter only for a remote that it knows
-        if not (ready := self.folder / "ready").exists():
-            self.git("config", "core.repositoryFormatVersion", "1")
-            self.git("config", "extensions.partialClone", self.remote)
-            self.git("config", f"remote.{self.remote}.url", self.url)
-            ready.touch()
+        # Checked each time, since fsck does not notice that they are gone.
+        settings = {
+            "core.repositoryFormatVersion": "1",
+            "extensions.partialClone": "origin",
+            "remote.origin.url": self.url,
+        }
+        have = self.git("config", "--file=config", "--list").split("\n")
+        for key, value in settings.items():
+            if f"{key.lower()}={value}" not in have:
+                self.git("config", "--file=config", key, value)
 
     def fork_point(self, base: str, head: str, ask: Callable[[str, str], str | None]) -> str | None:
         """The merge base, or None if there is none. If it is far and `ask` cannot tell, fetch history in steps."""
@@ -45,7 +52,7 @@ class Ancestry(Shallow):
     def _too_shallow(self, base: str, head: str, found: str | None) -> list[str]:
         """The sides whose history is cut off where it could hide a later merge base than the one found."""
         shallow = self.folder / "shallow"
-        cuts = set(shallow.read_text().split()) if shallow.exists() else set()
+        cuts = set(shallow.read_text(errors="replace").split()) if shallow.exists() else set()
         since = int(self.git("rev-list", "--timestamp", "-1", found).split()[0]) if found else 0
 
         def is_cut(side: str) -> bool:

@@ -2,39 +2,32 @@
 
 import contextlib
 import os
-import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import NamedTuple, TypeVar
 
-from ebmend import net, vcs
+from ebmend import fs, vcs
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
-from ebmend.github.token import HOW_TO_GET_ONE, web_host
+from ebmend.github.remote import FETCH, Local, RemoteError
 
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "gc.auto=0",  # it would go on in the background, without the lock
-    "maintenance.auto=false",
-    "fetch.writeCommitGraph=false",
-    "protocol.version=2",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=300",
-)
-_OPTIONS = ("--git-dir=.", *(word for setting in _SETTINGS for word in ("-c", setting)))
-_HELPER = '!f() { echo username=x-access-token; echo "password=$EBMEND_GIT_TOKEN"; }; f'
+MOST_FILES = 500_000
+_MOST_LISTING = 64 * fs.MIB
+_BATCH_BYTES = 32 * fs.MIB
+_MOST_RENAME_PAIRS = 3000**2
+_FOLDER = "040000"
 
-
-class FetchError(EbmendError):
-    pass
+T = TypeVar("T")
 
 
 class Entry(NamedTuple):
     mode: str
     sha: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
 
 
 class Change(NamedTuple):
@@ -47,40 +40,39 @@ class Change(NamedTuple):
 Listing = dict[str, Entry]
 
 
-def is_sha(text: object) -> bool:
-    return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{40}", text))
+def changes_between(old: Listing, new: Listing) -> dict[str, Change]:
+    names = sorted({name for name, _ in old.items() ^ new.items()})
+    return {name: Change(old.get(name), new.get(name)) for name in names}
 
 
-def credentials(github: GitHub, url: str) -> tuple[list[str], dict[str, str]]:
-    """Options and variables with which git gives the token to the API's own site, if that asks, and to no other."""
-    scheme, host = urlsplit(url.lower())[:2]
-    if not github.token or (scheme, host) != (urlsplit(github.url).scheme, web_host(github.url)):
-        return [], {}
-    # The empty value drops the user's own helpers, which would be told to store the token.
-    options = ["-c", "credential.helper=", "-c", f"credential.{scheme}://{host}.helper={_HELPER}"]
-    return options, {"EBMEND_GIT_TOKEN": github.token.value}
+def home_of(url: str, cache_dir: Path) -> Path:
+    """The folder for all that is kept of one repository. Whoever works in it holds the lock `lock`."""
+    return cache_dir / "pulls" / fs.key_of(url)[:12]
 
 
-class Shallow:
-    """A bare repository that fetches commits by name. Whoever uses it must hold a lock."""
+class Shallow(Local):
+    """A bare repository that fetches commits by name."""
 
+    name: str
+    remote_name: str | None = None
     fetch_options: Sequence[str] = ()
 
-    def __init__(self, folder: Path, url: str, github: GitHub) -> None:
-        self.folder = folder
-        self.url = self.remote = url
-        self._options, self._env = credentials(github, url)
-        self._progress = github.progress
+    def __init__(self, home: Path, url: str, github: GitHub) -> None:
+        super().__init__(home / self.name, github, "--git-dir=.")
+        self.url = url
 
     def open(self) -> None:
         if not (self.folder / "HEAD").is_file():
             self.discard()
             self.folder.mkdir(parents=True)
             vcs.git(self.folder, "init", "--quiet", "--bare", "--template=", ".")
-        for left in (*self.folder.glob("*.lock"), *self.folder.glob("refs/*/*.lock")):  # by a git that was killed
-            left.unlink(missing_ok=True)
+        for pattern in ("*.lock", "refs/*/*.lock", "objects/pack/tmp_*"):  # left by a git that was killed
+            for left in self.folder.glob(pattern):
+                left.unlink(missing_ok=True)
 
     def discard(self) -> None:
+        with contextlib.suppress(OSError):  # first, so that half of a repository is not taken for a whole one
+            (self.folder / "HEAD").unlink()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def is_sound(self) -> bool:
@@ -89,90 +81,114 @@ class Shallow:
             return True
         return False
 
-    def git(self, *args: str) -> str:
-        # With no protocol allowed, git cannot fetch a missing object unasked.
-        return vcs.git(self.folder, *_OPTIONS, *args, env={"GIT_ALLOW_PROTOCOL": "none"})
+    def _fetch(self, specs: Sequence[str], depth: int, url: str | None = None) -> None:
+        self.remote(url or self.url, [*FETCH, f"--depth={depth}", *self.fetch_options], *specs, name=self.remote_name)
 
-    def pipe(self, *args: str, feed: bytes = b"") -> bytes:
-        return vcs.pipe(self.folder, *_OPTIONS, *args, feed=[feed])
+    def _fetch_commits(self, commits: Sequence[str], depth: int, url: str | None = None) -> None:
+        self._fetch([f"+{sha}:{kept(sha)}" for sha in dict.fromkeys(commits)], depth, url)
 
-    def _remote(self, command: Sequence[str], refs: Sequence[str]) -> str:
-        env = {"GIT_ALLOW_PROTOCOL": os.environ.get("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"), **self._env}
-        self._progress.status(f"fetching from {net.without_password(self.url)}")
-        try:
-            return vcs.git(self.folder, *_OPTIONS, *self._options, *command, "--", self.remote, *refs, env=env)
-        except vcs.GitError as error:
-            reason = error.message.removeprefix("git failed: ")
-            if "error: 429" in reason:
-                reason, hint = "rate limited (HTTP 429)", "try again in a few minutes"
-            elif re.search(r"Username|Authentication|error: 40[13]", reason):
-                hint = f"a private repository needs a token with the scope repo; {HOW_TO_GET_ONE}"
-            else:
-                hint = "check the network and git's proxy settings, or try again later"
-            raise FetchError(f"cannot fetch from {net.without_password(self.url)}: {reason}", hint) from error
-        finally:
-            self._progress.status(None)
-
-    def tip_of(self, branch: str) -> str | None:
-        """Where the branch is now. The API tells only where it was when the pull request last changed."""
-        ref = f"refs/heads/{branch}"
-        pairs = (line.partition("\t") for line in self._remote(["ls-remote", "--heads"], [ref]).splitlines())
-        return next((sha for sha, _, name in pairs if name == ref and is_sha(sha)), None)
-
-    def _fetch(self, specs: Sequence[str], depth: int) -> None:
-        options = "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}", *self.fetch_options
-        self._remote(["fetch", *options], specs)
-
-    def _fetch_commits(self, commits: Sequence[str], depth: int) -> None:
-        self._fetch([f"+{sha}:refs/kept/{sha}" for sha in dict.fromkeys(commits)], depth)
-
-    def obtain(self, *commits: str, depth: int = 1) -> None:
+    def obtain(self, *commits: str, depth: int = 1, fork_url: str | None = None) -> None:
         """Fetch those that are not here. A commit counts only once it has a ref, as only then is it complete."""
-        kept = self.git("for-each-ref", "--format=%(objectname)", *(f"refs/kept/{sha}" for sha in commits)).split()
-        if absent := [sha for sha in commits if sha not in kept]:
-            self._fetch_commits(absent, depth)
+        here = self.git("for-each-ref", "--format=%(objectname)", *map(kept, commits)).split()
+        if absent := [sha for sha in commits if sha not in here]:
+            self._fetch_commits(absent, depth, fork_url)
+
+
+def kept(commit: str) -> str:
+    return f"refs/kept/{commit}"
+
+
+def working_on(copies: Sequence[Shallow], job: Callable[[], T]) -> T:
+    """Open the copies and do the job. If it fails and one of them is damaged, that is made anew for a second try."""
+
+    def attempt() -> T:
+        for copy in copies:
+            copy.open()
+        return job()
+
+    try:
+        return attempt()
+    except (vcs.GitError, RemoteError):
+        if not (damaged := [copy for copy in copies if copy.folder.exists() and not copy.is_sound()]):
+            raise
+    damaged[0].github.progress.notice("the cached repository is damaged, and is fetched again")
+    for copy in damaged:
+        copy.discard()
+    return attempt()
 
 
 class Mirror(Shallow):
     """Single commits, with their files."""
 
+    name = "git"
+
     def obtain_head(self, number: int) -> str:
         """Fetch whatever a pull request's head is now. This ref outlives the fork."""
         self._fetch([f"+refs/pull/{number}/head:refs/pull/{number}"], 1)
         sha = self.git("rev-parse", "--verify", f"refs/pull/{number}^{{commit}}").strip()
-        self.git("update-ref", f"refs/kept/{sha}", sha)
+        self.git("update-ref", kept(sha), sha)
         return sha
 
     def listing(self, commit: str) -> Listing:
-        lines = os.fsdecode(self.pipe("ls-tree", "-r", "-z", commit)).split("\0")[:-1]
-        pairs = (line.partition("\t") for line in lines)
-        return {name: Entry(facts[:6], facts[-40:]) for facts, _, name in pairs}
+        """Ten small trees that list each other make a billion files or folders, so git is not left to go on."""
+        hint = "check it out with git, and name the recipes"
+        try:
+            output = self.pipe("ls-tree", "-r", "-t", "-z", commit, most=_MOST_LISTING)
+        except vcs.TooMuchError as error:
+            message = f"the list of the files in commit {commit[:12]} is larger than {_MOST_LISTING // fs.MIB} MiB"
+            raise EbmendError(message, hint) from error
+        if output.count(b"\0") > MOST_FILES:
+            raise EbmendError(f"commit {commit[:12]} has more than {MOST_FILES:,} files and folders", hint)
+        pairs = (line.partition("\t") for line in os.fsdecode(output).split("\0")[:-1])
+        return {name: Entry(facts[:6], facts[-40:]) for facts, _, name in pairs if facts[:6] != _FOLDER}
 
-    def changes(self, old: str, new: str) -> dict[str, Change]:
-        """From git's own records, so that the headers inside a changed patch are never taken for files."""
-        words = os.fsdecode(self.pipe("diff-tree", "-r", "-z", "--no-renames", old, new)).split("\0")
-        found = {}
-        for facts, name in zip(words[:-1:2], words[1::2], strict=True):
-            fields = facts[1:].split()
-            found[name] = Change(*(Entry(fields[n], fields[n + 2]) if int(fields[n]) else None for n in (0, 1)))
-        return found
+    def renames(self, gone: Listing, added: Listing) -> dict[str, str]:
+        """The new names of those files that git takes to have moved. Among very many, only unchanged ones are found."""
+        if not gone or not added:
+            return {}
+        # A limit of 1 leaves git only the comparison of hashes, and 0 is no limit.
+        limit = f"-l{int(len(gone) * len(added) > _MOST_RENAME_PAIRS)}"
+        options = "-r", "-z", "-M", limit, "--diff-filter=R", "--name-status"
+        words = self.git("diff-tree", *options, self._tree(gone), self._tree(added)).split("\0")
+        return dict(zip(words[1::3], words[2::3], strict=True))
 
-    def sizes(self, blobs: Sequence[str]) -> list[int]:
-        said = self.pipe("cat-file", "--batch-check=%(objectsize)", "--buffer", feed=_lines(blobs)).splitlines()
-        if not all(map(bytes.isdigit, said)):
+    def _tree(self, listing: Listing) -> str:
+        lines = (f"{entry.mode} {entry.sha}\t{name}\0" for name, entry in listing.items())
+        (self.folder / "index").unlink(missing_ok=True)
+        self.pipe("update-index", "-z", "--index-info", feed=os.fsencode("".join(lines)))
+        return self.git("write-tree").strip()
+
+    def sizes(self, files: Mapping[T, Entry]) -> dict[T, int]:
+        said = self.pipe("cat-file", "--batch-check=%(objectsize)", "--buffer", feed=_names(files)).splitlines()
+        return dict(zip(files, map(self._size, said), strict=True))
+
+    def contents(self, files: Mapping[T, Entry], sizes: Mapping[T, int]) -> Iterator[tuple[T, bytes]]:
+        """Of those files that `sizes` has, as they were committed: no filter or attribute has a say."""
+        for batch in _batches(sizes):
+            feed, at = _names({key: files[key] for key in batch}), 0
+            output = self.pipe("cat-file", "--batch=%(objectsize)", "--buffer", feed=feed)
+            for key in batch:
+                start = output.index(b"\n", at) + 1
+                at = start + self._size(output[at : start - 1]) + 1
+                yield key, output[start : at - 1]
+
+    def _size(self, said: bytes) -> int:
+        if not said.isdigit():
             raise vcs.GitError(f"{self.folder} lacks some files", "delete it")
-        return [*map(int, said)]
-
-    def contents(self, blobs: Sequence[str]) -> Iterator[bytes]:
-        """As they were committed: no filter or attribute has a say."""
-        output, at = self.pipe("cat-file", "--batch=%(objectsize)", "--buffer", feed=_lines(blobs)), 0
-        for _ in blobs:
-            start = output.index(b"\n", at) + 1
-            if not (size := output[at : start - 1]).isdigit():
-                raise vcs.GitError(f"{self.folder} lacks some files", "delete it")
-            at = start + int(size) + 1
-            yield output[start : at - 1]
+        return int(said)
 
 
-def _lines(words: Sequence[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode()
+def _names(files: Mapping[T, Entry]) -> bytes:
+    return "".join(f"{entry.sha}\n" for entry in files.values()).encode()
+
+
+def _batches(sizes: Mapping[T, int]) -> Iterator[list[T]]:
+    batch, total = [], 0
+    for key, size in sizes.items():
+        batch.append(key)
+        total += size
+        if total > _BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

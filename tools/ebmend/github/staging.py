@@ -17,14 +17,15 @@ from ebmend import fs
 from ebmend.errors import EbmendError, describe
 from ebmend.github.ancestry import Ancestry
 from ebmend.github.client import GitHub, GitHubError
-from ebmend.github.merge import merge
-from ebmend.github.mirror import Change, FetchError, Listing, Mirror, is_sha
+from ebmend.github.merge import folders_of, merge
+from ebmend.github.mirror import Change, Listing, Mirror, changes_between, home_of, working_on
 from ebmend.github.pulls import PullRef, PullRequest, parse_pull, read_pull
+from ebmend.github.remote import RemoteError, is_sha
 from ebmend.github.trees import obtain_tree
-from ebmend.vcs import GitError
 
 _LINT_SETTINGS = ".ebmend.toml"
 _IGNORE = re.compile(rb"^.*ebmend: *ignore.*$", re.M)
+_MOST_SEARCHED = 256 * fs.MIB
 _PINNED = re.compile(r"(.+)@([0-9a-f]{7,40})")
 
 Kind = Literal["recipes", "easyblocks"]
@@ -89,12 +90,12 @@ def stage(github: GitHub, wanted: Sequence[Wanted], cache_dir: Path, stack: cont
         groups.setdefault((pull.clone_url, pull.base_ref), []).append((item, pull))
     staged: dict[Wanted, Staged] = {}
     for (url, _), group in groups.items():
-        home = cache_dir / "pulls" / fs.key_of(url)[:12]
-        mirror, ancestry = Mirror(home / "git", url, github), Ancestry(home / "commits", url, github)
-        stager = _Stager(github, mirror, ancestry, home / "trees", stack)
+        home = home_of(url, cache_dir)
+        mirror, ancestry = Mirror(home, url, github), Ancestry(home, url, github)
+        job = functools.partial(_Stager(github, mirror, ancestry, home / "trees", stack).stage, group)
         try:
             with fs.taking_turns(home / "lock"):
-                staged.update(zip((item for item, _ in group), stager.stage(group), strict=True))
+                staged.update(zip((item for item, _ in group), working_on([mirror, ancestry], job), strict=True))
         except OSError as error:
             hint = "check the permissions and the free space, or set EBMEND_CACHE_DIR"
             raise EbmendError(f"cannot store the pull request: {describe(error)}", hint) from error
@@ -110,6 +111,12 @@ def _some(names: Sequence[str]) -> str:
     return first if len(names) == 1 else f"{first} and {len(names) - 1} more"
 
 
+def _following(staged: Staged, moved: dict[str, str]) -> Staged:
+    told = [f"its change to {old} is now in {new}, where that file has moved" for old, new in moved.items()]
+    files = sorted(moved.get(name, name) for name in staged.files)
+    return replace(staged, files=files, warnings=[*staged.warnings, *told])
+
+
 class _Stager(NamedTuple):
     github: GitHub
     mirror: Mirror
@@ -118,27 +125,15 @@ class _Stager(NamedTuple):
     stack: contextlib.ExitStack
 
     def stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
-        try:
-            return self._stage(group)
-        except (GitError, FetchError):
-            if not (damaged := [part for part in (self.mirror, self.ancestry) if not part.is_sound()]):
-                raise
-        self.github.progress.notice("the cached repository is damaged, and is fetched again")
-        for part in damaged:
-            part.discard()
-        return self._stage(group)
-
-    def _stage(self, group: Sequence[tuple[Wanted, PullRequest]]) -> list[Staged]:
         mirror, first = self.mirror, group[0][1]
-        mirror.open()
-        self.ancestry.open()
-        tip = mirror.tip_of(first.base_ref)
+        tip = mirror.tip_of(mirror.url, first.base_ref)
         mirror.obtain(tip or first.base_sha)
         together = target = mirror.listing(tip or first.base_sha)
         results: list[Staged] = []
         for wanted, pull in group:
             head, warnings = self._head(wanted, pull)
-            changes = self._changes(pull, head, tip)
+            files = mirror.listing(head)
+            start, changes = self._changes(pull, head, files, tip)
             warnings += self._hidden_findings(changes) if wanted.kind == "recipes" else []
             result = Staged(pull, wanted.kind, head, tip or first.base_sha, sorted(changes), warnings=warnings)
             if not tip:
@@ -150,9 +145,9 @@ class _Stager(NamedTuple):
                     result = replace(result, tree="head", reason=f"{pull.base_ref} no longer has {_some(gone)}")
                 else:
                     result = replace(result, tree="base", reason="it is merged already")
-            elif not (merged := merge(mirror, together, changes)).conflicts:
-                together = merged.listing
-            elif conflicts := merge(mirror, target, changes).conflicts:
+            elif not (merged := merge(mirror, start, together, files)).conflicts:
+                together, result = merged.listing, _following(result, merged.moved)
+            elif conflicts := (merged if together is target else merge(mirror, start, target, files)).conflicts:
                 result = replace(result, tree="head", reason=f"it conflicts with {pull.base_ref} in {_some(conflicts)}")
             else:
                 others = [other for other in results if other.tree == "merge"]
@@ -171,12 +166,8 @@ class _Stager(NamedTuple):
             if alone not in trees:
                 listing = self.mirror.listing(alone) if alone else together
                 listing = {name: entry for name, entry in listing.items() if not _is_lint_settings(name)}
-                # Its folder may be absent from an old head, or be a file there.
-                folders = {name.rpartition("/")[0] for name in listing}
-                for name, entry in settings.items():
-                    inner = name.removesuffix(_LINT_SETTINGS)
-                    if any(f"{folder}/".startswith(inner) for folder in folders):
-                        listing[name] = entry
+                folders = folders_of(listing)  # one may be absent from an old head, or be a file there
+                listing |= {name: entry for name, entry in settings.items() if os.path.dirname(name) in folders}
                 trees[alone] = obtain_tree(self.mirror, listing, self.trees, self.stack)
             folder, left_out = trees[alone]
             lost = [f"{name} is left out: {left_out[name]}" for name in result.files if name in left_out]
@@ -190,16 +181,18 @@ class _Stager(NamedTuple):
             raise EbmendError(f"the head of {pull.ref} is {pull.head_sha[:12]}, not {head}", hint)
         try:
             self.mirror.obtain(head)
-        except FetchError as error:
+        except RemoteError as error:
             now = self.mirror.obtain_head(pull.number)
             if now != head and wanted.head:
                 hint = "a force-push may have dropped it; leave the commit out to take the new head"
-                raise FetchError(f"commit {head[:12]} of {pull.ref} cannot be fetched", hint) from error
+                raise RemoteError(f"commit {head[:12]} of {pull.ref} cannot be fetched", hint) from error
             return now, [f"its head has just moved from {head[:12]} to {now[:12]}"] * (now != head)
         return head, [f"its head is now {pull.head_sha[:12]}"] * (head != pull.head_sha)
 
-    def _changes(self, pull: PullRequest, head: str, tip: str | None) -> dict[str, Change]:
-        mirror = self.mirror
+    def _changes(
+        self, pull: PullRequest, head: str, files: Listing, tip: str | None
+    ) -> tuple[Listing, dict[str, Change]]:
+        """The files that the pull request started from, and what it did to them."""
         # Once it is closed, the branch as it was then is much nearer than its tip, and does not hold the head.
         base = tip if tip and pull.state == "open" else pull.base_sha
         ask = functools.partial(self._merge_base, pull.repo)
@@ -207,14 +200,14 @@ class _Stager(NamedTuple):
         if fork == head and (before := self.ancestry.before_merge(base, head)):
             fork = self.ancestry.fork_point(before, head, ask)
         if fork and fork != head:
-            mirror.obtain(fork)
-            return mirror.changes(fork, head)
+            self.mirror.obtain(fork)
+            return (start := self.mirror.listing(fork)), changes_between(start, files)
         if not fork:
             hint = f"its author must start the branch from {pull.base_ref}"
             raise EbmendError(f"{pull.ref} has no history in common with {pull.base_ref}", hint)
         # After a fast-forward only GitHub knows where the pull request began.
         names = {item.get("filename") for item in self.github.pages(f"/repos/{pull.repo}/pulls/{pull.number}/files")}
-        return {name: Change(entry, entry) for name, entry in mirror.listing(head).items() if name in names}
+        return files, {name: Change(entry, entry) for name, entry in files.items() if name in names}
 
     def _merge_base(self, repo: str, base: str, head: str) -> str | None:
         """As GitHub has it. It gives up on some large comparisons."""
@@ -231,13 +224,12 @@ class _Stager(NamedTuple):
             for name in changes
             if _is_lint_settings(name)
         ]
-        blobs = [entry.sha for pair in changes.values() for entry in pair if entry and entry.mode.startswith("100")]
-        blobs = [sha for sha, size in zip(blobs, self.mirror.sizes(blobs), strict=True) if size < 16 * fs.MIB]
-        comments = {}
-        for start in range(0, len(blobs), 200):
-            batch = blobs[start : start + 200]
-            for sha, content in zip(batch, self.mirror.contents(batch), strict=True):
-                comments[sha] = set(_IGNORE.findall(content)) if b"ebmend:" in content else set()
+        blobs = {entry.sha: entry for pair in changes.values() for entry in pair if entry and entry.is_file}
+        sizes = {sha: size for sha, size in self.mirror.sizes(blobs).items() if size < 16 * fs.MIB}
+        if sum(sizes.values()) > _MOST_SEARCHED:
+            return [*warnings, "it changes too much to be searched for `ebmend: ignore` comments"]
+        contents = self.mirror.contents(blobs, sizes)
+        comments = {sha: set(_IGNORE.findall(content)) for sha, content in contents if b"ebmend:" in content}
         for name, (old, new) in changes.items():
             if new and comments.get(new.sha, set()) - comments.get(old.sha if old else "", set()):
                 warnings.append(f"it adds an `ebmend: ignore` comment to {name}, which may hide findings")

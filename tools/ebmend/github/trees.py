@@ -15,8 +15,8 @@ from ebmend.errors import EbmendError
 from ebmend.github.mirror import Listing, Mirror
 
 _MOST_BYTES = 4096 * fs.MIB
-_LARGEST_FILE = 256 * fs.MIB
-_BATCH_BYTES = 32 * fs.MIB
+_LARGEST_FILE = 100 * fs.MIB  # GitHub takes no larger one
+_LONGEST_PATH, _LONGEST_NAME, _DEEPEST = 1024, 255, 64
 _ALWAYS_KEPT = 8
 _KEPT_SECONDS = 86400
 _LINK, _SUBMODULE = "120000", "160000"
@@ -33,7 +33,7 @@ def obtain_tree(mirror: Mirror, listing: Listing, trees: Path, stack: contextlib
     folder = trees / fs.key_of(sorted((name, *entry) for name, entry in listing.items()))[:20]
     record = folder.with_suffix(".json")
     left_out = None
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         known = json.loads(record.read_bytes())
         if known["fingerprint"] == _fingerprint(folder):
             left_out = dict(known["left_out"])
@@ -83,8 +83,8 @@ def _replace(mirror: Mirror, listing: Listing, folder: Path) -> dict[str, str]:
 def _write(mirror: Mirror, listing: Listing, top: str) -> dict[str, str]:
     left_out = {name: "it is a submodule" for name, entry in listing.items() if entry.mode == _SUBMODULE}
     left_out |= {name: "its name is not safe" for name in listing if not _is_plain(name)}
-    names = [name for name in listing if name not in left_out]
-    sizes = dict(zip(names, mirror.sizes([listing[name].sha for name in names]), strict=True))
+    left_out |= {name: "its name is too long" for name in listing if not _is_short(name)}
+    sizes = mirror.sizes({name: entry for name, entry in listing.items() if name not in left_out})
     left_out |= {name: "it is too large" for name, size in sizes.items() if size > _LARGEST_FILE}
     sizes = {name: size for name, size in sizes.items() if name not in left_out}
     if sum(sizes.values()) > _MOST_BYTES:
@@ -94,23 +94,22 @@ def _write(mirror: Mirror, listing: Listing, top: str) -> dict[str, str]:
     for inner in {os.path.dirname(name) for name in sizes}:
         os.makedirs(f"{top}/{inner}", exist_ok=True)
     links = []
-    for batch in _batches(sizes):
-        for name, content in zip(batch, mirror.contents([listing[name].sha for name in batch]), strict=True):
-            path, mode = f"{top}/{name}", listing[name].mode
-            if mode == _LINK:
-                try:
-                    os.symlink(content, path)
-                    links.append(name)
-                except (OSError, ValueError):
-                    left_out[name] = "it is a link that cannot be made"
-                continue
+    for name, content in mirror.contents(listing, sizes):
+        path, mode = f"{top}/{name}", listing[name].mode
+        if mode == _LINK:
             try:
-                file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if mode == "100755" else 0o666)
-            except FileExistsError:  # a file system that ignores case
-                left_out[name] = "another file has its name"
-                continue
-            with open(file, "wb") as stream:
-                stream.write(content)
+                os.symlink(content, path)
+                links.append(name)
+            except (OSError, ValueError):
+                left_out[name] = "it is a link that cannot be made"
+            continue
+        try:
+            file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if mode == "100755" else 0o666)
+        except FileExistsError:  # a file system that ignores case
+            left_out[name] = "another file has its name"
+            continue
+        with open(file, "wb") as stream:
+            stream.write(content)
     while leaving := [name for name in links if name not in left_out and _leads_out(top, name)]:
         for name in leaving:
             os.unlink(f"{top}/{name}")
@@ -122,20 +121,14 @@ def _is_plain(name: str) -> bool:
     return not {"", ".", "..", ".git"} & set(name.lower().split("/"))
 
 
+def _is_short(name: str) -> bool:
+    parts = (path := os.fsencode(name)).split(b"/")
+    return len(path) <= _LONGEST_PATH and len(parts) <= _DEEPEST and max(map(len, parts)) <= _LONGEST_NAME
+
+
 def _leads_out(top: str, name: str) -> bool:
     path = f"{top}/{name}"
     return not os.path.exists(path) or not Path(os.path.realpath(path)).is_relative_to(top)
-
-
-def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
-    batch, total = [], 0
-    for name, size in sizes.items():
-        batch.append(name)
-        total += size
-        if total > _BATCH_BYTES:
-            yield batch
-            batch, total = [], 0
-    yield batch
 
 
 def _prune(trees: Path) -> None:

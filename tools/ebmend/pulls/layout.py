@@ -11,6 +11,7 @@ from ebmend.config import Settings
 from ebmend.eb.facts import Facts
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
+from ebmend.pulls import checksums_json
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe
@@ -49,6 +50,9 @@ def read_offer(arguments: Sequence[str], removed: Sequence[str], facts: Facts) -
     for name in others:
         if name.endswith((*PATCH_ENDINGS, ".diff")):
             raise EbmendError(f"there is no patch {name}", "check the name")
+    if not others and (listed := next((path for path in patches if path.name == checksums_json.NAME), None)):
+        raise EbmendError(f"{listed} cannot be proposed alone", "name the recipes; each brings its entries")
+    patches = [path for path in patches if path.name != checksums_json.NAME]
     return Offer([read_recipe(path, facts.language) for path in find_recipes(others, facts.site)], patches, removed)
 
 
@@ -61,13 +65,22 @@ def place(offer: Offer, top: Path, facts: Facts, settings: Settings, progress: P
         placer.add_recipe(recipe)
     for patch in offer.patches:
         placer.add_named_patch(patch)
-    return placer.changes
+    return list(placer.changes.values())
+
+
+def _moved(recipe: Recipe, path: Path) -> Recipe:
+    return recipe._replace(document=recipe.document._replace(path=path))
+
+
+def _is_own(path: Path, finder: Finder) -> bool:
+    """If not, it is the site's copy, which may be older than the repository's."""
+    return any(map(path.is_relative_to, (finder.folder, *Layout.around(finder.recipe.path).roots)))
 
 
 class _Placer:
     def __init__(self, top: Path, offer: Offer, facts: Facts, settings: Settings, progress: Progress) -> None:
         self.top, self.facts, self.settings, self.progress = top, facts, settings, progress
-        self.changes: list[Change] = []
+        self.changes: dict[Path, Change] = {}
         self.named = {patch.name: patch for patch in offer.patches}
         self.origins: dict[Path, tuple[Path, bytes]] = {}
         self.by_name: dict[str, list[Path]] = {}
@@ -99,6 +112,27 @@ class _Placer:
         self._write(recipe.path, target, recipe)
         for variant, part, entry in self._patches(recipe):
             self._bring(variant, part, entry, target)
+        self._bring_checksums(recipe, target)
+
+    def _bring_checksums(self, recipe: Recipe, placed: Path) -> None:
+        finder, there = self._finder(recipe), self._finder(_moved(recipe, placed))
+        entries = checksums_json.entries_for(finder, self._variants(recipe))
+        if not entries or not (source := finder.checksums_json):
+            return
+        target, known = placed.with_name(checksums_json.NAME), {}
+        if there.checksums_json and there.checksums_json.is_relative_to(self.top):
+            target, known = there.checksums_json, there.json_checksums
+        if not _is_own(source, finder):
+            entries |= known
+        if known | entries != known:
+            real = self._inside(source, target)
+            self._put(real, checksums_json.with_entries(real.read_bytes() if real.is_file() else None, entries))
+
+    def _finder(self, recipe: Recipe) -> Finder:
+        return Finder(recipe, self.facts.site, self.settings)
+
+    def _variants(self, recipe: Recipe) -> list[Recipe]:
+        return [recipe, *on_other_architectures(recipe, self.facts.language)]
 
     def _is(self, path: Path, name: str) -> bool:
         """Whether a recipe of the repository is the one that eb would look for under `name`."""
@@ -111,29 +145,28 @@ class _Placer:
         return name == f"{recipe.name}-{recipe.full_version}.eb"
 
     def _patches(self, recipe: Recipe) -> Iterator[tuple[Recipe, Part, PatchEntry]]:
-        for variant in (recipe, *on_other_architectures(recipe, self.facts.language)):
+        for variant in self._variants(recipe):
             yield from ((variant, part, entry) for part, entry in variant.patches() if not entry.is_downloaded)
 
     def _bring(self, recipe: Recipe, part: Part, entry: PatchEntry, placed: Path) -> None:
-        finder = Finder(recipe, self.facts.site, self.settings)
+        finder = self._finder(recipe)
         source = self.named.get(entry.filename) or finder.find(part, entry)
         if source is None or not fs.stays_inside(entry.name):  # lint has the words for it
             return
         target = self._home(recipe, part, entry, placed)
-        own = (finder.folder, *Layout.around(recipe.path).roots)
         if entry.filename not in self.named:
             if finder.is_download(source) and entry.urls:
                 if not target.exists():
                     self.progress.warning(f"{source} counts as a download and is left out; name it to include it")
                 return
-            if target.exists() and not any(source.is_relative_to(root) for root in own):
-                return  # the site's copy may be older than the repository's
+            if target.exists() and not _is_own(source, finder):
+                return
         self._write(source, target)
 
     def _home(self, recipe: Recipe, part: Part, entry: PatchEntry, placed: Path) -> Path:
         """Where the repository has the patch, or would have it."""
-        moved = recipe._replace(document=recipe.document._replace(path=placed))
-        for candidate in map(Path, Finder(moved, self.facts.site, self.settings).places(part, entry)):
+        moved = _moved(recipe, placed)
+        for candidate in map(Path, self._finder(moved).places(part, entry)):
             if candidate.is_relative_to(self.top) and candidate.is_file():
                 return candidate
         layout = Layout.around(placed)
@@ -174,21 +207,31 @@ class _Placer:
             hint = did_you_mean(Path(name).name, self.by_name) or "give a file's name, or its path in the repository"
             raise EbmendError(f"the repository has no {name} to remove", hint)
         found[0].unlink(missing_ok=True)
-        change = Change(str(found[0].relative_to(self.top)), "removed")
-        self.changes += [change] * (change not in self.changes)
+        self.changes[found[0]] = Change(str(found[0].relative_to(self.top)), "removed")
 
-    def _write(self, source: Path, target: Path, recipe: Recipe | None = None) -> None:
+    def _inside(self, source: Path, target: Path) -> Path:
+        """Where `target` really is, if it may be written."""
         real = Path(os.path.realpath(target))
         if not real.is_relative_to(self.top) or ".git" in map(str.lower, real.relative_to(self.top).parts):
             raise EbmendError(f"{source} would be put outside the repository", "check its name, and links on the way")
-        inner, data = str(real.relative_to(self.top)), fs.read_bounded(source, _MOST_FILE, "file for GitHub")
-        if Change(inner, "removed") in self.changes:
-            raise EbmendError(f"{inner} is both to be removed and needed", "leave out --remove, or what brings it")
+        if (change := self.changes.get(real)) and change.action == "removed":
+            raise EbmendError(
+                f"{change.path} is both to be removed and needed", "leave out --remove, or what brings it"
+            )
+        return real
+
+    def _write(self, source: Path, target: Path, recipe: Recipe | None = None) -> None:
+        real, data = self._inside(source, target), fs.read_bounded(source, _MOST_FILE, "file for GitHub")
         first, known = self.origins.setdefault(real, (source, data))
         if known != data:
-            raise EbmendError(f"{first} and {source} differ, and both would become {inner}", "rename or drop one")
+            message = f"{first} and {source} differ, and both would become {real.relative_to(self.top)}"
+            raise EbmendError(message, "rename or drop one")
+        self._put(real, data, recipe)
+
+    def _put(self, real: Path, data: bytes, recipe: Recipe | None = None) -> None:
         existed = real.is_file()
         if not existed or real.read_bytes() != data:
             real.parent.mkdir(parents=True, exist_ok=True)
             real.write_bytes(data)
-            self.changes.append(Change(inner, "changed" if existed else "added", recipe))
+            change = Change(str(real.relative_to(self.top)), "changed" if existed else "added", recipe)
+            self.changes.setdefault(real, change)

@@ -72,7 +72,7 @@ class Proposer:
         target = forks.read_repository(github, repo)
         fork = forks.find_fork(github, target, wishes.fork) if github.token or not self.dry_run else None
         base = wishes.base or target.default_branch
-        with workspace(github) as work:
+        with workspace(github, self.settings.cache_dir) as work:
             self.progress.notice(f"fetching {base} of {target.name}")
             if not work.start_from(target.clone_url, base):
                 raise EbmendError(f"{target.name} has no branch {base}", "name the branch to merge into with --base")
@@ -116,9 +116,10 @@ class Proposer:
         pull = read_pull(self.github, ref)
         if pull.state != "open":
             raise EbmendError(f"{ref} is {pull.state}", "`ebmend pr new` opens another")
-        with workspace(self.github) as work:
+        with workspace(self.github, self.settings.cache_dir) as work:
             self.progress.notice(f"fetching {pull.head_ref} of {pull.head_repo or 'a deleted fork'}")
-            if not pull.head_clone_url or not work.start_from(pull.head_clone_url, pull.head_ref):
+            url = pull.head_clone_url
+            if not url or not work.start_from(url, pull.head_ref, parent_url=pull.clone_url):
                 raise EbmendError(f"the branch of {ref} is gone", "`ebmend pr new` opens another pull request")
             changes, findings = self._prepare(work, offer)
             title, message = wishes.title or pull.title, wishes.message or titles.commit_message(changes)
@@ -129,7 +130,7 @@ class Proposer:
                 return outcome
             commit = work.commit(message) if changes else work.head
             if changes:
-                work.push(pull.head_clone_url, pull.head_ref, is_new=False)
+                work.push(url, pull.head_ref, is_new=False)
         if title != pull.title:
             try:
                 self.github.patch(f"/repos/{pull.repo}/issues/{pull.number}", {"title": title})
@@ -139,18 +140,18 @@ class Proposer:
         return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
 
     def _prepare(self, work: Workspace, offer: Offer) -> tuple[list[Change], list[Finding]]:
-        changes = place(offer, work.top, self.facts, self.settings, self.progress)
+        changes = place(offer, work.folder, self.facts, self.settings, self.progress)
         work.stage([change.path for change in changes])
         # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
         settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)
-        paths = [work.top / change.path for change in changes]
+        paths = [work.folder / change.path for change in changes]
         recipes, patches = changed_targets(paths, self.facts, settings)
         linter = Linter(self.facts, settings, self.selection, cpu_count(), self.progress)
         findings = linter.lint(Targets([path for path in recipes if path.absolute() in paths], patches))
         # Their other faults are not this pull request's.
         others = [path for path in recipes if path.absolute() not in paths]
         findings += (found for found in linter.lint(Targets(others, [])) if found.rule in _BY_A_CHANGED_PATCH)
-        return changes, [_from_the_top(finding, work.top) for finding in findings]
+        return changes, [_from_the_top(finding, work.folder) for finding in findings]
 
     def _stop(self, findings: Sequence[Finding]) -> Literal["lint-failed", "dry-run"]:
         return "lint-failed" if any(finding.severity == "error" for finding in findings) else "dry-run"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from ebmend.pulls import checksums_json
 from ebmend.pulls.layout import Change
 from ebmend.recipe.model import Recipe
 from ebmend.wording import some_of
@@ -37,8 +38,10 @@ def commit_message(changes: Sequence[Change]) -> str:
     clauses = []
     for action, verb in _VERBS.items():
         names = [PurePosixPath(change.path).name for change in changes if change.action == action]
-        recipes, patches = [n for n in names if n.endswith(".eb")], [n for n in names if not n.endswith(".eb")]
+        recipes = [name for name in names if name.endswith(".eb")]
+        patches = [name for name in names if not name.endswith(".eb") and name != checksums_json.NAME]
         lists = [f"{kind}: {some_of(n)}" for kind, n in (("easyconfigs", recipes), ("patches", patches)) if n]
+        lists += [checksums_json.NAME] * (checksums_json.NAME in names)
         if lists:
             clauses.append(f"{verb} {' and '.join(lists)}")
     return "; ".join(clauses)
