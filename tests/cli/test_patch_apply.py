@@ -69,9 +69,10 @@ def test_nothing_is_written_through_a_link(apply, tree, tmp_path):
     assert texts(outside) == {"f.txt": "one\n"}
 
 
-def test_write_that_fails_changes_nothing(apply, tree):
+def test_full_disk_changes_nothing(ebmend, tree, tmp_path):
     before = texts(tree)
-    run = apply([PATCH, f"--- /dev/null\n+++ b/new/{'n' * 300}\n@@ -0,0 +1 @@\n+new\n"], "-p", 1)
+    patch = write(tmp_path / "a.patch", f"{PATCH}--- /dev/null\n+++ b/new/n\n@@ -0,0 +1 @@\n+{'n' * 100_000}\n")
+    run = ebmend("patch", "apply", patch, "-d", tree, largest_file=90_000)
     assert (run.code, texts(tree), (tree / "new").exists()) == (2, before, False)
     assert "nothing was changed" in run.err
 

@@ -13,6 +13,7 @@ import pytest
 from ebmend.patch.apply import How, apply
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.tree import Entry
+from ebmend.series.attempt import attempt
 from support.trees import contents, gnu_patch, read_folder, tree_of, write_folder
 
 ROUNDS = int(os.environ.get("EBMEND_TEST_ROUNDS", "250"))
@@ -134,7 +135,22 @@ def several_files(rng):
     return files, patch
 
 
-@pytest.mark.parametrize("make", [drifted, far_off, without_newlines, context_form, damaged, shuffled, several_files])
+def normal_form(rng):
+    old = some_lines(rng, 1, 10)
+    new, patch = edited(rng, old, 2), "--- a/f\n+++ b/f\n"
+    for verb, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if verb != "equal":
+            before, after = (f"{start + 1},{end}" if end - start > 1 else end for start, end in ((a, b), (c, d)))
+            letter = {"replace": "c", "insert": "a", "delete": "d"}[verb]
+            patch += f"{before}{letter}{after}\n"
+            patch += "".join(f"< {line}" for line in old[a:b]) + "---\n" * (verb == "replace")
+            patch += "".join(f"> {line}" for line in new[c:d])
+    return {"f": "".join(edited(rng, old, rng.randrange(2)))}, patch
+
+
+@pytest.mark.parametrize(
+    "make", [drifted, far_off, without_newlines, context_form, normal_form, damaged, shuffled, several_files]
+)
 def test_engine_agrees_with_gnu_patch(make, tmp_path):
     applied = 0
     for seed in range(ROUNDS):
@@ -151,3 +167,26 @@ def test_engine_agrees_with_gnu_patch(make, tmp_path):
         applied += outcome.applied
         shutil.rmtree(root)
     assert ROUNDS / 10 < applied < ROUNDS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "--- a/f\n1c1\n---\n> x\n2a3\n> y\n",
+        "--- a/f\n1,a2\n> x\n2d2\n< two\n",
+        "--- a/f\n 1c1\n< one\n---\n> x\n",
+        "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-one\n+x\n- --- a/f\n@@ -2 +2 @@\n-two\n+y\n",
+        "*** a/f\n--- b/f\n***************\n*** 1,5 ****\n--- 1,3 ----\n  one\n+ x\n  two\n",
+        "*** a/f\n--- b/f\n***************\n*** 1,2 ****\n  one\n! two\n--- 1 ----\n",
+        "--- /dev/null\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+x\n",
+        "diff --git a/f b/g/\ncopy from f\ncopy to g\n",
+        f"--- /dev/null\n+++ b/{'n' * 256}\n@@ -0,0 +1 @@\n+x\n",
+    ],
+    ids=range(9),
+)
+def test_rare_form_gets_the_result_of_gnu_patch(text, tmp_path):
+    files = {"f": "one\ntwo\n"}
+    expected, _ = gnu_patch(text.encode(), write_folder(tmp_path, files), 1)
+    outcome = attempt(parse_patch(text.encode()), tree_of(files), How(level=1))
+    assert outcome.verdict.replace("already-applied", "failed") == expected
+    assert not outcome.applied or contents(outcome.tree) == read_folder(tmp_path)

@@ -116,8 +116,10 @@ def test_last_line_without_a_newline_is_named_as_the_cause_of_fuzz():
 @pytest.mark.parametrize(("level", "verdict"), [(None, "failed"), (1, "clean")])
 def test_empty_patch_is_called_empty(level, verdict):
     outcome = tried("", level=level)
-    assert (outcome.verdict, outcome.warnings[0].message) == (verdict, "the patch is empty")
-    assert not any(problem.hint for problem in outcome.problems)
+    (notice,) = (*outcome.problems, *outcome.warnings)
+    assert outcome.verdict == verdict
+    assert notice.message.startswith("the patch is empty")
+    assert "level" not in f"{notice.message} {notice.hint}"
 
 
 def test_patch_that_only_creates_files_has_no_level_and_one_is_suggested():

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 from ebmend.patch import level as levels
+from ebmend.patch.effort import Effort
 from ebmend.patch.model import Notice, Patch
 from ebmend.patch.place import DEFAULT_FUZZ
 from ebmend.patch.result import Outcome, verdict_of
 from ebmend.patch.section import SectionJob, SectionResult
 from ebmend.patch.tree import Tree
-
-_MOST_EXPLAINED = 20  # failed sections of one patch that get a search for the nearest place
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +25,13 @@ class How:
 
 
 def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
-    how = how or How()
+    """Raises `EbmendError` for a patch that is past a limit."""
+    how, effort = how or How(), Effort()
+    if not patch.data:  # GNU patch is content with it
+        if how.level is not None:
+            return Outcome("clean", tree, how.level, warnings=patch.warnings)
+        empty = Notice("the patch is empty, and eb fails on that", "restore it, or drop it from the series")
+        return Outcome("failed", tree, problems=(empty,))
     guess = levels.guess_level(patch, tree, how.folder) if how.level is None else None
     level = guess.level if guess else how.level
     if patch.error:
@@ -35,7 +40,7 @@ def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
     if level is None:
         outcome = Outcome("failed", tree, problems=(levels.no_level(patch, tree, how.folder),))
     else:
-        outcome = _apply_at(patch, tree, how, level, explain=not doubt)
+        outcome = _apply_at(patch, tree, how, level, effort, explain=not doubt)
     warnings = patch.warnings
     if doubt and not outcome.applied:  # what happened to the wrong file is of no interest
         outcome = replace(outcome, verdict="failed", problems=(doubt,), hunks=())
@@ -46,29 +51,29 @@ def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
         warnings += (Notice(message, "add the newline", patch.blanked_line, "dropped"),)
     level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
     if outcome.verdict == "failed" and level_may_help and patch.sections:
-        outcome = _with_better_level(outcome, patch, tree, how)
+        outcome = _with_better_level(outcome, patch, tree, how, effort)
     return replace(outcome, warnings=warnings)
 
 
-def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How) -> Outcome:
+def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How, effort: Effort) -> Outcome:
     label = patch.sections[0].label
     likely = levels.intended_level(label, tree, how.folder)
     for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
-        if level != outcome.level and _apply_at(patch, tree, how, level, explain=False).applied:
+        if level != outcome.level and _apply_at(patch, tree, how, level, effort, explain=False).applied:
             first = replace(outcome.problems[0], hint=how.level_hint.replace("{level}", str(level)))
             return replace(outcome, problems=(first, *outcome.problems[1:]))
     return outcome
 
 
-def _apply_at(patch: Patch, original: Tree, how: How, level: int, *, explain: bool) -> Outcome:
+def _apply_at(patch: Patch, original: Tree, how: How, level: int, effort: Effort, *, explain: bool) -> Outcome:
     # One tree is changed in place, since a copy for each section would cost time by the square of their number.
     changes, folders = dict(original.changes), set(original.new_folders)
     tree = Tree(original.files, changes, folders)
     results: list[SectionResult] = []
     failures = 0
     for section in patch.sections:
-        result = SectionJob(section, tree, how.folder, level, how.fuzz, explain and failures < _MOST_EXPLAINED).run()
-        results.append(result)
+        result = SectionJob(section, tree, how.folder, level, how.fuzz, effort, explain).run()
+        results.append(replace(result, changes={}))  # which would keep every version of a file in memory
         changes |= result.changes
         folders |= Tree(tree.files).changed(result.changes).new_folders
         failures += result.failed

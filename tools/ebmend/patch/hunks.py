@@ -11,6 +11,9 @@ NORMAL = re.compile(rb"(\d{1,15})(?:,(\d{1,15}))?([acd])(\d{1,15})(?:,(\d{1,15})
 _MOST_PADDING = 3
 _RECOUNT = "correct the counts in its @@ line (`recountdiff` does that), or make the patch again"
 
+_Half = list[tuple[bytes, list[bytes]]]
+"""One side of a context hunk: each line with its tag, and with the note that it has no newline."""
+
 
 class Malformed(Exception):
     def __init__(self, message: str, line: int, hint: str = _RECOUNT) -> None:
@@ -19,7 +22,7 @@ class Malformed(Exception):
 
 
 class Irregular(Exception):
-    """A context diff that is not in the usual form."""
+    """A rare form of patch, on which only GNU patch itself can say what it makes of it."""
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -116,38 +119,43 @@ class HunkReader:
     def context(self) -> Iterator[RawHunk]:
         while self.take_if(b"********"):
             start = self.at
-            old_start, old = self.context_half(b"*** ", (b"  ", b"- ", b"! "))
-            new_start, new = self.context_half(b"--- ", (b"  ", b"+ ", b"! "))
+            old_start, old_count, old = self.context_half(b"*** ", (b"  ", b"- ", b"! "))
+            new_start, new_count, new = self.context_half(b"--- ", (b"  ", b"+ ", b"! "))
             # A half with no changes is left out, and has the other's context.
+            if not (old and new) and any(tag == b"!" for tag, _ in old or new):
+                raise Irregular
             old = old or [entry for entry in new if entry[0] == b" "]
             new = new or [entry for entry in old if entry[0] == b" "]
+            if (len(old), len(new)) != (old_count, new_count) or self.take_if((b" ", b"\t", b"\n", b"+", b"!")):
+                raise Irregular
             yield RawHunk(old_start, len(old), new_start, len(new), _interleave(old, new), start)
 
-    def context_half(self, prefix: bytes, tags: tuple[bytes, ...]) -> tuple[int, list[tuple[bytes, list[bytes]]]]:
+    def context_half(self, prefix: bytes, tags: tuple[bytes, ...]) -> tuple[int, int, _Half]:
+        """Its first line, the number of lines that it states, and those that it has."""
         if not (ranges := _CONTEXT_RANGE.match(self.take_if(prefix))):
             raise Irregular
         first = int(ranges[1])
         count = int(ranges[2]) - first + 1 if ranges[2] else min(first, 1)
-        entries: list[tuple[bytes, list[bytes]]] = []
+        entries: _Half = []
         while len(entries) < count and (line := self.take_if(tags)):
             entries.append((line[:1], [line[2:], *self.marker()]))
-        if entries and len(entries) < count:
+        if (entries and len(entries) < count) or any(len(text) > 1 for _, text in entries[:-1]):
             raise Irregular
-        return first, entries
+        return first, count, entries
 
     def normal(self) -> Iterator[RawHunk]:
         while command := self.take_if(tuple(b"%d" % digit for digit in range(10))):
             start = self.at
             if not (parts := NORMAL.match(command)):
-                raise Malformed("a line that starts with a digit follows a hunk", start, "make it with `diff -u`")
+                raise Irregular
             old_start, new_start = int(parts[1]), int(parts[4])
             old_count = 0 if parts[3] == b"a" else int(parts[2] or old_start) - old_start + 1
             new_count = 0 if parts[3] == b"d" else int(parts[5] or new_start) - new_start + 1
             body = self.normal_half(old_count, b"< ", b"-")
             if min(old_count, new_count) < 0 or old_count == new_count == 0:
-                raise Malformed("a range runs backwards", start, "make the patch again with `diff -u`")
-            if parts[3] == b"c" and not self.take_if(b"-"):
-                raise Malformed("a `---` line is missing", self.at + 1, "make the patch again with `diff -u`")
+                raise Irregular
+            if parts[3] == b"c" and not (old_count and new_count and self.take_if(b"---")):
+                raise Irregular
             body += self.normal_half(new_count, b"> ", b"+")
             yield RawHunk(old_start, old_count, new_start, new_count, body, start)
 
@@ -155,12 +163,12 @@ class HunkReader:
         body = []
         for _ in range(count):
             if not (line := self.take_if((prefix, prefix[:1] + b"\t"))):
-                raise Malformed("a hunk has too few lines", self.at + 1, "make the patch again with `diff -u`")
+                raise Irregular
             body.append(tag + line[2:])
         return body + self.marker() if body else body
 
 
-def _interleave(old: list[tuple[bytes, list[bytes]]], new: list[tuple[bytes, list[bytes]]]) -> list[bytes]:
+def _interleave(old: _Half, new: _Half) -> list[bytes]:
     """The unified form of a context hunk's two halves."""
     kept = [[text for tag, text in half if tag == b" "] for half in (old, new)]
     if kept[0] != kept[1] or len(old) == len(new) == len(kept[0]):

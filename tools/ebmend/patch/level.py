@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from ebmend.patch.model import Notice, Patch
+from ebmend.errors import EbmendError
+from ebmend.patch.model import Notice, Patch, level_names_in
 from ebmend.patch.section import missing_file_hint
 from ebmend.patch.tree import LONGEST_PATH, Tree
 
 _MOST_LEVELS = 100
+_MOST_STEPS = 1_000_000
 
 
 class Guess(NamedTuple):
@@ -17,9 +19,13 @@ class Guess(NamedTuple):
 
 def guess_level(patch: Patch, tree: Tree, folder: str) -> Guess | None:
     """The first `+++` name that is a file once some folders are stripped decides, at the lowest such level."""
+    steps = 0
     for name in dict.fromkeys(patch.level_names):
         parts = name.split("/") if len(name) <= LONGEST_PATH else []
         for level in range(min(len(parts), _MOST_LEVELS)):
+            if (steps := steps + len(parts) - level) > _MOST_STEPS:
+                message = f"guessing its level takes more than the limit of {_MOST_STEPS:,} steps through folders"
+                raise EbmendError(message, "give the level")
             if parts[-1] and tree.kind("/".join(filter(None, parts[level:])), folder) == "file":
                 return Guess(level, name)
     return None
@@ -36,7 +42,7 @@ def intended_level(name: str, tree: Tree, folder: str) -> int:
 
 def wrong_guess(patch: Patch, guess: Guess, tree: Tree, folder: str) -> Notice | None:
     """Say so if the guess rests on the description, or on another file that happens to have the same name."""
-    if guess.name.encode() in patch.header and b"+++" in patch.header:
+    if guess.name in level_names_in(patch.header):
         message = f"eb takes level {guess.level} from `+++ {guess.name}` in the description"
         return Notice(message, "reword that line, or give the level in the recipe", kind="level")
     parts = guess.name.split("/")

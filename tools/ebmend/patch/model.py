@@ -10,7 +10,7 @@ from ebmend.patch.names import Name, header_name, strip
 NO_NEWLINE = b"\\ No newline at end of file\n"
 
 Tag = Literal[" ", "-", "+"]
-Unmodelled = Literal["context", "ed", "prereq", "tangled"]
+Unmodelled = Literal["irregular", "ed", "prereq", "tangled"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,10 +132,15 @@ class Section:
 
 _EB_NAME = re.compile(r"^[^\S\n]*\+{3}\s+(\S+)", re.M)
 _HEADER_LINE = re.compile(rb"^[ \tX]*(?:\*\*\*|---|\+\+\+|Index:) (.*)", re.M)
-_ED_LINE = re.compile(rb"^[ \tX]*(\d+(,\d+)?)?([acdi]|s/\.//)[ \t]*$", re.M)
+_ED_LINE = re.compile(rb"^[ \tX]*+(\d++(,\d++)?)?([acdi]|s/\.//|\.)[ \t]*$", re.M)
 _NOT_PROSE = re.compile(
     r"From [0-9a-f]{40} |commit [0-9a-f]{40}|(From:.*@|Date:|Authors?:)|Only in |diff -|[\W_]*$", re.I
 )
+
+
+def level_names_in(data: bytes) -> list[str]:
+    """The names from which eb guesses the level: any after `+++`, even in the description."""
+    return [name for name in _EB_NAME.findall(data.decode("utf-8", "replace")) if name != "/dev/null"]
 
 
 @dataclass(frozen=True)
@@ -155,8 +160,7 @@ class Patch:
 
     @cached_property
     def level_names(self) -> list[str]:
-        """The names from which eb guesses the level: any after `+++`, even in the description."""
-        return [name for name in _EB_NAME.findall(self.data.decode("utf-8", "replace")) if name != "/dev/null"]
+        return level_names_in(self.data)
 
     @cached_property
     def file_names(self) -> set[str]:
@@ -170,7 +174,7 @@ class Patch:
     @property
     def may_hold_ed_script(self) -> bool:
         """Whether GNU patch could start `ed` on it, which older versions let run any command."""
-        partly_read = self.unmodelled == "context" or self.error
+        partly_read = self.unmodelled == "irregular" or self.error
         return self.unmodelled == "ed" or bool(partly_read and _ED_LINE.search(self.data))
 
     @property

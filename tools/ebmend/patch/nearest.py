@@ -10,6 +10,7 @@ _LEAST_SIMILARITY = 45
 _MOST_LINES = 300  # of a hunk; its start is enough to find the place
 _MOST_SHOWN = 30
 _WIDEST = 400
+_MOST_COMPARED = 10_000  # bytes; comparing takes time by their square
 _TOO_COMMON = 200
 
 
@@ -20,9 +21,9 @@ def nearest(hunk: Hunk, lines: list[bytes]) -> Nearest | None:
     if not wanted or not lines:
         return None
     keys, file_keys = [_key(line) for line in wanted], [_key(line) for line in lines]
-    text = b"\n".join(keys)
+    text = b"\n".join(keys)[:_MOST_COMPARED]
     scores = {
-        start: fuzz.ratio(text, b"\n".join(file_keys[start : start + len(keys)]))
+        start: fuzz.ratio(text, b"\n".join(file_keys[start : start + len(keys)])[:_MOST_COMPARED])
         for start in _candidates(keys, file_keys, hunk.old_start - 1)
     }
     start = max(scores, key=lambda index: (scores[index], -abs(index - hunk.old_start)))

@@ -1,21 +1,27 @@
 """Find a patch's sections among its prose, and note what GNU patch would pass over."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ebmend.patch.effort import TRY_WITH_EB
 from ebmend.patch.hunks import NORMAL, HunkReader, Irregular, Malformed, indentation, split_lines
 from ebmend.patch.model import Notice, Patch, RawHunk, Section, Side, Unmodelled
 from ebmend.patch.names import git_names, header_name
 
 MOST_BYTES = 64 << 20
+MOST_LINES = 500_000
+MOST_SECTIONS = 20_000
 
 _GIT_INDEX = re.compile(rb"index ([0-9a-f]+)\.\.([0-9a-f]+)(?:\s+(\S*)|$)")
 _GIT_MODE = re.compile(rb"(old|new|deleted file|new file) mode (.*)")
 _GIT_MOVE = re.compile(rb"(rename|copy) (from|to) ")
 _EMPTY_BLOB = b"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _ED_COMMAND = re.compile(rb"(\d+(,\d+)?)?([acdi]|s/\.//)[ \t]*\n")
+_LIKE_NORMAL = re.compile(rb"\d[\d,]*[acd][\d,]*[ \t]*\r?\n")
+_ESCAPED_HEADER = re.compile(rb"(?:- )++--- ")  # as in a mail digest or a signed message
 _SIGNATURE = (b"-- \n", b"-- \r\n", b"--\n", b"--\r\n", b"---\n", b"---\r\n")
 
 
@@ -35,6 +41,7 @@ class _Heading:
     crlf: bool = False
     plus_line: int = 0
     ed_script: bool = False
+    normal_command: bool = False
 
     def section(self, hunks: tuple[RawHunk, ...], *, unified: bool = False, binary: bool = False) -> Section:
         # `---` names the old file in a unified diff, and the new one in a context diff.
@@ -89,15 +96,24 @@ def _is_tangled(sections: list[Section]) -> bool:
 
 
 def _turns_file_into_folder(names: set[str]) -> bool:
-    parents = (name[:at] for name in names for at, letter in enumerate(name[:4096]) if letter == "/")
-    return not names.isdisjoint(parents)
+    ordered = sorted(name + "/" for name in names)
+    return any(after.startswith(before) for before, after in itertools.pairwise(ordered))
+
+
+def _has_odd_names(section: Section) -> bool:
+    """Whether a header names a folder, or takes back that its file is absent."""
+    return any(
+        (side.path(0) or "").endswith(("/", "/.")) or (any(absent) and not absent[-1])
+        for side in (section.old, section.new)
+        for absent in [[name.absent for name in side.names]]
+    )
 
 
 def _unreadable_hint(data: bytes) -> str:
     if data.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
         return "it is compressed, and eb unpacks only names that end in .patch.gz, .patch.bz2 or .patch.xz"
     if b"\0" in data[:100]:
-        return "save it as UTF-8"
+        return "it is UTF-16 or binary, which eb cannot apply either; save it as UTF-8"
     if b"\r@@ -" in data:
         return "its lines end in a bare carriage return; save it with Unix line endings"
     if b"\x1b[" in data:
@@ -109,7 +125,13 @@ def _unreadable_hint(data: bytes) -> str:
 
 def parse_patch(data: bytes, *, binary: bool = False) -> Patch:
     """Never fails: what is wrong is in the result. `binary` keeps carriage returns, as `patch --binary` does."""
+    if data.count(b"\n") > MOST_LINES:
+        return _past_limit(data, f"{MOST_LINES:,} lines")
     return _Parser(data, binary).patch()
+
+
+def _past_limit(data: bytes, limit: str) -> Patch:
+    return Patch(data, b"", (), (), Notice(f"it has more than the limit of {limit}", TRY_WITH_EB, 1, "limit"), None)
 
 
 class _Parser:
@@ -134,11 +156,15 @@ class _Parser:
         try:
             while at < len(self.lines):
                 at = self.read_line(at)
+                if len(self.sections) > MOST_SECTIONS:
+                    return _past_limit(self.data, f"{MOST_SECTIONS:,} sections")
             self.close_heading()
         except Malformed as malformed:
             error = malformed.notice
         except Irregular:
-            self.unmodelled = "ed" if self.unmodelled == "ed" else "context"
+            self.unmodelled = "ed" if self.unmodelled == "ed" else "irregular"
+        if any(map(_has_odd_names, self.sections)):
+            self.unmodelled = self.unmodelled or "irregular"
         if _is_tangled(self.sections):
             self.unmodelled = self.unmodelled or "tangled"
         if self.data and not (self.sections or error or self.unmodelled):
@@ -161,6 +187,8 @@ class _Parser:
             self.read_name(text, at)
         elif text.startswith(b"Prereq:") and text[7:].strip():
             self.unmodelled = self.unmodelled or "prereq"
+        elif text.startswith(b"- ") and _ESCAPED_HEADER.match(text):
+            raise Irregular
         elif not heading.line:
             if text.startswith(b"@@ -") and not self.dropping and self.sections:
                 message = "GNU patch silently drops this hunk and those after it: stray text ends its file's section"
@@ -169,12 +197,16 @@ class _Parser:
             return self.read_hunks(at, "unified")
         elif text.startswith(b"********") and self.follows(at, b"*** "):
             return self.read_hunks(at, "context")
-        elif NORMAL.match(text) and self.follows(at, (b"< ", b"> ")):
+        elif NORMAL.match(line) and self.follows(at, (b"< ", b"> ")):
             return self.read_hunks(at, "normal")
         elif _ED_COMMAND.match(text):
             heading.ed_script = True
-        elif text == b".\n" and heading.ed_script:
+        elif _LIKE_NORMAL.match(text):
+            heading.normal_command = True
+        elif text == b".\n" and (heading.ed_script or heading.normal_command):
             self.unmodelled = "ed"
+        elif heading.normal_command and text.startswith((b"< ", b"> ")):
+            raise Irregular
         elif heading.is_git and text.startswith(b"GIT binary patch"):
             self.add(heading.section((), binary=True))
         elif heading.is_git and text.startswith(b"Binary files "):

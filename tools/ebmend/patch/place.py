@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ebmend.patch.effort import Effort
 from ebmend.patch.model import Hunk
 from ebmend.patch.text import Text
 
@@ -19,8 +20,8 @@ class Placement(NamedTuple):
 class Editor:
     """Applies one section's hunks to a file, from its top down."""
 
-    def __init__(self, data: bytes) -> None:
-        self.text = Text(data)
+    def __init__(self, data: bytes, effort: Effort | None = None) -> None:
+        self.text = Text(data, effort or Effort())
         self._output: list[bytes] = []
         self._used = 0  # how many of the file's lines are behind the last change
         self._drift = 0  # the last hunk's offset, which the next is expected to share
@@ -71,7 +72,8 @@ class Editor:
         end = index + len(hunk.old)
         for tag, text in hunk.lines:
             if tag != " ":
-                self._append(self.text.between(self._used, index))
+                if self._used < index:
+                    self._append(self.text.between(self._used, index))
                 self._used = max(self._used, index + (tag == "-"))
             if tag != "+":
                 index += 1

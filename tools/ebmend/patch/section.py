@@ -1,15 +1,18 @@
 """Apply one section: choose its file, place its hunks, and say what changes."""
 
+import os
 import posixpath
 import stat
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ebmend.patch.effort import Effort
 from ebmend.patch.model import Hunk, Notice, Section
 from ebmend.patch.nearest import nearest
 from ebmend.patch.place import Editor, Placement
 from ebmend.patch.result import HunkResult
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.text import MOST_SPLIT
+from ebmend.patch.tree import LONGEST_NAME, Entry, Tree
 
 _MOST_EXPLAINED = 10  # failed hunks of one file that get a search for the nearest place
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "submodules", "deps"}
@@ -39,6 +42,7 @@ class SectionJob(NamedTuple):
     folder: str
     level: int
     most_fuzz: int
+    effort: Effort
     explain: bool
 
     def run(self) -> SectionResult:
@@ -47,6 +51,9 @@ class SectionJob(NamedTuple):
         except _Refusal as refusal:
             problem = Notice(refusal.message, refusal.hint, self.section.line, refusal.kind)
             return SectionResult(problem=problem, already_applied=refusal.done)
+
+    def _may_explain(self) -> bool:
+        return self.explain and self.effort.may_explain()
 
     def _names(self) -> list[str]:
         section = self.section
@@ -75,8 +82,10 @@ class SectionJob(NamedTuple):
             raise _Refusal(f"{names[-1]}, which the patch deletes, is not in the sources", kind="no-file", done=True)
         if not self.section.old.state(self.level):
             name = names[0 if self.section.moves else -1]
-            hint = missing_file_hint(name, self.tree, self.folder) if self.explain else None
+            hint = missing_file_hint(name, self.tree, self.folder) if self._may_explain() else None
             raise _Refusal(f"{name} is not in the sources", hint, kind="no-file")
+        if len({*usable}) == 1:
+            return usable[0]
         new_folders = {name: self._count_new_folders(name) for name in usable}
         fewest = [name for name in usable if new_folders[name] == min(new_folders.values())]
         return _shortest(fewest)
@@ -96,6 +105,8 @@ class SectionJob(NamedTuple):
         if section.is_binary:
             hint: str | None = "take it out of the patch, and copy the file with a (name, path) entry"
             raise _Refusal(f"{section.label} is a binary change, which GNU patch cannot apply", hint, kind="binary")
+        # Each folder of a name is looked up, or kept, under its whole path.
+        self.effort.open(sum(len(name) * name.count("/") for name in self._names()))
         name = self._choose()
         source, entry = self.path(name) or "", self.entry(name)
         mode = section.old.mode or section.new.mode or stat.S_IFREG
@@ -106,7 +117,10 @@ class SectionJob(NamedTuple):
             hint = "patch the file that the link leads to" if entry.kind == "link" else None
             raise _Refusal(f"{name} is a {entry.kind} and not a {kind}, so GNU patch refuses it", hint)
         target = self._target(source)
+        if any(len(part) > LONGEST_NAME for part in os.fsencode(target).split(b"/")):
+            raise _Refusal(f"{target[:60]}... has a name of more than {LONGEST_NAME} bytes", "use a shorter name")
         data = self.tree.read(source) if entry else b""
+        self.effort.open(len(data))
         before, after = section.old.state(self.level), section.new.state(self.level)
         if data and before == "absent":
             same = data == b"".join(line for hunk in section.hunks for line in hunk.new)
@@ -145,7 +159,7 @@ class SectionJob(NamedTuple):
 
     def _edit(self, name: str, data: bytes) -> tuple[SectionResult, bytes]:
         hunks = self.section.hunks
-        editor, result = Editor(data), SectionResult()
+        editor, result = Editor(data, self.effort), SectionResult()
         if hunks and self._looks_reversed(editor, hunks[0]):
             return self._reversed(name, data), data
         failures = 0
@@ -174,7 +188,7 @@ class SectionJob(NamedTuple):
         return False
 
     def _reversed(self, name: str, data: bytes) -> SectionResult:
-        editor, result = Editor(data), SectionResult()
+        editor, result = Editor(data, self.effort), SectionResult()
         for number, hunk in enumerate(self.section.hunks[: _MOST_EXPLAINED * 10], 1):
             if number > 1 and not editor.locate(hunk.reversed(), 0) and (placement := editor.locate(hunk, 0)):
                 result.hunks.append(HunkResult(name, number, "applied", placement.line, placement.offset, 0, hunk.line))
@@ -189,7 +203,8 @@ class SectionJob(NamedTuple):
     def _failure(self, name: str, number: int, hunk: Hunk, editor: Editor, explain: bool) -> HunkResult:
         if hunk.new and (placement := editor.locate(hunk.reversed(), 0)):
             return HunkResult(name, number, "already-applied", placement.line, patch_line=hunk.line)
-        place = nearest(hunk, editor.text.lines) if explain and self.explain else None
+        explain = explain and editor.text.length <= MOST_SPLIT and self._may_explain()
+        place = nearest(hunk, editor.text.lines) if explain else None
         return HunkResult(name, number, "failed", hunk.old_start, patch_line=hunk.line, nearest=place)
 
 

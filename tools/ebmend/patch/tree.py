@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 _MOST_LINKS = 40
+_MOST_STEPS = 256  # through folders and links that are there
 LONGEST_PATH = 4096
+LONGEST_NAME = 255
 
 
 class Entry(NamedTuple):
@@ -65,7 +67,7 @@ class Tree:
         if name.startswith("/") or len(name) > LONGEST_PATH or "\0" in name:
             return None
         done = start.split("/") if start else []
-        floor, links = len(done) if confine else 0, 0
+        floor, links, steps = len(done) if confine else 0, 0, 0
         ahead = name.split("/")[::-1]
         while ahead:
             part = ahead.pop()
@@ -74,6 +76,8 @@ class Tree:
                     return None
                 done.pop()
             elif part not in ("", "."):
+                if (steps := steps + 1) > _MOST_STEPS:
+                    return None
                 entry = self.entry("/".join([*done, part]))
                 if entry and entry.kind == "link" and (ahead or follow):
                     target, links = (entry.data or b"").decode(errors="surrogateescape"), links + 1
@@ -82,6 +86,8 @@ class Tree:
                     ahead += target.split("/")[::-1]
                 elif entry and ahead and entry.kind != "folder":
                     return None
+                elif not entry and ".." not in ahead:  # nothing below it is there either
+                    return "/".join([*done, part, *(rest for rest in reversed(ahead) if rest not in ("", "."))])
                 else:
                     done.append(part)
         return "/".join(done)

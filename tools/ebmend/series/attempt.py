@@ -43,8 +43,10 @@ def load_patch(path: Path) -> PatchFile:
         from ebmend.sources.archive import read_unpacked
 
         unpacked = read_unpacked(path, MOST_BYTES, "patch")
-    parse = _parse_once if len(unpacked) < fs.MIB else parse_patch
-    return PatchFile(path, hashlib.sha256(data).hexdigest(), parse(unpacked))
+    patch = (_parse_once if len(unpacked) < fs.MIB else parse_patch)(unpacked)
+    if patch.error and patch.error.kind == "limit":
+        raise EbmendError(f"{path}: {patch.error.message}", patch.error.hint)
+    return PatchFile(path, hashlib.sha256(data).hexdigest(), patch)
 
 
 def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:

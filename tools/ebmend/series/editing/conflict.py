@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from ebmend.patch.align import Alignment
 from ebmend.patch.apply import How
+from ebmend.patch.effort import Effort
 from ebmend.patch.hunks import split_lines
 from ebmend.patch.model import Hunk
 from ebmend.patch.nearest import nearest
@@ -22,6 +23,7 @@ OURS, THEIRS = b"<<<<<<< the sources", b">>>>>>> the patch"
 _EXPECTED = b"||||||| what the patch expects"
 _GIT_MARKERS = re.compile(rb"^<{7} HEAD\r?$|^>{7} [0-9a-f]{7,64} \(", re.M)
 _REACH = 8
+_MOST_MARKED = 100  # hunks in one file, as each costs a search of it
 
 
 class Clash(NamedTuple):
@@ -53,7 +55,7 @@ def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
     if not (parts := cut(item.patch)) or not parts[0]:
         return Conflict(tree, {}, item.patch.data)
     failed: dict[str, list[tuple[Piece, Hunk]]] = {}
-    rejects = []
+    rejects, effort = [], Effort()
     for piece in parts[0]:
         outcome = attempt(parse_patch(piece.text), tree, How(folder, level), item.entry.opts)
         tree = outcome.tree
@@ -65,7 +67,7 @@ def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
         if not (entry and entry.kind == "file" and is_edit and piece.hunks) or is_binary(entry):
             rejects.append(piece.text)
             continue
-        editor = Editor(entry.data or b"")
+        editor = Editor(entry.data or b"", effort)
         for hunk in piece.section.hunks:
             if not _put(editor, hunk):
                 failed.setdefault(path, []).append((piece, hunk))
@@ -79,8 +81,8 @@ def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
         entry = file_at(tree, path)
         lines = split_lines(entry.data or b"") if entry else []
         clashes: list[Clash] = []
-        for piece, hunk in hunks:
-            clash = _locate(hunk, lines)
+        for number, (piece, hunk) in enumerate(hunks):
+            clash = _locate(hunk, lines) if number < _MOST_MARKED else None
             if clash and all(clash.end < other.start or other.end < clash.start for other in clashes):
                 clashes.append(clash)
             else:
@@ -110,7 +112,7 @@ def _locate(hunk: Hunk, lines: list[bytes]) -> Clash | None:
         return None
     expected, wanted, start = hunk.old, hunk.new, near.line - 1
     window = lines[start : start + len(expected) + _REACH]
-    blocks = SequenceMatcher(None, expected, window, autojunk=False).get_matching_blocks()[:-1]
+    blocks = Alignment(expected, window).get_matching_blocks()[:-1]
     end = start + (blocks[-1].b + len(expected) - blocks[-1].a if blocks else len(expected))
     end = min(end, len(lines))
     # Lines on which all three agree stay outside the markers.

@@ -2,21 +2,20 @@
 
 import hashlib
 import itertools
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ebmend.patch.hunks import split_lines
-from ebmend.patch.model import NO_NEWLINE, Hunk, Patch
+from ebmend.patch.model import Hunk, Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.place import Editor
 from ebmend.patch.tree import Entry, Tree
-from ebmend.patch.write import diff_file
-from ebmend.series.editing.files import Difference, file_at, git_mode, quoted
+from ebmend.patch.write import diff_entry, diff_hunks, tagged
+from ebmend.series.editing.files import Difference, file_at
 
 _RANGES = re.compile(rb"@@ -(\d+)(,\d+)? ?\+\d+(,\d+)? ?@@?")
-_NEEDS_QUOTES = re.compile(r'[\x00-\x1f"\\\x7f]| $')
+_MOST_COMPARED = 256 << 20
 _OPENS_SCOPE = re.compile(rb"[A-Za-z_$]")
 
 
@@ -44,38 +43,14 @@ class Style(NamedTuple):
         return b"".join(texts)
 
     def section(self, path: str, old: Entry | None, new: Entry | None) -> bytes:
-        if old and new and old.kind != new.kind:
-            return self.section(path, old, None) + self.section(path, None, new)
-        if old == new:
-            return b""
-        names = [prefix + path[len(self.folder) :].lstrip("/") for prefix in self.prefixes]
-        body = hunks_between(old.data or b"" if old else b"", new.data or b"" if new else b"")
-        modes = [git_mode(entry) for entry in (old, new) if entry]
-        if old and new:
-            detail = b"old mode %s\nnew mode %s\n" % (modes[0], modes[1]) if modes[0] != modes[1] else b""
-        else:
-            detail = b"%s file mode %s\n" % (b"new" if new else b"deleted", modes[0])
-            # Without this line, GNU patch takes the removal of an empty file for a reversed patch.
-            detail += b"" if body else b"index 0000000..e69de29\n" if new else b"index e69de29..0000000\n"
-        heading = b""
-        if self.is_git or not body or (detail and set(modes) != {b"100644"}):
-            words = [quoted(name) if " " in name or _NEEDS_QUOTES.search(name) else os.fsencode(name) for name in names]
-            heading = b"diff --git %s %s\n%s" % (words[0], words[1], detail)
-        if body:
-            heading += b"--- %s\n+++ %s\n" % (_header_name(names[0], old), _header_name(names[1], new))
-        return heading + body
-
-
-def _header_name(name: str, entry: Entry | None) -> bytes:
-    if entry is None:
-        return b"/dev/null"
-    return quoted(name) if _NEEDS_QUOTES.search(name) or name[0] == " " else os.fsencode(name) + b"\t" * (" " in name)
+        before, after = (prefix + path[len(self.folder) :].lstrip("/") for prefix in self.prefixes)
+        return diff_entry((before, after), old, new, git=self.is_git, hunks=hunks_between)
 
 
 def hunks_between(old: bytes, new: bytes) -> bytes:
     """Each `@@` line names the function or class that the hunk is in, as with `diff -p`."""
     lines, result, scope, seen = split_lines(old), [], b"", 0
-    for line in split_lines(diff_file("file", old, new))[2:]:
+    for line in split_lines(diff_hunks(old, new)):
         if ranges := _RANGES.match(line):
             start = max(int(ranges[1]) - 1, 0)
             scope, seen = next(filter(_OPENS_SCOPE.match, reversed(lines[seen:start])), scope), start
@@ -86,7 +61,7 @@ def hunks_between(old: bytes, new: bytes) -> bytes:
 
 
 def hunk_body(hunk: Hunk) -> bytes:
-    return b"".join(tag.encode() + text + (b"\n" + NO_NEWLINE) * (text[-1:] != b"\n") for tag, text in hunk.lines)
+    return b"".join(tagged(tag.encode(), text) for tag, text in hunk.lines)
 
 
 def relocated(text: bytes, hunks: Sequence[Hunk], places: Sequence[int], data: bytes) -> bytes:
@@ -109,6 +84,8 @@ def relocated(text: bytes, hunks: Sequence[Hunk], places: Sequence[int], data: b
 
 def with_old_hunks(fresh: bytes, old: bytes, data: bytes) -> bytes:
     """The fresh hunks for a file, each in its old form if one has the same effect. Diff programs differ in form."""
+    if (fresh.count(b"\n@@") + old.count(b"\n@@")) * len(data) > _MOST_COMPARED:  # each hunk costs a copy of the file
+        return fresh
     known = {effect: (place, text) for effect, place, text in _effects(old, data) if effect}
     chosen = [known.get(effect, (place, text)) for effect, place, text in _effects(fresh, data)]
     text = b"".join(text for _, text in chosen)

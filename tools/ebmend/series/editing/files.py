@@ -1,6 +1,5 @@
 """Files as git sees them: content, and whether each is a link or can be executed."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 
@@ -13,7 +12,6 @@ Difference = Mapping[str, Entry | None]
 _GIT_FOLDER = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.I)
 _GIT_MODULES = re.compile(r"(?:^|[/\\])(?:\.gitmodules|gitmod~[1-4]|gi7eba~\d)[. ]*(?:$|[/\\:])", re.I)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_SPECIAL = re.compile(rb'[\x00-\x1f"\\\x7f]')
 
 
 def git_can_hold(path: str, entry: Entry) -> bool:
@@ -21,15 +19,6 @@ def git_can_hold(path: str, entry: Entry) -> bool:
     if _GIT_FOLDER.search(path) or entry.kind == "other":
         return False
     return entry.kind != "link" or bool(entry.data and not _GIT_MODULES.search(path))
-
-
-def git_mode(entry: Entry) -> bytes:
-    return b"120000" if entry.kind == "link" else b"100755" if (entry.mode or 0) & 0o100 else b"100644"
-
-
-def quoted(path: str) -> bytes:
-    """In C style, which git and GNU patch both read."""
-    return b'"%s"' % _SPECIAL.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
 
 
 def file_at(tree: Tree, path: str) -> Entry | None:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.patch.result import Outcome
 from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.write import git_mode
 from ebmend.series.editing import messages
 from ebmend.series.editing.conflict import has_markers, lay_conflict
-from ebmend.series.editing.files import Difference, difference, file_at, git_can_hold, git_mode
+from ebmend.series.editing.files import Difference, difference, file_at, git_can_hold
 from ebmend.series.editing.listed import Listed
 from ebmend.series.editing.opened import Checkout
 from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit

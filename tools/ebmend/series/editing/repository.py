@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ebmend import vcs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import FOLDER, Entry
-from ebmend.series.editing.files import Difference, git_can_hold, git_mode, quoted
+from ebmend.patch.write import git_mode, quoted
+from ebmend.series.editing.files import Difference, git_can_hold
 
 BRANCH, BASE_BRANCH = "series", "unpatched"
 _SCRATCH = "refs/ebmend/scratch"
