@@ -32,9 +32,10 @@ def _owner_and_name(ctx: click.Context, parameter: click.Parameter, text: str | 
 repo = click.option(
     "--repo",
     default="easybuilders/easybuild-easyconfigs",
+    envvar="EBMEND_REPO",
     callback=_owner_and_name,
     metavar="OWNER/NAME",
-    help="The repository on GitHub. [easybuilders/easybuild-easyconfigs]",
+    help="The repository on GitHub. [EBMEND_REPO, else easybuilders/easybuild-easyconfigs]",
 )
 required_repo = click.option(
     "--repo", callback=_owner_and_name, metavar="OWNER/NAME", help="The repository on GitHub. It has no default."
