@@ -1,0 +1,253 @@
+"""ebmend as a library: read a recipe, check its patches, and triage results.
+
+The names in `__all__` keep working in later versions, and results may gain fields. All other modules are internal.
+Nothing here prints or exits. A job that cannot be done raises `EbmendError`.
+"""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts, load_facts
+from ebmend.errors import EbmendError, RecipeError, describe
+from ebmend.lint.check import check_recipe
+from ebmend.patch.result import Verdict
+from ebmend.recipe import read
+from ebmend.recipe.checksums import sha256_of
+from ebmend.recipe.model import FileEntry, Part
+from ebmend.recipe.search import Finder, find_recipes
+from ebmend.series import result
+from ebmend.series.check import Scope
+from ebmend.triage import run
+from ebmend.triage.knowledge import Knowledge, site_files
+
+__all__ = [
+    "Cause",
+    "Check",
+    "EbmendError",
+    "File",
+    "Finding",
+    "Options",
+    "PatchResult",
+    "Recipe",
+    "RecipeError",
+    "Totals",
+    "Triage",
+    "Verdict",
+    "check",
+    "read_recipe",
+    "triage",
+]
+
+_Path = str | os.PathLike[str]
+_Public = TypeVar("_Public")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """What the flags of the same names say. The environment and EasyBuild's configuration fill in the rest."""
+
+    offline: bool = False
+    arch: str | None = None
+    prefix: _Path | None = None
+    sourcepath: _Path | None = None
+    robot_paths: _Path | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class File:
+    """A source or a patch, with the templates in its name resolved."""
+
+    name: str
+    part: str | None
+    """The extension or component that it belongs to; None for the main software."""
+    sha256: str | None
+    """As the recipe or its `checksums.json` states it."""
+    path: Path | None
+    """None if it is not on this machine."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recipe:
+    path: Path
+    name: str
+    version: str
+    versionsuffix: str
+    toolchain: tuple[str, str]
+    """Its name and version."""
+    cuda: str | None
+    dependencies: tuple[tuple[str, str], ...]
+    """The name and version of each, build dependencies included."""
+    sources: tuple[File, ...]
+    patches: tuple[File, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PatchResult:
+    name: str
+    part: str | None
+    verdict: Verdict
+    applied: bool
+    level: int | None
+    fuzz: int
+    problems: tuple[str, ...]
+    """Why it does not apply, or was not tried."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    rule: str
+    severity: Literal["error", "warning"]
+    path: Path
+    line: int
+    message: str
+    hint: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Check:
+    path: Path
+    patches: tuple[PatchResult, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every patch was tried and applies, and no finding is an error."""
+        return all(patch.applied for patch in self.patches) and all(f.severity != "error" for f in self.findings)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cause:
+    kind: str
+    headline: str
+    path: Path | None
+    line: int | None
+    tests: tuple[str, ...]
+    excerpt: str
+    remedy: str | None
+    rerun: str | None
+    """The command that runs the first of its tests again."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Totals:
+    tests: int
+    """Distinct tests: the sum of the next five."""
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+    flaky: int
+    runs: int
+    """Attempts."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Triage:
+    causes: tuple[Cause, ...]
+    """The most telling one first."""
+    failed_tests: tuple[str, ...]
+    flaky_tests: tuple[str, ...]
+    totals: Totals
+    warnings: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.causes
+
+
+def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
+    """What a recipe says. It is a file, or a name on the robot path. None of its code is run."""
+    with _as_our_errors():
+        path, facts, settings = _located(recipe, options)
+        found = read.read_recipe(path, facts.language)
+        finder = Finder(found, facts.site, settings)
+
+        def file(part: Part, entry: FileEntry) -> File:
+            sha256 = sha256_of(finder.checksum(entry), entry.filename)
+            return File(name=entry.name, part=part.name, sha256=sha256, path=finder.find(part, entry))
+
+        return Recipe(
+            path=path,
+            name=found.name,
+            version=found.version,
+            versionsuffix=found.version_suffix,
+            toolchain=(found.toolchain.name, found.toolchain.version),
+            cuda=found.cuda,
+            dependencies=tuple((needed.name, needed.version) for needed in found.dependencies),
+            sources=tuple(file(part, source) for part in found.parts for source in part.sources),
+            patches=tuple(file(part, entry) for part, entry in found.patches()),
+        )
+
+
+def check(recipe: _Path, options: Options | None = None, *, source: _Path | None = None) -> Check:
+    """Lint a recipe and try each of its patches, as `ebmend check` does.
+
+    `source` is an archive or a folder that stands in for the first source. A recipe that cannot be read is a finding.
+    """
+    with _as_our_errors():
+        path, facts, settings = _located(recipe, options)
+        if source is not None and not os.path.exists(source):
+            raise EbmendError(f"there is no file or folder {os.fspath(source)}", "name an archive or a folder")
+        checked = check_recipe(path, facts, settings, Scope(None if source is None else Path(source)))
+    patches = (_copied(PatchResult, patch, problems=tuple(_problems(patch))) for patch in checked.series.patches)
+    findings = (_copied(Finding, finding, path=Path(finding.path)) for finding in checked.findings)
+    return Check(path=path, patches=tuple(patches), findings=tuple(findings))
+
+
+def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
+    """Why a build or a test run failed, from logs, JUnit files, folders of them or report folders.
+
+    `knowledge` names files with further signatures.
+    """
+    if not paths:
+        raise EbmendError("there is nothing to triage", "name a log, a JUnit file or a report folder")
+    with _as_our_errors():
+        found = run.triage([Path(path) for path in paths], Knowledge(site_files([Path(path) for path in knowledge])))
+    return Triage(
+        causes=tuple(_copied(Cause, cause, path=Path(cause.path) if cause.path else None) for cause in found.causes),
+        failed_tests=tuple(found.failed_tests),
+        flaky_tests=tuple(found.flaky_tests),
+        totals=_copied(Totals, found.totals),
+        warnings=found.warnings,
+    )
+
+
+def _located(recipe: _Path, options: Options | None) -> tuple[Path, Facts, Settings]:
+    if os.path.isdir(recipe):
+        raise EbmendError(f"{os.fspath(recipe)} is a folder", "name one recipe")
+    options = options or Options()
+    paths = (options.prefix, options.sourcepath, options.robot_paths)
+    prefix, sourcepath, robot_paths = (None if path is None else os.fspath(path) for path in paths)
+    settings = Settings.load(
+        offline=options.offline, arch=options.arch, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths
+    )
+    facts = load_facts(settings)
+    return find_recipes([os.fspath(recipe)], facts.site)[0], facts, settings
+
+
+def _problems(patch: result.PatchResult) -> Iterator[str]:
+    yield from (problem.message for problem in patch.problems)
+    for hunk in patch.hunks:
+        if hunk.status != "applied":
+            what = "does not fit" if hunk.status == "failed" else "is already applied"
+            yield f"{hunk.file}: hunk {hunk.number} {what}"
+
+
+def _copied(public: type[_Public], internal: object, **given: object) -> _Public:
+    """The public types stand apart from the internal ones, so that those are free to change."""
+    shared = inspect.signature(public).parameters.keys() - given.keys()
+    return public(**{name: getattr(internal, name) for name in shared}, **given)
+
+
+@contextlib.contextmanager
+def _as_our_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EbmendError(describe(error), "check the permissions and the free space") from error
