@@ -14,4 +14,9 @@ _VERBS = {
 
 @click.group("series", cls=LazyGroup, verbs=_VERBS)
 def command() -> None:
-    """Edit a recipe's patches as git commits."""
+    """Edit a recipe's patches as git commits.
+
+    \b
+    Example:
+      ebmend series checkout PyTorch-2.6.0-foss-2024a.eb work
+    """
