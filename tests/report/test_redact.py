@@ -1,11 +1,12 @@
 """Secrets are masked, and nothing else is."""
 
 import json
+from base64 import b64encode
 from urllib.parse import quote
 
 import pytest
 
-from ebmend import fs
+from ebmend.report import redact
 from ebmend.report.redact import Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -118,10 +119,25 @@ def test_own_words_of_a_report_survive_a_secret_that_equals_them():
     assert Redactor({"DB_PASS": "failed"}).document(document) == {**document, "notes": ["it ***"]}
 
 
+def test_strangers_report_keeps_its_dates_and_paths_whatever_the_readers_password():
+    document = {"started": "2026-03-02T09:15:00+00:00", "logs": {"easybuild.log": "builds/1-a/easybuild.log"}}
+    redactor = Redactor({"CARD_PIN": "2026", "DB_PASS": "easybuild"})
+    assert redactor.document(document, trusted=False) == document
+    assert redactor.document({"started": "in 2026"}, trusted=False) == {"started": "in ***"}
+
+
+def test_secret_in_a_basic_credential_is_masked():
+    assert masked(f"auth = {b64encode(b'ann:made-up-4711').decode()}", DB_PASS="made-up-4711") == "auth = YW5uOm***Q=="
+
+
+def test_masking_leaves_a_piece_of_code_closed():
+    assert masked("`API_TOKEN=abc` and `--password ` @ann") == "`API_TOKEN=***` and `--password ` @ann"
+
+
 @pytest.mark.parametrize("secret", ["made-up-4711", KEY])
-@pytest.mark.parametrize("before_the_cut", [5, 40])
-def test_secret_across_two_chunks_of_a_log_is_masked(tmp_path, secret, before_the_cut):
-    start = b"\xff" * (fs.MIB - before_the_cut - 1) + b"\n"
-    (tmp_path / "log").write_bytes(start + secret.encode() + b"\nend")
+@pytest.mark.parametrize("cut", [redact._CHUNK, redact._CHUNK - redact._REACH])
+def test_secret_across_two_chunks_of_a_log_without_lines_is_masked(tmp_path, secret, cut):
+    start, end = b"\xff" * (cut - 5), b"\xfe" * redact._REACH
+    (tmp_path / "log").write_bytes(start + secret.encode() + end)
     Redactor({"DB_PASS": "made-up-4711"}).copy(tmp_path / "log", tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == start + b"***\nend"
+    assert (tmp_path / "copy").read_bytes() == start + b"***" + end

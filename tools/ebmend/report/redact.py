@@ -1,10 +1,11 @@
 """Keep secrets out of reports and of the logs that are stored with them."""
 
+import base64
 import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,11 @@ from urllib.parse import quote, quote_plus, unquote
 from ebmend import fs
 
 MASK = b"***"
+
+_CHUNK = 4 * fs.MIB
+_REACH = 32 * 1024
+"""No longer secret is sure to be masked where two chunks of a file meet."""
+_BATCH = 500
 
 _ENDINGS = "(?<!BY)PASS|PASSWD|PASSWORD|PASSPHRASE|SECRET|TOKEN|KEY|CREDENTIAL|CREDS|COOKIE|LICENSE|LICENCE|WEBHOOK"
 _SECRET_NAME = re.compile(
@@ -25,7 +31,7 @@ _SHOWN = re.compile(
     r"|SLURM_(JOB_ID|JOB_PARTITION|CLUSTER_NAME|CPUS_ON_NODE|CPUS_PER_TASK|MEM_PER_NODE|MEM_PER_CPU|NTASKS|GPUS_ON_NODE)"
 )
 _HARMLESS_VALUES = {"true", "false", "none", "null", "yes", "auto", "default", "accept", "disabled", "enabled"}
-_URL_PASSWORD = re.compile(rb"(://[^\s/:@\"'<>]{0,200}:)([^\s/\"'<>]{1,300})(?=@)")
+_URL_PASSWORD = re.compile(rb"(://[^\s/:@\"'<>]{0,200}:)([^\s/\"'`<>]{1,300})(?=@)")
 # Each starts with fixed text, which the regex engine finds quickly in a log of hundreds of megabytes.
 _SHAPES = [
     re.compile(pattern)
@@ -40,32 +46,40 @@ _SHAPES = [
         rb"sk-(?<![\w-]sk-)[\w-]{32,}",
         rb"AIza[\w-]{35}",
         rb"A[KS]IA[0-9A-Z]{16}",
-        rb"eyJ[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]{8,}",
+        rb"eyJ(?:(?!eyJ)[\w-]){1,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
         rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\sA-Za-z0-9+/=\\:,]|-(?!----)){0,10000}"
         rb"(?:-----END [A-Z ]+-----)?",
     )
 ]
 _OPTIONS = rb"(?:password|passwd|token|secret|api-key)"
 _PASS = rb"PASS(?<!BYPASS)(?!=\d{1,5}\b)(?:WD|WORD|PHRASE)?"  # `PASS=12 FAIL=0` counts tests
+# A backtick ends a value as a quote does, or masking could take the end off a piece of code in Markdown.
+_VALUE = rb"[^\s\"'`<>&]"
 _AFTER_LABEL = [
     _URL_PASSWORD,
     re.compile(rb"(://)[\w.~%-]{16,300}(?=@)"),  # a token in the place of the user name
-    re.compile(rb"(uthorization[\"']?: *[\"']?(?:[Bb]earer |[Bb]asic |[Tt]oken )?)[^\s\"'<>&]{6,}"),
+    re.compile(rb"(uthorization[\"']?: *[\"']?(?:[Bb]earer |[Bb]asic |[Tt]oken )?+)%s{6,}" % _VALUE),
     *(re.compile(rb"(-%s: *)[\w.~+/=-]{8,}" % word) for word in (rb"Token", rb"TOKEN", rb"K(?:ey|EY)")),  # headers
-    re.compile(rb"(--(?:\w{1,20}-){0,3}%s[= ][\"']?)[^\s\"'<>&-][^\s\"'<>&]*" % _OPTIONS),
-    re.compile(rb"( -%s[= ][\"']?)[^\s\"'<>&-][^\s\"'<>&]*" % _OPTIONS),
+    re.compile(rb"(--(?:\w{1,20}-){0,3}%s[= ][\"']?)(?!-)%s+" % (_OPTIONS, _VALUE)),
+    re.compile(rb"( -%s[= ][\"']?)(?!-)%s+" % (_OPTIONS, _VALUE)),
     *(
-        re.compile(rb"(%s(?:\w{0,20}_)?(?:token|password|secret|key|sig|signature)=)[^\s\"'<>&]+" % start)
+        re.compile(rb"(%s(?:\w{0,20}_)?(?:token|password|secret|key|sig|signature)=)%s+" % (start, _VALUE))
         for start in (rb"\?", rb"&")
     ),
     *(
-        re.compile(rb"(%s(?:_\w{0,40})?=[\"']?)[^\s\"'<>&$][^\s\"'<>&]*" % word)
+        re.compile(rb"(%s(?:_\w{0,40})?=[\"']?)(?!\$)%s+" % (word, _VALUE))
         for word in (_PASS, rb"SECRET", rb"TOKEN", rb"_KEY", rb"APIKEY")
     ),
 ]
-# Fields that hold ebmend's own words or numbers, which a secret could only match by chance.
-_OWN_FIELDS = {"status", "verdict", "kind", "severity", "rule", "failed_step", "sha256", "started", "logs", "steps"}
-_OWN_FIELDS |= {"head_sha", "base_sha", "tree", "state"}
+# Fields that hold ebmend's own words or numbers, which a secret could only match by chance, and the form of each.
+_WORD = re.compile(r"[a-z_-]{1,20}(?:256|\.log)?")
+_OWN_FIELDS = {
+    **dict.fromkeys(("status", "verdict", "kind", "severity", "rule", "failed_step", "effect", "tree", "state"), _WORD),
+    **dict.fromkeys(("head_sha", "base_sha", "sha256"), re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")),
+    "started": re.compile(r"[0-9]{4}-[0-9T:.+Z-]{14,28}"),
+}
+_OWN_PARTS = ("logs", "steps")
+_LOG_PATH = re.compile(rf"(builds/[0-9]{{1,6}}-)([^/]*)(/{_WORD.pattern})")
 
 
 def _is_secret(name: str) -> bool:
@@ -74,23 +88,30 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) or name == "EASYBUILD_HTTP_HEADER_FIELDS_URLPAT"
 
 
-def _is_word(value: object) -> bool:
-    """Such as a key or a status, which must stay whole even where a secret happens to equal it."""
-    return isinstance(value, str) and bool(re.fullmatch(r"[a-z_-]{1,20}", value))
-
-
-def _spellings(value: str) -> set[str]:
+def _spellings(value: str) -> set[bytes]:
     """The forms in which programs print a value."""
+    raw = os.fsencode(value)
+    value = raw.decode(errors="surrogateescape")  # as in a UTF-8 locale, whichever ebmend has
     lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 8]
-    encoded = os.fsencode(value)
-    escaped = [
-        json.dumps(value)[1:-1],
-        repr(value)[1:-1],
-        shlex.quote(value).strip("'"),
-        escape(value),
-        escape(value, False),
-    ]
-    return {value, *lines, *escaped, quote(encoded, safe=""), quote_plus(encoded), unquote(value)}
+    escaped = [json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1], repr(raw)[2:-1]]
+    escaped += [shlex.quote(value).strip("'"), escape(value), escape(value, False)]
+    in_urls = [quote_plus(raw), *(quote(raw, safe=safe) for safe in ("", "/", "!*'()"))]
+    in_urls += [re.sub("%..", lambda code: code[0].lower(), form) for form in in_urls]
+    texts = {value, *lines, *escaped, *in_urls, unquote(value)}
+    forms = {text.encode(errors=way) for text in texts for way in ("surrogateescape", "backslashreplace")}
+    return {form for form in forms if len(form) >= 4} | {form for form in _encodings(raw) if len(form) >= 8}
+
+
+def _encodings(raw: bytes) -> Iterator[bytes]:
+    """Within a longer text, such as `user:password`, base64 spells the same bytes in one of three ways."""
+    whole = base64.b64encode(raw)
+    forms = [whole, whole.rstrip(b"="), *base64.encodebytes(raw).split()]
+    for shift in range(3):
+        # The first and the last letter may have bits of its neighbours.
+        forms.append(base64.b64encode(bytes(shift) + raw)[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6])
+    for form in forms:
+        yield from (form, form.replace(b"+", b"-").replace(b"/", b"_"))
+    yield raw.hex().encode()
 
 
 class Redactor:
@@ -101,8 +122,9 @@ class Redactor:
             is_bare_proxy = name.lower().endswith("_proxy") and "://" not in value
             urls = os.fsencode(f"://{value}" if is_bare_proxy else value)
             secrets += [os.fsdecode(found[2]) for found in _URL_PASSWORD.finditer(urls)]
-        forms = {form for value in secrets if value.lower() not in _HARMLESS_VALUES for form in _spellings(value)}
-        self._secrets = sorted((os.fsencode(form) for form in forms if len(form) >= 4), key=len, reverse=True)
+        secrets = [value for value in secrets if len(value) >= 4 and value.lower() not in _HARMLESS_VALUES]
+        forms = {form for value in secrets for form in _spellings(value)}
+        self._secrets = sorted(forms, key=lambda form: (-len(form), form))
 
     def data(self, data: bytes) -> bytes:
         for secret in self._secrets:
@@ -122,17 +144,32 @@ class Redactor:
     def document(self, value: Any, *, trusted: bool = True) -> Any:
         """In a document that is not `trusted`, any field and any key may hold anything."""
         if isinstance(value, dict) and not trusted:
+            return {key if _WORD.fullmatch(key) else self.text(key): self._field(key, value[key]) for key in value}
+        if isinstance(value, dict):
             return {
-                key if _is_word(key) else self.text(key): item
-                if key in _OWN_FIELDS and _is_word(item)
-                else self.document(item, trusted=False)
+                key: item if key in _OWN_FIELDS or key in _OWN_PARTS else self.document(item)
                 for key, item in value.items()
             }
-        if isinstance(value, dict):
-            return {key: item if key in _OWN_FIELDS else self.document(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
+            if all(isinstance(item, str) for item in value):
+                return list(self._texts(value))
             return [self.document(item, trusted=trusted) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+    def _field(self, key: str, value: Any) -> Any:
+        """What has the form of ebmend's own must stay whole, even where a password happens to be `failed` or `2026`."""
+        if isinstance(value, str):
+            if key in _OWN_FIELDS and _OWN_FIELDS[key].fullmatch(value):
+                return value
+            if log := _LOG_PATH.fullmatch(value):
+                return log[1] + self.text(log[2]) + log[3]
+        return self.document(value, trusted=False)
+
+    def _texts(self, texts: Sequence[str]) -> Iterator[str]:
+        """Few of many tests have a secret in their name, and one look at a batch is far quicker than one at each."""
+        for start in range(0, len(texts), _BATCH):
+            joined = "\n".join(batch := texts[start : start + _BATCH])
+            yield from batch if self.text(joined) == joined else map(self.text, batch)
 
     def environment(self) -> dict[str, str | None]:
         """Every variable's name, with its value only if it is on the allow-list."""
@@ -143,8 +180,19 @@ class Redactor:
 
     def copy(self, source: Path, target: Path) -> None:
         with open(source, "rb") as reader, fs.replacing(target) as writer:
-            while chunk := reader.read(fs.MIB):
-                chunk += reader.readline(16 * fs.MIB)
-                if chunk.rfind(b"-----BEGIN ") > chunk.rfind(b"-----END "):  # a key spans lines
-                    chunk += reader.read(10_000) + reader.readline(16 * fs.MIB)
-                writer.write(self.data(chunk))
+            rest = b""
+            while chunk := reader.read(_CHUNK):
+                data = rest + chunk
+                cut = self._cut(data) if len(chunk) == _CHUNK else len(data)
+                writer.write(self.data(data[:cut]))
+                rest = data[cut:]
+            writer.write(self.data(rest))
+
+    def _cut(self, data: bytes) -> int:
+        """A place near the end that is within no secret. A line's end will not do: a key has many, a log maybe none."""
+        start = max(len(data) - 4 * _REACH, 0)
+        whole = self.data(data[start:])
+        for cut in range(len(data) - _REACH, start + _REACH, -4099):
+            if self.data(data[start:cut]) + self.data(data[cut:]) == whole:
+                break
+        return cut
