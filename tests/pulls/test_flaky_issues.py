@@ -6,6 +6,8 @@ from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
 from ebmend.history.flaky import Verdicts, find_flaky
 from ebmend.pulls.flaky_issues import Tracker
+from ebmend.report.redact import Redactor
+from support.hostile import SECRET
 from support.runs import Past, results_of
 
 REPO = "site/recipes"
@@ -116,3 +118,10 @@ def test_a_long_name_and_a_huge_trace_fit(sync, repo, past):
 def test_a_missing_repository_is_explained(github):
     with pytest.raises(EbmendError, match="there is no repository"):
         Tracker(github.client(), "site/nothing", str)
+
+
+def test_text_is_masked_before_it_is_cut_and_set_as_code(github, repo, past):
+    [suspect] = past.ask(find_flaky, streak=3).flaky
+    suspect = suspect._replace(headline="x" * 490 + SECRET, notes=["API_TOKEN=abc", "@intruder"])
+    [step] = Tracker(github.client(), REPO, Redactor({"DB_PASS": SECRET}).text).plan(Verdicts([suspect], [], []))
+    assert "made" not in step.body and "- `API_TOKEN=***`\n" in step.body

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from ebmend.bot.results import Reporter
+from ebmend.bot.state import Request
 from ebmend.github.comments import LONGEST_COMMENT, marked
 from ebmend.github.pulls import PullRef, read_pull
 from ebmend.pulls.gathering import gather_status
@@ -150,6 +152,21 @@ def test_a_report_without_a_commit_is_dated_by_the_start_of_its_build(status, pu
     pull.add_comment("reviewer", by_eb("quick"))
     pull.fork.pushed_at = LATER
     assert [(row.report.host.name, row.predates_head) for row in status().rows] == [("quick", None), ("long", True)]
+
+
+def test_bots_jobs_on_the_head_that_gave_no_result_are_listed(ebmend, pull, tmp_path):
+    for target, head, cause in [
+        ("a", "1" * 40, "old"),
+        ("b", pull.head_sha, "first"),
+        ("b", pull.head_sha, "it was lost"),
+    ]:
+        request = Request("job-1", pull.number, 1, "reviewer", target, head, "local", {}, 0, job_id="42")
+        letter = Reporter(pull.repo.name, "bot", Redactor({})).of_failure(request, tmp_path, "lost", cause).letter
+        pull.add_comment("bot", marked(letter.body, letter.mark), at=LONG_AGO)
+    run = ebmend("pr", "status", pull.number, "--comment")
+    assert run.code == 0 and "no test reports; 1 job gave no result" in run.out
+    assert "NO RESULT on b from bot, 2020-01-01 00:00 UTC: it was lost" in run.out
+    assert "on `b` from `bot`: `it was lost`" in pull.bodies[-1]
 
 
 def test_nobody_replaces_the_result_of_another(status, pull):

@@ -1,6 +1,8 @@
 """The report folder."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,29 @@ def test_most_telling_status_is_that_of_the_report(new_writer, statuses, overall
     report = new_writer().write([Build(Path("a.eb"), status) for status in statuses])
     validator().validate(report)
     assert report["status"] == overall
+
+
+def test_builds_say_whether_they_were_asked_for(new_writer):
+    writer = new_writer(None, Progress(), (), [Path("b.eb")])
+    report = writer.write([Build(Path(name), "success") for name in ("a.eb", "b.eb")])
+    assert [build["requested"] for build in report["builds"]] == [False, True]
+
+
+def test_of_builds_that_start_at_once_one_gets_the_folder(new_writer, tmp_path):
+    barrier = threading.Barrier(4)
+
+    def start(_):
+        barrier.wait()
+        try:
+            return new_writer()
+        except EbmendError as error:
+            assert "another build is writing" in error.message
+
+    for _ in range(20):
+        with ThreadPoolExecutor(4) as pool:
+            (writer,) = filter(None, pool.map(start, range(4)))
+        writer.close()
+        assert not list(writer.folder.iterdir())
 
 
 def test_unmasked_logs_are_for_the_user_alone(new_writer):

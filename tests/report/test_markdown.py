@@ -14,6 +14,7 @@ from support.builds import validator
 HOSTILE = [
     "```\n# MARK\n```",
     "`````````\nMARK",
+    "`" * 300 + "\nMARK",
     "` MARK `",
     "MARK`",
     "a | MARK | b",
@@ -80,6 +81,7 @@ def test_text_from_outside_stays_inside_code(report, text):
     plain, hostile = tokens(report, "MARK"), tokens(report, text)
     assert [token.type for token in hostile] == [token.type for token in plain]
     assert {token.type for token in hostile if "MARK" in token.content} == {"fence", "code_inline"}
+    assert "`" * 80 not in render_markdown(report), "GitHub takes no more for the start of code"
     assert not set("\x1b\x9b\u202e\r") & set(render_markdown(report))
 
 

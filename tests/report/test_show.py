@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from ebmend.errors import EbmendError
+from ebmend.report import saved, validity
+from ebmend.report.redact import Redactor
 from support.builds import validator
 from support.recipes import write
-from support.runs import junit, saved_report
+from support.runs import junit, sample_report, saved_report
 
 WRONG = "TypeError: f() takes 1 argument"
 
@@ -75,9 +78,9 @@ def test_secret_behind_xml_escapes_is_masked_in_every_view(run, folder):
     [
         ('"format_version": 1', '"format_version": 2', "has format 2"),
         ('"seconds": 688.0', '"seconds": NaN', "not a number"),
-        ('"seconds": 688.0', '"seconds": 1e999', "at $.builds[0].seconds"),
-        ('"started": "2026', '"started": "soon', "is not a report"),
-        ('"builds": [', '"builds": ' + "[" * 100_000, "is not a report"),
+        ('"seconds": 688.0', '"seconds": 1e999', "1e999 is not a number"),
+        ('"started": "2026', '"started": "soon', "started is not a date"),
+        ('"builds": [', '"builds": ' + "[" * 100_000, "nested more than 32"),
     ],
     ids=["newer", "nan", "infinite", "no date", "nested"],
 )
@@ -85,3 +88,71 @@ def test_report_that_cannot_be_read_is_an_error_with_a_hint(run, folder, old, ne
     write(folder / "report.json", (folder / "report.json").read_text().replace(old, new))
     done = run("report", "show", folder)
     assert done.code == 2 and words in done.err and "hint:" in done.err
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: "", "it is empty"),
+        (lambda text: "<!DOCTYPE html>", "it is a web page"),
+        (lambda text: "== building...", "it is not JSON"),
+        (lambda text: "[]", "it is not an object"),
+        (lambda text: text.replace(",", "", 1), "damaged at line 3, column 2"),
+        (lambda text: text.replace("node17", "n\xf8de").encode("latin-1"), r"line \d+ is not UTF-8"),
+        (lambda text: text.replace('"cpus"', '"cores"'), "host has no field cpus"),
+        (lambda text: text.replace("688.0", '"long"'), r"builds\[1\].seconds is not a number"),
+        (lambda text: text.replace('"notes": []', '"notes": ["a", 1]'), r"notes\[1\] is not text"),
+        (lambda text: text.replace("{", '{"more": ' + "[" * 40 + "]" * 40 + ",", 1), "nested more than 32"),
+    ],
+)
+def test_damage_is_named_in_plain_words(tmp_path, damage, words):
+    write(tmp_path / "report.json", damage(json.dumps(sample_report(), indent=1)))
+    with pytest.raises(EbmendError, match=rf"report\.json is not a report: .*{words}"):
+        saved.load_report(tmp_path, Redactor({}))
+
+
+def test_report_that_is_cut_anywhere_is_said_to_break_off():
+    data = json.dumps(sample_report() | {"ebmend": 'é "\n'}, indent=1).encode()
+    for length in [*range(1, 200), *range(200, len(data), 13)]:
+        with pytest.raises(validity.NoReportError, match="breaks off"):
+            validity.parse(data[:length])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_report_as_windows_saves_it_is_the_same(tmp_path, encoding):
+    report = sample_report() | {"command": "é"}
+    write(
+        tmp_path / "report.json",
+        json.dumps(report, indent=1, ensure_ascii=False).replace("\n", "\r\n").encode(encoding),
+    )
+    assert saved.load_report(tmp_path, Redactor({}))[1]["command"] == "é"
+
+
+def test_odd_folder_in_a_c_locale_gives_the_same_report(run, tmp_path):
+    folders = [saved_report(tmp_path / name, {"test_é": "ValueError: né"}) for name in ("plain", "-a 'b' [*] é\udcff")]
+    plain = run("report", "show", folders[0], "--format=json")
+    odd = run("report", "show", folders[1], "--format=json", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert odd.json == plain.json and "né" in (folders[1] / "report.md").read_text()
+
+
+def test_report_past_a_limit_is_refused(ebmend, tmp_path):
+    file = write(tmp_path / "report.json", "[" + "{}," * 10_000_000 + "{}]")
+    assert "more than 3,000,000 values" in ebmend("report", "show", file, capped=True).err
+    with open(file, "wb") as sparse:
+        sparse.truncate(2 << 30)
+    assert "larger than 128 MiB" in ebmend("report", "show", file, capped=True).err
+
+
+def test_full_disk_leaves_the_files_as_they_were(ebmend, folder):
+    before = {path: path.read_bytes() for path in folder.glob("*.*")}
+    done = ebmend("report", "show", folder, largest_file=10_000)
+    assert done.out.startswith(f"FAILED: {WRONG}") and "stay as they were" in done.err
+    assert {path: path.read_bytes() for path in folder.glob("*.*")} == before
+
+
+def test_one_log_is_read_for_one_build_only(tmp_path):
+    report = sample_report()
+    for build, spelling in zip(report["builds"], ("a.log", "./a.log", "n" * 300), strict=True):
+        build["logs"] = {"easybuild.log": spelling}
+    write(tmp_path / "report.json", json.dumps(report))
+    assert [len(build["logs"]) for build in saved.load_report(tmp_path, Redactor({}))[1]["builds"]] == [1, 0, 0]

@@ -133,6 +133,16 @@ def test_rerun_on_the_same_host_and_commit_updates_its_comment(desk):
     assert desk.counts == (2, 1) and "**SUCCESS**" in desk.pull.bodies[0]
 
 
+def test_rerun_that_finds_a_dependency_installed_updates_the_comment(desk):
+    desk.report["pull_requests"][0]["files"] = ["libgrid-2.1.eb", "solver-4.0.eb"]
+    dependency, asked = desk.report["builds"][0] | {"requested": False}, desk.report["builds"][1] | {"requested": True}
+    desk.save(builds=[dependency, asked])
+    desk.upload()
+    desk.save(started="2026-03-03T09:00:00+00:00", builds=[asked])
+    desk.upload()
+    assert desk.counts == (2, 1)
+
+
 def test_run_of_other_recipes_neither_replaces_a_failure_nor_hides_it(desk, ebmend):
     def passes(name, day):
         builds = [sample_report()["builds"][0] | {"recipe": name}]

@@ -16,7 +16,7 @@ from ebmend.config import Settings
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT
-from ebmend.report.saved import SCHEMA
+from ebmend.report.validity import SCHEMA
 from support.recipes import write, write_recipe
 from support.shared import require
 

@@ -59,8 +59,18 @@ def command(pull: str, repo: str, comment: bool, dry_run: bool, no_logs: bool, o
 def _print(pull: "PullRequest", status: "Status") -> None:
     say((str(pull.ref), "bold"), f" {pull.title}", (f" ({pull.state}, head {pull.head_sha[:7]})", "dim"))
     say((status.summary, "bold"))
-    if not status.rows:
-        return
+    if status.rows:
+        _print_hosts(status)
+    if status.no_results:
+        say()
+    for job in status.no_results:
+        say(
+            ("NO RESULT", "warn"),
+            f" on {job.target[:60]} from {job.author}, {job.time:%Y-%m-%d %H:%M} UTC: {job.cause}",
+        )
+
+
+def _print_hosts(status: "Status") -> None:
     rows: list[list[terminal.Piece]] = [[(name, "dim") for name in ("HOST", "BY", "RESULT", "TESTED", "PLATFORM")]]
     for row in status.rows:
         report = row.report

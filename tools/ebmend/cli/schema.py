@@ -19,7 +19,7 @@ def command(kind: str, output_format: str) -> None:
       ebmend schema recipe > recipe.schema.json
     """
     if kind == "report":
-        from ebmend.report.saved import SCHEMA
+        from ebmend.report.validity import SCHEMA
 
         terminal.print_json(json.loads(SCHEMA.read_bytes()))
         return

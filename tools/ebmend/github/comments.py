@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ebmend.github.client import GitHub, GitHubError, Json
 from ebmend.github.pulls import PullRef
@@ -20,8 +20,16 @@ class Posted:
 
 def marker(kind: str, **keys: str) -> str:
     """A line that GitHub does not show: `<!-- ebmend:KIND key=value -->`, with the values URL-quoted."""
-    pairs = "".join(f" {name}={quote(value, safe='/,')}" for name, value in keys.items())
+    pairs = "".join(f" {name}={quote(value, safe='/,', errors='replace')}" for name, value in keys.items())
     return f"<!-- ebmend:{kind}{pairs} -->"
+
+
+def read_marker(line: str, kind: str) -> dict[str, str] | None:
+    """What `marker` was given. None if the line is no marker of this kind."""
+    words = line.split()
+    if words[:2] != ["<!--", f"ebmend:{kind}"] or words[-1] != "-->":
+        return None
+    return {name: unquote(value) for name, _, value in (word.partition("=") for word in words[2:-1])}
 
 
 def marked(text: str, mark: str) -> str:

@@ -1,18 +1,19 @@
 """One issue for each flaky test: what GitHub has, against what the history says."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.github.client import GitHub, GitHubError, Json
 from ebmend.history.flaky import Count, Suspect, Verdicts
-from ebmend.pulls.fitting import clipped, fitting
-from ebmend.report.markdown import code, fenced, table
+from ebmend.report.markdown import clipped, code, fenced, fitting, table
 from ebmend.wording import counted
 
 Action = Literal["open", "update", "reopen", "close", "none"]
+
+Mask = Callable[[str], str]
 
 _MARKER = re.compile(r"^<!-- ebmend:flaky id=(\w+) -->", re.M)
 _TRUSTED = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -42,7 +43,7 @@ class Step(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, github: GitHub, repo: str, mask: Callable[[str], str]) -> None:
+    def __init__(self, github: GitHub, repo: str, mask: Mask) -> None:
         self._github, self._mask = github, mask
         self._path = f"/repos/{repo}/issues"
         found = github.find(f"/repos/{repo}")
@@ -55,37 +56,39 @@ class Tracker:
 
     def plan(self, verdicts: Verdicts, most_new: int | None = None) -> list[Step]:
         """A test that this history does not know is left alone, as it may be known elsewhere."""
-        mine = self._mine()
+        mine = _Index(self._mine())
         # A colleague's issue counts, or each would file their own. A stranger's must not stand in for ours.
-        theirs = [
+        theirs = _Index(
             issue
             for issue in (self._issues(state="open") if verdicts.flaky else ())
             if issue.get("author_association") in _TRUSTED and not self._github.is_mine(issue)
-        ]
+        )
+        opened = 0
         steps: list[Step] = []
         for verdict, suspects in verdicts._asdict().items():
             for suspect in suspects:
-                step = Step("open", "it is flaky", suspect, self._mask(_title(suspect)), self._body(suspect, verdict))
-                if found := _matching(mine, step):
+                step = Step("open", "it is flaky", suspect, _title(suspect, self._mask), self._body(suspect, verdict))
+                if found := mine.matching(step):
                     steps.append(_about(found[0], _next_step(step, verdict, found[0])))
                     extra = step._replace(action="close", reason=f"it doubles #{found[0]['number']}", body="")
                     steps += (_about(issue, extra) for issue in found[1:] if issue["state"] == "open")
                 elif verdict != "flaky":
                     continue
-                elif found := _matching(theirs, step):
+                elif found := theirs.matching(step):
                     reason = f"{(found[0].get('user') or {}).get('login')} has filed it"
                     steps.append(_about(found[0], step._replace(action="none", reason=reason)))
-                elif most_new and sum(earlier.action == "open" for earlier in steps) >= most_new:
+                elif most_new and opened >= most_new:
                     steps.append(step._replace(action="none", reason="it is beyond --limit"))
                 else:
                     steps.append(step)
+                    opened += 1
         return steps
 
     def take(self, step: Step) -> Step:
         if step.action == "open":
 
             def filed() -> Json | None:
-                return next(iter(_matching(self._mine(), step)), None)
+                return next(iter(_Index(self._mine()).matching(step)), None)
 
             return _about(self._github.create(self._path, {"title": step.title, "body": step.body}, find=filed), step)
         fields = {"body": step.body} if step.body else {}
@@ -106,23 +109,29 @@ class Tracker:
         return list(filter(self._github.is_mine, self._issues(state="all", creator=self._github.user["login"])))
 
     def _body(self, suspect: Suspect, verdict: str) -> str:
-        text = fitting(lambda most: "\n\n".join(_blocks(suspect, verdict, most)), len(suspect.platforms))
+        text = fitting(lambda most: "\n\n".join(_blocks(suspect, verdict, most, self._mask)), len(suspect.platforms))
         # The marker comes first, where no trace can get before it.
-        return f"<!-- ebmend:flaky id={_id(suspect)} -->\n{self._mask(text)}"
+        return f"<!-- ebmend:flaky id={_id(suspect)} -->\n{text}"
 
 
 def _id(suspect: Suspect) -> str:
     return fs.key_of(suspect.recipe, suspect.test)[:20]
 
 
-def _matching(issues: Sequence[Json], step: Step) -> list[Json]:
-    """The open ones first, then the oldest. One whose marker was edited away is known by its title."""
+class _Index:
+    """Issues by their marker. One whose marker was edited away is known by its title."""
 
-    def matches(issue: Json) -> bool:
-        marker = _MARKER.search(issue.get("body") or "")
-        return bool(marker[1] == _id(step.suspect) if marker else issue["title"] == step.title)
+    def __init__(self, issues: Iterable[Json]) -> None:
+        self._issues: dict[tuple[str, str], list[Json]] = {}
+        for issue in issues:
+            marker = _MARKER.search(issue.get("body") or "")
+            self._issues.setdefault(("id", marker[1]) if marker else ("title", issue["title"]), []).append(issue)
 
-    return sorted(filter(matches, issues), key=lambda issue: (issue["state"] != "open", issue["number"]))
+    def matching(self, step: Step) -> list[Json]:
+        """The open ones first, then the oldest."""
+        keys = ("id", _id(step.suspect)), ("title", step.title)
+        found = (issue for key in keys for issue in self._issues.get(key, ()))
+        return sorted(found, key=lambda issue: (issue["state"] != "open", issue["number"]))
 
 
 def _about(issue: Json, step: Step) -> Step:
@@ -142,25 +151,29 @@ def _next_step(step: Step, verdict: str, issue: Json) -> Step:
     return step._replace(action="update", reason="it now always fails" if verdict == "broken" else "there is news")
 
 
-def _title(suspect: Suspect) -> str:
-    test = suspect.test if len(suspect.test) <= 140 else "..." + suspect.test[-137:]
-    return clipped(f"Flaky test: {code(test)} in {code(suspect.recipe)}", 256)
+def _title(suspect: Suspect, mask: Mask) -> str:
+    test = test if len(test := mask(suspect.test)) <= 140 else "..." + test[-137:]
+    return clipped(f"Flaky test: {code(test)} in {code(mask(suspect.recipe))}", 256)
 
 
-def _blocks(suspect: Suspect, verdict: str, most: int) -> Iterator[str]:
-    yield f"{code(clipped(suspect.test, 2000))} of {code(suspect.recipe)} {_LEADS[verdict]}"
+def _blocks(suspect: Suspect, verdict: str, most: int, mask: Mask) -> Iterator[str]:
+    def quote(text: str, length: int = 200) -> str:
+        """Masked while it is whole, as half of a secret would not be known."""
+        return code(clipped(mask(text), length))
+
+    yield f"{quote(suspect.test, 2000)} of {quote(suspect.recipe)} {_LEADS[verdict]}"
     rows = [
-        [code(on["host"]), code(on["platform"]) if on["platform"] else "", *(f"{on[n]:,}" for n in Count._fields)]
+        [quote(on["host"]), quote(on["platform"]) if on["platform"] else "", *(f"{on[n]:,}" for n in Count._fields)]
         for on in suspect.platforms[:most]
     ]
     if len(suspect.platforms) > 1:
         rows.append([f"All {counted(len(suspect.platforms), 'host')}", "", *(f"{n:,}" for n in suspect.runs)])
     yield table(("Host", "Platform", "Passed", "Failed", "Passed only on a rerun"), rows)
     if suspect.notes:
-        yield "\n".join(f"- {code(clipped(note, 400))}" for note in suspect.notes[:10])
-    yield f"Last failure, on {suspect.last_failed[:10]}: {code(clipped(suspect.headline or 'no message', 500))}"
+        yield "\n".join(f"- {quote(note, 400)}" for note in suspect.notes[:10])
+    yield f"Last failure, on {suspect.last_failed[:10]}: {quote(suspect.headline or 'no message', 500)}"
     if suspect.trace:
-        yield fenced(suspect.trace[-_MOST_TRACE:])
+        yield fenced(mask(suspect.trace)[-_MOST_TRACE:])
     if suspect.rerun:
-        yield f"To run it again:\n\n{fenced(clipped(suspect.rerun, 2000))}"
+        yield f"To run it again:\n\n{fenced(clipped(mask(suspect.rerun), 2000))}"
     yield "`ebmend history flaky --issues` rewrites this text, so put remarks in comments."

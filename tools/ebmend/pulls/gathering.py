@@ -10,7 +10,7 @@ from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.comments import list_comments
 from ebmend.github.pulls import PullRequest
-from ebmend.pulls.reports import Posted, read_report
+from ebmend.pulls.reports import Posted, read_no_result, read_report
 from ebmend.pulls.status import Head, Status, status_of
 from ebmend.report.redact import Redactor
 
@@ -20,21 +20,25 @@ _LOG_LINK = re.compile(r"partial log available at (https?://[^\s)]+)")
 
 
 def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) -> Status:
-    reports = list(filter(None, map(read_report, list_comments(github, pull.ref))))
+    github.progress.status(f"reading the comments on {pull.ref}")
+    comments = list_comments(github, pull.ref)
+    reports = list(filter(None, map(read_report, comments)))
     head = Head(pull.head_sha, None, _time(pull.head_pushed_at))
     if any(head.is_newer_than(report) is None for report in reports):
         commit = github.find(f"/repos/{pull.repo}/git/commits/{pull.head_sha}") or {}
         head = head._replace(committed=_time((commit.get("committer") or {}).get("date")))
-    status = status_of(reports, head)
+    status = status_of(reports, head, filter(None, map(read_no_result, comments)))
     rows = list(status.rows)
     unexplained = [n for n, row in enumerate(rows) if row.report.status == "failed" and not row.report.cause]
     for number in unexplained[: _MOST_LOGS if read_logs else 0]:
         report = rows[number].report
+        github.progress.status(f"reading the log of {report.host.name}")
         try:
             rows[number] = rows[number]._replace(report=report._replace(cause=_cause_in_gists(github, report)))
         except EbmendError as error:  # the table is of use without the causes
             github.progress.warning(f"the logs of failed builds were not all read: {error.message}")
             break
+    github.progress.status(None)
     return status._replace(rows=rows)
 
 

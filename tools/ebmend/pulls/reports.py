@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from ebmend.history.model import moment
 from ebmend.pulls.host_line import Host, read_host
 from ebmend.report.comment import Stamp, read_stamp
 from ebmend.report.words import STATUS
@@ -18,6 +19,7 @@ _TIME_PART = re.compile(r"(\d{1,6}) ?([hms])")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _LINK = re.compile(r"See (https?://\S+) for a full test report")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_NO_RESULT = re.compile(r" on `([^`]+)` for commit ([0-9a-f]{40,64}) gave no result: (.*?)\.?$")
 _UNPARSED = "Failed during parsing of the easyconfigs"
 
 
@@ -47,14 +49,41 @@ class Posted(NamedTuple):
         return self.time - timedelta(seconds=self.seconds)
 
 
-def read_report(comment: Mapping[str, Any]) -> Posted | None:
-    """None for any other comment, such as one that quotes a report."""
-    body = comment.get("body") or ""
-    lines = [line.strip()[:_MOST_LINE] for line in body.split("\n")]
+class NoResult(NamedTuple):
+    """The bot's word that a job ended without a report."""
+
+    url: str
+    author: str
+    time: datetime
+    target: str
+    commit: str
+    cause: str
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"time": moment(self.time)}
+
+
+def _report_lines(comment: Mapping[str, Any]) -> list[str]:
+    """None of any other comment, such as one that quotes a report."""
+    lines = [line.strip()[:_MOST_LINE] for line in (comment.get("body") or "").split("\n")]
     start = next((n for n, line in enumerate(lines) if line and not line.startswith("<!--")), 0)
-    if not _START.match(lines[start]):
+    return lines[start:] if _START.match(lines[start]) else []
+
+
+def _author(comment: Mapping[str, Any]) -> str:
+    return str((comment.get("user") or {}).get("login") or "ghost")
+
+
+def read_no_result(comment: Mapping[str, Any]) -> NoResult | None:
+    _, verdict, sentence, *_ = *_report_lines(comment), "", "", ""
+    if verdict != "**NO RESULT**" or not (found := _NO_RESULT.search(sentence)):
         return None
-    lines = lines[start:]
+    time, cause = datetime.fromisoformat(comment["created_at"]), found[3].replace("`", "")
+    return NoResult(comment.get("html_url") or "", _author(comment), time, found[1], found[2], cause)
+
+
+def read_report(comment: Mapping[str, Any]) -> Posted | None:
+    lines = _report_lines(comment)
     # Logs may follow the host's line, and what they say is not the verdict.
     end, host = next(((n, host) for n, line in enumerate(lines) if (host := read_host(line))), (0, None))
     counts = _first(_COUNTS, lines[:end])
@@ -64,12 +93,12 @@ def read_report(comment: Mapping[str, Any]) -> Posted | None:
         return None
     took = _TIME.search(counts.string) if counts else None
     link = _first(_LINK, lines[end : end + 3])
-    own = read_stamp(body)
+    own = read_stamp(comment["body"])
     unparsed = any(line.startswith(_UNPARSED) for line in lines[:end])
     return Posted(
         comment_id=comment["id"],
         url=comment.get("html_url") or "",
-        author=(comment.get("user") or {}).get("login") or "ghost",
+        author=_author(comment),
         tool="eb" if own is None else "ebmend",
         # ebmend updates its comment after a rerun. An edit to one of eb's is a person's remark.
         time=datetime.fromisoformat(comment["created_at" if own is None else "updated_at"]),

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from ebmend.history.model import moment
 from ebmend.history.separate import Separator, separators
-from ebmend.pulls.fitting import clipped, fitting
-from ebmend.pulls.reports import Posted
-from ebmend.report.markdown import code, table
+from ebmend.pulls.reports import NoResult, Posted
+from ebmend.report.markdown import clipped, code, fitting, table
 from ebmend.report.words import STATUS
 from ebmend.wording import counted
 
@@ -76,6 +75,8 @@ class Status(NamedTuple):
     head: Head
     rows: list[Row]
     """Those that may be of the head first, and failures first among them."""
+    no_results: Sequence[NoResult] = ()
+    """The latest of each bot and target, on the head."""
 
     @property
     def current(self) -> list[Posted]:
@@ -95,13 +96,14 @@ class Status(NamedTuple):
 
     @property
     def summary(self) -> str:
+        jobs = f"; {counted(len(self.no_results), 'job')} gave no result" if self.no_results else ""
         if not self.rows:
-            return "no test reports"
+            return f"no test reports{jobs}"
         count = Counter(report.status for report in self.current)
         parts = [f"{count[status]} {label}" for status, label in _LABELS.items() if count[status]]
         if older := len(self.rows) - len(self.current):
             parts.append(f"{older} tested an older commit")
-        return f"{counted(len(self.rows), 'host')}: {', '.join(parts)}"
+        return f"{counted(len(self.rows), 'host')}: {', '.join(parts)}{jobs}"
 
     @property
     def conclusion(self) -> str | None:
@@ -113,10 +115,11 @@ class Status(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         found = [separator.to_json() for separator in self.separators]
-        return {"summary": self.summary, "hosts": [row.to_json() for row in self.rows], "separators": found}
+        hosts, jobs = [row.to_json() for row in self.rows], [job.to_json() for job in self.no_results]
+        return {"summary": self.summary, "hosts": hosts, "separators": found, "no_results": jobs}
 
 
-def status_of(reports: Iterable[Posted], head: Head) -> Status:
+def status_of(reports: Iterable[Posted], head: Head, no_results: Iterable[NoResult] = ()) -> Status:
     # Two sites may each have a `node1`, one host may build in several containers, and nobody can replace
     # the result of somebody else.
     by_host: dict[tuple[object, ...], list[Posted]] = {}
@@ -131,7 +134,8 @@ def status_of(reports: Iterable[Posted], head: Head) -> Status:
     latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
     rows = [Row(report, head.is_newer_than(report), count) for report, count in latest]
     rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
-    return Status(head, rows)
+    jobs = {(job.author, job.target): job for job in no_results if job.commit == head.sha}
+    return Status(head, rows, list(jobs.values()))
 
 
 def _standing(reports: Sequence[Posted]) -> Posted:
@@ -147,19 +151,29 @@ def _standing(reports: Sequence[Posted]) -> Posted:
 
 
 def status_comment(status: Status) -> str:
-    return fitting(lambda most: "\n\n".join(_blocks(status, status.rows[:most])), len(status.rows))
+    return fitting(
+        lambda most: "\n\n".join(_blocks(status, most)), min(1000, max(len(status.rows), len(status.no_results)))
+    )
 
 
-def _blocks(status: Status, rows: Sequence[Row]) -> Iterator[str]:
+def _blocks(status: Status, most: int) -> Iterator[str]:
+    rows = status.rows[:most]
     yield f"**Test reports** at {code(status.head.sha[:12])}: {status.summary}"
     if rows:
         yield table(("Host", "By", "Result", "Tested", "Platform", "Cause"), map(_cells, rows))
     if rest := len(status.rows) - len(rows):
         yield f"`ebmend pr status` lists {counted(rest, 'more host')}."
+    if jobs := status.no_results[:most]:
+        yield "\n".join(map(_item, jobs))
     if status.conclusion:
         yield status.conclusion
     if found := status.separators:
         yield "\n".join(f"- {code(clipped(item.sentence, 500))} ({item.evidence} evidence)" for item in found)
+
+
+def _item(job: NoResult) -> str:
+    target, author, cause = (code(clipped(text)) for text in (job.target, job.author, job.cause))
+    return f"- [No result]({job.url}) on {target} from {author}: {cause}"
 
 
 def _cells(row: Row) -> list[str]:

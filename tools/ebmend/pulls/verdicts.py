@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
 from ebmend.lint.check import Checked
-from ebmend.pulls.fitting import clipped, fitting
-from ebmend.report.markdown import code, folded, table
+from ebmend.report.markdown import clipped, code, fitting, folded, table
 from ebmend.series.result import PatchResult
 from ebmend.wording import counted
 
@@ -24,7 +23,7 @@ def verdicts_comment(results: Sequence[Checked], exit_code: int, about: Sequence
 
     def render(most: int) -> str:
         blocks = [f"**Patch check**: {_OUTCOMES[exit_code] if results else 'no recipe is affected'}"]
-        blocks.append("\n".join(f"- {quote(line)}" for line in about[:30]))
+        blocks.append("\n".join(f"- {quote(line)}" for line in about[:20]))
         blocks += (block for checked in ordered[:most] for block in _blocks(checked, most, quote))
         if len(ordered) > most:
             blocks.append(f"`ebmend check` lists {counted(len(ordered) - most, 'more recipe')}.")

@@ -1,6 +1,5 @@
 """Render a saved report again, from a new look at its files."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from ebmend.report.html import pack_tests, render_html
 from ebmend.report.markdown import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
-from ebmend.report.saved import Report, knows_better, load_report, triage_again
+from ebmend.report.saved import Report, knows_better, load_report, report_json, triage_again
 
 
 class Rendered(NamedTuple):
@@ -24,7 +23,7 @@ class Rendered(NamedTuple):
 
     def save(self) -> None:
         if is_being_written(self.folder):
-            raise EbmendError(f"a build is still writing to {self.folder}")
+            raise EbmendError(f"a build is still writing to {self.folder}", "wait until it has ended")
         with fs.transaction() as changes:
             for name, text in self.files.items():
                 changes.write(self.folder / name, text.encode())
@@ -56,7 +55,7 @@ def render_again(path: Path, history: Path, redactor: Redactor, progress: Progre
     if (folder / ".work").is_dir() and not is_being_written(folder):
         progress.warning(f"ebmend was killed; `ebmend triage {folder / '.work'}` reads the unmasked logs that it left")
     files = {
-        "report.json": json.dumps(report, indent=1) + "\n",
+        "report.json": report_json(report),
         "report.md": render_markdown(report),
         "report.html": render_html(report, tables),
     }

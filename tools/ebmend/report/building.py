@@ -41,7 +41,8 @@ def build_and_report(
     host = describe_host(session.facts.site, session.modules.name)
     folder = folder or default_folder(settings.data_dir, request.recipes[0])
     with signals.caught() as interrupts:
-        writer = ReportWriter(folder, host, command, history_file(settings.data_dir), progress, request.pull_requests)
+        history = history_file(settings.data_dir)
+        writer = ReportWriter(folder, host, command, history, progress, request.pull_requests, request.recipes)
         with interrupts.abandoning():
             for checked in session.check():
                 on_checked(checked)

@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from ebmend import fs
-from ebmend.github.comments import LONGEST_COMMENT, marked, marker
+from ebmend.github.comments import LONGEST_COMMENT, marked, marker, read_marker
 from ebmend.report import words
 from ebmend.report.analysis import Entry
-from ebmend.report.markdown import code, fenced, folded
+from ebmend.report.markdown import clipped, code, fenced, folded
 from ebmend.report.saved import Report
 from ebmend.wording import counted
 
@@ -25,7 +24,8 @@ Pull = dict[str, Any]
 _SHOWN_TESTS = 5
 _MOST_STAMPED = 200
 _INSTALLED = ("success", "tests-ignored", "nothing-built")
-_STAMP = re.compile(r"^<!-- ebmend:run (.*) -->\s+<!-- ebmend:report (.*) -->\s*\Z", re.M)
+_SPARE = 500
+"""Bytes for what a caller adds to the marker."""
 
 
 class _Room(NamedTuple):
@@ -59,9 +59,10 @@ class Stamp(NamedTuple):
 
 def read_stamp(body: str) -> Stamp | None:
     """None for a comment that is not one of ebmend's test reports."""
-    if not (found := _STAMP.search("\n".join(body.rstrip().split("\n")[-3:]))):
+    *_, run, _, report = "", "", *body.rstrip().rsplit("\n", 3)
+    if (facts := read_marker(run, "run")) is None or (keys := read_marker(report, "report")) is None:
         return None
-    fields = {name: unquote(value) for name, value in re.findall(r"(?<!\S)(\w+)=(\S*)", " ".join(found.groups()))}
+    fields = facts | keys
     commit, started, status, cause = (fields.get(name, "") for name in ("commit", "started", "status", "cause"))
     built, unbuilt = (frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt"))
     return Stamp(commit, started, status, cause or None, built, unbuilt)
@@ -75,8 +76,16 @@ def own_builds(report: Report, pull: Pull) -> list[Entry]:
 
 def _subject(report: Report, pull: Pull) -> list[Entry]:
     """What the run is about. A dependency is not, since a rerun finds it installed."""
-    named = [build for build in report["builds"] if build["recipe"].removesuffix(".eb") in report["command"]]
-    return [*own_builds(report, pull), *named] or report["builds"]
+    builds: list[Entry] = report["builds"]
+    own = {id(build) for build in own_builds(report, pull)}
+    named = set(re.findall(r"[^\s/'\"]+", report["command"]))
+
+    def is_requested(build: Entry) -> bool:
+        """Where the report does not say, the pull request and the command give a guess."""
+        guess = id(build) in own or not named.isdisjoint((build["recipe"], build["recipe"].removesuffix(".eb")))
+        return bool(build.get("requested", guess))
+
+    return list(filter(is_requested, builds)) or builds
 
 
 def _keys(builds: Iterable[Entry]) -> str:
@@ -94,14 +103,15 @@ def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str
     """The text without its marker, short enough for both to fit."""
     cause = (words.lead(report) or "")[:200]
     subject = _subject(report, pull)
-    built = _keys(build for build in subject if build["status"] in _INSTALLED)
+    built = _keys(build for build in (*subject, *own_builds(report, pull)) if build["status"] in _INSTALLED)
     unbuilt = _keys(build for build in subject if build["status"] not in _INSTALLED)
     stamp = marker("run", started=report["started"], status=report["status"], cause=cause, built=built, unbuilt=unbuilt)
     opening = [_known_lines(report, login, gist_url), *_tested(report, pull)]
+    mark = comment_marker(report, pull)
     for room in _ROOMS:
         text = "\n\n".join([*opening, *_details(report, room), stamp])
         # Counted in bytes, since it is not documented what GitHub takes for a character.
-        if len(marked(text, comment_marker(report, pull)).encode()) <= LONGEST_COMMENT:
+        if len(marked(text, mark).encode()) <= LONGEST_COMMENT - _SPARE:
             break
     return text
 
@@ -139,8 +149,8 @@ def _host_line(host: dict[str, Any]) -> str:
     return f"{_plain(host['name'])} - {', '.join(map(_plain, facts))}, Python {_plain(host['python'])}"
 
 
-def _short(text: str, most: int = 300) -> str:
-    return text if len(text) <= most else text[:most] + " ..."
+def _short(text: str) -> str:
+    return clipped(text, 300)
 
 
 def _code(text: str) -> str:
@@ -151,7 +161,7 @@ def _tested(report: Report, pull: Pull) -> Iterator[str]:
     others = [other for other in report.get("pull_requests", ()) if other != pull]
     lines = [f"Tested commit {_plain(pull['head_sha'])}"]
     if pull.get("tree"):
-        lines[0] += f" ({_code(words.pull_request(pull).partition(': ')[2])})"
+        lines[0] += f" ({_code(words.tree(pull))})"
     lines += [f"Together with {_code(words.pull_request(other))}" for other in others[:10]]
     yield "\n".join(lines)
 

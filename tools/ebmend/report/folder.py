@@ -1,10 +1,9 @@
 """A report folder: `report.json`, its views, and each build's logs under `builds/`."""
 
 import contextlib
+import errno
 import fcntl
-import json
 import os
-import re
 import shlex
 import shutil
 import time
@@ -19,13 +18,14 @@ from ebmend.builds.result import Build, overall
 from ebmend.errors import EbmendError, describe
 from ebmend.history import store
 from ebmend.progress import SILENT, Progress
+from ebmend.report import words
 from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
 from ebmend.report.html import pack_tests, render_html
 from ebmend.report.markdown import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
-from ebmend.report.saved import FORMAT_VERSION, Report
+from ebmend.report.saved import FORMAT_VERSION, Report, report_json
 from ebmend.rules import effects
 from ebmend.series.attempt import load_patch
 from ebmend.series.result import PatchResult
@@ -35,17 +35,14 @@ _PULL_KEYS = ("number", "head_sha", "base_sha")
 
 
 def default_folder(data_dir: Path, recipe: Path) -> Path:
-    return data_dir / "reports" / f"{time.strftime('%Y%m%d-%H%M%S')}-{_plain_name(recipe)}-{os.urandom(2).hex()}"
-
-
-def _plain_name(recipe: Path) -> str:
-    return re.sub(r"[^\w.+-]", "_", recipe.name.removesuffix(".eb"))[:100]
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{words.file_name(recipe.name)}-{os.urandom(2).hex()}"
+    return data_dir / "reports" / name
 
 
 def is_being_written(folder: Path) -> bool:
     with contextlib.suppress(OSError), open(folder / ".work/lock", "rb+") as lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # shared, so that two who ask do not see each other
         except BlockingIOError:
             return True
     return False
@@ -68,6 +65,7 @@ class ReportWriter:
         history: Path | None = None,
         progress: Progress = SILENT,
         pull_requests: Sequence[dict[str, Any]] = (),
+        requested: Sequence[Path] = (),
     ) -> None:
         self.folder = folder.absolute()
         self.work = self.folder / ".work"
@@ -77,6 +75,7 @@ class ReportWriter:
         self._directory = os.getcwd()
         self._redactor = Redactor(os.environ)
         self._pulls = self._redactor.document(list(pull_requests))
+        self._requested = set(requested)
         self._started = datetime.now(UTC)
         self._entries: dict[int, tuple[Build, dict[str, Any]]] = {}
         self._tables: dict[int, str] = {}
@@ -85,25 +84,37 @@ class ReportWriter:
         self._all_kept = True
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._check_unused()
             self._set_aside_earlier()
-            self.work.mkdir(mode=0o700)
-            self._lock = os.open(self.work / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-            with contextlib.suppress(OSError):  # a file system without locks
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock = self._claim()
         except OSError as error:
+            if error.errno == errno.ENOTEMPTY:
+                raise self._busy() from error
             hint = "choose another folder with --report-dir"
             raise EbmendError(f"cannot write the report: {describe(error)}", hint) from error
 
-    def _check_unused(self) -> None:
-        if is_being_written(self.folder):
-            hint = "wait for it, or choose another folder with --report-dir"
-            raise EbmendError(f"another build is writing its report to {self.folder}", hint)
+    def _busy(self) -> EbmendError:
+        hint = "wait for it, or choose another folder with --report-dir"
+        return EbmendError(f"another build is writing its report to {self.folder}", hint)
+
+    def _claim(self) -> int:
+        """The work folder gets its name only once it is locked, or another build could take it for a dead one's."""
+        partial = fs.partial_name(self.work)
+        partial.mkdir(mode=0o700)
+        try:
+            lock = os.open(partial / "lock", os.O_CREAT | os.O_RDWR, 0o600)
+            with contextlib.suppress(OSError):  # a file system without locks
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            partial.rename(self.work)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        return lock
 
     def _set_aside_earlier(self) -> None:
         # `builds/` may be the user's own folder as well.
         logs = [path for path in self.folder.glob("builds/[0-9]*-*") if any(path.glob("*.log"))]
         paths = [self.folder / name for name in _OWN_NAMES if (self.folder / name).exists()]
+        if is_being_written(self.folder):  # asked last, as the files may be those of a build that has just started
+            raise self._busy()
         if not paths:
             return
         written = time.localtime(paths[0].stat().st_mtime)
@@ -143,8 +154,9 @@ class ReportWriter:
         return report
 
     def _save(self, report: Report) -> None:
-        fs.write_atomic(self.folder / "report.json", json.dumps(report, indent=1).encode() + b"\n")
-        fs.write_atomic(self.folder / "report.md", render_markdown(report).encode())
+        fs.write_atomic(self.folder / "report.json", report_json(report).encode())
+        with self._guarded("report.md could not be written"):
+            fs.write_atomic(self.folder / "report.md", render_markdown(report).encode())
 
     def _study(self, report: Report, number: int) -> None:
         entry = report["builds"][number]
@@ -197,7 +209,7 @@ class ReportWriter:
     def _entry(self, build: Build, number: int) -> dict[str, Any]:
         logs, notes = {}, list(build.notes)
         for name, source in build.files.items():
-            target = Path("builds", f"{number}-{_plain_name(build.path)}", name)
+            target = Path("builds", f"{number}-{words.file_name(build.path.name)}", name)
             try:
                 for file in sorted(source.rglob("*.xml")) if source.is_dir() else [source]:
                     self._redactor.copy(file, self.folder / target / file.relative_to(source))
@@ -210,6 +222,7 @@ class ReportWriter:
         entry = {
             "recipe": build.path.name,
             "path": os.path.abspath(build.path),
+            "requested": build.path in self._requested,
             "sha256": build.sha256,
             "module": build.module,
             "status": build.status,

@@ -11,9 +11,9 @@ from typing import Any
 from ebmend.github.gists import LARGEST_FILE
 from ebmend.report import words
 from ebmend.report.excerpt import last_lines
-from ebmend.report.markdown import render_markdown
+from ebmend.report.markdown import CUT_NOTE, render_markdown
 from ebmend.report.redact import Redactor
-from ebmend.report.saved import Report
+from ebmend.report.saved import Report, report_json
 
 # GitHub shows a gist's files in the order of their names.
 MARKDOWN_NAME = "ebmend-report.md"
@@ -23,7 +23,6 @@ _LOG_LINES = 500
 _NEVER_CUT = ("builds", "pull_requests", "gpus")
 # Under --debug, eb logs the whole environment each time it restores it.
 _DEBUG_RECORD = re.compile(r"^== \S+ \S+ \S+ DEBUG .*\n?(?:(?!== \d).*\n)*", re.M)
-_CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
 
 
 def gist_files(report: Report, folder: Path, redactor: Redactor) -> dict[str, str]:
@@ -32,7 +31,7 @@ def gist_files(report: Report, folder: Path, redactor: Redactor) -> dict[str, st
     def clean(text: str) -> str:
         return redactor.text(_DEBUG_RECORD.sub("", text))
 
-    files = {MARKDOWN_NAME: _markdown(report), "report.json": _json(report)}
+    files = {MARKDOWN_NAME: render_markdown(report, LARGEST_FILE), "report.json": _json(report)}
     for name, path in _logs(report, folder):
         with contextlib.suppress(OSError):
             if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, clean)).strip():
@@ -44,42 +43,26 @@ def _logs(report: Report, folder: Path) -> Iterator[tuple[str, Path]]:
     for number, build in words.telling_first(report):
         if words.build_tone(build) == "good" or build["status"] in ("nothing-built", "skipped"):
             continue
-        recipe = re.sub(r"[^\w.+-]", "_", build["recipe"].removesuffix(".eb"), flags=re.ASCII)[:100]
         for log in ("command.log", "easybuild.log" if "easybuild.log" in build["logs"] else "console.log"):
             # Only `builds/` is known to be masked, and the folder may be one that holds other things too.
             path = Path(os.path.realpath(folder / build["logs"].get(log, "")))
             if path.is_relative_to(Path(os.path.realpath(folder), "builds")) and path.is_file():
-                yield f"tail-{number + 1}-{recipe}-{log}", path
-
-
-def _markdown(report: Report) -> str:
-    text = render_markdown(report).encode()
-    if len(text) <= LARGEST_FILE:
-        return text.decode()
-    lines = text[: LARGEST_FILE - 200].decode(errors="ignore").split("\n")[:-1]
-    fence, end = "", 0
-    for number, line in enumerate(lines):
-        if fence:
-            fence = "" if line == fence else fence
-        elif opening := re.fullmatch("(```+)text", line):
-            fence = opening[1]
-        elif line.startswith(("#", "<details>", "| ")):
-            end = number
-    return "\n".join([*lines[:end], "", _CUT_NOTE, ""])
+                yield f"tail-{number + 1}-{words.file_name(build['recipe'])}-{log}", path
 
 
 def _json(report: Report) -> str:
     for version in _ever_smaller(report):
-        if len(text := json.dumps(version, indent=1) + "\n") <= LARGEST_FILE:
+        # Without indentation it is written many times faster, and no longer.
+        if len(json.dumps(version)) < LARGEST_FILE and len(text := report_json(version)) <= LARGEST_FILE:
             return text
-    return json.dumps({"format_version": report["format_version"], "status": report["status"], "cut": _CUT_NOTE})
+    return json.dumps({"format_version": report["format_version"], "status": report["status"], "cut": CUT_NOTE})
 
 
 def _ever_smaller(report: Report) -> Iterator[Report]:
     """Each still follows the schema, and its totals stay true."""
     yield report
     builds = [build | {"patches": [p | {"hunks": []} for p in build["patches"]]} for build in report["builds"]]
-    report = report | {"builds": builds, "cut": _CUT_NOTE}
+    report = report | {"builds": builds, "cut": CUT_NOTE}
     for most in (3000, 1000, 300, 100, 30, 10):
         yield _capped(report, most)
     report = _capped(report, 10)

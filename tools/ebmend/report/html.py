@@ -4,7 +4,6 @@ import base64
 import functools
 import hashlib
 import json
-import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     import jinja2
 
 _PAGE = Path(__file__).with_name("page")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _TONES = {
     **dict.fromkeys(("success", "clean", "copied", "offset"), "good"),
     **dict.fromkeys(("failed", "interrupted", "missing", "already-applied", "error"), "bad"),
@@ -49,7 +47,7 @@ def render_html(report: dict[str, Any], tables: Mapping[int, str]) -> str:
         "base-uri 'none'; form-action 'none'"
     )
     own = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
-    return _CONTROL.sub("?", _template().render(report=report, tables=tables, words=words, **own))
+    return words.printable(_template().render(report=report, tables=tables, words=words, **own))
 
 
 def _hash(text: str) -> str:

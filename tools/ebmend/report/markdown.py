@@ -1,7 +1,7 @@
 """A report as Markdown. Text from recipes and logs is always inside code, where it can be no markup or mention."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ebmend.builds.result import duration
@@ -10,27 +10,43 @@ from ebmend.wording import counted
 
 _MOST_CAUSES = 10
 _MOST_TESTS = 20
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MOST_COMMENT = 60_000
+"""In bytes. GitHub takes 65,536 characters, and a marker has yet to be added."""
+# GitHub's parser knows no code between more than 80 backticks, and lets 255 close any fence.
+_LONG_RUN = re.compile("`{40}(?=`)")
+CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _enclosed(text: str, least: int) -> tuple[str, str]:
+    """The text as it can be shown, and the backticks that hold it."""
+    text = _LONG_RUN.sub(r"\g<0> ", words.printable(text))
+    return text, "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: object) -> str:
-    flat = _CONTROL.sub("?", " ".join(str(text).split())) or " "
-    ticks = _ticks(flat, 1)
+    flat, ticks = _enclosed(" ".join(str(text).split()) or " ", 1)
     return f"{ticks} {flat} {ticks}" if len(ticks) > 1 else f"`{flat}`"
 
 
 def fenced(text: str) -> str:
-    ticks = _ticks(text, 3)
-    return f"{ticks}text\n{_CONTROL.sub('?', text)}\n{ticks}"
+    text, ticks = _enclosed(text, 3)
+    return f"{ticks}text\n{text}\n{ticks}"
+
+
+def clipped(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def fitting(render: Callable[[int], str], items: int) -> str:
+    """A comment. `render` is given the number of items to show: leaving whole ones out keeps fences closed."""
+    while len((text := render(items)).encode()) > _MOST_COMMENT and items:
+        items = items * 3 // 4
+    return text
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     # A bar ends a cell even inside code, and a backslash before it would undo its escape.
-    cells = [[re.sub(r"\\*\|", r"\\|", cell) for cell in row] for row in (head, ["---"] * len(head), *rows)]
+    cells = [[re.sub(r"(?<!\\)\\*+\|", r"\\|", cell) for cell in row] for row in (head, ["---"] * len(head), *rows)]
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
@@ -38,13 +54,26 @@ def folded(summary: str, body: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
-def render_markdown(report: dict[str, Any]) -> str:
-    return "\n\n".join(_blocks(report)) + "\n"
+def render_markdown(report: dict[str, Any], most: int | None = None) -> str:
+    """With `most` bytes to keep within, each block that there is no room for is left out."""
+    blocks = [*_blocks(report)]
+    if most is not None and sum(len(block.encode()) + 2 for block in blocks) > most:
+        blocks = [*_within(blocks, most - len(CUT_NOTE) - 1), CUT_NOTE]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _within(blocks: Iterable[str], room: int) -> Iterator[str]:
+    for block in blocks:
+        if (size := len(block.encode()) + 2) <= room:
+            room -= size
+            yield block
+        elif block.startswith("#"):  # what follows would seem to belong to the heading before
+            return
 
 
 def _blocks(report: dict[str, Any]) -> Iterator[str]:
     lead = words.lead(report)
-    yield f"# {words.verdict(report)}: {code(lead) if lead else words.tally(report)}"
+    yield f"# {words.verdict(report)}: {code(clipped(lead, 2000)) if lead else words.tally(report)}"
     if lead:
         yield f"{words.tally(report)}."
     for pull in report.get("pull_requests", ()):
@@ -72,7 +101,7 @@ def _cause_blocks(build: dict[str, Any]) -> Iterator[str]:
     causes = build["causes"]
     for number, cause in enumerate(causes[:_MOST_CAUSES]):
         new = ", new" if words.is_new(cause, build) else ""
-        yield f"### {code(cause['headline'])} ({words.word(cause['kind'])}{new})"
+        yield f"### {code(clipped(cause['headline'], 2000))} ({words.word(cause['kind'])}{new})"
         if cause["path"]:
             yield f"In {code(words.place(cause))}."
         if excerpt := cause.get("excerpt"):

@@ -2,22 +2,25 @@
 
 import json
 import os
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.history.model import moment
+from ebmend.report import validity
 from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged
 from ebmend.report.redact import Redactor
 from ebmend.triage.results import Results
 
 FORMAT_VERSION = 1
-SCHEMA = Path(__file__).with_name("report.schema.json")
-_MOST_BYTES = 256 * fs.MIB
+MOST_BYTES = 128 * fs.MIB
 
 Report = dict[str, Any]
+"""As report.schema.json describes it."""
+
+
+def report_json(report: Report) -> str:
+    return json.dumps(report, indent=1) + "\n"
 
 
 def load_report(path: Path, redactor: Redactor) -> tuple[Path, Report]:
@@ -27,42 +30,36 @@ def load_report(path: Path, redactor: Redactor) -> tuple[Path, Report]:
     if not file.exists():
         raise EbmendError(f"{path} has no report.json" if path.is_dir() else f"{path} does not exist", hint)
     try:
-        report = json.loads(fs.read_bounded(file, _MOST_BYTES, "report"), parse_constant=_refuse)
+        report = validity.parse(fs.read_bounded(file, MOST_BYTES, "report"))
         version = report.get("format_version") if isinstance(report, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
             raise EbmendError(message, "upgrade ebmend")
-        _validate(report)
-        moment(datetime.fromisoformat(report["started"]))
-        report = redactor.document(report, trusted=False)
-    except (ValueError, OverflowError, RecursionError) as error:
-        raise EbmendError(f"{file} is not a report: {redactor.text(str(error))[:300]}", hint) from error
+        # Masked first, so that what is checked is what is used.
+        validity.validate(report := redactor.document(report, trusted=False))
+    except validity.NoReportError as error:
+        reason, remedy, *_ = *error.args, hint
+        raise EbmendError(f"{file} is not a report: {reason}", remedy) from error
+    seen: set[str] = set()
     for entry in report["builds"]:
         entry.update(untriaged() | entry)
-        entry["logs"] = {name: log for name, log in entry["logs"].items() if _is_inside(file.parent, log)}
+        entry["logs"] = {name: log for name, log in entry["logs"].items() if _may_be_read(file.parent, log, seen)}
     return file.parent, report
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a number")
-
-
-def _validate(report: object) -> None:
-    import jsonschema
-
-    for error in jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes())).iter_errors(report):
-        raise ValueError(f"at {error.json_path}, {error.message}")
-
-
-def _is_inside(folder: Path, name: str) -> bool:
-    """A report must not get the reader's own files into a page that may then be published."""
-    if not fs.stays_inside(name):
+def _may_be_read(folder: Path, name: str, seen: set[str]) -> bool:
+    """A report must not get the reader's own files into a page that may then be published, nor one file many times."""
+    try:
+        if not fs.stays_inside(name) or len(os.fsencode(name)) > 255:
+            return False
+        root, log = os.path.realpath(folder), os.path.realpath(folder / name)
+        if log in seen or not Path(log).is_relative_to(root):
+            return False
+        seen.add(log)
+        below = (os.path.join(parent, item) for parent, folders, files in os.walk(log) for item in (*folders, *files))
+        return all(Path(os.path.realpath(link)).is_relative_to(root) for link in below if os.path.islink(link))
+    except (UnicodeEncodeError, RecursionError):  # a name that the locale cannot spell, or folders without end
         return False
-    root, log = os.path.realpath(folder), folder / name
-    below = (os.path.join(parent, item) for parent, folders, files in os.walk(log) for item in (*folders, *files))
-    return Path(os.path.realpath(log)).is_relative_to(root) and all(
-        Path(os.path.realpath(link)).is_relative_to(root) for link in below if os.path.islink(link)
-    )
 
 
 def has_files(folder: Path, entry: Entry) -> bool:

@@ -18,6 +18,7 @@ STATUS = {
 }
 
 
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TELLING_FIRST = ("failed", "interrupted", "tests-ignored", "success", "skipped", "nothing-built")
 _CHANGES = {
     "new_failures": "newly failing",
@@ -28,6 +29,16 @@ _CHANGES = {
     "added": "added",
     "removed": "removed",
 }
+
+
+def printable(text: str) -> str:
+    """Without what could steer a terminal or turn the text around, and without bytes that were not UTF-8."""
+    return _UNPRINTABLE.sub("?", text)
+
+
+def file_name(recipe: str) -> str:
+    """A recipe's name as part of a file's, in any locale."""
+    return re.sub(r"[^\w.+-]", "_", recipe.removesuffix(".eb"), flags=re.ASCII)[:100]
 
 
 def word(text: str) -> str:
@@ -193,12 +204,16 @@ def outcome(build: dict[str, Any]) -> str:
 
 
 def pull_request(pull: dict[str, Any]) -> str:
-    """Which commits were taken, and how. `pull` is an item of `pull_requests`."""
-    head, base = f"head {pull['head_sha'][:12]}", f"{pull.get('base_ref', 'its target')} at {pull['base_sha'][:12]}"
-    tree = {"merge": f"{head} merged into {base}", "head": f"{head} alone", "base": f"{base}, with {head}"}
+    """`pull` is an item of `pull_requests`."""
     state = "" if pull.get("state", "open") == "open" else f" ({pull['state']})"
-    reason = f", since {pull['reason']}" if pull.get("reason") else ""
-    return f"{pull['repo']}#{pull['number']}{state}: {tree[pull['tree']]}{reason}"
+    return f"{pull['repo']}#{pull['number']}{state}: {tree(pull)}"
+
+
+def tree(pull: dict[str, Any]) -> str:
+    """Which commits were taken, and how."""
+    head, base = f"head {pull['head_sha'][:12]}", f"{pull.get('base_ref', 'its target')} at {pull['base_sha'][:12]}"
+    ways = {"merge": f"{head} merged into {base}", "head": f"{head} alone", "base": f"{base}, with {head}"}
+    return ways[pull["tree"]] + (f", since {pull['reason']}" if pull.get("reason") else "")
 
 
 def host_rows(host: dict[str, Any]) -> dict[str, str]:
