@@ -1,6 +1,5 @@
 """`ebmend check --from-pr N --comment`"""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,26 +9,14 @@ from ebmend.cli.pulls import Pulls
 from ebmend.cli.terminal import say
 from ebmend.github.comments import marker, put_comment
 from ebmend.lint.check import Checked
-from ebmend.pulls.verdicts import verdicts_comment
-from ebmend.report.upload import redactor_for
-from ebmend.report.words import pull_request
+from ebmend.pulls.verdicts import comment_on
 
 
 def post_verdicts(
     pulls: Pulls, results: Sequence[Checked], exit_code: int, source: Path | None, *, dry_run: bool
 ) -> list[dict[str, Any]]:
     """One comment on each pull request."""
-    redactor, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
-
-    def mask(text: str) -> str:
-        for item in pulls.staged:
-            text = text.replace(f"{item.folder}/", "")
-        return redactor.text(text.replace(f"{home}/", "~/") if home else text)
-
-    about = [pull_request(item.to_json()) for item in pulls.staged]
-    about += [f"{item.pull.ref}: {warning}" for item in pulls.staged for warning in item.warnings]
-    about += [f"{source.absolute().name} stands in for the first source"] if source else []
-    text = verdicts_comment(results, exit_code, about, mask)
+    text = comment_on(pulls, results, exit_code, source)
     if dry_run:
         say(f"the comment that would be sent:\n\n{text}\n", error=True)
         return [{"body": text}]

@@ -1,139 +1,24 @@
-"""`--from-pr`, for `lint`, `check` and `build`: stage the pull requests, and choose their files."""
+"""`--from-pr`, for `lint`, `check` and `build`."""
 
 import contextlib
 import os
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import click
 
-from ebmend import fs
 from ebmend.cli import terminal
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
-from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
-from ebmend.github.staging import Staged, parse_wanted, stage
-from ebmend.lint.run import Targets, changed_targets, find_targets
-from ebmend.recipe.model import PATCH_ENDINGS
-from ebmend.recipe.search import Layout, files_under, find_recipes, letter_of
-from ebmend.recipe.users import as_typed
+from ebmend.github.staging import parse_wanted, stage
+from ebmend.pulls.choosing import Choice
 from ebmend.report.words import pull_request
 
-_USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs", "patches")
-_MOST_ORIGINS = 30
 
-
-class Pulls(NamedTuple):
-    github: GitHub
-    staged: Sequence[Staged]
-    settings: Settings
-    """With the pull requests first on the robot path."""
-
-    @property
-    def of_recipes(self) -> list[Staged]:
-        return [item for item in self.staged if item.kind == "recipes"]
-
-    def to_json(self) -> dict[str, Any]:
-        items = [item.to_json() for item in self.staged]
-        return {
-            "pull_request": {key: items[0][key] for key in ("number", "head_sha", "base_sha")},
-            "pull_requests": items,
-        }
-
-    def targets(self, names: Sequence[str], facts: Facts) -> Targets:
-        """What `lint` examines."""
-        found = find_targets(self._resolved(names), facts, self.settings) if names else self._changed(facts)
-        self._tell_origins(found.recipes, facts)
-        return found
-
-    def recipes(self, names: Sequence[str], facts: Facts) -> list[Path]:
-        found = find_recipes(self._resolved(names), facts.site) if names else self._changed(facts).recipes
-        self._tell_origins(found, facts)
-        return found
-
-    def to_build(self, names: Sequence[str], facts: Facts) -> list[Path]:
-        if not (found := self.recipes(names, facts)):
-            pulls = " and ".join(str(item.pull.ref) for item in self.of_recipes)
-            hint = "name the recipes to build; for easyblocks use --include-easyblocks-from-pr"
-            raise EbmendError(f"there is nothing to build in {pulls}", hint)
-        return found
-
-    def _changed(self, facts: Facts) -> Targets:
-        """The changed recipes and patches, and the recipes that use such a patch."""
-        paths = [path for item in self.of_recipes for path in item.paths if not _is_aside(path, item.folder)]
-        found = changed_targets(paths, facts, self.settings)
-        # A recipe that two trees have is taken from the pull request that changes it.
-        own, recipes = set(paths), dict[str, Path]()
-        for path in sorted(map(Path.absolute, found.recipes), key=lambda path: path not in own):
-            recipes.setdefault(str(path) if path in own else self._inner(path), path)
-            recipes.setdefault(self._inner(path), path)
-        return Targets(list(dict.fromkeys(recipes.values())), [path.absolute() for path in found.patches])
-
-    def _inner(self, path: Path) -> str:
-        return next((str(path.relative_to(i.folder)) for i in self.staged if path.is_relative_to(i.folder)), str(path))
-
-    def _resolved(self, names: Sequence[str]) -> list[str]:
-        """Names and relative paths mean the pull request's files, where it has them."""
-        return [str(next(self._candidates(name), name)) for name in names]
-
-    def _candidates(self, name: str) -> Iterator[Path]:
-        if not fs.stays_inside(name):
-            return
-        spellings = (name, f"{name}.eb")
-        for item in self.of_recipes:
-            changed = (path for path in item.paths if path.name in spellings or path == item.folder / name)
-            yield from (path for path in changed if os.path.isfile(path))
-        yield from (item.folder / name for item in self.of_recipes if os.path.exists(item.folder / name))
-        for root in () if "/" in name else self.settings.staged:
-            yield from (path for path in files_under(Path(root), (".eb", *PATCH_ENDINGS)) if path.name in spellings)
-
-    def easyblocks(self) -> list[Path]:
-        found: dict[str, tuple[Staged, Path]] = {}
-        for item in (item for item in self.staged if item.kind == "easyblocks"):
-            paths = [path for path in item.paths if path.is_relative_to(item.folder / "easybuild/easyblocks")]
-            paths = [path for path in paths if path.suffix == ".py" and path.stem != "__init__" and path.is_file()]
-            if not paths:
-                raise EbmendError(f"{item.pull.ref} changes no easyblock", "check the number, or give its URL")
-            for path in paths:
-                if "," in str(path):
-                    raise EbmendError(f"eb cannot include {path}, which has a comma", "rename it, or move the cache")
-                other, first = found.setdefault(path.name, (item, path))
-                if first != path:
-                    message = f"{other.pull.ref} and {item.pull.ref} each have their own {path.name}"
-                    raise EbmendError(message, "include one of them")
-        for name, (item, _) in found.items():
-            terminal.say(f"easyblock {name}: from {item.pull.ref}", error=True)
-        return [path for _, path in found.values()]
-
-    def _tell_origins(self, recipes: Sequence[Path], facts: Facts) -> None:
-        if not recipes:
-            terminal.say("no recipe is changed, nor any patch that a recipe uses", error=True)
-        for path in (Path(os.path.abspath(path)) for path in recipes[:_MOST_ORIGINS]):
-            holders = [item for item in self.of_recipes if path.is_relative_to(item.folder)]
-            changers = [str(item.pull.ref) for item in holders if path in item.paths]
-            if not holders:
-                terminal.say(f"{path.name}: from {path.parent}, not from a pull request", error=True)
-                continue
-            origin = " and ".join(changers) or f"the tree of {holders[0].pull.ref}, which does not change it"
-            name = path.parent.name
-            inner = ("", name, f"{letter_of(name)}/{name}")
-            others = (Path(root, folder, path.name) for root in facts.site.robot_paths for folder in inner)
-            hidden = next((f", in place of {other}" for other in others if os.path.isfile(other)), "")
-            terminal.say(f"{path.name}: from {origin}{hidden}", error=True)
-        if len(recipes) > _MOST_ORIGINS:
-            terminal.say(f"and {len(recipes) - _MOST_ORIGINS:,} more", error=True)
-
+class Pulls(Choice):
     def shorten_paths(self) -> None:
-        """From now on, text gives paths from the top of the repository."""
-        tops = "|".join(re.escape(f"{item.folder}/"[1:]) for item in self.staged)
-        near = "|".join(re.escape(f"{as_typed(item.folder)}/".lstrip("/")) for item in self.staged)
-        # In a diff's `a/` and `b/`, the slash is shared with the path.
-        pattern = re.compile(rf"/(?:{tops})|^(--- a/|\+\+\+ b/|)(?:{near})")
-        terminal.mask_with(lambda text: pattern.sub(r"\1", text))
+        """From now on, what is printed gives paths from the top of the repository."""
+        terminal.mask_with(self.shortener())
 
 
 def open_pulls(from_pr: Sequence[str], repo: str, settings: Settings, easyblocks: Sequence[str] = ()) -> Pulls:
@@ -150,21 +35,4 @@ def open_pulls(from_pr: Sequence[str], repo: str, settings: Settings, easyblocks
                 progress.warning(f"{item.pull.ref}: {warning}")
         for folder in dict.fromkeys(item.folder for item in staged):
             progress.notice(f"files: {folder}")
-    # A head that stands alone may be years old, so the trees that follow the target branch go first.
-    ordered = sorted((item for item in staged if item.kind == "recipes"), key=lambda item: item.tree == "head")
-    roots = [root for item in ordered for root in _roots(item)]
-    return Pulls(github, staged, replace(settings, staged=tuple(dict.fromkeys(roots))))
-
-
-def _roots(item: Staged) -> list[str]:
-    usual = [str(item.folder / name) for name in _USUAL_ROOTS if (item.folder / name).is_dir()]
-    recipes = [path for path in item.paths if path.suffix == ".eb" and not _is_aside(path, item.folder)]
-    own = [root for path in recipes if os.path.isfile(path) for root in Layout.around(path).roots]
-    inside = [root for root in dict.fromkeys([*own, *usual]) if Path(root).is_relative_to(item.folder)]
-    return inside or [str(item.folder)]
-
-
-def _is_aside(path: Path, top: Path) -> bool:
-    """An archived recipe, or one of the test suite's, which may be broken on purpose."""
-    parts = path.relative_to(top).parts
-    return "__archive__" in parts or (parts[0] in ("test", "tests") and any((top / n).is_dir() for n in _USUAL_ROOTS))
+    return Pulls(github, staged, settings)

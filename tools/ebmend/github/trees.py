@@ -38,7 +38,9 @@ def obtain_tree(mirror: Mirror, listing: Listing, trees: Path, stack: contextlib
         if known["fingerprint"] == _fingerprint(folder):
             left_out = dict(known["left_out"])
     if left_out is None:
+        mirror.github.progress.status(f"writing {len(listing):,} files")
         left_out = _replace(mirror, listing, folder)
+        mirror.github.progress.status(None)
         fs.write_atomic(record, json.dumps({"fingerprint": _fingerprint(folder), "left_out": left_out}).encode())
     use = os.open(folder.with_suffix(".use"), os.O_CREAT | os.O_RDWR, 0o666)
     stack.callback(os.close, use)

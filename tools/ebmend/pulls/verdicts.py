@@ -1,10 +1,14 @@
 """The verdicts on a pull request's patches, as a comment."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from ebmend.lint.check import Checked
+from ebmend.pulls.choosing import Choice
 from ebmend.report.markdown import clipped, code, fitting, folded, table
+from ebmend.report.upload import redactor_for
+from ebmend.report.words import pull_request
 from ebmend.series.result import PatchResult
 from ebmend.wording import counted
 
@@ -12,6 +16,21 @@ _FINE = ("clean", "offset", "copied")
 _OUTCOMES = {0: "all is in order", 1: "there are problems", 2: "not everything could be checked"}
 
 Quote = Callable[[str], str]
+
+
+def comment_on(pulls: Choice, results: Sequence[Checked], exit_code: int, source: Path | None) -> str:
+    """It has no secret, and no path of the cache or the home folder."""
+    redactor, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
+
+    def mask(text: str) -> str:
+        for item in pulls.staged:
+            text = text.replace(f"{item.folder}/", "")
+        return redactor.text(text.replace(f"{home}/", "~/") if home else text)
+
+    about = [pull_request(item.to_json()) for item in pulls.staged]
+    about += [f"{item.pull.ref}: {warning}" for item in pulls.staged for warning in item.warnings]
+    about += [f"{source.absolute().name} stands in for the first source"] if source else []
+    return verdicts_comment(results, exit_code, about, mask)
 
 
 def verdicts_comment(results: Sequence[Checked], exit_code: int, about: Sequence[str], mask: Quote) -> str:
