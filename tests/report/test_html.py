@@ -103,3 +103,14 @@ def test_text_from_outside_stays_text(page, show):
     assert page.value("[document.images.length, document.scripts.length, window.ran]") == [0, 1, None]
     assert set(page.value("[...document.links].map(a => a.protocol)")) == {"file:"}
     assert page.texts(".lead") == [HOSTILE] and page.texts(ROWS) == [HOSTILE * 2]
+
+
+def test_top_of_the_page_says_which_recipe_failed_and_why(page, show):
+    report = sample_report()
+    report["builds"][0]["requested"] = False
+    show(report)
+    assert page.texts("header a") == ["solver-4.0.eb"]
+    assert page.texts("nav .tag, nav div") == ["dependency", "AssertionError: 0.31 is not below 0.3"]
+    assert page.texts(".cause a") == ["builds/2-solver-4.0/easybuild.log:5120"]
+    charts = "[...document.querySelectorAll('.chart')].map(chart => chart.checkVisibility())"
+    assert page.value(charts) == [True, False]

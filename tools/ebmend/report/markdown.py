@@ -78,7 +78,10 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         yield f"{words.tally(report)}."
     for pull in report.get("pull_requests", ()):
         yield f"From {code(words.pull_request(pull))}"
-    rows = [(code(build["recipe"]), words.outcome(build), duration(build["seconds"])) for build in report["builds"]]
+    rows = [
+        (code(build["recipe"]), words.outcome(build), duration(build["seconds"]) if build["seconds"] else "")
+        for build in report["builds"]
+    ]
     yield table(("Recipe", "Result", "Time"), rows)
     for _, build in words.telling_first(report):
         if details := list(_build_blocks(build)):
