@@ -27,6 +27,12 @@ def test_damaged_events_are_passed_over(tmp_path):
     assert [attempt.module for attempt in events.attempts] == ["a/1"]
 
 
+@pytest.mark.parametrize("time", ["NaN", "1e999", "9" * 400, "[" * 9999], ids=len)
+def test_event_without_a_usable_time_is_passed_over(tmp_path, time):
+    write(tmp_path / "events.jsonl", RECIPE.replace('"time": 1', f'"time": {time}') + "\n")
+    assert list(Events(tmp_path).update()) == []
+
+
 @pytest.mark.parametrize(
     ("seconds", "text"),
     [(0.44, "0.4 s"), (9.96, "10 s"), (59.6, "1 min 00 s"), (187, "3 min 07 s"), (93900, "26 h 05 min")],

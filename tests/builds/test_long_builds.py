@@ -130,3 +130,14 @@ def test_terminal_shows_the_step_and_the_last_line_of_output_masked(workshop):
         os.close(theirs)
     assert b"hangs/1.0 | test | " in shown and b"connecting with ***" in shown
     assert b"made-up" not in shown
+
+
+def test_build_does_not_outlive_a_killed_ebmend(workshop):
+    with hanging(workshop, start_new_session=True) as process:
+        wait_until(lambda: has_started(process))
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    pids = (workshop.root / "pids").read_text().split()
+    wait_until(lambda: not any(map(is_running, pids)) and not list(workshop.prefix.glob("software/.locks/*")))
+    assert len(pids) == 3
+    assert json.loads((process.folder / "report.json").read_text())["status"] == "interrupted"

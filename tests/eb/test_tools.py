@@ -22,7 +22,7 @@ def bare(facts, tmp_path, monkeypatch):
     """A machine with no eb and no modules tool."""
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(modules, "USUAL_PLACES", ())
-    for name in ("LMOD_CMD", "MODULES_CMD", "EB_PYTHON"):
+    for name in ("LMOD_CMD", "MODULES_CMD", "MODULESHOME", "EB_PYTHON"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -88,3 +88,18 @@ def test_cache_path_that_the_tool_could_not_run_from_is_refused(tmp_path, facts,
     with pytest.raises(EbmendError, match="cannot run from") as raised:
         modules.find_modules_tool(facts.site, replace(settings, offline=False, cache_dir=tmp_path / "a b"), SILENT)
     assert "EBMEND_CACHE_DIR" in raised.value.hint
+
+
+@pytest.mark.parametrize(("variable", "value"), [("MODULES_CMD", "em/libexec/modulecmd.tcl"), ("MODULESHOME", "em")])
+def test_tool_of_the_login_shell_beats_one_on_the_path(tmp_path, facts, settings, monkeypatch, variable, value):
+    program(tmp_path / "bin/lmod")
+    tcl = program(tmp_path / "em/libexec/modulecmd.tcl")
+    monkeypatch.setenv(variable, str(tmp_path / value))
+    assert modules.find_modules_tool(facts.site, settings, SILENT).env["MODULES_CMD"] == tcl
+
+
+@pytest.mark.parametrize(("offline", "said"), [(True, "there is neither"), (False, "cannot install")])
+def test_cache_that_cannot_be_written_does_not_hide_the_cause(tmp_path, facts, settings, offline, said):
+    cache = write(tmp_path / "file", "") / "cache"
+    with pytest.raises(EbmendError, match=said):
+        modules.find_modules_tool(facts.site, replace(settings, offline=offline, cache_dir=cache), SILENT)

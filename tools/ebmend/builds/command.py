@@ -30,13 +30,14 @@ _OFFLINE = {
 }
 _SHELL_SAFE = re.compile(r"[\w@+=./-]*")
 _UNSUPPORTED = {
+    "--easystack": "eb would build what that file lists, and pass over the recipes that were named",
     "--job": "eb would build in jobs that ebmend cannot follow",
     "--upload-test-report": "eb's own report would publish the whole environment",
 }
 
 
 def check_options(options: Sequence[str]) -> None:
-    for option in options:
+    for option in (option.partition("=")[0] for option in options):
         if reason := _UNSUPPORTED.get(option):
             hint = "take it out of eb's options and settings, or run eb itself"
             raise EbmendError(f"{option} cannot be passed to eb: {reason}", hint)

@@ -67,10 +67,11 @@ class Events:
         self._read += len(whole) + bool(whole)
         for line in whole.splitlines():
             # A recipe runs in the process that writes these, and a full disk can cut one off.
-            with contextlib.suppress(ValueError, LookupError, TypeError):
+            with contextlib.suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):
                 event = json.loads(line)
-                self._take(event["event"], float(event["time"]), event)
-                yield event["event"]
+                if 0 <= (now := float(event["time"])) < 1e12:
+                    self._take(event["event"], now, event)
+                    yield event["event"]
 
     def _take(self, kind: str, now: float, event: dict[str, Any]) -> None:
         if kind == "start":
@@ -86,8 +87,8 @@ class Events:
             self.lacks_modules_tool = bool(event["in_modules_tool"]) and not self.attempts
         elif kind == "recipe":
             folder = self._folder / str(len(self.attempts) + 1)
-            names = (str(event[key]) for key in ("path", "module", "log"))
-            self.attempts.append(Attempt(next(names), next(names), next(names), folder, now, list(event["partial"])))
+            path, module, log = (str(event[key]) for key in ("path", "module", "log"))
+            self.attempts.append(Attempt(path, module, log, folder, now, [str(name) for name in event["partial"]]))
         elif self.attempts:
             _advance(self.attempts[-1], kind, now, event)
 

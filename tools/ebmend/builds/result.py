@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from ebmend.lint.check import Checked
+if TYPE_CHECKING:
+    from ebmend.lint.check import Checked
 
 Status = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
 
@@ -34,7 +35,7 @@ class Build:
     notes: tuple[str, ...] = ()
     files: dict[str, Path] = field(default_factory=dict)
     """Its logs and its `junit` folder, by name. They may still hold secrets."""
-    checked: Checked | None = None
+    checked: "Checked | None" = None
 
 
 def overall(builds: Iterable[Build]) -> Status:

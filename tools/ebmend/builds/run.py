@@ -12,6 +12,7 @@ from pathlib import Path
 from ebmend import fs, proc
 from ebmend.builds.command import Launcher, check_options
 from ebmend.builds.events import Attempt, Events
+from ebmend.builds.guard import guarded
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import Build, Status, duration
 from ebmend.eb.facts import last_words
@@ -52,18 +53,20 @@ class EbRun:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        try:
-            while process.poll() is None and not interrupts.count:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_TICK)
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(guarded(process))
+                while process.poll() is None and not interrupts.count:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(_TICK)
+                    self._watch()
+            finally:
+                if process.poll() is None:
+                    self.progress.notice("stopping eb")
+                if process.poll() != 0:  # after a crash, eb's children may still be running
+                    proc.stop_session(process, hurry=lambda: interrupts.count > 1)
                 self._watch()
-        finally:
-            if process.poll() is None:
-                self.progress.notice("stopping eb")
-            if process.poll() != 0:  # after a crash, eb's children may still be running
-                proc.stop_session(process, hurry=lambda: interrupts.count > 1)
-            self._watch()
-            self.progress.status(None)
+                self.progress.status(None)
         self.events.finish()
         check_options(self.events.refused)
         if self.events.blocked_by:
@@ -72,7 +75,8 @@ class EbRun:
 
     def _watch(self) -> None:
         for kind in self.events.update():
-            if kind == "step" and (attempt := self.events.attempts[-1]).step not in _QUICK_STEPS:
+            attempt = self.events.attempts[-1] if self.events.attempts else None
+            if kind == "step" and attempt and attempt.step not in _QUICK_STEPS:
                 self.progress.step(f"{attempt.module}: {attempt.step}")
         activity = [fs.stamp(self.folder / name) for name in ("events.jsonl", "console.log", "output.log")]
         now = time.monotonic()
@@ -197,4 +201,6 @@ def _tail(path: Path, size: int) -> str:
 def _start_hint(error: str) -> str:
     if "root privileges" in error:
         return "build as another user, or set EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES=1"
+    if "not found in defined 'module' function" in error:
+        return "this shell's `module` is another tool; choose that one with `-- --modules-tool`"
     return "check that `eb --show-config` and `module --version` work"

@@ -53,9 +53,11 @@ class Session:
         self.progress = progress
         self.modules = find_modules_tool(site, settings, progress)
         self._read: dict[Path, Recipe] = {}
+        self._providers: dict[tuple[str, str, str], list[Recipe]] = {}
         for path in request.recipes:
             with contextlib.suppress(EbmendError):  # eb may still be able to
-                self._read[path] = read_recipe(path, facts.language)
+                self._read[path] = recipe = read_recipe(path, facts.language)
+                self._providers.setdefault((recipe.name, recipe.version, recipe.version_suffix), []).append(recipe)
         self.order = self._ordered()
         self._checked: dict[Path, Checked] = {}
 
@@ -64,28 +66,29 @@ class Session:
         recipe = self._read.get(path)
         if recipe is None:
             return []
-        needs = [others for others in self._read.items() if others[0] != path]
         wanted = {(found.name, found.version, found.suffix): found.toolchain for found in recipe.dependencies}
         wanted[recipe.toolchain.name, recipe.toolchain.version, ""] = None
         result = []
         for key, toolchain in wanted.items():
-            alike = [(p, r) for p, r in needs if (r.name, r.version, r.version_suffix) == key]
-            exact = [p for p, r in alike if r.toolchain == (toolchain or recipe.toolchain)]
+            alike = [other for other in self._providers.get(key, ()) if other.path != path]
+            exact = [other for other in alike if other.toolchain == (toolchain or recipe.toolchain)]
             # Which subtoolchain eb settles on is not known here.
-            result += exact or ([] if toolchain else [p for p, _ in alike])
+            result += [other.path for other in exact or ([] if toolchain else alike)]
         return result
 
     def _ordered(self) -> list[Path]:
+        """As they were named, but each after what it needs. In a cycle, eb will say what is wrong."""
         seen: set[Path] = set()
-
-        def visit(path: Path) -> Iterator[Path]:
-            if path not in seen:
+        order = []
+        pending = [(path, False) for path in reversed(self.request.recipes)]
+        while pending:
+            path, is_ready = pending.pop()
+            if is_ready:
+                order.append(path)
+            elif path not in seen:
                 seen.add(path)
-                for needed in self.needs(path):
-                    yield from visit(needed)
-                yield path
-
-        return [found for path in self.request.recipes for found in visit(path)]
+                pending += [(path, True), *((needed, False) for needed in reversed(self.needs(path)))]
+        return order
 
     def check(self) -> Iterator[Checked]:
         """Try each recipe's patches, and fetch the sources that eb might not get by itself."""

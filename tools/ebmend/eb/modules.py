@@ -6,12 +6,14 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.facts import Site
 from ebmend.eb.program import which
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
 
+_NEITHER = "eb needs Lmod or Environment Modules, and there is neither"
 # Where distributions put them. Only a login shell announces them in the environment.
 USUAL_PLACES = (
     ("Lmod", "/usr/share/lmod/lmod/libexec/lmod"),
@@ -32,8 +34,15 @@ def find_modules_tool(site: Site, settings: Settings, progress: Progress) -> Mod
     chosen = site.modules_tool
     if chosen not in (None, "Lmod", "EnvironmentModules"):
         return ModulesTool(str(chosen), {})
-    candidates = [("Lmod", place) for place in (os.environ.get("LMOD_CMD"), "lmod")]
-    candidates += [("EnvironmentModules", place) for place in (os.environ.get("MODULES_CMD"), "modulecmd.tcl")]
+    home = os.environ.get("MODULESHOME")
+    # What the login shell announces comes first: eb refuses a tool that is not the one behind `module`.
+    candidates = [
+        ("Lmod", os.environ.get("LMOD_CMD")),
+        ("EnvironmentModules", os.environ.get("MODULES_CMD")),
+        ("EnvironmentModules", home and f"{home}/libexec/modulecmd.tcl"),
+        ("Lmod", "lmod"),
+        ("EnvironmentModules", "modulecmd.tcl"),
+    ]
     for name, place in [*candidates, *USUAL_PLACES]:
         if place and chosen in (None, name) and (command := which(place)):
             return _tool(name, command, site)
@@ -50,26 +59,32 @@ def _tool(name: str, command: str, site: Site) -> ModulesTool:
 
 
 def _installed(settings: Settings, progress: Progress) -> Path:
-    from filelock import FileLock
-
     prefix = settings.cache_dir / "environment-modules"
     command, finished = prefix / "libexec" / "modulecmd.tcl", prefix / ".complete"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(prefix.with_suffix(".lock")):
+
+    def is_ready() -> bool:
         # Its files hold their own path, so it cannot be installed elsewhere and then moved.
-        if not (command.exists() and finished.exists() and finished.read_bytes() == os.fsencode(prefix)):
-            if settings.offline:
-                hint = "install one, or run once without --offline so that ebmend can"
-                raise EbmendError("eb needs Lmod or Environment Modules, and there is neither", hint)
-            if re.search(r"""[\s"'$;\\{}\[\]]""", str(prefix)):  # its scripts have the path unquoted
-                hint = "set EBMEND_CACHE_DIR to a folder without spaces or quotes in its path, or install Lmod"
-                raise EbmendError(f"Environment Modules cannot run from {prefix}", hint)
-            shutil.rmtree(prefix, ignore_errors=True)
-            _install(prefix, progress)
-            # In a long path, the installer leaves it to `env` to find a tclsh, and the machine may have none.
-            script = command.read_bytes().partition(b"\n")[2]
-            command.write_bytes(b"#!%s\n%s" % (os.fsencode(prefix / "bin" / "tclsh"), script))
-            finished.write_bytes(os.fsencode(prefix))
+        return os.path.exists(command) and os.path.exists(finished) and finished.read_bytes() == os.fsencode(prefix)
+
+    if not is_ready():
+        if settings.offline:
+            raise EbmendError(_NEITHER, "install one, or run once without --offline so that ebmend can")
+        if re.search(r"""[\s"'$;\\{}\[\]]""", str(prefix)):  # its scripts have the path unquoted
+            hint = "set EBMEND_CACHE_DIR to a folder without spaces or quotes in its path, or install Lmod"
+            raise EbmendError(f"Environment Modules cannot run from {prefix}", hint)
+        try:
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            with fs.taking_turns(prefix.with_suffix(".lock")):
+                if not is_ready():
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    _install(prefix, progress)
+                    # In a long path, the installer leaves it to `env` to find a tclsh, and the machine may have none.
+                    script = command.read_bytes().partition(b"\n")[2]
+                    command.write_bytes(b"#!%s\n%s" % (os.fsencode(prefix / "bin" / "tclsh"), script))
+                    finished.write_bytes(os.fsencode(prefix))
+        except OSError as error:
+            hint = "set EBMEND_CACHE_DIR to a folder that can be written, or install Lmod"
+            raise EbmendError(f"cannot install Environment Modules: {describe(error)}", hint) from error
     progress.notice(f"no modules tool was found, so eb uses Environment Modules from {prefix}")
     return command
 
@@ -82,7 +97,7 @@ def _install(prefix: Path, progress: Progress) -> None:
         import rattler
     except ImportError as error:
         hint = "install one, or install ebmend with its `modules` extra, which brings one without root"
-        raise EbmendError("eb needs Lmod or Environment Modules, and there is neither", hint) from error
+        raise EbmendError(_NEITHER, hint) from error
 
     async def install(scratch: Path) -> None:
         records = await rattler.solve(

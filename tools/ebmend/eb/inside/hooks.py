@@ -135,7 +135,8 @@ class _Follower:
     def start(self) -> None:
         _emit("start")
         # These are spelled out in full, also if they were abbreviated or come from eb's settings.
-        refused = [option for option in build_option("command_line") or [] if option in _CONFIG["unsupported"]]
+        names = [option.partition("=")[0] for option in build_option("command_line") or []]
+        refused = [name for name in names if name in _CONFIG["unsupported"]]
         if refused:
             _stop("refused", options=refused)
 
@@ -174,9 +175,10 @@ class _Follower:
 
     def post_easyblock(self, app: Any) -> None:
         self.keep_results()
-        if self.log:
-            with self.log, open(self.path("easybuild.log"), "wb") as copy:
-                shutil.copyfileobj(self.log, copy)
+        log, self.log = self.log, None
+        if log:
+            with log, open(self.path("easybuild.log"), "wb") as copy:
+                shutil.copyfileobj(log, copy)
 
     def keep_results(self) -> None:
         if self.app.builddir and not build_option("extended_dry_run"):
