@@ -1,8 +1,9 @@
 import pytest
 
 from ebmend.lint.fix import Fixer
-from ebmend.lint.run import Linter, find_targets
+from ebmend.lint.run import Linter
 from ebmend.lint.selection import Choice, Selection
+from ebmend.lint.targets import find_targets
 
 
 @pytest.fixture

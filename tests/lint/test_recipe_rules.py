@@ -1,6 +1,5 @@
 """Rules about one recipe's text. A body starts at line 7."""
 
-import codecs
 import re
 
 import pytest
@@ -132,13 +131,6 @@ def test_an_easyblock_has_its_own_parameters_and_an_unknown_one_may_have_any(tmp
     write_recipe(tmp_path, "max_failed_tests = 2", name="b")
     write_recipe(tmp_path, "site_flag = 2", name="c", easyblock="SiteOwn")
     assert [(finding.path, finding.rule) for finding in lint()] == [(str(tmp_path / "b-1.0.eb"), "unknown-parameter")]
-
-
-def test_an_encoding_that_eb_refuses_is_reported_and_kept(tmp_path, lint):
-    path = write_recipe(tmp_path, "start_dir = 'src '\n")
-    path.write_bytes(saved := codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert [finding.rule for finding in lint(fix=True)] == ["encoding"]
-    assert path.read_bytes() == saved.replace(b"'src '", b"'src'")
 
 
 def test_missing_dependencies_are_sought_only_when_asked_and_through_subtoolchains(tmp_path, lint):

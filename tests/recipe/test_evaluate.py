@@ -1,4 +1,5 @@
 import ast
+import random
 import resource
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from ebmend.errors import RecipeError
 from ebmend.recipe.evaluate import evaluate
+from support.programs import START, disagreement, random_program
 
 CONSTANTS = {"ARCH": "x86_64", "SYSTEM": {"name": "system", "version": "system"}}
 
@@ -38,6 +40,35 @@ def test_values_are_those_that_python_gives(source):
     expected = dict(CONSTANTS)
     exec(source, expected)
     assert values_of(source) == {name: value for name, value in expected.items() if name.islower() and name[0] != "_"}
+
+
+def test_random_programs_give_what_python_gives():
+    chance = random.Random(1)
+    assert list(filter(None, (disagreement(random_program(chance)) for _ in range(1500)))) == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "e -= {1}; l *= 2",  # in place, so `f` and `m` change too
+        "e |= [1]",
+        "l[len(l.pop()) - 1] += 'z'",
+        "a = d.keys()[0]",
+        "a = d.values() + ['x']",
+        "a = d.keys() - ['k']; b = str(range(3))",
+        "a = zip(l, l); b = [list(a), list(a)]",
+        "a = [t for s in l if t for t in l]",
+        "a = dict(k=1, **d)",
+        "del (s, t)",
+        "SYSTEM['name'] = 'x'; a = SYSTEM",
+    ],
+)
+def test_corners_of_python_are_kept_to(source):
+    assert disagreement(START + source) is None
+
+
+def test_a_set_of_texts_gives_its_items_in_one_order():
+    assert values_of("a = ''.join(set('hgfedcba'))") == {"a": "abcdefgh"}
 
 
 def test_a_recipe_cannot_change_a_constant_for_the_next():
@@ -92,6 +123,11 @@ BOMBS = [
     "a = 'x' * 100000; b = ('{0}' * 100000).format(a)",
     "a = 'x' * 100000; b = ('%(a)s' * 100000) % {'a': a}",
     "a = list(range(10 ** 12))",
+    "a = list(range(2 ** 2000, 2 ** 2000 + 1900000))",
+    "a = '{:0000000000000999999999999}'.format(1)",
+    "a = 'x' * 100000; b = a.join(c for c in a)",
+    "a = sum(([0] * 9 for i in range(20000)), [])",
+    "a = {i * (2 ** 61 - 1): 0 for i in range(20000)}",
     "a = round(1, -10 ** 9)",
     "a = 'x'\nfor i in range(99):\n  a += a",
     "a = [0]\nfor i in range(99):\n  a = [a, a]\nb = str(a)",

@@ -40,7 +40,7 @@ def test_templates_come_from_the_recipe_and_its_dependencies(read):
 def test_templates_that_hold_each_other_are_bounded(read):
     body = "versionprefix = '%(versionsuffix)s' * 999\nversionsuffix = '%(github_account)s' * 999\n"
     body += "github_account = 'x' * 999"
-    with pytest.raises(RecipeError, match="without bound"):
+    with pytest.raises(RecipeError, match="templates expand past the limit"):
         read(body)
 
 
@@ -142,7 +142,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, facts, save):
 
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path, facts):
-    with pytest.raises(EbmendError, match="larger than 4 MiB"):
+    with pytest.raises(EbmendError, match="larger than 2 MiB"):
         read_recipe(write(tmp_path / "big.eb", b"#" * (5 << 20)), facts.language)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ebmend import parallel
-from ebmend.cli import targets, terminal, verdicts
+from ebmend.cli import terminal, verdicts
 from ebmend.cli.findings import PRINTERS
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
@@ -43,7 +43,9 @@ def check_and_print(
         settings, paths = pulls.settings, pulls.recipes(recipes, facts)
         pulls.shorten_paths()
     elif changed:
-        paths = targets.changed_since(changed, recipes, facts, settings).recipes
+        from ebmend.lint.targets import changed_since
+
+        paths = changed_since(changed, recipes, facts, settings).recipes
     else:
         paths = find_recipes(recipes, facts.site)
     results = []

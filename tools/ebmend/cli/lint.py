@@ -14,8 +14,9 @@ from ebmend.eb.facts import load_facts
 from ebmend.lint.finding import Finding
 from ebmend.lint.fix import Fixer
 from ebmend.lint.rules import RULES
-from ebmend.lint.run import Linter, Targets, find_targets
+from ebmend.lint.run import Linter
 from ebmend.lint.selection import Selection
+from ebmend.lint.targets import Targets, changed_since, find_targets
 from ebmend.wording import counted
 
 
@@ -69,7 +70,7 @@ def command(
         document = {**pulls.to_json(), "examined": examined}
         pulls.shorten_paths()
     elif changed:
-        chosen = targets.changed_since(changed, paths, facts, settings)
+        chosen = changed_since(changed, paths, facts, settings)
     else:
         chosen = find_targets(paths, facts, settings)
     fixed: list[Finding] = []

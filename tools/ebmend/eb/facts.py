@@ -3,7 +3,6 @@
 Asking takes about a second, so the answer is cached until eb, its settings or one of its configuration files changes.
 """
 
-import contextlib
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
+from ebmend.eb import cached
 from ebmend.eb.program import HOOKS, Program, find_program, without_tokens
 from ebmend.errors import EbmendError
 
@@ -92,20 +92,18 @@ class Facts(NamedTuple):
 def load_facts(settings: Settings) -> Facts:
     program = find_program(settings)
     environment = sorted(item for item in os.environ.items() if item[0].startswith(_RELEVANT))
-    key = fs.key_of(program, fs.stamp(program.command[0]), fs.stamp(HOOKS / "probe.py"), os.uname(), environment)
-    cache = settings.cache_dir / "eb" / f"{key}.json"
-    try:
-        answer = json.loads(cache.read_bytes())
-        if answer["cwd"] in (None, os.getcwd()) and all(fs.stamp(p) == s for p, s in answer["stamps"].items()):
-            return _facts(program, answer, settings)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        pass  # no cache, or a damaged one
-    answer = _ask(program, [], language=True)
-    answer["stamps"] = {path: fs.stamp(path) for path in answer["site"]["watched"]}
-    answer["cwd"] = os.getcwd() if answer["relative"] else None
-    with contextlib.suppress(OSError):
-        fs.write_atomic(cache, json.dumps(answer).encode())
+    code = [fs.stamp(path) for path in (program.command[0], HOOKS / "probe.py", __file__)]
+    cache = settings.cache_dir / "eb" / f"{fs.key_of(program, code, os.uname(), environment)}.json"
+    answer = cached.load(cache)
+    if not (answer and answer["cwd"] in (None, os.getcwd()) and answer["stamps"] == _stamps(answer)):
+        answer = _ask(program, [], language=True)
+        answer |= {"stamps": _stamps(answer), "cwd": os.getcwd() if answer["relative"] else None}
+        cached.save(cache, answer)
     return _facts(program, answer, settings)
+
+
+def _stamps(answer: dict[str, Any]) -> list[list[int] | None]:
+    return [fs.stamp(path) for path in answer["site"]["watched"]]
 
 
 def site_with(program: Program, options: Sequence[str]) -> Site:
@@ -129,6 +127,9 @@ def _facts(program: Program, answer: dict[str, Any], settings: Settings) -> Fact
 
 def _with_flags(site: Site, settings: Settings) -> Site:
     """Apply the path flags as eb would, which spares a new question for each value they take."""
+    data_follows_prefix = not site.data_paths or (site.source_path_is_default and site.data_paths == site.source_paths)
+    if settings.prefix and data_follows_prefix:
+        site = replace(site, data_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
     if settings.sourcepath:
         site = replace(site, source_paths=[os.path.abspath(path) for path in settings.sourcepath.split(":") if path])
     elif settings.prefix and site.source_path_is_default:
@@ -162,12 +163,16 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
         env |= {"EBMEND_PROBE": json.dumps(request), "TMPDIR": scratch}
         hint = "check that `eb --show-config` works, or set EBMEND_EB to an eb that does"
         done = proc.run([*program.command, *own_args], cwd=Path(scratch), env=env, hint=hint)
-        if not output.exists():
+        try:
+            answer: dict[str, Any] = json.loads(output.read_bytes())
+        except ValueError as error:
+            hint = "make room there, or set TMPDIR to another folder"
+            raise EbmendError(f"eb could not write its settings to {Path(scratch).parent}", hint) from error
+        except FileNotFoundError as error:
             raise EbmendError(
                 f"eb does not start: {last_words(done.stderr) or last_words(done.stdout) or 'it printed nothing'}",
                 "check the options after `--` against `eb --help`" if options else hint,
-            )
-        answer: dict[str, Any] = json.loads(output.read_bytes())
+            ) from error
     site = answer["site"]
     for name in ("robot_paths", "installed_recipes", "watched"):
         site[name] = [path for path in site[name] if not path.startswith(scratch)]

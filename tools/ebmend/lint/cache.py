@@ -1,19 +1,18 @@
 """Results by file, kept for as long as every file and folder that went into them is unchanged."""
 
-import contextlib
-import json
 import os
 import time
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ebmend import fs
+from ebmend.eb import cached
 
 # A file that changed this recently could change again without its stamp showing it.
 _TOO_RECENT_NS = 2_000_000_000
 _PACKAGE = Path(__file__).parents[1]
+_CODE = ("*.py", "lint/*.py", "patch/*.py", "recipe/*.py", "series/attempt.py", "sources/*.py")
 
 Stamps = dict[str, list[int] | None]
 
@@ -21,19 +20,15 @@ Stamps = dict[str, list[int] | None]
 class Cache:
     def __init__(self, cache_dir: Path, *context: object) -> None:
         """`context` is all else that results depend on. The code that makes them is added to it."""
-        code = [
-            fs.stamp(path) for name in ("lint", "recipe", "patch") for path in sorted(_PACKAGE.glob(f"{name}/*.py"))
-        ]
         self._path = cache_dir / "lint" / f"{fs.key_of(context)}.json"
-        self._version = fs.key_of(code)
+        self._version = fs.key_of([fs.stamp(path) for name in _CODE for path in sorted(_PACKAGE.glob(name))])
         self._started = time.time_ns()
         self._stamps: Stamps = {}
+        self._absent: dict[str, str] = {}
         self._changed = False
-        self._records: dict[str, Any] = {}
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            version, check, body = self._path.read_bytes().split(b"\n", 2)
-            if (version.decode(), int(check)) == (self._version, zlib.crc32(body)):
-                self._records = json.loads(body)
+        version, records = cached.load(self._path) or (None, {})
+        self._records: dict[str, dict[str, Any]] = records if version == self._version else {}
+        """By kind, then by path."""
 
     def _stamp(self, path: str) -> list[int] | None:
         if path not in self._stamps:
@@ -43,27 +38,34 @@ class Cache:
     def _fingerprint(self, paths: Iterable[str]) -> str:
         return fs.key_of([self._stamp(path) for path in paths])
 
-    def get(self, path: Path) -> Any:
+    def get(self, kind: str, path: Path) -> Any:
         key = os.path.abspath(path)
-        watched, fingerprint, value = self._records.get(key, ((), None, None))
+        watched, fingerprint, value = self._records.get(kind, {}).get(key, ((), None, None))
         return value if fingerprint and fingerprint == self._fingerprint([key, *watched]) else None
 
-    def put(self, path: Path, value: Any, watched: Iterable[str] = ()) -> None:
+    def put(self, kind: str, path: Path, value: Any, watched: Iterable[str]) -> None:
         key = os.path.abspath(path)
         paths = sorted({self._outermost_absent(other) for other in watched})
         if self._stamp(key) and all(
             not stamp or stamp[-1] < self._started - _TOO_RECENT_NS for stamp in map(self._stamp, [key, *paths])
         ):
-            self._records[key] = paths, self._fingerprint([key, *paths]), value
+            self._records.setdefault(kind, {})[key] = paths, self._fingerprint([key, *paths]), value
             self._changed = True
 
     def _outermost_absent(self, path: str) -> str:
         """Nothing can appear below an absent folder while that stays absent, so one path does for many."""
-        parent = os.path.dirname(path)
-        return path if self._stamp(parent) or parent == path else self._outermost_absent(parent)
+        if path not in self._absent:
+            found = path
+            while not self._stamp(parent := os.path.dirname(found)) and parent != found:
+                found = parent
+            self._absent[path] = found
+        return self._absent[path]
 
     def save(self) -> None:
+        """The results for files that are gone are dropped."""
         if self._changed:
-            body = json.dumps(self._records).encode()
-            with contextlib.suppress(OSError):
-                fs.write_atomic(self._path, f"{self._version}\n{zlib.crc32(body)}\n".encode() + body)
+            kept = {
+                kind: {key: record for key, record in records.items() if self._stamp(key)}
+                for kind, records in self._records.items()
+            }
+            cached.save(self._path, (self._version, kept))

@@ -1,9 +1,10 @@
 """Checksums that are wrong, missing, or in another file's position."""
 
 import contextlib
+import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from ebmend.recipe.search import Finder
 from ebmend.recipe.spans import Item
 from ebmend.sources.obtain import Obtained
 
+Sums = Callable[[str], Any]
+"""A file's checksum, by algorithm."""
+
 
 def of_sources(sources: Iterable[Obtained]) -> Iterator[Problem]:
     for source in sources:
@@ -32,15 +36,16 @@ def of_sources(sources: Iterable[Obtained]) -> Iterator[Problem]:
 
 
 class PartChecksums:
-    def __init__(self, finder: Finder, part: Part, language: Language) -> None:
+    def __init__(self, finder: Finder, part: Part, language: Language, sums_of: Callable[[Path], Sums]) -> None:
         self.finder = finder
         self.part = part
         self.language = language
         self.files = {entry.slot: entry for entry in part.files}
+        self.last = max(self.files, default=0)
         self.written = part.options.get("checksums")
-        self.listed: list[Any] = list(self.written) if isinstance(self.written, list | tuple) else []
+        self.listed = part.listed("checksums")
         self.paths = {entry.slot: path for entry in part.patches if (path := finder.find(part, entry))}
-        self.sums = {slot: checksums.sums_of(path) for slot, path in self.paths.items()}
+        self.sums = {slot: sums_of(path) for slot, path in self.paths.items()}
 
     def line(self, slot: int, default: int) -> int:
         return self.finder.recipe.document.line_of(self.written, slot, default) if slot < len(self.listed) else default
@@ -61,7 +66,8 @@ class PartChecksums:
         lacking = []
         for entry in self.files.values():
             if (checksum := self.finder.checksum(entry)) is not None:
-                yield from self.wrong(entry, checksum)
+                if entry.slot in self.paths or not _is_plain(checksum, entry.name):
+                    yield from self.wrong(entry, checksum)
             # A None that is written out is meant, and an archive made from git is not always the same.
             elif entry.slot >= len(self.listed) and not (isinstance(entry, Source) and entry.git_config):
                 lacking.append(entry)
@@ -101,36 +107,54 @@ class PartChecksums:
         if _differs_only_in_form(path, checksums.sha256_of(checksum, entry.filename)):
             message += " (same hunks, other bytes)"
         # A bare checksum in a list of the wrong length may be another file's.
-        is_its_own = isinstance(checksum, dict) or len(self.listed) == max(self.files) + 1
+        is_its_own = isinstance(checksum, dict) or len(self.listed) == self.last + 1
         can_fix = is_its_own and entry.checksum is not None and [algorithm for algorithm, _ in stated] == ["sha256"]
         hint = "if the patch was edited on purpose, " + ("`ebmend lint --fix` updates it" if can_fix else "update it")
         fix = self.setting(entry) if can_fix else None
         yield Problem("wrong-checksum", line, message, hint, fix, edited_patch=os.path.realpath(path))
 
+    def names_at(self, position: int) -> Collection[object]:
+        """The files that a checksum in the form of a dict is for."""
+        return {self.part.templates.text(key) if isinstance(key, str) else key for key in self.listed[position]}
+
     def is_for(self, position: int, slot: int) -> bool:
         """Whether the checksum at a position is provably that of the file in a slot."""
         checksum, name = self.listed[position], self.files[slot].filename
         if isinstance(checksum, dict):
-            return name in checksum or any(
-                "%" in str(key) and self.part.templates.resolve(key) == name for key in checksum
-            )
+            return name in checksum or name in self.names_at(position)
         return slot in self.sums and ("sha256", self.sums[slot]("sha256")) in checksums.values(checksum, name)
+
+    @functools.cached_property
+    def slots_by_sha256(self) -> dict[str, int]:
+        return {sums("sha256"): slot for slot, sums in reversed(self.sums.items())}
+
+    def owner(self, position: int) -> int | None:
+        """The first slot whose file the checksum at a position is provably for."""
+        checksum = self.listed[position]
+        if isinstance(checksum, dict):
+            names = self.names_at(position)
+            return next((slot for slot, entry in self.files.items() if entry.filename in names), None)
+        if not self.sums:
+            return None
+        stated = (str(value) for algorithm, value in checksums.values(checksum, "") if algorithm == "sha256")
+        return min((self.slots_by_sha256[value] for value in stated if value in self.slots_by_sha256), default=None)
 
     def misplaced(self) -> Problem | None:
         for position, checksum in enumerate(self.listed):
             if position in self.files and self.is_for(position, position):
                 continue
-            is_bare = not isinstance(checksum, dict)
-            owner = next((slot for slot in (self.sums if is_bare else self.files) if self.is_for(position, slot)), None)
+            is_bare, owner = not isinstance(checksum, dict), self.owner(position)
+            if is_bare and owner is None and position <= self.last:
+                continue
             line = self.line(position, self.part.line)
-            if position > max(self.files, default=0):
+            if position > self.last:
                 if self.part.kind == "main" and (not self.part.sources or self.part.easyblock.parameters is None):
                     return None  # a bundle's, or an unknown easyblock's, which may add files
                 named = f", here one for {', '.join(map(str, checksum))}" if not is_bare else ""
                 message = f"there are {len(self.listed)} checksums for {len(self.files)} files{named}"
                 fix = self.realigning(position, None) if self.is_stale(position) else None
                 return Problem("misplaced-checksum", line, message, "remove the one that is left over", fix, "warning")
-            if position in self.files and (owner is not None or not is_bare):
+            if position in self.files:
                 other = self.files[owner].name if owner is not None else ", ".join(map(str, checksum))
                 message = (
                     f"checksum {position + 1} is for {other}, but file {position + 1} is {self.files[position].name}"
@@ -142,10 +166,8 @@ class PartChecksums:
     def is_stale(self, position: int) -> bool:
         """Whether it is the checksum of a patch that is no longer listed."""
         checksum = self.listed[position]
-        is_listed = any(self.is_for(position, slot) for slot in self.files)
-        return (
-            isinstance(checksum, dict) and not is_listed and all(str(name).endswith(PATCH_ENDINGS) for name in checksum)
-        )
+        names_patches = isinstance(checksum, dict) and all(str(name).endswith(PATCH_ENDINGS) for name in checksum)
+        return names_patches and self.owner(position) is None
 
     def mending(self, position: int, owner: int | None) -> Callable[[], str] | None:
         """One step towards the right order. Later steps follow when the recipe is linted again."""
@@ -154,9 +176,9 @@ class PartChecksums:
         later = next((at for at in range(position + 1, len(self.listed)) if self.is_for(at, position)), None)
         if later is not None:
             return self.realigning(later, position)
-        if owner is not None and owner > position and self.is_own(position) and len(self.listed) <= max(self.files):
+        if owner is not None and owner > position and self.is_own(position) and len(self.listed) <= self.last:
             return self.realigning(None, position)
-        if owner is not None and owner > position and len(self.listed) == max(self.files) + 1:
+        if owner is not None and owner > position and len(self.listed) == self.last + 1:
             return self.realigning(position, owner)
         return None
 
@@ -183,6 +205,12 @@ class PartChecksums:
             raise CannotEdit(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
 
         return fix
+
+
+def _is_plain(checksum: Any, name: str) -> bool:
+    """Whether it is one SHA-256, as nearly all are. Nothing more can be said of that without the file."""
+    value = checksum.get(name) if type(checksum) is dict and "/" not in name else checksum
+    return type(value) is str and len(value) == 64
 
 
 def _differs_only_in_form(path: Path, sha256: str | None) -> bool:

@@ -1,7 +1,9 @@
 """Rules about one recipe's dependencies."""
 
 import ast
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
 
 from ebmend.lint.finding import Problem
 from ebmend.lint.subject import Subject
@@ -27,26 +29,27 @@ def unordered(subject: Subject) -> Iterator[Problem]:
 def duplicates(subject: Subject, recipe: Recipe) -> Iterator[Problem]:
     # One may be both a build dependency and a dependency, even in two versions.
     seen: dict[tuple[str, int, str], Dependency] = {}
+    repeats = functools.cache(lambda parameter: _repeats(subject, parameter))
     for dependency in recipe.dependencies:
         first = seen.setdefault((dependency.parameter, dependency.iteration, dependency.name), dependency)
         if first is dependency:
             continue
         message = f"{dependency.name} is in `{dependency.parameter}` already, on line {first.line}"
-        if (first.version, first.suffix, first.toolchain) == (
-            dependency.version,
-            dependency.suffix,
-            dependency.toolchain,
-        ):
-            yield Problem("duplicate-dependency", dependency.line, message, None, _removal(subject, dependency))
+        if replace(dependency, line=first.line) == first:
+            index = repeats(dependency.parameter).get(dependency.line)
+            fix = None if index is None else subject.removal(subject.document.parameters[dependency.parameter], index)
+            yield Problem("duplicate-dependency", dependency.line, message, None, fix)
         else:
             message += f", as {first.version}{first.suffix} and not {dependency.version}{dependency.suffix}"
             yield Problem("duplicate-dependency", dependency.line, message, "keep one of them", severity="error")
 
 
-def _removal(subject: Subject, dependency: Dependency) -> Callable[[], str] | None:
-    listed = subject.document.parameters[dependency.parameter]
-    if not isinstance(listed, list):
-        return None
-    repeats = (at for at, item in enumerate(listed) if item in listed[:at])
-    index = next((at for at in repeats if subject.document.line_of(listed, at, 0) == dependency.line), None)
-    return None if index is None else subject.removal(listed, index)
+def _repeats(subject: Subject, parameter: str) -> dict[int, int]:
+    """For each line, the index of its first item that is the same as an earlier one."""
+    listed = subject.document.parameters[parameter]
+    first_at: dict[str, int] = {}
+    found: dict[int, int] = {}
+    for index, item in enumerate(listed) if isinstance(listed, list) else ():
+        if first_at.setdefault(repr(item), index) != index:
+            found.setdefault(subject.document.line_of(listed, index, 0), index)
+    return found

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from ebmend.lint.rules import RULES, Severity
 
+MOST_PROBLEMS = 1000
+"""In one file. Its examination ends there."""
+
 
 class Finding(NamedTuple):
     path: str
@@ -26,8 +29,8 @@ class Problem(NamedTuple):
     line: int
     message: str
     hint: str | None = None
-    fix: Callable[[], str] | None = None
-    """Gives the recipe's text without the problem."""
+    fix: Callable[[], str | bytes] | None = None
+    """Gives the recipe without the problem: as text, to be saved the way it was, or as the bytes to save."""
     severity: Severity | None = None
     """In place of the rule's own."""
     edited_patch: str | None = None

@@ -35,8 +35,9 @@ class Fixer:
 
     def _fix_recipe(self, path: Path, wanted: Callable[[Problem], bool]) -> None:
         examined = self._linter.recipes.examine(path, self.changes.read(path))
+        most = examined.finder.recipe.document.most_rereads(_MOST_FIXES) if examined.finder else _MOST_FIXES
         tried: set[tuple[str, str]] = set()
-        for _ in range(_MOST_FIXES):
+        for _ in range(most):
             candidates = [
                 problem
                 for problem in examined.problems
@@ -52,11 +53,14 @@ class Fixer:
                 self._edited_patches.update(filter(None, [problem.edited_patch]))
             else:
                 tried.add((problem.rule, problem.message))
+        self.refused.append(EbmendError(f"{path}: stopped after trying {most:,} fixes", "run it again for the rest"))
 
     def _try(self, path: Path, before: Examined, problem: Problem) -> Examined | None:
         assert problem.fix
         try:
-            data = RecipeText.decode(self.changes.read(path) or b"").encode(problem.fix(), path)
+            data = problem.fix()
+            if isinstance(data, str):
+                data = RecipeText.decode(self.changes.read(path) or b"").encode(data, path)
         except EbmendError as error:
             self.refused.append(error)
             return None

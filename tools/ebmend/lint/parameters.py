@@ -1,12 +1,13 @@
 """Hold a recipe's parameters to the schema, and their names to what EasyBuild and the easyblock know."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ebmend.eb.facts import Language
-from ebmend.lint.finding import Problem, shown
+from ebmend.lint.finding import MOST_PROBLEMS, Problem, shown
 from ebmend.lint.sieve import Sieve
 from ebmend.lint.subject import Subject
 from ebmend.recipe.schema import LOCAL_NAMES, REQUIRED, standard_names, value_schema
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 _LOCAL = re.compile(LOCAL_NAMES)
 _EXTENSION_OPTIONS = {"source_tmpl", "modulename", "nosource", "extension_name"}
 _MOST_ERRORS = 20
+_MOST_VALUES = 20_000
+"""In a parameter that jsonschema is asked about, which may keep ten kilobytes of errors for each."""
 
 
 class ParameterRules:
@@ -48,20 +51,25 @@ class ParameterRules:
                 yield Problem("schema", 1, f"`{name}` is not set, and every recipe needs it")
         for name, value in document.parameters.items():
             if name in properties and not self._sieve.passes(properties[name], value):
-                errors = self._validator.evolve(schema=self._schema | {"required": []}).iter_errors(
-                    {name: as_json(value)}
-                )
-                for _, error in zip(range(_MOST_ERRORS), errors, strict=False):
-                    yield _explained(subject, _most_specific(error))
+                yield from self._faults(subject, name, value)
+
+    def _faults(self, subject: Subject, name: str, value: Any) -> Iterator[Problem]:
+        if _count(value) > _MOST_VALUES:
+            message = f"`{name}` has the wrong form somewhere among its more than {_MOST_VALUES:,} values"
+            yield Problem("schema", subject.document.line_of_parameter(name), message)
+            return
+        errors = self._validator.evolve(schema=self._schema | {"required": []}).iter_errors({name: as_json(value)})
+        for error in itertools.islice(errors, _MOST_ERRORS):
+            yield _explained(subject, _most_specific(error))
 
     def names(self, subject: Subject) -> Iterator[Problem]:
         document, parameters = subject.document, subject.document.parameters
         easyblock = self._language.easyblock(parameters.get("easyblock"), str(parameters.get("name")))
-        for name in parameters:
-            if name in self._standard or name in (easyblock.parameters or ()) or _LOCAL.match(name):
-                continue
+        own = easyblock.parameters or ()
+        unknown = [name for name in parameters if not (name in self._standard or name in own or _LOCAL.match(name))]
+        for name in unknown[: MOST_PROBLEMS + 1]:
             line = document.line_of_parameter(name)
-            known = self._standard.union(easyblock.parameters or ())
+            known = self._standard.union(own)
             # eb stops at a name that is this close to a parameter, and only warns of others.
             close = self._language.replaced_parameters.get(name) or closest(name, known, 85)
             if easyblock.parameters is None:
@@ -82,17 +90,26 @@ class ParameterRules:
     def _options(self, subject: Subject) -> Iterator[Problem]:
         """eb passes over an extension's unknown options in silence. Easyblocks read some that they never declare."""
         document = subject.document
+        known = self._of_any_easyblock
+        likely: dict[object, str | None] = {}
         for parameter in ("exts_list", "components"):
             items = document.parameters.get(parameter)
             for item in items if isinstance(items, list | tuple) else ():
-                if isinstance(item, list | tuple) and len(item) > 2 and isinstance(options := item[2], dict):
-                    for name in options:
-                        if name not in self._of_any_easyblock and (
-                            close := closest(str(name), self._of_any_easyblock, 85)
-                        ):
-                            line = document.line_of(options, name, document.line_of_parameter(parameter))
-                            message = f"{shown(name)} is no option of {item[0]}; did you mean {close!r}?"
-                            yield Problem("unknown-parameter", line, message)
+                if not (isinstance(item, list | tuple) and len(item) > 2 and isinstance(options := item[2], dict)):
+                    continue
+                for name in (name for name in options if name not in known):
+                    if name not in likely and len(likely) < MOST_PROBLEMS:
+                        likely[name] = closest(str(name), known, 85)
+                    if close := likely.get(name):
+                        line = document.line_of(options, name, document.line_of_parameter(parameter))
+                        message = f"{shown(name)} is no option of {item[0]}; did you mean {close!r}?"
+                        yield Problem("unknown-parameter", line, message)
+
+
+def _count(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + sum(map(_count, value)) if isinstance(value, list | tuple | set | frozenset) else 1
 
 
 def as_json(value: Any) -> Any:
@@ -103,15 +120,20 @@ def as_json(value: Any) -> Any:
 
 def _most_specific(error: "ValidationError") -> "ValidationError":
     """Of the alternatives, follow the one that the value was evidently meant to be."""
-    misfits = {e.relative_schema_path[0] for e in error.context or () if not e.relative_path and _is_misfit(e)}
-    inner = [e for e in error.context or () if e.relative_schema_path[0] not in misfits]
+    inner = _of_fitting_alternatives(error)
     return _most_specific(inner[0]) if inner else error
 
 
-def _is_misfit(error: "ValidationError") -> bool:
-    return error.validator in ("type", "const", "minItems", "maxItems") or (
-        error.validator == "anyOf" and _most_specific(error) is error
-    )
+def _of_fitting_alternatives(error: "ValidationError") -> list["ValidationError"]:
+    """The errors of those alternatives that the value has at least the type and the length of."""
+    misfits = {
+        other.relative_schema_path[0]
+        for other in error.context or ()
+        if not other.relative_path
+        if other.validator in ("type", "const", "minItems", "maxItems")
+        or (other.validator == "anyOf" and not _of_fitting_alternatives(other))
+    }
+    return [other for other in error.context or () if other.relative_schema_path[0] not in misfits]
 
 
 def _explained(subject: Subject, error: "ValidationError") -> Problem:

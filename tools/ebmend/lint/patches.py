@@ -1,6 +1,7 @@
 """Rules about patch files, and about how a recipe lists them."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.eb.facts import Language
 from ebmend.errors import EbmendError
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.subject import Ignores
 from ebmend.patch.model import Patch
 from ebmend.recipe.edit import Editor
@@ -45,7 +46,8 @@ def examine_patch(path: Path) -> PatchFacts:
         return PatchFacts([Problem("unreadable", 1, error.message, error.hint)])
     patch = file.patch
     ignores = Ignores(patch.header.decode("latin-1"))
-    problems = [problem for problem in _problems(patch) if not ignores.cover(problem.rule, problem.line)]
+    kept = (problem for problem in _problems(patch) if not ignores.cover(problem.rule, problem.line))
+    problems = list(itertools.islice(kept, MOST_PROBLEMS))
     ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
     return PatchFacts(problems, file.sha256, digest_of_changes(patch), ignored)
 
@@ -82,7 +84,7 @@ def entries(finder: Finder, language: Language) -> Iterator[Problem]:
                 continue
             # With as many checksums as files, the repeat has its own to take with it.
             is_clear = first.level == entry.level and (
-                entry.checksum == first.checksum or len(part.options.get("checksums") or ()) <= entry.slot
+                entry.checksum == first.checksum or len(part.listed("checksums")) <= entry.slot
             )
             fix = (lambda p=part, e=entry: Editor(finder.recipe, p, language).remove_patch(e)) if is_clear else None
             yield Problem(
@@ -95,14 +97,9 @@ def _entry(finder: Finder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
     if not found:
         if not entry.is_downloaded and "%(" not in entry.name:
             folders = {os.path.dirname(place) for place in finder.places(part, entry)}
-            names = [
-                name for folder in folders if os.path.isdir(folder) for name in os.listdir(folder) if ".patch" in name
-            ]
-            listed = {other.name for _, other in finder.recipe.patches()}
-            hint = (
-                did_you_mean(entry.name, set(names) - listed)
-                or f"it is not in {', '.join(finder.roots(entry.alt_location))}"
-            )
+            listed = {other.name for other in part.patches}
+            names = {name for folder in folders for name in _patches_in(folder)} - listed
+            hint = did_you_mean(entry.name, names) or f"it is not in {', '.join(finder.roots(entry.alt_location))}"
             yield Problem("missing-patch", entry.line, f"{entry.name} cannot be found", hint)
         return
     if entry.copy is None and entry.level is None and not entry.name.endswith(PATCH_ENDINGS):
@@ -114,3 +111,10 @@ def _entry(finder: Finder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
             message = f"eb takes {found[0]}, which hides a different {other}"
             yield Problem("shadowed-patch", entry.line, message, "remove or rename one of them")
             break
+
+
+def _patches_in(folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if ".patch" in name]
+    except (OSError, ValueError):
+        return []

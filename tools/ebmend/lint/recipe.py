@@ -1,5 +1,7 @@
 """Run every rule that needs only one recipe and the files that it names."""
 
+import functools
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,18 +9,20 @@ from typing import NamedTuple
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts
 from ebmend.errors import EbmendError, RecipeError
-from ebmend.lint import dependencies, excluded_tests, identity, patches, syntax, whitespace
+from ebmend.lint import dependencies, excluded_tests, identity, misreading, patches, syntax, whitespace
 from ebmend.lint.checksums import PartChecksums
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.parameters import ParameterRules
 from ebmend.lint.subject import Ignores, Subject
+from ebmend.recipe.checksums import sums_of
 from ebmend.recipe.document import read_document
 from ebmend.recipe.evaluate import MISSING_COMMA
 from ebmend.recipe.read import recipe_of
 from ebmend.recipe.search import Finder
 
 _OF_THE_TEXT = (
-    syntax.encoding,
+    misreading.encoding,
+    misreading.searches,
     syntax.displays,
     syntax.repeated_parameters,
     whitespace.stray_whitespace,
@@ -42,25 +46,33 @@ class RecipeLinter:
 
     def examine(self, path: Path, data: bytes | None = None) -> Examined:
         """Lint the recipe at `path`, or `data` as if it were saved there."""
-        language, finder = self.facts.language, None
+        language = self.facts.language
         try:
             subject = Subject(read_document(path, language, data), language)
         except EbmendError as error:
             return Examined([_unreadable(error)])
-        problems = [*self._parameters.values(subject), *self._parameters.names(subject)]
-        problems += (problem for rule in _OF_THE_TEXT for problem in rule(subject))
-        ignores = Ignores(subject.document.text.text)
-        problems = [problem for problem in problems if not ignores.cover(problem.rule, problem.line)]
+        found: list[Problem] = []
+        finder, failure = None, None
         try:
+            found += itertools.islice(self._of_text(subject), MOST_PROBLEMS + 1)
             finder = Finder(recipe_of(subject.document, language), self.facts.site, self.settings)
-            problems += (
-                problem for problem in self._of_files(subject, finder) if not ignores.cover(problem.rule, problem.line)
-            )
+            found += itertools.islice(self._of_files(subject, finder), MOST_PROBLEMS + 1 - len(found))
         except (EbmendError, OSError) as error:
-            finder = None
-            if not any(problem.rule == "schema" for problem in problems):  # which has said it better
-                problems.append(_unreadable(error))
-        return Examined(sorted(problems, key=lambda problem: problem[1::-1]), finder, ignores)
+            finder, failure = None, _unreadable(error)
+        except RecursionError:
+            finder, failure = None, Problem("unreadable", 1, "a value is nested too deeply", "take out some brackets")
+        ignores = Ignores(subject.document.text.text)
+        problems = [problem for problem in found[:MOST_PROBLEMS] if not ignores.cover(problem.rule, problem.line)]
+        if len(found) > MOST_PROBLEMS:
+            message = f"it has more than the limit of {MOST_PROBLEMS:,} findings, so the rest was not examined"
+            problems.append(Problem("unreadable", 1, message, "mend these first"))
+        elif failure and not any(problem.rule == "schema" for problem in problems):  # which has said it better
+            problems.append(failure)
+        return Examined(sorted(problems, key=lambda problem: (problem.line, problem.rule)), finder, ignores)
+
+    def _of_text(self, subject: Subject) -> Iterator[Problem]:
+        for rule in (self._parameters.values, self._parameters.names, *_OF_THE_TEXT):
+            yield from rule(subject)
 
     def _of_files(self, subject: Subject, finder: Finder) -> Iterator[Problem]:
         recipe, language = finder.recipe, self.facts.language
@@ -68,9 +80,10 @@ class RecipeLinter:
         yield from identity.cuda(recipe)
         yield from dependencies.duplicates(subject, recipe)
         yield from patches.entries(finder, language)
+        sums = functools.cache(sums_of)  # parts may share a patch
         for part in recipe.parts:
             if part.sources or part.patches:
-                yield from PartChecksums(finder, part, language).problems()
+                yield from PartChecksums(finder, part, language, sums).problems()
 
 
 def _unreadable(error: EbmendError | OSError) -> Problem:

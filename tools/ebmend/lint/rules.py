@@ -1,4 +1,4 @@
-"""Every rule: its name, its severity and what it is about. `docs/lint.md` has an example of each."""
+"""Every rule: its name, its severity and what it is about. `docs/rules.md` has an example of each."""
 
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,8 @@ class Rule(NamedTuple):
 
 RULES = {
     "unreadable": Rule("error", "The file cannot be read or evaluated."),
-    "encoding": Rule("warning", "The recipe is saved in a way that eb refuses."),
+    "encoding": Rule("error", "The recipe is saved in a way that eb cannot read.", fixes=True),
+    "misread-by-eb": Rule("error", "It is valid Python, but eb cuts it short, refuses it or takes another easyblock."),
     "schema": Rule("error", "A parameter is missing, or its value has the wrong form."),
     "unknown-parameter": Rule("warning", "A name is no parameter of EasyBuild or of the easyblock."),
     "duplicate-key": Rule("warning", "A dict key or a parameter is set twice, so the first value is lost."),

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ebmend import fs, parallel
 from ebmend.config import Settings
@@ -19,65 +19,34 @@ from ebmend.lint.providers import Providers
 from ebmend.lint.recipe import RecipeLinter
 from ebmend.lint.selection import Selection
 from ebmend.lint.subject import Ignores
+from ebmend.lint.targets import Targets
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
-from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder, Layout, files_under, find_recipes, robot_paths
-from ebmend.recipe.users import Use, as_typed, find_users, possible_users, uses_in
+from ebmend.recipe.search import Finder, Layout, distinct, robot_paths
+from ebmend.recipe.users import Use, as_typed, possible_users, uses_in
 
-Record = dict[str, Any]
-"""What is known of one file, as plain data that crosses processes and goes into the cache."""
-
-
-class Targets(NamedTuple):
-    recipes: list[Path]
-    patches: list[Path]
+Row = Sequence[Any]
+"""A finding without its path, which depends on how the file was named."""
 
 
-def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings) -> Targets:
-    """The files that arguments name. A patch that is named brings the recipes that use it."""
-    recipes: list[Path] = []
-    patches: list[Path] = []
-    for argument in arguments:
-        path = Path(argument)
-        if path.is_dir():
-            found = list(files_under(path, (".eb", *PATCH_ENDINGS)))
-            if not found:
-                raise EbmendError(f"{path} holds no recipe and no patch", "name a .eb file, or a folder with some")
-            recipes += (file for file in found if file.suffix == ".eb")
-            patches += (file for file in found if file.suffix != ".eb")
-        elif argument.endswith((*PATCH_ENDINGS, ".diff")):
-            if not path.is_file():
-                raise EbmendError(f"there is no patch {path}", "check the name")
-            patches.append(path)
-        else:
-            recipes += find_recipes([argument], facts.site)
-    named = [path for path in patches if str(path) in map(os.path.normpath, arguments)]
-    recipes += (Path(use.recipe) for uses in find_users(named, facts, settings).values() for use in uses)
-    return Targets(_distinct(recipes), _distinct(patches))
+# Records are plain data, since they cross processes and go into the cache.
+class RecipeRecord(NamedTuple):
+    findings: Sequence[Row]
+    uses: Sequence[str] | None = None
+    """The real paths of its patches. None if it cannot be read."""
+    applied: Sequence[str] = ()
+    """Those that are neither copied nor downloaded."""
 
 
-def changed_targets(changed: Sequence[Path], facts: Facts, settings: Settings) -> Targets:
-    """The recipes and patches among files that have changed or gone, and every recipe that uses one of the others."""
-    changed = [path for path in changed if "__archive__" not in path.parts]
-    others = [
-        path
-        for path in changed
-        if (path.suffix != ".eb" and Layout.around_patch(path).recipes != path.parent)
-        or path.name.endswith(PATCH_ENDINGS)
-    ]
-    users = [Path(use.recipe) for uses in find_users(others, facts, settings).values() for use in uses]
-    recipes = [path for path in changed if path.suffix == ".eb" and path.is_file()]
-    patches = [path for path in changed if path.name.endswith(PATCH_ENDINGS) and path.is_file()]
-    return Targets(_distinct([*map(as_typed, recipes), *users]), [as_typed(path) for path in patches])
+class PatchRecord(NamedTuple):
+    findings: Sequence[Row]
+    sha256: str | None
+    changes: str | None
+    ignored: Sequence[str]
 
 
-def _distinct(paths: Iterable[Path]) -> list[Path]:
-    found: dict[str, Path] = {}
-    for path in paths:
-        found.setdefault(os.path.abspath(path), path)
-    return list(found.values())
+Record = TypeVar("Record", RecipeRecord, PatchRecord)
 
 
 class Linter:
@@ -99,61 +68,58 @@ class Linter:
             [Layout.around_patch(p) for p in first],
         )
         cache = Cache(self.settings.cache_dir, *context)
-        recipes = self._records(targets.recipes, self._recipe_record, cache)
+        recipes = self._records(targets.recipes, RecipeRecord, self._recipe_record, cache)
         listed = {os.path.realpath(path): path for path in targets.patches}
-        used = {path for record in recipes.values() for path in record["applied"]}
-        patches = self._records(
-            [*listed.values(), *(as_typed(Path(p)) for p in sorted(used - listed.keys()))], _patch_record, cache
-        )
-        findings = [
-            Finding(str(path), *fields) for path, record in (recipes | patches).items() for fields in record["findings"]
-        ]
-        findings += self._unused(targets.patches, recipes, patches, cache)
+        used = {path for record in recipes.values() for path in record.applied}
+        paths = [*listed.values(), *(as_typed(Path(path)) for path in sorted(used - listed.keys()))]
+        patches = self._records(paths, PatchRecord, _patch_record, cache)
+        findings = [Finding(str(path), *row) for path, record in recipes.items() for row in record.findings]
+        findings += (Finding(str(path), *row) for path, record in patches.items() for row in record.findings)
+        findings += self._unused([path for real, path in listed.items() if real not in used], recipes, patches, cache)
         findings += _identical(patches)
         findings += self._unprovided(targets.recipes)
         cache.save()
         return sorted(self.selection.kept(findings), key=lambda finding: finding[:3])
 
-    def _records(self, paths: Sequence[Path], make: Callable[[Path], Record], cache: Cache) -> dict[Path, Record]:
-        records = {path: cache.get(path) for path in paths}
-        fresh = [path for path, record in records.items() if record is None]
-        for done, record in enumerate(parallel.map_in_order(make, fresh, self._jobs, chunk=40)):
-            cache.put(fresh[done], record, record.pop("watched", ()))
+    def _records(
+        self, paths: Sequence[Path], kind: type[Record], make: Callable[[Path], tuple[Record, list[str]]], cache: Cache
+    ) -> dict[Path, Record]:
+        """`make` gives a file's record, and the other paths that it depends on."""
+        records = {path: kind(*fields) for path in paths if (fields := cache.get(kind.__name__, path))}
+        fresh = [path for path in paths if path not in records]
+        for done, (record, watched) in enumerate(parallel.map_in_order(make, fresh, self._jobs, chunk=40)):
+            cache.put(kind.__name__, fresh[done], record, watched)
             records[fresh[done]] = record
             if len(fresh) > 200 and done % 40 == 0:
-                self._progress.status("linting", done, len(fresh))
+                self._progress.status(f"linting {'recipes' if kind is RecipeRecord else 'patches'}", done, len(fresh))
         self._progress.status(None)
         return records
 
-    def _recipe_record(self, path: Path) -> Record:
+    def _recipe_record(self, path: Path) -> tuple[RecipeRecord, list[str]]:
         problems, finder, _ = self.recipes.examine(path)
-        record: Record = {"findings": [problem.found_in(path)[1:] for problem in problems], "uses": None, "applied": []}
+        findings = [problem.found_in(path)[1:] for problem in problems]
         if finder is None:
-            record["watched"] = [
-                os.path.dirname(os.path.abspath(path)),
-                os.path.abspath(path.with_name("checksums.json")),
-            ]
-            return record
+            folder = os.path.dirname(os.path.abspath(path))
+            return RecipeRecord(findings), [folder, os.path.join(folder, "checksums.json")]
         uses = uses_in(finder.recipe, self.facts, self.settings)
         copied = {entry.filename for _, entry in finder.recipe.patches() if entry.copy is not None}
-        record["uses"] = [use.path for use in uses if use.path]
-        record["applied"] = [
-            u.path for u in uses if u.path and u.name not in copied and not finder.is_download(Path(u.path))
-        ]
-        record["watched"] = _looked_at(finder, uses)
-        return record
+        applied = [u.path for u in uses if u.path and u.name not in copied and not finder.is_download(u.path)]
+        return RecipeRecord(findings, [use.path for use in uses if use.path], applied), _looked_at(finder, uses)
 
     def _unused(
-        self, listed: Sequence[Path], known: dict[Path, Record], patches: dict[Path, Record], cache: Cache
+        self, listed: Sequence[Path], known: dict[Path, RecipeRecord], patches: dict[Path, PatchRecord], cache: Cache
     ) -> Iterator[Finding]:
-        used = {path for record in known.values() for path in record["uses"] or ()}
-        eligible = {path for path, record in patches.items() if "unused-patch" not in record["ignored"]}
+        used = {path for record in known.values() for path in record.uses or ()}
+        eligible = {path for path, record in patches.items() if "unused-patch" not in record.ignored}
         doubtful = [path for path in listed if path in eligible and os.path.realpath(path) not in used]
         doubtful = [path for path in doubtful if self.selection.counts("unused-patch", path)]
-        others = _distinct(possible_users(doubtful, frozenset(map(os.path.abspath, known))))
+        if not doubtful:
+            return
+        others = distinct(possible_users(doubtful, frozenset(map(os.path.abspath, known))))
         records = {Path(os.path.abspath(path)): record for path, record in known.items()}
-        records |= self._records([path for path in others if path not in records], self._recipe_record, cache)
-        used.update(path for record in records.values() for path in record["uses"] or ())
+        unread = [path for path in others if path not in records]
+        records |= self._records(unread, RecipeRecord, self._recipe_record, cache)
+        used.update(path for record in records.values() for path in record.uses or ())
         by_folder: dict[str, list[Path]] = {}
         for path in others:
             by_folder.setdefault(path.parent.name, []).append(path)
@@ -162,7 +128,7 @@ class Linter:
         def could_name(folder: str) -> bytes | None:
             """A recipe that cannot be read might use any patch, and another might name it in some other parameter."""
             neighbours = by_folder.get(folder, others)
-            if not neighbours or any(records[path]["uses"] is None for path in neighbours):
+            if not neighbours or any(records[path].uses is None for path in neighbours):
                 return None
             return _code_of(neighbours)
 
@@ -190,9 +156,10 @@ class Linter:
             yield from findings
 
 
-def _patch_record(path: Path) -> Record:
+def _patch_record(path: Path) -> tuple[PatchRecord, list[str]]:
     facts = examine_patch(path)
-    return facts._asdict() | {"problems": None, "findings": [problem.found_in(path)[1:] for problem in facts.problems]}
+    findings = [problem.found_in(path)[1:] for problem in facts.problems]
+    return PatchRecord(findings, facts.sha256, facts.changes, facts.ignored), []
 
 
 def _looked_at(finder: Finder, uses: Iterable[Use]) -> list[str]:
@@ -211,13 +178,13 @@ def _code_of(recipes: Iterable[Path]) -> bytes | None:
     return None
 
 
-def _identical(patches: dict[Path, Record]) -> Iterator[Finding]:
+def _identical(patches: dict[Path, PatchRecord]) -> Iterator[Finding]:
     # Other software cannot find a patch in this one's folder, so a copy there is no fault.
     first_with: dict[tuple[str, str], Path] = {}
     for path, record in sorted(patches.items()):
-        if record["changes"] and not path.is_symlink():
-            first = first_with.setdefault((Path(os.path.abspath(path)).parent.name, record["changes"]), path)
-            if first.name != path.name and "identical-patch" not in record["ignored"]:
-                how = "the same bytes" if record["sha256"] == patches[first]["sha256"] else "same hunks, other bytes"
+        if record.changes and not path.is_symlink():
+            first = first_with.setdefault((Path(os.path.abspath(path)).parent.name, record.changes), path)
+            if first.name != path.name and "identical-patch" not in record.ignored:
+                how = "the same bytes" if record.sha256 == patches[first].sha256 else "same hunks, other bytes"
                 message = f"it makes the same changes as {first.name} ({how})"
                 yield Problem("identical-patch", 1, message, "let the recipes share one of them").found_in(path)

@@ -10,7 +10,7 @@ from ebmend.eb.facts import Language
 from ebmend.recipe.document import Document
 from ebmend.recipe.spans import Brackets, Edit, Spans
 
-_IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\]\n]*)\])?(?![\w-])")
+_IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\[\]\n]*)\])?(?![\w\[-])")
 
 
 class Subject:
@@ -21,6 +21,15 @@ class Subject:
     @cached_property
     def spans(self) -> Spans:
         return Spans(self.document.text.text)
+
+    @cached_property
+    def literals(self) -> dict[str, list[ast.Constant]]:
+        """Where each string is written."""
+        found: dict[str, list[ast.Constant]] = {}
+        for node in ast.walk(self.document.module):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                found.setdefault(node.value, []).append(node)
+        return found
 
     def fix(self, edits: Iterable[Edit]) -> Callable[[], str]:
         return lambda: self.spans.edited(edits)
@@ -39,7 +48,7 @@ class Subject:
         display = self.document.evaluation.display_of(container)
         if not isinstance(display, ast.List) or self.document.node_of(container, index) is None:
             return None
-        return self.fix(Brackets(self.spans, display).remove(index))
+        return lambda: self.spans.edited(Brackets(self.spans, display).remove(index))
 
 
 class Ignores:

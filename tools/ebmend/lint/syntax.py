@@ -1,6 +1,7 @@
-"""Slips of the pen that are valid Python: a lost comma, a key that is set twice, an encoding that eb refuses."""
+"""Slips of the pen that are valid Python: a lost comma, a key that is set twice."""
 
 import ast
+import bisect
 import itertools
 import re
 from collections.abc import Iterator
@@ -9,22 +10,11 @@ from ebmend.lint.finding import Problem, shown
 from ebmend.lint.subject import Subject
 from ebmend.recipe.evaluate import Display
 from ebmend.recipe.spans import Edit
+from ebmend.recipe.text import COMMENT_OR_STRING
 
-_STRING = re.compile(
-    rb"""#[^\r\n]*|[a-zA-Z]{0,2}('''|\"\"\"|'|")((?:(?!\1)[^\\]|\\.)*+)\1""",
-    re.S,
-)
+_STRING = re.compile(COMMENT_OR_STRING.encode(), re.S)
 _JOINS = "/;,:=&|_"
 _WHOLE_FILE_NAME = re.compile(r"\S+\.(patch|gz|bz2|xz|tgz|zip)")
-
-
-def encoding(subject: Subject) -> Iterator[Problem]:
-    text = subject.document.text
-    if text.mark or text.encoding != "utf-8":
-        how = "with a byte order mark" if text.encoding == "utf-8" else f"as {text.encoding.upper()}"
-        yield Problem(
-            "encoding", 1, f"it is saved {how}, which eb refuses", "save it as UTF-8 without a byte order mark"
-        )
 
 
 def displays(subject: Subject) -> Iterator[Problem]:
@@ -59,12 +49,14 @@ def _run_together(subject: Subject, display: Display, item: ast.expr) -> Iterato
     spans = subject.spans
     for literal in _literals(item):
         start, end = spans.of(literal)
-        pieces = [piece for piece in _STRING.finditer(spans.data, start, end) if piece[1]]
-        before = spans.data[spans.of(display)[0] + 1 : start].rstrip() if len(pieces) > 1 else b""
-        if before.endswith(b"("):  # parentheses show that it is meant
+        pieces = [piece for piece in _STRING.finditer(spans.data, start, end) if piece[2]]
+        before = start - 1
+        while spans.data[before : before + 1].isspace():
+            before -= 1
+        if before > spans.of(display)[0] and spans.data[before] == ord("("):  # parentheses show that it is meant
             continue
         for left, right in itertools.pairwise(pieces):
-            first, second = left[2].decode(), right[2].decode()
+            first, second = left[3].decode(), right[3].decode()
             if not _looks_continued(first, second):
                 line = literal.lineno + spans.data.count(b"\n", start, left.end())
                 message = f"{shown(first, 40)} and {shown(second, 40)} run together as one item"
@@ -107,13 +99,25 @@ def _repeated_keys(node: ast.Dict) -> Iterator[Problem]:
 
 def repeated_parameters(subject: Subject) -> Iterator[Problem]:
     body = subject.document.module.body
+    positions = {statement: at for at, statement in enumerate(body)}
+    reads = None
     for name, statements in subject.document.evaluation.assignments.items():
         if len(statements) < 2 or name.startswith(("local_", "_")) or len(name) == 1:
             continue
         for first, second in itertools.pairwise(statements):
-            if isinstance(second, ast.Assign) and first in body and second in body:
-                between = body[body.index(first) + 1 : body.index(second) + 1]
-                nodes = (node for statement in between for node in ast.walk(statement))
-                if not any(isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Load) for n in nodes):
+            if isinstance(second, ast.Assign) and first in positions and second in positions:
+                reads = _reads(body) if reads is None else reads
+                places = reads.get(name, ())
+                if bisect.bisect(places, positions[first]) == bisect.bisect(places, positions[second]):
                     message = f"`{name}` is set again, so its value on line {first.lineno} is lost"
                     yield Problem("duplicate-key", second.lineno, message, "use += to add to it, or remove one")
+
+
+def _reads(body: list[ast.stmt]) -> dict[str, list[int]]:
+    """For each name, the positions of the statements that use its value."""
+    reads: dict[str, list[int]] = {}
+    for at, statement in enumerate(body):
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                reads.setdefault(node.id, []).append(at)
+    return reads

@@ -1,7 +1,7 @@
 """Whitespace around names and URLs. In commands and options it is harmless, and often needed."""
 
-import ast
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ebmend.lint.finding import Problem, shown
@@ -18,44 +18,40 @@ _COMMANDS = ("extract_cmd", "opts")
 
 def stray_whitespace(subject: Subject) -> Iterator[Problem]:
     document = subject.document
-    places = [(name, document.parameters) for name in _NAMES & document.parameters.keys()]
+    places = [(name, document.parameters[name]) for name in _NAMES & document.parameters.keys()]
     options = [document.parameters.get(name) for name in ("exts_default_options", "default_component_specs")]
     for name in ("exts_list", "components"):
         items = document.parameters.get(name)
         for item in items if isinstance(items, list | tuple) else ():
             if isinstance(item, list | tuple):
-                places += [(name, {name: item[:2]})]
+                places.append((name, item[:2]))
                 options += item[2:3]
-    places += [(name, group) for group in options if isinstance(group, dict) for name in _NAMES & group.keys()]
-    seen = set()
-    for name, group in sorted(places, key=lambda place: place[0]):
-        for text in _untrimmed(group[name]):
-            if text not in seen:
-                seen.add(text)
-                yield _problem(subject, name, text)
+    places += [pair for group in options if isinstance(group, dict) for pair in group.items() if pair[0] in _NAMES]
+    found: dict[str, str] = {}
+    for name, value in sorted(places, key=operator.itemgetter(0)):
+        _collect((value,), name, found)
+    if not found:
+        return
+    # A variable that holds a text may also go into a command, where the space is needed.
+    assignments = document.evaluation.assignments
+    shared = {statement.value for name in assignments.keys() - _NAMES for statement in assignments[name]}
+    for text, name in found.items():
+        nodes = subject.literals.get(text, [])
+        line = nodes[0].lineno if nodes else document.line_of_parameter(name)
+        fix = subject.rewording(nodes[0], text, text.strip()) if len(nodes) == 1 and nodes[0] not in shared else None
+        end = "starts" if text[0].isspace() else "ends"
+        yield Problem("stray-whitespace", line, f"{shown(text)} in `{name}` {end} with whitespace", None, fix)
 
 
-def _untrimmed(value: Any) -> Iterator[str]:
-    if type(value) is str:
-        if value != value.strip() and value.strip():
-            yield value
-    elif type(value) is dict:
-        for key, item in value.items():
-            if key not in _COMMANDS:
-                yield from _untrimmed(key)
-                yield from _untrimmed(item)
-    elif isinstance(value, list | tuple | set):
-        for item in value:
-            yield from _untrimmed(item)
-
-
-def _problem(subject: Subject, parameter: str, text: str) -> Problem:
-    document = subject.document
-    nodes = [node for node in ast.walk(document.module) if isinstance(node, ast.Constant) and node.value == text]
-    # A variable that holds it may also go into a command, where the space is needed.
-    shared = [s.value for name, found in document.evaluation.assignments.items() if name not in _NAMES for s in found]
-    is_alone = len(nodes) == 1 and nodes[0] not in shared
-    end = "starts" if text[0].isspace() else "ends"
-    line = nodes[0].lineno if nodes else document.line_of_parameter(parameter)
-    fix = subject.rewording(nodes[0], text, text.strip()) if is_alone else None
-    return Problem("stray-whitespace", line, f"{shown(text)} in `{parameter}` {end} with whitespace", None, fix)
+def _collect(values: Iterable[Any], parameter: str, found: dict[str, str]) -> None:
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            if value != value.strip() and value.strip():
+                found.setdefault(value, parameter)
+        elif kind is tuple or kind is list or kind is set:
+            _collect(value, parameter, found)
+        elif kind is dict:
+            for pair in value.items():
+                if pair[0] not in _COMMANDS:
+                    _collect(pair, parameter, found)

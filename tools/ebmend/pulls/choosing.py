@@ -13,7 +13,7 @@ from ebmend.eb.facts import Facts
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.staging import Staged
-from ebmend.lint.run import Targets, changed_targets, find_targets
+from ebmend.lint.targets import Targets, changed_targets, find_targets
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import Layout, files_under, find_recipes, letter_of
 from ebmend.recipe.users import as_typed

@@ -14,8 +14,9 @@ from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
 from ebmend.github.workspace import Workspace, workspace
 from ebmend.lint.finding import Finding
-from ebmend.lint.run import Linter, Targets, changed_targets
+from ebmend.lint.run import Linter
 from ebmend.lint.selection import Selection
+from ebmend.lint.targets import Targets, changed_targets
 from ebmend.progress import Progress
 from ebmend.pulls import titles
 from ebmend.pulls.layout import Change, Offer, place

@@ -1,40 +1,42 @@
 """The forms in which recipes list their dependencies."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from ebmend.recipe.document import Document
+from ebmend.recipe.limits import Budget
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.templates import Templates
 
 PARAMETERS = ("dependencies", "hiddendependencies", "builddependencies")
 
 
-def read_dependencies(document: Document, arch: str) -> Iterator[Dependency]:
+def read_dependencies(document: Document, arch: str, budget: Budget) -> Iterator[Dependency]:
     """The dependencies that hold on this architecture, with templates unresolved. External modules are left out."""
     for parameter in PARAMETERS:
         listed = document.parameters.get(parameter)
         if not isinstance(listed, list | tuple | set):
             continue
+        first_line = document.line_of_parameter(parameter)
         nested = all(
             isinstance(item, list | tuple) and all(isinstance(x, list | tuple) for x in item) for item in listed
         )
         for iteration, group in enumerate(listed if nested else [listed]):
             items = sorted(group, key=repr) if isinstance(group, set) else group
+            budget.entries(len(items))
             for index, item in enumerate(items):
                 if found := _fields(item, arch):
-                    line = document.line_of(items, index, document.line_of_parameter(parameter))
+                    line = document.line_of(items, index, first_line)
                     yield Dependency(*found, parameter, iteration, line)
 
 
-def resolved(dependency: Dependency, templates: Templates) -> Dependency:
+def resolved(dependency: Dependency, templates: Templates, budget: Budget) -> Dependency:
     if "%" not in dependency.name + dependency.version + dependency.suffix and not dependency.toolchain:
         return dependency
-    name, version, suffix = map(templates.text, (dependency.name, dependency.version, dependency.suffix))
+    name, version, suffix = templates.resolve((dependency.name, dependency.version, dependency.suffix), budget)
     toolchain = dependency.toolchain
-    toolchain = toolchain and Toolchain(templates.text(toolchain.name), templates.text(toolchain.version))
-    return replace(dependency, name=name, version=version, suffix=suffix, toolchain=toolchain)
+    toolchain = toolchain and Toolchain(*templates.resolve([*toolchain], budget))
+    return Dependency(name, version, suffix, toolchain, dependency.parameter, dependency.iteration, dependency.line)
 
 
 def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | None:

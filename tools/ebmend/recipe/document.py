@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ebmend import fs
 from ebmend.eb.facts import Language
 from ebmend.recipe.evaluate import Evaluation, evaluate
-from ebmend.recipe.limits import MOST_BYTES
+from ebmend.recipe.limits import MOST_BYTES, REREADING
 from ebmend.recipe.text import RecipeText
 
 
@@ -20,6 +20,15 @@ class Document(NamedTuple):
     """By their main names (`dependencies` for `deps`), with templates unresolved."""
     spelled: dict[str, str]
     """How the recipe spells each parameter."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a command that does not lint should still say of the file."""
+        return [f"{self.path}: {self.text.refusal}; save it as plain UTF-8"] if self.text.refusal else []
+
+    def most_rereads(self, wanted: int) -> int:
+        """How many edits may be tried. Each is read back, so a costly recipe gets fewer."""
+        return max(3, min(wanted, REREADING // (len(self.text.text) + 4 * self.evaluation.effort + 1)))
 
     def line_of_parameter(self, name: str) -> int:
         statements = self.evaluation.assignments.get(self.spelled.get(name, name))
@@ -39,15 +48,17 @@ class Document(NamedTuple):
 
     def line_of(self, container: Any, key: Any, default: int) -> int:
         """The line of `container[key]`, as well as it can be told."""
-        value = container[key]
-        node = self.node_of(container, key) or self.evaluation.display_of(value)
-        return node.lineno if node else self.evaluation.lines.get(id(value), default)
+        node = self.node_of(container, key) or self.evaluation.display_of(container[key])
+        return node.lineno if node else self.evaluation.lines.get(id(container[key]), default)
 
 
 def read_document(path: Path, language: Language, data: bytes | None = None) -> Document:
     """Evaluate the recipe at `path`, or `data` as if it were saved there."""
     text = RecipeText.decode(fs.read_bounded(path, MOST_BYTES, "recipe") if data is None else data)
-    module = text.parse(path)
+    return evaluate_document(path, text, text.parse(path), language)
+
+
+def evaluate_document(path: Path, text: RecipeText, module: ast.Module, language: Language) -> Document:
     evaluation = evaluate(module, language.constants, path)
     spelled = {language.parameter_aliases.get(name, name): name for name in evaluation.values}
     parameters = {name: evaluation.values[spelling] for name, spelling in spelled.items()}

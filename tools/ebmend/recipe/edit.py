@@ -44,7 +44,8 @@ def _all_else(recipe: Recipe, number: int) -> object:
     """What an edit to the patches of one part must leave alone."""
 
     def without(values: Any, *names: str) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if key not in names and not key.startswith(("local_", "_"))}
+        kept = (key for key in values if key not in names and not str(key).startswith(("local_", "_")))
+        return {key: values[key] for key in kept}
 
     lists = ("patches", "postinstallpatches", "checksums")
     parts = [
@@ -53,7 +54,7 @@ def _all_else(recipe: Recipe, number: int) -> object:
         + (() if index == number else ([row_of(entry) for entry in part.patches], part.options.get("checksums")))
         for index, part in enumerate(recipe.parts)
     ]
-    return parts, [len(recipe.document.parameters.get(name) or ()) for name in ("exts_list", "components")]
+    return parts, [len(recipe.main.listed(name)) for name in ("exts_list", "components")]
 
 
 class Editor:
@@ -66,14 +67,13 @@ class Editor:
         self.document = recipe.document
         self.spans = Spans(recipe.document.text.text)
         self.number = next(index for index, other in enumerate(recipe.parts) if other is part)
-        listed = part.options.get("checksums")
-        self.sums: list[Any] = list(listed) if isinstance(listed, list | tuple) else []
+        self.sums = part.listed("checksums")
 
     # Reading back
 
     def verified(self, attempts: Iterable[list[Edit]], intend: Callable[[list[Row]], list[Row]], by_hand: str) -> str:
         before = [self.recipe, *on_other_architectures(self.recipe, self.language)]
-        for edits in itertools.islice(attempts, _MOST_TRIES):
+        for edits in itertools.islice(attempts, self.document.most_rereads(_MOST_TRIES)):
             text = self.spans.edited(edits)
             with contextlib.suppress(RecipeError):
                 first = reread(self.recipe, text, self.language)
@@ -129,15 +129,16 @@ class Editor:
             nodes.insert(0, display)
         return [Brackets(self.spans, node) for node in reversed(nodes)]
 
-    def places(self, parameter: str, index: int, *, to_insert: bool) -> Iterator[tuple[Brackets, int]]:
+    def places(self, parameter: str, index: int, *, to_insert: bool) -> list[tuple[Brackets, int]]:
         """Where item `index` may be written: counting from the front of a list, or from its back."""
-        total = len(self.part.options.get(parameter) or ())
+        total = len(self.part.listed(parameter))
         lists = self.lists(parameter)
-        for number, brackets in enumerate(lists):
-            earlier = sum(map(len, lists[number + 1 :]))
-            for at in dict.fromkeys([index - earlier, index - total + len(brackets), index]):
-                if 0 <= at < len(brackets) + to_insert:
-                    yield brackets, at
+        earlier, found = sum(map(len, lists)), []
+        for brackets in lists:
+            earlier -= len(brackets)
+            guesses = dict.fromkeys([index - earlier, index - total + len(brackets), index])
+            found += [(brackets, at) for at in guesses if 0 <= at < len(brackets) + to_insert]
+        return found[:_MOST_TRIES]
 
     # Styles
 
@@ -164,6 +165,10 @@ class Editor:
         return name if detail is None else f"({name}, {detail})"
 
     # Changes
+
+    def index_of(self, entry: PatchEntry) -> int:
+        """Its position in the parameter that lists it."""
+        return [other for other in self.part.patches if other.parameter == entry.parameter].index(entry)
 
     def slot_for(self, index: int) -> int:
         """The position among the checksums of the patch with this index."""
@@ -212,24 +217,20 @@ class Editor:
             brackets = Brackets(self.spans, options)
             wanted = keys.index("checksums") if "checksums" in keys else len(keys)
             yield brackets.insert(wanted if wanted or self.spans.ends_line(brackets.open) else len(keys), item)
+            yield brackets.insert(0, item)  # away from the checksums, if both edits would fall on one spot
         elif isinstance(node := self.document.evaluation.display_of(self.part.written), ast.Tuple | ast.List):
             end, indent = self.spans.of(node.elts[-1])[1], self.spans.indent(self.spans.of(node)[0])
             yield [Edit(end, end, f", {{\n{indent}    {item.forms[0]},\n{indent}}}")]
 
     def remove_patch(self, entry: PatchEntry) -> str:
-        index = [other for other in self.part.patches if other.parameter == entry.parameter].index(entry)
-        for_list = [
-            self._without(b, at, entry.parameter) for b, at in self.places(entry.parameter, index, to_insert=False)
-        ]
-        for_list += [b.remove(at) for b, at in self.places(entry.parameter, index, to_insert=False)]
+        places = self.places(entry.parameter, self.index_of(entry), to_insert=False)
+        for_list = [self._without(b, at, entry.parameter) for b, at in places] + [b.remove(at) for b, at in places]
         for_sums: list[list[Edit]] = [[]]
         by_hand = f"remove {entry.name} from `{entry.parameter}`"
         if len(self.sums) > entry.slot:
             for_sums = [b.remove(at, entry.name) for b, at in self.places("checksums", entry.slot, to_insert=False)]
             by_hand += f", and item {entry.slot + 1} from `checksums`"
-        is_last = [other.name for other in self.part.patches[self.part.patches.index(entry) + 1 :]].count(
-            entry.name
-        ) == 0
+        is_last = all(other.name != entry.name for other in self.part.patches[self.part.patches.index(entry) + 1 :])
 
         def intend(rows: list[Row]) -> list[Row]:
             found = [at for at, row in enumerate(rows) if row[:2] == (entry.parameter, entry.name)]
@@ -247,7 +248,8 @@ class Editor:
             return [spans.remove_statement(self.document.evaluation.assignments[self.document.spelled[parameter]][0])]
         options, node = self._own_options(), self.document.evaluation.display_of(self.part.written)
         assert options
-        if len(options.keys) == 1 and isinstance(node, ast.Tuple | ast.List):
+        has_comment = "#" in spans.text(*spans.of(options)).replace(spans.text(*spans.of(expressions[0])), "")
+        if len(options.keys) == 1 and isinstance(node, ast.Tuple | ast.List) and not has_comment:
             return Brackets(spans, node).remove(2)
         return Brackets(spans, options).remove(options.values.index(expressions[0]))
 
@@ -261,14 +263,19 @@ class Editor:
             value, stale = _replaced(entry.checksum, old[0][1], sha256), str(old[0][1])
             nodes = [node for node in ast.walk(self.document.module) if getattr(node, "value", None) == stale]
             attempts = [[self._new_digits(node, stale, sha256)] for node in nodes if isinstance(node, ast.Constant)]
+        intend = self.replacing(entry, (*row_of(entry)[:-1], value))
+        return self.verified(attempts, intend, f"make {item.forms[0]} item {entry.slot + 1} of `checksums`")
+
+    def replacing(self, entry: PatchEntry, new: Row) -> Callable[[list[Row]], list[Row]]:
+        """The intention to put a row in an entry's place, which may be another place on another architecture."""
         at = self.part.patches.index(entry)
 
         def intend(rows: list[Row]) -> list[Row]:
             numbers = [n for n, row in enumerate(rows) if row == row_of(entry)]
             chosen = at if at in numbers else numbers[0] if numbers else None
-            return [(*row[:-1], value) if n == chosen else row for n, row in enumerate(rows)]
+            return [new if n == chosen else row for n, row in enumerate(rows)]
 
-        return self.verified(attempts, intend, f"make {item.forms[0]} item {entry.slot + 1} of `checksums`")
+        return intend
 
     def _new_digits(self, node: ast.Constant, old: str, new: str) -> Edit:
         written = self.spans.text(*self.spans.of(node))

@@ -1,10 +1,11 @@
 """The forms in which one part of a recipe lists its sources and patches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ebmend.errors import RecipeError
 from ebmend.recipe.document import Document
+from ebmend.recipe.limits import ITEM, Budget
 from ebmend.recipe.model import URL_SCHEMES, PatchEntry, Source
 from ebmend.recipe.templates import Templates
 
@@ -13,13 +14,25 @@ _PATCH_KEYS = {"name": str, "level": int, "sourcepath": str, "copy": str, "alt_l
 _PATCH_FORMS = "write a name, (name, level), (name, path), or a dict with " + ", ".join(_PATCH_KEYS)
 
 
-class EntryReader(NamedTuple):
-    document: Document
-    options: Mapping[str, Any]
-    templates: Templates
-    source_urls: Sequence[Any]
-    line: int | None
-    """Where the extension or component is listed. None for the main software."""
+class EntryReader:
+    def __init__(
+        self,
+        document: Document,
+        options: Mapping[str, Any],
+        templates: Templates,
+        source_urls: Sequence[Any],
+        line: int | None,
+        budget: Budget,
+    ) -> None:
+        """`line` is where the extension or component is listed, and None for the main software."""
+        self.document = document
+        self.options = options
+        self.templates = templates
+        self.line = line
+        self.budget = budget
+        self.bases = _bases(templates.resolve(source_urls, budget))
+        checksums = templates.resolve(options.get("checksums"), budget)
+        self.checksums = [checksums] if isinstance(checksums, str) else checksums
 
     def listed(self, parameter: str) -> Iterator[tuple[Any, int]]:
         """Each item of a list, resolved, with its line."""
@@ -31,46 +44,46 @@ class EntryReader(NamedTuple):
             items = [items]
         if not isinstance(items, list | tuple):
             raise RecipeError(self.document.path, line, f"`{parameter}` is not a list", "put it in square brackets")
-        for index, item in enumerate(items):
-            yield self.templates.resolve(item), self.document.line_of(items, index, line)
+        self.budget.entries(len(items))
+        for index, item in enumerate(self.templates.resolve(items, self.budget)):
+            yield item, self.document.line_of(items, index, line)
 
     def checksum(self, name: str, slot: int) -> Any:
-        checksums = self.options.get("checksums")
-        if isinstance(checksums, dict):
-            return self.templates.resolve(checksums).get(name)
-        if isinstance(checksums, str):
-            checksums = [checksums]
-        if isinstance(checksums, list | tuple) and slot < len(checksums):
-            return self.templates.resolve(checksums[slot])
-        return None
+        checksums = self.checksums
+        if isinstance(checksums, list | tuple):
+            return checksums[slot] if slot < len(checksums) else None
+        return checksums.get(name) if isinstance(checksums, dict) else None
 
     def urls(self, name: str, own: Any = None, download_names: Sequence[str] = ()) -> tuple[str, ...]:
         if name.startswith(URL_SCHEMES):
             return (name,)
-        urls = []
-        for download_name in download_names or [name]:
-            for base in self.templates.resolve([*(own if isinstance(own, list | tuple) else ()), *self.source_urls]):
-                match base:
-                    case str() if base:
-                        urls.append(base + ("" if base[-1] in "=/" else "/") + download_name)
-                    case (str(before), str(after)):
-                        urls.append(f"{before}/{download_name}/{after}")
-        return tuple(dict.fromkeys(urls))
+        bases = _bases(own) + self.bases if own else self.bases
+        urls: dict[str, None] = {}
+        for download_name in download_names or (name,):
+            for before, after in bases:
+                url = f"{before}{download_name}{after}"
+                self.budget.spend(len(url) + ITEM)
+                urls[url] = None
+        return tuple(urls)
 
     def sources(self) -> list[Source]:
         parameter = "sources" if self.options.get("sources") else "data_sources"
         return [self.source(item, line, slot) for slot, (item, line) in enumerate(self.listed(parameter))]
 
-    def source(self, item: Any, line: int, slot: int, *, is_crate: bool = False) -> Source:
-        spec = {"filename": item} if isinstance(item, str) else item
-        if not isinstance(spec, dict) or not spec.get("filename") or not isinstance(spec["filename"], str):
+    def source(self, item: Any, line: int, slot: int) -> Source:
+        if item and isinstance(item, str):
+            return Source(name=item, line=line, slot=slot, checksum=self.checksum(item, slot), urls=self.urls(item))
+        if not isinstance(item, dict) or not item.get("filename") or not isinstance(item["filename"], str):
             hint = "write a file name, or a dict with `filename`"
             raise RecipeError(self.document.path, line, f"{item!r:.100} is not a source", hint)
-        for key, value in spec.items():
+        for key, value in item.items():
             kind = {"source_urls": object, "git_config": dict}.get(key, str)
             if key not in _SOURCE_KEYS or not (value is None or isinstance(value, kind)):
-                reason = f"the source {spec['filename']} has an unknown or ill-formed key {key!r}"
+                reason = f"the source {item['filename']} has an unknown or ill-formed key {key!r}"
                 raise RecipeError(self.document.path, line, reason, "the keys are " + ", ".join(_SOURCE_KEYS))
+        return self._checked_source(item, line, slot)
+
+    def _checked_source(self, spec: dict[str, Any], line: int, slot: int, *, is_crate: bool = False) -> Source:
         name = spec["filename"]
         return Source(
             name=name,
@@ -91,11 +104,11 @@ class EntryReader(NamedTuple):
             return self.sources()
         pattern = self.options.get("source_tmpl")
         if pattern is not None:
-            return [self.source(self.templates.resolve(pattern), line, 0)]
-        name = self.templates.text("%(name)s-%(version)s.tar.gz")
+            return [self.source(self.templates.resolve(pattern, self.budget), line, 0)]
+        software, version = self.templates.values["name"], self.templates.values["version"]
+        name = f"{software}-{version}.tar.gz"
         # The package index spells newer files with underscores, so eb tries that too.
-        software = self.templates.text("%(name)s")
-        names = [name, software.replace("-", "_") + name[len(software) :]]
+        names = [name, f"{software.replace('-', '_')}-{version}.tar.gz"]
         return [Source(name=name, line=line, slot=0, checksum=self.checksum(name, 0), urls=self.urls(name, (), names))]
 
     def crates(self, first_slot: int, base_url: str) -> Iterator[Source]:
@@ -113,7 +126,7 @@ class EntryReader(NamedTuple):
                 case _:
                     hint = "write (name, version) or (name, version, repository, commit)"
                     raise RecipeError(self.document.path, line, f"{item!r:.100} is not a crate", hint)
-            yield self.source(spec, line, slot, is_crate=True)
+            yield self._checked_source(spec, line, slot, is_crate=True)
 
     def patches(self, first_slot: int, parameters: Sequence[str]) -> list[PatchEntry]:
         entries: list[PatchEntry] = []
@@ -142,3 +155,15 @@ class EntryReader(NamedTuple):
                 if not clash and all(isinstance(value, _PATCH_KEYS[key]) for key, value in spec.items()):
                     return spec
         raise RecipeError(self.document.path, line, f"{item!r:.100} is not a patch entry", _PATCH_FORMS)
+
+
+def _bases(source_urls: Any) -> list[tuple[str, str]]:
+    """What stands before a file's name in each URL, and what after it."""
+    bases = []
+    for base in source_urls if isinstance(source_urls, list | tuple) else ():
+        match base:
+            case str() if base:
+                bases.append((base if base[-1] in "=/" else base + "/", ""))
+            case (str(before), str(after)):
+                bases.append((before + "/", "/" + after))
+    return bases

@@ -1,77 +1,24 @@
 """Evaluate the pure part of Python that recipes are written in, over `ast`.
 
-Values are plain data. There is no attribute access, no function is ever a value, and the only calls are the built-ins
-and methods listed here, so a recipe cannot reach the interpreter, a file or the network.
+Values are data. There is no attribute access, no function is ever a value, and the only calls are the built-ins and
+methods of `subset`, so a recipe cannot reach the interpreter, a file or the network.
 """
 
 import ast
 import copy
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend.errors import RecipeError
-from ebmend.recipe import limits
-from ebmend.recipe.limits import Refused
+from ebmend.recipe import limits, subset
+from ebmend.recipe.limits import Refused, Stream
 
-_BUILTINS: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        *(abs, all, any, ascii, bin, bool, chr, dict, divmod, enumerate, float, format, frozenset, hex, int, len),
-        *(list, max, min, oct, ord, range, repr, reversed, round, set, sorted, str, sum, tuple, zip),
-    )
-}
-_TYPES = {kind.__name__: kind for kind in (bool, dict, float, int, list, set, str, tuple)}
-_METHODS = {
-    kind: {name for name in dir(kind) if not name.startswith("_")} - {"encode"}
-    for kind in (str, list, tuple, dict, set, frozenset)
-}
-_MUTATING = {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove", "reverse"}
-_MUTATING |= {"setdefault", "sort", "update", "difference_update", "intersection_update", "symmetric_difference_update"}
-_CHEAP = {"add", "append", "extend", "get", "setdefault", "update"}  # their cost does not depend on the owner's size
-_BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.BitOr: operator.or_,
-    ast.BitAnd: operator.and_,
-    ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-}
-_UNARY: dict[type, Callable[[Any], Any]] = {
-    ast.Not: operator.not_,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-}
-_COMPARE: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
-}
-_SPELLED = {
-    ast.Import: "`import`",
-    ast.ImportFrom: "`import`",
-    ast.FunctionDef: "`def`",
-    ast.ClassDef: "`class`",
-    ast.Attribute: "attribute access",
-    ast.NamedExpr: "`:=`",
-}
 MISSING_COMMA = "a comma is missing after this item"
+_UNBOUND = object()
+_STOPS_EB = "eb would stop here too; correct the line"
 _HINT = "ebmend reads recipes without running them; write this with plain values, or use `ebmend build`, which runs eb"
+_FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 Display = ast.List | ast.Tuple | ast.Set | ast.Dict
 
@@ -87,8 +34,10 @@ class Evaluation(NamedTuple):
     """The `id` of each one that was changed afterwards."""
     lines: dict[int, int]
     """The line of each string literal, by `id`. The module's tree keeps them alive."""
-    constants: set[str]
-    """The names of EasyBuild's constants that were read."""
+    constants: dict[str, Any]
+    """Those of EasyBuild's constants that were read. They are copies, since a recipe can change one."""
+    effort: int = 0
+    """The steps that it took, and the items that it handled."""
 
     def display_of(self, value: object) -> Display | None:
         entry = self.displays.get(id(value))
@@ -116,25 +65,20 @@ def evaluate(module: ast.Module, constants: Mapping[str, Any], path: Path) -> Ev
     except RecursionError as error:
         raise RecipeError(path, machine.line, "an expression is nested too deeply", "split it up") from error
     except KeyError as error:
-        raise RecipeError(
-            path, machine.line, f"there is no key {str(error)[:100]}", _key_hint(error, constants)
-        ) from error
-    except (ArithmeticError, LookupError, NameError, TypeError, ValueError, RuntimeError, AssertionError) as error:
-        raise RecipeError(path, machine.line, str(error)[:300], "eb would stop here too; correct the line") from error
-    return machine.result
-
-
-def _key_hint(error: KeyError, constants: Mapping[str, Any]) -> str:
-    if error.args == (constants.get("ARCH"),):
-        return "the recipe does not support this architecture; choose another with --arch"
-    return "eb would stop here too; correct the line"
+        hint = _STOPS_EB
+        if error.args == (constants.get("ARCH"),):
+            hint = "the recipe does not support this architecture; choose another with --arch"
+        raise RecipeError(path, machine.line, f"there is no key {str(error)[:100]}", hint) from error
+    except _FAULTS as error:
+        raise RecipeError(path, machine.line, str(error)[:300], _STOPS_EB) from error
+    return machine.result._replace(effort=machine.steps + (limits.MOST_SIZE - machine.budget.left) // limits.ITEM)
 
 
 class _Machine:
     def __init__(self, constants: Mapping[str, Any]) -> None:
         self.constants = constants
         self.names: dict[str, Any] = {}
-        self.result = Evaluation(self.names, {}, {}, set(), {}, set())
+        self.result = Evaluation(self.names, {}, {}, set(), {}, {})
         self.scopes: list[dict[str, Any]] = []
         self.budget = limits.Budget()
         self.steps = 0
@@ -148,7 +92,9 @@ class _Machine:
 
     def refuse(self, node: ast.stmt | ast.expr) -> Refused:
         self.line = node.lineno
-        return Refused(f"{_SPELLED.get(type(node), f'`{type(node).__name__.lower()}`')} is not supported in a recipe")
+        return Refused(
+            f"{subset.SPELLED.get(type(node), f'`{type(node).__name__.lower()}`')} is not supported in a recipe"
+        )
 
     # Statements
 
@@ -208,7 +154,7 @@ class _Machine:
             if statement:
                 self.result.assignments.setdefault(target.id, []).append(statement)
         elif isinstance(target, ast.Subscript):
-            self.changing(self.owner(target.value))[self.value(target.slice)] = value
+            self.store(self.owner(target.value), self.value(target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
             values = list(self.items(value))
             for index, part in enumerate(target.elts):
@@ -223,22 +169,42 @@ class _Machine:
         else:
             raise self.refuse(target)
 
+    def store(self, owner: Any, key: Any, value: Any) -> None:
+        if isinstance(key, slice):
+            value = list(self.items(value))
+        self.budget.access(owner, key)
+        self.changing(owner)[key] = value
+
     def augment(self, node: ast.AugAssign) -> None:
-        value, other = self.owner(node.target), self.value(node.value)
-        if isinstance(value, list) and isinstance(node.op, ast.Add):
-            self.changing(value).extend(self.items(other))
-        elif isinstance(value, dict | set) and isinstance(node.op, ast.BitOr):
-            self.changing(value).update(other)
+        if isinstance(node.target, ast.Subscript):
+            owner, key = self.owner(node.target.value), self.value(node.target.slice)
+            self.budget.access(owner, key)
+            self.store(owner, key, self.augmented(node, owner[key]))
         else:
-            self.budget.weigh(value)
-            value = self.operate(node, value, other)
-        self.assign(node.target, value, self.names, node)
+            self.assign(node.target, self.augmented(node, self.owner(node.target)), self.names, node)
+
+    def augmented(self, node: ast.AugAssign, value: Any) -> Any:
+        other = self.value(node.value)
+        if isinstance(value, list | dict | set):
+            self.changing(value)
+        if isinstance(value, list) and isinstance(node.op, ast.Add):
+            value += self.items(other)
+            return value
+        self.budget.weigh(value)
+        return self.operate(node, value, other, subset.IN_PLACE)
 
     def delete(self, target: ast.expr) -> None:
         if isinstance(target, ast.Name):
+            if target.id not in self.names:
+                raise NameError(f"the name `{target.id}` is not set by the recipe")
             del self.names[target.id]
         elif isinstance(target, ast.Subscript):
-            del self.changing(self.value(target.value))[self.value(target.slice)]
+            owner, key = self.value(target.value), self.value(target.slice)
+            self.budget.access(owner, key)
+            del self.changing(owner)[key]
+        elif isinstance(target, ast.Tuple | ast.List):
+            for part in target.elts:
+                self.delete(part)
         else:
             raise self.refuse(target)
 
@@ -271,26 +237,30 @@ class _Machine:
         if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
             owner, key = self.owner(node.value), self.value(node.slice)
             self.step(node)
+            self.budget.access(owner, key)
             return owner[key]
         if not isinstance(node, ast.Name):
             return self.value(node)
-        for names in (*reversed(self.scopes), self.names):
+        for names in (*reversed(self.scopes), self.names, self.result.constants):
             if node.id in names:
+                if names[node.id] is _UNBOUND:
+                    raise NameError(f"the name `{node.id}` is used before its `for`")
                 return names[node.id]
         if node.id not in self.constants:
             self.line = node.lineno
-            if node.id in _BUILTINS:
+            if node.id in subset.BUILTINS:
                 raise Refused(f"`{node.id}` is supported in a recipe only where it is called")
             raise NameError(f"the name `{node.id}` is not defined")
-        self.result.constants.add(node.id)
-        constant = self.constants[node.id]
-        return constant if isinstance(constant, str) else copy.copy(constant)
+        return self.result.constants.setdefault(node.id, copy.copy(self.constants[node.id]))
+
+    def is_builtin(self, name: str) -> bool:
+        return not any(name in names for names in (self.names, *self.scopes))
 
     def items(self, value: Any) -> Iterable[Any]:
         # A set's order differs from run to run; ebmend's answers must not.
         items: Iterable[Any] = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
         if isinstance(value, str):
-            self.budget.spend(len(value) * limits.ITEM)
+            self.budget.spend(len(value) * limits.LETTER)
         return items
 
     def reference(self, node: ast.Name | ast.Subscript) -> Any:
@@ -306,70 +276,88 @@ class _Machine:
 
     def spread(self, nodes: list[ast.expr]) -> list[Any]:
         values: list[Any] = []
+        size, lines = 0, self.result.lines
         for node in nodes:
-            if type(node) is ast.Starred:
+            # Most of a recipe is lists of strings, which are taken here without a call for each.
+            if type(node) is ast.Constant and type(text := node.value) is str:
+                values.append(text)
+                size += len(text) + limits.ITEM
+                lines.setdefault(id(text), node.lineno)
+            elif type(node) is ast.Starred:
                 values += self.items(self.value(node.value))
             else:
                 values.append(self.value(node))
+        self.budget.spend(size)
         return values
 
     def sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Any:
-        items = self.spread(node.elts)
-        value = items if type(node) is ast.List else tuple(items) if type(node) is ast.Tuple else set(items)
+        value: Any = self.spread(node.elts)
+        if type(node) is ast.Tuple:
+            value = tuple(value)
+        elif type(node) is ast.Set:
+            value = set(self.budget.keys(value))
         self.result.displays[id(value)] = (value, node)
         return value
 
     def mapping(self, node: ast.Dict) -> dict[Any, Any]:
         value: dict[Any, Any] = {}
-        for key, item in zip(node.keys, node.values, strict=True):
-            if key is None:
-                value.update({**self.value(item)})
-            else:
-                value[self.value(key)] = self.value(item)
+        for written, item in zip(node.keys, node.values, strict=True):
+            if written is None:
+                more = {**self.value(item)}
+                self.budget.keys(more)
+                value |= more
+                continue
+            key = self.value(written)
+            if type(key) is not str:
+                self.budget.keys([key])
+            value[key] = self.value(item)
         self.result.displays[id(value)] = (value, node)
         return value
 
-    def rounds(self, clauses: list[ast.comprehension]) -> Iterator[None]:
-        if not clauses:
-            yield
-            return
-        for item in self.items(self.value(clauses[0].iter)):
+    def rounds(self, clauses: list[ast.comprehension], items: Any) -> Iterator[None]:
+        """Bind the names for each round of a comprehension. `items` are those of its first `for`."""
+        for item in self.items(items):
             self.step(clauses[0].target)
             self.assign(clauses[0].target, item, self.scopes[-1])
-            if all(self.value(condition) for condition in clauses[0].ifs):
-                yield from self.rounds(clauses[1:])
+            if not all(self.value(condition) for condition in clauses[0].ifs):
+                continue
+            if len(clauses) == 1:
+                yield
+            else:
+                yield from self.rounds(clauses[1:], self.value(clauses[1].iter))
 
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Any:
-        self.scopes.append({})
+        rounds = self.rounds(node.generators, self.value(node.generators[0].iter))
+        # From here on its names hide the outer ones, also before they are bound.
+        targets = [part for clause in node.generators for part in ast.walk(clause.target)]
+        self.steps += len(targets)
+        self.scopes.append({t.id: _UNBOUND for t in targets if isinstance(t, ast.Name) and type(t.ctx) is ast.Store})
         try:
             if isinstance(node, ast.DictComp):
-                return {self.value(node.key): self.value(node.value) for _ in self.rounds(node.generators)}
-            items = [self.value(node.elt) for _ in self.rounds(node.generators)]
-            return set(items) if isinstance(node, ast.SetComp) else items
+                pairs = [(self.value(node.key), self.value(node.value)) for _ in rounds]
+                self.budget.keys(key for key, _ in pairs)
+                return dict(pairs)
+            items = [self.value(node.elt) for _ in rounds]
+            if isinstance(node, ast.SetComp):
+                return set(self.budget.keys(items))
+            return Stream(items) if isinstance(node, ast.GeneratorExp) else items
         finally:
             self.scopes.pop()
 
     def binary(self, node: ast.BinOp) -> Any:
-        return self.operate(node, self.value(node.left), self.value(node.right))
+        return self.operate(node, self.value(node.left), self.value(node.right), subset.BINARY)
 
-    def operate(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
+    def operate(
+        self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any, operators: Mapping[type, Callable[..., Any]]
+    ) -> Any:
         self.line, kind = node.lineno, type(node.op)
-        if kind not in _BINARY:
+        if kind not in operators:
             raise Refused("`@` is not supported in a recipe")
-        if isinstance(left, int) and isinstance(right, int):
-            bits = left.bit_length()
-            grown = {ast.Pow: bits * right, ast.LShift: bits + right, ast.Mult: bits + right.bit_length()}
-            if grown.get(kind, 0) > limits.MOST_BITS:
-                raise Refused(f"a number grows past the limit of {limits.MOST_BITS} bits")
-        elif kind is ast.Mod and isinstance(left, str):
-            self.budget.percent(left, right)
-        elif kind is ast.Mult:
-            self.budget.repeat(left, right)
-            self.budget.repeat(right, left)
-        return _BINARY[kind](left, right)
+        self.budget.operation(kind, left, right)
+        return operators[kind](left, right)
 
     def unary(self, node: ast.UnaryOp) -> Any:
-        return _UNARY[type(node.op)](self.value(node.operand))
+        return subset.UNARY[type(node.op)](self.value(node.operand))
 
     def boolean(self, node: ast.BoolOp) -> Any:
         for part in node.values:
@@ -382,7 +370,8 @@ class _Machine:
         left = self.value(node.left)
         for relation, other in zip(node.ops, node.comparators, strict=True):
             right = self.value(other)
-            if not _COMPARE[type(relation)](left, right):
+            self.budget.comparison(left, right)
+            if not subset.COMPARE[type(relation)](left, right):
                 return False
             left = right
         return True
@@ -398,50 +387,53 @@ class _Machine:
         spec = self.value(node.format_spec) if node.format_spec else ""
         self.budget.widths(spec)
         if node.conversion != -1:
-            value = _BUILTINS[{"s": "str", "r": "repr", "a": "ascii"}[chr(node.conversion)]](value)
+            value = subset.CONVERSIONS[node.conversion](value)
         text = format(value, spec)
         self.budget.spend(len(text))
         return text
 
     def call(self, node: ast.Call) -> Any:
         callee = node.func
-        if isinstance(callee, ast.Name) and callee.id == "isinstance" and len(node.args) == 2:
+        if getattr(callee, "id", "") == "isinstance" and len(node.args) == 2 and self.is_builtin("isinstance"):
             return self.is_instance(*node.args)
-        if isinstance(callee, ast.Attribute):
-            owner = self.owner(callee.value) if callee.attr in _CHEAP else self.value(callee.value)
-            if callee.attr not in _METHODS.get(type(owner), ()):
-                raise Refused(f"the method `{callee.attr}` of {type(owner).__name__} is not supported in a recipe")
-            function = getattr(self.changing(owner) if callee.attr in _MUTATING else owner, callee.attr)
-        elif isinstance(callee, ast.Name) and callee.id in _BUILTINS and callee.id not in self.names:
-            owner, function = None, _BUILTINS[callee.id]
-        elif isinstance(callee, ast.Tuple | ast.List | ast.Dict | ast.Constant):
-            self.line = callee.end_lineno or callee.lineno
-            raise TypeError(MISSING_COMMA)
-        else:
-            raise Refused(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
+        owner, function = self.function(callee)
         args = self.spread(node.args)
         options: dict[str, Any] = {}
         for keyword in node.keywords:
-            options |= {keyword.arg: self.value(keyword.value)} if keyword.arg else self.value(keyword.value)
-        self.line = node.lineno
-        if isinstance(callee, ast.Attribute):
-            self.budget.method(owner, callee.attr, args, options)
-        else:
-            self.budget.builtin(function.__name__, args, options)
+            more = {keyword.arg: self.value(keyword.value)} if keyword.arg else {**self.value(keyword.value)}
+            if twice := more.keys() & options.keys():
+                raise TypeError(f"the argument `{min(twice)}` is given twice")
+            self.budget.keys(more)
+            options |= more
+        self.line, name = node.lineno, function.__name__
+        if args and name in subset.IN_ORDER and isinstance(args[0], set | frozenset):
+            args[0] = self.items(args[0])
+        self.budget.call(owner, name, args, options)
         value = function(*args, **options)
-        if not isinstance(value, str | int | float | list | tuple | dict | set | frozenset | None):
-            # Ranges, views and iterators become lists, so that values stay plain data.
-            if isinstance(value, range):
-                self.budget.spend(len(value[: limits.MOST_SIZE]) * limits.ITEM)
-            value = list(value)
+        if isinstance(value, Iterator):
+            value = Stream(value)
         self.budget.weigh(value)
         return value
 
+    def function(self, callee: ast.expr) -> tuple[Any, Callable[..., Any]]:
+        """What is called, after the value whose method it is, or None."""
+        if isinstance(callee, ast.Attribute):
+            owner = self.owner(callee.value) if callee.attr in subset.CHEAP else self.value(callee.value)
+            if callee.attr not in subset.METHODS.get(type(owner), ()):
+                raise Refused(f"the method `{callee.attr}` of {type(owner).__name__} is not supported in a recipe")
+            return owner, getattr(self.changing(owner) if callee.attr in subset.MUTATING else owner, callee.attr)
+        if isinstance(callee, ast.Name) and callee.id in subset.BUILTINS and self.is_builtin(callee.id):
+            return None, subset.BUILTINS[callee.id]
+        if isinstance(callee, ast.Tuple | ast.List | ast.Dict | ast.Constant):
+            self.line = callee.end_lineno or callee.lineno
+            raise TypeError(MISSING_COMMA)
+        raise Refused(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
+
     def is_instance(self, subject: ast.expr, kinds: ast.expr) -> bool:
         names = [getattr(kind, "id", "") for kind in (kinds.elts if isinstance(kinds, ast.Tuple) else [kinds])]
-        if not all(name in _TYPES for name in names):
+        if not all(name in subset.TYPES and self.is_builtin(name) for name in names):
             raise Refused("`isinstance` is supported in a recipe only for the built-in types")
-        return isinstance(self.owner(subject), tuple(_TYPES[name] for name in names))
+        return isinstance(self.owner(subject), tuple(subset.TYPES[name] for name in names))
 
 
 _HANDLERS: dict[type, Callable[[_Machine, Any], Any]] = {

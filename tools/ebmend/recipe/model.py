@@ -85,6 +85,11 @@ class Part(NamedTuple):
     def files(self) -> tuple[FileEntry, ...]:
         return (*self.sources, *self.patches)
 
+    def listed(self, option: str) -> list[Any]:
+        """The items of an option as they are written. It has none unless it is a list or a tuple."""
+        value = self.options.get(option)
+        return list(value) if isinstance(value, list | tuple) else []
+
     def text(self, option: str) -> str:
         value = self.options.get(option)
         return self.templates.text(value) if isinstance(value, str) else ""

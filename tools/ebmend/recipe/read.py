@@ -8,10 +8,11 @@ from typing import Any
 from ebmend.eb.facts import Easyblock, Language
 from ebmend.errors import RecipeError
 from ebmend.recipe import dependencies
-from ebmend.recipe.document import Document, read_document
+from ebmend.recipe.document import Document, evaluate_document, read_document
 from ebmend.recipe.entries import EntryReader
+from ebmend.recipe.limits import ITEM, Budget, Refused
 from ebmend.recipe.model import Part, Recipe, Toolchain
-from ebmend.recipe.templates import Templates, TooLong
+from ebmend.recipe.templates import Templates
 
 ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
 _PATCH_LISTS = ("patches", "postinstallpatches")
@@ -29,21 +30,22 @@ def reread(recipe: Recipe, text: str, language: Language) -> Recipe:
 
 def on_other_architectures(recipe: Recipe, language: Language) -> list[Recipe]:
     """The recipe on each other architecture that it supports, if it depends on that at all."""
-    variants = []
-    if "ARCH" in recipe.document.evaluation.constants:
+    variants, document = [], recipe.document
+    if "ARCH" in document.evaluation.constants:
         for arch in sorted(set(ARCHITECTURES) - {language.constants["ARCH"]}):
             with contextlib.suppress(RecipeError):
                 elsewhere = language._replace(constants=language.constants | {"ARCH": arch})
-                variants.append(reread(recipe, recipe.document.text.text, elsewhere))
+                variants.append(
+                    recipe_of(evaluate_document(recipe.path, document.text, document.module, elsewhere), elsewhere)
+                )
     return variants
 
 
 def recipe_of(document: Document, language: Language) -> Recipe:
     try:
         return _Reader(document, language).recipe()
-    except TooLong as error:
-        reason = "its templates expand without bound"
-        raise RecipeError(document.path, 1, reason, "look for templates that hold each other") from error
+    except Refused as error:
+        raise RecipeError(document.path, 1, str(error), "split it into several recipes") from error
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -55,6 +57,7 @@ class _Reader:
         self.document = document
         self.language = language
         self.parameters = document.parameters
+        self.budget = Budget()
 
     def require_identity(self) -> None:
         for name in ("name", "version"):
@@ -71,10 +74,11 @@ class _Reader:
 
     def recipe(self) -> Recipe:
         self.require_identity()
-        listed = list(dependencies.read_dependencies(self.document, self.language.constants["ARCH"]))
+        listed = list(dependencies.read_dependencies(self.document, self.language.constants["ARCH"], self.budget))
         versions = [(found.name, found.version) for found in listed if found.iteration == 0]
-        templates = Templates.of(self.parameters, versions, self.language).settled()
+        templates = Templates.of(self.document.path, self.parameters, versions, self.language).settled()
         main = self.main(templates)
+        urls = templates.resolve(self.source_urls(main.easyblock), self.budget)
         return Recipe(
             document=self.document,
             name=templates.text("%(name)s"),
@@ -82,8 +86,8 @@ class _Reader:
             version_prefix=main.text("versionprefix"),
             version_suffix=main.text("versionsuffix"),
             toolchain=Toolchain(templates.text("%(toolchain_name)s"), templates.text("%(toolchain_version)s")),
-            dependencies=tuple(dependencies.resolved(found, templates) for found in listed),
-            parts=(main, *self.components(main), *self.extensions(main)),
+            dependencies=tuple(dependencies.resolved(found, templates, self.budget) for found in listed),
+            parts=(main, *self.components(main, urls), *self.extensions(main, urls)),
         )
 
     def source_urls(self, easyblock: Easyblock) -> list[Any]:
@@ -91,7 +95,7 @@ class _Reader:
 
     def main(self, templates: Templates) -> Part:
         easyblock = self.language.easyblock(self.parameters.get("easyblock"), templates.text("%(name)s"))
-        reader = EntryReader(self.document, self.parameters, templates, self.source_urls(easyblock), None)
+        reader = EntryReader(self.document, self.parameters, templates, self.source_urls(easyblock), None, self.budget)
         sources = reader.sources()
         sources += reader.crates(len(sources), self.language.crates_url)
         # The Python easyblock puts its ctypes patch last, with a checksum in the same list.
@@ -99,15 +103,17 @@ class _Reader:
         version = templates.text("%(version)s")
         return Part("main", None, version, 1, easyblock, (*sources,), (*patches,), self.parameters, None, templates)
 
-    def listed(self, parameter: str, defaults: str) -> Iterator[tuple[Any, int, str, str, dict[str, Any]]]:
-        """Each extension or component that has a version: its tuple, line, name, version and options."""
+    def listed(self, main: Part, parameter: str, defaults: str) -> Iterator[tuple[Any, int, Templates, dict[str, Any]]]:
+        """Each extension or component that has a version: its tuple, line, templates and options."""
         items, shared = self.parameters.get(parameter) or [], self.parameters.get(defaults) or {}
         for name, value, kind in ((parameter, items, list | tuple), (defaults, shared, dict)):
             if not isinstance(value, kind):
                 raise self.lacking(name, "write a dict" if kind is dict else "write a list")
         aliases = self.language.parameter_aliases
+        self.budget.entries(len(items))
+        first_line = self.document.line_of_parameter(parameter)
         for index, item in enumerate(items):
-            line = self.document.line_of(items, index, self.document.line_of_parameter(parameter))
+            line = self.document.line_of(items, index, first_line)
             match item:
                 case str() | (str(),):
                     continue
@@ -120,18 +126,24 @@ class _Reader:
                     raise RecipeError(
                         self.document.path, line, reason, "write (name, version) or (name, version, {...})"
                     )
-            yield item, line, name, version, {aliases.get(key, key): value for key, value in options.items()}
+            self.budget.spend(len(options) * ITEM)
+            name, version = main.templates.resolve((name, version), self.budget)
+            yield (
+                item,
+                line,
+                main.templates.named(name, version),
+                {aliases.get(key, key): value for key, value in options.items()},
+            )
 
-    def components(self, main: Part) -> Iterator[Part]:
-        for item, line, name, version, options in self.listed("components", "default_component_specs"):
-            templates = main.templates.named(name, version)
-            name, version = templates.text("%(name)s"), templates.text("%(version)s")
+    def components(self, main: Part, main_urls: list[Any]) -> Iterator[Part]:
+        for item, line, templates, options in self.listed(main, "components", "default_component_specs"):
+            name, version = templates.values["name"], templates.values["version"]
             easyblock = self.language.easyblock(options.get("easyblock"), name)
             if not easyblock.bases and not options.get("easyblock"):
                 easyblock = self.language.easyblock(self.parameters.get("default_easyblock"), name)
             options = {"start_dir": self.parameters.get("start_dir")} | options
-            urls = _as_list(options.get("source_urls")) + main.templates.resolve(self.source_urls(main.easyblock))
-            reader = EntryReader(self.document, options, templates, urls, line)
+            urls = _as_list(options.get("source_urls")) + main_urls
+            reader = EntryReader(self.document, options, templates, urls, line, self.budget)
             sources = reader.sources()
             patches = reader.patches(len(sources), _PATCH_LISTS)
             yield Part("component", name, version, line, easyblock, (*sources,), (*patches,), options, item, templates)
@@ -149,16 +161,14 @@ class _Reader:
             }
         return {"nosource": True} if "EB_OCaml" in bases else {}
 
-    def extensions(self, main: Part) -> Iterator[Part]:
+    def extensions(self, main: Part, main_urls: list[Any]) -> Iterator[Part]:
         defaults = self.extension_defaults(main)
-        main_urls = main.templates.resolve(self.source_urls(main.easyblock))
-        for item, line, name, version, options in self.listed("exts_list", "exts_default_options"):
-            templates = main.templates.named(name, version)
-            name, version = templates.text("%(name)s"), templates.text("%(version)s")
+        for item, line, templates, options in self.listed(main, "exts_list", "exts_default_options"):
+            name, version = templates.values["name"], templates.values["version"]
             easyblock = self.language.easyblock(options.get("easyblock"), name)
             options = defaults | options
             urls = _as_list(options.get("source_urls")) + main_urls
-            reader = EntryReader(self.document, options, templates, urls, line)
+            reader = EntryReader(self.document, options, templates, urls, line, self.budget)
             # An extension's patches start at the second checksum even where it has no source.
             sources, patches = reader.extension_source(line), reader.patches(1, _PATCH_LISTS)
             yield Part("extension", name, version, line, easyblock, (*sources,), (*patches,), options, item, templates)

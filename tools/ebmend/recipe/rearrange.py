@@ -27,7 +27,7 @@ class Rearranger(Editor):
     def _written(self, brackets: Brackets, at: int) -> _Written:
         spans, (start, end) = self.spans, brackets.items[at]
         above = beside = None
-        if not spans.before(start).strip():
+        if spans.starts_line(start):
             top = spans.line_start(start)
             while top > brackets.open and spans.before(spans.previous_line_end(top)).lstrip().startswith("#"):
                 top = spans.line_start(spans.previous_line_end(top))
@@ -76,7 +76,7 @@ class Rearranger(Editor):
 
     def replace_patch(self, entry: PatchEntry, new: PatchEntry, sha256: str) -> str:
         """`new` is the entry with another name, level or target. It has a checksum if the old one had."""
-        index = [other for other in self.part.patches if other.parameter == entry.parameter].index(entry)
+        index = self.index_of(entry)
         text = self._entry_source(new, self.quoted(new.name))
         by_hand = f"write {text} in place of {entry.name} in `{entry.parameter}`"
         for_list: list[list[Edit]] = [[]]
@@ -99,13 +99,7 @@ class Rearranger(Editor):
             for_sums = [self._resummed(at, item, entry, new) for at in self._candidates("checksums", entry.slot)]
             if not checksums.values(entry.checksum, entry.filename) and isinstance(entry.checksum, dict):
                 for_sums = []  # it belongs to another file
-        at = self.part.patches.index(entry)
-
-        def intend(rows: list[Row]) -> list[Row]:
-            numbers = [n for n, row in enumerate(rows) if row == row_of(entry)]
-            chosen = at if at in numbers else numbers[0] if numbers else None
-            return [row_of(replace(new, checksum=value)) if n == chosen else row for n, row in enumerate(rows)]
-
+        intend = self.replacing(entry, row_of(replace(new, checksum=value)))
         return self.verified((a + b for a in for_list for b in for_sums), intend, by_hand)
 
     def _entry_source(self, entry: PatchEntry, name: str) -> str:

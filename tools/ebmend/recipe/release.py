@@ -63,7 +63,7 @@ class ReleaseEditor(Rearranger):
 
     def spell_out(self, entry: PatchEntry) -> str:
         """Write a patch's name without templates, so that it stays when the version changes."""
-        index = [other for other in self.part.patches if other.parameter == entry.parameter].index(entry)
+        index = self.index_of(entry)
         for_list = [
             [Edit(*self._name_span(written.item), self.quoted(entry.name))]
             for written in self._candidates(entry.parameter, index)

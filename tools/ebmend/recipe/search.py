@@ -11,9 +11,12 @@ from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.facts import Site
 from ebmend.errors import EbmendError
+from ebmend.recipe.limits import MOST_JSON_BYTES, Budget, Refused
 from ebmend.recipe.model import FileEntry, Part, Recipe
+from ebmend.recipe.text import RecipeText
 from ebmend.wording import did_you_mean
 
+MOST_FOLDER_DEPTH = 200
 _NOT_SEARCHED = ("__archive__", "__pycache__")
 
 
@@ -108,7 +111,7 @@ class Finder:
     def find(self, part: Part, entry: FileEntry) -> Path | None:
         return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
 
-    def is_download(self, path: Path) -> bool:
+    def is_download(self, path: Path | str) -> bool:
         """Whether a file that was found lies among the downloaded sources, and not in a repository."""
         roots = [root for root in (*self._own_roots, *self.source_paths) if str(path).startswith(root + "/")]
         return bool(roots) and max(roots, key=len) not in self._own_roots
@@ -130,10 +133,16 @@ class Finder:
     def json_checksums(self) -> dict[str, Any]:
         if self.checksums_json is None:
             return {}
+        text = RecipeText.decode(fs.read_bounded(self.checksums_json, MOST_JSON_BYTES, "list of checksums"))
+        if text.refusal:
+            raise EbmendError(f"{self.checksums_json}: {text.refusal}", "save it as UTF-8 without a byte order mark")
         try:
-            found = json.loads(fs.read_bounded(self.checksums_json, 64 * fs.MIB, "list of checksums"))
-        except (ValueError, RecursionError) as error:
+            found = json.loads(text.text)
+            Budget().weigh(found)
+        except ValueError as error:
             raise EbmendError(f"{self.checksums_json} is not valid JSON: {error}", "correct or remove it") from error
+        except (RecursionError, Refused) as error:
+            raise EbmendError(f"{self.checksums_json} holds more than checksums", "correct or remove it") from error
         if not isinstance(found, dict):
             raise EbmendError(f"{self.checksums_json} is not a JSON object", 'write {"file name": "checksum", ...}')
         return found
@@ -148,13 +157,17 @@ class Finder:
 def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
     """Files with these endings, in order of name. Hidden folders and archived recipes are passed over."""
     for parent, folders, names in os.walk(folder):
+        if parent.count("/") > MOST_FOLDER_DEPTH:
+            reason = f"{folder} has folders nested past the limit of {MOST_FOLDER_DEPTH}"
+            raise EbmendError(reason, "name the folders that hold the recipes")
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED)
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(endings) and name[0] != ".")
+        here = Path(parent)
+        yield from (here / name for name in sorted(names) if name.endswith(endings) and name[0] != ".")
 
 
 def find_recipes(arguments: Sequence[str], site: Site) -> list[Path]:
     """The recipes that command-line arguments name: files, folders, or file names on the robot path."""
-    found: dict[str, Path] = {}
+    found: list[Path] = []
     for argument in arguments:
         path = Path(argument)
         if path.is_dir():
@@ -163,8 +176,15 @@ def find_recipes(arguments: Sequence[str], site: Site) -> list[Path]:
                 raise EbmendError(f"{path} holds no recipe", "name a .eb file, or a folder with some")
         else:
             paths = [path if path.exists() else _find_by_name(argument, site)]
-        for path in paths:
-            found.setdefault(os.path.abspath(path), path)
+        found += paths
+    return distinct(found)
+
+
+def distinct(paths: Iterable[Path]) -> list[Path]:
+    """Each file once, as it was first named."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        found.setdefault(os.path.abspath(path), path)
     return list(found.values())
 
 

@@ -1,6 +1,7 @@
 """Edits that replace spans of a recipe's bytes and leave the rest as it was."""
 
 import ast
+import bisect
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from ebmend.recipe.evaluate import Display
 WIDTH = 120
 _NEWLINE = re.compile(rb"\r\n|\r|\n")
 _BETWEEN_ITEMS = re.compile(rb"#[^\r\n]*|[(),]")
-_REST_OF_LINE = re.compile(rb"[ \t]*,?[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
+_REST_OF_LINE = re.compile(rb"[ \t]*+,?[ \t]*+(#[^\r\n]*)?(?=[\r\n]|\Z)")
+_BLANK = re.compile(rb"\s*+")
 _CLOSING = re.compile(r"([ \t,)\]}]*[)\]}],?)([ \t]*#.*)?")
 
 
@@ -36,7 +38,7 @@ class Spans:
         return self.data[start:end].decode()
 
     def line_start(self, offset: int) -> int:
-        return max(self.data.rfind(b"\n", 0, offset), self.data.rfind(b"\r", 0, offset)) + 1
+        return self._starts[bisect.bisect_right(self._starts, offset) - 1]
 
     def line_end(self, offset: int) -> int:
         """Where the line's newline starts."""
@@ -58,6 +60,9 @@ class Spans:
         before = self.before(offset)
         return before[: len(before) - len(before.lstrip())]
 
+    def starts_line(self, offset: int) -> bool:
+        return bool(_BLANK.fullmatch(self.data, self.line_start(offset), offset))
+
     def ends_line(self, offset: int) -> bool:
         """Whether nothing but a comma and a comment follows."""
         return bool(_REST_OF_LINE.match(self.data, offset))
@@ -66,10 +71,11 @@ class Spans:
         return Edit(*self.of(node), text)
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        data = self.data
-        for start, end, text in sorted(edits, key=lambda edit: edit[:2])[::-1]:
-            data = data[:start] + text.replace("\n", self.newline).encode() + data[end:]
-        return data.decode()
+        pieces, done = [], 0
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += [self.text(done, start), text.replace("\n", self.newline)]
+            done = max(done, end)
+        return "".join([*pieces, self.text(done, len(self.data))])
 
     def add_statement(self, after: ast.stmt, text: str) -> Edit:
         end = self.line_end(self.of(after)[1])
@@ -122,7 +128,7 @@ class Brackets:
         return "\n".join([first, *(" " + line.lstrip() for line in rest)])
 
     def _starts_line(self, index: int) -> bool:
-        return not self.spans.before(self.items[index][0]).strip()
+        return self.spans.starts_line(self.items[index][0])
 
     def _indents(self) -> list[str]:
         """For an item on a new line: as the others, or else lined up with the first, or else what leaves most room."""
@@ -159,6 +165,7 @@ class Brackets:
         first, rest = item.forms[0], spans.after(anchor)
         fits = not item.comment and "\n" not in first and len(spans.before(anchor) + first + rest) + 2 <= WIDTH
         if not index:
+            anchor = self.items[0][0]
             return [Edit(anchor, anchor, first + (", " if fits else ",\n" + self._indents()[0]))]
         if fits:
             return [Edit(anchor, anchor, ", " + first)]

@@ -3,26 +3,27 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ebmend.eb.facts import Language
+from ebmend.errors import RecipeError
+from ebmend.recipe.limits import ITEM, LONGEST_TEXT, Budget
 
-LONGEST = 100_000
 # A bundle fills the same few texts for each of its extensions.
-_split = functools.lru_cache(64)(re.compile(r"(%+)\((\w+)\)s").split)
+_split = functools.lru_cache(64)(re.compile(r"(%(?<!%%)%*+)\((\w++)\)s").split)
 
 
-class TooLong(Exception):
-    """Templates that hold each other have grown past `LONGEST`."""
-
-
-class Templates:
-    def __init__(self, values: Mapping[str, str], aliases: Mapping[str, str]) -> None:
-        self._values = values
-        self._aliases = aliases
+class Templates(NamedTuple):
+    values: Mapping[str, str]
+    aliases: Mapping[str, str]
+    path: Path
+    """The recipe's, for messages."""
 
     @classmethod
-    def of(cls, parameters: Mapping[str, Any], versions: Iterable[tuple[str, str]], language: Language) -> "Templates":
+    def of(
+        cls, path: Path, parameters: Mapping[str, Any], versions: Iterable[tuple[str, str]], language: Language
+    ) -> "Templates":
         """The templates of a recipe, given the name and version of each of its dependencies."""
         toolchain = parameters["toolchain"]
         values = {
@@ -44,54 +45,64 @@ class Templates:
                 values[f"{prefix}shortver"] = ".".join(parts[:2])
                 if len(parts) > 1:
                     values[f"{prefix}minver"] = parts[1]
-        return cls(values, language.template_aliases).named(parameters["name"], parameters["version"])
+        return cls(values, language.template_aliases, path).named(parameters["name"], parameters["version"])
 
     def named(self, name: str, version: str) -> "Templates":
         """These templates for other software, such as an extension."""
         name, version = self.text(name), self.text(version)
-        values = {**self._values, "name": name, "namelower": name.lower(), "version": version}
+        values = {**self.values, "name": name, "namelower": name.lower(), "version": version}
         values |= {"nameletter": name[:1], "nameletterlower": name[:1].lower()}
         parts = version.split(".")
         for label, start, end in _VERSION_PARTS:
             if end <= len(parts):
                 values[label] = ".".join(parts[start:end])
-        return Templates(values, self._aliases)
+        return Templates(values, self.aliases, self.path)
 
     def settled(self) -> "Templates":
         """Resolve the templates that hold templates now, so that an extension's name no longer changes them."""
-        return Templates({name: self.text(value) for name, value in self._values.items()}, self._aliases)
+        return self._replace(values={name: self.text(value) for name, value in self.values.items()})
 
-    def text(self, text: str, _within: tuple[str, ...] = ()) -> str:
+    def text(self, text: str) -> str:
         """Fill in the templates that are known, and leave the others as they are."""
-        if "%(" not in text:
-            return text
-        size, (filled, *pieces) = len(text), _split(text)
-        for at in range(0, len(pieces), 3):
+        return self._filled(text, (), 0)[0] if "%(" in text else text
+
+    def _filled(self, text: str, within: tuple[str, ...], size: int) -> tuple[str, int]:
+        """`size` counts all text that is gone through, so templates that come to nothing count too."""
+        pieces = _split(text)
+        filled = pieces[0]
+        size += len(text)
+        for at in range(1, len(pieces), 3):
             signs, written, after = pieces[at : at + 3]
-            name = self._aliases.get(written, written)
+            name = self.aliases.get(written, written)
             half = signs[: len(signs) // 2]
             if len(signs) % 2 == 0:
                 filled += f"{half}({written})s{after}"
-            elif name not in self._values or name in _within:
+            elif (value := self.values.get(name)) is None or name in within:
                 filled += f"{signs}({written})s{after}"
             else:
-                value = self._values[name]
-                if "%(" in value:
-                    value = self.text(value, (*_within, name))
-                size += len(value)
-                if size > LONGEST:
-                    raise TooLong
+                value, size = (
+                    self._filled(value, (*within, name), size) if "%(" in value else (value, size + len(value))
+                )
+                if size > LONGEST_TEXT:
+                    reason = f"its templates expand past the limit of {LONGEST_TEXT:,} characters"
+                    raise RecipeError(self.path, 1, reason, "look for templates that hold each other")
                 filled += f"{half}{value}{after}"
-        return filled
+        return filled, size
 
-    def resolve(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.text(value) if "%(" in value else value
-        if isinstance(value, dict):
-            return {self.resolve(key): self.resolve(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self.resolve, value))
-        return value
+    def resolve(self, value: Any, budget: Budget) -> Any:
+        """A copy with each text filled in. Values can be shared, so the work is paid for."""
+        kind = type(value)
+        if kind is str:
+            if "%(" not in value:
+                budget.spend(len(value) + ITEM)
+                return value
+            filled, size = self._filled(value, (), ITEM)
+            budget.spend(size)
+            return filled
+        budget.spend(ITEM)
+        if kind is dict:
+            return {self.resolve(key, budget): self.resolve(item, budget) for key, item in value.items()}
+        return kind([self.resolve(item, budget) for item in value]) if kind is list or kind is tuple else value
 
 
 _VERSION_PARTS = (

@@ -2,13 +2,18 @@
 
 import ast
 import codecs
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.errors import RecipeError
+from ebmend.recipe.limits import LONGEST_F_STRING, MOST_TOKENS
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+
+COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?:(?!\2)[^\\]|\\.?)*+)(?:\2|\Z)"""
+"""A pattern, for use with re.S. Its groups are a string's prefix, its quotes and what is between them."""
 
 
 class RecipeText(NamedTuple):
@@ -25,6 +30,20 @@ class RecipeText(NamedTuple):
         except UnicodeDecodeError:
             return cls(data[len(mark) :].decode("latin-1"), "latin-1", mark)
 
+    @property
+    def refusal(self) -> str | None:
+        """Why eb cannot read the file, if it cannot. It knows only UTF-8, whatever a `coding` comment says."""
+        if self.encoding == "latin-1":
+            return "it is not UTF-8 (ebmend reads it as Latin-1), so eb crashes on it"
+        if self.encoding != "utf-8":
+            return "it is saved as UTF-16, so eb crashes on it"
+        return "it starts with a byte order mark, which eb refuses" if self.mark else None
+
+    def line_of_first_fault(self) -> int:
+        """Where a file that was read as Latin-1 stops being UTF-8."""
+        data = self.text.encode("latin-1")
+        return data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+
     def encode(self, text: str, path: Path) -> bytes:
         """Other text, saved the way this was."""
         try:
@@ -35,6 +54,8 @@ class RecipeText(NamedTuple):
             ) from error
 
     def parse(self, path: Path) -> ast.Module:
+        if len(self.text) > min(LONGEST_F_STRING, MOST_TOKENS):
+            _require_modest(self.text, path)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # recipes are full of '\s' in sed commands
@@ -48,3 +69,18 @@ class RecipeText(NamedTuple):
             raise RecipeError(path, 1, "not a text file", "save it as UTF-8") from error
         except (RecursionError, MemoryError) as error:
             raise RecipeError(path, 1, "an expression is nested too deeply", "split it up") from error
+
+
+def _require_modest(text: str, path: Path) -> None:
+    """Python's parser cannot be stopped once it runs, so what would cost it much is refused before."""
+    count = 0
+    for token in re.finditer(COMMENT_OR_STRING + r"|\w+|\S|[\r\n]", text, re.S):
+        is_formatted = "f" in (token[1] or "").lower()
+        count += len(token[0]) if is_formatted else 1
+        if is_formatted and len(token[0]) > LONGEST_F_STRING:
+            reason = f"an f-string is longer than the limit of {LONGEST_F_STRING:,} characters"
+        elif count > MOST_TOKENS:
+            reason = f"the recipe has more than the limit of {MOST_TOKENS:,} names, values and signs"
+        else:
+            continue
+        raise RecipeError(path, text.count("\n", 0, token.start()) + 1, reason, "split it up")

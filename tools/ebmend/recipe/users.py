@@ -9,6 +9,7 @@ from ebmend import fs, parallel
 from ebmend.config import Settings, cpu_count
 from ebmend.eb.facts import Facts
 from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe
@@ -64,7 +65,9 @@ def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Itera
                 yield path
 
 
-def find_users(patches: Iterable[Path], facts: Facts, settings: Settings) -> dict[Path, list[Use]]:
+def find_users(
+    patches: Iterable[Path], facts: Facts, settings: Settings, progress: Progress = SILENT
+) -> dict[Path, list[Use]]:
     """Recipes that cannot be read are passed over."""
     real = {patch: os.path.realpath(patch) for patch in patches}
 
@@ -75,7 +78,10 @@ def find_users(patches: Iterable[Path], facts: Facts, settings: Settings) -> dic
             return []
 
     by_name: dict[str, list[Use]] = {}
-    for uses in parallel.map_in_order(read, list(dict.fromkeys(possible_users(real))), cpu_count(), chunk=100):
+    recipes = list(dict.fromkeys(possible_users(real)))
+    for done, uses in enumerate(parallel.map_in_order(read, recipes, cpu_count(), chunk=100)):
+        if len(recipes) > 200 and done % 100 == 0:
+            progress.status("reading recipes", done, len(recipes))
         for use in uses:
             by_name.setdefault(os.path.basename(use.path or use.name), []).append(use)
     return {

@@ -112,6 +112,11 @@ def _language(watched: List[str]) -> Dict[str, Any]:
     from easybuild.tools import filetools
 
     constants = build_easyconfig_constants_dict()
+    # eb looks these spellings up only when a recipe uses one.
+    spellings = dict(getattr(templates, "ALTERNATIVE_EASYCONFIG_TEMPLATE_CONSTANTS", {}))
+    for old, (new, _) in getattr(templates, "DEPRECATED_EASYCONFIG_TEMPLATE_CONSTANTS", {}).items():
+        spellings[old] = new
+    constants.update({other: constants[name] for other, name in spellings.items() if name in constants})
     easyblocks = {name: _easyblock(cls) for name, cls in _easyblock_classes(watched).items()}
     return {
         "constants": _plain(constants),

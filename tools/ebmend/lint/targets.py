@@ -1,0 +1,70 @@
+"""Which recipes and patches to lint."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.recipe.model import PATCH_ENDINGS
+from ebmend.recipe.search import Layout, distinct, files_under, find_recipes
+from ebmend.recipe.users import as_typed, find_users
+
+
+class Targets(NamedTuple):
+    recipes: list[Path]
+    patches: list[Path]
+
+
+def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings) -> Targets:
+    """The files that arguments name. A patch that is named brings the recipes that use it."""
+    recipes: list[Path] = []
+    patches: list[Path] = []
+    named: list[Path] = []
+    for argument in arguments:
+        path = Path(argument)
+        if path.is_dir():
+            found = list(files_under(path, (".eb", *PATCH_ENDINGS)))
+            if not found:
+                raise EbmendError(f"{path} holds no recipe and no patch", "name a .eb file, or a folder with some")
+            for file in found:
+                (recipes if file.name.endswith(".eb") else patches).append(file)
+        elif argument.endswith((*PATCH_ENDINGS, ".diff")):
+            if not path.is_file():
+                raise EbmendError(f"there is no patch {path}", "check the name")
+            patches.append(path)
+            named.append(path)
+        else:
+            recipes += find_recipes([argument], facts.site)
+    recipes += (Path(use.recipe) for uses in find_users(named, facts, settings).values() for use in uses)
+    return Targets(distinct(recipes), distinct(patches))
+
+
+def changed_targets(changed: Sequence[Path], facts: Facts, settings: Settings) -> Targets:
+    """The recipes and patches among files that have changed or gone, and every recipe that uses one of the others."""
+    changed = [path for path in changed if "__archive__" not in path.parts]
+    others = [
+        path
+        for path in changed
+        if (path.suffix != ".eb" and Layout.around_patch(path).recipes != path.parent)
+        or path.name.endswith(PATCH_ENDINGS)
+    ]
+    users = [Path(use.recipe) for uses in find_users(others, facts, settings).values() for use in uses]
+    recipes = [path for path in changed if path.suffix == ".eb" and path.is_file()]
+    patches = [path for path in changed if path.name.endswith(PATCH_ENDINGS) and path.is_file()]
+    return Targets(distinct([*map(as_typed, recipes), *users]), [as_typed(path) for path in patches])
+
+
+def changed_since(ref: str, within: Sequence[str], facts: Facts, settings: Settings) -> Targets:
+    """`within` are paths that limit the changes that count, and say which repository is meant."""
+    from ebmend import vcs
+
+    limits = [Path(os.path.realpath(path)) for path in within]
+    start = next((path if path.is_dir() else path.parent for path in limits), Path.cwd())
+    files = [path for path in vcs.changed_files(start, ref) if not limits or any(map(path.is_relative_to, limits))]
+    for typed, limit in zip(within, limits, strict=True):
+        if not limit.exists() and not any(path.is_relative_to(limit) for path in files):
+            raise EbmendError(f"there is no file or folder {typed}", "with --changed, give paths in the repository")
+    return changed_targets(files, facts, settings)
