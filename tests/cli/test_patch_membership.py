@@ -100,3 +100,40 @@ def test_a_patch_and_a_recipe_in_each_others_place_are_called_that(tmp_path, ebm
     added, removed = ebmend("patch", "add", path, patch), ebmend("patch", "remove", path, patch)
     assert (added.code, "name the patch first" in added.err) == (2, True)
     assert (removed.code, "fix.patch:1: not a recipe" in removed.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "neighbour", "hint"),
+    [
+        ("patches = ['first.patch']", "frist.patch", "did you mean first.patch?"),
+        ("patches = ['first.patch', 'b.patch']", "zzz", "name one of first.patch, b.patch, or leave"),
+        ("", "first.patch", "there is no patch yet"),
+        ("exts_list = [('e', '1', {'patches': ['e.patch']})]", "e.patch", "--part e"),
+    ],
+)
+def test_an_unknown_neighbour_gets_a_hint(tmp_path, ebmend, patch, body, neighbour, hint):
+    run = ebmend("patch", "add", patch, write_recipe(tmp_path, "sources = ['s']\n" + body), "--after", neighbour)
+    assert run.code == 2 and hint in run.err
+
+
+def test_a_neighbour_may_be_named_by_its_path(tmp_path, ebmend, patch):
+    path = write_recipe(tmp_path, "sources = ['s']\npatches = ['a.patch', 'b.patch']")
+    ebmend("patch", "add", patch, path, "--after", "patches/d/demo/a.patch")
+    assert "['a.patch', 'fix.patch', 'b.patch']" in path.read_text()
+
+
+def test_each_command_says_that_eb_cannot_read_the_recipe(tmp_path, ebmend, patch):
+    path = write_recipe(tmp_path, BODY)
+    path.write_bytes(before := path.read_text().encode("utf-8-sig"))
+    for arguments in (("show",), ("patch", "add", patch), ("patch", "remove", patch)):
+        run = ebmend(*arguments, path)
+        assert run.code == 0 and "byte order mark, which eb refuses" in run.out + run.err
+    assert path.read_bytes() == before
+
+
+def test_a_full_disk_leaves_every_file_as_it_was(tmp_path, ebmend, patch):
+    paths = [write_recipe(tmp_path / "repo", BODY + "#" * size, version=str(size)) for size in (1, 9000)]
+    ebmend("show", *paths)  # so that eb has been asked already
+    before = read_folder(tmp_path)
+    run = ebmend("patch", "add", patch, *paths, largest_file=4096)
+    assert (run.code, "nothing was changed" in run.err, read_folder(tmp_path)) == (2, True, before)

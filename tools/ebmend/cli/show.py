@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -10,13 +9,11 @@ from ebmend import parallel
 from ebmend.cli import options, terminal
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, load_facts
+from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
-from ebmend.recipe.checksums import sha256_of
-from ebmend.recipe.model import Part, PatchEntry
-from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder, find_recipes
-from ebmend.series.attempt import load_patch
+from ebmend.recipe.search import find_recipes
+from ebmend.series.summary import RecipeSummary, summarize
+from ebmend.wording import some_of
 
 
 @click.command("show")
@@ -33,82 +30,53 @@ def command(recipes: Sequence[str], jobs: int, settings: Settings, output_format
     """
     facts = load_facts(settings)
 
-    def work(path: Path) -> dict[str, Any] | EbmendError:
+    def work(path: Path) -> RecipeSummary | EbmendError:
         try:
-            return _describe(path, facts, settings)
+            return summarize(path, facts, settings)
         except EbmendError as error:
             return error
 
-    shown, failed = [], False
-    for result in parallel.map_in_order(work, find_recipes(recipes, facts.site), jobs, chunk=50):
+    paths = find_recipes(recipes, facts.site)
+    results = []
+    with terminal.progress() as progress:
+        for result in parallel.map_in_order(work, paths, jobs, chunk=50):
+            results.append(result)
+            if len(paths) > 200 and len(results) % 50 == 0:
+                progress.status("reading recipes", len(results), len(paths))
+    shown = [result for result in results if isinstance(result, RecipeSummary)]
+    if output_format == "json":
+        terminal.print_json({"recipes": [recipe.to_json() for recipe in shown]})
+    else:
+        for recipe in shown:
+            _print(recipe, first=recipe is shown[0])
+    for result in results:
         if isinstance(result, EbmendError):
             terminal.print_error(result.message, result.hint)
-            failed = True
-            continue
-        shown.append(result)
-        if output_format == "text":
-            _print(result, first=len(shown) == 1)
-    if output_format == "json":
-        terminal.print_json({"recipes": shown})
-    return EbmendError.exit_code if failed else 0
+        else:
+            for note in result.notes:
+                progress.warning(note)
+    return EbmendError.exit_code if len(shown) < len(results) else 0
 
 
-def _describe(path: Path, facts: Facts, settings: Settings) -> dict[str, Any]:
-    recipe = read_recipe(path, facts.language)
-    finder = Finder(recipe, facts.site, settings)
-    return {
-        "path": str(path),
-        "name": recipe.name,
-        "version": recipe.version,
-        "versionsuffix": recipe.version_suffix,
-        "toolchain": {"name": recipe.toolchain.name, "version": recipe.toolchain.version},
-        "cuda": recipe.cuda,
-        "sources": [
-            {"name": source.name, "part": part.name, "sha256": sha256_of(finder.checksum(source), source.filename)}
-            for part in recipe.parts
-            for source in part.sources
-        ],
-        "patches": [_describe_patch(finder, part, entry) for part, entry in recipe.patches()],
-    }
-
-
-def _describe_patch(finder: Finder, part: Part, entry: PatchEntry) -> dict[str, Any]:
-    path = finder.find(part, entry)
-    file = load_patch(path) if path and entry.copy is None else None
-    return {
-        "name": entry.name,
-        "part": part.name,
-        "path": path and str(path),
-        "sha256": sha256_of(finder.checksum(entry), entry.filename),
-        "description": file.patch.summary if file and file.patch.sections else None,
-        "level": entry.level,
-        "sourcepath": entry.sourcepath or None,
-        "copy": entry.copy,
-        "post_install": entry.is_post_install,
-    }
-
-
-def _print(recipe: dict[str, Any], *, first: bool) -> None:
+def _print(recipe: RecipeSummary, *, first: bool) -> None:
     if not first:
         say()
-    toolchain = recipe["toolchain"]
-    sources = [source["name"] for source in recipe["sources"]]
-    say((f"{recipe['name']} {recipe['version']}{recipe['versionsuffix']}", "bold"))
+    say((f"{recipe.name} {recipe.version}{recipe.versionsuffix}", "bold"))
     rows = {
-        "file": recipe["path"],
-        "toolchain": "system" if toolchain["name"] == "system" else f"{toolchain['name']} {toolchain['version']}",
-        "CUDA": recipe["cuda"] or "none",
-        "sources": ", ".join(sources[:3]) + f" and {len(sources) - 3} more" * (len(sources) > 3) or "none",
-        "patches": str(len(recipe["patches"]) or "none"),
+        "file": recipe.path,
+        "toolchain": "system" if recipe.toolchain.name == "system" else " ".join(recipe.toolchain),
+        "CUDA": recipe.cuda or "none",
+        "sources": some_of([source.name for source in recipe.sources], 3) or "none",
+        "patches": str(len(recipe.patches) or "none"),
     }
     for label, value in rows.items():
         say((f"  {label:<10} ", "dim"), value)
-    for number, patch in enumerate(recipe["patches"], 1):
-        remarks = [patch["part"], "after installing" * patch["post_install"]]
-        say(f"  {number:>3}  {patch['name']}", *(f" ({remark})" for remark in remarks if remark))
-        if not patch["path"]:
+    for number, patch in enumerate(recipe.patches, 1):
+        remarks = [patch.part, "after installing" * patch.post_install]
+        say(f"  {number:>3}  {patch.name}", *(f" ({remark})" for remark in remarks if remark))
+        if not patch.path:
             say(("       not found", "warn"))
-        elif patch["copy"] is not None:
-            say((f"       copied to {patch['copy'] or '.'}", "dim"))
+        elif patch.copy is not None:
+            say((f"       copied to {patch.copy or '.'}", "dim"))
         else:
-            say((f"       {(patch['description'] or '(no description)')[:200]}", "dim"))
+            say((f"       {(patch.description or '(no description)')[:200]}", "dim"))

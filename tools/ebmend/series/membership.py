@@ -17,7 +17,9 @@ from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import Finder, Layout
 from ebmend.recipe.users import as_typed, find_users
 from ebmend.series.changes import Changes
-from ebmend.wording import did_you_mean
+from ebmend.wording import did_you_mean, some_of
+
+_UNSAFE = re.compile(r"[\s%'\"\\;&|<>()$`*?#]")
 
 
 class Placing(NamedTuple):
@@ -44,7 +46,7 @@ class Membership(NamedTuple):
 
     def add(self, path: Path, name: str, data: bytes, placing: Placing) -> list[str]:
         """Return what the user should know."""
-        if not name.endswith(PATCH_ENDINGS) or re.search(r"[\s%'\"\\;&|<>()$`*?#]|[\x00-\x1f]", name):
+        if not name.endswith(PATCH_ENDINGS) or _UNSAFE.search(name) or not name.isprintable():
             raise EbmendError(
                 f"eb cannot use a patch named {name}", "end it in .patch, and keep to letters, digits and ._-+"
             )
@@ -59,19 +61,20 @@ class Membership(NamedTuple):
         names = [entry.name for entry in part.patches if entry.parameter == "patches"]
         if name in names:
             return [f"{path.name} already lists {name}"]
-        before = placing.before
+        before = None
         if neighbour := placing.before or placing.after:
-            if neighbour not in names:
-                raise EbmendError(f"{path} does not list {neighbour}", did_you_mean(neighbour, names))
-            before = before or [*names, None][names.index(neighbour) + 1]
+            at = names.index(_neighbour(recipe, names, neighbour))
+            before = [*names, None][at if placing.before else at + 1]
         patch = NewPatch(name, sha256, placing.level, placing.sourcepath)
         self.save(recipe, Editor(recipe, part, self.facts.language).add_patch(patch, before))
+        notes = recipe.document.notes
         if next(e for e in find_part(self.read(path), placing.part).patches if e.name == name).checksum is not None:
-            return []
+            return notes
         if finder.checksums_json and any(file.name in finder.json_checksums for file in part.files):
             set_json_checksum(finder.checksums_json, name, sha256, self.changes)
-            return []
-        return [f"{path.name} lacks checksums for the files before {name}, so it got none; see eb --inject-checksums"]
+            return notes
+        lacking = f"{path.name} lacks checksums for the files before {name}, so it got none; see eb --inject-checksums"
+        return [*notes, lacking]
 
     def _store(self, finder: Finder, part: Part, name: str, data: bytes) -> None:
         places = [Path(place) for place in finder.candidates(name, extension=part.kind == "extension")]
@@ -94,7 +97,7 @@ class Membership(NamedTuple):
         """Return what the user should know."""
         files = [pair for path in recipes for pair in self._unlist(path, name, part)]
         edited = {os.path.realpath(path): path for path in recipes}
-        notes = []
+        notes = [note for path in recipes for note in self.read(path).document.notes]
         for file, uses in find_users([file for file, _ in files], self.facts, self.settings).items():
             others = {Path(use.recipe).name for use in uses if os.path.realpath(use.recipe) not in edited}
             others |= {p.name for p in edited.values() if any(e.filename == name for _, e in self.read(p).patches())}
@@ -142,7 +145,24 @@ def find_part(recipe: Recipe, name: str | None) -> Part:
     if found or name == recipe.name:
         return found[0] if found else recipe.main
     names = [part.name for part in recipe.parts if part.name]
-    raise EbmendError(f"{recipe.path} has no extension or component {name}", did_you_mean(name or "", names))
+    hint = did_you_mean(name or "", names) or (f"it has {some_of(names)}" if names else "leave out --part")
+    raise EbmendError(f"{recipe.path} has no extension or component {name}", hint)
+
+
+def _neighbour(recipe: Recipe, names: Sequence[str], typed: str) -> str:
+    """The patch of a series that --before or --after means. It may be given by its path."""
+    for name in (typed, os.path.basename(typed)):
+        if name in names:
+            return name
+    elsewhere = [part for part, entry in recipe.patches() if entry.name == name and entry.parameter == "patches"]
+    if elsewhere:
+        owner = elsewhere[0].name or recipe.name
+        hint = f"it is a patch of {owner}; add the new one there with --part {owner}"
+    elif names:
+        hint = did_you_mean(name, names) or f"name one of {some_of(names)}, or leave the option out to add it last"
+    else:
+        hint = "there is no patch yet, so leave out --before and --after"
+    raise EbmendError(f"{recipe.path} does not list {typed}" + " in this series" * bool(elsewhere), hint)
 
 
 def set_json_checksum(path: Path, name: str, sha256: str | None, changes: Changes) -> None:

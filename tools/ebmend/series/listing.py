@@ -1,0 +1,85 @@
+"""Patches, with the recipes that use each and the files that it touches."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.facts import Facts
+from ebmend.errors import EbmendError
+from ebmend.patch.model import Section
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import PATCH_ENDINGS
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import files_under, find_recipes
+from ebmend.recipe.users import Use, as_typed, find_users, uses_in
+from ebmend.series.attempt import load_patch
+
+
+class ListedPatch(NamedTuple):
+    name: str
+    path: str
+    sha256: str
+    description: str | None
+    recipes: list[Use]
+    files: list[str]
+    added: int
+    removed: int
+
+    def touches(self, ending: str) -> bool:
+        return any(f"/{file}".endswith("/" + ending.lstrip("/")) for file in self.files)
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"recipes": [{"path": use.recipe, "part": use.part} for use in self.recipes]}
+
+
+def list_patches(
+    arguments: Sequence[str], facts: Facts, settings: Settings, progress: Progress = SILENT
+) -> list[ListedPatch]:
+    """Each argument is a patch, a recipe or a folder."""
+    named: dict[str, list[Use]] = {}
+    for argument in arguments:
+        for path, uses in _patches(argument, facts, settings):
+            named.setdefault(os.path.realpath(path), []).extend(uses)
+    listed = []
+    for path, uses in find_users(map(Path, named), facts, settings, progress).items():
+        users = {(os.path.realpath(use.recipe), use.part): use for use in [*uses, *named[str(path)]]}
+        listed.append(_describe(as_typed(path), list(users.values())))
+    return listed
+
+
+def _patches(argument: str, facts: Facts, settings: Settings) -> list[tuple[Path, list[Use]]]:
+    path = Path(argument)
+    if path.is_dir():
+        own = [(patch, list[Use]()) for patch in files_under(path, PATCH_ENDINGS)]
+        # A folder of recipes whose patches are kept elsewhere stands for those.
+        return own or [pair for file in files_under(path, (".eb",)) for pair in _patches(str(file), facts, settings)]
+    if argument.endswith((*PATCH_ENDINGS, ".diff")):
+        found = [path] if path.exists() else list(files_under(Path(), (path.name,)))
+        if not (found := [file for file in found if file.name == path.name]):
+            raise EbmendError(f"there is no patch {argument} in or below this folder", "give its path")
+        return [(file, []) for file in found]
+    uses = uses_in(read_recipe(find_recipes([argument], facts.site)[0], facts.language), facts, settings)
+    return [(Path(use.path), [use]) for use in uses if use.path and use.name.endswith((*PATCH_ENDINGS, ".diff"))]
+
+
+def _file_of(section: Section) -> str:
+    """Without the sources the level is not known, so only a first folder that differs between the names is dropped."""
+    old, new = section.old.path(0), section.new.path(0)
+    tops = {name.partition("/")[0] for name in (old, new) if name and "/" in name}
+    return (
+        (section.new.path(1) or section.old.path(1) or section.label)
+        if len(tops) == 2 or tops & {"a", "b"}
+        else section.label
+    )
+
+
+def _describe(path: Path, uses: list[Use]) -> ListedPatch:
+    file = load_patch(path)
+    sections = file.patch.sections
+    tags = [line[:1] for section in sections for hunk in section.raw_hunks for line in hunk.body]
+    files = list(dict.fromkeys(map(_file_of, sections)))
+    return ListedPatch(
+        path.name, str(path), file.sha256, file.patch.summary, uses, files, tags.count(b"+"), tags.count(b"-")
+    )
