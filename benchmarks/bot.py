@@ -2,8 +2,8 @@
 
     python benchmarks/bot.py [--requests 500] [--pulls 100] [--failing 0.1] [--seed 1]
 
-GitHub is the tests' fake, and a job is a shell script on the local runner. Lint is left out. Each round starts from the
-state on the disk, as `bot run --once` does, and the client does not pause between its retries.
+GitHub is the tests' fake, and a job is a shell script on the local runner. Lint and fetching are left out. Each round
+starts from the state on the disk, as `bot run --once` does, and the client does not pause between its retries.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def measure(github, folder, options):
     repo = github.add_repo(REPO)
     pulls = [repo.add_pull({f"{number}.eb": ""}) for number in range(options.pulls)]
     site = Site(github, folder)
-    site.configure({"max_jobs_per_user": _BATCH}, max_jobs=_BATCH)
+    site.configure({"max_jobs_per_user": _BATCH, "max_waiting_per_user": options.requests}, max_jobs=_BATCH)
     site.round()
     github.requests.clear()
     github.remaining, github._fault_for = sys.maxsize, fault_for
@@ -48,7 +48,7 @@ def measure(github, folder, options):
         with site.bot() as bot:
             failure, state = bot.round(), bot.state
             due = state.run("SELECT 1 FROM outbox WHERE state = 'due'")
-            is_busy = failure or due or state.unfinished() or state.unhandled()
+            is_busy = failure or due or state.unfinished() or any(state.unhandled())
         rounds += 1
         time.sleep(0.2)
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.bot.admission import Refusal, admit, job_command, job_environment
+from ebmend.bot.admission import admit, job_environment, order_for
+from ebmend.bot.arguments import Refusal
 from ebmend.bot.configuration import Target
 from ebmend.bot.requests import Build, parse_comment
-from ebmend.cli import build as build_verb
+from ebmend.cli import bot_job
+from ebmend.github.pulls import PullRef
 
 TARGET = Target(
     "a",
@@ -28,6 +30,11 @@ TARGET = Target(
 def admitted(text, target=TARGET):
     [build] = parse_comment(f"@bot please test @ a {text}", "bot")
     return admit(build, target)
+
+
+def ordered(text, target):
+    [build] = parse_comment(f"@bot please test @ a {text}", "bot")
+    return order_for(build, target, PullRef("o/n", 12), "f" * 40, Path("/{prefix}"))
 
 
 def test_a_plain_request_gets_the_defaults():
@@ -73,14 +80,13 @@ def test_refusals_ping_nobody(text):
     assert not re.search(r"[@<\n]", caught.value.message) and len(caught.value.message) < 400
 
 
-def test_build_understands_the_command():
+def test_the_job_understands_its_command():
     target = replace(TARGET, offline=True, robot_paths=(Path("/r"), Path("/s")), ebmend=("ebmend",))
-    found = admitted('in container rocky EB_ARGS="a.eb --include-easyblocks-from-pr 7"', target)
-    command = job_command(found, target, "o/n", 12, "f" * 40, Path("/job/report"))
-    assert command[:6] == ["confine", "/job", "run", "r.sif", "ebmend", "build"]
-    values = build_verb.command.make_context("build", command[6:]).params
+    command = ordered('in container rocky EB_ARGS="a.eb --include-easyblocks-from-pr 7"', target).command
+    assert command[:7] == ["confine", "/{prefix}", "run", "r.sif", "ebmend", "bot", "job"]
+    values = bot_job.command.make_context("job", command[7:]).params
     expected = {"from_pr": (f"12@{'f' * 40}",), "repo": "o/n", "prefix": "/sw", "robot_paths": "/r:/s", "offline": True}
-    expected |= {"recipes": ("a.eb",), "eb_options": ["--robot"], "easyblocks_from_pr": ("7",)}
+    expected |= {"recipes": ("a.eb",), "eb_options": ["--robot"], "easyblocks": ("7",)}
     assert {name: values[name] for name in expected} == expected
 
 
@@ -90,7 +96,7 @@ def test_jobs_get_no_secret():
     dropped = {"GITHUB_TOKEN": token, "EBMEND_COPY": token, "SSH_AUTH_SOCK": "s", "SBATCH_EXPORT": "ALL"}
     dropped |= {"https_proxy": "http://me:pw@proxy", "EASYBUILD_SECRET": "x"}
     target = replace(TARGET, pass_environment=("EXTRA", "GITHUB_TOKEN"))
-    found = job_environment(admitted("EB_BRANCH=DEV"), target, kept | dropped)
+    found = job_environment(ordered("EB_BRANCH=DEV", target), target, kept | dropped)
     assert found == {**kept, "SITE": "1", "EBMEND_EB": "/dev-eb/eb"}
 
 

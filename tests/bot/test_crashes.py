@@ -8,7 +8,6 @@ import traceback
 from ebmend.github.client import GitHub
 from ebmend.runners.local import LocalRunner
 from support.bot import ASK, REPO, Site, acknowledgements_on, reports_on
-from support.github import github  # noqa: F401
 from support.slurm import until
 
 
@@ -59,7 +58,7 @@ def life_with_a_kill(site, pull, phase, wanted):
     return step
 
 
-def test_one_job_and_one_report_wherever_the_bot_is_killed(github, tmp_path):  # noqa: F811
+def test_one_job_and_one_report_wherever_the_bot_is_killed(github, tmp_path):
     pull, steps = github.add_repo(REPO).add_pull({"a.eb": ""}), []
     for phase in ("start", "end"):
         for wanted in itertools.count():

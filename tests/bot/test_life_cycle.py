@@ -12,26 +12,10 @@ import pytest
 from ebmend.bot.lock import only_instance
 from ebmend.pulls.reports import read_report
 from ebmend.runners.local import LocalRunner
-from support.bot import ASK, REPO, Site, acknowledgements_on, replies_on, reports_on
+from support.bot import ASK, RECIPE, SOUND, acknowledgements_on, replies_on, reports_on
 from support.builds import EBMEND
-from support.github import github  # noqa: F401
-from support.recipes import HEAD, write
+from support.recipes import write
 from support.slurm import until
-
-RECIPE = "easybuild/easyconfigs/d/demo/demo-1.0.eb"
-SOUND = HEAD.format(name="demo", version="1.0", easyblock="Bundle")
-
-
-@pytest.fixture
-def pull(github):  # noqa: F811
-    return github.add_repo(REPO).add_pull({RECIPE: SOUND})
-
-
-@pytest.fixture
-def site(github, pull, tmp_path):  # noqa: F811
-    made = Site(github, tmp_path)
-    made.round()
-    return made
 
 
 @pytest.fixture
@@ -156,7 +140,7 @@ def test_cancelled_job_whose_comment_was_deleted_is_recorded_and_reported(site, 
     with site.holding():
         (request,) = site.round()
         pull.comments.clear()
-        LocalRunner().cancel(request.name, site.folder / "state/jobs" / request.name)
+        LocalRunner().cancel({request.name: site.folder / "state/jobs" / request.name})
         assert site.settle()[0].outcome == "cancelled"
     assert len(pull.comments) == 1 and "was cancelled" in reports_on(pull)[0]
     with site.bot() as bot:
@@ -183,12 +167,13 @@ def test_controller_that_is_down_is_not_an_ending(site, pull, slurm_commands):
     down = "echo 'Unable to contact slurm controller' >&2; exit 1"
     slurm_commands(squeue=down, sbatch=f"echo job >> {site.folder}/starts; echo 7")
     pull.add_comment("reviewer", ASK)
-    assert site.round()[0].state == "submitting"
-    slurm_commands(squeue=f"[ ! -e {site.folder}/starts ] || echo '7|RUNNING|0|node1|None'")
+    (request,) = site.round()
+    assert request.state == "submitting"
+    slurm_commands(squeue=f"[ ! -e {site.folder}/starts ] || echo '{request.name}|main|7|RUNNING|0|node1|None'")
     assert site.round()[0].state == "running"
     slurm_commands(squeue=down)
     assert (site.round()[0].state, reports_on(pull)) == ("running", [])
-    slurm_commands(squeue="echo '7|NODE_FAIL|0|node1|None'")
+    slurm_commands(squeue=f"echo '{request.name}|main|7|NODE_FAIL|0|node1|None'")
     assert (site.round()[0].outcome, site.starts) == ("node-failure", ["job"])
     assert "its node failed" in reports_on(pull)[0]
 
@@ -206,7 +191,7 @@ def test_old_jobs_are_pruned_but_not_before_their_report_is_out(site, pull):
     with site.bot() as bot:
         bot.state.run("UPDATE outbox SET next_try = 0")
     assert (site.round(), site.round(), len(reports_on(pull))) == ([], [], 1)
-    assert list((site.folder / "state/jobs").iterdir()) == []
+    assert [path.name for path in (site.folder / "state/jobs").rglob("*")] == [".runner"]
 
 
 def test_lint_answers_at_once(site, pull, ebmend):

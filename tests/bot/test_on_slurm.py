@@ -30,6 +30,7 @@ def run(slurm, tmp_path_factory):  # noqa: F811
     with pytest.MonkeyPatch.context() as patch, serving_github(tmp_path_factory.mktemp("github"), patch) as github:
         github.git_over_http = True
         repo = github.add_repo(REPO, {"easybuild/easyconfigs/README.md": "Recipes\n"})
+        repo.private = True
         pulls = {name: repo.add_pull(recipe(name, text.format(folder=folder))) for name, text in COMMANDS.items()}
         config = write_configuration(folder, github, runner="slurm", eb_args=["--disable-rpath"], offline=True)
         env = {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": github.token()}
@@ -73,6 +74,11 @@ def test_request_ends_in_one_job_and_one_report(run, name, state, outcome, said)
     (gist,) = [gist for gist in run.github.gists if request["name"] in gist.description]
     assert gist.url in report and run.github.token() not in str(gist.files)
     assert ("report.json" if outcome in ("success", "failed") else "job.log") in gist.files
+
+
+def test_jobs_build_from_a_private_repository_and_ask_github_nothing(run):
+    assert all(request.user for request in run.github.requests)
+    assert list((run.folder / "state/jobs").glob("*/pulls.tar.gz")) == []
 
 
 def test_success_is_installed(run):

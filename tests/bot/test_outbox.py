@@ -4,15 +4,10 @@ from ebmend.bot.outbox import GIST_URL, Letter, enqueue, flush
 from ebmend.bot.state import open_state
 from ebmend.github.comments import marker
 from ebmend.github.gists import Draft
-from support.github import FAULTS, github  # noqa: F401
+from support.bot import REPO
+from support.github import FAULTS
 
-REPO = "owner/recipes"
 REPORT = Letter(marker("report"), 1, f"See {GIST_URL}", gist=Draft("key", "Title", {"log": "text"}, False))
-
-
-@pytest.fixture
-def pull(github):  # noqa: F811
-    return github.add_repo(REPO).add_pull({"a.eb": ""})
 
 
 @pytest.fixture
@@ -23,7 +18,7 @@ def state(tmp_path):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("at", [1, 2])
-def test_letter_outlasts_an_outage_and_is_posted_once(github, pull, state, at, fault):  # noqa: F811
+def test_letter_outlasts_an_outage_and_is_posted_once(github, pull, state, at, fault):
     enqueue(state, REPORT)
     github.fail(at, fault, times=None)
     assert not flush(github.client(), REPO, state)
@@ -33,7 +28,7 @@ def test_letter_outlasts_an_outage_and_is_posted_once(github, pull, state, at, f
     assert pull.bodies == [f"See {gist.url}\n\n{REPORT.mark}"]
 
 
-def test_refused_letter_holds_up_no_other_and_is_tried_less_often(github, pull, state):  # noqa: F811
+def test_refused_letter_holds_up_no_other_and_is_tried_less_often(github, pull, state):
     enqueue(state, Letter(marker("lost"), 99, "to a pull request that is gone"))
     enqueue(state, REPORT)
     for _ in range(5):
@@ -42,7 +37,7 @@ def test_refused_letter_holds_up_no_other_and_is_tried_less_often(github, pull, 
     assert sum("/99/" in request.path for request in github.requests) == 2
 
 
-def test_refused_gist_does_not_cost_the_report(github, pull, state):  # noqa: F811
+def test_refused_gist_does_not_cost_the_report(github, pull, state):
     github.fail("POST /gists", "422")
     enqueue(state, REPORT)
     assert flush(github.client(), REPO, state) and "refused the gist" in pull.bodies[0]

@@ -1,10 +1,22 @@
+import random
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from ebmend.bot.configuration import Configuration, Target
-from ebmend.bot.requests import Build, Cancel, Help, Status, Typo, commands_for, help_text, is_for_bot, parse_comment
+from ebmend.bot.requests import (
+    LONGEST_COMMENT,
+    Build,
+    Cancel,
+    Help,
+    Status,
+    Typo,
+    commands_for,
+    help_text,
+    parse_comment,
+)
+from ebmend.bot.spoken import GAP
 
 ASK = "@bot please test @ a"
 ONE = Configuration("o/n", Path("s"), {}, {"Zen": Target("Zen", "local", Path("p"))})
@@ -26,6 +38,9 @@ def parse(body):
         f"a stray ` here\n\n{ASK} and ` there",
         f"<!-- note\n\n    -->\n{ASK}",
         f"`<!--` {ASK}",
+        f"\\` {ASK} `",
+        f"an open <!-- in a line\n\n{ASK}",
+        f"* ~~~\n\n{ASK}",
         "bot: build target:a",
         "Bot: Build @ a",
         "bot: build a",
@@ -49,6 +64,11 @@ def test_as_people_type_it(body):
         f"write `{ASK}` or ``{ASK}``",
         f"<!--\n{ASK}\n-->",
         f"<blockquote><blockquote>x</blockquote>{ASK}</blockquote>",
+        f"*     {ASK}",
+        f"---\n    {ASK}",
+        f'[note]: # "{ASK}"',
+        f'[link](url "{ASK}") ![{ASK}](url) <a title="> {ASK}">',
+        f"`a\n\f\n{ASK}`",
         f"ok\n-----Original Message-----\n{ASK}",
         "@bot2 please test @ a",
         "@bot-x please test @ a",
@@ -72,7 +92,7 @@ def test_settings_go_to_their_own_request():
 
 
 def test_a_value_is_not_searched_for_commands():
-    assert parse(f'{ASK} EB_ARGS="`id` @bot cancel"') == [Build("a", eb_args="`id` @bot cancel")]
+    assert parse(f'{ASK} EB_ARGS="`id` @bot cancel"') == [Build("a", eb_args=f"{GAP} @bot cancel")]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +124,6 @@ def test_a_typo_gets_one_hint(text):
 
 def test_bots_that_share_an_account():
     commands = parse("@bot please test @ ZEN\n@bot please test @ zen2\n@bot plese test @ zen2\n@bot status")
-    assert [is_for_bot(command, ONE.targets) for command in commands] == [True, False, True, False]
     assert commands_for(commands, ONE) == [Build("Zen"), Status()]
     assert commands_for(commands, replace(ONE, other_targets=("zen2",))) == [Build("Zen"), Status()]
     *_, typo = commands_for(commands, replace(ONE, other_targets=()))
@@ -122,9 +141,40 @@ def test_help_is_no_request():
     assert "| `Zen` | 16 | 24 |" in text and parse(text) == []
 
 
-@pytest.mark.parametrize("unit", ["`", "` `` ", " ", "<!--", "<pre>", "@bot ", 'EB_ARGS="', "EB_ARG=1 ", "a", "\n"])
-def test_a_huge_comment(unit):
-    assert parse(f"{ASK}\n{unit * (60000 // len(unit))}\n{unit * 100000}")[0].target == "a"
+def test_stars_in_a_value_are_no_emphasis():
+    assert parse(f'{ASK} SLURM_ARGS="-C a*2&b*2"') == [Build("a", slurm_args="-C a*2&b*2")]
+
+
+@pytest.mark.parametrize("body", [f"> quoted\r\n{ASK}", f"{ASK}\n> quoted\nCORE_CNT=2"])
+def test_line_that_github_shows_as_part_of_a_quote_starts_nothing_and_gets_a_hint(body):
+    [typo] = parse(body)
+    assert "blank line after the quote" in typo.hint and typo.target == "a"
+
+
+def test_comment_is_read_whole_or_not_at_all():
+    longest = f"{ASK}\n".ljust(LONGEST_COMMENT - 11, "x") + " CORE_CNT=2"
+    assert parse(longest) == [Build("a", cores="2")]
+    [typo] = parse(longest + " ")
+    assert "65,536 characters" in typo.hint
+    assert parse("x" * (LONGEST_COMMENT + 1)) == []
+
+
+def test_request_that_is_quoted_fenced_or_hidden_never_counts():
+    """Whatever stands in the same wrapping, and however many more lie around it."""
+    rng = random.Random(3)
+    noise = [*"`~>-*|[]()\\\"' \t\n", "\n\n", "```", "1. ", "    ", "<pre>", "<a b='", "text", "\f", "\xa0"]
+    wrappings = [
+        lambda text: "\n".join(f"> {line}" for line in text.split("\n")),
+        lambda text: "\n".join(f"    {line}" for line in text.split("\n")),
+        lambda text: f"{'`' * 99}\n{text}\n{'`' * 99}",
+        lambda text: f"{'~' * 99} sh\n{text}",
+        lambda text: f"<!--\n{text.replace('>', '')}\n-->",
+    ]
+    for _ in range(600):
+        body = "".join([*rng.choices(noise, k=rng.randrange(5)), f" {ASK} ", *rng.choices(noise, k=rng.randrange(5))])
+        body = rng.choice(wrappings)(body)
+        body = rng.choice([body, wrappings[0](body), "- " + body.lstrip("\n").replace("\n", "\n  ")])
+        assert parse(f"@bot status\n\n{body}") == [Status()], body
 
 
 def test_too_many_commands():

@@ -80,6 +80,21 @@ def test_job_that_is_cancelled_by_hand_is_a_failed_build(slurm, shop):
     assert "under way" in result.log("slow", "command.log") and "CANCELLED" in result.log("slow", "job.log")
 
 
+def test_with_robot_only_jobs_that_share_a_missing_dependency_wait_and_collect_cancels_them(slurm, shop):
+    shop.recipe("shared")
+    recipes = [shop.recipe(name, dependencies=[("shared", "1.0")]) for name in ("one", "two")] + [shop.recipe("apart")]
+    flags = ("--detach", "--sbatch-arg=--hold", "--format=json")
+    done = run(slurm, shop, *arguments(shop, *recipes, *flags), "--robot")
+    assert done.returncode == 0, done.stderr
+    names = [job["name"] for job in json.loads(done.stdout)["jobs"]]
+    waits = [slurm.run("squeue", "-h", "-n", name, "-o", "%E").stdout.strip() for name in names]
+    assert waits == ["(null)", f"afterany:{slurm.jobs(names[0])[0][0]}(unfulfilled)", "(null)"]
+    for _ in range(2):
+        result = built(shop, run(slurm, shop, "report", "collect", "report", "--cancel"))
+        assert (result.code, result.statuses) == (130, [(name, "interrupted") for name in ("one", "two", "apart")])
+    assert [slurm.jobs(name)[0][2] for name in names] == ["CANCELLED"] * 3
+
+
 def test_ctrl_c_cancels_the_jobs(slurm, shop):
     args = arguments(shop, shop.recipe("held"), "--sbatch-arg=--hold")
     # Tests that run in the background would hand on an ignored SIGINT.

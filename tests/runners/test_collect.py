@@ -1,13 +1,16 @@
 """`ebmend report collect` on stored jobs, and the options of `build`. No Slurm is needed."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
 
+from ebmend.report.job_order import Modules, waits_for
 from ebmend.runners.model import Status
 from ebmend.runners.records import Records
 from support.builds import Built
+from support.recipes import write
 
 SAMPLE = json.loads(Path(__file__).with_name("jobs-format-1.json").read_text())
 
@@ -19,7 +22,7 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
     for job in SAMPLE["jobs"]:
         Records(tmp_path / "jobs" / job["name"]).end(Status("ended", "12", ending, reason="the reason", node="n1"))
-    (tmp_path / "jobs" / SAMPLE["jobs"][0]["name"] / "job.log").write_text("last words correct-horse\n")
+    write(tmp_path / "jobs" / SAMPLE["jobs"][0]["name"] / "job.log", "last words correct-horse\n")
     done = ebmend("report", "collect", tmp_path, env={"DB_PASSWORD": "correct-horse"})
     result = Built(done.code, done.out, done.err, tmp_path)
     assert (result.code, result.statuses) == (1, [("lib", "failed"), ("app", "skipped")])
@@ -28,12 +31,46 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
     assert "last words" in result["lib"]["excerpt"] and "correct-horse" not in result.log("lib", "console.log")
 
 
+def test_collect_that_ran_out_of_space_is_finished_by_the_next(ebmend, tmp_path):
+    (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
+    for job in SAMPLE["jobs"]:
+        Records(tmp_path / "jobs" / job["name"]).end(Status("ended", "12", "time-limit", reason="the reason"))
+    full = ebmend("report", "collect", tmp_path, largest_file=8000)
+    assert full.code == 2 and "report.html" in full.err and (tmp_path / "report.json").exists()
+    assert ebmend("report", "collect", tmp_path).code == 1 and (tmp_path / "report.html").exists()
+
+
+def test_slurm_is_asked_once_for_all_jobs(ebmend, tmp_path):
+    jobs = [{"name": f"job-{number}", "recipe": f"{number}.eb", "needs": []} for number in range(40)]
+    (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE | {"jobs": jobs}))
+    script = '#!/bin/sh\necho >>calls\nfor n in $(seq 0 39); do echo "job-$n|main|1$n|PENDING|0||Priority"; done\n'
+    write(tmp_path / "bin/squeue", script).chmod(0o755)
+    done = ebmend("report", "collect", tmp_path, env={"PATH": f"{tmp_path}/bin:/usr/bin:/bin"})
+    assert "40 queued" in done.err and (tmp_path / "calls").read_text() == "\n"
+
+
+def test_jobs_that_may_run_together_install_nothing_that_the_other_uses():
+    rng = random.Random(5)
+    for _ in range(300):
+        jobs, after = {}, {}
+        for number in range(6):
+            used = rng.sample("abcdefgh", 3)
+            jobs[Path(str(number))] = Modules(frozenset(used), frozenset(used[: rng.randrange(3)]))
+        for path, waits in waits_for(jobs).items():
+            clashing = {other for other in after if jobs[other].installed & jobs[path].used}
+            clashing |= {other for other in after if jobs[other].used & jobs[path].installed}
+            after[path] = set(waits).union(*(after[other] for other in waits))
+            assert set(waits) <= clashing <= after[path]
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         ({"format_version": 2}, "upgrade ebmend"),
         ({"jobs": [{"name": "../x", "recipe": "x.eb", "needs": []}]}, "not a list of jobs"),
         ({"jobs": SAMPLE["jobs"][::-1]}, "does not come before"),
+        ({"jobs": SAMPLE["jobs"][:1] * 2}, "is there twice"),
+        ({"jobs": SAMPLE["jobs"] * 2501}, "more than 5,000"),
         ({"started": "yesterday"}, "not a list of jobs"),
         (None, "has no jobs.json"),
     ],
@@ -41,7 +78,7 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
 def test_bad_list_of_jobs(ebmend, tmp_path, change, words):
     if change:
         (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE | change))
-    done = ebmend("report", "collect", tmp_path)
+    done = ebmend("report", "collect", tmp_path, capped=True)
     assert done.code == 2 and words in done.err
 
 
@@ -51,6 +88,10 @@ def test_bad_list_of_jobs(ebmend, tmp_path, change, words):
         (["--detach"], "need --runner slurm"),
         (["--runner=slurm", "--time-limit=0"], "above 0"),
         (["--runner=slurm", "--sbatch-arg=--wrap=true"], "could not follow"),
+        (["--runner=slurm", "--sbatch-arg=--arr=1-3"], "could not follow"),
+        (["--runner=slurm", "--sbatch-arg=-HW"], "could not follow"),
+        (["--runner=slurm", "--sbatch-arg=job.sh"], "for the job's script"),
+        (["--runner=slurm", "--sbatch-arg=-p", "--sbatch-arg=gpu", "--sbatch-arg=--wait-all-nodes=1"], "not on PATH"),
         (["--runner=slurm"], "sbatch is not on PATH"),
     ],
 )

@@ -55,7 +55,7 @@ def test_runs_once_however_often_it_is_submitted(tmp_path, monkeypatch):
     with ThreadPoolExecutor() as pool:
         (job_id,) = set(pool.map(RUNNER.submit, [job] * 4))
     assert ended(job)[:4] == ("ended", job_id, "exited", 7)
-    RUNNER.cancel(job.name, job.folder)
+    RUNNER.cancel({job.name: job.folder})
     assert RUNNER.submit(job) == job_id and ended(job).ending == "exited"
     assert (job.folder / "job.log").read_text() == "ran\n0\n"
 
@@ -75,7 +75,7 @@ def test_cancel_ends_children_and_lets_the_next_start(tmp_path):
     RUNNER.submit(second)
     sleeper = sleeper_of(first)
     assert [RUNNER.status("job", job.folder).state for job in (first, second)] == ["running", "queued"]
-    RUNNER.cancel("job", first.folder)
+    RUNNER.cancel({"job": first.folder})
     assert ended(first).ending == "cancelled" and not processes.is_alive(sleeper)
     assert ended(second).exit_code == 0
 
@@ -100,9 +100,18 @@ def test_reused_pid_is_not_taken_for_the_job(tmp_path):
         records.write("lock")
         records.write("submitted.json", id=f"{stranger.pid}-00000000")
         records.write("started.json", process=f"{stranger.pid}-00000000")
-        RUNNER.cancel("job", tmp_path)
+        RUNNER.cancel({"job": tmp_path})
         assert RUNNER.status("job", tmp_path).ending == "lost"
     assert stranger.returncode == 0
+
+
+def test_job_cannot_forge_its_ending_from_its_own_folder(tmp_path):
+    forge = """mkdir .runner; echo '{"ending": "exited", "exit_code": 0}' >.runner/ended.json; """
+    RUNNER.submit(job := job_of(tmp_path / "job", forge + SLEEPER))
+    sleeper_of(job)
+    RUNNER.cancel({job.name: job.folder})
+    assert ended(job).ending == "cancelled"
+    assert not (job.folder / ".runner/cancel.json").exists()
 
 
 def test_ending_of_format_1(tmp_path):

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from ebmend.runners.model import Status
+from ebmend.runners.records import Records
 from support.slurm import running_slurm, until
 
 DRIVER = """
@@ -18,7 +19,8 @@ from ebmend.runners.model import Job
 verb, fields = json.load(sys.stdin)
 job, runner = Job(**fields | {"folder": Path(fields["folder"])}), runner_named("slurm")
 try:
-    print(json.dumps(runner.submit(job) if verb == "submit" else getattr(runner, verb)(job.name, job.folder)))
+    arguments = {"submit": [job], "status": [job.name, job.folder], "cancel": [{job.name: job.folder}]}
+    print(json.dumps(getattr(runner, verb)(*arguments[verb])))
 except EbmendError as error:
     print(json.dumps({type(error).__name__: error.message}))
 """
@@ -28,7 +30,7 @@ class Driven:
     """A job, handled by a new process of the Slurm user each time."""
 
     def __init__(self, cluster, script, *args, **fields):
-        self.cluster, self.folder = cluster, cluster.folder() / "a job's $folder"
+        self.cluster, self.folder = cluster, cluster.folder() / "a job's $folder %j"
         self.name = f"test-{os.urandom(4).hex()}"
         self.fields = {"name": self.name, "folder": str(self.folder), "env": {"PATH": "/usr/bin:/bin"}}
         self.fields |= {"command": ["sh", "-c", script, *args], **fields}
@@ -49,7 +51,7 @@ class Driven:
 
     def forgotten(self):
         """What is known if nobody looked before Slurm forgot it: squeue then finds nothing under its name."""
-        (self.folder / ".runner/ended.json").unlink()
+        (Records(self.folder).folder / "ended.json").unlink()
         self.fields["name"] = "forgotten"
         return self.status()
 
@@ -72,10 +74,18 @@ def test_exit_code_and_log(slurm):
     assert job.call("submit") == job_id and not slurm.jobs("forgotten")
 
 
+def test_folder_with_a_backslash(slurm):
+    job = Driven(slurm, "echo out")
+    job.folder = job.folder.with_name("back\\slash %j")
+    job.fields["folder"] = str(job.folder)
+    job.call("submit")
+    assert (job.ended().exit_code, job.log()) == (0, "out\n")
+
+
 def test_found_by_name_when_the_submitter_died_before_noting_the_id(slurm):
     job = Driven(slurm, "true", options=["--hold"])
     job_id = job.call("submit")
-    shutil.rmtree(job.folder / ".runner")
+    shutil.rmtree(Records(job.folder).folder)
     assert job.call("submit") == job_id
     assert slurm.jobs(job.name) == [(job_id, job.name, "PENDING")]
     assert job.status() == Status("queued", job_id, reason="JobHeldUser")
@@ -104,6 +114,11 @@ def test_cancel_lets_the_next_job_start(slurm):
     assert first.ended().ending == first.forgotten().ending == "cancelled"
     assert second.ended().exit_code == 0
     assert second.call("cancel") is None and second.status().ending == "exited"
+
+
+def test_option_that_lacks_its_value_does_not_lose_the_job(slurm):
+    job = Driven(slurm, "true", options=["--comment"])
+    assert job.call("submit") == job.ended().id
 
 
 def test_too_many_cores(slurm):
@@ -141,7 +156,7 @@ def test_node_failure_and_a_controller_that_is_down(slurm_python):
             conf.write("MessageTimeout=1\n")
         assert "Unavailable" in other.call("status")
         assert "Unavailable" in Driven(cluster, "true").call("submit")
-        assert not (other.folder / ".runner/ended.json").exists()
+        assert not Records(other.folder).has("ended.json")
 
 
 def test_time_limit(overdue):

@@ -5,23 +5,24 @@ import json
 import time
 
 from ebmend.bot.configuration import load_configuration
-from ebmend.bot.engine import Bot
-from ebmend.bot.linting import Linted
-from ebmend.bot.state import open_state
-from support.recipes import write
+from ebmend.bot.engine import open_bot
+from ebmend.bot.errands import Errands, Linted
+from support.recipes import HEAD, write
 from support.runs import sample_report
 
 REPO = "owner/recipes"
 ASK = "@maintainer please test @ cluster"
+RECIPE = "easybuild/easyconfigs/d/demo/demo-1.0.eb"
+SOUND = HEAD.format(name="demo", version="1.0", easyblock="Bundle")
 
-# Its arguments are those of `ebmend build`: $3 is NUMBER@COMMIT, and $7 the report's folder.
+# Its arguments are those of `ebmend bot job`: $4 is the report's folder, and $6 NUMBER@COMMIT.
 JOB = """\
 here=$(dirname "$0")
-echo "$7" >> "$here/starts"
-echo "building $3"
+echo "$4" >> "$here/starts"
+echo "building $6"
 while [ -e "$here/hold" ]; do sleep 0.05; done
-mkdir -p "$7"
-sed "s/987654321/${3%@*}/g; s/HEAD_SHA/${3#*@}/g" "$here/report.json" > "$7/report.json"
+mkdir -p "$4"
+sed "s/987654321/${6%@*}/g; s/HEAD_SHA/${6#*@}/g" "$here/report.json" > "$4/report.json"
 exit 1
 """
 
@@ -57,11 +58,19 @@ def write_configuration(folder, github, settings=None, **target):
     return write(folder / "bot.toml", "\n".join(lines) + "\n")
 
 
+class NoErrands(Errands):
+    def lint(self, pull):
+        return Linted()
+
+    def pack(self, naming, file):
+        pass
+
+
 class Site:
-    """Each round opens the state anew, as `bot run --once` does. Lint finds nothing."""
+    """Each round opens the state anew, as `bot run --once` does. Lint finds nothing, and nothing is fetched."""
 
     def __init__(self, github, folder):
-        self.github, self.folder = github, folder
+        self.github, self.folder, self.errands = github, folder, NoErrands()
         self.script = write(folder / "job.sh", JOB)
         write(folder / "report.json", json.dumps(report_for(REPO, 987654321, "HEAD_SHA")))
         self.configure()
@@ -71,10 +80,8 @@ class Site:
 
     @contextlib.contextmanager
     def bot(self):
-        configuration = load_configuration(self.config)
-        configuration.state_dir.mkdir(exist_ok=True)
-        with open_state(configuration.state_dir, REPO) as state:
-            yield Bot(configuration, self.github.client(), state, lambda pull: Linted())
+        with open_bot(load_configuration(self.config), self.github.client()) as bot:
+            yield bot._replace(errands=self.errands)
 
     def round(self):
         """The requests, after it."""

@@ -24,12 +24,12 @@ def acknowledgement(request: Request, redactor: Redactor) -> Letter:
     lines = [
         f"@{request.login}: your request for {code(request.target)} was accepted on {code(os.uname().nodename)}.",
         "",
-        f"- Status: {redactor.text(progress_of(request))}",
+        f"- Status: {progress_of(request)}",
         f"- Commit: {request.head}",
         f"- Job: {code(request.job_id) if request.job_id else 'none'} ({request.runner})",
         "",
-        fenced(redactor.text(shlex.join(request.job["command"]))[:10_000]),
+        fenced(redactor.text(shlex.join(request.job.command))[:10_000]),
     ]
-    if remarks := request.job["lint"]:
-        lines += ["", folded("From lint; eb has the last word", fenced(redactor.text(remarks)))]
+    if request.job.lint:
+        lines += ["", folded("From lint; eb has the last word", fenced(request.job.lint))]
     return Letter(marker("bot-job", request=request.name), request.pull, "\n".join(lines), request.name)

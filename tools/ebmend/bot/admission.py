@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.bot import handover
 from ebmend.bot.arguments import EB, SBATCH, Option, Refusal, quoted
 from ebmend.bot.configuration import Target
+from ebmend.bot.job_files import REPORT_DIR
 from ebmend.bot.requests import Build
+from ebmend.bot.state import Order
 from ebmend.eb.program import without_tokens
-
-__all__ = ["Admitted", "Refusal", "admit", "job_command", "job_environment"]
+from ebmend.github.pulls import PullRef
 
 _EASYBLOCKS = "--include-easyblocks-from-pr"
+_NUMBERS = re.compile(r"[1-9][0-9]{0,8}(,[1-9][0-9]{0,8}){0,9}")
 _RECIPE = re.compile(r"[A-Za-z0-9][\w.+-]{0,200}\.eb", re.ASCII)
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_(CACHE|CONFIG|DATA)_(HOME|DIRS)|PYTHONPATH|LD_LIBRARY_PATH"
@@ -50,8 +53,8 @@ def admit(build: Build, target: Target) -> Admitted:
         raise Refusal(f"{quoted(stray[0])} in SLURM_ARGS is not an option.")
     if stray := [word for word in _values(for_eb, "") if not _RECIPE.fullmatch(word)]:
         raise Refusal(f"{quoted(stray[0])} in EB_ARGS is neither an allowed option nor a recipe's file name.")
-    if stray := [word for word in _values(for_eb, _EASYBLOCKS) if not re.fullmatch(r"\d{1,9}(,\d{1,9})*", word)]:
-        raise Refusal(f"`{_EASYBLOCKS}` takes numbers of pull requests, not {quoted(stray[0])}.")
+    if stray := [word for word in _values(for_eb, _EASYBLOCKS) if not _NUMBERS.fullmatch(word)]:
+        raise Refusal(f"`{_EASYBLOCKS}` takes up to ten numbers of pull requests, not {quoted(stray[0])}.")
 
     asked = [] if build.cores is None else [build.cores]
     cores = _cores([*asked, *_values(for_sbatch, "--cpus-per-task")], target)
@@ -80,33 +83,24 @@ def admit(build: Build, target: Target) -> Admitted:
     )
 
 
-def job_command(
-    admitted: Admitted, target: Target, repo: str, number: int, head_sha: str, report_dir: Path
-) -> list[str]:
-    """The job's argument list, for no shell. `head_sha` is the full one.
-
-    The job has no token. It stages the pull request itself, so it must reach `GITHUB_API_URL` (anonymously, which
-    GitHub limits to 60 requests an hour for each address) and the repository's clone URL. It cannot read a private
-    repository. It must be able to write to `report_dir`, the prefix, and ebmend's cache and data folders.
-    """
-    wrapper = [
-        word.replace("{report_dir}", str(report_dir))
-        .replace("{job_dir}", str(report_dir.parent))
-        .replace("{prefix}", str(target.prefix))
-        for word in admitted.wrapper
-    ]
-    command = [*wrapper, *target.ebmend, "build", "--from-pr", f"{number}@{head_sha}", "--repo", repo]
-    command += ["--report-dir", str(report_dir), "--prefix", str(target.prefix)]
+def order_for(build: Build, target: Target, ref: PullRef, head_sha: str, folder: Path) -> Order:
+    """The job for a request, which runs in `folder`. Raises `Refusal`. `head_sha` is the full one."""
+    admitted, report_dir = admit(build, target), folder / REPORT_DIR
+    places = {"{report_dir}": report_dir, "{job_dir}": folder, "{prefix}": target.prefix}
+    wrapper = [re.sub(r"\{\w+\}", lambda key: str(places.get(key[0], key[0])), word) for word in admitted.wrapper]
+    naming = ["--from-pr", f"{ref.number}@{head_sha}", "--repo", ref.repo]
+    naming += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
+    command = [*wrapper, *target.ebmend, "bot", "job", "--report-dir", str(report_dir), *naming]
+    command += ["--fetched", str(folder / handover.FILE_NAME), "--prefix", str(target.prefix)]
     for flag, folders in (("--sourcepath", target.sourcepath), ("--robot-paths", target.robot_paths)):
         if folders:
             command += [flag, os.pathsep.join(map(str, folders))]
-    if target.offline:
-        command.append("--offline")
-    command += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
-    return [*command, *admitted.recipes, "--", *admitted.eb_options]
+    command += [*["--offline"] * target.offline, *admitted.recipes, "--", *admitted.eb_options]
+    options, environment = list(admitted.sbatch_options), dict(admitted.environment)
+    return Order(command, admitted.cores, admitted.seconds, options, environment, pulls=naming, asked=build)
 
 
-def job_environment(admitted: Admitted, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
+def job_environment(order: Order, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
     """The job's whole environment. Pass the bot's own with its token in, so that copies of it are recognised."""
     inherited = {
         name: value
@@ -114,7 +108,7 @@ def job_environment(admitted: Admitted, target: Target, environ: Mapping[str, st
         if name in target.pass_environment
         or (_INHERITED.fullmatch(name) and not _SECRET_NAME.search(name) and not _LOGIN_IN_URL.search(value))
     }
-    return {**inherited, **admitted.environment}
+    return {**inherited, **order.environment}
 
 
 def _values(options: list[Option], name: str) -> list[str]:

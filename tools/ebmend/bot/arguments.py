@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
+from ebmend.report.redact import Redactor
 
 SAFE_FOR_EB = (
     "--rebuild",
@@ -38,6 +39,7 @@ class Refusal(EbmendError):
 
 def quoted(text: str) -> str:
     """A stranger's text as a short code span, from which it cannot mention, link or pose as a marker."""
+    text = Redactor({}).text(text[:1000])
     safe = re.sub(r"[^ -~]|[`<>]", "?", text[:80]).replace("@", "(at)").strip()
     return f"`{safe or ' '}{'...' if len(text) > 80 else ''}`"
 

@@ -62,6 +62,7 @@ class Configuration:
     poll_seconds: float = 60
     keep_days: float = 30
     max_jobs_per_user: int = 4
+    max_waiting_per_user: int = 100
     other_targets: tuple[str, ...] | None = None
     """Those of the other bots on the account. None means that any unknown name may be one."""
 

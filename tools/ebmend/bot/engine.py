@@ -1,17 +1,31 @@
-"""One round of the bot. All that lasts between rounds is in the state, so a round may be a process of its own."""
+"""The rounds of the bot. All that lasts between them is in the state, so a round may be a process of its own."""
 
+import contextlib
+import math
 import shlex
 import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, NoReturn
 
 from ebmend.bot.configuration import Configuration
-from ebmend.bot.intake import Intake, Lint
+from ebmend.bot.errands import Errands
+from ebmend.bot.intake import Intake
 from ebmend.bot.jobs import Jobs
-from ebmend.bot.outbox import flush
+from ebmend.bot.lock import only_instance
+from ebmend.bot.log import Log
+from ebmend.bot.outbox import flush, is_refusal
 from ebmend.bot.polling import poll
 from ebmend.bot.pruning import prune
-from ebmend.bot.state import State
+from ebmend.bot.state import State, open_state
 from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.token import HOW_TO_GET_ONE
+from ebmend.report.upload import redactor_for, try_token
+
+_LONGEST_WAIT = 60
+"""A longer wait for a rate limit is better spent on the jobs."""
+_LONGEST_QUIET = 3660
+"""GitHub's limits are by the hour, so more than this is a clock's mistake."""
 
 
 class Bot(NamedTuple):
@@ -19,31 +33,99 @@ class Bot(NamedTuple):
     github: GitHub
     """Its `progress` is the bot's log."""
     state: State
-    lint: Lint
+    errands: Errands
 
     def round(self) -> GitHubError | None:
-        """Returns why the poll failed, if it did. Jobs are looked after all the same."""
+        """Returns why the poll failed, if it did. Jobs are looked after all the same, but none is started."""
         repo, failure = self.configuration.repo, None
         try:
-            poll(self.github, repo, self.state)
+            self._take_in()
         except GitHubError as error:
             failure = error
             self.github.progress.warning(f"the poll failed: {error}; {error.hint}")
-        else:
-            self.state.note(polled=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
-            Intake(self.configuration, self.github, self.state, self.lint).run()
-        Jobs(self.configuration, self.github, self.state).run()
-        flush(self.github, repo, self.state)
+        Jobs(*self).run(may_start=not failure and not _quiet(self.state))
+        if not _quiet(self.state):
+            flush(self.github, repo, self.state)
         prune(self.state, self.configuration.keep_days, self.github.progress)
         return failure
 
+    def once(self) -> None:
+        """Only the first round tries the token, so that an idle one is a single conditional request."""
+        if self.state.fact("since") is None:
+            try_token(self.github, to_comment=True)
+        if failure := self.round():
+            raise failure
+
+    def serve(self) -> NoReturn:
+        """It outlasts an outage, also one at its start, but not a wrong token or repository."""
+        self.github.progress.notice(f"watching {self.configuration.repo}")
+        is_token_tried = False
+        while True:
+            is_token_tried = is_token_tried or self._try_token()
+            failure = self.round()
+            if failure and is_refusal(failure) and self.state.fact("since") is None:
+                raise failure
+            time.sleep(self.configuration.poll_seconds)
+
     def rehearse(self) -> list[str]:
         """What a round would submit and post. The state should be a copy."""
-        poll(self.github, self.configuration.repo, self.state)
-        Intake(self.configuration, self.github, self.state, self.lint).run()
+        try_token(self.github, to_comment=True)
+        self._take_in()
         waiting = self.state.requests("state = 'waiting' AND cancelled_by IS NULL")
         due = self.state.run("SELECT pull, body FROM outbox WHERE state = 'due' ORDER BY rowid")
         return [
-            *(f"would submit on {item.target}: {shlex.join(item.job['command'])}" for item in waiting),
+            *(f"would submit on {item.target}: {shlex.join(item.job.command)}" for item in waiting),
             *(f"would post on #{pull}: {body}" for pull, body in due),
         ]
+
+    def _take_in(self) -> None:
+        if seconds := _quiet(self.state):
+            raise _rate_limited(seconds)
+        poll(self.github, self.configuration.repo, self.state)
+        self.state.note(polled=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+        Intake(*self).run()
+
+    def _try_token(self) -> bool:
+        """False if GitHub could not be asked."""
+        if _quiet(self.state):
+            return False
+        try:
+            self.state.note(login=self.github.user["login"])
+        except GitHubError as error:
+            if error.status == 401 or is_refusal(error):
+                raise
+            return False
+        try_token(self.github, to_comment=True)
+        return True
+
+
+@contextlib.contextmanager
+def open_bot(configuration: Configuration, github: GitHub, *, copy: bool = False) -> Iterator[Bot]:
+    """With `copy`, it works on a copy of the state in memory, and writes no log."""
+    if not github.token:
+        raise GitHubError("the bot needs a GitHub token, and none was found", HOW_TO_GET_ONE)
+    folder, mask = configuration.state_dir, redactor_for(github).text
+    with (
+        contextlib.nullcontext() if copy else only_instance(folder),
+        open_state(folder, configuration.repo, copy=copy) as state,
+        contextlib.closing(Log(None if copy else folder / "bot.log", github.progress, mask)) as log,
+    ):
+
+        def wait(seconds: float) -> None:
+            """GitHub may ban a client that goes on asking, so a long wait is noted for the rounds to come."""
+            if seconds > _LONGEST_WAIT:
+                state.note(quiet_until=time.time() + min(seconds, _LONGEST_QUIET))
+                raise _rate_limited(seconds)
+            github.sleep(seconds)
+
+        yield Bot(configuration, replace(github, progress=log, sleep=wait, longest_wait=math.inf), state, Errands())
+
+
+def _quiet(state: State) -> float:
+    """For how many more seconds GitHub is to be left alone."""
+    left = float(state.fact("quiet_until") or 0) - time.time()
+    return left if 0 < left <= _LONGEST_QUIET else 0
+
+
+def _rate_limited(seconds: float) -> GitHubError:
+    return GitHubError("rate limited by GitHub", f"the bot asks again in {math.ceil(seconds / 60)} min", 429)

@@ -1,20 +1,19 @@
-"""From a comment in the inbox to requests and at most one reply."""
+"""From a comment in the inbox to requests and a reply."""
 
 import functools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ebmend import fs
 from ebmend.bot import requests
 from ebmend.bot.acknowledgement import progress_of
-from ebmend.bot.admission import admit, job_command
+from ebmend.bot.admission import admit, order_for
 from ebmend.bot.arguments import Refusal
 from ebmend.bot.configuration import Configuration
-from ebmend.bot.job_files import REPORT_DIR
-from ebmend.bot.linting import Linted
-from ebmend.bot.outbox import Letter, enqueue
+from ebmend.bot.errands import Errands, Linted
+from ebmend.bot.outbox import Letter, enqueue, is_refusal
 from ebmend.bot.state import Comment, Request, State
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
@@ -22,28 +21,31 @@ from ebmend.github.comments import marker
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
 from ebmend.report.markdown import code, fenced, table
 from ebmend.report.upload import redactor_for
-
-Lint = Callable[[PullRequest], Linted]
+from ebmend.wording import counted
 
 _SAFE_DIGITS = 12
 """The author of a pull request can make a commit that shares fewer with another."""
-_LONGEST_REPLY = 15_000
+_LONGEST_REPLY = 60_000
 _MOST_ROWS = 30
+_MOST_SECONDS = 120
+"""After this long the other comments wait for the next round, so that the jobs are looked after."""
+_MOST_TURNED_AWAY = 20
+"""In an hour. GitHub allows 500 writes in that time, and strangers should not use them up."""
 
 
 class Intake:
     """Lasts for one round, so what it learns of a pull request is newer than every comment that it handles."""
 
-    def __init__(self, configuration: Configuration, github: GitHub, state: State, lint: Lint) -> None:
-        self._configuration, self._github, self._state, self._lint = configuration, github, state, lint
-        self._log = github.progress
+    def __init__(self, configuration: Configuration, github: GitHub, state: State, errands: Errands) -> None:
+        self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
+        self._log, self._redactor = github.progress, redactor_for(github)
         self._bot = fs.key_of(configuration.repo.lower(), sorted(configuration.targets))[:8]
         self._pull = functools.cache(lambda number: read_pull(github, PullRef(configuration.repo, number)))
         self._linted = functools.cache(self._try_lint)
 
     def run(self) -> None:
         """A comment that cannot be handled now stays, and so do the later ones on its pull request."""
-        stuck = set()
+        stuck, deadline = set(), time.monotonic() + _MOST_SECONDS
         for comment in self._state.unhandled():
             if comment.pull in stuck:
                 continue
@@ -51,95 +53,126 @@ class Intake:
                 self._handle(comment)
             except GitHubError as error:
                 self._log.warning(f"#{comment.pull}: comment {comment.id} could not be handled: {error}")
+                if error.status in (403, 429) and not is_refusal(error):
+                    break
                 stuck.add(comment.pull)
                 if error.status == 404 and error.message.endswith(f"pull request {comment.pull}"):
                     self._state.handled(comment)
+            if time.monotonic() > deadline:
+                break
+
+    @functools.cached_property
+    def _account(self) -> str:
+        self._state.note(login=(login := self._github.user["login"]))
+        return self._configuration.account or str(login)
 
     def _handle(self, comment: Comment) -> None:
-        account = self._configuration.account or self._github.user["login"]
-        commands = requests.commands_for(requests.parse_comment(comment.body, account), self._configuration)
-        # Nothing but this transaction is written, so a crash leaves the comment wholly handled or wholly not.
+        commands = requests.commands_for(requests.parse_comment(comment.body, self._account), self._configuration)
+        is_allowed = comment.user_id in self._configuration.allowed_users.values()
+        # What is slow comes first. All changes are then one transaction, so no crash leaves a comment half handled.
+        vetted = [self._vetted(comment, command, number) for number, command in enumerate(commands, 1) if is_allowed]
         with self._state.together():
-            if comment.user_id not in self._configuration.allowed_users.values():
-                if not all(isinstance(command, requests.Typo) for command in commands):
-                    self._turn_away(comment)
-            elif parts := list(dict.fromkeys(self._answers(comment, commands, account))):
-                self._reply(comment, parts, to=str(comment.id))
+            if is_allowed:
+                parts = dict.fromkeys(filter(None, (self._answer(comment, item) for item in vetted)))
+                for number, text in enumerate(_in_comments(list(parts)), 1):
+                    self._reply(comment, text, to=str(comment.id), **{"part": str(number)} if number > 1 else {})
+            elif not all(isinstance(command, requests.Typo) for command in commands):
+                self._turn_away(comment)
             self._state.handled(comment)
 
     def _turn_away(self, comment: Comment) -> None:
         """Once for each user and pull request, so that a stranger cannot make the bot flood it."""
         self._log.notice(f"#{comment.pull}: {comment.login} ({comment.user_id}) is not an allowed user")
-        text = f"you are not allowed to use the bot for {self._targets()}. Ask its operator to add your user id."
-        self._reply(comment, [text], pull=str(comment.pull), user=str(comment.user_id))
+        recent = self._state.run("SELECT 1 FROM outbox WHERE mark LIKE '% user=%' AND created > ?", time.time() - 3600)
+        if len(recent) < _MOST_TURNED_AWAY:
+            text = f"you are not allowed to use the bot for {self._targets()}. Ask its operator to add your user id."
+            self._reply(comment, text, pull=str(comment.pull), user=str(comment.user_id))
 
-    def _reply(self, comment: Comment, parts: list[str], **keys: str) -> None:
-        while len(parts) > 1 and sum(map(len, parts)) > _LONGEST_REPLY:
-            parts.pop()
-        text = redactor_for(self._github).text(f"@{comment.login}: " + "\n\n".join(parts))
-        enqueue(self._state, Letter(marker("bot-reply", bot=self._bot, **keys), comment.pull, text))
+    def _reply(self, comment: Comment, text: str, **keys: str) -> None:
+        """`text` is masked already. Masking Markdown could take away the backtick that ends a stranger's words."""
+        mark = marker("bot-reply", bot=self._bot, **keys)
+        enqueue(self._state, Letter(mark, comment.pull, f"@{comment.login}: {text}"))
 
-    def _answers(self, comment: Comment, commands: list[requests.Command], account: str) -> Iterator[str]:
-        for number, command in enumerate(commands, 1):
-            match command:
-                case requests.Build():
-                    try:
-                        self._accept(comment, command, number)
-                    except Refusal as refusal:
-                        self._log.notice(f"#{comment.pull}: refused a request of {comment.login}: {refusal}")
-                        yield f"Nothing was started on {code(command.target)}. {refusal}"
-                case requests.Status():
-                    yield self._status(comment, command.target)
-                case requests.Cancel():
-                    yield self._cancel(comment, command.target)
-                case requests.Help():
-                    yield requests.help_text(account, self._configuration)
-                case requests.Typo():
-                    yield command.hint
+    def _vetted(self, comment: Comment, command: requests.Command, number: int) -> requests.Command | Request:
+        """A build becomes a request, or gets its `problem`."""
+        if not isinstance(command, requests.Build):
+            return command
+        try:
+            return self._request(comment, command, number)
+        except Refusal as refusal:
+            return replace(command, problem=refusal.message)
 
-    def _accept(self, comment: Comment, build: requests.Build, number: int) -> None:
+    def _answer(self, comment: Comment, item: requests.Command | Request) -> str | None:
+        match item:
+            case Request():
+                return self._accept(comment, item)
+            case requests.Build():
+                return self._refuse(comment, item.target, str(item.problem))
+            case requests.Status():
+                return self._status(comment, item.target)
+            case requests.Cancel():
+                return self._cancel(comment, item.target)
+            case requests.Help():
+                return requests.help_text(self._account, self._configuration)
+            case requests.Typo():
+                return item.hint
+
+    def _request(self, comment: Comment, build: requests.Build, number: int) -> Request:
         target = self._configuration.targets[build.target]
         admitted = admit(build, target)
         pull = self._pull(comment.pull)
         _check_head(pull, comment, build.commit)
+        name = f"ebmend-{pull.number}-{comment.id}-{number}-{self._bot}"
+        ref = PullRef(self._configuration.repo, pull.number)
+        order = order_for(build, target, ref, pull.head_sha, self._state.folder_of(name))
         linted = self._linted(pull)
         if target.robot_paths or target.sourcepath:
             linted = linted.with_patches_elsewhere()
         if linted.fatal and not admitted.recipes:
-            raise Refusal(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{fenced(_some(linted.fatal))}")
-        name = f"ebmend-{pull.number}-{comment.id}-{number}-{self._bot}"
-        report_dir = self._state.folder_of(name) / REPORT_DIR
-        job = {
-            "command": job_command(admitted, target, self._configuration.repo, pull.number, pull.head_sha, report_dir),
-            "cores": admitted.cores,
-            "seconds": admitted.seconds,
-            "options": admitted.sbatch_options,
-            "environment": dict(admitted.environment),
-            "lint": _some((*linted.fatal, *linted.others)),
-        }
+            findings = fenced(self._some(linted.fatal))
+            raise Refusal(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{findings}")
+        order = replace(order, lint=self._some((*linted.fatal, *linted.others)))
         who = comment.user_id, comment.login
-        self._state.save(Request(name, pull.number, *who, target.name, pull.head_sha, target.runner, job, time.time()))
-        self._log.notice(f"{name}: accepted from {comment.login} for {target.name}, at {pull.head_sha[:12]}")
+        return Request(name, pull.number, *who, target.name, pull.head_sha, target.runner, order, time.time())
+
+    def _accept(self, comment: Comment, request: Request) -> str | None:
+        most = self._configuration.max_waiting_per_user
+        condition = "state = 'waiting' AND cancelled_by IS NULL AND user_id = ?"
+        if len(self._state.run(f"SELECT 1 FROM requests WHERE {condition}", request.user_id)) >= most:
+            reason = f"You have {counted(most, 'request')} waiting, which is the limit. Ask again later."
+            return self._refuse(comment, request.target, reason)
+        self._state.save(request)
+        self._log.notice(f"{request.name}: accepted from {request.login} for {request.target}, at {request.head[:12]}")
+        return None
+
+    def _refuse(self, comment: Comment, target: str, reason: str) -> str:
+        self._log.notice(f"#{comment.pull}: refused a request of {comment.login}: {reason}")
+        return f"Nothing was started on {code(target)}. {reason}"
 
     def _try_lint(self, pull: PullRequest) -> Linted:
         try:
-            return self._lint(pull)
+            return self._errands.lint(pull)
         except EbmendError as error:
             self._log.warning(f"#{pull.number}: lint could not run, so the job goes ahead without it: {error}")
             return Linted(others=("lint could not run; the bot's log says why",))
+
+    def _some(self, lines: Sequence[str]) -> str:
+        shown = [self._redactor.text(line)[:300] for line in lines[:10]]
+        return "\n".join(shown + [f"and {len(lines) - 10} more"] * (len(lines) > 10))
 
     def _requests_on(self, comment: Comment, target: str | None) -> list[Request]:
         return [item for item in self._state.requests("pull = ?", comment.pull) if target in (None, item.target)]
 
     def _status(self, comment: Comment, target: str | None) -> str:
-        if not (found := self._requests_on(comment, target)[-_MOST_ROWS:]):
+        if not (found := self._requests_on(comment, target)):
             return f"There is no request for {self._targets(target)} on this pull request."
         rows = [
             [code(item.target), item.head[:12], code(item.login), code(item.job_id or "none"), progress_of(item)]
-            for item in found
+            for item in found[-_MOST_ROWS:]
         ]
+        which = f"last {len(rows)} of {len(found)} requests" if len(rows) < len(found) else "requests"
         head = ["Target", "Commit", "Asked by", "Job", "Status"]
-        return f"The requests on {code(os.uname().nodename)}:\n\n{table(head, rows)}"
+        return f"The {which} on {code(os.uname().nodename)}:\n\n{table(head, rows)}"
 
     def _cancel(self, comment: Comment, target: str | None) -> str:
         found = [item for item in self._requests_on(comment, target) if item.state != "finished"]
@@ -148,7 +181,7 @@ class Intake:
             self._log.notice(f"{item.name}: {comment.login} asked to cancel it")
         if not found:
             return f"There is nothing to cancel for {self._targets(target)} on this pull request."
-        return f"Cancelling {len(found)} request{'s' * (len(found) > 1)} for {self._targets(target)}."
+        return f"Cancelling {counted(len(found), 'request')} for {self._targets(target)}."
 
     def _targets(self, named: str | None = None) -> str:
         return ", ".join(map(code, [named] if named else self._configuration.targets))
@@ -164,5 +197,13 @@ def _check_head(pull: PullRequest, comment: Comment, commit: str | None) -> None
         raise Refusal(f"The head may have moved after your comment was written. It is now {pull.head_sha}. {again}")
 
 
-def _some(lines: tuple[str, ...]) -> str:
-    return "\n".join([*(line[:300] for line in lines[:10]), *[f"and {len(lines) - 10} more"] * (len(lines) > 10)])
+def _in_comments(parts: Sequence[str]) -> Iterator[str]:
+    """As few as GitHub allows. Only the help of a vast configuration is too long for one, and is cut."""
+    text = ""
+    for part in parts:
+        if text and len(text) + len(part) > _LONGEST_REPLY:
+            yield text
+            text = ""
+        text += "\n\n" * bool(text) + part[:_LONGEST_REPLY]
+    if text:
+        yield text

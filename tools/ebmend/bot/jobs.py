@@ -1,78 +1,118 @@
 """Take each request one step further: submit its job, follow it, cancel it, or report on it."""
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
+from ebmend.bot import handover
 from ebmend.bot.acknowledgement import acknowledgement
-from ebmend.bot.admission import Admitted, job_environment
+from ebmend.bot.admission import job_environment, order_for
+from ebmend.bot.arguments import Refusal
 from ebmend.bot.configuration import Configuration
+from ebmend.bot.errands import Errands
 from ebmend.bot.outbox import enqueue
 from ebmend.bot.results import Reporter, Result
 from ebmend.bot.state import Request, State
 from ebmend.errors import EbmendError, describe
 from ebmend.github.client import GitHub
+from ebmend.github.pulls import PullRef
 from ebmend.report.markdown import code
 from ebmend.report.upload import redactor_for
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, Refused, Status, Unavailable
 
-_MOST_SILENCES = 3
-"""A controller that is down takes seconds to say so, so a runner is left alone for the round after this many."""
-
 
 class Jobs:
     """Lasts for one round."""
 
-    def __init__(self, configuration: Configuration, github: GitHub, state: State) -> None:
-        self._configuration, self._github, self._state = configuration, github, state
+    def __init__(self, configuration: Configuration, github: GitHub, state: State, errands: Errands) -> None:
+        self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
         self._log, self._redactor = github.progress, redactor_for(github)
-        self._silences: list[str] = []
+        # A controller that is down takes seconds to say so, so these get no job for the rest of the round.
+        self._silent_targets: set[str] = set()
 
-    def run(self) -> None:
+    def run(self, *, may_start: bool) -> None:
         """Jobs that exist go first, as those that have ended make room."""
-        for request in sorted(self._state.unfinished(), key=lambda request: request.state == "waiting"):
-            try:
-                if self._silences.count(request.runner) < _MOST_SILENCES:
-                    self._advance(request)
-            except (EbmendError, OSError) as error:
-                self._silences += [request.runner] * isinstance(error, Unavailable)
-                reason = describe(error) if isinstance(error, OSError) else error.message
-                self._log.warning(f"{request.name}: left for the next round: {reason}")
+        requests = sorted(self._state.unfinished(), key=lambda request: request.state == "waiting")
+        statuses = self._statuses([request for request in requests if request.state != "waiting"])
+        for request in requests:
+            with self._leaving(request.name, request.target):
+                if status := Status("absent") if request.state == "waiting" else statuses.get(request.name):
+                    self._advance(request, status, may_start)
         for request in self._state.unfinished():
             enqueue(self._state, acknowledgement(request, self._redactor))
 
-    def _advance(self, request: Request) -> None:
-        runner, folder = runner_named(request.runner), self._state.folder_of(request.name)
-        status = Status("absent") if request.state == "waiting" else runner.status(request.name, folder)
-        if status.state == "absent" and request.state in ("waiting", "submitting"):
-            self._start(request)
-            return
-        if request.cancelled_by and status.state in ("queued", "running"):
-            runner.cancel(request.name, folder)
-        self._follow(request, status)
+    @contextlib.contextmanager
+    def _leaving(self, what: str, *targets: str) -> Iterator[None]:
+        try:
+            yield
+        except (EbmendError, OSError) as error:
+            if isinstance(error, Unavailable):
+                self._silent_targets.update(targets)
+            reason = describe(error) if isinstance(error, OSError) else error.message
+            self._log.warning(f"{what}: left for the next round: {reason}")
 
-    def _start(self, request: Request) -> None:
-        if request.cancelled_by:
+    def _statuses(self, requests: list[Request]) -> dict[str, Status]:
+        """Without those whose runner cannot answer."""
+        found: dict[str, Status] = {}
+        for runner in {request.runner for request in requests}:
+            own = [request for request in requests if request.runner == runner]
+            with self._leaving(f"the {runner} jobs", *(request.target for request in own)):
+                found |= runner_named(runner).statuses({item.name: self._state.folder_of(item.name) for item in own})
+        return found
+
+    def _advance(self, request: Request, status: Status, may_start: bool) -> None:
+        if status.state != "absent" or request.state not in ("waiting", "submitting"):
+            if request.cancelled_by and status.is_live:
+                runner_named(request.runner).cancel({request.name: self._state.folder_of(request.name)})
+            self._follow(request, status)
+        elif request.cancelled_by:
             self._fail(request, "cancelled", f"it was cancelled by {code(request.cancelled_by)} before it started")
         elif request.target not in self._configuration.targets:
             self._fail(request, "refused", "its target was taken out of the bot's configuration")
         elif request.user_id not in self._configuration.allowed_users.values():
             self._fail(request, "refused", f"{code(request.login)} is no longer an allowed user")
+        elif not may_start or request.target in self._silent_targets:
+            return
         elif request.state == "submitting" or self._has_room(request):
-            request = replace(request, state="submitting")
-            self._state.save(request)
-            runner, job = runner_named(request.runner), self._job(request)
-            job.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                job_id = runner.submit(job)
-            except Refused as refusal:
-                self._fail(request, "refused", "its submission was refused", refusal.message)
-                return
-            request = replace(request, state="queued", job_id=job_id)
-            self._state.save(request)
-            self._log.notice(f"{request.name}: submitted as job {job_id}")
-            self._follow(request, runner.status(job.name, job.folder))
+            self._start(request)
+
+    def _start(self, request: Request) -> None:
+        try:
+            request = replace(self._as_configured(request), state="submitting")
+        except Refusal as refusal:
+            self._fail(request, "refused", "the bot's configuration no longer allows it", refusal.message)
+            return
+        self._state.save(request)
+        runner, job = runner_named(request.runner), self._job(request)
+        self._hand_over(request)
+        try:
+            job_id = runner.submit(job)
+        except Refused as refusal:
+            self._fail(request, "refused", "its submission was refused", refusal.message)
+            return
+        request = replace(request, state="queued", job_id=job_id)
+        self._state.save(request)
+        self._log.notice(f"{request.name}: submitted as job {job_id}")
+        self._follow(request, runner.status(job.name, job.folder))
+
+    def _as_configured(self, request: Request) -> Request:
+        """A wrapper or an allow-list that has changed while a request waited counts for it too."""
+        if not request.job.asked:
+            return request
+        target, ref = self._configuration.targets[request.target], PullRef(self._configuration.repo, request.pull)
+        order = order_for(request.job.asked, target, ref, request.head, self._state.folder_of(request.name))
+        return replace(request, runner=target.runner, job=replace(order, lint=request.job.lint))
+
+    def _hand_over(self, request: Request) -> None:
+        file = self._state.folder_of(request.name) / handover.FILE_NAME
+        try:
+            if request.job.pulls and not file.exists():
+                self._errands.pack(request.job.pulls, file)
+        except EbmendError as error:
+            self._log.warning(f"{request.name}: the job must fetch its pull request itself: {error}")
 
     def _has_room(self, request: Request) -> bool:
         active = self._state.run(
@@ -85,24 +125,25 @@ class Jobs:
 
     def _job(self, request: Request) -> Job:
         """The environment is made now, and not stored."""
-        job, token = request.job, self._github.token
-        admitted = Admitted(job["cores"], job["seconds"], (), (), tuple(job["options"]), (), job["environment"])
+        order, token, folder = request.job, self._github.token, self._state.folder_of(request.name)
         own = {**os.environ, **({"GITHUB_TOKEN": token.value} if token else {})}
-        env = job_environment(admitted, self._configuration.targets[request.target], own)
-        folder = self._state.folder_of(request.name)
-        return Job(request.name, job["command"], folder, env, job["cores"], job["seconds"], admitted.sbatch_options)
+        env = job_environment(order, self._configuration.targets[request.target], own)
+        return Job(request.name, order.command, folder, env, order.cores, order.seconds, order.options)
 
     def _follow(self, request: Request, status: Status) -> None:
         known = replace(request, job_id=request.job_id or status.id)
         if status.state == "queued" or status.state == "running":
-            if (now := replace(known, state=status.state, note=status.reason or status.node or "")) != request:
+            note = self._redactor.text(status.reason or status.node or "")
+            if (now := replace(known, state=status.state, note=note)) != request:
                 self._state.save(now)
                 self._log.notice(f"{request.name}: {status.state}")
         else:
             self._finish(known, self._reporter().of_job(known, self._state.folder_of(request.name), status))
 
     def _reporter(self) -> Reporter:
-        return Reporter(self._configuration.repo, self._github.user["login"], self._redactor)
+        """The stored login lets a job's end be recorded while GitHub is down."""
+        login = self._state.fact("login") or self._github.user["login"]
+        return Reporter(self._configuration.repo, login, self._redactor)
 
     def _fail(self, request: Request, outcome: str, cause: str, detail: str = "") -> None:
         folder = self._state.folder_of(request.name)
@@ -114,4 +155,6 @@ class Jobs:
             self._state.save(request)
             enqueue(self._state, acknowledgement(request, self._redactor))
             enqueue(self._state, result.letter)
+        with contextlib.suppress(OSError):
+            (self._state.folder_of(request.name) / handover.FILE_NAME).unlink()
         self._log.notice(f"{request.name}: finished: {result.summary}")

@@ -1,5 +1,6 @@
 """The bot's log: a line for each event, in a file that is rotated."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -10,9 +11,14 @@ from ebmend import fs
 from ebmend.progress import Progress
 
 
+class _File(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk the line is still shown, and logging's own traceback would add nothing."""
+
+
 class Log(Progress):
     def __init__(self, path: Path | None, shown: Progress, mask: Callable[[str], str]) -> None:
-        self._file = path and RotatingFileHandler(path, maxBytes=10 * fs.MIB, backupCount=3, encoding="utf-8")
+        self._file = path and _File(path, maxBytes=10 * fs.MIB, backupCount=3, encoding="utf-8")
         self._shown = shown
         self._mask = mask
 
@@ -24,7 +30,8 @@ class Log(Progress):
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with contextlib.suppress(OSError):
+                self._file.close()
 
     def _written(self, text: str, level: str) -> str:
         line = "".join(letter if letter.isprintable() else " " for letter in self._mask(text))

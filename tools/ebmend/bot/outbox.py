@@ -47,29 +47,27 @@ def enqueue(state: State, letter: Letter) -> None:
 def flush(github: GitHub, repo: str, state: State) -> bool:
     """Send what is due, oldest first, and say whether all of it went. A letter that is refused holds up no other."""
     all_went = True
-    for (mark,) in state.run(
-        "SELECT mark FROM outbox WHERE state = 'due' AND next_try <= ? ORDER BY rowid", time.time()
-    ):
+    due = state.run("SELECT mark FROM outbox WHERE state = 'due' AND next_try <= ? ORDER BY rowid", time.time())
+    for (mark,) in due:
         (row,) = state.run("SELECT * FROM outbox WHERE mark = ?", mark)
         state.run("UPDATE outbox SET attempts = attempts + 1 WHERE mark = ?", mark)
         try:
             _send(github, PullRef(repo, row["pull"]), state, row)
         except GitHubError as error:
             all_went = False
-            is_refusal = _is_refusal(error)
-            if is_refusal and time.time() - row["created"] > _GIVE_UP_AFTER:
+            if is_refusal(error) and time.time() - row["created"] > _GIVE_UP_AFTER:
                 _drop(github, state, row, f"refused for a week: {error}")
                 continue
             pause = min(_LONGEST_PAUSE, 15 * (2 ** min(row["attempts"], 10) - 1))
             state.run("UPDATE outbox SET next_try = ?, error = ? WHERE mark = ?", time.time() + pause, str(error), mark)
             github.progress.warning(f"#{row['pull']}: a comment stays in the outbox: {error}")
-            if not is_refusal:
+            if not is_refusal(error):
                 break
     return all_went
 
 
-def _is_refusal(error: GitHubError) -> bool:
-    """Whether it is about this letter, and not about GitHub or the token."""
+def is_refusal(error: GitHubError) -> bool:
+    """Whether it is about what was asked, and not about GitHub or the token."""
     return error.status in (403, 404, 410, 413, 422) and "rate limited" not in error.message
 
 
@@ -101,7 +99,7 @@ def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
             github, Draft(**json.loads(row["gist"])), known_id=None, not_before=not_before, is_new=is_new
         ).url
     except GitHubError as error:
-        if not _is_refusal(error):
+        if not is_refusal(error):
             raise
         github.progress.warning(f"#{row['pull']}: the report goes without its gist: {error}")
         return f"the job's folder (GitHub refused the gist with HTTP {error.status})"

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
+from ebmend.bot.requests import LONGEST_COMMENT
 from ebmend.bot.state import Comment, State
 from ebmend.github.client import GitHub, GitHubError, Json, Reply
 
 _PAGE = 100
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _OVERLAP = timedelta(seconds=60)
 """A comment may show up in the list after a later one has."""
 
 
 def poll(github: GitHub, repo: str, state: State) -> None:
-    """The position moves in the same transaction that stores the comments, so a crash can only repeat a read."""
+    """The position moves only after the comments are stored, so a crash can only repeat a read."""
     if (since := state.fact("since")) is None:
         _begin(github, repo, state)
         return
@@ -24,23 +26,25 @@ def poll(github: GitHub, repo: str, state: State) -> None:
     if etag := state.fact("etag"):
         github.remember(path, etag, [])
     first = _page(github, path)
-    found = list(_all_since(github, repo, since)) if _has_more(first) else first.data
-    settled, floor = _settled(first), int(state.fact("floor") or 0)
-    moved = max([since, *(item["updated_at"] for item in found if item["updated_at"] <= settled)])
+    settled, floor, moved = _settled(first), int(state.fact("floor") or 0), since
+    for page in _pages_since(github, repo, since) if _has_more(first) else [first.data]:
+        with state.together():
+            for item in (item for item in page if item["updated_at"] >= since):
+                if item["updated_at"] <= settled:
+                    moved = max(moved, item["updated_at"])
+                if item["id"] > floor and (comment := _candidate(item)):
+                    state.receive(comment)
     is_whole = not _has_more(first) and moved == since
     with state.together():
-        for item in found:
-            if item["id"] > floor and (comment := _candidate(item)):
-                state.receive(comment)
         state.note(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
         state.run("DELETE FROM inbox WHERE handled AND written < ?", moved)
 
 
-def _all_since(github: GitHub, repo: str, since: str) -> Iterator[Json]:
+def _pages_since(github: GitHub, repo: str, since: str) -> Iterator[list[Json]]:
     """Page numbers shift when a comment is edited or deleted, so each page starts from a time where it can."""
     page = 1
     while (reply := _page(github, _path(repo, since, page))).data:
-        yield from reply.data
+        yield reply.data
         if not _has_more(reply):
             break
         last = reply.data[-1]["updated_at"]
@@ -61,7 +65,9 @@ def _begin(github: GitHub, repo: str, state: State) -> None:
 
 
 def _path(repo: str, since: str, page: int = 1, direction: str = "asc") -> str:
-    query = {"since": since, "sort": "updated", "direction": direction, "per_page": _PAGE, "page": page}
+    # GitHub documents `since` as "after", and another comment may yet appear in that very second.
+    before = (datetime.fromisoformat(since) - timedelta(seconds=1)).strftime(_TIME)
+    query = {"since": before, "sort": "updated", "direction": direction, "per_page": _PAGE, "page": page}
     return f"/repos/{repo}/issues/comments?{urlencode(query)}"
 
 
@@ -79,7 +85,7 @@ def _settled(reply: Reply) -> str:
         now = parsedate_to_datetime(reply.headers.get("date", ""))
     except ValueError:
         return ""
-    return (now.astimezone(UTC) - _OVERLAP).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return (now.astimezone(UTC) - _OVERLAP).strftime(_TIME)
 
 
 def _candidate(item: Json) -> Comment | None:
@@ -89,4 +95,4 @@ def _candidate(item: Json) -> Comment | None:
     is_ebmends = body.rstrip().rpartition("\n")[2].startswith("<!-- ebmend:")
     if not user or not pull or is_ebmends or item["updated_at"] != item["created_at"]:
         return None
-    return Comment(item["id"], int(pull[1]), user["id"], user["login"], body, item["created_at"])
+    return Comment(item["id"], int(pull[1]), user["id"], user["login"], body[: LONGEST_COMMENT + 1], item["created_at"])

@@ -6,6 +6,7 @@ import time
 
 from ebmend.bot.state import State
 from ebmend.progress import Progress
+from ebmend.runners.records import Records
 
 
 def prune(state: State, days: float, log: Progress) -> None:
@@ -14,9 +15,11 @@ def prune(state: State, days: float, log: Progress) -> None:
     unsent = "SELECT request FROM outbox WHERE state = 'due' AND request IS NOT NULL"
     for request in state.requests(f"state = 'finished' AND ended < ? AND name NOT IN ({unsent})", before):
         folder = state.folder_of(request.name)
+        records = Records(folder).folder
         if folder.is_symlink():
             folder.unlink()
         shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(records, ignore_errors=True)
         if os.path.lexists(folder):
             log.warning(f"{folder} could not be deleted whole; delete it by hand")
         with state.together():

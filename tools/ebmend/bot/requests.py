@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ebmend.bot.arguments import quoted
@@ -10,6 +10,8 @@ from ebmend.bot.configuration import Configuration
 from ebmend.bot.spoken import GAP, spoken
 
 MOST_COMMANDS = 50
+LONGEST_COMMENT = 65_536
+"""GitHub's own limit, in characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,7 @@ _VERB = re.compile(
     rf"(?:(?: ?@ ?| on | (?:target|instance|inst):)(?P<target>{_NAME})(?![\w/]).*|(?:,? please)? ?(?:[.,;!?*_].*)?)",
     re.I,
 )
+_UNDER_QUOTE = re.compile(r"^( {0,3}>.*\n)(?= {0,3}[^\s>])", re.M)
 _TARGET_IN_TYPO = re.compile(rf"(?:@ ?|\b(?:target|instance|inst):)({_NAME})", re.I)
 
 
@@ -85,8 +88,20 @@ def parse_comment(body: str, account: str) -> list[Command]:
 
     A setting belongs to the build before it. Those before the first build, and a lone COMMIT, belong to all.
     """
-    text = spoken(body)
-    address = rf"(?<![\w/@\\])@{re.escape(account.removeprefix('@'))}(?![\w/-])|^[ \t]{{0,8}}(?P<line>bot ?:)"
+    if f"@{account}".lower() not in body.lower() and not re.search("bot ?:", body, re.I):
+        return []
+    if len(body) > LONGEST_COMMENT:  # a part of it could mean something else than the whole
+        return [Typo(f"A comment of more than {LONGEST_COMMENT:,} characters is not read. Ask in a shorter one.")]
+    commands = _commands_in(spoken(body), account)
+    parted = _UNDER_QUOTE.sub("\\1\n", body)
+    if parted != body and (meant := _commands_in(spoken(parted), account)) != commands:
+        hint = "GitHub shows a line right under a quote as part of it. Ask again, with a blank line after the quote."
+        return [Typo(hint, next((command.target for command in meant), None))]
+    return commands
+
+
+def _commands_in(text: str, account: str) -> list[Command]:
+    address = rf"(?<![\w/@\\])@{re.escape(account)}(?![\w/-])|^[ \t]{{0,8}}(?P<line>bot ?:)"
     marks = list(re.finditer(f"{_SETTING}|{address}", text, re.I | re.M))
     commands: list[tuple[Command, list[re.Match[str]]]] = []
     shared: list[re.Match[str]] = []
@@ -117,11 +132,6 @@ def parse_comment(body: str, account: str) -> list[Command]:
     ]
 
 
-def is_for_bot(command: Command, targets: Collection[str]) -> bool:
-    """A command that names no target is for every bot on the account. `commands_for` also resolves the name."""
-    return not command.target or command.target.lower() in {name.lower() for name in targets}
-
-
 def commands_for(commands: Iterable[Command], configuration: Configuration) -> list[Command]:
     """Those that this bot answers, with targets spelled as in `configuration.targets`, and at most one `Typo`."""
     names = {name.lower(): name for name in configuration.targets}
@@ -136,9 +146,9 @@ def commands_for(commands: Iterable[Command], configuration: Configuration) -> l
                 mine.append(replace(command, target=next(iter(configuration.targets))))
             else:
                 mine.append(Typo(f"Name a target, as in `bot: build target:NAME`. The targets are {choices}."))
-        elif is_for_bot(command, names):
+        elif command.target.lower() in names:
             mine.append(replace(command, target=names[command.target.lower()]))
-        elif others is not None and not is_for_bot(command, others):
+        elif others is not None and command.target.lower() not in map(str.lower, others):
             mine.append(Typo(f"There is no target {quoted(command.target)}. The targets are {choices}."))
     typos = [command for command in mine if isinstance(command, Typo)]
     return [*(command for command in mine if not isinstance(command, Typo)), *typos[:1]]

@@ -4,10 +4,11 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from ebmend.bot.requests import Build
 from ebmend.errors import EbmendError
 
 FORMAT_VERSION = 1
@@ -45,6 +46,24 @@ class Comment:
 
 
 @dataclass(frozen=True, slots=True)
+class Order:
+    """What is submitted for a request."""
+
+    command: list[str]
+    cores: int | None
+    seconds: int
+    options: list[str]
+    """For sbatch."""
+    environment: dict[str, str]
+    """What it adds to the inherited one, which is not stored."""
+    lint: str = ""
+    pulls: list[str] = field(default_factory=list)
+    """The options that name the pull requests to fetch for it."""
+    asked: Build | None = None
+    """What the rest was made from, so that it can be made again. Early states lack it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     name: str
     """Also that of its job, and of the job's folder."""
@@ -54,8 +73,7 @@ class Request:
     target: str
     head: str
     runner: str
-    job: dict[str, Any] = field(hash=False)
-    """Its `command`, `cores`, `seconds`, `options`, the `environment` that it adds, and what `lint` said."""
+    job: Order
     accepted: float
     state: Literal["waiting", "submitting", "queued", "running", "finished"] = "waiting"
     """`submitting` is the intent: the job may or may not exist."""
@@ -91,27 +109,37 @@ class State:
     def receive(self, comment: Comment) -> None:
         self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0)", *asdict(comment).values())
 
-    def unhandled(self) -> list[Comment]:
-        return [Comment(*row[:6]) for row in self.run("SELECT * FROM inbox WHERE NOT handled ORDER BY id")]
+    def unhandled(self) -> Iterator[Comment]:
+        """One at a time, as a flood of long ones would fill the memory."""
+        for (number,) in self.run("SELECT id FROM inbox WHERE NOT handled ORDER BY id"):
+            yield Comment(*self.run("SELECT * FROM inbox WHERE id = ?", number)[0][:6])
 
     def handled(self, comment: Comment) -> None:
         self.run("UPDATE inbox SET handled = 1, body = '' WHERE id = ?", comment.id)
 
     def save(self, request: Request) -> None:
-        values = asdict(request) | {"job": json.dumps(request.job)}
+        values = asdict(request) | {"job": json.dumps(asdict(request.job))}
         names, marks = ", ".join(values), ", ".join("?" * len(values))
         self.run(f"INSERT OR REPLACE INTO requests ({names}) VALUES ({marks})", *values.values())
 
     def requests(self, condition: str = "1", *values: object) -> list[Request]:
         """Oldest first."""
         rows = self.run(f"SELECT * FROM requests WHERE {condition} ORDER BY accepted, name", *values)
-        return [Request(**dict(row) | {"job": json.loads(row["job"])}) for row in rows]
+        return [replace(Request(**dict(row)), job=_order(row["job"])) for row in rows]
 
     def unfinished(self) -> list[Request]:
         return self.requests("state != 'finished'")
 
     def folder_of(self, name: str) -> Path:
         return self.folder / "jobs" / name
+
+
+def _order(text: str) -> Order:
+    try:
+        fields = json.loads(text)
+        return Order(**fields | {"asked": fields.get("asked") and Build(**fields["asked"])})
+    except (ValueError, TypeError, AttributeError) as error:
+        raise sqlite3.DatabaseError("a request in it is damaged") from error
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ebmend import fs
 from ebmend.cli import options, terminal
 from ebmend.errors import EbmendError, describe
 
@@ -23,11 +24,9 @@ def command(file: Path, output_format: str) -> None:
     if file.is_symlink() or file.exists():
         raise EbmendError(f"{file} exists already", "edit it, or name another file")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with open(file, "xb") as output:
-            output.write(example)
+        fs.write_atomic(file, example)
     except OSError as error:
-        raise EbmendError(f"cannot write {describe(error)}", "check the path and the permissions") from error
+        raise EbmendError(f"cannot write {describe(error)}", "check the permissions and the free space") from error
     if output_format == "json":
         terminal.print_json({"path": str(file)})
     else:

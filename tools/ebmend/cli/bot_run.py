@@ -1,22 +1,15 @@
 """`ebmend bot run`"""
 
-import contextlib
-import time
 from pathlib import Path
 
 import click
 
-from ebmend.bot.configuration import Configuration, load_configuration
-from ebmend.bot.engine import Bot
-from ebmend.bot.linting import lint_pull
-from ebmend.bot.lock import only_instance
-from ebmend.bot.log import Log
+from ebmend.bot.configuration import load_configuration
+from ebmend.bot.engine import open_bot
 from ebmend.bot.overview import overview
-from ebmend.bot.state import open_state
 from ebmend.cli import options, terminal
-from ebmend.github.client import GitHub, GitHubError
-from ebmend.github.token import HOW_TO_GET_ONE
-from ebmend.report.upload import redactor_for, try_token
+from ebmend.github.client import GitHub
+from ebmend.report.upload import redactor_for
 
 
 @click.command("run")
@@ -37,38 +30,18 @@ def command(config: Path, once: bool, dry_run: bool, output_format: str) -> int:
     """
     configuration = load_configuration(config)
     github = GitHub.connect(progress=terminal.TerminalProgress())
-    if not github.token:
-        raise GitHubError("the bot needs a GitHub token, and none was found", HOW_TO_GET_ONE)
-    github.longest_wait = 60  # a longer wait is better spent on the jobs
-    mask, folder = redactor_for(github).text, configuration.state_dir
-    terminal.mask_with(mask)
-    if dry_run:
-        return _rehearse(configuration, github, output_format)
-    with (
-        only_instance(folder),
-        open_state(folder, configuration.repo) as state,
-        contextlib.closing(Log(folder / "bot.log", github.progress, mask)) as github.progress,
-    ):
-        if not once or state.fact("since") is None:
-            try_token(github, to_comment=True)
-        bot = Bot(configuration, github, state, lint_pull)
-        failure = bot.round()
-        while not once:
-            time.sleep(configuration.poll_seconds)
-            bot.round()
-        if failure:
-            raise failure
-        if output_format == "json":
-            terminal.print_json(overview(state))
-    return 0
-
-
-def _rehearse(configuration: Configuration, github: GitHub, output_format: str) -> int:
-    try_token(github, to_comment=True)
-    with open_state(configuration.state_dir, configuration.repo, copy=True) as state:
-        actions = Bot(configuration, github, state, lint_pull).rehearse()
-    if output_format == "json":
-        terminal.print_json({"actions": actions})
-    else:
-        terminal.say("\n".join(actions) or "nothing to submit or post")
+    terminal.mask_with(redactor_for(github).text)
+    with open_bot(configuration, github, copy=dry_run) as bot:
+        if dry_run:
+            actions = bot.rehearse()
+            if output_format == "json":
+                terminal.print_json({"actions": actions})
+            else:
+                terminal.say("\n".join(actions) or "nothing to submit or post")
+        elif once:
+            bot.once()
+            if output_format == "json":
+                terminal.print_json(overview(bot.state))
+        else:
+            bot.serve()
     return 0

@@ -14,7 +14,7 @@ from ebmend.errors import EbmendError
 from ebmend.report import spreading
 from ebmend.report.building import Finished
 from ebmend.report.folder import default_folder
-from ebmend.report.gathering import gather
+from ebmend.report.gathering import collect
 from ebmend.runners.slurm import check_options
 
 
@@ -40,7 +40,7 @@ def build_on_slurm(
 ) -> Finished | None:
     """There is no report yet if `detach` is set."""
     folder = (folder or default_folder(settings.data_dir, request.recipes[0])).absolute()
-    collect = shlex.join(["ebmend", "report", "collect", str(folder)])
+    later = shlex.join(["ebmend", "report", "collect", str(folder)])
     with terminal.progress() as progress:
         plan = spreading.spread(
             request,
@@ -57,15 +57,13 @@ def build_on_slurm(
         )
         if not detach:
             try:
-                progress.notice(f"Ctrl-C cancels the jobs. If this process is lost, they go on; then run: {collect}")
-                statuses, interrupted = spreading.wait(folder, plan, progress), False
+                progress.notice(f"Ctrl-C cancels the jobs. If this process is lost, they go on; then run: {later}")
+                return Finished(collect(folder, plan, progress, wait=True), folder)
             except KeyboardInterrupt:
                 progress.notice("cancelling the jobs")
-                spreading.cancel_all(folder, plan)
-                statuses, interrupted = spreading.wait(folder, plan, progress), True
-            return Finished(gather(folder, plan, statuses, interrupted=interrupted), folder)
+                return Finished(collect(folder, plan, progress, wait=True, cancel=True), folder)
     if output_format == "json":
         jobs = [{"recipe": Path(job.recipe).name, "name": job.name} for job in plan.jobs]
         terminal.print_json({"report_dir": str(folder), "jobs": jobs})
-    terminal.say(f"when the jobs have ended, run: {collect}", error=output_format == "json")
+    terminal.say(f"when the jobs have ended, run: {later}", error=output_format == "json")
     return None

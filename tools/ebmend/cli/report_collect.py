@@ -5,13 +5,10 @@ from pathlib import Path
 
 import click
 
-from ebmend import fs
 from ebmend.cli import options, report_upload, terminal
 from ebmend.cli.build import exit_code
 from ebmend.cli.reports import print_report
-from ebmend.errors import EbmendError
-from ebmend.report import spreading
-from ebmend.report.gathering import gather, gathered_before
+from ebmend.report.gathering import collect
 from ebmend.report.job_plan import load_plan
 from ebmend.report.redact import Redactor
 
@@ -33,17 +30,8 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
     terminal.mask_with(Redactor(os.environ).text)
     folder, quiet = report_dir.absolute(), output_format == "json"
     plan = load_plan(folder)
-    if not (report := gathered_before(folder, plan)):
-        with terminal.progress() as progress:
-            statuses = spreading.look(folder, plan)
-            if left := spreading.unfinished(statuses):
-                if cancel:
-                    spreading.cancel_all(folder, plan)
-                elif not wait:
-                    raise EbmendError(f"not all jobs have ended: {left}", "try again later, or add --wait or --cancel")
-                statuses = spreading.wait(folder, plan, progress)
-            with fs.taking_turns(folder / "jobs/lock"):
-                report = gathered_before(folder, plan) or gather(folder, plan, statuses, interrupted=cancel)
+    with terminal.progress() as progress:
+        report = collect(folder, plan, progress, wait=wait, cancel=cancel)
     if quiet:
         terminal.print_json(report)
     else:

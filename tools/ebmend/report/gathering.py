@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,11 +11,13 @@ from ebmend import __version__, fs
 from ebmend.builds.result import Build, overall
 from ebmend.builds.run import skipped_for
 from ebmend.errors import EbmendError
+from ebmend.progress import Progress
+from ebmend.report import spreading
 from ebmend.report.analysis import Entry, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
 from ebmend.report.html import pack_tests, render_html
-from ebmend.report.job_plan import JobPlan, Planned, job_folder
-from ebmend.report.job_work import report_of, unbuilt_needs
+from ebmend.report.job_plan import JobPlan, Planned, job_folder, lock_of
+from ebmend.report.job_work import report_of, was_built
 from ebmend.report.markdown import render_markdown
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report, load_report, triage_again
@@ -30,22 +32,41 @@ _CAUSES = {
 }
 
 
-def gathered_before(folder: Path, plan: JobPlan) -> Report | None:
+def collect(folder: Path, plan: JobPlan, progress: Progress, *, wait: bool, cancel: bool = False) -> Report:
+    """The build's report, which is written once, however many ask for it."""
+    with fs.taking_turns(lock_of(folder)):
+        if report := _gathered_before(folder, plan):
+            return report
+    if cancel:
+        spreading.cancel_all(folder, plan)
+    statuses = spreading.wait(folder, plan, progress) if wait or cancel else spreading.look(folder, plan)
+    if left := spreading.unfinished(statuses):
+        raise EbmendError(f"not all jobs have ended: {left}", "try again later, or add --wait or --cancel")
+    with fs.taking_turns(lock_of(folder)):
+        return _gathered_before(folder, plan) or _gather(folder, plan, statuses, progress, interrupted=cancel)
+
+
+def _gathered_before(folder: Path, plan: JobPlan) -> Report | None:
     if not (folder / "report.json").exists():
         return None
     report = load_report(folder, Redactor(os.environ))[1]
     if report["started"] != plan.started:
         hint = "move its report.json away, to collect the jobs in its place"
         raise EbmendError(f"{folder} has the report of another build by now", hint)
-    return report
+    return report if (folder / "report.html").exists() else None  # the page comes last
 
 
-def gather(folder: Path, plan: JobPlan, statuses: Sequence[Status], *, interrupted: bool = False) -> Report:
+def _gather(
+    folder: Path, plan: JobPlan, statuses: Sequence[Status], progress: Progress, *, interrupted: bool
+) -> Report:
     """Write the report of jobs that have all ended. `interrupted` says that the user has cancelled them."""
     redactor, entries, tables = Redactor(os.environ), list[Entry](), {}
-    reports = [report_of(folder, job.name, redactor) for job in plan.jobs]
-    for job, status, own in zip(plan.jobs, statuses, reports, strict=True):
-        builds, dead = _builds(folder, plan, job, status, own, interrupted)
+    reports = {job.name: report_of(folder, job.name, redactor) for job in plan.jobs}
+    recipes = {job.name: Path(job.recipe) for job in plan.jobs}
+    for number, (job, status) in enumerate(zip(plan.jobs, statuses, strict=True)):
+        progress.status("gathering the jobs' reports", number, len(statuses))
+        missing = [recipes[name] for name in job.needs if not was_built(reports[name])]
+        builds, dead = _builds(job, status, reports[job.name], missing, interrupted)
         for entry in builds:
             _place_logs(folder, job, entry, len(entries) + 1, redactor, with_job_log=entry is dead)
             entry.update(redactor.document(entry))
@@ -57,7 +78,8 @@ def gather(folder: Path, plan: JobPlan, statuses: Sequence[Status], *, interrupt
                 others = [other for other in entry["causes"] if other["kind"] not in (kind, "unknown")]
                 entry["causes"] = [cause.to_json(), *others]
             entries.append(entry)
-    first = next(filter(None, reports), {"host": plan.host, "environment": redactor.environment()})
+    progress.status(None)
+    first = next(filter(None, reports.values()), {"host": plan.host, "environment": redactor.environment()})
     pulls = redactor.document(plan.pull_requests)
     verdict = overall(Build(Path(entry["path"]), entry["status"]) for entry in entries)
     report = {
@@ -67,7 +89,7 @@ def gather(folder: Path, plan: JobPlan, statuses: Sequence[Status], *, interrupt
         "command": plan.command,
         "directory": redactor.text(plan.directory),
         "started": plan.started,
-        "seconds": _seconds(plan, reports),
+        "seconds": _seconds(plan, reports.values()),
         "host": redactor.document(first["host"]),
         "pull_request": next(({key: pull[key] for key in ("number", "head_sha", "base_sha")} for pull in pulls), None),
         "pull_requests": pulls,
@@ -80,7 +102,7 @@ def gather(folder: Path, plan: JobPlan, statuses: Sequence[Status], *, interrupt
     return report
 
 
-def _seconds(plan: JobPlan, reports: Sequence[Report | None]) -> float:
+def _seconds(plan: JobPlan, reports: Iterable[Report | None]) -> float:
     """To the end of the last job, however much later the report is collected."""
     ends = [datetime.fromisoformat(own["started"]).timestamp() + own["seconds"] for own in reports if own]
     end = max(ends, default=datetime.now(UTC).timestamp())
@@ -88,10 +110,10 @@ def _seconds(plan: JobPlan, reports: Sequence[Report | None]) -> float:
 
 
 def _builds(
-    folder: Path, plan: JobPlan, job: Planned, status: Status, own: Report | None, interrupted: bool
+    job: Planned, status: Status, own: Report | None, missing: list[Path], interrupted: bool
 ) -> tuple[list[Entry], Entry | None]:
     """The entries of a job, and the one among them during which it died."""
-    if not own and (missing := unbuilt_needs(folder, plan, job)):
+    if not own and missing:
         return [_blank(job, "skipped", skipped_for(Path(job.recipe), missing).notes)], None
     builds = own["builds"] if own else [_blank(job, "interrupted")]
     label = f"job {status.id}" + (f" on {status.node}" if status.node else "")
@@ -130,7 +152,7 @@ def _place_logs(
     for log in entry["logs"].values():
         path, target = source / "report" / log, Path("builds", f"{number}-{Path(log).parent.name.partition('-')[2]}")
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file():
+            if file.is_file() and not file.is_symlink():
                 _link(file, folder / target / path.name / file.relative_to(path))
                 logs[path.name], home = str(target / path.name), target
     if with_job_log:

@@ -11,6 +11,8 @@ from ebmend.errors import EbmendError
 
 FORMAT_VERSION = 1
 FILE_NAME = "jobs.json"
+MOST_JOBS = 5000
+"""Half of what Slurm holds by default, for all of its users together."""
 
 
 def _object(**properties: object) -> dict[str, object]:
@@ -19,7 +21,7 @@ def _object(**properties: object) -> dict[str, object]:
 
 _TEXT, _MAYBE, _FLAG = {"type": "string"}, {"type": ["string", "null"]}, {"type": "boolean"}
 _TEXTS = {"type": "array", "items": _TEXT}
-_NAME = {"type": "string", "pattern": r"^\w[\w.+-]*$"}
+_NAME = {"type": "string", "pattern": r"^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,199}(?!\n)$"}
 _FIELDS = {
     **dict.fromkeys(("runner", "started", "command", "directory"), _TEXT),
     **dict.fromkeys(("options", "easyblocks", "staged"), _TEXTS),
@@ -67,6 +69,11 @@ def job_folder(folder: Path, name: str) -> Path:
     return folder / "jobs" / name
 
 
+def lock_of(folder: Path) -> Path:
+    """Held by whoever submits or gathers the jobs."""
+    return folder / "jobs/lock"
+
+
 def save_plan(folder: Path, plan: JobPlan) -> None:
     with fs.transaction() as changes:
         text = json.dumps({"format_version": FORMAT_VERSION, **asdict(plan)}, indent=1) + "\n"
@@ -85,15 +92,21 @@ def load_plan(folder: Path) -> JobPlan:
         if isinstance(version, int) and version > FORMAT_VERSION:
             message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
             raise EbmendError(message, "upgrade ebmend")
+        if isinstance(found, dict) and isinstance(found.get("jobs"), list) and len(found["jobs"]) > MOST_JOBS:
+            raise ValueError(f"it has more than {MOST_JOBS:,}")
         schema = _object(format_version={"const": FORMAT_VERSION}, **_FIELDS)
         for error in jsonschema.Draft202012Validator(schema).iter_errors(found):
             raise ValueError(f"at {error.json_path}, {error.message}")
         if not datetime.fromisoformat(found["started"]).tzinfo:
             raise ValueError("its start has no time zone")
         jobs = [Planned(job["name"], job["recipe"], job["needs"]) for job in found["jobs"]]
-        for number, job in enumerate(jobs):
-            if not set(job.needs) <= {earlier.name for earlier in jobs[:number]}:
+        earlier: set[str] = set()
+        for job in jobs:
+            if job.name in earlier:
+                raise ValueError(f"{job.name} is there twice")
+            if not earlier.issuperset(job.needs):
                 raise ValueError(f"{job.name} needs a job that does not come before it")
+            earlier.add(job.name)
     except (ValueError, RecursionError) as error:
         raise EbmendError(f"{file} is not a list of jobs: {str(error)[:300]}", hint) from error
     return JobPlan(jobs=jobs, **{name: found[name] for name in _FIELDS if name != "jobs"})

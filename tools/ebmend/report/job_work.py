@@ -12,7 +12,7 @@ from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.report.building import build_and_report
-from ebmend.report.job_plan import JobPlan, Planned, job_folder, load_plan
+from ebmend.report.job_plan import job_folder, load_plan
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report, load_report
 
@@ -25,12 +25,8 @@ def report_of(folder: Path, name: str, redactor: Redactor) -> Report | None:
         return None
 
 
-def unbuilt_needs(folder: Path, plan: JobPlan, job: Planned) -> list[Path]:
-    redactor = Redactor(os.environ)
-    reports = {other.recipe: report_of(folder, other.name, redactor) for other in plan.jobs if other.name in job.needs}
-    return [
-        Path(path) for path, report in reports.items() if not report or report["status"] in ("failed", "interrupted")
-    ]
+def was_built(report: Report | None) -> bool:
+    return report is not None and report["status"] not in ("failed", "interrupted")
 
 
 def work(folder: Path, name: str, progress: Progress) -> Report | None:
@@ -39,9 +35,10 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
     job = next((job for job in plan.jobs if job.name == name), None)
     if not job:
         raise EbmendError(f"{folder} has no job {name}", "give each build its own --report-dir")
-    if missing := unbuilt_needs(folder, plan, job):
-        progress.notice(f"skipped, since {missing[0].name} was not built")
-        return None
+    for other in plan.jobs:
+        if other.name in job.needs and not was_built(report_of(folder, other.name, Redactor(os.environ))):
+            progress.notice(f"skipped, since {Path(other.recipe).name} was not built")
+            return None
     for path in (plan.directory, job.recipe):
         if not os.path.exists(path):
             raise EbmendError(f"{path} is not there on {os.uname().nodename}", "keep it on a shared file system")

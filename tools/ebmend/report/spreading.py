@@ -5,11 +5,12 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend import fs
 from ebmend.builds.session import Request, Session
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts
@@ -19,10 +20,12 @@ from ebmend.progress import Progress
 from ebmend.recipe.search import robot_paths
 from ebmend.report.folder import ReportWriter
 from ebmend.report.host import describe_host
-from ebmend.report.job_plan import FILE_NAME, JobPlan, Planned, job_folder, load_plan, save_plan
+from ebmend.report.job_order import clashes
+from ebmend.report.job_plan import FILE_NAME, MOST_JOBS, JobPlan, Planned, job_folder, load_plan, lock_of, save_plan
 from ebmend.report.redact import Redactor
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, Status, Unavailable
+from ebmend.runners.records import Records
 
 # Slurm sets these for the node and the devices that it gives a job.
 _OF_THE_NODE = ("HOSTNAME", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
@@ -51,6 +54,9 @@ def spread(
     public_gist: bool = False,
 ) -> JobPlan:
     """Each job runs `worker` with the folder and its own name. If one cannot be submitted, all are cancelled."""
+    if len(request.recipes) > MOST_JOBS:
+        message = f"{len(request.recipes):,} recipes are more than the {MOST_JOBS:,} that one build may submit"
+        raise EbmendError(message, "build them in parts")
     session = Session(request, facts, settings, progress)
     site, mark = session.facts.site, os.urandom(4).hex()
     names = {
@@ -58,10 +64,13 @@ def spread(
         for number, path in enumerate(session.order, 1)
     }
     jobs: list[Planned] = []
+    earlier: set[Path] = set()
     for path, name in names.items():
-        earlier = {job.name for job in jobs}  # in a cycle, one needs a later one, which eb will report
-        needs = [names[other] for other in session.needs(path) if names[other] in earlier]
+        # In a cycle, one needs a later one, which eb will report.
+        needs = [names[other] for other in session.needs(path) if other in earlier]
         jobs.append(Planned(name, os.path.abspath(path), needs))
+        earlier.add(path)
+    waits = {names[path]: [names[other] for other in others] for path, others in clashes(session).items()}
     plan = JobPlan(
         runner=runner,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -81,22 +90,25 @@ def spread(
         upload_repo=upload_repo,
         public_gist=public_gist,
     )
-    _check_unused(folder)
-    ReportWriter(folder, plan.host, command).close()  # sets an earlier report aside
-    save_plan(folder, plan)
-    in_turn = site.resolves_dependencies and len(jobs) > 1
-    if in_turn:
-        progress.notice("with --robot the jobs run one after another, since two might install the same dependency")
-    try:
-        _submit(folder, plan, resources, worker, in_turn, progress)
-    except BaseException:
+    # Under this lock, nobody collects jobs that are yet to be submitted.
+    with fs.taking_turns(lock_of(folder)):
+        _check_unused(folder)
+        ReportWriter(folder, plan.host, command).close()  # sets an earlier report aside
+        save_plan(folder, plan)
         try:
-            cancel_all(folder, plan)
-        except EbmendError:
-            if any(folder.glob(f"jobs/*-{mark}-*/.runner/submitted.json")):
-                progress.warning(f"jobs may be left; `ebmend report collect --cancel {folder}` ends them")
-        raise
+            _submit(folder, plan, resources, worker, waits, progress)
+        except BaseException:
+            try:
+                cancel_all(folder, plan)
+            except EbmendError:
+                if any(Records(own).has("submitted.json") for own in _folders(folder, plan).values()):
+                    progress.warning(f"jobs may be left; `ebmend report collect --cancel {folder}` ends them")
+            raise
     return plan
+
+
+def _folders(folder: Path, plan: JobPlan) -> dict[str, Path]:
+    return {job.name: job_folder(folder, job.name) for job in plan.jobs}
 
 
 def _check_unused(folder: Path) -> None:
@@ -106,22 +118,26 @@ def _check_unused(folder: Path) -> None:
 
 
 def _submit(
-    folder: Path, plan: JobPlan, resources: Resources, worker: Sequence[str], in_turn: bool, progress: Progress
+    folder: Path,
+    plan: JobPlan,
+    resources: Resources,
+    worker: Sequence[str],
+    waits: Mapping[str, Sequence[str]],
+    progress: Progress,
 ) -> None:
     runner, ids = runner_named(plan.runner), dict[str, str]()
     env = {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
     if resources.cores:  # where Slurm does not confine a job, eb would take all of the node's
         env["EASYBUILD_PARALLEL"] = str(resources.cores)
     for job in plan.jobs:
-        after = list(ids.values())[-1:] if in_turn else [ids[name] for name in job.needs]
+        after = [ids[name] for name in dict.fromkeys([*job.needs, *waits.get(job.name, ())])]
         command = [*worker, str(folder), job.name]
         ids[job.name] = runner.submit(Job(job.name, command, job_folder(folder, job.name), env, *resources, after))
         progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")
 
 
 def look(folder: Path, plan: JobPlan) -> list[Status]:
-    runner = runner_named(plan.runner)
-    return [runner.status(job.name, job_folder(folder, job.name)) for job in plan.jobs]
+    return [*runner_named(plan.runner).statuses(_folders(folder, plan)).values()]
 
 
 def unfinished(statuses: Sequence[Status]) -> str:
@@ -131,9 +147,7 @@ def unfinished(statuses: Sequence[Status]) -> str:
 
 
 def cancel_all(folder: Path, plan: JobPlan) -> None:
-    runner = runner_named(plan.runner)
-    for job in reversed(plan.jobs):  # or the end of one would start the next
-        runner.cancel(job.name, job_folder(folder, job.name))
+    runner_named(plan.runner).cancel(_folders(folder, plan))
 
 
 def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[Status]:

@@ -6,22 +6,22 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from ebmend.runners import processes
-from ebmend.runners.model import Job, Status, Unavailable
-from ebmend.runners.records import Records, check_job, disk_faults, try_lock
+from ebmend.runners.model import Job, Runner, Status, Unavailable
+from ebmend.runners.records import Records, disk_faults, prepare, try_lock
 
 _PATIENCE = 60
 _PYTHON_NEEDS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LANG", "LC_ALL", "LC_CTYPE")
 
 
-class LocalRunner:
+class LocalRunner(Runner):
     """`Job.cores` and `Job.options` have no effect here."""
 
     def submit(self, job: Job) -> str:
-        check_job(job)
-        records, deadline, has_tried = Records(job.folder), time.monotonic() + _PATIENCE, False
+        records, deadline, has_tried = prepare(job), time.monotonic() + _PATIENCE, False
         while not (job_id := records.word("submitted.json", "id")):
             with records.lock_file() as lock, disk_faults():
                 is_free = try_lock(lock) and not records.word("submitted.json", "id")
@@ -33,12 +33,21 @@ class LocalRunner:
             time.sleep(0.01)
         return job_id
 
-    def status(self, name: str, folder: Path) -> Status:
-        records = Records(folder)
-        if not records.has("lock"):
-            return records.ended() or Status("absent")
-        with records.lock_file() as lock, disk_faults():
-            is_supervised = not try_lock(lock, fcntl.LOCK_SH)
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, Status]:
+        return {name: _status(Records(folder)) for name, folder in jobs.items()}
+
+    def cancel(self, jobs: Mapping[str, Path]) -> None:
+        for records in map(Records, reversed([*jobs.values()])):  # or the end of one would start the next
+            if _status(records).is_live:
+                records.write("cancel.json")
+
+
+def _status(records: Records) -> Status:
+    if not records.has("lock"):
+        return records.ended() or Status("absent")
+    with records.lock_file() as lock, disk_faults():
+        # While this lock is held no supervisor can start or end, so the records stand still.
+        is_supervised = not try_lock(lock, fcntl.LOCK_SH)
         job_id, node = records.word("submitted.json", "id"), records.word("submitted.json", "node")
         if is_supervised:
             waits = not job_id or (records.read("submitted.json").get("waits") and not records.has("started.json"))
@@ -47,18 +56,9 @@ class LocalRunner:
             return ended
         if not job_id:
             return Status("absent")
-        with records.lock_file() as lock, disk_faults():
-            if not try_lock(lock, fcntl.LOCK_SH):  # it was submitted since the first look
-                return Status("queued", job_id, node=node)
-        if ended := records.ended():
-            return ended
         processes.kill_group(records.word("started.json", "process") or "")
         reason = "its supervisor was killed, or the machine restarted"
         return records.end(Status("ended", job_id, "lost", reason=reason, node=node))
-
-    def cancel(self, name: str, folder: Path) -> None:
-        if self.status(name, folder).state in ("queued", "running"):
-            Records(folder).write("cancel.json")
 
 
 def _start(job: Job, records: Records, lock: int) -> None:

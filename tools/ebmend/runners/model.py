@@ -1,8 +1,9 @@
 """What every runner offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from ebmend.errors import EbmendError
 
@@ -37,6 +38,10 @@ class Status(NamedTuple):
     reason: str = ""
     node: str | None = None
 
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("queued", "running")
+
 
 class Refused(EbmendError):
     """The job was not accepted, and will not be if it is submitted again."""
@@ -46,11 +51,19 @@ class Unavailable(EbmendError):
     """The runner cannot answer now. That says nothing about any job, not even one that was being submitted."""
 
 
-class Runner(Protocol):
+class Runner(ABC):
+    """Jobs are given as their folders, by name. Many are asked for at once, to spare a scheduler a call for each."""
+
+    @abstractmethod
     def submit(self, job: Job) -> str:
         """Return the job's id. If a job of this name exists or has run, it is not started again."""
 
-    def status(self, name: str, folder: Path) -> Status: ...
+    @abstractmethod
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, Status]: ...
 
-    def cancel(self, name: str, folder: Path) -> None:
-        """Does nothing if the job has ended."""
+    @abstractmethod
+    def cancel(self, jobs: Mapping[str, Path]) -> None:
+        """Does nothing to those that have ended."""
+
+    def status(self, name: str, folder: Path) -> Status:
+        return self.statuses({name: folder})[name]

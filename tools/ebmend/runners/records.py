@@ -1,4 +1,7 @@
-"""What a runner keeps in a job's folder. The job can write there too, so nothing read from it is trusted."""
+"""What a runner keeps about a job. It lies beside the job's folder, so a job that is confined to that cannot change it.
+
+One that is not confined can, so what is read is checked.
+"""
 
 import contextlib
 import fcntl
@@ -17,7 +20,8 @@ FORMAT_VERSION = 1
 FOLDER_NAME = ".runner"
 
 
-def check_job(job: Job) -> None:
+def prepare(job: Job) -> "Records":
+    """Check the job, and make its folder."""
     if not re.fullmatch(r"\w[\w.+@:-]{0,199}", job.name, re.ASCII):
         raise Refused(f"{job.name!r} cannot name a job", "use up to 200 letters, digits and _ . + @ : -")
     if not job.command:
@@ -27,6 +31,9 @@ def check_job(job: Job) -> None:
         raise Refused(f"the job {job.name} has a NUL byte or a bad variable name", "correct its command or environment")
     if any(limit is not None and limit <= 0 for limit in (job.cores, job.seconds)):
         raise Refused(f"the job {job.name} asks for no cores or no time", "give a number above 0")
+    with disk_faults():
+        job.folder.mkdir(parents=True, exist_ok=True)
+    return Records(job.folder)
 
 
 @contextlib.contextmanager
@@ -48,8 +55,12 @@ def read_tail(path: Path, size: int) -> bytes:
 
 class Records:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute() / FOLDER_NAME
-        self.log = folder.absolute() / LOG_NAME
+        folder = folder.absolute()
+        self.folder = folder.parent / FOLDER_NAME / folder.name
+        self.log = folder / LOG_NAME
+        # Earlier versions kept them inside. A job cannot bring that back, as the outer ones are there before it is.
+        if not os.path.lexists(self.folder) and os.path.isdir(folder / FOLDER_NAME):
+            self.folder = folder / FOLDER_NAME
 
     def has(self, name: str) -> bool:
         return os.path.lexists(self.folder / name)

@@ -6,12 +6,13 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ebmend.runners.model import LOG_NAME, Ending, Job, Refused, Status, Unavailable
-from ebmend.runners.records import Records, check_job, try_lock
-from ebmend.runners.slurm_script import batch_script, status_from_folder
+from ebmend.runners.model import LOG_NAME, Ending, Job, Refused, Runner, Status, Unavailable
+from ebmend.runners.records import Records, prepare, try_lock
+from ebmend.runners.slurm_script import batch_script, status_from_records
 
 _PATIENCE = 120
 # All that Slurm's commands get. Others could change what squeue shows or scancel ends, or carry a token to the job.
@@ -19,7 +20,20 @@ _CLIENT_NEEDS = (
     *("PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"),
     *("SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS", "SBATCH_RESERVATION", "SBATCH_CONSTRAINT"),
 )
-_UNFOLLOWABLE = re.compile(r"--(wrap|array|wait|test-only|clusters?|quiet|help|usage|version)(=.*)?|-[aWMQhV].*|--|:")
+# sbatch also takes any start of a long name, and letters in a cluster after those that need no value.
+_UNFOLLOWABLE = (
+    "--wrap",
+    "--array",
+    "--wait",
+    "--test-only",
+    "--clusters",
+    "--quiet",
+    "--help",
+    "--usage",
+    "--version",
+)
+_UNFOLLOWABLE_SHORT = re.compile(r"-[HOsv]*[aWMQhV]")
+_NAMES_AT_ONCE = 500  # Linux allows an argument 128 KiB
 _PASSING_FAULT = re.compile(
     r"unable to contact|connect(ion)? (failure|refused)|timed out|zero bytes|temporarily|try again|standby mode"
     r"|communication|authentication|munge|MaxSubmit",
@@ -36,21 +50,27 @@ _ENDINGS: dict[str, tuple[Ending, str]] = {
     "NODE_FAIL": ("node-failure", "its node failed"),
     "BOOT_FAIL": ("node-failure", "its node did not boot"),
 }
-_WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD")
-# PartitionNodeLimit is not here: Slurm also gives it while nodes are down.
+_WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+# Not here: PartitionNodeLimit, which Slurm also gives while nodes are down; InvalidAccount and InvalidQOS, which sbatch
+# refuses at once, so that later they tell of a change in the accounting and not of the job.
 _HOPELESS = re.compile(
-    r"PartitionConfig|PartitionTimeLimit|BadConstraints|DependencyNeverSatisfied|InvalidAccount|InvalidQOS"
+    r"PartitionConfig|PartitionTimeLimit|BadConstraints|DependencyNeverSatisfied"
     r"|AccountNotAllowed|QOSNotAllowed|(QOS|Assoc)Max(?!\w*Jobs)\w+Per(Job|Node)(Limit)?|QOSMin\w+"
 )
 # Only the long form of the format has the exit code. A size of 0 means no padding and no cut.
-_FIELDS = "JobID:0|,State:0|,exit_code:0|,NodeList:0|,Reason:0"
+_FIELDS = "Name:0|,Partition:0|,JobID:0|,State:0|,exit_code:0|,NodeList:0|,Reason:0"
+_ROW = re.compile(r"([^|]+)\|([^|]*)\|(\d+)\|(\w+)\|(\d+(?::\d+)?)\|([^|]*)\|(.*)", re.ASCII)
 
 
-class SlurmRunner:
+class _Seen(NamedTuple):
+    status: Status
+    is_hopeless: bool
+
+
+class SlurmRunner(Runner):
     def submit(self, job: Job) -> str:
-        check_job(job)
         check_options(job.options)
-        records, deadline = Records(job.folder), time.monotonic() + _PATIENCE
+        records, deadline = prepare(job), time.monotonic() + _PATIENCE
         with records.lock_file() as lock:
             # sbatch inherits the lock, so one that outlives a killed submitter is waited for.
             with contextlib.suppress(OSError):  # without locks, the script still lets only one job run
@@ -62,32 +82,44 @@ class SlurmRunner:
             records.write("submitted.json", id=job_id)
         return job_id
 
-    def status(self, name: str, folder: Path) -> Status:
-        records = Records(folder)
-        if ended := records.ended():
-            return ended
-        jobs = _squeue(name)
-        if not jobs:
-            return status_from_folder(records)
-        wanted = records.word("started.json", "id") or records.word("submitted.json", "id")
-        status = next((job for job in jobs if job.id == wanted), jobs[0])
-        if status.state == "queued" and _HOPELESS.fullmatch(status.reason):
-            _ask(["scancel", str(status.id)])
-            reason = f"Slurm can never start it ({status.reason}), so it was cancelled"
-            status = status._replace(state="ended", ending="never-starts", reason=reason)
-        return records.end(status) if status.state == "ended" and records.folder.is_dir() else status
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, Status]:
+        records = {name: Records(folder) for name, folder in jobs.items()}
+        ended = {name: status for name in jobs if (status := records[name].ended())}
+        seen = _squeue([name for name in jobs if name not in ended])
+        return {name: ended.get(name) or _status(records[name], seen[name]) for name in jobs}
 
-    def cancel(self, name: str, folder: Path) -> None:
-        if live := [str(job.id) for job in _squeue(name) if job.state != "ended"]:
-            _ask(["scancel", "--quiet", *live])
-            Records(folder).write("cancel.json")
+    def cancel(self, jobs: Mapping[str, Path]) -> None:
+        live = {name: [job.status for job in seen if job.status.is_live] for name, seen in _squeue([*jobs]).items()}
+        # The last first, or the end of one would start the next.
+        if ids := [str(status.id) for statuses in reversed(live.values()) for status in statuses]:
+            _ask(["scancel", "--quiet", *ids])
+        for name in filter(live.get, live):
+            with contextlib.suppress(Unavailable):  # it only tells why the job is gone, once Slurm has forgotten it
+                Records(jobs[name]).write("cancel.json")
+
+
+def _status(records: Records, seen: Sequence[_Seen]) -> Status:
+    if not seen:
+        return status_from_records(records)
+    wanted = records.word("started.json", "id") or records.word("submitted.json", "id")
+    status, is_hopeless = next((job for job in seen if job.status.id == wanted), seen[0])
+    if is_hopeless:
+        _ask(["scancel", "--quiet", str(status.id)])
+        reason = f"Slurm can never start it ({status.reason}), so it was cancelled"
+        status = status._replace(state="ended", ending="never-starts", reason=reason)
+    return records.end(status) if status.state == "ended" and records.folder.is_dir() else status
 
 
 def check_options(options: Sequence[str]) -> None:
-    for option in options:
-        if _UNFOLLOWABLE.fullmatch(option):
+    for before, word in zip(["", *options], options, strict=False):
+        name = word.partition("=")[0]
+        is_long = name.startswith("--") and any(other.startswith(name) for other in _UNFOLLOWABLE)
+        if is_long or _UNFOLLOWABLE_SHORT.match(word) or word == ":":
             hint = "take it out; to choose a cluster, set SLURM_CLUSTERS"
-            raise Refused(f"sbatch cannot be given {option}: ebmend could not follow the job", hint)
+            raise Refused(f"sbatch cannot be given {word}: ebmend could not follow the job", hint)
+        if not word.startswith("-") and not re.fullmatch(r"--[\w-]+|-\w", before):
+            hint = "write each option as one word, as in --sbatch-arg=--partition=gpu"
+            raise Refused(f"sbatch would take {word!r} for the job's script", hint)
 
 
 def _environment() -> dict[str, str]:
@@ -129,10 +161,17 @@ def _unavailable(complaint: str) -> Unavailable:
     return Unavailable(f"Slurm cannot be used now: {complaint}", "its jobs are not affected; try again later")
 
 
+def _as_pattern(path: str) -> str:
+    """Slurm expands `%j` and the like in the whole path, even of a relative name. One backslash turns that off."""
+    return path.replace("\\", "\\\\") if "\\" in path else path.replace("%", "%%")
+
+
 def _sbatch(job: Job, lock: int) -> str:
-    # The last use of an option counts, so the caller's cannot undo these.
-    command = ["sbatch", *job.options, "--parsable", "--no-requeue", "--export=ALL", f"--job-name={job.name}"]
-    command += [f"--chdir={job.folder.absolute()}", f"--output={LOG_NAME}", f"--error={LOG_NAME}", "--open-mode=append"]
+    # The last use of an option counts, so the caller's cannot undo these. One that lacks its value takes the next word.
+    command = ["sbatch", "--parsable", *job.options, "--parsable", "--no-requeue", "--export=ALL"]
+    command += [f"--job-name={job.name}", f"--chdir={job.folder.absolute()}"]
+    log = _as_pattern(str(job.folder.absolute() / LOG_NAME))
+    command += [f"--output={log}", f"--error={log}", "--open-mode=append"]
     if job.cores:
         command += ["--ntasks=1", f"--cpus-per-task={job.cores}"]
     if job.seconds:
@@ -149,19 +188,28 @@ def _sbatch(job: Job, lock: int) -> str:
     return found[1]
 
 
-def _squeue(name: str) -> list[Status]:
+def _squeue(names: Sequence[str]) -> dict[str, list[_Seen]]:
     """Oldest first. Asked by name, since for an id `squeue` fails alike if the job or the controller is gone."""
-    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--states=all", f"--name={name}"]
-    lines = [line for line in _ask([*command, f"--Format={_FIELDS}"]).splitlines() if line.strip()]
-    jobs = [_parsed(line) for line in lines if not line.startswith("CLUSTER:")]
-    return sorted(jobs, key=lambda job: int(job.id or 0))
+    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--states=all", "--sort=i"]
+    found: dict[str, list[_Seen]] = {name: [] for name in names}
+    for start in range(0, len(names), _NAMES_AT_ONCE):
+        some = ",".join(names[start : start + _NAMES_AT_ONCE])
+        for line in _ask([*command, f"--name={some}", f"--Format={_FIELDS}"]).splitlines():
+            if not line.strip() or line.startswith("CLUSTER:"):
+                continue
+            if not (row := _ROW.fullmatch(line.strip())):
+                raise _unavailable(f"squeue printed {line[:200]!r}, which is not a job")
+            name, partitions, job_id, state, code, node, reason = row.groups()
+            # REVOKED is a federation's copy of a job that another cluster has started.
+            if name in found and state != "REVOKED":
+                status = _parsed(job_id, state, code, node, reason)
+                # Of a job that may run in several partitions, Slurm shows the reason of only one.
+                is_hopeless = status.state == "queued" and "," not in partitions and bool(_HOPELESS.fullmatch(reason))
+                found[name].append(_Seen(status, is_hopeless))
+    return found
 
 
-def _parsed(line: str) -> Status:
-    fields = [field.strip() for field in line.split("|", 4)]
-    if len(fields) != 5 or not fields[0].isdecimal() or not re.fullmatch(r"\d+(:\d+)?", fields[2]):
-        raise _unavailable(f"squeue printed {line[:200]!r}, which is not a job")
-    job_id, state, raw, node, reason = fields
+def _parsed(job_id: str, state: str, raw: str, node: str, reason: str) -> Status:
     if state not in _ENDINGS:
         waiting = Status("queued", job_id, reason="" if reason == "None" else reason)
         return waiting if state in _WAITING else Status("running", job_id, node=node or None)

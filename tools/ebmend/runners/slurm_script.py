@@ -1,4 +1,4 @@
-"""The batch script of a job, and what it leaves in the job's folder. It needs only `sh` on the node."""
+"""The batch script of a job, and the records that it leaves. It needs only `sh` on the node."""
 
 import re
 import shlex
@@ -12,6 +12,7 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LAST_WORDS: tuple[tuple[str, Ending, str], ...] = (
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT", "time-limit", "it reached its time limit"),
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO NODE FAILURE", "node-failure", "its node failed"),
+    (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO PREEMPTION", "cancelled", "it was preempted by another job"),
     (r"JOB {id} ON \S+ CANCELLED AT ", "cancelled", "it was cancelled"),
     (r"oom.kill events?(\(s\))? in (StepId=|step ){id}\.", "out-of-memory", "it ran out of memory"),
 )
@@ -39,7 +40,7 @@ exit "$code"
 """
 
 
-def status_from_folder(records: Records) -> Status:
+def status_from_records(records: Records) -> Status:
     """For a job that Slurm does not know."""
     job_id = records.word("started.json", "id") or records.word("submitted.json", "id")
     if not job_id:
