@@ -40,10 +40,11 @@ def test_collect_that_ran_out_of_space_is_finished_by_the_next(ebmend, tmp_path)
     assert ebmend("report", "collect", tmp_path).code == 1 and (tmp_path / "report.html").exists()
 
 
-def test_slurm_is_asked_once_for_all_jobs(ebmend, tmp_path):
+def test_slurm_is_asked_once_for_all_jobs_and_one_that_may_fit_another_partition_stays(ebmend, tmp_path):
     jobs = [{"name": f"job-{number}", "recipe": f"{number}.eb", "needs": []} for number in range(40)]
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE | {"jobs": jobs}))
-    script = '#!/bin/sh\necho >>calls\nfor n in $(seq 0 39); do echo "job-$n|main|1$n|PENDING|0||Priority"; done\n'
+    row = "job-$n|short,long|1$n|PENDING|0||PartitionTimeLimit"
+    script = f'#!/bin/sh\necho >>calls\nfor n in $(seq 0 39); do echo "{row}"; done\n'
     write(tmp_path / "bin/squeue", script).chmod(0o755)
     done = ebmend("report", "collect", tmp_path, env={"PATH": f"{tmp_path}/bin:/usr/bin:/bin"})
     assert "40 queued" in done.err and (tmp_path / "calls").read_text() == "\n"

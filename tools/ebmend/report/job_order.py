@@ -54,7 +54,7 @@ def waits_for(jobs: Mapping[Path, Modules]) -> dict[Path, list[Path]]:
 
 
 def _ask_eb(session: Session) -> dict[Path, Modules]:
-    request, progress, found = session.request, session.progress, {}
+    request, progress, found = session.request, session.progress, dict[Path, Modules]()
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
         options = [*request.options, "--dry-run", "--disable-terse", f"--tmpdir={scratch}"]
         site = session.facts.site
