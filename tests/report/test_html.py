@@ -107,7 +107,7 @@ def test_text_from_outside_stays_text(page, show):
 
 def test_top_of_the_page_says_which_recipe_failed_and_why(page, show):
     report = sample_report()
-    report["builds"][0]["requested"] = False
+    report["builds"][0]["requested"], report["builds"][1]["requested"] = False, True
     show(report)
     assert page.texts("header a") == ["solver-4.0.eb"]
     assert page.texts("nav .tag, nav div") == ["dependency", "AssertionError: 0.31 is not below 0.3"]
