@@ -15,22 +15,21 @@ from ebmend.cli.reports import print_report
 from ebmend.cli.terminal import indented, say
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, load_facts
-from ebmend.errors import EbmendError
 from ebmend.mend.plan import Plan, Planner
-from ebmend.mend.propose import SKIP, Proposal, Wishes
+from ebmend.mend.propose import Proposal, Wishes
 from ebmend.mend.repeat import Repeat, repeat_of
 from ebmend.progress import Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.report.building import Finished, build_and_report
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import load_report
-from ebmend.rules import Metadata, same_test
+from ebmend.rules import Metadata
 from ebmend.rules.catalog import rule_names
 from ebmend.series.changes import Changes
 from ebmend.series.membership import Membership
 from ebmend.triage.compare import compare
 from ebmend.triage.run import triage_build
-from ebmend.wording import counted, did_you_mean
+from ebmend.wording import counted
 
 
 @click.command("mend", cls=WithEbOptions)
@@ -90,11 +89,10 @@ def command(
     repeat = repeat_of(report, settings, eb_options)
     facts = load_facts(repeat.settings)
     membership = Membership(facts, repeat.settings, Changes())
-    wishes = Wishes(Metadata(reason, link), lambda test: SKIP in rules or _is_among(test, skips), rules)
+    wishes = Wishes(Metadata(reason, link), skips, rules)
     with terminal.progress() as progress:
         planner = Planner(membership, wishes, find_recipes(recipes, facts.site), source, redactor, progress)
         plans = planner.plans(folder, report)
-        _require_failed(skips, plans)
         changes, applies = membership.changes, apply and not dry_run
         if applies:
             changes.commit()
@@ -103,10 +101,10 @@ def command(
         rebuilt = _rebuild(plans, repeat, facts, new_dir, progress) if rebuild and applies and changes else None
     comparisons = _comparisons(plans, rebuilt) if rebuilt else {}
     if output_format == "json":
-        document = {"recipes": [_to_json(plan, applies, comparisons.get(plan.name)) for plan in plans]}
+        listed = [plan.to_json(applied=applies) | {"comparison": comparisons.get(plan.name)} for plan in plans]
         written = {"changed": [str(path) for path in changes.paths] * applies, "diff": changes.diff()}
         again = rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report}
-        terminal.print_json({**document, **written, "rebuild": again})
+        terminal.print_json({"recipes": listed, **written, "rebuild": again})
     elif rebuilt:
         say()
         print_report(*rebuilt)
@@ -117,18 +115,6 @@ def command(
     if rebuilt:
         return exit_code(rebuilt.report) or int(any(not plan.wanted for plan in plans))
     return int(not all(plan.is_complete for plan in plans))
-
-
-def _is_among(test: str, names: Sequence[str]) -> bool:
-    return any(name == test or same_test(name, test) for name in names)
-
-
-def _require_failed(skips: Sequence[str], plans: Sequence[Plan]) -> None:
-    failed = [test for plan in plans for test in plan.found.failed_tests]
-    for name in skips:
-        if not any(_is_among(test, [name]) for test in failed):
-            hint = did_you_mean(name, failed) or "`ebmend patch generate skip-test` skips any test"
-            raise EbmendError(f"{name} did not fail in this report", hint)
 
 
 def _rebuild(plans: Sequence[Plan], repeat: Repeat, facts: Facts, folder: Path | None, progress: Progress) -> Finished:
@@ -147,19 +133,6 @@ def _comparisons(plans: Sequence[Plan], rebuilt: Finished) -> dict[str, dict[str
         entry["recipe"]: compare(triage_build(rebuilt.folder, entry).results, before[entry["recipe"]]).to_json()
         for entry in rebuilt.report["builds"]
         if entry["recipe"] in before
-    }
-
-
-def _to_json(plan: Plan, applied: bool, comparison: dict[str, Any] | None) -> dict[str, Any]:
-    return {
-        "recipe": plan.name,
-        "path": plan.recipe and str(plan.recipe),
-        "proposals": [proposal.to_json() | {"applied": applied and proposal.is_wanted} for proposal in plan.proposals],
-        "unmatched": [
-            {"cause": left.cause.to_json(), "tests": list(left.tests), "reason": left.reason} for left in plan.leftovers
-        ],
-        "notes": plan.notes,
-        "comparison": comparison,
     }
 
 

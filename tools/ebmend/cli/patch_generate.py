@@ -1,7 +1,6 @@
 """`ebmend patch generate`"""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,21 +12,18 @@ from ebmend.cli import edits, options, terminal
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
-from ebmend.progress import Progress
-from ebmend.recipe.search import Finder, find_recipes
-from ebmend.rules import Generated, Metadata, NoMatch, Sources, again, generate, git_author, open_recipe, open_source
+from ebmend.recipe.search import find_recipes
+from ebmend.rules import Generated, Metadata, NoMatch, Sources, again, generate, git_author, open_source
 from ebmend.rules.catalog import load_rule, rule_names
 from ebmend.rules.header import read_header
+from ebmend.rules.recipes import Make, for_recipes
 from ebmend.rules.rule import Option
 from ebmend.series.attempt import load_patch
 from ebmend.series.changes import Changes
-from ebmend.series.membership import Membership, Placing
-from ebmend.sources.archive import read_unpacked
+from ebmend.series.membership import Membership
+from ebmend.triage.streams import Unreadable, decoded, read_chunks
 
-_LARGEST_LOG = 512 * fs.MIB
-
-Make = Callable[[Sources, Path], Generated]
-"""From the sources, and the folder whose git settings name the author."""
+_LARGEST_LOG = 256 * fs.MIB
 
 
 class _Target(NamedTuple):
@@ -91,9 +87,16 @@ def _flag(option: Option) -> Any:
 
 
 def _read_log(path: Path) -> str:
-    if str(path) == "-":
-        return sys.stdin.buffer.read(_LARGEST_LOG).decode(errors="replace")
-    return read_unpacked(path, _LARGEST_LOG, "log").decode(errors="replace")
+    pieces, size = [], 0
+    try:
+        for piece in decoded(read_chunks(path)):
+            pieces.append(piece)
+            if (size := size + len(piece)) > _LARGEST_LOG:
+                message = f"{path} is larger than {_LARGEST_LOG // fs.MIB} MiB, the limit for a rule's log"
+                raise EbmendError(message, "give only the failed test's traceback, or use `ebmend mend`")
+    except Unreadable as error:
+        raise EbmendError(f"cannot read {path}: {error.message}", "check its name, or get a whole copy") from error
+    return "".join(pieces)
 
 
 def _rule_command(name: str) -> click.Command:
@@ -135,8 +138,14 @@ def _run(make: Make, target: _Target) -> int:
     changes, notes = Changes(), list[str]()
     try:
         with terminal.progress() as progress:
-            made = _for_recipes(make, target, changes, notes, progress) if target.recipes else []
-            if target.source and not target.recipes:
+            if target.recipes:
+                facts = load_facts(target.settings)
+                membership, paths = (
+                    Membership(facts, target.settings, changes),
+                    find_recipes(target.recipes, facts.site),
+                )
+                made, notes = for_recipes(make, paths, membership, target.source, progress, add=not target.output)
+            elif target.source:
                 with open_source(target.source, target.settings, progress) as sources:
                     made = [make(sources, Path.cwd())]
     except NoMatch as error:
@@ -175,29 +184,6 @@ def _write_output(made: Sequence[Generated], output: str, changes: Changes) -> N
         if (old := changes.read(path)) and not read_header(old):
             raise EbmendError(f"{path} is already there and is not a generated patch", "name another, or delete it")
         changes.write(path, patch.data)
-
-
-def _for_recipes(make: Make, target: _Target, changes: Changes, notes: list[str], shown: Progress) -> list[Generated]:
-    """Recipes share a patch where it comes out the same for them, and else each gets its own."""
-    facts = load_facts(target.settings)
-    membership, made = Membership(facts, target.settings, changes), dict[str, Generated]()
-    for path in dict.fromkeys(find_recipes(target.recipes, facts.site)):
-        finder = Finder(membership.read(path), facts.site, target.settings)
-        with open_recipe(finder, target.settings, target.source, shown) as sources:
-            notes += sources.notes
-            patch = make(sources, path.parent)
-            patch = next((other for other in made.values() if other.fits(sources, patch)), patch)
-        stored = {name: other.data for name, other in made.items()}
-        patch = patch.named_freely(lambda name: stored.get(name) or _stored(finder, name))  # noqa: B023
-        made[patch.name] = patch
-        if not target.output:
-            notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))
-    return list(made.values())
-
-
-def _stored(finder: Finder, name: str) -> bytes | None:
-    found = next((path for path in map(Path, finder.candidates(name, extension=False)) if path.is_file()), None)
-    return load_patch(found).patch.data if found else None
 
 
 class _Rules(click.Group):

@@ -1,19 +1,20 @@
 """What to do about a report: for each recipe whose build failed, the patches to add and the causes that remain."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.mend.propose import Leftover, Proposal, Proposer, Wishes, could_be_mended, without_rule
 from ebmend.progress import Progress
-from ebmend.recipe.search import Finder, Layout, find_recipes
+from ebmend.recipe.search import Finder, find_recipes
 from ebmend.report.analysis import Entry, masked, was_attempted
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report
 from ebmend.rules import git_author, open_recipe
+from ebmend.rules.recipes import named_freely
 from ebmend.series.membership import Membership, Placing
 from ebmend.triage.model import Triage
 from ebmend.triage.run import triage_build
@@ -38,6 +39,15 @@ class Plan(NamedTuple):
     def is_complete(self) -> bool:
         return not self.leftovers and all(proposal.is_wanted for proposal in self.proposals)
 
+    def to_json(self, *, applied: bool) -> dict[str, Any]:
+        return {
+            "recipe": self.name,
+            "path": self.recipe and str(self.recipe),
+            "proposals": [one.to_json() | {"applied": applied and one.is_wanted} for one in self.proposals],
+            "unmatched": [leftover.to_json() for leftover in self.leftovers],
+            "notes": self.notes,
+        }
+
 
 class Planner(NamedTuple):
     membership: Membership
@@ -56,6 +66,7 @@ class Planner(NamedTuple):
             if was_attempted(entry)
         ]
         failed = [(entry, found) for entry, found in triaged if found.causes]
+        self.wishes.require_failed([test for _, found in failed for test in found.failed_tests])
         return [self._plan(report, entry, found, is_only=len(failed) == 1) for entry, found in failed]
 
     def _locate(self, report: Report, entry: Entry, *, is_only: bool) -> Path:
@@ -82,24 +93,17 @@ class Planner(NamedTuple):
         membership, path = self.membership, self._locate(report, entry, is_only=is_only)
         finder = Finder(membership.read(path), membership.facts.site, membership.settings)
         notes = []
-        if entry["sha256"] not in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
+        if entry["sha256"] not in (None, fs.digest(path, "sha256")):
             notes.append(f"{path.name} has changed since it was built, so some of this may be mended already")
         wishes = self.wishes._replace(metadata=replace(self.wishes.metadata, author=git_author(path.absolute().parent)))
-        self.progress.status(f"{path.name} | trying the rules")
         with open_recipe(finder, membership.settings, self.source, self.progress) as sources:
-            proposer = Proposer(found, sources, wishes)
+            proposer = Proposer(found, sources, wishes, self.progress)
             proposer.run()
             notes += sources.notes
         self.progress.status(None)
-        home = Layout.around(path).home_of_patches(finder.recipe)
-
-        def stored(name: str) -> bytes | None:
-            places = [*map(Path, finder.candidates(name)), home / name]
-            return next(filter(None, map(membership.changes.read, places)), None)
-
         proposals = []
         for proposal in proposer.proposals:
-            patch = proposal.patch.named_freely(stored)
+            patch = named_freely(proposal.patch, finder, membership.changes)
             proposals.append(proposal._replace(patch=patch))
             if proposal.is_wanted:
                 notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))

@@ -1,11 +1,15 @@
 """Match a build's causes to rules, and make for each the narrowest patch that will do."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.rules import Generated, Metadata, Sources, generate
+from ebmend.progress import Progress
+from ebmend.rules import Generated, Metadata, Sources, generate, same_test
+from ebmend.rules.engine import edits_for
 from ebmend.triage.model import Cause, Triage
+from ebmend.wording import did_you_mean
 
 _RULES = {
     "highlight": "highlight-to-regex",
@@ -54,13 +58,29 @@ class Leftover(NamedTuple):
     tests: tuple[str, ...]
     reason: str
 
+    def to_json(self) -> dict[str, Any]:
+        return {"cause": self.cause.to_json(), "tests": list(self.tests), "reason": self.reason}
+
 
 class Wishes(NamedTuple):
     metadata: Metadata
-    wants_skip: Callable[[str], bool]
-    """Whether the user has asked to skip the test with this id."""
+    skips: Sequence[str] = ()
+    """The tests that the user has asked to skip."""
     rules: Sequence[str] = ()
     """The rules to use, or none for all."""
+
+    def wants_skip(self, test: str) -> bool:
+        return SKIP in self.rules or any(_is_named(test, name) for name in self.skips)
+
+    def require_failed(self, failed: Sequence[str]) -> None:
+        for name in self.skips:
+            if not any(_is_named(test, name) for test in failed):
+                hint = did_you_mean(name, failed) or "`ebmend patch generate skip-test` skips any test"
+                raise EbmendError(f"{name} did not fail in this report", hint)
+
+
+def _is_named(test: str, name: str) -> bool:
+    return name == test or same_test(name, test)
 
 
 def could_be_mended(found: Triage) -> bool:
@@ -73,12 +93,15 @@ def without_rule(cause: Cause) -> Leftover:
 
 
 class Proposer:
-    def __init__(self, found: Triage, sources: Sources, wishes: Wishes) -> None:
+    def __init__(self, found: Triage, sources: Sources, wishes: Wishes, progress: Progress) -> None:
+        self._progress = progress
         self._found = found
         self._sources = sources
         self._wishes = wishes
         self._evidence = {test: trouble.evidence for test, trouble in found.results.troubles()}
         self._refusals: dict[str, str] = {}
+        self._tried: Counter[str] = Counter()
+        self._covered: set[str] = set()
         self.proposals: list[Proposal] = []
         self.leftovers: list[Leftover] = []
 
@@ -96,37 +119,45 @@ class Proposer:
         self.leftovers = list(self._leftovers())
 
     def _open(self, cause: Cause) -> list[str]:
-        covered = {test for proposal in self.proposals for test in proposal.tests}
-        return [test for test in cause.tests if test not in covered]
+        return [test for test in cause.tests if test not in self._covered]
 
-    def _generate(self, rule: str, causes: Sequence[Cause], tests: Sequence[str]) -> Generated:
+    def _options(self, rule: str, tests: Sequence[str]) -> dict[str, Any]:
         options: dict[str, Any] = {"test": list(tests)}
         if rule in ("highlight-to-regex", "tolerance"):
             texts = ((test, evidence.excerpt) for test in tests if (evidence := self._evidence.get(test)))
             options["log"] = "".join(f"____ {test} ____\n{text}\n" for test, text in texts)
-        metadata = self._wishes.metadata
-        reason = metadata.reason or _REASONS.get(rule) or f"It fails with: {causes[0].headline[:150]}"
-        return generate(rule, options, self._sources, Metadata(reason, metadata.link, metadata.author))
+        return options
 
     def _propose(self, rule: str, causes: Sequence[Cause], tests: Sequence[str], *, is_wanted: bool) -> None:
+        if not tests:
+            return
+        metadata = self._wishes.metadata
+        reason = metadata.reason or _REASONS.get(rule) or f"It fails with: {causes[0].headline[:150]}"
         # One test that the rule cannot mend must not cost the others their patch.
-        fitting = [test for test in tests[:_MOST_TRIED] if self._fits(rule, causes, test)]
+        fitting = [test for test in tests if self._fits(rule, test, reason)]
         if not fitting:
             return
         try:
-            patch = self._generate(rule, causes, fitting)
+            options, metadata = self._options(rule, fitting), Metadata(reason, metadata.link, metadata.author)
+            patch = generate(rule, options, self._sources, metadata, ran=True)
         except EbmendError as error:
             self._refusals |= dict.fromkeys(fitting, error.message)
             return
         passed_over = dict.fromkeys(self._refusals[test] for test in fitting if test in self._refusals)
         own = tuple(cause for cause in causes if set(cause.tests) & set(fitting))
         self.proposals.append(Proposal(patch, own, tuple(fitting), is_wanted, (*passed_over, *patch.notes)))
+        self._covered.update(fitting)
         if is_wanted:
             self._sources = patch.sources
 
-    def _fits(self, rule: str, causes: Sequence[Cause], test: str) -> bool:
+    def _fits(self, rule: str, test: str, reason: str) -> bool:
+        self._tried[rule] += 1
+        if self._tried[rule] > _MOST_TRIED:
+            self._refusals.setdefault(test, f"{rule} is tried on no more than {_MOST_TRIED} tests; mend in rounds")
+            return False
+        self._progress.status(f"trying {rule} on {test}")
         try:
-            self._generate(rule, causes, [test])
+            edits_for(rule, self._options(rule, [test]), self._sources, reason, ran=True)
         except EbmendError as error:
             self._refusals.setdefault(test, f"{rule}: {error.message}")
             return False

@@ -3,21 +3,15 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import cast
 
-from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Entry, Tree
 from ebmend.port.document import Document
 from ebmend.rules import Sources
-from ebmend.sources.build_dir import Listable
 
-_MOST_CHILDREN = 100_000
-_DEEPEST = 60
-_MOST_HELD = 256 * fs.MIB  # each search for moved lines reads the same files
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
 _FAMILIES = ((".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh"), (".cmake", "CMakeLists.txt"))
 
@@ -48,37 +42,15 @@ class _Subfolder:
 class Release:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self._held: dict[str, bytes] = {}
-        self._room = _MOST_HELD
-
-    @cached_property
-    def paths(self) -> list[str]:
-        return list(_walk(cast(Listable, self.sources.tree.files), self.sources.folder))
 
     @cached_property
     def definitions(self) -> dict[str, list[str]]:
         """The Python files that may define each name."""
         found = defaultdict(list)
-        for path in self.paths:
-            if path.endswith(".py"):
-                for name in set(_DEFINITION.findall(self.read(path))):
-                    found[name.decode()].append(path)
+        for path in self.sources.python_files:
+            for name in set(_DEFINITION.findall(self.sources.searched(path))):
+                found[name.decode()].append(posixpath.join(self.sources.folder, path))
         return dict(found)
-
-    def read(self, path: str) -> bytes:
-        """Nothing for a file that a patch has removed, or that is too large to patch."""
-        tree = self.sources.tree
-        if path in tree.changes:
-            return tree.read(path) if tree.changes[path] else b""
-        if (data := self._held.get(path)) is None:
-            try:
-                data = tree.files.read(path)
-            except EbmendError:
-                data = b""
-            if len(data) <= self._room:
-                self._held[path] = data
-                self._room -= len(data)
-        return data
 
     def view(self, subfolder: str) -> "View":
         folder = self.sources.tree.resolve(subfolder, self.sources.folder, follow=True)
@@ -100,31 +72,19 @@ class View:
         return document(path, self.tree.read(path)) if entry and entry.kind == "file" else None
 
     def read(self, path: str) -> bytes:
-        return self._release.read(self._prefix + path)
-
-    def _inside(self, paths: Sequence[str]) -> list[str]:
-        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
+        return self.sources.searched(path)
 
     def like(self, path: str) -> list[str]:
         """The files of the same language."""
         endings = kin(path)
-        return [other for other in self._inside(self._release.paths) if other.endswith(endings)]
+        return [other for other in self.sources.files if other.endswith(endings)]
 
     def defining(self, name: str) -> list[str]:
-        return self._inside(self._release.definitions.get(name, []))
+        paths = self._release.definitions.get(name, [])
+        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
     def keep(self, changes: Mapping[str, Entry | None]) -> None:
         """Make these changes for the patches that follow."""
         sources = self._release.sources
         tree = sources.tree.changed({self._prefix + path: entry for path, entry in changes.items()})
         self._release.sources = replace(sources, tree=tree)
-
-
-def _walk(files: Listable, folder: str) -> Iterator[str]:
-    for name in files.children(folder, _MOST_CHILDREN):
-        path = posixpath.join(folder, name)
-        entry = None if name == ".git" else files.entry(path)
-        if entry and entry.kind == "file":
-            yield path
-        elif entry and entry.kind == "folder" and path.count("/") < _DEEPEST:
-            yield from _walk(files, path)

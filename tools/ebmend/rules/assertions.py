@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ebmend.rules import logs
 from ebmend.rules.brackets import add_arguments
 from ebmend.rules.differences import number
-from ebmend.rules.locate import parameters_of
-from ebmend.rules.module import Edit, Function, Module, argument, last_name
+from ebmend.rules.module import Edit, Function, Module, argument, last_name, parameters_of
 from ebmend.rules.sources import Sources
 
 NAMES = ("atol", "rtol")
@@ -68,7 +67,7 @@ def failing_assertion(frames: Sequence[logs.Frame], sources: Sources) -> tuple[M
     """The innermost assertion, or else the call of the helper that hands it its tolerances."""
     found: tuple[Module, ast.Call] | None = None
     helper = None
-    for path, line in filter(None, (logs.find_frame(frame, sources) for frame in reversed(frames))):
+    for path, line in filter(None, (logs.find_frame(frame, sources) for frame in dict.fromkeys(reversed(frames)))):
         module = sources.module(path)
         call = assertion_at(module, line)
         if helper and not call:

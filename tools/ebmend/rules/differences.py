@@ -5,8 +5,8 @@ import re
 from decimal import ROUND_FLOOR, Decimal
 from typing import NamedTuple
 
-_NUMBER = r"(\d+\.?\d*(?:[eE][-+]?\d+)?|inf|nan)"
-_TORCH = r"(?:Greatest {0}|{1}) difference: " + _NUMBER + r"(?:.*?\(up to " + _NUMBER + r" allowed\))?"
+_NUMBER = r"(\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|inf|nan)"
+_TORCH = r"(?:Greatest {0}|{1}) difference: " + _NUMBER + r"(?:.{{0,200}}?\(up to " + _NUMBER + r" allowed\))?"
 _NUMPY = r"Max {} difference(?: among violations)?: " + _NUMBER
 _NUMPY_ALLOWED = re.compile(rf"Not equal to tolerance rtol={_NUMBER}, atol={_NUMBER}")
 

@@ -1,6 +1,7 @@
 """Which tests a patch skips or loosens."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 
 from ebmend.patch.model import Hunk, Patch
@@ -9,6 +10,8 @@ from ebmend.rules.catalog import load_rule, rule_names
 from ebmend.rules.header import read_header
 from ebmend.rules.rule import Effect
 
+_LONGEST_LINE = 300
+_FARTHEST = 100  # lines from a change to the statement that it is in, and definitions to its class
 _SKIP_DECORATOR = re.compile(r"\s*@(?:[\w.]+\.)?(?:\w*[sS]kip|requires?_?[A-Za-z]|only[A-Z])")
 _SKIP_CALL = re.compile(r"\.skipTest\(|\braise (?:\w+\.)*SkipTest\b|\bpytest\.(?:importor)?skip\(")
 _SKIP_ENTRY = re.compile(r"""\s*skip\(\s*["']([\w.]+)["']""")
@@ -43,18 +46,25 @@ def effects(patch: bytes | Patch) -> list[tuple[str, Effect]]:
     return list(dict.fromkeys(found))
 
 
+def _may_matter(line: str) -> bool:
+    return "skip" in line.lower() or bool(_SKIP_DECORATOR.match(line) or _TOLERANCE.search(line))
+
+
 class _Reader:
     def __init__(self, path: str, hunk: Hunk, title: str) -> None:
         self.path, self.first, self.title = path, hunk.new_start, title
-        self.lines = [text.decode("latin-1") for tag, text in hunk.lines if tag != "-"]
+        self.lines = [text[:_LONGEST_LINE].decode("latin-1") for tag, text in hunk.lines if tag != "-"]
         tags = [tag for tag, _ in hunk.lines if tag != "-"]
-        removed = {text.decode("latin-1").strip() for tag, text in hunk.lines if tag == "-"}
+        removed = {text[:_LONGEST_LINE].decode("latin-1").strip() for tag, text in hunk.lines if tag == "-"}
         self.added = [at for at, tag in enumerate(tags) if tag == "+" and self.lines[at].strip() not in removed]
+        self.entries = [at for at, line in enumerate(self.lines) if "DecorateInfo(" in line]
+        self.decorators = [at for at, line in enumerate(self.lines) if line.lstrip().startswith("@")]
+        self.definitions = [at for at, line in enumerate(self.lines) if _DEFINITION.match(line)]
 
     def effects(self) -> Iterator[tuple[str, Effect]]:
         for at in self.added:
             line = self.lines[at]
-            if line.lstrip().startswith(("#", "import ", "from ", "def ")):
+            if line.lstrip().startswith(("#", "import ", "from ", "def ")) or not _may_matter(line):
                 continue
             entry = self.entry(at)
             if entry is not None:
@@ -76,38 +86,42 @@ class _Reader:
     def statement(self, start: int) -> list[str]:
         """The lines from this one until its brackets close."""
         depth = 0
-        for end, line in enumerate(self.lines[start:], start + 1):
+        for end, line in enumerate(self.lines[start : start + _FARTHEST], start + 1):
             depth += line.count("(") - line.count(")")
             if depth <= 0:
                 return self.lines[start:end]
-        return self.lines[start:]
+        return self.lines[start : start + _FARTHEST]
 
-    def opening(self, at: int, pattern: str) -> list[str] | None:
-        """The statement that a line is part of, if its first line has this pattern."""
-        start = next((index for index in range(at, -1, -1) if re.search(pattern, self.lines[index])), None)
+    def opening(self, at: int, starts: list[int]) -> list[str] | None:
+        """The statement that a line is part of, if it begins at one of these lines."""
+        start = next(reversed(starts[bisect(starts, at - _FARTHEST) : bisect(starts, at)]), None)
         lines = [] if start is None else self.statement(start)
         return lines if start is not None and at < start + len(lines) else None
 
     def entry(self, at: int) -> str | None:
-        lines = self.opening(at, r"DecorateInfo\(")
+        lines = self.opening(at, self.entries)
         return None if lines is None else "".join(lines)
 
     def in_decorator(self, at: int) -> bool:
-        return self.opening(at, r"^\s*@") is not None
+        return self.opening(at, self.decorators) is not None
 
     def entry_test(self, at: int, entry: str) -> str:
-        operators = _OPERATOR.findall("".join(self.lines[:at]))
+        operators = _OPERATOR.findall("".join(self.lines[max(at - _FARTHEST, 0) : at]))
         names = "::".join(_NAMED_TEST.findall(entry)[:2]) or f"{self.path}:{self.first + at}"
         return f"{names}[{operators[-1]}]" if operators else names
 
     def below(self, at: int) -> str:
-        found = next((index for index in range(at, len(self.lines)) if _DEFINITION.match(self.lines[index])), None)
-        return f"{self.path}:{self.first + at}" if found is None else self.above(found)
+        found = bisect(self.definitions, at - 1)
+        return (
+            self.above(self.definitions[found]) if found < len(self.definitions) else f"{self.path}:{self.first + at}"
+        )
 
     def above(self, at: int) -> str:
         names: list[str] = []
         depth = len(self.lines[at]) - len(self.lines[at].lstrip()) + 1
-        for line in [*self.lines[at::-1], self.title]:
+        last = bisect(self.definitions, at)
+        nearest = self.definitions[max(last - _FARTHEST, 0) : last][::-1]
+        for line in [*(self.lines[index] for index in nearest), *[self.title] * (last <= _FARTHEST)]:
             found = _DEFINITION.match(line)
             if found and len(found[1]) < depth:
                 names, depth = [found[3], *names] if found[2] == "class" else [found[3]], len(found[1])

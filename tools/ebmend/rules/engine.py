@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ebmend.patch.write import diff_file
 from ebmend.rules.catalog import load_rule
 from ebmend.rules.header import Header, Metadata, one_line, read_header, write_header
 from ebmend.rules.module import Edit
-from ebmend.rules.rule import NoMatch, Options, Request
+from ebmend.rules.rule import NoMatch, Options, Request, Rewrite
 from ebmend.rules.sources import Sources
 
 _LONGEST_TOPIC = 80
@@ -50,19 +50,27 @@ class Generated:
         after = replace(sources, tree=outcome.tree)
         return outcome.applied and all(after.read(path) == own.sources.read(path) for path in own.files)
 
-    def named_freely(self, stored: Callable[[str], bytes | None]) -> "Generated":
-        """With a number in its name if another patch has that. `stored` gives the content that a name has now."""
-        stem = self.name.removesuffix(".patch")
-        names = (f"{stem}{f'-{number}' * (number > 1)}.patch" for number in itertools.count(1))
-        return replace(self, name=next(name for name in names if stored(name) in (None, self.data)))
 
-
-def generate(rule_name: str, options: Options, sources: Sources, metadata: Metadata | None = None) -> Generated:
-    rule, metadata = load_rule(rule_name), metadata or Metadata()
-    options, reason = rule.complete(options), one_line(metadata.reason)
+def edits_for(rule_name: str, options: Options, sources: Sources, reason: str = "", *, ran: bool = False) -> Rewrite:
+    """What the rule would change. This is much quicker than making the patch."""
+    rule, reason = load_rule(rule_name), one_line(reason)
+    options = rule.complete(options)
     if rule.needs_reason and not reason:
         raise EbmendError(f"{rule_name} needs a reason", "say with --reason why the test cannot pass")
-    rewrite = rule.rewrite(Request(options, sources, reason))
+    try:
+        return rule.rewrite(Request(options, sources, reason, ran))
+    except RecursionError as error:
+        message = f"{rule_name} met an expression in {sources.label} that is nested too deeply"
+        raise EbmendError(message, "write this patch by hand") from error
+
+
+def generate(
+    rule_name: str, options: Options, sources: Sources, metadata: Metadata | None = None, *, ran: bool = False
+) -> Generated:
+    """`ran` says that the tests' ids come from a run of these sources."""
+    rule, metadata = load_rule(rule_name), metadata or Metadata()
+    options = rule.complete(options)
+    rewrite = edits_for(rule_name, options, sources, metadata.reason, ran=ran)
     files = _edited(rewrite.edits, sources)
     if not files:
         raise NoMatch(f"{rule_name} has nothing to change in {sources.label}", "the sources may have the fix already")
@@ -126,5 +134,9 @@ def _file_name(sources: Sources, topic: str) -> str:
 
     prefix = safe("-".join(filter(None, (sources.name, sources.version))))
     stem = "_".join(filter(None, (prefix, safe(topic[:_LONGEST_TOPIC]) or "fix")))
-    names = (f"{stem}{f'-{number}' * (number > 1)}.patch" for number in range(1, len(sources.taken) + 2))
-    return next(name for name in names if name not in sources.taken)
+    return next(name for name in numbered(stem) if name not in sources.taken)
+
+
+def numbered(stem: str, suffix: str = ".patch") -> Iterator[str]:
+    """A name, and those to try if it is taken."""
+    return (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))

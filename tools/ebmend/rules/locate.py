@@ -4,16 +4,17 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+from ebmend.rules.expansion import DTYPE, NOT_PARAMETERS, dtype_names, parameter_names
 from ebmend.rules.ids import Id
-from ebmend.rules.module import Function, Module, Unparsable, last_name, statements, string_of
+from ebmend.rules.module import Function, Module, Unparsable, last_name, parameters_of, statements, string_of
 from ebmend.rules.rule import NoMatch, listed
 from ebmend.rules.sources import Sources
+from ebmend.wording import did_you_mean
 
 DEVICES = ("cpu", "cuda", "xpu", "mps", "meta", "lazy", "xla", "hpu", "mtia", "privateuse1")
-_DTYPE = r"(?:bool|b?float\d+(?:_e\d+m\d+\w*?)?|complex\d+|q?u?int\d+(?:x\d)?|bits\w+?)"
-_NOT_PARAMETERS = ("self", "device", "devices", "dtype", "dtypes")
 _DEEPEST = 30
 
 
@@ -53,6 +54,9 @@ class Locator:
         self.sources = sources
         self._files = set(sources.python_files)
         self._unparsable: dict[str, Unparsable] = {}
+        # Without these, imports in a circle and classes with many bases take exponential time.
+        self._classes_by_name: dict[tuple[Module, str, int], Class | None] = {}
+        self._ancestries: dict[tuple[Class, int], list[Class]] = {}
 
     def locate(self, test: Id) -> Located:
         classes = self._classes(test) if test.cls else []
@@ -62,7 +66,16 @@ class Locator:
             raise self._not_found(test, [cls for cls, _ in classes])
         if len(ids := dict.fromkeys(str(hit.id) for hit in found)) > 1:
             raise NoMatch(f"{test} could be any of {len(ids)} tests", f"name one in full: {listed(list(ids), 5)}")
+        _require_made(found[0])
         return found[0]
+
+    @cached_property
+    def operator_words(self) -> set[str]:
+        """The strings in the files that list operators, as they would stand in a test's name."""
+        texts = map(self.sources.read, self.sources.containing("Info("))
+        return {
+            word.decode().replace(".", "_") for text in texts for word in re.findall(rb"""["']([\w.]+)["']""", text)
+        }
 
     def module(self, path: str) -> Iterator[Module]:
         try:
@@ -90,6 +103,11 @@ class Locator:
 
     def lookup(self, module: Module, name: str, depth: int = 0) -> Class | None:
         """The class that a name in a module stands for. For `B = make(A)`, that is A."""
+        if (key := (module, name, depth)) not in self._classes_by_name:
+            self._classes_by_name[key] = self._lookup(*key)
+        return self._classes_by_name[key]
+
+    def _lookup(self, module: Module, name: str, depth: int) -> Class | None:
         nodes = list(statements(module.tree.body)) if depth < _DEEPEST else []
         for node in reversed(nodes):
             found = None
@@ -129,9 +147,11 @@ class Locator:
 
     def ancestry(self, cls: Class, depth: int = 0) -> list[Class]:
         """The class and its bases in the sources, in the order in which Python looks for a method."""
-        bases = (self._resolve(cls.module, base) for base in cls.node.bases if depth < _DEEPEST // 3)
-        line = [cls, *(up for base in bases if base and base != cls for up in self.ancestry(base, depth + 1))]
-        return list(dict.fromkeys(reversed(line)))[::-1]
+        if (cls, depth) not in self._ancestries:
+            bases = (self._resolve(cls.module, base) for base in cls.node.bases if depth < _DEEPEST // 3)
+            line = [cls, *(up for base in bases if base and base != cls for up in self.ancestry(base, depth + 1))]
+            self._ancestries[cls, depth] = list(dict.fromkeys(reversed(line)))[::-1]
+        return self._ancestries[cls, depth]
 
     def is_test_case(self, cls: Class) -> bool:
         """Whether it is unittest's. A base that is not in the sources is taken to be."""
@@ -232,7 +252,7 @@ class Locator:
         else:
             pattern = re.compile(rb"class +(\w+)" if test.cls else rb"def +(test\w*)")
             paths = [path for path in self.sources.python_files if "test" in path.lower()]
-            hits = ((name.decode(), path) for path in paths for name in pattern.findall(self.sources.read(path)))
+            hits = ((name.decode(), path) for path in paths for name in pattern.findall(self.sources.searched(path)))
             known, word = {name: f"{name} in {path}" for name, path in hits}, test.cls or test.name
             message = f"there is no {'class' if test.cls else 'test'} {word} in {self.sources.label}"
         close = [name for name in known if word.startswith(name + "_")][-1:]
@@ -252,8 +272,19 @@ def methods(scope: ast.ClassDef | ast.Module) -> dict[str, Function]:
     return {node.name: node for node in statements(scope.body) if isinstance(node, Function)}
 
 
-def parameters_of(function: Function) -> list[str]:
-    return [item.arg for item in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
+def _require_made(test: Located) -> None:
+    """A generated name is compared only when the test runs, so a mistyped one would give a patch with no effect."""
+    if not test.function or test.function.name == test.id.name or "[" in test.id.name:
+        return
+    for what, own, names in (
+        ("dtype", test.dtypes, dtype_names(test.function, test.device) if test.device else None),
+        ("parameters", test.parameters, parameter_names(test.function, pytest=False)),
+    ):
+        if names and own not in names:
+            hint = f"its decorators give {listed(names, 8)}"
+            said = f"with the {what} {own}" if own else f"without its {what}"
+            message = f"there is no {test.id.short}: {test.template} makes no test {said}"
+            raise NoMatch(message, "; ".join(filter(None, (hint, did_you_mean(own, names)))))
 
 
 def _explain(name: str, function: Function, device: str, suffix: str) -> tuple[str, str] | None:
@@ -268,10 +299,10 @@ def _explain(name: str, function: Function, device: str, suffix: str) -> tuple[s
     if re.fullmatch(r"\[.*\]", rest):
         return (rest, "") if len(taken) > 1 else None
     is_open = bool(function.args.kwarg or function.args.vararg)
-    others = [item for item in taken if item not in (_NOT_PARAMETERS if device else ("self",))]
+    others = [item for item in taken if item not in (NOT_PARAMETERS if device else ("self",))]
     is_expanded = any(re.search("expand|ddt|data", last_name(item)) for item in function.decorator_list)
     parameters = "(?:_(.+))?" if function.decorator_list and (others or is_open or is_expanded) else "()"
     has_dtypes = device and function.decorator_list and (is_open or {"dtype", "dtypes"} & {*taken})
-    dtypes = rf"((?:_{_DTYPE})*)" if has_dtypes else "()"
+    dtypes = rf"((?:_{DTYPE})*)" if has_dtypes else "()"
     found = re.fullmatch(parameters + f"_{device}" * bool(device) + dtypes + suffix, rest)
     return (found[1] or "", found[2].removeprefix("_")) if found else None

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ebmend.rules.ids import Id, agree, try_id
 from ebmend.rules.sources import Sources
 
+LONGEST_LINE = 2000  # the rest of a line is not read
 _NOISE = re.compile(
     r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)"
     r"|^(?:\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d) ?|^\[rank\d+\]: ?",
     re.M,
 )
-_HEADING = re.compile(r"^(?:(?:FAIL|ERROR)(?: \[[\d.]+s\])?: (\w.* \(.*)|_+ (?:ERROR at \w+ of )?(\S*\w.*?) _+)$", re.M)
+_TOO_LONG = re.compile(rf"^(.{{{LONGEST_LINE}}}).+", re.M)
+_HEADING = re.compile(r"^(?:(?:FAIL|ERROR)(?: \[[\d.]+s\])?: (\w.*? \(.*)|_+ (?:ERROR at \w+ of )?(\S.*?) _+)$", re.M)
 _ENDING = re.compile(r"^(?:Ran \d+ tests? in |=+ (?:short test summary info|warnings summary) =+$)", re.M)
 _REPRO = re.compile(r"To execute this test, run the following.*\n(?:E)? *(.*)")
 _CHAIN = re.compile(
@@ -42,7 +45,7 @@ class Failure(NamedTuple):
 
 def failures(log: str, tests: Sequence[Id] = ()) -> list[Failure]:
     """Those of these tests, or all. Text without a test's heading is taken as it is, for any test."""
-    log = _NOISE.sub("", log)
+    log = _NOISE.sub("", _TOO_LONG.sub(r"\1", log))
     headings = [(found, test) for found in _HEADING.finditer(log) if (test := try_id(found[1] or found[2]))]
     if not headings:
         ends = [(found.end(), try_id(found[1])) for found in _REPRO.finditer(log)]
@@ -76,15 +79,22 @@ def frames(text: str) -> Iterator[Frame]:
 def find_frame(frame: Frame, sources: Sources) -> tuple[str, int] | None:
     """The file and line in the sources. The logged code decides where the numbers have drifted."""
     for path in sources.ending_like(frame.path):
-        lines = sources.read(path).splitlines()
         guess, code = sources.line_now(path, frame.line), _ascii(frame.code.encode(errors="replace"))
-        found = [number for number, line in enumerate(lines, 1) if _ascii(line) == code] if code else [guess]
+        found = _numbers(sources.read(path)).get(code, []) if code else [guess]
         if found and frame.function.isidentifier():
             module = sources.module(path)
             found = [number for number in found if frame.function in [node.name for node in module.around(number)]]
         if guess in found or len(found) == 1:
             return path, guess if guess in found else found[0]
     return None
+
+
+@lru_cache(16)
+def _numbers(data: bytes) -> dict[bytes, list[int]]:
+    found: dict[bytes, list[int]] = {}
+    for number, line in enumerate(data.splitlines(), 1):
+        found.setdefault(_ascii(line), []).append(number)
+    return found
 
 
 def _ascii(line: bytes) -> bytes:

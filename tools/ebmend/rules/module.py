@@ -10,7 +10,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from ebmend import fs
 from ebmend.errors import EbmendError
+
+LARGEST = 4 * fs.MIB  # a syntax tree takes a hundred times the text's memory
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -59,19 +62,28 @@ def argument(call: ast.Call, name: str, position: int | None = None) -> ast.expr
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
 
 
+def parameters_of(function: Function) -> list[str]:
+    return [item.arg for item in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
+
+
 def statements(body: Sequence[ast.AST]) -> Iterator[ast.stmt]:
     """The statements of one scope, also those under `if`, `try`, `with` and loops."""
-    for node in body:
+    ahead = list(reversed(body))  # no recursion, as each `elif` is one level deeper
+    while ahead:
+        node = ahead.pop()
         if isinstance(node, ast.stmt):
             yield node
         if not isinstance(node, Definition):
-            for part in ("body", "handlers", "orelse", "finalbody", "cases"):
-                yield from statements(getattr(node, part, ()))
+            for part in ("cases", "finalbody", "orelse", "handlers", "body"):
+                ahead += reversed(getattr(node, part, ()))
 
 
 class Module:
     def __init__(self, path: str, raw: bytes) -> None:
         self.path = path
+        if len(raw) > LARGEST:
+            limit = f"{LARGEST // fs.MIB} MiB, the limit for a Python file that a rule reads"
+            raise Unparsable(f"{path} is larger than {limit}", "write this patch by hand")
         try:
             self.encoding = tokenize.detect_encoding(io.BytesIO(raw).readline)[0]
             text = raw.decode(self.encoding)
@@ -87,6 +99,7 @@ class Module:
         self.data = text.encode()
         """In UTF-8, which is what the columns of `ast` count. All offsets are into this."""
         self._starts = list(accumulate(map(len, self.data.splitlines(keepends=True)), initial=0))
+        self._calls: dict[ast.AST | None, list[ast.Call]] = {}
 
     def start(self, node: Placed) -> int:
         return self._starts[node.lineno - 1] + node.col_offset
@@ -171,9 +184,15 @@ class Module:
         visit(self.tree.body, ())
         return found
 
+    @cached_property
+    def _chains(self) -> dict[int, tuple[Definition, ...]]:
+        chains: dict[int, tuple[Definition, ...]] = {}
+        for node, chain in self.definitions.items():
+            chains |= dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), chain)
+        return chains
+
     def around(self, line: int) -> tuple[Definition, ...]:
-        chains = (chain for node, chain in self.definitions.items() if node.lineno <= line <= (node.end_lineno or 0))
-        return max(chains, key=len, default=())
+        return self._chains.get(line, ())
 
     def owner(self, line: int) -> str:
         """`Class::method` for the outermost function around a line."""
@@ -185,8 +204,10 @@ class Module:
         return "::".join(names)
 
     def calls(self, within: ast.AST | None = None) -> list[ast.Call]:
-        found = (node for node in ast.walk(within or self.tree) if isinstance(node, ast.Call))
-        return sorted(found, key=lambda call: (call.lineno, call.col_offset))
+        if within not in self._calls:
+            found = (node for node in ast.walk(within or self.tree) if isinstance(node, ast.Call))
+            self._calls[within] = sorted(found, key=lambda call: (call.lineno, call.col_offset))
+        return self._calls[within]
 
     def edited(self, edits: Sequence[Edit]) -> bytes:
         """The file with these edits, in its own encoding. Insertions at one place keep their order."""

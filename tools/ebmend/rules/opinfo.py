@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ebmend.rules.expansion import dtype_of
 from ebmend.rules.locate import Located, Locator
 from ebmend.rules.module import Module, argument, last_name, string_of
 
@@ -40,14 +41,8 @@ def _fits(call: ast.Call, test: Located) -> bool | None:
     device, dtypes = argument(call, "device_type"), argument(call, "dtypes")
     if string_of(device) not in (None, test.device):
         return None
-    aliases = {"half": "float16", "float": "float32", "double": "float64", "long": "int64", "int": "int32"}
-    aliases |= {"chalf": "complex32", "cfloat": "complex64", "cdouble": "complex128", "short": "int16"}
-    known = [aliases.get(last_name(item), last_name(item)) for item in getattr(dtypes, "elts", ())]
-    if (
-        known
-        and all(isinstance(item, ast.Attribute) for item in getattr(dtypes, "elts", ()))
-        and test.dtypes not in known
-    ):
+    known = [dtype_of(item) for item in getattr(dtypes, "elts", ())]
+    if known and all(known) and test.dtypes not in known:
         return None
     return string_of(device) == test.device and (known == [test.dtypes] or not test.dtypes)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.rules.module import Edit
 from ebmend.rules.sources import Sources
-from ebmend.wording import did_you_mean
+from ebmend.wording import did_you_mean, some_of
 
 Effect = Literal["skipped", "loosened"]
 Options = Mapping[str, Any]
@@ -65,6 +65,8 @@ class Request(NamedTuple):
     """Every option of the rule. One that was not given is None, False or an empty list."""
     sources: Sources
     reason: str
+    ran: bool = False
+    """Whether the tests' ids come from a run of these sources, so that none can be mistyped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,5 +119,5 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     """`a`, `a and b`, or `a, b, c and 4 more`."""
     names = list(dict.fromkeys(names))
     if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most} more"
+        return some_of(names, most)
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,14 +1,18 @@
 """The sources that rules work on, seen from the folder where eb applies patches."""
 
 import contextlib
-import difflib
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from patiencediff import PatienceSequenceMatcher
+
+from ebmend import fs
 from ebmend.config import Settings
+from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import Finder
@@ -22,19 +26,35 @@ from ebmend.sources.unpacking import Unpacking
 _PYTHON = ("*.py",)
 _MOST_CHILDREN = 100_000
 _DEEPEST = 60
+_MOST_HELD = 256 * fs.MIB  # each search reads the same files
 
 
-@dataclass(slots=True)
 class _Shared:
     """What stays the same while patches are stacked."""
 
-    files: Listable
-    opened: Tree
-    paths: list[str] | None = None
-    modules: dict[tuple[str, bytes], Module] = field(default_factory=dict)
+    def __init__(self, files: Listable, opened: Tree, folder: str) -> None:
+        self.files, self.opened, self.folder = files, opened, folder
+        self.modules: dict[tuple[str, bytes], Module] = {}
+        self._held: dict[str, bytes] = {}
+        self._room = _MOST_HELD
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(_walk(self.files, self.folder))
+
+    def held(self, path: str) -> bytes:
+        if (data := self._held.get(path)) is None:
+            try:
+                data = self.files.read(path)
+            except EbmendError:
+                data = b""
+            if len(data) <= self._room:
+                self._held[path] = data
+                self._room -= len(data)
+        return data
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sources:
     tree: Tree
     folder: str
@@ -51,26 +71,41 @@ class Sources:
     def read(self, path: str) -> bytes:
         return self.tree.read(posixpath.join(self.folder, path))
 
+    def searched(self, path: str) -> bytes:
+        """For a search through many files. Nothing for one that is removed, or too large to patch."""
+        path = posixpath.join(self.folder, path)
+        if path in self.tree.changes:
+            return self.tree.read(path) if self.tree.changes[path] else b""
+        return self._shared.held(path)
+
     def module(self, path: str) -> Module:
         key = path, self.read(path)
         if key not in self._shared.modules:
             self._shared.modules[key] = Module(*key)
         return self._shared.modules[key]
 
-    @property
-    def python_files(self) -> list[str]:
+    @cached_property
+    def files(self) -> list[str]:
         """Links are left out, as GNU patch does not follow them."""
-        if self._shared.paths is None:
-            self._shared.paths = list(_walk(self._shared.files, self.folder))
         changes, prefix = self.tree.changes, posixpath.join(self.folder, "")
         paths = {path for path in self._shared.paths if path not in changes}
-        paths |= {path for path, entry in changes.items() if entry and entry.kind == "file" and path.endswith(".py")}
+        paths |= {path for path, entry in changes.items() if entry and entry.kind == "file"}
         return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
 
-    def containing(self, *words: str) -> list[str]:
-        """The Python files that hold any of these words."""
-        wanted = [word.encode(errors="replace") for word in words]
-        return [path for path in self.python_files if any(map(self.read(path).__contains__, wanted))]
+    @cached_property
+    def python_files(self) -> list[str]:
+        return [path for path in self.files if path.endswith(".py")]
+
+    def containing(self, word: str) -> list[str]:
+        """The Python files that hold this word."""
+        if word not in self._containing:
+            wanted = word.encode(errors="replace")
+            self._containing[word] = [path for path in self.python_files if wanted in self.searched(path)]
+        return self._containing[word]
+
+    @cached_property
+    def _containing(self) -> dict[str, list[str]]:
+        return {}
 
     def ending_like(self, path: str) -> list[str]:
         """The Python files that share the longest ending with a path, which may be from another machine."""
@@ -87,9 +122,8 @@ class Sources:
         full = posixpath.join(self.folder, path)
         if self.tree.changes.get(full) is self._shared.opened.changes.get(full) or not self._shared.opened.entry(full):
             return line
-        matcher = difflib.SequenceMatcher(
-            None, self._shared.opened.read(full).splitlines(), self.read(path).splitlines()
-        )
+        before, now = self._shared.opened.read(full), self.read(path)
+        matcher = PatienceSequenceMatcher(None, before.splitlines(), now.splitlines())
         for _, old, old_end, new, new_end in matcher.get_opcodes():
             if old < line <= old_end:
                 return min(new + line - old, max(new_end, new + 1))
@@ -100,7 +134,7 @@ def _walk(files: Listable, folder: str) -> Iterator[str]:
     for name in files.children(folder, _MOST_CHILDREN):
         path = posixpath.join(folder, name)
         entry = None if name == ".git" else files.entry(path)
-        if entry and entry.kind == "file" and name.endswith(".py"):
+        if entry and entry.kind == "file":
             yield path
         elif entry and entry.kind == "folder" and path.count("/") < _DEEPEST:
             yield from _walk(files, path)
@@ -118,7 +152,7 @@ def open_recipe(
             for result in patched.results
             if not result.applied
         )
-        label, shared = f"the sources of {recipe.path.name}", _Shared(patched.files, patched.tree)
+        label, shared = f"the sources of {recipe.path.name}", _Shared(patched.files, patched.tree, patched.folder)
         taken = frozenset(entry.filename for _, entry in recipe.patches())
         yield Sources(patched.tree, patched.folder, label, recipe.name, recipe.version, shared, taken, notes)
 
@@ -145,4 +179,4 @@ def open_source(
         found = re.fullmatch(r"(.+?)[-_]v?(\d.*)", stem)
         name, version = found.groups() if found else (stem, "")
         tree = Tree(files)
-        yield Sources(tree, folder, str(source), name, version, _Shared(files, tree))
+        yield Sources(tree, folder, str(source), name, version, _Shared(files, tree, folder))

@@ -1,13 +1,13 @@
 """Tell one test from the others that are made of the same function."""
 
 import ast
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from ebmend.rules.expansion import parameter_names
 from ebmend.rules.imports import Imports
-from ebmend.rules.locate import Located, Locator, parameters_of
-from ebmend.rules.module import last_name, literal
-from ebmend.rules.rule import Option
+from ebmend.rules.locate import Located, Locator
+from ebmend.rules.module import last_name, literal, parameters_of
+from ebmend.rules.rule import Option, listed
 
 ALL_VARIANTS = Option(
     "all_variants", "flag", "Change every test that is made of the same method: all devices, dtypes and subclasses."
@@ -75,19 +75,24 @@ def _tuple(items: Sequence[str], step: str) -> str:
     return "(\n" + "".join(f"{step}{item},\n" for item in items) + ")" if step else f"({', '.join(items)})"
 
 
-def doubts(tests: Sequence[Located], locator: Locator) -> list[str]:
-    """A generated name is compared only when the test runs, so a mistyped or removed operator would go unnoticed."""
-    tests = [test for test in tests if test.function and "ops" in map(last_name, test.function.decorator_list)]
-    paths = locator.sources.containing("Info(") if any(test.parameters for test in tests) else []
-    words = {word for path in paths for word in re.findall(rb"""["']([\w.]+)["']""", locator.sources.read(path))}
-    names = {word.decode().replace(".", "_") for word in words}
+def doubts(tests: Sequence[Located], locator: Locator) -> Iterator[str]:
+    """A generated name is compared only when the test runs, so a mistyped or removed parameter would go unnoticed."""
+    for test in tests:
+        if not test.function or not (parameters := test.parameters or "".join(test.id.name.partition("[")[1:])):
+            continue
+        decorators = set(map(last_name, test.function.decorator_list))
+        if "ops" in decorators and not _is_operator(parameters, locator, has_more="parametrize" in decorators):
+            yield f"no operator seems to be named {parameters}; check that {test.id.short} exists"
+        elif "ops" not in decorators or "parametrize" in decorators:
+            names = parameter_names(test.function, pytest=parameters.startswith("["))
+            if parameters not in (names or ()):
+                known = f" (its decorators give {listed(names, 8)})" if names else ""
+                yield f"the sources do not show that {test.id.short} exists{known}; compare it with a log"
 
-    def is_known(parameters: str) -> bool:
-        parts = parameters.removeprefix("_foreach_").split("_")
-        return any("_".join(parts[:length]) in names for length in range(1, len(parts) + 1))
 
-    return [
-        f"no operator seems to be named {test.parameters}; check that {test.id.short} exists"
-        for test in tests
-        if test.parameters and not is_known(test.parameters)
-    ]
+def _is_operator(parameters: str, locator: Locator, *, has_more: bool) -> bool:
+    """An operator's name may be followed by that of its variant."""
+    names = locator.operator_words
+    parts = parameters.removeprefix("_foreach_").split("_")
+    splits = (("_".join(parts[:length]), "_".join(parts[length:])) for length in range(1, len(parts) + 1))
+    return any(name in names and (has_more or not rest or rest in names) for name, rest in splits)

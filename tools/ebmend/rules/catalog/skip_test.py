@@ -110,11 +110,12 @@ def _rewrite(request: Request) -> Rewrite:
         node = test.function or (test.cls and test.cls.node)
         assert node
         groups.setdefault(node, []).append(test)
-    edits, done, notes = [], [], doubts([test for tests in groups.values() for test in tests], locator)
+    edits, done, notes = [], [], list[str]()
     for node, tests in groups.items():
         first = tests[0]
         if isinstance(node, Function) and not options["all_variants"] and all(has_siblings(t, locator) for t in tests):
             new, ids = _guard(node, tests, request, locator), [test.id for test in tests]
+            notes += () if request.ran else doubts(tests, locator)
         else:
             is_pytests = not (first.cls and locator.is_test_case(first.cls)) and b"import pytest" in first.module.data
             new, ids = _decorate(first.module, node, request, locator, pytest=is_pytests), [first.template]

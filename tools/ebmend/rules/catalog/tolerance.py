@@ -11,11 +11,11 @@ from ebmend.rules.assertions import NAMES, signature, tolerance_of, value_of
 from ebmend.rules.differences import Differences, number, read_differences
 from ebmend.rules.ids import Id, parse_id
 from ebmend.rules.imports import Imports
-from ebmend.rules.locate import Located, Locator, parameters_of
-from ebmend.rules.module import Edit, Function, Module, last_name
+from ebmend.rules.locate import Located, Locator
+from ebmend.rules.module import Edit, Function, Module, last_name, parameters_of
 from ebmend.rules.rule import NoMatch, Option, Options, Request, Rewrite, Rule, listed
 from ebmend.rules.sources import Sources
-from ebmend.rules.variants import ALL_VARIANTS, has_siblings, instance_name, is_running, is_stem, is_template
+from ebmend.rules.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 
 CAP = 1e-2
 _ATTRIBUTES = {"atol": "precision", "rtol": "rel_tol"}
@@ -226,6 +226,7 @@ def _loosen(
         else:
             condition, names = is_running(tests, instance, imports), []
         names += [str(test.id) for test in tests]
+        notes += doubts(tests, locator) if condition and options["log"] is None else ()
     edits = list(assertions.set_tolerances(module, call, _merged(targets), condition))
     if (
         condition
@@ -256,6 +257,7 @@ def _whole_tests(request: Request, ids: Sequence[Id], locator: Locator) -> Rewri
         lines, step = [f"{name} = max({name}, {text})" for name, text in own.items()], module.step(function)
         if is_narrow := not options["all_variants"] and all(has_siblings(test, locator) for test in tests):
             condition = is_running(tests, instance, Imports(module, function.lineno), step)
+            notes += () if failures else doubts(tests, locator)
             lines = [*f"if {condition}:".split("\n"), *(step + line for line in lines)]
         edit = module.prepend(function, lines)
         edits += [edit] * (edit.text not in module.text(function))

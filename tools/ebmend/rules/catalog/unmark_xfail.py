@@ -11,7 +11,7 @@ from ebmend.rules.ids import parse_id
 from ebmend.rules.locate import DEVICES, Located, Locator
 from ebmend.rules.module import Edit, Module, last_name, literal
 from ebmend.rules.rule import NoMatch, Option, Request, Rewrite, Rule, listed
-from ebmend.rules.variants import ALL_VARIANTS, has_siblings, is_stem
+from ebmend.rules.variants import ALL_VARIANTS, doubts, has_siblings, is_stem
 
 _MARK = re.compile(r"expected_?failure|xfail", re.I)
 _FLAG = "__unittest_expecting_failure__"
@@ -124,6 +124,7 @@ def _rewrite(request: Request) -> Rewrite:
             notes += [f"the mark at {mark.place} covered other tests too" for mark in marks if not mark.is_exact]
         else:
             edits.append(_exempt(test, marks))
+            notes += () if request.ran else doubts([test], locator)
         done.append(test.id)
     return Rewrite(
         [*edits, *_removals(removed)],
