@@ -2,8 +2,12 @@
 
 import codecs
 import difflib
+import functools
+import http.server
 import json
+import re
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -233,3 +237,69 @@ def test_nothing_is_written_when_the_job_cannot_be_done(repo, old, new, args, sa
     error = repo.port(recipe, *args, code=2)
     assert said in error
     assert "hint: " in error
+
+
+def kit(repo, start_dir):
+    sums = repo.sums("demo-1.0.tar.gz", SAME, NEAR)
+    options = f"'start_dir': {start_dir!r}, 'sources': [SOURCE_TAR_GZ], 'patches': {[SAME, NEAR]}, 'checksums': {sums}"
+    body = f"default_easyblock = 'ConfigureMake'\ncomponents = [\n    ('demo', '1.0', {{{options}}}),\n]\n"
+    recipe = write_recipe(repo.root / "draft", body, name="kit", easyblock="Bundle").rename(repo.root / "kit-1.0.eb")
+    return repo.port(recipe, "--part=demo", "--recipe-version=1.1")
+
+
+def nest(repo, folder):
+    for version, files in (("1.0", OLD), ("2.0", NEW)):
+        members = {f"demo-{version}/{folder}{name}": data for name, data in files.items()}
+        write_archive(repo.root / f"demo-{version}.tar.gz", members | {f"demo-{version}/README": "Read me.\n"})
+
+
+@pytest.mark.parametrize("folder", ["", "lib/"])
+def test_a_components_patches_are_ported_in_its_start_dir(repo, folder):
+    nest(repo, folder)
+    result = kit(repo, "%(name)s-%(version)s/" + folder)
+    assert verdicts(result) == [(SAME, "kept"), (NEAR, "refreshed")]
+    assert {patch["part"] for patch in result["patches"]} == {"demo"}
+    assert repo.checked(repo.root / "kit-1.1.eb") == [SAME, NEW_NEAR]
+    assert sha256(repo.root / "demo-2.0.tar.gz") in (repo.root / "kit-1.1.eb").read_text()
+
+
+def test_patches_for_the_build_folder_stay_with_a_note(repo):
+    assert all("was not tried" in patch["review"][0] for patch in kit(repo, None)["patches"])
+
+
+def test_checksums_json_gets_the_new_files_and_keeps_the_old(repo):
+    recipe = repo.recipe(NEAR)
+    recipe.write_text(re.sub(r"checksums = \[.*?\n\]\n", "", recipe.read_text(), flags=re.S))
+    old = {name: sha256(repo.root / name) for name in ("demo-1.0.tar.gz", NEAR)}
+    write(repo.root / "checksums.json", json.dumps(old))
+    repo.run("port", "--to=2.0", recipe)
+    new = {name: sha256(repo.root / name) for name in ("demo-2.0.tar.gz", NEW_NEAR)}
+    assert json.loads((repo.root / "checksums.json").read_text()) == old | new
+    assert "checksums" not in repo.new.read_text()
+    assert repo.checked() == [NEW_NEAR]
+
+
+def test_the_new_source_is_downloaded_unless_offline(repo, tmp_path, monkeypatch):
+    release = (repo.root / "demo-2.0.tar.gz").rename(write(tmp_path / "upstream/demo-2.0.tar.gz", ""))
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=release.parent)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            recipe = repo.recipe(NEAR, more=f"source_urls = ['http://127.0.0.1:{server.server_port}/']\n")
+            args = recipe, "--sourcepath", tmp_path / "sources"
+            assert "--new-source" in repo.port(*args, code=2)
+            monkeypatch.delenv("EBMEND_OFFLINE")
+            assert "check the version" in repo.port(*args, "--to=2.1", code=2)
+            result = repo.port(*args)
+        finally:
+            server.shutdown()
+    assert result["recipes"][0]["sources"][0]["sha256"] == sha256(release)
+    assert (tmp_path / "sources/d/demo/demo-2.0.tar.gz").read_bytes() == release.read_bytes()
+
+
+def test_a_patch_for_a_subfolder_stays_one(repo):
+    nest(repo, "lib/")
+    recipe = repo.recipe(NEAR)
+    recipe.write_text(recipe.read_text().replace(f"    {NEAR!r},", f"    ({NEAR!r}, 'lib'),"))
+    assert verdicts(repo.port(recipe)) == [(NEAR, "refreshed")]
+    assert repo.checked() == [NEW_NEAR]

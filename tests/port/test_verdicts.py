@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import pytest
 
@@ -8,59 +7,8 @@ from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
 from ebmend.port.model import Original, Ported, Versions
 from ebmend.port.series import port_series, ported_name
+from support.porting import BASE, FIXED, SKIPPED, VERSIONS, WRAPPED, diff, gnu, write
 from support.shared import public_input
-
-VERSIONS = Versions("1.0", "2.0")
-BASE = """import os
-
-
-class TestMath:
-    def test_sum(self):
-        values = load_values('numbers', 3)
-        total = compute_total(values, start=0)
-        self.assertClose(total, 'six', atol=1e-7)
-        release_values(values)
-
-    def test_other(self):
-        picture = render_picture(width=10)
-        assert picture.is_complete()
-"""
-FIXED = BASE.replace("start=0", "start=1")
-SKIPPED = BASE.replace("    def test_sum", "    @skip('broken on this machine')\n    def test_sum")
-WRAPPED = BASE.replace("(values, start=0)", "(\n            values,\n            start=0,\n        )").replace("'", '"')
-
-
-def write(folder, files):
-    folder.mkdir(exist_ok=True)
-    for name, text in ({"t.py": files} if isinstance(files, str) else files).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode("latin-1"))
-    return folder
-
-
-def diff(old, new, name="t.py"):
-    return b"Why it is needed\n" + diff_file(name, old and old.encode("latin-1"), new and new.encode("latin-1"))
-
-
-def gnu(data, folder):
-    subprocess.run(["patch", "-p1", "-F0", "-s", "--no-backup-if-mismatch"], input=data, cwd=folder, check=True)
-
-
-@pytest.fixture
-def port(tmp_path, settings):
-    """The result, and the file as GNU patch leaves it."""
-
-    def run(patched, new, old=BASE, name="t.py", read=None):
-        trees = write(tmp_path / "old", {name: old}), write(tmp_path / "new", new)
-        (result,) = port_series([Original("fix.patch", diff(old, patched, name))], *trees, VERSIONS, settings)
-        if not result.carried:
-            assert result.data is None
-            return result, None
-        assert result.data.startswith(b"Why it is needed\n")
-        gnu(result.data, trees[1])
-        return result, (trees[1] / (read or name)).read_bytes().decode("latin-1")
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -184,7 +132,7 @@ def test_a_version_that_it_sets_is_updated(port):
 
 @pytest.mark.parametrize(("moved", "verdict"), [(False, "kept"), (True, "conflict")])
 def test_a_doubled_definition(port, moved, verdict):
-    new = BASE + "\n\ndef helper():\n    return 2\n"
+    new = BASE + "\n\ndef helper(path):\n    return read_all_lines(path)\n"
     patched = BASE.replace("class Test", "def helper():\n    return 1\n\n\nclass Test")
     result, _ = port(patched, {"u.py" if moved else "t.py": new})
     assert result.verdict == verdict

@@ -1,19 +1,18 @@
 """`ebmend patch port`"""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ebmend import fs
 from ebmend.cli import options, terminal
+from ebmend.cli.ported import print_ported, print_tally
 from ebmend.config import Settings
-from ebmend.errors import EbmendError
-from ebmend.patch.parse import MOST_BYTES
-from ebmend.port.model import Original, Ported, Versions
-from ebmend.port.series import port_series, ported_name
+from ebmend.port.model import Original, Versions
+from ebmend.port.output import store
+from ebmend.port.series import port_series
 from ebmend.series.attempt import load_patch
+from ebmend.series.changes import Changes
 
 _SOURCE = click.Path(exists=True, path_type=Path)
 
@@ -57,50 +56,13 @@ def command(
     originals = [Original(path.name, load_patch(path).patch.data, level, subfolder) for path in patches]
     with terminal.progress() as progress:
         results = port_series(originals, old_source, new_source, versions, settings, progress)
-    paths = _write(patches, results, versions, output) if output and not dry_run else [None] * len(results)
+    changes = Changes()
+    paths = store(patches, results, versions, output, changes) if output and not dry_run else [None] * len(results)
+    changes.commit()
     if output_format == "json":
         terminal.print_json({"patches": [result.to_json(path) for result, path in zip(results, paths, strict=True)]})
     else:
         for result, path in zip(results, paths, strict=True):
-            _print(result, path)
-        counts = [f"{count} {verdict}" for verdict, count in Counter(result.verdict for result in results).items()]
-        terminal.say(f"{', '.join(counts)}; {sum(bool(result.review) for result in results)} to review")
+            print_ported(result, path, f"(level {result.level})" * (result.level is not None), evidence=True)
+        print_tally(results)
     return int(any(result.verdict == "conflict" for result in results))
-
-
-def _write(patches: Sequence[Path], results: Sequence[Ported], versions: Versions, folder: Path) -> list[Path | None]:
-    files: dict[Path, bytes] = {}
-    paths: list[Path | None] = []
-    for source, result in zip(patches, results, strict=True):
-        if result.data is None:
-            paths.append(None)
-            continue
-        data = fs.read_bounded(source, MOST_BYTES, "patch") if result.verdict == "kept" else result.data
-        path = first = folder / ported_name(result, versions)
-        number = 1
-        while path in files:
-            number += 1
-            path = first.with_stem(f"{first.stem}-{number}")
-        if path.exists() and fs.read_bounded(path, MOST_BYTES, "patch") != data:
-            raise EbmendError(f"{path} exists with other content", "remove it, or give another folder with --output")
-        files[path] = data
-        paths.append(path)
-    with fs.transaction() as changes:
-        for path, data in files.items():
-            if not path.exists():
-                changes.write(path, data)
-    return paths
-
-
-def _print(result: Ported, path: Path | None) -> None:
-    style = "bad" if result.verdict == "conflict" else "warn" if result.review else "good"
-    renamed = f" -> {path.name}" if path and path.name != result.name else ""
-    level = f" (level {result.level})" * (result.level is not None)
-    terminal.say((f"{result.verdict:<10}", style), result.name, renamed, level)
-    for hunk in result.hunks if result.verdict != "kept" else ():
-        if not any(note.startswith(f"{hunk.file}:{hunk.line}: {hunk.detail}") for note in result.review):
-            terminal.say((f"  {hunk.file}:{hunk.line}: {hunk.verdict}: {hunk.detail}", "dim"))
-    for note in result.review:
-        terminal.say(("  review: ", "warn"), note)
-    if result.conflict:
-        terminal.say(terminal.indented(result.conflict, 4))

@@ -1,6 +1,5 @@
 """`ebmend port`"""
 
-import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -9,18 +8,19 @@ from pathlib import Path
 import click
 
 from ebmend.cli import edits, options, terminal
+from ebmend.cli.ported import print_ported, print_tally
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
 from ebmend.port.recipe import port_recipes
 from ebmend.port.recipe_model import PortedRecipe, Request, Shared, shared_patches
-from ebmend.port.summary import render_summary, tally
+from ebmend.port.summary import render_summary
 from ebmend.recipe.search import find_recipes
+from ebmend.rules.engine import numbered
 from ebmend.series.changes import Changes
 from ebmend.series.membership import Membership
 
 _SOURCE = click.Path(exists=True, path_type=Path)
-_STYLES = {"kept": "good", "refreshed": "good", "merged": "good", "conflict": "bad"}
 
 
 @click.command("port")
@@ -87,7 +87,7 @@ def command(
 
 
 def _add_summary(path: Path | None, results: list[PortedRecipe], changes: Changes) -> Path:
-    beside = (results[0].new.with_suffix(f".port{f'-{n}' * (n > 1)}.md") for n in itertools.count(1))
+    beside = map(results[0].new.with_suffix, numbered(".port", ".md"))
     path = path or next(name for name in beside if not os.path.lexists(name))
     if changes.read(path) is not None:
         raise EbmendError(f"{path} is one of the files that porting writes", "give another --summary")
@@ -105,17 +105,8 @@ def _notes(result: PortedRecipe) -> list[str]:
 
 def _print(results: list[PortedRecipe], patches: list[Shared], notes: list[str]) -> None:
     for (ported, _, output), recipes in patches:
-        renamed = f" -> {output.name}" if output and output.name != ported.name else ""
-        only = f"  in {', '.join(path.name for path in recipes)}" * (len(recipes) < len(results))
-        terminal.say((f"{ported.verdict:<10}", _STYLES.get(ported.verdict, "dim")), ported.name, renamed, (only, "dim"))
-        for hunk in ported.hunks if ported.verdict == "conflict" else ():
-            said = f"{hunk.file}:{hunk.line}: {hunk.detail}"
-            if hunk.verdict == "conflict" and not any(note.startswith(said) for note in ported.review):
-                terminal.say(terminal.indented(said, 10))
-        for note in ported.review:
-            terminal.say((terminal.indented(f"review: {note}", 10), "warn"))
-    to_review = sum(bool(shared.patch.ported.review) for shared in patches)
-    terminal.say((tally(patches) + f"; {to_review} to review" * bool(to_review), "bold"))
+        print_ported(ported, output, f"in {', '.join(path.name for path in recipes)}" * (len(recipes) < len(results)))
+    print_tally([shared.patch.ported for shared in patches])
     for finding in (finding for result in results for finding in result.gone_tests):
         terminal.say(("warning: ", "warn"), f"{finding.path}:{finding.line}: {finding.message}; {finding.hint}")
     for note in notes:

@@ -1,13 +1,18 @@
 """A patch's changes to one file, and what becomes of each."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from patiencediff import PatienceSequenceMatcher
 
-from ebmend.port.document import Document, Scope
+from ebmend.port.document import C_LIKE, Document, Scope
 from ebmend.port.model import Verdict
+from ebmend.port.tokens import indent_of, keys, likeness
+
+_IMPORT = re.compile(r"(?:from [\w.]+ )?import ([\w., ]+)")
+_ALIKE = 60
 
 
 class Change(NamedTuple):
@@ -30,14 +35,41 @@ class Change(NamedTuple):
         return self.file.python and self.start == self.end and first.startswith("@") and not is_whole
 
     @property
+    def imported(self) -> set[str]:
+        """The names that it imports, if it does nothing but add imports at the top level of a Python file."""
+        lines = [line.partition("#")[0].rstrip() for line in self.added]
+        found = [_IMPORT.fullmatch(line) for line in lines if line]
+        if not (self.file.python and self.start == self.end and all(found)):
+            return set()
+        items = (item.split() for line in found if line for item in line[1].split(","))
+        return {words[-1].partition(".")[0] for words in items if words}
+
+    @property
+    def is_spacing(self) -> bool:
+        """Whether it changes only white space, and none that could mean something."""
+        is_indented_alike = [indent_of(line) for line in self.removed if line.strip()] == [
+            indent_of(line) for line in self.added if line.strip()
+        ]
+        is_same = keys(self.removed, False) == keys(self.added, False)
+        return is_same and (is_indented_alike or self.file.path.endswith(C_LIKE))
+
+    def by_line(self) -> list["Change"]:
+        """One change for each line, if it edits several lines one by one. Else none."""
+        pairs = list(zip(self.removed, self.added, strict=False))
+        is_paired = 1 < len(self.added) == self.end - self.start
+        if not is_paired or any(likeness(old, new) < _ALIKE for old, new in pairs):
+            return []
+        return [Change(self.file, at, at + 1, [new]) for at, (_, new) in enumerate(pairs, self.start)]
+
+    @property
     def scope(self) -> Scope | None:
         if self.start < self.end or self.decorates:
             return self.file.scope_of(self.start, max(self.end, self.start + 1))
         # Lines that are added at the end of a block are in it if they are indented further than its head.
         depth = next((len(line) - len(line.lstrip()) for line in self.added if line.strip()), 0)
-        for scope in reversed(self.file.scopes):
+        for scope in self.file.around(self.start - 1):
             head = self.file.lines[scope.head]
-            if scope.start < self.start <= scope.end and depth > len(head) - len(head.lstrip()):
+            if depth > len(head) - len(head.lstrip()):
                 return scope
         return None
 

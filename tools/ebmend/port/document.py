@@ -1,6 +1,7 @@
 """One version of a file: its lines, and the functions and classes that they lie in."""
 
 import ast
+import codecs
 import gc
 import re
 import warnings
@@ -11,9 +12,11 @@ from typing import NamedTuple
 
 from ebmend.patch.hunks import split_lines
 from ebmend.port.tokens import line_key
+from ebmend.rules.module import LARGEST, statements
 
-_C_LIKE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh")
-_C_HEADING = re.compile(r"(?=[A-Za-z_])[^(;=]*?([A-Za-z_][\w:~]*) ?\((\w+, \w+\) \{)?[^;]*$")
+C_LIKE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh")
+_LONGEST_HEADING = 500
+_C_HEADING = re.compile(r"(?=[A-Za-z_])[^(;=]*?(?<![\w:~])([A-Za-z_][\w:~]*) ?\((\w+, \w+\) \{)?[^;]*$")
 
 
 class Scope(NamedTuple):
@@ -48,7 +51,19 @@ class Document:
 
     @cached_property
     def _parsed(self) -> list[Scope] | None:
-        return _parse(self.data) if self.python else None
+        return _parse(self.data) if self.python and len(self.data) <= LARGEST else None
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", "".join(self.lines)))
+
+    @property
+    def is_wide(self) -> bool:
+        return self.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+    @cached_property
+    def has_crlf(self) -> bool:
+        return b"\r\n" in self.data[:4096]
 
     @property
     def parses(self) -> bool:
@@ -59,31 +74,52 @@ class Document:
         """Outer ones come first. What is defined inside a function does not count."""
         return self._parsed or []
 
+    @cached_property
+    def _around(self) -> dict[int, tuple[Scope, ...]]:
+        found: dict[int, tuple[Scope, ...]] = {}
+        for scope in self.scopes:
+            found |= dict.fromkeys(range(scope.start, scope.end), (scope, *found.get(scope.start, ())))
+        return found
+
+    def around(self, index: int) -> tuple[Scope, ...]:
+        """The scopes that a line is in, the innermost first."""
+        return self._around.get(index, ())
+
+    @cached_property
+    def named(self) -> dict[str, list[Scope]]:
+        found: dict[str, list[Scope]] = {}
+        for scope in self.scopes:
+            found.setdefault(scope.name, []).append(scope)
+        return found
+
     def scope_of(self, start: int, end: int) -> Scope | None:
         """The innermost one around these lines."""
-        return next((scope for scope in reversed(self.scopes) if scope.start <= start and end <= scope.end), None)
+        return next((scope for scope in self.around(start) if end <= scope.end), None)
 
     def heading(self, index: int) -> str:
         """The name of the function or class that a line is in, or nothing."""
         if self.python:
             scope = self.scope_of(index, index + 1)
             return scope.name if scope else ""
-        if self.path.endswith(_C_LIKE):
-            for line in reversed(self.lines[:index]):
-                if line.startswith("}"):
-                    break
-                if found := _C_HEADING.match(line):
-                    return found[1] + (f"({found[2][:-2]}" if found[2] else "")
-        return ""
+        return self._headings[index] if self.path.endswith(C_LIKE) else ""
+
+    @cached_property
+    def _headings(self) -> list[str]:
+        headings = [""]
+        for line in self.lines:
+            found = len(line) < _LONGEST_HEADING and "(" in line and ";" not in line and _C_HEADING.match(line)
+            name = found[1] + (f"({found[2][:-2]}" if found[2] else "") if found else headings[-1]
+            headings.append("" if line.startswith("}") else name)
+        return headings
 
 
-@lru_cache(128)
+@lru_cache(64)
 def _parse(data: bytes) -> list[Scope] | None:
     collecting = gc.isenabled()
     gc.disable()  # a syntax tree has no cycles, and looking for them takes longer than parsing
     try:
         with warnings.catch_warnings(action="ignore"):
-            scopes = list(_scopes(ast.parse(data), ""))
+            scopes = list(_scopes(ast.parse(data).body, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     finally:
@@ -93,12 +129,10 @@ def _parse(data: bytes) -> list[Scope] | None:
     return [] if re.search(rb"\r(?!\n)", data) else scopes
 
 
-def _scopes(node: ast.AST, prefix: str) -> Iterator[Scope]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            start = min(part.lineno for part in (child, *child.decorator_list))
-            yield Scope(prefix + child.name, start - 1, child.lineno - 1, child.end_lineno or child.lineno)
-            if isinstance(child, ast.ClassDef):
-                yield from _scopes(child, f"{prefix}{child.name}.")
-        elif isinstance(child, ast.stmt | ast.ExceptHandler):
-            yield from _scopes(child, prefix)
+def _scopes(body: list[ast.stmt], prefix: str) -> Iterator[Scope]:
+    for node in statements(body):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            start = min(part.lineno for part in (node, *node.decorator_list))
+            yield Scope(prefix + node.name, start - 1, node.lineno - 1, node.end_lineno or node.lineno)
+            if isinstance(node, ast.ClassDef):
+                yield from _scopes(node.body, f"{prefix}{node.name}.")

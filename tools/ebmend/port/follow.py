@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from dataclasses import replace
 
 from rapidfuzz import fuzz
@@ -10,7 +11,7 @@ from ebmend.port.changes import Change, Fate
 from ebmend.port.document import Document, Scope
 from ebmend.port.merge import merge
 from ebmend.port.release import View
-from ebmend.port.tokens import is_telling, line_key
+from ebmend.port.tokens import is_telling, likeness, line_key, occurrences
 from ebmend.port.upstream import went_upstream
 from ebmend.port.window import Window
 
@@ -18,13 +19,16 @@ _MOVED, _SURELY_MOVED = 0.5, 0.8  # the share of a file's telling lines that its
 _RENAMED = 85  # the similarity of two functions' bodies
 _EDITED = 70  # the similarity of a line to what it became
 _MOST_CANDIDATES = 20
+_MOST_CLUES = 3
+_NEARBY = 40  # lines
+_MOST_SEARCHES = 500  # for one file; each reads all the sources
 
 
 class Follower:
     """For the changes to one file."""
 
     def __init__(self, file: Document, old: View, new: View, patched: Document | None = None) -> None:
-        self.patched = patched
+        self.patched, self._searches = patched, 0
         self.file, self.old, self.new = file, old, new
         self.successor, self.is_sure = new.file(file.path), True
         if self.successor is None:
@@ -43,9 +47,22 @@ class Follower:
             share, path = max(shares)
             self.successor, self.is_sure = self.new.file(path), share >= _SURELY_MOVED and len(shares) == 1
 
-    def fate(self, change: Change) -> Fate:
+    def fates(self, change: Change) -> list[tuple[Change, Fate]]:
+        """A change that fails as a whole is tried line by line, where it edits lines one by one."""
+        fate = self._fate(change)
+        if fate.verdict == "conflict" and (lines := change.by_line()):
+            parts = [(line, self._fate(line)) for line in lines]
+            if all(part.verdict not in ("conflict", "obsolete") for _, part in parts):
+                return [(line, _because(part, "taken line by line", guess=True)) for line, part in parts]
+        return [(change, fate)]
+
+    def _fate(self, change: Change) -> Fate:
         scope, file = change.scope, self.successor
         window = None
+        if file and file.data == self.file.data:
+            return self._checked(change, Fate("refreshed", "the file is unchanged", change._replace(file=file)))
+        if file and file.is_wide and not self.file.is_wide:
+            return Fate("conflict", f"{file.path} is in UTF-16 now, which a patch cannot be carried to")
         if file and self.patched and file.data == self.patched.data:
             return self._checked(change, Fate("upstream", "the new file is the patched one", Change(file, 0, 0, [])))
         if file and scope and file.parses:
@@ -54,20 +71,58 @@ class Follower:
         elif file:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
         if window and (fate := merge(window)):
+            if fate.verdict == "upstream" and (left := self._left_over(window)):
+                return self._not_removed(window, fate, left)
             return self._checked(change, fate)
-        if file and not window:  # the patch itself may rename or remove the function, and upstream with it
-            fate = went_upstream(Window(change, (0, len(self.file.lines)), file, (0, len(file.lines))))
-            if fate and not fate.guess and _replaces_head(change):
+        if file and not window and _replaces_head(change):  # upstream may have renamed or removed the function too
+            whole = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
+            if not whole.is_too_wide and (fate := went_upstream(whole)) and not fate.guess:
                 return self._checked(change, fate)
+        if change.is_spacing:
+            return Fate("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES:
+            return Fate("conflict", f"its lines were not sought, as {_MOST_SEARCHES} changes to this file are lost")
         if scope and not window and (fate := self._in_moved_scope(change, scope)):
             return fate
         return self._in_moved_lines(change) or self._lost(change, window)
 
+    def _left_over(self, window: Window) -> str | None:
+        """A line that the patch removes and that is gone from its place, as upstream has it now at another."""
+        change, new = window.change, window.new
+        removed = [key for key in map(line_key, change.removed) if is_telling(key) or self.file.counts[key] == 1]
+        removed = [key for key in removed if self.patched and self.patched.counts[key] < self.file.counts[key]]
+        if not removed:
+            return None
+        if window.old_span == (0, len(self.file.lines)):
+            before, after = self.file.counts, new.counts
+        else:
+            before, after = Counter(self.file.keys[slice(*window.old_span)]), Counter(new.keys[slice(*window.new_span)])
+        if same := next((key for key in removed if after[key] >= before[key] and re.search(r"\w", key)), None):
+            return same
+        if any(line.strip() for line in change.added):
+            return None
+        near = new.keys[max(window.new_start - _NEARBY, 0) : window.new_end + _NEARBY]
+        fresh = [key for key in near if not self.file.counts[key] and not (self.patched and self.patched.counts[key])]
+        return next((key for old in removed[:_NEARBY] for key in fresh if likeness(old, key) >= _RENAMED), None)
+
+    def _not_removed(self, window: Window, fate: Fate, left: str) -> Fate:
+        change, new = window.change, window.new
+        first, last = window.new_span
+        found = occurrences(change.removed, new.lines[first:last])
+        if not change.added and len(found) == len(occurrences(change.removed, self.file.lines)) == 1:
+            moved = Change(new, first + found[0], first + found[0] + len(change.removed), [])
+            return self._checked(change, Fate("merged", "upstream moved what it removes", moved, guess=True))
+        detail = f"{fate.detail}, but a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
+        return self._checked(change, replace(fate, detail=detail, guess=True))
+
     def _twin(self, scope: Scope, file: Document) -> Scope | None:
         """The scope of the same name. Among several, such as a property and its setter, the most similar."""
-        twins = [other for other in file.scopes if other.name == scope.name]
-        text = "".join(self.file.keys[scope.start : scope.end]) if len(twins) > 1 else ""
-        return max(twins, key=lambda twin: fuzz.ratio(text, "".join(file.keys[twin.start : twin.end])), default=None)
+        twins = file.named.get(scope.name, [])[:_MOST_CANDIDATES]
+        if len(twins) < 2:
+            return next(iter(twins), None)
+        text = "".join(self.file.keys[scope.start : scope.end])
+        return max(twins, key=lambda twin: likeness(text, "".join(file.keys[twin.start : twin.end])), default=None)
 
     def _checked(self, change: Change, fate: Fate) -> Fate:
         if not fate.change:
@@ -89,12 +144,12 @@ class Follower:
         found = []
         for path in dict.fromkeys(paths + self._likeliest(self.new.defining(scope.own_name))):
             file, before = self.new.file(path), self.old.file(path)
-            known = {other.name for other in before.scopes} if before else set()
+            known = before.named if before else {}
             for other in file.scopes if file else ():
                 same_name = other.own_name == scope.own_name
                 if file and other.name not in known and (same_name or path in paths):
                     text = "".join(file.keys[other.head + 1 : other.end])
-                    if score := fuzz.ratio(body, text, score_cutoff=50 if same_name else _RENAMED):
+                    if (score := likeness(body, text)) >= (50 if same_name else _RENAMED):
                         found.append((score + 10 * same_name, file, other))
         if not found:
             return None
@@ -114,8 +169,11 @@ class Follower:
         clues = [line for line in clues if self.file.counts[line_key(line)] == 1]
         if not clues or (not own and len(clues) < 2):
             return None
-        longest = max(clues, key=lambda line: len(line.strip()))
-        needle, key = longest.strip().encode("latin-1"), line_key(longest)
+        longest = sorted(clues, key=lambda line: -len(line.strip()))[:_MOST_CLUES]
+        return next(filter(None, (self._near(clue, clues, change, start, end) for clue in longest)), None)
+
+    def _near(self, clue: str, clues: list[str], change: Change, start: int, end: int) -> Fate | None:
+        needle, key = clue.strip().encode("latin-1"), line_key(clue)
         paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
         paths = paths or [
             path
@@ -129,7 +187,7 @@ class Follower:
             shift = file.keys.index(key) - self.file.keys.index(key)
             span = max(start + shift - 3, 0), min(end + shift + 3, len(file.lines))
             window = Window(change, (start, end), file, span)
-            if sum(line_key(line) in file.keys[slice(*span)] for line in clues) * 2 <= len(clues):
+            if len(set(map(line_key, clues)).intersection(file.keys[slice(*span)])) * 2 <= len(clues):
                 continue
             if fate := merge(window):
                 return _because(fate, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True)
@@ -145,13 +203,18 @@ class Follower:
                 sure = is_test and not self.new.defining(scope.own_name) and not self._has_heir(scope)
                 return Fate("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
             return Fate("obsolete", "the file is gone, and no successor was found", guess=True)
-        if _is_removed(window):
+        if not window.is_too_wide and _is_removed(window) and not self._is_elsewhere(window):
             return Fate("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
         return Fate("conflict", "upstream changed the same lines", window.whereabouts)
 
+    def _is_elsewhere(self, window: Window) -> bool:
+        """Whether most of the lines that it changes are still in the file."""
+        own = [key for key in map(line_key, window.change.removed) if is_telling(key) and self.file.counts[key] == 1]
+        return sum(bool(window.new.counts[key]) for key in own) * 2 >= max(len(own), 2)
+
     def _has_heir(self, scope: Scope) -> bool:
         """Whether the file has a new definition that could be this one, renamed and rewritten."""
-        known = {other.name for other in self.file.scopes}
+        known = self.file.named
         new = [other for other in self.successor.scopes if other.name not in known] if self.successor else []
         return any(fuzz.partial_ratio(scope.own_name[4:], other.own_name[4:]) >= _EDITED for other in new)
 
@@ -176,7 +239,7 @@ def _is_removed(window: Window) -> bool:
     wanted = [line_key(line) for line in subject if is_telling(line)]
     known = {line_key(line) for line in (*window.before, *window.after)}.difference(wanted)
     now = [key for key in map(line_key, window.upstream) if key and key not in known]
-    if not wanted or any(fuzz.ratio(key, other) >= _EDITED for key in wanted for other in now):
+    if not wanted or any(likeness(key, other) >= _EDITED for key in wanted[:200] for other in now[:200]):
         return False
     if not change.removed:
         return not now

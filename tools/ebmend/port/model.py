@@ -1,8 +1,10 @@
 """What porting takes and gives."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 Verdict = Literal["kept", "refreshed", "merged", "upstream", "obsolete", "conflict"]
 CARRIED: tuple[Verdict, ...] = ("kept", "refreshed", "merged")
@@ -72,3 +74,8 @@ class Ported:
             "hunks": [asdict(hunk) for hunk in self.hunks],
             "conflict": self.conflict or None,
         }
+
+
+def tally(patches: Iterable[Ported]) -> str:
+    counts = Counter(ported.verdict for ported in patches)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict]) or "no patches"

@@ -8,23 +8,33 @@ from dataclasses import replace
 from ebmend.patch.tree import Entry
 from ebmend.port import suspects
 from ebmend.port.changes import Change, Fate, applied, changes_between
-from ebmend.port.document import Document
+from ebmend.port.document import C_LIKE, Document
 from ebmend.port.follow import Follower
+from ebmend.port.imports import with_their_users
 from ebmend.port.model import Versions
 from ebmend.port.release import View, document
 
 _VERSION = re.compile(r"[\w.+-]+", re.A)
-_SIGNS = (1, 1, 1, -1, -1, -1)
+_MARKS = [
+    (re.compile(opening), re.compile(closing))
+    for opening, closing in ((r"[([{]", r"[)\]}]"), (r"/\*", r"\*/"), (r"# *if", r"# *endif"))
+]
 
 
 class Plan:
-    def __init__(self, effect: Mapping[str, Entry | None], old: View, new: View, versions: Versions) -> None:
+    def __init__(
+        self, effect: Mapping[str, Entry | None], renames: Mapping[str, str], old: View, new: View, versions: Versions
+    ) -> None:
         """`effect` is what the patch makes of the old sources."""
+        renames = {path: name for path, name in renames.items() if old.file(path) and not old.tree.entry(name)}
+        names = set(renames.values())
+        effect = {path: effect[renames.get(path, path)] for path in effect if path not in names}
         self._old, self._new, self._effect, self._versions = old, new, effect, versions
         self.fates: list[tuple[Change, Fate]] = []
         self.files: dict[str, Entry | None] = {}
         self.doubts: list[str] = []
         """They hold wherever the changes are put."""
+        self.renames: dict[str, str] = {}
         for path, entry in effect.items():
             file = old.file(path)
             if file and entry and entry.kind == "file":
@@ -32,6 +42,8 @@ class Plan:
             else:
                 self._whole_file(path, file, entry)
         self._assemble()
+        for path, name in renames.items():
+            self._rename(path, name)
         for change, fate in self.fates:
             if fate.verdict not in ("upstream", "obsolete"):
                 found = [*suspects.old_version(change, versions), *suspects.moved_tests(change, old, new)]
@@ -42,8 +54,8 @@ class Plan:
     def _edit(self, file: Document, entry: Entry) -> None:
         patched = document(file.path, entry.data or b"")
         follower = Follower(file, self._old, self._new, patched)
-        for change in changes_between(file, patched):
-            self.fates.append((change, _with_new_version(follower.fate(change), self._versions)))
+        fates = [pair for change in changes_between(file, patched) for pair in follower.fates(change)]
+        self.fates += ((change, _with_new_version(fate, self._versions)) for change, fate in with_their_users(fates))
         before, target = self._old.tree.entry(file.path), follower.successor
         if before and _is_executable(before) != _is_executable(entry):
             now = target and self._new.tree.entry(target.path)
@@ -55,6 +67,28 @@ class Plan:
                 fate = Fate("refreshed", "it changes the file's mode", guess=not follower.is_sure)
                 self.files[target.path] = Entry("file", entry.mode, target.data)
             self.fates.append((Change(file, 0, 0, []), fate))
+
+    def _rename(self, path: str, name: str) -> None:
+        """After the file's edits, which were followed under its old name."""
+        file = self._old.file(path)
+        assert file
+        follower = Follower(file, self._old, self._new)
+        target, is_taken = follower.successor, bool(self._new.tree.entry(name)) or name in self.files
+        if is_taken and (target is None or target.path == name):
+            fate = Fate("upstream", f"the file is {name} now", guess=target is None)
+        elif target is None:
+            fate = Fate("obsolete", "the file that it renames is gone", guess=True)
+        elif is_taken or self._new.tree.resolve(name) != name:
+            fate = Fate("conflict", f"it renames the file to {name}, which upstream has too")
+        else:
+            moved = target.path != path
+            detail = f"it renames {target.path} to {name}"
+            fate = Fate("merged" if moved else "refreshed", detail, guess=moved)
+            entry = self.files.get(target.path) or self._new.tree.entry(target.path)
+            assert entry
+            self.files[name] = entry if target.path in self.files else entry._replace(data=target.data)
+            self.files[target.path], self.renames[target.path] = None, name
+        self.fates.append((Change(file, 0, 0, []), fate))
 
     def _whole_file(self, path: str, file: Document | None, entry: Entry | None) -> None:
         """A file that is created or deleted, or a link."""
@@ -102,12 +136,15 @@ class Plan:
         for path, old in sources.items():
             patched = document(path, getattr(self._effect[path], "data", None) or b"")
             for name in suspects.doubled_definitions(old, patched, file, result):
-                if any(self.fates[index][1].verdict == "merged" for index in indexes):
+                if file.python or any(self.fates[index][1].verdict == "merged" for index in indexes):
                     return f"{name} would be defined twice"
                 self.doubts.append(f"{file.path}: it defines {name}, which upstream now defines too")
         pairs = [(change, fate.change) for change, fate in (self.fates[index] for index in indexes) if fate.change]
         if not file.parses and sum(_balance(change) - _balance(made) for change, made in pairs) != 0:
             return f"the brackets of {file.path} would no longer match"
+        lost = [change for change, fate in self.fates if fate.verdict == "obsolete" and change.file.path in sources]
+        if not file.parses and sum(_balance(change) for change in lost if not change.removed) != 0:
+            return f"it opens or closes a block in {file.path}, and has no place for the other end"
         return None
 
 
@@ -123,9 +160,14 @@ def _with_new_version(fate: Fate, versions: Versions) -> Fate:
 
 
 def _balance(change: Change) -> int:
-    """How many more brackets it leaves open."""
+    """How many more brackets, comments and `#if` it leaves open."""
     added, removed = "".join(change.added), "".join(change.removed)
-    return sum(sign * (added.count(mark) - removed.count(mark)) for mark, sign in zip("([{)]}", _SIGNS, strict=True))
+    marks = _MARKS if change.file.path.endswith(C_LIKE) else _MARKS[:1]
+    return sum(
+        sign * (len(mark.findall(added)) - len(mark.findall(removed)))
+        for pair in marks
+        for mark, sign in zip(pair, (1, -1), strict=True)
+    )
 
 
 def _is_executable(entry: Entry) -> bool:

@@ -1,6 +1,7 @@
 """Make the recipe for a new release out of the old one. Changes are collected, and nothing is written."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from ebmend.recipe.search import Finder
 from ebmend.recipe.users import as_typed
 from ebmend.series.editing.listed import Listed, load_series, sha256_of
 from ebmend.series.membership import Membership, find_part, set_json_checksum
+from ebmend.sources.build_dir import weld
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
 
@@ -60,6 +62,23 @@ def port_recipes(
 
 def _origins(part: Part) -> list[object]:
     return [(source.name, source.urls, source.git_config) for source in part.sources]
+
+
+def _original(part: Part, item: Listed) -> Original | None:
+    """None for a file that is copied, or that eb applies outside the top folder of the part's first source."""
+    entry = item.entry
+    # A component's patches are applied in its `start_dir`, which begins in the build folder.
+    start = posixpath.normpath(part.text("start_dir")) if part.kind == "component" else "<top>"
+    top = start.partition("/")[0]
+    first, _, folder = posixpath.normpath(weld(start, entry.sourcepath)).partition("/")
+    if not item.patch or first != top or top in ("", ".", "..") or "%(" in start + folder:
+        return None
+    return Original(entry.filename, item.patch.data, entry.level, folder, entry.opts)
+
+
+def _untried(item: Listed) -> Ported:
+    note = "it was not tried, as eb applies it outside the sources' top folder; try the new recipe with `ebmend check`"
+    return Ported(item.entry.filename, "kept", review=(note,) if item.patch else ())
 
 
 class _Upgrade:
@@ -147,11 +166,8 @@ class _Upgrade:
         part = self.old.parts[number]
         versions = Versions(part.version, self.bumped.parts[number].version)
         series = load_series(self.fetcher, part)
-        originals = tuple(
-            Original(item.entry.filename, item.patch.data, item.entry.level, item.entry.sourcepath, item.entry.opts)
-            for item in series
-            if item.patch
-        )
+        listed = [_original(part, item) for item in series]
+        originals = tuple(filter(None, listed))
         new_source = self._new_release(number) if originals or number == self.lead else None
         verdicts: list[Ported] = []
         if originals and new_source:
@@ -161,7 +177,7 @@ class _Upgrade:
                 done[key] = port_series(*key, self.membership.settings, self.progress)
             verdicts = done[key]
         remaining = iter(verdicts)
-        fates = [next(remaining) if item.patch else Ported(item.entry.filename, "kept") for item in series]
+        fates = [next(remaining) if original else _untried(item) for item, original in zip(series, listed, strict=True)]
         if sum(not source.is_crate for source in part.sources) > 1:
             doubt = f"only {part.sources[0].name} was looked at, and the patch may be for another source"
             fates = [fate if fate.carried else replace(fate, review=(*fate.review, doubt)) for fate in fates]

@@ -1,6 +1,5 @@
 """Names for the new recipe and its patches, under which nothing is overwritten or hidden."""
 
-import itertools
 import os
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.search import Finder, Layout, letter_of
 from ebmend.recipe.users import as_typed
+from ebmend.rules.engine import numbered
 from ebmend.series.changes import Changes
 
 _UNSAFE = re.compile(r"[^\w.+-]+", re.A)
@@ -22,12 +22,11 @@ def recipe_path(old: Recipe, new: Recipe, part: Part) -> Path:
     return old.path.with_name(_UNSAFE.sub("-", stem).lstrip(".-") + ".eb")
 
 
-def store_patch(finder: Finder, part: Part, entry: PatchEntry, name: str, data: bytes, changes: Changes) -> Path:
+def store_patch(finder: Finder, part: Part, entry: PatchEntry, wanted: str, data: bytes, changes: Changes) -> Path:
     """A file that holds these bytes already is shared. One with other bytes makes the name get a number."""
     layout, location = Layout.around(finder.recipe.path), entry.alt_location
-    stem = _UNSAFE.sub("-", name.rpartition("/")[2]).lstrip(".-").removesuffix(".diff").removesuffix(".patch")
-    for number in itertools.count(1):
-        name = f"{stem}{f'-{number}' * (number > 1)}.patch"
+    stem = _UNSAFE.sub("-", wanted.rpartition("/")[2]).lstrip(".-").removesuffix(".diff").removesuffix(".patch")
+    for name in numbered(stem):
         places = [Path(at) for at in finder.candidates(name, location, extension=part.kind == "extension")]
         target = layout.home_of_patches(finder.recipe) / name
         if location and target not in places:

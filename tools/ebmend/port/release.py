@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Entry, Tree
-from ebmend.port.document import Document
+from ebmend.port.document import C_LIKE, Document
 from ebmend.rules import Sources
 
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
-_FAMILIES = ((".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh"), (".cmake", "CMakeLists.txt"))
+_FAMILIES = (C_LIKE, (".cmake", "CMakeLists.txt"))
 
 document = lru_cache(24)(Document)
 
@@ -66,6 +66,10 @@ class View:
         self._release, self._prefix = release, posixpath.join(folder, "")
         self.sources = replace(release.sources, folder=folder)
         self.tree = Tree(_Subfolder(release.sources.tree, folder))
+
+    @property
+    def exists(self) -> bool:
+        return self.sources.tree.kind(self.sources.folder) == "folder"
 
     def file(self, path: str) -> Document | None:
         entry = self.tree.entry(path)

@@ -40,9 +40,8 @@ def port_series(
         try:
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))
-                results.append(
-                    Job(original, patch, old.view(original.folder), new.view(original.folder), versions).run()
-                )
+                job = Job(original, patch, old.view(original.folder), new.view(original.folder), versions)
+                results.append(job.run())
         finally:
             progress.status(None)
     return results

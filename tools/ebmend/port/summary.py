@@ -1,20 +1,13 @@
 """The summary of an upgrade, in Markdown for its pull request. Text from recipes and sources stays inside code."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import get_args
 
-from ebmend.port.model import Verdict
+from ebmend.port.model import tally
 from ebmend.port.recipe_model import PortedRecipe, Shared, shared_patches
 from ebmend.report.markdown import code, fenced, folded, table
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536 in a pull request's body
 _MOST_LINES = 40
-
-
-def tally(patches: list[Shared]) -> str:
-    counts = Counter(shared.patch.ported.verdict for shared in patches)
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict]) or "no patches"
 
 
 def render_summary(recipes: list[PortedRecipe]) -> str:
@@ -33,7 +26,8 @@ def _blocks(recipes: list[PortedRecipe], patches: list[Shared]) -> Iterator[str]
     first = recipes[0]
     yield f"## Update {code(first.software)} from {code(first.old_version)} to {code(first.new_version)}"
     yield "\n".join(f"- {code(recipe.new.name)}, from {code(recipe.old.name)}" for recipe in recipes)
-    yield f"Patches: {tally(patches)}. Porting does not build the software or run its tests."
+    counts = tally(shared.patch.ported for shared in patches)
+    yield f"Patches: {counts}. Porting does not build the software or run its tests."
     if tasks := list(dict.fromkeys(_tasks(recipes, patches))):
         yield "### To do"
         yield "\n".join(f"- [ ] {task}" for task in tasks)

@@ -4,9 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rapidfuzz import fuzz
+
 # Strings, dotted numbers and operators are whole tokens: a merge inside one makes up text that nobody wrote.
-_EXPONENT = r"(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+"
-_COMMON = _EXPONENT + r"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+_EXPONENT = r"(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d+"
+_STRING = r"""|(?<!\\)"(?:[^"\\\n]|\\.)*+"|(?<!\\)'(?:[^'\\\n]|\\.)*+'"""
+_COMMON = _EXPONENT + _STRING + r"""|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+_MOST_COUNTED = 1000
+_MOST_COMPARED = 10_000
 _PYTHON = re.compile(r"#[^\r\n]*|" + _COMMON)
 _OTHER = re.compile(_COMMON)
 
@@ -55,12 +60,17 @@ def code(lines: Sequence[str], python: bool) -> list[str]:
     """The tokens without comments."""
     if python:
         return [key for key in keys(lines, True) if key[0] != "#"]
-    return keys([re.sub(r"(?<!\S)(//|# ).*|/\*.*?\*/", "", line) for line in lines], False)
+    return keys([re.sub(r"(?<!\S)(//|# ).*|(?<![\w/])/\*.{0,500}?\*/", "", line) for line in lines], False)
 
 
 def line_key(line: str) -> str:
     """What stays of a line when it is indented, spaced or quoted in another way."""
     return "".join(line.split()).replace("'", '"')
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 100, of the starts of two texts, as comparing takes time by the square of their length."""
+    return fuzz.ratio(line_key(one[:_MOST_COMPARED]), line_key(other[:_MOST_COMPARED]))
 
 
 def is_telling(line: str) -> bool:
@@ -69,10 +79,16 @@ def is_telling(line: str) -> bool:
 
 
 def occurrences(part: Sequence[str], whole: Sequence[str]) -> list[int]:
-    wanted = list(part)
-    if not wanted:
+    """Where `part` starts in `whole`. A search in text keeps this linear where both are repetitive."""
+    if not part:
         return []
-    return [at for at, key in enumerate(whole) if key == wanted[0] and list(whole[at : at + len(wanted)]) == wanted]
+    letters = {key: chr(number) for number, key in enumerate(dict.fromkeys(part), 1)}
+    wanted, text = ("".join([letters.get(key, "\0") for key in side]) for side in (part, whole))
+    found, at = list[int](), text.find(wanted)
+    while at >= 0 and len(found) < _MOST_COUNTED:
+        found.append(at)
+        at = text.find(wanted, at + 1)
+    return found
 
 
 def indent_of(line: str) -> str:

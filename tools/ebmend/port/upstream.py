@@ -1,16 +1,18 @@
 """Whether the new sources have a change already."""
 
+import difflib
 import re
 
 from merge3 import Merge3
 
-from ebmend.port.changes import Fate
-from ebmend.port.tokens import code, is_telling, keys, line_key, occurrences
+from ebmend.port.changes import Change, Fate
+from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, occurrences
 from ebmend.port.window import Window
 
 MOST_TOKENS = 4000  # matching takes time by the square of their number
 _NEIGHBOURS = 3
-_REAL = re.compile(r"\d+\.\d+|(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
+_SAME_DEFINITION = 75
+_REAL = re.compile(r"\d+\.\d+|(\d++\.?\d*+|\.\d++)[eE][-+]?\d+")
 
 
 def merged_tokens(base: list[str], patched: list[str], upstream: list[str]) -> list[str] | None:
@@ -59,11 +61,35 @@ def went_upstream(window: Window) -> Fate | None:
     return _added_elsewhere(window)
 
 
+def edits_went_upstream(window: Window) -> Fate | None:
+    """Upstream rewrote the lines, and each run of tokens that the patch writes is there, beside the same neighbours."""
+    python = window.old.python
+    base, patched, upstream = (code(lines, python) for lines in (window.base, window.patched, window.upstream))
+    if base == patched or max(len(base), len(patched), len(upstream)) > MOST_TOKENS:
+        return None
+
+    def gained(part: list[str]) -> int:
+        return len(occurrences(part, upstream)) - len(occurrences(part, base))
+
+    steps = difflib.SequenceMatcher(None, base, patched, autojunk=False).get_opcodes()
+    is_sure = True
+    for _, start, end, first, last in (step for step in steps if step[0] != "equal"):
+        written = patched[first:last]
+        reach = 1 if is_telling("".join(written)) else 2
+        left, right = base[max(start - reach, 0) : start], base[end : end + reach]
+        if not written or gained(left + base[start:end] + right) >= 0:
+            return None
+        if not ((left and gained(left + written) > 0) or (right and gained(written + right) > 0)):
+            return None
+        is_sure = is_sure and start == end and reach == 1 and gained(written) == 1
+    return Fate("upstream", "upstream rewrote the lines, and they have its edits", window.whereabouts, not is_sure)
+
+
 def overtaken(window: Window) -> Fate | None:
     """The patch only raises limits, such as tolerances, and upstream has raised each at least as far."""
     python = window.old.python
     removed, added = code(window.change.removed, python), code(window.change.added, python)
-    if len(removed) != len(added) or removed == added:
+    if len(removed) != len(added) or removed == added or len(removed) > MOST_TOKENS:
         return None
     base, upstream = code(window.base, python), code(window.upstream, python)
     for index, (old, new) in enumerate(zip(removed, added, strict=True)):
@@ -85,12 +111,30 @@ def overtaken(window: Window) -> Fate | None:
 
 
 def _added_elsewhere(window: Window) -> Fate | None:
-    """An import that upstream added at another place."""
+    """An import or a definition that upstream added at another place."""
     change = window.change
     wanted = [line.rstrip() for line in change.added if line.strip()]
-    if change.removed or not wanted or not all(line.startswith(("import ", "from ", "#include")) for line in wanted):
+    if change.removed or not wanted:
         return None
-    old, new = ({line.rstrip() for line in file.lines} for file in (window.old, window.new))
-    if all(line in new and line not in old for line in wanted):
-        return Fate("upstream", "the new sources have this import", window.whereabouts)
+    if not all(line.startswith(("import ", "from ", "#include")) for line in wanted):
+        return _defined_elsewhere(window)
+    if all(window.new.counts[key] and not window.old.counts[key] for key in map(line_key, wanted)):
+        is_top_level = set(wanted) <= {line.rstrip() for line in window.new.lines}
+        return Fate("upstream", "the new sources have this import", window.whereabouts) if is_top_level else None
+    return None
+
+
+def _defined_elsewhere(window: Window) -> Fate | None:
+    """The patch adds one function or class, and upstream has much the same under that name."""
+    change, text = window.change, "".join(window.change.added)
+    found = re.match(r"(?:[ \t]*(?:[@#].*)?\r?\n)*+([ \t]*)(?:async def|def|class) (\w+)", text)
+    if not (window.old.python and found):
+        return None
+    name = ".".join(filter(None, (change.scope and change.scope.name, found[2])))
+    for twin in () if name in window.old.named else window.new.named.get(name, ()):
+        lines = window.new.lines[twin.start : twin.end]
+        if likeness("".join(lines), text) >= _SAME_DEFINITION:
+            is_same = code(lines, True) == code(change.added, True)
+            detail = f"the new sources define {name}" + ", a little differently" * (not is_same)
+            return Fate("upstream", detail, Change(window.new, twin.start, twin.end, []), guess=not is_same)
     return None

@@ -1,7 +1,7 @@
 """Settle one patch."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ebmend import rules
@@ -12,18 +12,20 @@ from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.result import Outcome
 from ebmend.patch.tree import Entry
-from ebmend.patch.write import diff_trees
 from ebmend.port.changes import Change, Fate
 from ebmend.port.conflict import side_by_side
 from ebmend.port.model import Evidence, Original, Ported, Verdict, Versions
 from ebmend.port.plan import Plan
 from ebmend.port.release import View, document
+from ebmend.port.renames import diff_with_renames, renames_in
 from ebmend.series.attempt import attempt
+from ebmend.wording import some_of
 
 _FILE_HEADING = re.compile(
-    rb"(?:^(?:diff |index |Index: |={20}|Only in |(?:new|deleted|old) (?:file )?mode ).*\n)+\Z", re.M
+    rb"diff |index |Index: |={20}|Only in |(new|deleted|old) (file )?mode |(dis)?similarity index |rename (from|to) "
 )
 _MOST_SHOWN = 10
+_MOSTLY = 3  # changes that went upstream, for each that upstream made in another way
 
 Files = Mapping[str, Entry | None]
 
@@ -40,9 +42,9 @@ class Job:
     def run(self) -> Ported:
         before = self._try(self.old, fuzz=2)
         if not before.applied:
-            return self._remade_by_rule(None) or self._without_base(before)
-        plan = Plan(before.tree.changes, self.old, self.new, self.versions)
-        ported = self._remade_by_rule(plan) or self._settle(plan)
+            return self._by_rule_or(lambda: self._without_base(before), None)
+        plan = Plan(before.tree.changes, renames_in(self.patch, before), self.old, self.new, self.versions)
+        ported = self._by_rule_or(lambda: self._settle(plan), plan)
         self.old.keep(before.tree.changes)
         return ported
 
@@ -60,22 +62,28 @@ class Job:
     def _settle(self, plan: Plan) -> Ported:
         verdicts = {fate.verdict for _, fate in plan.fates}
         hunks = tuple(_evidence(change, fate) for change, fate in plan.fates)
-        guesses = [_note(change, fate) for change, fate in plan.fates if fate.guess]
+        guesses = _notes([(change, fate) for change, fate in plan.fates if fate.guess])
         result = Ported(self.original.name, "conflict", hunks=hunks)
         direct = self._as_it_is()
         if direct and verdicts <= {"refreshed", "merged"} and _same(direct.tree.changes, plan.files):
-            moves = [_note(change, fate) for change, fate in plan.fates if fate.guess and _left_scope(change, fate)]
+            moves = _notes([(change, fate) for change, fate in plan.fates if fate.guess and _left_scope(change, fate)])
             kept = tuple(replace(hunk, verdict="kept") for hunk in hunks)
             return self._kept(replace(result, hunks=kept, review=_unique(moves + plan.doubts)), direct)
         if "conflict" in verdicts:
             failed = [(change, fate) for change, fate in plan.fates if fate.verdict == "conflict"]
-            notes = [_note(change, fate) for change, fate in failed]
+            notes = _notes(failed)
             if direct:
                 notes = [f"it applies, but maybe not where it belongs: {note}" for note in notes]
                 return self._kept(replace(result, review=_unique(notes + plan.doubts)), direct)
             shown = "\n\n".join(side_by_side(change, fate) for change, fate in failed[:_MOST_SHOWN])
+            taken = sum(fate.verdict == "upstream" for _, fate in plan.fates)
+            if not verdicts & {"refreshed", "merged"} and taken >= _MOSTLY * len(failed):
+                notes = [f"{taken} of its {len(hunks)} changes are upstream; is none of the rest needed?", *notes]
+                return replace(result, verdict="upstream", review=_unique(notes + guesses), conflict=shown)
             return replace(result, review=_unique(notes), conflict=shown)
-        if direct and not guesses:
+        # Lines that are only added fit a second time, so that says nothing against their being upstream.
+        is_repeat = verdicts == {"upstream"} and not any(change.removed for change, _ in plan.fates)
+        if direct and not guesses and not is_repeat:
             guesses.append("as it is, it would apply at another place, or repeat what upstream has")
         if not verdicts & {"refreshed", "merged"}:
             verdict: Verdict = "obsolete" if "obsolete" in verdicts else "upstream"
@@ -83,16 +91,21 @@ class Job:
         if dropped := sum(not fate.carried for _, fate in plan.fates):
             guesses.append(f"{dropped} of its {len(hunks)} changes are upstream or obsolete; is the rest still needed?")
         verdict = "refreshed" if verdicts == {"refreshed"} else "merged"
-        return self._written(replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files)
+        return self._written(
+            replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files, plan.renames
+        )
 
     def _kept(self, result: Ported, outcome: Outcome) -> Ported:
         self.new.keep(outcome.tree.changes)
         return replace(result, verdict="kept", data=self.original.data, level=self.level)
 
-    def _written(self, result: Ported, files: Files) -> Ported:
+    def _written(self, result: Ported, files: Files, renames: Mapping[str, str]) -> Ported:
         """With a patch that makes these files, under the old description."""
-        header = _FILE_HEADING.sub(b"", self.patch.header)
-        data = header + diff_trees(self.new.tree, self.new.tree.changed(files))
+        lines = self.patch.header.splitlines(keepends=True)
+        while lines and _FILE_HEADING.match(lines[-1]):
+            lines.pop()
+        header = b"".join(lines)
+        data = header + diff_with_renames(self.new.tree, files, renames)
         patch = parse_patch(data)
         outcome = apply(patch, self.new.tree, How(level=1, fuzz=0))
         if not outcome.applied or not _same(outcome.tree.changes, files):
@@ -102,17 +115,19 @@ class Job:
         self.new.keep(outcome.tree.changes)
         return replace(result, data=data, level=None if guess and guess.level == 1 else 1)
 
-    def _remade_by_rule(self, plan: Plan | None) -> Ported | None:
-        """None for a patch that no rule made, or whose rule finds nothing in the new sources."""
+    def _by_rule_or(self, as_text: Callable[[], Ported], plan: Plan | None) -> Ported:
+        if not rules.read_header(self.original.data):
+            return as_text()
         try:
             made = rules.again(self.original.data, self.new.sources, self.original.name)
-        except EbmendError:
-            return None
+        except EbmendError as error:
+            result, note = as_text(), f"its rule cannot make it again: {error.message}"
+            return replace(result, review=(*result.review, note)) if result.carried else result
         outcome = apply(parse_patch(made.data), self.new.tree, How(level=1, fuzz=0))
         detail = f"made again by the rule {made.rule}"
         hunks = tuple(Evidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in outcome.hunks)
         fates = plan.fates if plan else []
-        moves = [_note(change, fate) for change, fate in fates if fate.carried and _left_scope(change, fate)]
+        moves = _notes([(change, fate) for change, fate in fates if fate.carried and _left_scope(change, fate)])
         result = Ported(self.original.name, "refreshed", made.data, made.level, _unique([*made.notes, *moves]), hunks)
         if (direct := self._as_it_is()) and _same(direct.tree.changes, outcome.tree.changes):
             return self._kept(replace(result, hunks=tuple(replace(hunk, verdict="kept") for hunk in hunks)), direct)
@@ -122,6 +137,7 @@ class Job:
     def _without_base(self, before: Outcome) -> Ported:
         """With nothing to compare, only trying the patch is left."""
         cause = before.problems[0].message if before.problems else "a hunk does not fit"
+        cause = cause if self.old.exists else f"they have no folder {self.original.folder}"
         note = f"it does not apply to the old sources ({cause}), so nothing could be verified"
         result = Ported(self.original.name, "conflict", review=(note,))
         if direct := self._as_it_is():
@@ -130,7 +146,9 @@ class Job:
             return replace(result, verdict="upstream")
         after = self._try(self.new, fuzz=2)
         if after.applied and self._still_parses(after.tree.changes):
-            return self._written(replace(result, verdict="refreshed"), after.tree.changes)
+            return self._written(
+                replace(result, verdict="refreshed"), after.tree.changes, renames_in(self.patch, after)
+            )
         failed = [hunk for hunk in after.hunks if hunk.status == "failed"]
         return replace(result, hunks=tuple(Evidence(h.file, h.line, "conflict", "it does not fit") for h in failed))
 
@@ -157,8 +175,15 @@ def _evidence(change: Change, fate: Fate) -> Evidence:
     return Evidence(change.file.path, change.start + 1, fate.verdict, fate.detail, *place)
 
 
-def _note(change: Change, fate: Fate) -> str:
-    return f"{change.file.path}:{change.start + 1}: {fate.detail}"
+def _notes(fates: Sequence[tuple[Change, Fate]]) -> list[str]:
+    """One for all the changes of a file that have the same thing to say."""
+    lines: dict[tuple[str, str], list[int]] = {}
+    for change, fate in fates:
+        lines.setdefault((change.file.path, fate.detail), []).append(change.start + 1)
+    return [
+        f"{path}:{first}: {detail}" + f" (also at line {some_of(list(map(str, more)))})" * bool(more)
+        for (path, detail), (first, *more) in lines.items()
+    ]
 
 
 def _unique(notes: list[str]) -> tuple[str, ...]:

@@ -1,12 +1,17 @@
 """The lines around a change, in the old file and in the new one."""
 
+import itertools
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from ebmend.port.changes import Change, matching
 from ebmend.port.document import Document
-from ebmend.port.tokens import code, is_telling
+from ebmend.port.tokens import code, indent_of, is_telling, keys, occurrences, tokenize
 
 Span = tuple[int, int]
+
+_REACH = 100  # lines
+_WIDEST = 2000
 
 
 @lru_cache(8)
@@ -28,7 +33,16 @@ class Window:
         self.end, self.new_end = (old_span[1], new_span[1]) if below is None else (below + 1, self.places[below] + 1)
 
     def _anchor(self, indexes: range) -> int | None:
-        return next((index for index in indexes if index in self.places and is_telling(self.old.lines[index])), None)
+        """In a stretch with no telling line, such as a table of numbers, any line will do."""
+        near = (index for index in indexes[:_REACH] if index in self.places and is_telling(self.old.lines[index]))
+        far = (index for index in indexes[_REACH:] if index in self.places)
+        return next(itertools.chain(near, far), None)
+
+    @property
+    def is_too_wide(self) -> bool:
+        """Whether so much has changed around the lines that comparing them is hopeless."""
+        own = self.change.end - self.change.start + len(self.change.added)
+        return max(self.end - self.start, self.new_end - self.new_start) > own + _WIDEST
 
     @cached_property
     def before(self) -> list[str]:
@@ -57,3 +71,55 @@ class Window:
     @property
     def whereabouts(self) -> Change:
         return Change(self.new, self.new_start, self.new_end, [])
+
+
+def fitted(window: Window, lines: Sequence[str], old: str, new: str) -> list[str] | None:
+    """The lines with the indentation and line ends that `new` has in place of those of `old`."""
+    before, after = (indent_of(old), indent_of(new)) if old.strip() and new.strip() else ("", "")
+    result = []
+    for line in lines:
+        if line.strip() and before != after:
+            if not line.startswith(before) or '"""' in line or "'''" in line:
+                return None
+            line = after + line[len(before) :]
+        if line.endswith("\n") and window.old.has_crlf != window.new.has_crlf:
+            line = line.rstrip("\r\n") + ("\r\n" if window.new.has_crlf else "\n")
+        result.append(line)
+    return result
+
+
+def line_above(window: Window) -> int | None:
+    """The index that follows the new form of the last line with text before the change."""
+    change, old = window.change, window.old
+    index = next((index for index in range(change.start - 1, window.start - 1, -1) if old.keys[index]), None)
+    if index is None:
+        return window.new_start
+    if index in window.places:
+        return window.places[index] + 1
+    found = find_lines(window, index, index + 1)
+    return found and found[1]
+
+
+def line_below(window: Window) -> int | None:
+    """The index of the new form of the first line with text after the change."""
+    change, old = window.change, window.old
+    index = next((index for index in range(change.end, window.end) if old.keys[index]), None)
+    if index is None:
+        return window.new_end
+    if index in window.places:
+        return window.places[index]
+    found = find_lines(window, index, index + 1)
+    return found and found[0]
+
+
+def find_lines(window: Window, start: int, end: int) -> tuple[int, int] | None:
+    """The whole lines of the new window that have the tokens of these old ones, if that is clear."""
+    python, text = window.old.python, "".join(window.upstream)
+    tokens, wanted = tokenize(text, python), keys(window.old.lines[start:end], python)
+    found = occurrences(wanted, [token.key for token in tokens])
+    if len(found) != 1 or len(occurrences(wanted, keys(window.base, python))) != 1:
+        return None
+    first, last = tokens[found[0]].start, tokens[found[0] + len(wanted) - 1].end
+    if text[:first].rpartition("\n")[2].strip() or text[last:].partition("\n")[0].strip():
+        return None
+    return window.new_start + text.count("\n", 0, first), window.new_start + text.count("\n", 0, last) + 1

@@ -3,6 +3,7 @@
 import ast
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 from ebmend.rules.module import Function, argument, last_name, parameters_of, string_of
@@ -19,8 +20,9 @@ _MOST_NAMES = 100_000
 
 def dtype_of(node: ast.expr) -> str | None:
     """`float32` for `torch.float`."""
-    is_dtype = isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "torch"
-    return _ALIASES.get(last_name(node), last_name(node)) if is_dtype else None
+    is_torchs = isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "torch"
+    name = _ALIASES.get(last_name(node), last_name(node))
+    return name if is_torchs and re.fullmatch(DTYPE, name) else None
 
 
 def dtype_names(function: Function, device: str) -> list[str] | None:
@@ -58,12 +60,18 @@ def _choices(names: Sequence[str], values: ast.expr, pytest: bool) -> list[str] 
     found = []
     for row in values.elts if isinstance(values, ast.List | ast.Tuple) else ():
         cells = row.elts if len(names) > 1 and isinstance(row, ast.List | ast.Tuple) else [row]
-        texts = [_text(cell, pytest) for cell in cells]
-        if len(texts) != len(names) or None in texts:
+        texts = [_part(name, cell, pytest) for name, cell in zip(names, cells, strict=False)]
+        if len(cells) != len(names) or None in texts:
             return None
-        pairs = (f"{name}_{text}".replace(".", "_") for name, text in zip(names, texts, strict=True))
-        found.append("-".join(map(str, texts)) if pytest else "_".join(pairs))
+        found.append(("-" if pytest else "_").join(map(str, texts)))
     return found
+
+
+def _part(name: str, node: ast.expr, pytest: bool) -> str | None:
+    text = _text(node, pytest)
+    if pytest:
+        return text
+    return dtype_of(node) if text is None else f"{name}_{text}".replace(".", "_")
 
 
 def _text(node: ast.expr, pytest: bool) -> str | None:

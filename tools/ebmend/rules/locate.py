@@ -300,7 +300,7 @@ def _explain(name: str, function: Function, device: str, suffix: str) -> tuple[s
         return (rest, "") if len(taken) > 1 else None
     is_open = bool(function.args.kwarg or function.args.vararg)
     others = [item for item in taken if item not in (NOT_PARAMETERS if device else ("self",))]
-    is_expanded = any(re.search("expand|ddt|data", last_name(item)) for item in function.decorator_list)
+    is_expanded = any(re.search("expand|ddt|data|parametrize", last_name(item)) for item in function.decorator_list)
     parameters = "(?:_(.+))?" if function.decorator_list and (others or is_open or is_expanded) else "()"
     has_dtypes = device and function.decorator_list and (is_open or {"dtype", "dtypes"} & {*taken})
     dtypes = rf"((?:_{DTYPE})*)" if has_dtypes else "()"

@@ -1,0 +1,31 @@
+"""A Python import that a patch adds stands or falls with the changes that use it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ebmend.port.changes import Change, Fate
+
+Fates = Sequence[tuple[Change, Fate]]
+
+
+def with_their_users(fates: Fates) -> list[tuple[Change, Fate]]:
+    """The fates of the changes to one file. Where exactly a needed import goes is nothing to review."""
+    others = [(change, fate) for change, fate in fates if not change.imported]
+    needed = _words([change for change, fate in others if fate.verdict not in ("upstream", "obsolete")])
+    spare = _words([change for change, _ in others]) - needed
+    result = []
+    for change, fate in fates:
+        names = change.imported
+        if names and fate.carried and fate.change:
+            file = fate.change.file
+            if names & needed and file.path == change.file.path:
+                fate = replace(fate, guess=False)
+            elif names <= spare and not names & file.words:
+                fate = Fate("obsolete", "nothing uses this import any more", fate.change)
+        result.append((change, fate))
+    return result
+
+
+def _words(changes: Sequence[Change]) -> set[str]:
+    return {word for change in changes for line in change.added for word in re.findall(r"\w+", line)}
