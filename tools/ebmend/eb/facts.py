@@ -55,7 +55,7 @@ class Language(NamedTuple):
         if isinstance(named, str) and named:
             name = named.rpartition(".")[2]
         else:
-            name = "EB_" + "".join(self.class_name_letters.get(letter, letter) for letter in software)
+            name = "EB_" + "".join(map(self.class_name_letters.get, software, software))
         return Easyblock(name, **self.easyblocks.get(name, {}))
 
 

@@ -35,8 +35,21 @@ def of_sources(sources: Iterable[Obtained]) -> Iterator[Problem]:
             yield Problem("wrong-checksum", source.entry.line, message, hint)
 
 
+def is_plainly_sound(part: Part, finder: Finder) -> bool:
+    """Whether it has no patch, and one SHA-256 for each source, as most have. No more can be said without the files."""
+    listed = part.options.get("checksums")
+    if part.patches or type(listed) is not list or len(listed) != len(part.sources) or finder.site.json_checksums_first:
+        return False
+    for source in part.sources:
+        value = source.checksum.get(source.filename) if type(source.checksum) is dict else source.checksum
+        if type(value) is not str or len(value) != 64:
+            return False
+    return True
+
+
 class PartChecksums:
-    def __init__(self, finder: Finder, part: Part, language: Language, sums_of: Callable[[Path], Sums]) -> None:
+    def __init__(self, finder: Finder, part: Part, language: Language, known: dict[Path, Sums]) -> None:
+        """`known` has the sums of the recipe's patches so far, and is added to."""
         self.finder = finder
         self.part = part
         self.language = language
@@ -45,7 +58,7 @@ class PartChecksums:
         self.written = part.options.get("checksums")
         self.listed = part.listed("checksums")
         self.paths = {entry.slot: path for entry in part.patches if (path := finder.find(part, entry))}
-        self.sums = {slot: sums_of(path) for slot, path in self.paths.items()}
+        self.sums = {slot: known.setdefault(path, checksums.sums_of(path)) for slot, path in self.paths.items()}
 
     def line(self, slot: int, default: int) -> int:
         return self.finder.recipe.document.line_of(self.written, slot, default) if slot < len(self.listed) else default
@@ -66,8 +79,7 @@ class PartChecksums:
         lacking = []
         for entry in self.files.values():
             if (checksum := self.finder.checksum(entry)) is not None:
-                if entry.slot in self.paths or not _is_plain(checksum, entry.name):
-                    yield from self.wrong(entry, checksum)
+                yield from self.wrong(entry, checksum)
             # A None that is written out is meant, and an archive made from git is not always the same.
             elif entry.slot >= len(self.listed) and not (isinstance(entry, Source) and entry.git_config):
                 lacking.append(entry)
@@ -205,12 +217,6 @@ class PartChecksums:
             raise CannotEdit(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
 
         return fix
-
-
-def _is_plain(checksum: Any, name: str) -> bool:
-    """Whether it is one SHA-256, as nearly all are. Nothing more can be said of that without the file."""
-    value = checksum.get(name) if type(checksum) is dict and "/" not in name else checksum
-    return type(value) is str and len(value) == 64
 
 
 def _differs_only_in_form(path: Path, sha256: str | None) -> bool:

@@ -1,6 +1,5 @@
 """Run every rule that needs only one recipe and the files that it names."""
 
-import functools
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +9,10 @@ from ebmend.config import Settings
 from ebmend.eb.facts import Facts
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.lint import dependencies, excluded_tests, identity, misreading, patches, syntax, whitespace
-from ebmend.lint.checksums import PartChecksums
+from ebmend.lint.checksums import PartChecksums, Sums, is_plainly_sound
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.parameters import ParameterRules
 from ebmend.lint.subject import Ignores, Subject
-from ebmend.recipe.checksums import sums_of
 from ebmend.recipe.document import read_document
 from ebmend.recipe.evaluate import MISSING_COMMA
 from ebmend.recipe.read import recipe_of
@@ -80,9 +78,9 @@ class RecipeLinter:
         yield from identity.cuda(recipe)
         yield from dependencies.duplicates(subject, recipe)
         yield from patches.entries(finder, language)
-        sums = functools.cache(sums_of)  # parts may share a patch
+        sums: dict[Path, Sums] = {}  # parts may share a patch
         for part in recipe.parts:
-            if part.sources or part.patches:
+            if (part.sources or part.patches) and not is_plainly_sound(part, finder):
                 yield from PartChecksums(finder, part, language, sums).problems()
 
 

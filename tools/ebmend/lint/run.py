@@ -168,7 +168,7 @@ def _looked_at(finder: Finder, uses: Iterable[Use]) -> list[str]:
     if finder.site.json_checksums_first or any(f.checksum is None for part in finder.recipe.parts for f in part.files):
         places += finder.candidates("checksums.json")
     files = [place for place in places if os.path.isfile(place)] + [use.path for use in uses if use.path]
-    return list({*map(os.path.dirname, places), *files})
+    return list({*(place.rpartition("/")[0] or "/" for place in places), *files})
 
 
 def _code_of(recipes: Iterable[Path]) -> bytes | None:

@@ -5,6 +5,7 @@ evaluating. So the schema is also compiled to plain functions, and jsonschema ge
 A keyword that is not known here makes them doubt every value.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,7 @@ class Sieve:
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._tests: dict[int, Test] = {}
+        self._begun: set[int] = set()
 
     def passes(self, schema: Schema, value: Any) -> bool:
         """`schema` is a part of the root."""
@@ -34,6 +36,7 @@ class Sieve:
 
     def _test(self, schema: Schema) -> Test:
         if id(schema) not in self._tests:
+            self._begun.add(id(schema))
             self._tests[id(schema)] = self._compile(schema)
         return self._tests[id(schema)]
 
@@ -43,12 +46,14 @@ class Sieve:
             return lambda value: True
         if keywords == {"$ref"}:
             target = self._root["$defs"][schema["$ref"].rpartition("/")[2]]
-            return lambda value: self._test(target)(value)
+            if id(target) in self._begun and id(target) not in self._tests:  # it refers to itself
+                return lambda value: self._tests[id(target)](value)
+            return self._test(target)
         if keywords == {"const"}:
             return lambda value: value is schema["const"]
         if keywords == {"anyOf"}:
             choices = [self._test(choice) for choice in schema["anyOf"]]
-            return lambda value: choices[0](value) or any(choice(value) for choice in choices[1:])
+            return functools.reduce(_either, choices)
         if "type" not in keywords or not keywords <= _KNOWN - {"$ref", "const", "anyOf"}:
             return lambda value: False
         if schema["type"] == "array":
@@ -85,6 +90,13 @@ class Sieve:
         def test(value: Any) -> bool:
             if type(value) is not dict or not required <= value.keys():
                 return False
-            return all(type(key) is str and tests.get(key, other)(item) for key, item in value.items())
+            for key, item in value.items():  # noqa: SIM110 (a generator costs more than most dicts here)
+                if type(key) is not str or not tests.get(key, other)(item):
+                    return False
+            return True
 
         return test
+
+
+def _either(first: Test, second: Test) -> Test:
+    return lambda value: first(value) or second(value)

@@ -21,19 +21,27 @@ def displays(subject: Subject) -> Iterator[Problem]:
     nodes = {id(node): node for _, node in subject.document.evaluation.displays.values()}
     for node in nodes.values():
         if isinstance(node, ast.Dict):
-            yield from _repeated_keys(node)
+            if len(node.keys) > 1:
+                yield from _repeated_keys(node)
             continue
         for item in node.elts:
-            # Nearly every item is one plain string, whose width gives that away.
+            # As `_is_one_string`, without a call for each of the millions of items in a collection.
             if type(item) is ast.Constant:
                 value = item.value
                 if type(value) is not str or (
                     item.end_col_offset == item.col_offset + len(value) + 2 and item.lineno == item.end_lineno
                 ):
                     continue
-            elif not isinstance(item, ast.BinOp | ast.JoinedStr):
+            elif type(item) is not ast.BinOp and type(item) is not ast.JoinedStr:
                 continue
             yield from _run_together(subject, node, item)
+
+
+def _is_one_string(node: ast.expr) -> bool:
+    """Nearly every string is written in one piece, and its width gives that away."""
+    if not isinstance(node, ast.Constant) or node.lineno != node.end_lineno:
+        return False
+    return node.end_col_offset == node.col_offset + len(str(node.value)) + 2
 
 
 def _literals(node: ast.expr) -> Iterator[ast.expr]:
@@ -46,8 +54,10 @@ def _literals(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def _run_together(subject: Subject, display: Display, item: ast.expr) -> Iterator[Problem]:
-    spans = subject.spans
     for literal in _literals(item):
+        if _is_one_string(literal):
+            continue
+        spans = subject.spans
         start, end = spans.of(literal)
         pieces = [piece for piece in _STRING.finditer(spans.data, start, end) if piece[2]]
         before = start - 1

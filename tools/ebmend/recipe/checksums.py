@@ -4,7 +4,6 @@ One is a string (SHA-256 or MD5, by its length), `(algorithm, value)`, `{file na
 alternatives, a list of which all must hold, or None.
 """
 
-import functools
 import os
 import zlib
 from collections.abc import Callable
@@ -66,17 +65,24 @@ def sha256_of(checksum: Any, filename: str) -> str | None:
 def sums_of(path: Path, sha256: str | None = None) -> Callable[[str], Any]:
     """A `compute` for `holds`, which reads the file only for sums that are not known."""
 
-    @functools.cache
+    known = {"sha256": sha256} if sha256 else {}
+
     def compute(algorithm: str) -> Any:
-        if algorithm == "size":
-            return os.path.getsize(path)
-        if algorithm in ("adler32", "crc32"):
-            update = zlib.adler32 if algorithm == "adler32" else zlib.crc32
-            total = update(b"")
-            with open(path, "rb") as file:
-                while chunk := file.read(fs.MIB):
-                    total = update(chunk, total)
-            return f"0x{total}"  # decimal digits after 0x, as eb writes them
-        return sha256 if algorithm == "sha256" and sha256 else fs.digest(path, algorithm)
+        if algorithm not in known:
+            known[algorithm] = _sum_of(path, algorithm)
+        return known[algorithm]
 
     return compute
+
+
+def _sum_of(path: Path, algorithm: str) -> Any:
+    if algorithm == "size":
+        return os.path.getsize(path)
+    if algorithm in ("adler32", "crc32"):
+        update = zlib.adler32 if algorithm == "adler32" else zlib.crc32
+        total = update(b"")
+        with open(path, "rb") as file:
+            while chunk := file.read(fs.MIB):
+                total = update(chunk, total)
+        return f"0x{total}"  # decimal digits after 0x, as eb writes them
+    return fs.digest(path, algorithm)

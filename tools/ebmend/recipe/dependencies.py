@@ -15,7 +15,7 @@ def read_dependencies(document: Document, arch: str, budget: Budget) -> Iterator
     """The dependencies that hold on this architecture, with templates unresolved. External modules are left out."""
     for parameter in PARAMETERS:
         listed = document.parameters.get(parameter)
-        if not isinstance(listed, list | tuple | set):
+        if not listed or not isinstance(listed, list | tuple | set):
             continue
         first_line = document.line_of_parameter(parameter)
         nested = all(
@@ -40,6 +40,8 @@ def resolved(dependency: Dependency, templates: Templates, budget: Budget) -> De
 
 
 def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | None:
+    if type(item) is tuple and len(item) == 2 and type(item[0]) is type(item[1]) is str:  # as most are
+        return None if item[1] == "EXTERNAL_MODULE" else (item[0], item[1], "", None)
     if isinstance(item, list | tuple) and item and item[-1] != "EXTERNAL_MODULE":
         item = dict(zip(("name", "version", "versionsuffix", "toolchain"), item, strict=False))
     if not isinstance(item, dict):

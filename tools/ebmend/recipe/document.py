@@ -36,13 +36,13 @@ class Document(NamedTuple):
 
     def node_of(self, container: Any, key: Any) -> ast.expr | None:
         """The expression that gave `container[key]`, if the container was written out and not changed since."""
-        display = self.evaluation.display_of(container)
+        _, display = self.evaluation.displays.get(id(container), (None, None))
         if display is None or id(container) in self.evaluation.changed:
             return None
         if isinstance(display, ast.Dict):
             if len(display.keys) == len(container) and None not in display.keys and key in container:
                 return display.values[list(container).index(key)]
-        elif isinstance(display, ast.List | ast.Tuple) and len(display.elts) == len(container) > key:
+        elif not isinstance(display, ast.Set) and len(display.elts) == len(container) > key:
             return display.elts[int(key)]
         return None
 

@@ -30,9 +30,10 @@ class EntryReader:
         self.templates = templates
         self.line = line
         self.budget = budget
-        self.bases = _bases(templates.resolve(source_urls, budget))
+        self.bases = _bases(templates.resolve(source_urls, budget)) if source_urls else []
         checksums = templates.resolve(options.get("checksums"), budget)
-        self.checksums = [checksums] if isinstance(checksums, str) else checksums
+        self.by_name = checksums if isinstance(checksums, dict) else {}
+        self.by_slot = checksums if type(checksums) in (list, tuple) else [checksums] * isinstance(checksums, str)
 
     def listed(self, parameter: str) -> Iterator[tuple[Any, int]]:
         """Each item of a list, resolved, with its line."""
@@ -49,10 +50,7 @@ class EntryReader:
             yield item, self.document.line_of(items, index, line)
 
     def checksum(self, name: str, slot: int) -> Any:
-        checksums = self.checksums
-        if isinstance(checksums, list | tuple):
-            return checksums[slot] if slot < len(checksums) else None
-        return checksums.get(name) if isinstance(checksums, dict) else None
+        return self.by_slot[slot] if slot < len(self.by_slot) else self.by_name.get(name)
 
     def urls(self, name: str, own: Any = None, download_names: Sequence[str] = ()) -> tuple[str, ...]:
         if name.startswith(URL_SCHEMES):
@@ -108,7 +106,7 @@ class EntryReader:
         software, version = self.templates.values["name"], self.templates.values["version"]
         name = f"{software}-{version}.tar.gz"
         # The package index spells newer files with underscores, so eb tries that too.
-        names = [name, f"{software.replace('-', '_')}-{version}.tar.gz"]
+        names = [name, f"{software.replace('-', '_')}-{version}.tar.gz"] if "-" in software else [name]
         return [Source(name=name, line=line, slot=0, checksum=self.checksum(name, 0), urls=self.urls(name, (), names))]
 
     def crates(self, first_slot: int, base_url: str) -> Iterator[Source]:
@@ -131,7 +129,7 @@ class EntryReader:
     def patches(self, first_slot: int, parameters: Sequence[str]) -> list[PatchEntry]:
         entries: list[PatchEntry] = []
         for parameter in parameters:
-            for item, line in self.listed(parameter):
+            for item, line in self.listed(parameter) if parameter in self.options else ():
                 spec, slot = self.patch_fields(item, line), first_slot + len(entries)
                 checksum, urls = self.checksum(spec["name"], slot), self.urls(spec["name"])
                 entries.append(

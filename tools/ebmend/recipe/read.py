@@ -28,22 +28,24 @@ def reread(recipe: Recipe, text: str, language: Language) -> Recipe:
     return read_recipe(recipe.path, language, recipe.document.text.encode(text, recipe.path))
 
 
-def on_other_architectures(recipe: Recipe, language: Language) -> list[Recipe]:
-    """The recipe on each other architecture that it supports, if it depends on that at all."""
+def on_other_architectures(recipe: Recipe, language: Language, *, only_patched: bool = False) -> list[Recipe]:
+    """The recipe on each other architecture that it supports, if it depends on that at all.
+
+    `only_patched` leaves out the extensions and components without patches, of which a bundle has a thousand.
+    """
     variants, document = [], recipe.document
     if "ARCH" in document.evaluation.constants:
         for arch in sorted(set(ARCHITECTURES) - {language.constants["ARCH"]}):
             with contextlib.suppress(RecipeError):
                 elsewhere = language._replace(constants=language.constants | {"ARCH": arch})
-                variants.append(
-                    recipe_of(evaluate_document(recipe.path, document.text, document.module, elsewhere), elsewhere)
-                )
+                other = evaluate_document(recipe.path, document.text, document.module, elsewhere)
+                variants.append(recipe_of(other, elsewhere, only_patched=only_patched))
     return variants
 
 
-def recipe_of(document: Document, language: Language) -> Recipe:
+def recipe_of(document: Document, language: Language, *, only_patched: bool = False) -> Recipe:
     try:
-        return _Reader(document, language).recipe()
+        return _Reader(document, language, only_patched).recipe()
     except Refused as error:
         raise RecipeError(document.path, 1, str(error), "split it into several recipes") from error
 
@@ -53,7 +55,8 @@ def _as_list(value: Any) -> list[Any]:
 
 
 class _Reader:
-    def __init__(self, document: Document, language: Language) -> None:
+    def __init__(self, document: Document, language: Language, only_patched: bool) -> None:
+        self.only_patched = only_patched
         self.document = document
         self.language = language
         self.parameters = document.parameters
@@ -115,25 +118,25 @@ class _Reader:
         for index, item in enumerate(items):
             line = self.document.line_of(items, index, first_line)
             match item:
-                case str() | (str(),):
-                    continue
-                case (str(name), str(version)):
-                    options = shared
                 case (str(name), str(version), dict(own)):
                     options = shared | own
+                case (str(name), str(version)):
+                    options = shared
+                case str() | (str(),):
+                    continue
                 case _:
                     reason = f"{item!r:.100} does not belong in `{parameter}`"
                     raise RecipeError(
                         self.document.path, line, reason, "write (name, version) or (name, version, {...})"
                     )
             self.budget.spend(len(options) * ITEM)
-            name, version = main.templates.resolve((name, version), self.budget)
-            yield (
-                item,
-                line,
-                main.templates.named(name, version),
-                {aliases.get(key, key): value for key, value in options.items()},
-            )
+            if not aliases.keys().isdisjoint(options):
+                options = {aliases.get(key, key): value for key, value in options.items()}
+            if self.only_patched and options.keys().isdisjoint(_PATCH_LISTS):
+                continue
+            templates = main.templates.named(name, version)
+            self.budget.spend(len(templates.values["name"]) + len(templates.values["version"]))
+            yield item, line, templates, options
 
     def components(self, main: Part, main_urls: list[Any]) -> Iterator[Part]:
         for item, line, templates, options in self.listed(main, "components", "default_component_specs"):

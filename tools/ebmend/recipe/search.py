@@ -18,6 +18,7 @@ from ebmend.wording import did_you_mean
 
 MOST_FOLDER_DEPTH = 200
 _NOT_SEARCHED = ("__archive__", "__pycache__")
+_folder = functools.lru_cache(16)(Path)  # making a Path costs as much as evaluating a line
 
 
 def letter_of(name: str) -> str:
@@ -35,11 +36,14 @@ class Layout(NamedTuple):
 
     @classmethod
     def around(cls, recipe: Path) -> "Layout":
-        root = Path(os.path.abspath(recipe)).parent
-        if len(root.parent.name) == 1 and root.parent.name in (letter_of(root.name), root.name[:1].lower()):
-            root = root.parent.parent
-        patches = root.parent / "patches"
-        return cls(root, patches if root.name == "easyconfigs" and patches.is_dir() else None)
+        root = os.path.dirname(os.path.abspath(recipe))
+        above, name = os.path.split(root)
+        top, letter = os.path.split(above)
+        if len(letter) == 1 and letter in (letter_of(name), name[:1].lower()):
+            root = top
+        above, name = os.path.split(root)
+        patches = os.path.join(above, "patches")
+        return cls(_folder(root), _folder(patches) if name == "easyconfigs" and os.path.isdir(patches) else None)
 
     @classmethod
     def around_patch(cls, patch: Path) -> "Layout":

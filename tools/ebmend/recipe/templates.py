@@ -15,7 +15,7 @@ _split = functools.lru_cache(64)(re.compile(r"(%(?<!%%)%*+)\((\w++)\)s").split)
 
 
 class Templates(NamedTuple):
-    values: Mapping[str, str]
+    values: dict[str, str]
     aliases: Mapping[str, str]
     path: Path
     """The recipe's, for messages."""
@@ -50,17 +50,16 @@ class Templates(NamedTuple):
     def named(self, name: str, version: str) -> "Templates":
         """These templates for other software, such as an extension."""
         name, version = self.text(name), self.text(version)
-        values = {**self.values, "name": name, "namelower": name.lower(), "version": version}
-        values |= {"nameletter": name[:1], "nameletterlower": name[:1].lower()}
-        parts = version.split(".")
-        for label, start, end in _VERSION_PARTS:
-            if end <= len(parts):
-                values[label] = ".".join(parts[start:end])
+        lower = name.lower()
+        values = self.values | {
+            "name": name, "namelower": lower, "nameletter": name[:1], "nameletterlower": lower[:1], "version": version
+        }  # fmt: skip
+        values |= _version_parts(version)
         return Templates(values, self.aliases, self.path)
 
     def settled(self) -> "Templates":
         """Resolve the templates that hold templates now, so that an extension's name no longer changes them."""
-        return self._replace(values={name: self.text(value) for name, value in self.values.items()})
+        return self._replace(values=self.values | {name: self.text(v) for name, v in self.values.items() if "%(" in v})
 
     def text(self, text: str) -> str:
         """Fill in the templates that are known, and leave the others as they are."""
@@ -93,23 +92,34 @@ class Templates(NamedTuple):
         """A copy with each text filled in. Values can be shared, so the work is paid for."""
         kind = type(value)
         if kind is str:
-            if "%(" not in value:
-                budget.spend(len(value) + ITEM)
-                return value
-            filled, size = self._filled(value, (), ITEM)
+            filled, size = self._filled(value, (), ITEM) if "%(" in value else (value, len(value) + ITEM)
             budget.spend(size)
             return filled
-        budget.spend(ITEM)
         if kind is dict:
-            return {self.resolve(key, budget): self.resolve(item, budget) for key, item in value.items()}
-        return kind([self.resolve(item, budget) for item in value]) if kind is list or kind is tuple else value
+            return dict(zip(self._each(value, budget), self._each(value.values(), budget), strict=True))
+        return kind(self._each(value, budget)) if kind is list or kind is tuple else value
+
+    def _each(self, values: Iterable[Any], budget: Budget) -> list[Any]:
+        items, size = [], ITEM
+        for item in values:
+            if type(item) is str and "%(" not in item:
+                size += len(item) + ITEM
+                items.append(item)
+            else:
+                size += ITEM
+                items.append(self.resolve(item, budget))
+        budget.spend(size)
+        return items
 
 
-_VERSION_PARTS = (
-    ("version_major", 0, 1),
-    ("version_minor", 1, 2),
-    ("version_patch", 2, 3),
-    ("version_major_minor", 0, 2),
-    ("version_minor_patch", 1, 3),
-    ("version_major_minor_patch", 0, 3),
-)
+def _version_parts(version: str) -> dict[str, str]:
+    parts = version.split(".", 3)
+    values = {"version_major": parts[0]}
+    if len(parts) > 1:
+        values["version_minor"] = parts[1]
+        values["version_major_minor"] = both = f"{parts[0]}.{parts[1]}"
+    if len(parts) > 2:
+        values["version_patch"] = parts[2]
+        values["version_minor_patch"] = f"{parts[1]}.{parts[2]}"
+        values["version_major_minor_patch"] = f"{both}.{parts[2]}"
+    return values

@@ -30,9 +30,9 @@ class Use(NamedTuple):
 
 def uses_in(recipe: Recipe, facts: Facts, settings: Settings) -> list[Use]:
     """The patches that a recipe has on any architecture."""
-    uses = []
-    others = on_other_architectures(recipe, facts.language) if "patch" in recipe.document.text.text else []
-    for variant in (recipe, *others):
+    uses: list[Use] = []
+    has_any = "patch" in recipe.document.text.text
+    for variant in (recipe, *(on_other_architectures(recipe, facts.language, only_patched=True) if has_any else ())):
         finder = Finder(variant, facts.site, settings)
         for part, entry in variant.patches():
             path = finder.find(part, entry)
