@@ -28,7 +28,7 @@ def load(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("text", [LEAST, "\ufeff" + LEAST.replace("\n", "\r\n")])
+@pytest.mark.parametrize("text", [LEAST, "\ufeff" + LEAST.replace("\n", "\r\n"), LEAST.replace("\n", "\r")])
 def test_the_least_configuration(load, tmp_path, text):
     found = load(text)
     assert (found.repo, found.state_dir, found.account) == ("owner/name", tmp_path / "state", None)
@@ -90,6 +90,7 @@ def test_a_missing_key_is_refused_at_the_start(load, key):
         (LEAST + 'allowed_eb_args = ["--hooks=*"]', "cannot be left to a comment"),
         (LEAST.replace("slurm", "local") + 'sbatch_args = ["--qos=a"]', 'needs runner = "slurm"'),
         (LEAST + '[targets.Cluster-A]\nprefix = "x"', "cluster-a twice"),
+        (LEAST + 'sourcepath = "a:b"', "a:b has a colon"),
         (LEAST + "cores =", "is not valid TOML"),
         (b"\xff\xfe", "is not UTF-8"),
     ],
@@ -98,6 +99,20 @@ def test_faults_are_named(load, text, words):
     with pytest.raises(EbmendError) as caught:
         load(text)
     assert "bot.toml" in caught.value.message and words in caught.value.message and caught.value.hint
+
+
+def test_a_no_break_space_is_named(load):
+    with pytest.raises(EbmendError) as caught:
+        load(LEAST.replace("repo =", "repo\xa0="))
+    assert "line 1" in caught.value.message and "U+00A0" in caught.value.hint
+
+
+def test_paths_name_the_same_folder_in_the_c_locale(load, tmp_path, ebmend):
+    load(LEAST.replace('"state"', '"\xe9tat"'))
+    (tmp_path / "\xe9tat").mkdir()
+    (tmp_path / "\xe9tat/bot.sqlite").write_text("not a database" * 100)
+    env = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    assert "not a database" in ebmend("bot", "status", "--config", "bot.toml", env=env).err
 
 
 def test_an_absent_file_points_to_init(tmp_path):

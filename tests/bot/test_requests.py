@@ -151,6 +151,11 @@ def test_line_that_github_shows_as_part_of_a_quote_starts_nothing_and_gets_a_hin
     assert "blank line after the quote" in typo.hint and typo.target == "a"
 
 
+def test_comment_that_the_parser_fails_on_gets_a_hint():
+    [typo] = parse(f"{ASK}\n\n<div>&#{'9' * 5000};")
+    assert "could not be read" in typo.hint
+
+
 def test_comment_is_read_whole_or_not_at_all():
     longest = f"{ASK}\n".ljust(LONGEST_COMMENT - 11, "x") + " CORE_CNT=2"
     assert parse(longest) == [Build("a", cores="2")]

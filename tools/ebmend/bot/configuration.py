@@ -71,14 +71,29 @@ def load_configuration(path: Path) -> Configuration:
     document = _read(path)
     if problems := complaints(document, json.loads(SCHEMA.read_bytes())) or _contradictions(document):
         raise EbmendError("\n".join(f"{path}: {problem}" for problem in problems), _SEE)
-    base = Path(os.path.abspath(path)).parent
-    return Configuration(
+    base, document = Path(os.path.abspath(path)).parent, _for_the_system(document)
+    configuration = Configuration(
         **{
             **_frozen(document),
             "state_dir": _path(base, document["state_dir"]),
             "targets": {name: _target(name, table, base) for name, table in document["targets"].items()},
         }
     )
+    for target in configuration.targets.values():
+        for folder in (*target.sourcepath, *target.robot_paths):
+            if os.pathsep in str(folder):
+                hint = "write several folders as a list; eb cannot use one with a colon in its path"
+                raise EbmendError(f"{path}: targets.{target.name}: {folder} has a colon", hint)
+    return configuration
+
+
+def _for_the_system(value: Any) -> Any:
+    """The file's text names the same bytes in every locale. Cron's may be ASCII."""
+    if isinstance(value, dict):
+        return {key: _for_the_system(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_for_the_system, value)]
+    return os.fsdecode(value.encode()) if isinstance(value, str) else value
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -86,11 +101,14 @@ def _read(path: Path) -> dict[str, Any]:
         raise EbmendError(f"{path} does not exist", f"`ebmend bot init {path}` writes one")
     data = fs.read_bounded(path, fs.MIB, "configuration file")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise EbmendError(f"{path} is not UTF-8 text", "save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise EbmendError(f"{path} is not valid TOML: {error}", f"put text in double quotes; {_SEE}") from error
+        odd = re.search("[\xa0\u201c\u201d]", text)
+        hint = f"replace U+{ord(odd[0]):04X} with a plain space or quote" if odd else "put text in double quotes"
+        raise EbmendError(f"{path} is not valid TOML: {error}", f"{hint}; {_SEE}") from error
 
 
 def _contradictions(document: Mapping[str, Any]) -> list[str]:

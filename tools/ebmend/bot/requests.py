@@ -92,9 +92,13 @@ def parse_comment(body: str, account: str) -> list[Command]:
         return []
     if len(body) > LONGEST_COMMENT:  # a part of it could mean something else than the whole
         return [Typo(f"A comment of more than {LONGEST_COMMENT:,} characters is not read. Ask in a shorter one.")]
-    commands = _commands_in(spoken(body), account)
     parted = _UNDER_QUOTE.sub("\\1\n", body)
-    if parted != body and (meant := _commands_in(spoken(parted), account)) != commands:
+    try:
+        text, parted_text = spoken(body), None if parted == body else spoken(parted)
+    except (ValueError, IndexError, RecursionError):  # anybody may write one, and it must not stop every round
+        return [Typo("The Markdown of this comment could not be read. Ask in a plainer one.")]
+    commands = _commands_in(text, account)
+    if parted_text is not None and (meant := _commands_in(parted_text, account)) != commands:
         hint = "GitHub shows a line right under a quote as part of it. Ask again, with a blank line after the quote."
         return [Typo(hint, next((command.target for command in meant), None))]
     return commands
