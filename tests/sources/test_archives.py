@@ -162,7 +162,7 @@ def test_damaged_archive_never_gives_wrong_content(data, tmp_path):
         try:
             members = everything(write(tmp_path / "a.tar.gz", bytes(damaged)))
         except EbmendError as error:
-            assert "download it again" in error.hint
+            assert "download it again" in error.hint or "is not read" in error.message
         else:
             assert all(member[4] in (NOISE, None) for member in members if member[0] == b"top/noise")
 
@@ -268,7 +268,7 @@ class TestCache:
     )
     def test_damaged_cache_is_made_again(self, path, opened, tmp_path, scans, damage):
         opened(path).read("top/f.txt")
-        (store,) = (tmp_path / "cache/archives").iterdir()
+        (store,) = (tmp_path / "cache/archives").glob("*.sqlite")
         store.write_bytes(damage(store.read_bytes()))
         for _ in range(2):
             files = opened(path)
@@ -278,7 +278,7 @@ class TestCache:
     @pytest.mark.parametrize("record", ["", "[1]", "null", '[[1, 2, 3, 4], "ab"]'])
     def test_damaged_digest_is_made_again(self, path, tmp_path, record):
         digests.sha256(path, tmp_path / "cache")
-        next((tmp_path / "cache/digests").iterdir()).write_text(record)
+        next((tmp_path / "cache/digests").glob("*.json")).write_text(record)
         assert digests.sha256(path, tmp_path / "cache") == sha256(path)
 
     def test_cache_that_cannot_be_written_is_done_without(self, path, opened, tmp_path):
@@ -289,5 +289,5 @@ class TestCache:
     def test_cache_may_be_deleted_during_a_run(self, path, opened, tmp_path):
         opened(path).read("top/f.txt")
         files = opened(path)
-        next((tmp_path / "cache/archives").iterdir()).unlink()
+        next((tmp_path / "cache/archives").glob("*.sqlite")).unlink()
         assert (files.read("top/f.txt"), files.read("top/noise")) == (b"one\n", NOISE)

@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ebmend import __version__
@@ -19,6 +20,8 @@ Progress = Callable[[int, int | None], None]
 _CHUNK = 1 << 18
 _MOST_REDIRECTS = 10
 _LONGEST_WAIT = 60
+_WORTH_ANOTHER_ROUND = 1 << 20
+LARGEST_REPLY = 128 << 20
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
 
 
@@ -42,6 +45,16 @@ class _PassingError(Exception):
         self.wait = wait
 
 
+class _Body(NamedTuple):
+    url: str
+    start: int
+    """Where in the file it starts."""
+    total: int | None
+    version: str | None
+    """What tells the server that the rest of this very file is meant."""
+    chunks: Iterator[bytes]
+
+
 def without_password(url: str) -> str:
     scheme, separator, rest = url.partition("://")
     authority, slash, path = rest.partition("/")
@@ -56,6 +69,27 @@ def _credentials(url: str) -> str | None:
     return f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
 
 
+def _explained(error: Exception, url: str) -> NetError:
+    """One of urllib3's errors, in the user's terms. It names the URL only if the fault lies there."""
+    from urllib3 import exceptions
+
+    if isinstance(error, ValueError):
+        return NetError(f"{without_password(url)}: not a valid URL, or not a valid proxy setting")
+    if isinstance(error, exceptions.NameResolutionError):
+        return NoAnswerError("the host name is not known", sent=False)
+    if isinstance(error, exceptions.SSLError):
+        return NoAnswerError(str(error))
+    if isinstance(error, exceptions.ProxyError):
+        return NoAnswerError("the proxy cannot be reached, or refused")
+    if isinstance(error, exceptions.ConnectTimeoutError):
+        return NoAnswerError("cannot connect", sent=False)
+    return NoAnswerError("timed out" if isinstance(error, exceptions.TimeoutError) else "the connection broke")
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) if text and re.fullmatch(r"[0-9]{1,18}", text) else None
+
+
 @dataclass(frozen=True, slots=True)
 class Client:
     """Fetches URLs through the proxies that `http_proxy`, `https_proxy` and `no_proxy` name."""
@@ -66,25 +100,38 @@ class Client:
     ca_file: str | None = None
     proxy: str | None = None
 
-    def download(self, url: str, sink: BinaryIO, *, limit: int, progress: Progress | None = None) -> str:
-        """Write the body to `sink`, starting over after a passing fault. Return the URL that gave it."""
-        for attempt in range(1, self.attempts + 1):
-            sink.seek(0)
-            sink.truncate()
+    def download(
+        self, url: str, sink: BinaryIO, *, limit: int, progress: Progress | None = None, verified: bool = False
+    ) -> str:
+        """Write the body to `sink`, and return the URL that gave it.
+
+        After a passing fault it goes on where it stopped, if the server can tell that its file is still the same.
+        `verified` says that the caller checks the content: then it always goes on, also from what `sink` already has.
+        """
+        failures, most, version = 0, 0, None
+        while True:
+            have = sink.seek(0, os.SEEK_END) if verified or version else 0
             try:
-                with self._open(url) as (final_url, total, chunks):
-                    for chunk in chunks:
-                        sink.write(chunk)
-                        if max(sink.tell(), total or 0) > limit:
+                with self._open(url, have, version) as body:
+                    version = body.version or (version if body.start else None)
+                    sink.seek(body.start)
+                    sink.truncate()
+                    for chunk in body.chunks:
+                        if max(sink.tell() + len(chunk), body.total or 0) > limit:
                             raise NetError(f"{without_password(url)}: larger than the limit of {limit >> 20} MiB")
+                        sink.write(chunk)
                         if progress:
-                            progress(sink.tell(), total)
-                return final_url
+                            progress(sink.tell(), body.total)
+                if sink.tell() < (body.total or 0):
+                    raise _PassingError("the connection broke")
+                return body.url
             except _PassingError as error:
-                if attempt == self.attempts:
-                    raise NetError(f"{without_password(url)}: {error} ({attempt} attempts)") from error
-                time.sleep(min(_LONGEST_WAIT, max(error.wait, self.backoff * 2 ** (attempt - 1))))
-        raise ValueError("a client needs at least one attempt")
+                # A link that breaks now and then still brings a large file in the end.
+                has_gained = (verified or version) and sink.tell() >= max(have, most) + _WORTH_ANOTHER_ROUND
+                failures, most = 1 if has_gained else failures + 1, max(most, sink.tell())
+                if failures >= self.attempts:
+                    raise NetError(f"{without_password(url)}: {error} ({failures} attempts)") from error
+                time.sleep(min(_LONGEST_WAIT, max(error.wait, self.backoff * 2 ** (failures - 1))))
 
     def exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
@@ -93,40 +140,40 @@ class Client:
         from urllib3 import exceptions
 
         headers = {"User-Agent": f"ebmend/{__version__}", "Accept-Encoding": "gzip", **headers}
+        data = bytearray()
         try:
             with self._pool(url) as pool:
-                reply = pool.request(method, url, body=body, headers=headers, timeout=self.timeout, retries=False)
-        except exceptions.NameResolutionError as error:
-            raise NoAnswerError("the host name is not known", sent=False) from error
-        except exceptions.SSLError as error:
-            raise NoAnswerError(str(error)) from error
-        except (exceptions.LocationValueError, ValueError) as error:
-            raise NetError(f"{without_password(url)}: not a valid URL, or not a valid proxy setting") from error
-        except exceptions.ProxyError as error:
-            raise NoAnswerError("the proxy cannot be reached, or refused") from error
-        except exceptions.ConnectTimeoutError as error:
-            raise NoAnswerError("cannot connect", sent=False) from error
-        except exceptions.TimeoutError as error:
-            raise NoAnswerError("timed out") from error
-        except exceptions.HTTPError as error:
-            raise NoAnswerError("the connection broke") from error
-        return reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.data
+                reply = pool.request(
+                    method, url, body=body, headers=headers, timeout=self.timeout, retries=False, preload_content=False
+                )
+                with contextlib.closing(reply):
+                    for chunk in reply.stream(_CHUNK):
+                        data += chunk
+                        if len(data) > LARGEST_REPLY:
+                            limit = f"the limit of {LARGEST_REPLY >> 20} MiB"
+                            raise NetError(f"{without_password(url)}: the answer is larger than {limit}")
+        except (exceptions.HTTPError, ValueError) as error:
+            raise _explained(error, url) from error
+        return reply.status, {name.lower(): value for name, value in reply.headers.items()}, bytes(data)
 
-    def _open(self, url: str) -> contextlib.AbstractContextManager[tuple[str, int | None, Iterator[bytes]]]:
+    def _open(self, url: str, start: int, version: str | None) -> contextlib.AbstractContextManager[_Body]:
         scheme = url.partition(":")[0].lower()
         if scheme in ("http", "https"):
-            return self._open_http(url)
+            return self._open_http(url, start, version)
         if scheme in ("ftp", "file"):
             return self._open_plain(url)
         raise NetError(f"{without_password(url)}: not an http, https, ftp or file URL")
 
     @contextlib.contextmanager
-    def _open_plain(self, url: str) -> Iterator[tuple[str, int | None, Iterator[bytes]]]:
+    def _open_plain(self, url: str) -> Iterator[_Body]:
         import urllib.request
 
         try:
+            parts = urlsplit(url)
+            if parts.scheme == "file" and os.path.exists(path := unquote(parts.path)) and not os.path.isfile(path):
+                raise NetError(f"{url}: not a regular file")  # a device has no end, and a pipe may never open
             reply = urllib.request.urlopen(url, timeout=self.timeout)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, EOFError) as error:
             raise NetError(f"{without_password(url)}: {getattr(error, 'reason', error)}") from error
 
         def read() -> bytes:
@@ -136,40 +183,47 @@ class Client:
                 raise _PassingError("the connection broke") from error
 
         with reply:
-            yield url, None, iter(read, b"")
+            yield _Body(url, 0, _number(reply.headers.get("Content-Length")), None, iter(read, b""))
 
     @contextlib.contextmanager
-    def _open_http(self, url: str) -> Iterator[tuple[str, int | None, Iterator[bytes]]]:
+    def _open_http(self, url: str, start: int, version: str | None) -> Iterator[_Body]:
         from urllib3 import exceptions
 
         shown = without_password(url)
         try:
-            url, reply = self._follow(url)
+            final_url, reply, start = self._request_from(url, start, version)
             with contextlib.closing(reply):
                 if reply.status in _WORTH_RETRYING:
-                    wait = reply.headers.get("Retry-After", "")
-                    raise _PassingError(f"HTTP {reply.status}", int(wait) if wait.isdecimal() else 0)
-                if reply.status != 200:
+                    raise _PassingError(f"HTTP {reply.status}", _number(reply.headers.get("Retry-After")) or 0)
+                if reply.status != (206 if start else 200):
                     raise NetError(f"{shown}: HTTP {reply.status}")
-                length = reply.headers.get("Content-Length", "")
+                length, tag = _number(reply.headers.get("Content-Length")), reply.headers.get("ETag")
+                total = _number(reply.headers["Content-Range"].rpartition("/")[2]) if start else length
+                # A weak tag does not promise the same bytes, and where there is a tag no date may be sent.
+                version = reply.headers.get("Last-Modified") if tag is None else None if tag[:2] == "W/" else tag
                 # Some servers label a .tar.gz as gzip-encoded; decoding it would change its checksum.
-                yield url, int(length) if length.isdecimal() else None, reply.stream(_CHUNK, decode_content=False)
-        except exceptions.NameResolutionError as error:
-            raise NetError(f"{shown}: the host name is not known") from error
-        except exceptions.SSLError as error:
-            raise NetError(f"{shown}: {error}") from error
-        except (exceptions.LocationValueError, ValueError) as error:
-            raise NetError(f"{shown}: not a valid URL, or not a valid proxy setting") from error
-        except exceptions.ProxyError as error:
-            raise _PassingError("the proxy cannot be reached, or refused") from error
-        except exceptions.NewConnectionError as error:
-            raise _PassingError("cannot connect") from error
-        except exceptions.TimeoutError as error:
-            raise _PassingError("timed out") from error
+                yield _Body(final_url, start, total, version, reply.stream(_CHUNK, decode_content=False))
+        except (exceptions.NameResolutionError, exceptions.SSLError) as error:
+            raise NetError(f"{shown}: {_explained(error, url)}") from error
+        except ValueError as error:
+            raise _explained(error, url) from error
         except exceptions.HTTPError as error:
-            raise _PassingError("the connection broke") from error
+            raise _PassingError(_explained(error, url).message) from error
 
-    def _follow(self, url: str) -> tuple[str, "urllib3.BaseHTTPResponse"]:
+    def _request_from(self, url: str, start: int, version: str | None) -> tuple[str, "urllib3.BaseHTTPResponse", int]:
+        """Ask for the rest of a file, and for all of it if that is not to be had. Also return where the body starts."""
+        if start:
+            final_url, reply = self._follow(
+                url, {"Range": f"bytes={start}-", **({"If-Range": version} if version else {})}
+            )
+            if reply.status not in (206, 416):
+                return final_url, reply, 0
+            if reply.status == 206 and reply.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+                return final_url, reply, start
+            reply.close()
+        return *self._follow(url, {}), 0
+
+    def _follow(self, url: str, more: Mapping[str, str]) -> tuple[str, "urllib3.BaseHTTPResponse"]:
         """Follow redirects here, since each hop has its own proxy and only the first host gets the password."""
         import urllib3
 
@@ -182,7 +236,7 @@ class Client:
                 user_agent=f"ebmend/{__version__}", basic_auth=credentials if urlsplit(url)[:2] == origin else None
             )
             reply = self._pool(url).request(
-                "GET", url, headers=headers, timeout=self.timeout, retries=False, preload_content=False
+                "GET", url, headers={**headers, **more}, timeout=self.timeout, retries=False, preload_content=False
             )
             location = reply.get_redirect_location()
             if not location:

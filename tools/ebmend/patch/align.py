@@ -19,7 +19,7 @@ class Alignment(SequenceMatcher[bytes]):
     """A `SequenceMatcher` that finds its blocks in another way."""
 
     def __init__(self, old: Lines, new: Lines) -> None:
-        super().__init__()
+        super().__init__(a=(), b=())
         self._blocks: list[Match] = []
         for block in _shared(old, new, 0, 0, 0):
             last = self._blocks[-1] if self._blocks else None

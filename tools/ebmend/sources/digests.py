@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.sources import cache
 
 # A file can change again within one tick of its file system's clock, which would leave its stamp the same.
 _FINE_TICK_NS = 50_000_000
@@ -35,20 +36,21 @@ def require_unchanged(path: Path, stamp: list[int]) -> None:
 
 
 def sha256(path: Path, cache_dir: Path) -> str:
-    record = cache_dir / "digests" / f"{fs.key_of(os.path.realpath(path))}.json"
+    record = cache.DIGESTS.entry(cache_dir, f"{fs.key_of(os.path.realpath(path))}.json")
     stamp, settled = stamp_of(path)
-    with contextlib.suppress(OSError, ValueError, TypeError):
+    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
         known_stamp, known = json.loads(record.read_bytes())
-        if known_stamp == stamp and len(bytes.fromhex(known)) == 32:
+        if known_stamp == stamp and bytes.fromhex(known).hex() == known and len(known) == 64:
             return str(known)
     digest = fs.digest(path)
     require_unchanged(path, stamp)
     if settled:
         with contextlib.suppress(OSError):
             fs.write_atomic(record, json.dumps([stamp, digest]).encode())
+            cache.DIGESTS.trim(record)
     return digest
 
 
 def index_file(archive: Path, cache_dir: Path) -> Path:
     """Where `ebmend.sources.index` keeps what it knows of an archive. The number is that of its format."""
-    return cache_dir / "archives" / f"{fs.key_of(os.path.realpath(archive))}-2.sqlite"
+    return cache.ARCHIVES.entry(cache_dir, f"{fs.key_of(os.path.realpath(archive))}-3.sqlite")

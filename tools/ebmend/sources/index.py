@@ -19,13 +19,14 @@ from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import LONGEST_PATH, Entry
 from ebmend.progress import Progress
-from ebmend.sources import digests
-from ebmend.sources.digests import index_file
+from ebmend.sources import cache, digests
+from ebmend.sources.member import tidy
 
 LARGEST_FILE = 32 * fs.MIB
-MOST_MEMBERS = 10_000_000
 _MOST_KEPT = 1024 * fs.MIB
 _BATCH = 20_000
+_MOST_HOPS = 8
+_DEEPEST = 256  # as far as a tree looks
 # A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
 # Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
 _SCHEMA = """
@@ -37,14 +38,8 @@ CREATE TABLE listings (folder BLOB, members BLOB, crc INTEGER);
 CREATE INDEX listings_by_folder ON listings (folder);
 CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
 """
-_LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o"}
-_KINDS: dict[bytes, Any] = {b"f": "file", b"h": "file", b"l": "link", b"d": "folder"}
-
-
-def _tidy(path: bytes) -> bytes:
-    """A member's path as tar would write it. Empty for one that it refuses."""
-    parts = [part for part in path.split(b"/") if part not in (b"", b".")]
-    return b"" if b".." in parts else b"/".join(parts)
+_LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o", "sparse": b"s"}
+_KINDS: dict[bytes, Any] = {b"f": "file", b"h": "file", b"s": "file", b"l": "link", b"d": "folder"}
 
 
 def _is_intact(data: object, crc: object) -> bool:
@@ -68,14 +63,19 @@ class _Selection:
         self.paths.add(path)
         self._names.add(path.rpartition(b"/")[2])
 
+    def follow(self, link: bytes, target: bytes) -> None:
+        """The content of a hard link has already gone by. The next scan takes that of all such links at once."""
+        if self.wants(link, 0) and len(self.paths) < _BATCH:
+            self.add(tidy(target))
+
     def wants(self, path: bytes, size: int) -> bool:
         folder, _, name = path.rpartition(b"/")
-        if name.endswith(self._suffixes) and size <= LARGEST_FILE and self.kept < _MOST_KEPT:
+        if self._suffixes and name.endswith(self._suffixes) and size <= LARGEST_FILE and self.kept < _MOST_KEPT:
             return True
         if name not in self._names or size > LARGEST_FILE:
             return False
         # A patch names a file with its last folder, unless the file is at the top.
-        path = _tidy(path)
+        path = tidy(path)
         likely = self.generous or path.count(b"/") < 2 or (folder.rpartition(b"/")[2], name) in self._endings
         return path in self.paths or (name in self._bases and likely and self.kept < _MOST_KEPT)
 
@@ -85,9 +85,10 @@ class ArchiveFiles:
         """`names` are the paths in the patches, whose leading folders may not be the archive's, or like `*.py`."""
         self._archive = archive
         self._stamp, self._settled = digests.stamp_of(archive)
-        self._store = index_file(archive, cache_dir)
+        self._store = digests.index_file(archive, cache_dir)
         self._progress = progress
         self._selection = _Selection(names)
+        self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
         self._records: dict[str, bytes] = {}
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
@@ -127,10 +128,19 @@ class ArchiveFiles:
         return self._records[path]
 
     def entry(self, path: str) -> Entry | None:
-        if not (record := self._record(path)):
+        if not (record := self._original(path)[1]):
             return None
         kind = _KINDS.get(record[:1], "other")
         return Entry(kind, int(record[1:4], 8), record[4:] if kind == "link" else None)
+
+    def _original(self, path: str) -> tuple[str, bytes]:
+        """The member that a path stands for once hard links are followed, and its record."""
+        record = self._record(path)
+        for _ in range(_MOST_HOPS):
+            if not record.startswith(b"h") or not (target := self._record(other := os.fsdecode(tidy(record[4:])))):
+                break
+            path, record = other, target
+        return path, record
 
     def children(self, path: str, most: int) -> Sequence[str]:
         names: dict[bytes, None] = {}
@@ -151,13 +161,13 @@ class ArchiveFiles:
         return bool(next(self._rows("SELECT starts_with_dot FROM archive"))[0])
 
     def read(self, path: str) -> bytes:
-        member = os.fsencode(path)
-        if (record := self._record(path)).startswith(b"h"):
-            member = _tidy(record[4:])
-            if not self._record(os.fsdecode(member)).startswith(b"f"):
-                raise EbmendError(f"{path} in {self._archive} is a hard link to a file that the archive lacks")
-        data = self._content(member)
-        if data is None and member not in self._selection.paths:
+        original, record = self._original(path)
+        if not record.startswith(b"f"):
+            what = "a sparse file" if record.startswith(b"s") else "a hard link to a file that the archive lacks"
+            hint = "unpack the archive yourself, and give the folder with --source"
+            raise EbmendError(f"{path} in {self._archive} is {what}", hint)
+        data = self._content(member := os.fsencode(original))
+        if data is None and member not in self._sought:
             self._selection.add(member)
             self._scan()
             data = self._content(member)
@@ -176,6 +186,7 @@ class ArchiveFiles:
                 for (path,) in self._db.execute("SELECT path FROM contents"):
                     self._selection.add(path)
             self.close()
+        self._sought = set(self._selection.paths)
         self._progress.status(f"reading {self._archive.name}")
         partial = fs.partial_name(self._store)
         try:
@@ -184,6 +195,7 @@ class ArchiveFiles:
                     partial.parent.mkdir(parents=True, exist_ok=True)
                     self._db = self._fill(str(partial))
                     os.replace(partial, self._store)
+                    cache.ARCHIVES.trim(self._store)
             self._db = self._db or self._fill("")
         except sqlite3.Error as error:
             hint = "free some space, or set EBMEND_CACHE_DIR"
@@ -212,23 +224,25 @@ class ArchiveFiles:
         from ebmend.sources.archive import members
 
         listings: dict[bytes, list[bytes]] = defaultdict(list)
-        starts_with_dot, pending, self._selection.kept = False, 0, 0
+        starts_with_dot, pending, self._selection.kept = None, 0, 0
 
         def flush() -> None:
             rows = ((folder, b"".join(records)) for folder, records in listings.items())
             db.executemany("INSERT INTO listings VALUES (?, ?, ?)", ((*row, zlib.crc32(row[1])) for row in rows))
             listings.clear()
 
-        for count, (written, kind, mode, target, data) in enumerate(members(self._archive, self._selection.wants)):
-            if not count:
+        for written, kind, mode, target, data in members(self._archive, self._selection.wants, self._progress):
+            if starts_with_dot is None:
                 starts_with_dot = written.partition(b"/")[0] == b"."
-            elif count > MOST_MEMBERS:
-                raise EbmendError(f"{self._archive} has more than the limit of {MOST_MEMBERS:,} members")
             is_tidy = b"./" not in written and b"//" not in written and written.strip(b"./") == written
-            path = written if is_tidy else _tidy(written)
+            path = written if is_tidy else tidy(written)
             length = len(path) + len(target)
-            if not path or length > LONGEST_PATH:
+            if not path or length > LONGEST_PATH or (length > _DEEPEST and path.count(b"/") > _DEEPEST):
                 continue
+            if kind == "hardlink":
+                if tidy(target) == path:  # tar writes this for a file that it is given twice
+                    continue
+                self._selection.follow(path, target)
             folder, _, name = path.rpartition(b"/")
             record = b"\0/%s\0%s%03o%s" % (name, _LETTERS[kind], mode, target)
             while True:  # an archive need not list its folders
@@ -246,4 +260,4 @@ class ArchiveFiles:
                 flush()
                 pending = 0
         flush()
-        return starts_with_dot
+        return bool(starts_with_dot)

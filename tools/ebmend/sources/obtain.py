@@ -1,5 +1,6 @@
 """Get a recipe's files: where eb would find them, else by download to where eb will look."""
 
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,14 +12,12 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
 from ebmend.recipe import checksums
-from ebmend.recipe.model import FileEntry, Part, Source
+from ebmend.recipe.model import FileEntry, Part, PatchEntry, Source
 from ebmend.recipe.search import Finder
-from ebmend.sources import digests
+from ebmend.sources import cache, digests
 
 if TYPE_CHECKING:
     from ebmend.net import Client
-
-LARGEST_DOWNLOAD = 64 << 30
 
 
 class Obtained(NamedTuple):
@@ -60,6 +59,10 @@ class Fetcher:
         self._known[key] = result
         return result
 
+    def obtain_patch(self, part: Part, entry: PatchEntry) -> Obtained:
+        """eb looks for any patch at the source URLs. Without a checksum, that is too likely to find a mistyped name."""
+        return self.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
+
     def _accepts(self, entry: FileEntry, path: Path, sha256: str) -> bool:
         try:
             return checksums.holds(self.finder.checksum(entry), entry.filename, checksums.sums_of(path, sha256))
@@ -84,7 +87,7 @@ class Fetcher:
         from ebmend import vcs
 
         config: Any = source.git_config
-        target = self.settings.cache_dir / "checkouts" / fs.key_of(sorted(config.items(), key=repr))
+        target = cache.CHECKOUTS.entry(self.settings.cache_dir, fs.key_of(sorted(config.items(), key=repr)))
         if not target.is_dir():
             if self.settings.offline:
                 raise EbmendError(self._not_here(source, "--offline forbids cloning it"), "give it with --source")
@@ -93,6 +96,7 @@ class Fetcher:
                 vcs.check_out(config, target)
             except OSError as error:
                 raise EbmendError(f"cannot clone into {describe(error)}", "set EBMEND_CACHE_DIR") from error
+            cache.CHECKOUTS.trim(target)
         return Obtained(source, target)
 
     def _download(self, part: Part, entry: FileEntry) -> Obtained:
@@ -106,39 +110,37 @@ class Fetcher:
             raise EbmendError(self._not_here(entry, "--offline forbids downloading it"), hint)
         # A second download would replace the file while the first process reads it.
         self.progress.status(f"downloading {entry.filename}")
-        with fs.taking_turns(self.settings.cache_dir / "locks" / fs.key_of(os.path.realpath(target))):
+        lock = cache.LOCKS.entry(self.settings.cache_dir, fs.key_of(os.path.realpath(target)))
+        with fs.taking_turns(lock):
+            cache.LOCKS.trim(lock)
             return self._verified(entry, target) if os.path.isfile(target) else self._fetch(entry, target, hint)
 
     def _fetch(self, entry: FileEntry, target: Path, hint: str) -> Obtained:
         from ebmend.net import NetError, without_password
+        from ebmend.sources.download import Download
+
+        def meter(done: int, total: int | None) -> None:
+            self.progress.status(f"downloading {entry.filename}", done, total)
 
         failures: list[str] = []
-        rejected = None
-        for client, url in self._attempts(entry, failures):
-            shown = without_password(url)
-            try:
-                with fs.replacing(target) as file:
-                    self.progress.status(f"downloading {entry.filename}")
-                    client.download(url, file, limit=LARGEST_DOWNLOAD, progress=self._meter(entry))
-                    file.flush()
-                    sha256 = fs.digest(Path(file.name))
-                    if not self._accepts(entry, Path(file.name), sha256):
-                        rejected = sha256
-                        raise NetError(f"{shown}: its SHA-256 is {sha256}, not the recipe's")
-            except NetError as error:
-                failures.append(error.message)
-            except OSError as error:
-                hint = "free some space, or choose another folder with --sourcepath"
-                raise EbmendError(f"cannot store {describe(error)}", hint) from error
-            else:
-                self.progress.notice(f"downloaded {entry.filename} to {target.parent}")
-                return Obtained(entry, target, sha256, verified=self._is_pinned(entry))
+        rejected, is_pinned = None, self._is_pinned(entry)
+        with Download(target, functools.partial(self._accepts, entry), resumes=is_pinned) as download:
+            for client, url in self._attempts(entry, failures):
+                try:
+                    sha256, accepted = download.fetch(client, url, meter)
+                except NetError as error:
+                    failures.append(error.message)
+                    continue
+                if accepted:
+                    self.progress.notice(f"downloaded {entry.filename} to {target.parent}")
+                    return Obtained(entry, target, sha256, verified=is_pinned)
+                rejected = sha256
+                failures.append(f"{without_password(url)}: its SHA-256 is {sha256}, not the recipe's")
+        if download.kept:
+            hint = f"run the command again to go on from the {download.kept >> 20:,} MiB that came, or {hint}"
         why = "downloading it failed:\n" + "\n".join(f"  {line}" for line in failures)
         failure = self._not_here(entry, why if failures else "the recipe gives no URL for it")
         return Obtained(entry, None, rejected, mismatch=bool(rejected), failure=failure, hint=hint)
-
-    def _meter(self, entry: FileEntry) -> Any:
-        return lambda done, total: self.progress.status(f"downloading {entry.filename}", done, total)
 
     def _attempts(self, entry: FileEntry, failures: list[str]) -> Iterator[tuple["Client", str]]:
         """The recipe's URLs, then pip's index, then EasyBuild's mirrors. An index that the site has set goes first."""

@@ -6,26 +6,20 @@
 import functools
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-MOST_UNPACKED = 256 << 30
+from ebmend.sources import member
+from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
+
 _BLOCK = 512
 _MOST_METADATA = 1 << 20
-_HEADER = struct.Struct("100s8s16x12s12x8sc100s8s80x155s12x")
-_KINDS = {b"0": "file", b"\0": "file", b"7": "file", b"1": "hardlink", b"2": "link", b"5": "folder", b"D": "folder"}
-_WITHOUT_DATA = (b"1", b"2", b"3", b"4", b"5", b"6")
+_METADATA_COST = 8  # it is read in Python, so it counts for more than its size
+_HEADER = struct.Struct("100s8s16x12s12x8sc100s6s82x155s12x")
+# tar takes a type that it does not know for a file.
+_KINDS = {b"1": "hardlink", b"2": "link", b"5": "folder", b"D": "folder", b"S": "sparse"}
+_KINDS |= dict.fromkeys([b"3", b"4", b"6", b"M"], "other")
+_WITHOUT_DATA = b"123456"
 _END = bytes(_BLOCK)
-
-
-class Damaged(Exception):
-    """An archive that cannot be read to its end."""
-
-
-Member = tuple[bytes, str, int, bytes, bytes | None]
-"""Path, kind, mode, a link's target, and the content if it was asked for."""
-
-Wanted = Callable[[bytes, int], bool]
-"""Whether to keep the content of the file with this path and size."""
 
 
 class _Stream:
@@ -69,10 +63,10 @@ class _Stream:
 def _number(field: bytes) -> int:
     if field[0] == 0x80:  # too large for octal digits
         return int.from_bytes(field[1:])
-    try:
-        return abs(int(field.partition(b"\0")[0].strip() or b"0", 8))
-    except ValueError:
-        raise Damaged("a header is not valid") from None
+    digits = field.removeprefix(b"\0").partition(b"\0")[0].strip()
+    if digits.strip(b"01234567"):
+        raise Damaged("a header is not valid")
+    return int(digits or b"0", 8)
 
 
 @functools.lru_cache(256)
@@ -99,7 +93,7 @@ def _pax_records(data: bytes) -> dict[bytes, bytes]:
     records, at = {}, 0
     while at < len(data) and data[at]:
         length = data[at : at + 12].partition(b" ")[0]
-        if not length.isdigit() or int(length) <= len(length):
+        if not length.isdigit() or int(length) <= len(length) or not data.startswith(b"\n", at + int(length) - 1):
             raise Damaged("an extended header is not valid")
         key, _, value = data[at + len(length) + 1 : at + int(length) - 1].partition(b"=")
         records[key] = value
@@ -111,42 +105,42 @@ def members(chunks: Iterator[bytes], wanted: Wanted) -> Iterator[Member]:
     stream = _Stream(chunks)
     extended: dict[bytes, bytes] = {}
     total, unpack, adler32 = 0, _HEADER.unpack, zlib.adler32
-    while (block := stream.read(_BLOCK)) and block != _END:
-        try:
+    # This loop is what a first `check` waits for, so the usual header costs as few calls into Python as can be.
+    for _ in range(member.MOST_MEMBERS + 1):
+        while True:
+            if len(block := stream.chunk[stream.at : stream.at + _BLOCK]) == _BLOCK:
+                stream.at += _BLOCK
+            else:
+                block = stream.read(_BLOCK)
+            if not block or block == _END:
+                return
+            if len(block) < _BLOCK:
+                raise Damaged("it ends in the middle of a header")
             name, mode, size_field, stated, flag, target, magic, prefix = unpack(block)
-            # The usual header, checked without a call into Python: this loop is what a first `check` waits for.
-            # Adler-32 ends with the sum of the bytes.
-            size = int(size_field[:11], 8)
-            usual = (
-                size >= 0
-                and size_field[11] <= 32
-                and (adler32(block, 0) - adler32(stated, 0) + 256) & 0xFFFF == int(stated[:6], 8)
-            )
-        except struct.error:
-            raise Damaged("it ends in the middle of a header") from None
-        except ValueError:
-            usual = False
-        if not usual:
-            if not is_header(block):
-                raise Damaged("a header is not valid")
-            size = _number(size_field)
-        if flag in b"xXgLK":
-            if size > _MOST_METADATA:
-                raise Damaged("a header is larger than the limit of 1 MiB")
-            data = stream.content(size)
-            if flag in b"xX":
-                extended = _pax_records(data)
-            elif flag != b"g":
-                extended[b"path" if flag == b"L" else b"linkpath"] = data
-            continue
-        name, kind = name.partition(b"\0")[0], _KINDS.get(flag, "other")
-        if prefix[0] and magic == b"ustar\x0000":
+            try:
+                size = int(size_field[:11], 8)
+                # Adler-32 ends with the sum of the bytes.
+                is_usual = (adler32(block, 0) - adler32(stated, 0) + 256) & 0xFFFF == int(stated[:6], 8)
+            except ValueError:
+                is_usual = False
+            if not (is_usual and size_field[11] <= 32 and size_field[:11].isdigit()):
+                if not is_header(block):
+                    raise Damaged("a header is not valid")
+                size = _number(size_field)
+            if flag not in b"xXgLKV":
+                break
+            total += _METADATA_COST * (size + _BLOCK)
+            if total > member.MOST_UNPACKED:
+                raise member.too_large()
+            extended = _with_metadata(extended, flag, size, stream)
+        name, kind = name.partition(b"\0")[0], _KINDS.get(flag, "file")
+        if prefix[0] and magic == b"ustar\0":
             name = prefix.partition(b"\0")[0] + b"/" + name
         if extended:
             name = extended.get(b"GNU.sparse.name", extended.get(b"path", name)).partition(b"\0")[0]
             target = extended.get(b"linkpath", target)
             size = int(extended[b"size"][:20]) if extended.get(b"size", b"").isdigit() else size
-            kind = "other" if any(key.startswith(b"GNU.sparse") for key in extended) else kind
+            kind = "sparse" if b"GNU.sparse.size" in extended or b"GNU.sparse.major" in extended else kind
             extended = {}
         if flag == b"S" and block[482]:  # the map of an old sparse file goes on in further blocks
             while stream.content(_BLOCK)[504]:
@@ -154,13 +148,27 @@ def members(chunks: Iterator[bytes], wanted: Wanted) -> Iterator[Member]:
         if flag in _WITHOUT_DATA:
             size = 0
         total += size
-        if total > MOST_UNPACKED:
-            raise Damaged(f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB")
-        content = None
+        if total > member.MOST_UNPACKED:
+            raise member.too_large()
         if kind == "file" and name[-1:] == b"/":
             kind = "folder"
         if kind == "file" and wanted(name, size):
-            content = stream.content(size)
-        else:
-            stream.skip(size + -size % _BLOCK)
-        yield name, kind, _mode(mode), target.partition(b"\0")[0], content
+            yield name, kind, _mode(mode), b"", stream.content(size)
+            continue
+        stream.at += size + -size % _BLOCK
+        if stream.at > len(stream.chunk):
+            stream.skip(0)
+        yield name, kind, _mode(mode), target.partition(b"\0")[0] if flag in b"12" else b"", None
+    raise member.too_many()
+
+
+def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream: _Stream) -> dict[bytes, bytes]:
+    """Take in a header that is no member, but may tell of the next. What pax says outranks GNU's long names."""
+    if size > _MOST_METADATA:
+        raise Unsupported("a header is larger than the limit of 1 MiB")
+    data = stream.content(size)
+    if flag in b"xX":
+        return {key: extended[key] for key in (b"path", b"linkpath") if key in extended} | _pax_records(data)
+    if flag in b"LK":
+        extended.setdefault(b"path" if flag == b"L" else b"linkpath", data)
+    return extended

@@ -1,18 +1,22 @@
 """A zip archive, with its directory read one entry at a time.
 
-`zipfile` holds the whole directory in memory, at about 600 bytes a member. It still does the unpacking here.
+`zipfile` holds the whole directory in memory, at about 600 bytes a member. It also unpacks bzip2 and LZMA
+with no bound on the result.
 """
 
+import bz2
+import contextlib
 import io
 import lzma
 import stat
 import struct
-import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from ebmend.sources.tar import Damaged, Member, Wanted
+from ebmend.sources import member
+from ebmend.sources.inflate import XZ_MEMORY, stream
+from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
 
 _END = struct.Struct("<4s8xLL2x")
 _LOCATOR_64 = struct.Struct("<4s4xQ4x")
@@ -20,8 +24,23 @@ _END_64 = struct.Struct("<4s36xQQ")
 _ENTRY = struct.Struct("<4sxB2xHH4xLLLHHH4xLL")
 _LOCAL = struct.Struct("<4s22xHH")
 _LONGEST_COMMENT = 0xFFFF
+_LONGEST_LINK = 4096
 _IN_EXTRA = 0xFFFFFFFF
 _DOS, _ENCRYPTED = 0, 1
+_WITH_MODES = (2, 3, 5, 16, 19, 30)  # the systems whose attributes unzip takes for a Unix mode
+_STORED, _DEFLATED, _BZIP2, _LZMA = 0, 8, 12, 14
+_CHUNK = 1 << 16
+
+
+class _Entry(NamedTuple):
+    path: bytes
+    mode: int
+    flags: int
+    method: int
+    crc: int
+    size: int
+    packed: int
+    offset: int
 
 
 def _directory(file: BinaryIO) -> tuple[int, int]:
@@ -41,61 +60,107 @@ def _directory(file: BinaryIO) -> tuple[int, int]:
 
 def _widened(numbers: list[int], extra: bytes) -> list[int]:
     """Numbers that do not fit in 32 bits are in the extra field with the tag 1."""
-    while extra:
-        tag, length = struct.unpack_from("<HH", extra)
+    at = 0
+    while at < len(extra):
+        tag, length = struct.unpack_from("<HH", extra, at)
         if tag == 1:
-            wide = struct.iter_unpack("<Q", extra[4 : 4 + length - length % 8])
+            wide = struct.iter_unpack("<Q", extra[at + 4 : at + 4 + length - length % 8])
             return [next(wide, (number,))[0] if number == _IN_EXTRA else number for number in numbers]
-        extra = extra[4 + length :]
+        at += 4 + length
     return numbers
 
 
-def _content(file: BinaryIO, info: zipfile.ZipInfo, most: int) -> bytes:
-    if info.flag_bits & _ENCRYPTED:
-        raise Damaged("it is encrypted")
-    file.seek(info.header_offset)
-    magic, name_length, extra_length = _LOCAL.unpack(file.read(_LOCAL.size))
-    if magic != b"PK\3\4":
-        raise Damaged("a header is not valid")
-    file.seek(name_length + extra_length, io.SEEK_CUR)
-    with zipfile.ZipExtFile(file, "r", info) as member:
-        return member.read(most)
-
-
-def _members(file: BinaryIO, wanted: Wanted) -> Iterator[Member]:
-    at, end = _directory(file)
-    while at < end:
+def _entries(file: BinaryIO) -> Iterator[_Entry]:
+    (at, end), total = _directory(file), 0
+    for _ in range(member.MOST_MEMBERS + 1):
+        if at >= end:
+            return
         file.seek(at)
         magic, system, flags, method, crc, packed, size, *lengths, attributes, offset = _ENTRY.unpack(
             file.read(_ENTRY.size)
         )
         if magic != b"PK\1\2":
             raise Damaged("its directory is not valid")
-        path, extra, mode = file.read(lengths[0]).partition(b"\0")[0], file.read(lengths[1]), attributes >> 16
+        path, extra = file.read(lengths[0]).partition(b"\0")[0], file.read(lengths[1])
         at += _ENTRY.size + sum(lengths)
-        if system == _DOS:
+        if system == _DOS and b"/" not in path:
             path = path.replace(b"\\", b"/")
         if _IN_EXTRA in (size, packed, offset):
             size, packed, offset = _widened([size, packed, offset], extra)
-        if path.endswith(b"/"):
-            yield path, "folder", 0o755, b"", None
-        elif stat.S_ISLNK(mode) or wanted(path, size):
-            info = zipfile.ZipInfo(path.decode(errors="replace"))
-            info.flag_bits, info.compress_type, info.CRC = flags, method, crc
-            info.file_size, info.compress_size, info.header_offset = size, packed, offset
-            if stat.S_ISLNK(mode):
-                yield path, "link", 0o777, _content(file, info, 4096).partition(b"\0")[0], None
-            else:
-                yield path, "file", mode & 0o777 or 0o644, b"", _content(file, info, size + 1)
-        else:
-            yield path, "file", mode & 0o777 or 0o644, b"", None
+        if (total := total + max(size, packed)) > member.MOST_UNPACKED:  # members may share their data
+            raise member.too_large()
+        yield _Entry(path, attributes >> 16 if system in _WITH_MODES else 0, flags, method, crc, size, packed, offset)
+    raise member.too_many()
 
 
-def members(file: BinaryIO, wanted: Wanted) -> Iterator[Member]:
+def _unpacked(file: BinaryIO, entry: _Entry) -> Iterator[bytes]:
+    left = entry.packed
+
+    def more(size: int = _CHUNK) -> bytes:
+        nonlocal left
+        data = file.read(min(left, size))
+        left -= len(data)
+        return data
+
+    if entry.method == _STORED:
+        yield from iter(more, b"")
+    elif entry.method == _DEFLATED:
+        decompressor = zlib.decompressobj(-zlib.MAX_WBITS)
+        while not decompressor.eof and (packed := more(_CHUNK >> 2)):  # it grows a thousand times at most
+            yield decompressor.decompress(packed)
+    elif entry.method == _BZIP2:
+        yield from stream(bz2.BZ2Decompressor(), b"", more)
+    elif entry.method == _LZMA:
+        properties = more(9)[4:]
+        size = b"\xff" * 8 if entry.flags & 2 else entry.size.to_bytes(8, "little")  # the flag promises an end mark
+        yield from stream(lzma.LZMADecompressor(lzma.FORMAT_ALONE, XZ_MEMORY), properties + size, more)
+    else:
+        raise Unsupported(f"it uses zip's compression method {entry.method}")
+
+
+def _content(file: BinaryIO, entry: _Entry) -> Iterator[bytes]:
+    if entry.flags & _ENCRYPTED:
+        raise Unsupported("it is encrypted")
+    file.seek(entry.offset)
+    magic, name_length, extra_length = _LOCAL.unpack(file.read(_LOCAL.size))
+    if magic != b"PK\3\4":
+        raise Damaged("a header is not valid")
+    file.seek(name_length + extra_length, io.SEEK_CUR)
+    size = crc = 0
+    for chunk in _unpacked(file, entry):
+        size, crc = size + len(chunk), zlib.crc32(chunk, crc)
+        if size > entry.size:
+            break
+        yield chunk
+    if (size, crc) != (entry.size, entry.crc):
+        raise Damaged(f"{entry.path.decode(errors='replace')} does not have its size or checksum")
+
+
+@contextlib.contextmanager
+def _as_damage() -> Iterator[None]:
     try:
-        yield from _members(file, wanted)
+        yield
     except (struct.error, EOFError) as error:
         raise Damaged("it is cut off") from error
     # A wrong offset makes a seek fail, and bz2 reports bad data as an OSError too.
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError, OSError, ValueError) as error:
+    except (zlib.error, lzma.LZMAError, OSError, ValueError, OverflowError) as error:
         raise Damaged(str(error)) from error
+
+
+def members(file: BinaryIO, wanted: Wanted) -> Iterator[Member]:
+    with _as_damage():
+        for entry in _entries(file):
+            if entry.path.endswith(b"/"):
+                yield entry.path, "folder", 0o755, b"", None
+            elif stat.S_ISLNK(entry.mode) and 0 < entry.size <= _LONGEST_LINK:
+                yield entry.path, "link", 0o777, b"".join(_content(file, entry)).partition(b"\0")[0], None
+            else:
+                data = b"".join(_content(file, entry)) if wanted(entry.path, entry.size) else None
+                yield entry.path, "file", entry.mode & 0o777 or 0o644, b"", data
+
+
+def contents(file: BinaryIO) -> Iterator[bytes]:
+    """The content of all members, end to end."""
+    with _as_damage():
+        for entry in _entries(file):
+            yield from _content(file, entry)

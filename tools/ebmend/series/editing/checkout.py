@@ -32,7 +32,7 @@ class _WholeStage(Stage):
 
     def open_archive(self, path: Path) -> Listable:
         self._progress.status(f"reading {path.name}")
-        return WholeArchive(path, self._stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)))
+        return WholeArchive(path, self._stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)), self._progress)
 
 
 def check_out(

@@ -10,25 +10,24 @@ from typing import IO
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import FOLDER, LONGEST_PATH, Entry, Tree
+from ebmend.progress import Progress
 from ebmend.series.editing.files import git_can_hold
 from ebmend.sources.archive import members
 from ebmend.sources.build_dir import BuildDir
 from ebmend.sources.folder import FolderFiles
-from ebmend.sources.index import MOST_MEMBERS
+from ebmend.sources.member import MOST_MEMBERS, tidy
 
 _LARGEST_FILE = 1024 * fs.MIB
 
 
 def _tidy(written: bytes) -> str:
-    """A member's path as tar would write it. Empty for one that it refuses."""
-    parts = [part for part in os.fsdecode(written).split("/") if part not in ("", ".")]
-    return "" if ".." in parts or len(written) > LONGEST_PATH else "/".join(parts)
+    return "" if len(written) > LONGEST_PATH else os.fsdecode(tidy(written))
 
 
 class WholeArchive:
     """An archive as `Files`, with every member's content laid end to end in one scratch file."""
 
-    def __init__(self, archive: Path, spool: IO[bytes]) -> None:
+    def __init__(self, archive: Path, spool: IO[bytes], progress: Progress) -> None:
         self.starts_with_dot = False
         self._spool = spool
         self._folders: dict[str, dict[str, Entry]] = defaultdict(dict)
@@ -40,9 +39,7 @@ class WholeArchive:
                 raise EbmendError(message, "unpack the sources without it, and give the folder with --source")
             return True
 
-        for count, (written, kind, mode, target, data) in enumerate(members(archive, wanted)):
-            if count > MOST_MEMBERS:
-                raise EbmendError(f"{archive} has more than the limit of {MOST_MEMBERS:,} members")
+        for count, (written, kind, mode, target, data) in enumerate(members(archive, wanted, progress)):
             if not count:
                 self.starts_with_dot = written.partition(b"/")[0] == b"."
             if path := _tidy(written):

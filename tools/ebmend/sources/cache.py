@@ -1,0 +1,79 @@
+"""The folders of the cache that hold what is learnt from sources, each kept within a size."""
+
+import contextlib
+import os
+import stat
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+
+_DAY = 24 * 3600
+_BLOCK = 4096
+_LARGE = 4 * fs.MIB
+_BETWEEN_ROUNDS = 600
+_MARK = ".trimmed"
+
+
+class Shelf(NamedTuple):
+    name: str
+    most: int
+    """Past this many bytes, the entries that were used longest ago go."""
+    spared: float = 0
+    """For so many seconds after a use, an entry stays in any case, as its reader could not do without it."""
+
+    def entry(self, cache_dir: Path, name: str) -> Path:
+        """Where an entry is or will be. One that is there counts as used now."""
+        path = cache_dir / self.name / name
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return path
+
+    def trim(self, added: Path) -> None:
+        """Make room for a new entry. After small ones this is seldom done, as it looks at every entry."""
+        mark, now = added.with_name(_MARK), time.time()
+        with contextlib.suppress(OSError):
+            is_due = not mark.exists() or abs(now - mark.stat().st_mtime) > _BETWEEN_ROUNDS
+            if is_due or added.is_dir() or added.stat().st_size > _LARGE:
+                mark.touch()
+                self._trim(added, now)
+
+    def _trim(self, added: Path, now: float) -> None:
+        entries = []
+        for path in added.parent.iterdir():
+            with contextlib.suppress(OSError):  # another process trims too
+                age = now - path.lstat().st_mtime
+                if not path.name.startswith("."):
+                    entries.append((path != added, age, _size(path), path))
+                elif path.suffix == ".part" and age > _DAY:  # left by a process that was killed
+                    _remove(path)
+        total = 0
+        for is_other, age, size, path in sorted(entries):
+            total += size
+            if total > self.most and is_other and age >= self.spared:
+                with contextlib.suppress(OSError):
+                    _remove(path.rename(fs.partial_name(path)))  # half a folder must not pass for an entry
+
+
+ARCHIVES = Shelf("archives", 2048 * fs.MIB)
+CHECKOUTS = Shelf("checkouts", 8192 * fs.MIB, _DAY)
+DIGESTS = Shelf("digests", 64 * fs.MIB)
+LOCKS = Shelf("locks", 4 * fs.MIB, _DAY)
+UNZIPPED = Shelf("unzipped", 2048 * fs.MIB, _DAY)
+
+
+def _size(path: Path) -> int:
+    status = path.lstat()
+    inside = os.walk(path) if stat.S_ISDIR(status.st_mode) else ()
+    sizes = (os.lstat(os.path.join(parent, name)).st_size for parent, _, names in inside for name in names)
+    return sum(max(size, _BLOCK) for size in (status.st_size, *sizes))
+
+
+def _remove(path: Path) -> None:
+    import shutil
+
+    if stat.S_ISDIR(path.lstat().st_mode):
+        shutil.rmtree(path)
+    else:
+        path.unlink()
