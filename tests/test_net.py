@@ -1,6 +1,8 @@
 import base64
 import gzip
 import io
+import os
+import random
 import socket
 import types
 
@@ -52,6 +54,55 @@ def test_passing_faults_are_retried_from_the_start(server, waits):
     busy = Reply(status=429, headers=(("Retry-After", "7"),))
     assert get(server.answer("/a", Reply(status=503), busy, Reply(b"x" * 600_000, cut=True), b"body")) == b"body"
     assert waits == [0.5, 7, 2]
+
+
+BODY = random.Random(1).randbytes(1 << 16)
+
+
+def tagged(body, tag='"1"', **options):
+    return Reply(body, headers=(("ETag", tag),), ranges=True, **options)
+
+
+def ranges_asked(server):
+    return [headers["Range"] for _, headers in server.requests]
+
+
+def test_broken_download_goes_on_where_it_stopped(server):
+    assert get(server.answer("/a", tagged(BODY, cut=True), tagged(BODY, cut=True), tagged(BODY))) == BODY
+    assert ranges_asked(server) == [None, "bytes=32768-", "bytes=49152-"]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [tagged(BODY[::-1], '"0"', cut=True), tagged(BODY)],
+        [tagged(BODY[::-1], 'W/"1"', cut=True), tagged(BODY, 'W/"1"')],
+        [Reply(BODY[::-1], cut=True), Reply(BODY, ranges=True)],
+        [tagged(BODY * 4, cut=True), tagged(BODY)],
+        [tagged(BODY, cut=True), Reply(BODY[5:], 206, (("Content-Range", "bytes 5-65535/65536"),)), BODY],
+    ],
+    ids=["changed", "weak-tag", "no-tag", "shorter", "other-range"],
+)
+def test_parts_that_may_not_belong_together_are_not_joined(server, replies):
+    assert get(server.answer("/a", *replies)) == BODY
+
+
+def test_attempt_that_gains_ground_does_not_count(server, monkeypatch):
+    monkeypatch.setattr(net, "_WORTH_ANOTHER_ROUND", 100)
+    assert get(server.answer("/a", *[tagged(BODY, cut=True)] * 6, tagged(BODY))) == BODY
+
+
+def test_answer_that_unpacks_past_the_limit_is_refused(server, monkeypatch):
+    monkeypatch.setattr(net, "LARGEST_REPLY", 1 << 20)
+    url = server.answer("/a", Reply(gzip.compress(bytes(2 << 20)), headers=(("Content-Encoding", "gzip"),)))
+    with pytest.raises(NetError, match="the limit"):
+        Client().exchange("GET", url, {})
+
+
+def test_pipe_is_not_downloaded(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(NetError, match="not a regular file"):
+        get((tmp_path / "pipe").as_uri())
 
 
 def test_wait_that_a_server_asks_for_is_bounded(server, waits):

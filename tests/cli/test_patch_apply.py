@@ -1,5 +1,10 @@
 import pytest
 
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import apply as apply_in_memory
+from ebmend.patch.parse import parse_patch
+from ebmend.patch.tree import Tree
+from ebmend.sources.folder import EditedFolder, write_changes
 from support.checking import change
 from support.recipes import PATCH, write
 from support.trees import read_folder, write_folder
@@ -85,3 +90,11 @@ def test_unreadable_patch_stops_before_any_change(apply, tree):
 
 def test_patch_that_cannot_be_tried_is_exit_2(apply):
     assert apply([PATCH], "--opts", "-o out").code == 2
+
+
+def test_file_that_another_command_changed_meanwhile_is_not_overwritten(tree):
+    outcome = apply_in_memory(parse_patch(PATCH.encode()), Tree(EditedFolder(tree)))
+    write(tree / "f.txt", "theirs\n")
+    with pytest.raises(EbmendError, match="changed while"):
+        write_changes(outcome.tree, tree)
+    assert texts(tree)["f.txt"] == "theirs\n"

@@ -1,11 +1,14 @@
 """Where a recipe's patches go. `EBMEND_TEST_LAYOUTS_WITH_EB=1` also has the real eb build each layout."""
 
 import os
+import re
+from importlib import metadata
 
 import pytest
 
 from ebmend.patch.tree import Entry
-from support.archives import write_archive
+from ebmend.series.stage import BUILD_IN_INSTALL_DIR
+from support.archives import tar_bytes, write_archive
 from support.checking import change, series_of, verdicts_of
 from support.recipes import write, write_recipe
 
@@ -17,6 +20,8 @@ ARCHIVES = {
     "nested.tar": {"outer/.hidden": "", "outer/inner/f.txt": "one\n", "outer/inner/h.txt": ""},
     "flat.tar": {"f.txt": "two\n", "build/s.txt": "one\n"},
     "overlay.tar": {"demo-1.0/f.txt": "two\n"},
+    "wrapped.zip": {"lib.tar.gz": tar_bytes({"lib-2/g.txt": "one\n"}, compression="gz")},
+    "dos.tar": {"demo-1.0/g.txt": "one\r\n"},
     "linked.tar": {"top/real/s.txt": "one\n", "top/src": Entry("link", None, b"real")},
 }
 PATCHES = {
@@ -85,6 +90,14 @@ LAYOUTS = {
     "mv after rm": (second(("g.patch", "dep"), "rm -r demo-1.0/dep && tar xf %s && mv lib-2 demo-1.0/dep"), "clean"),
     "rm removes": (second("old.patch", "rm -r demo-1.0/dep && tar xf %s"), "failed"),
     "cp after mkdir": (second(("extra.patch", "new"), "mkdir demo-1.0/new && cp %s $_", "extra.txt"), "clean"),
+    "pipe into tar": (second("lib.patch", "gunzip -c %s | tar -xf - -C demo-1.0"), "clean"),
+    "tar in a zip": (second("lib.patch", "cd demo-1.0 && unzip -p %s | tar -xzvf -", "wrapped.zip"), "clean"),
+    "wildcards": (second(("g.patch", "dep"), "tar xf %s && mv lib-*/* demo-*/dep"), "clean"),
+    "cp after tar": (second("g.patch", "tar xf %s && cp -a lib-2/g.txt demo-1.0"), "clean"),
+    "line endings stripped": (
+        second("g.patch", r"""tar xf %s && find . -type f -exec sed -i 's/\r$//' {} +""", "dos.tar"),
+        "clean",
+    ),
     "component": (bundle(main(["f.patch"], start_dir="demo-1.0")), "clean"),
     "component in a subfolder": (bundle(main(["s.patch"], start_dir="demo-1.0/src")), "clean"),
     "component without start_dir": (bundle(main(["f.patch"])), "failed"),
@@ -214,3 +227,41 @@ def test_folder_stands_in_for_the_first_source_and_is_not_changed(name, check, t
 
 def test_easyblock_with_its_own_patch_step_is_noted(check):
     assert "own patch step" in check(main(["f.patch"], easyblock="Bundle")).notes[0]
+
+
+@pytest.mark.parametrize("sources", [["demo.tar.gz"], []], ids=["with-sources", "crates-only"])
+def test_crate_that_a_patch_names_is_unpacked_and_no_other(sources, check, tmp_path):
+    write_archive(tmp_path / "sources/c/crates.io/lib-2.0.tar.gz", {"lib-2.0/g.txt": "one\n", "lib-2.0/h.txt": ""})
+    patches = [("g.patch", "../easybuild_vendor/lib-2.0")] if sources else ["g.patch"]
+    crates = [("lib", "2.0"), ("absent", "1.0")]
+    parameters = {"easyblock": "Cargo", "sources": sources, "crates": crates, "patches": [*patches, "extra.patch"]}
+    assert verdicts_of(check(parameters)) == ["clean", "failed"]
+
+
+def test_install_folder_is_the_build_folder_of_an_easyblock_that_builds_there(check):
+    parameters = second("lib.patch", "tar xf %s -C %(installdir)s/demo-1.0")
+    assert verdicts_of(check(parameters | {"easyblock": "EB_OpenFOAM"})) == ["clean"]
+    assert verdicts_of(check(parameters)) == ["unchecked"]
+
+
+def test_easyblocks_that_build_in_the_install_folder_are_known():
+    texts = [file.read_text() for file in metadata.files("easybuild-easyblocks") if file.suffix == ".py"]
+    always = [text for text in texts if "\n        self.build_in_installdir = True" in text]
+    assert {re.search(r"^class (\w+)", text, re.M)[1] for text in always} - {"EB_tbb"} == BUILD_IN_INSTALL_DIR
+
+
+@pytest.mark.parametrize(("name", "words"), [("plain.tar.gz", "not compressed"), ("demo.data", "that ending")])
+def test_archive_that_eb_would_refuse_for_its_name_is_noted(name, words, check, tmp_path):
+    write(tmp_path / name, tar_bytes(ARCHIVES["demo.tar.gz"]))
+    assert words in check(main(["f.patch"], name)).notes[0]
+    assert not check(main(["f.patch"], {"filename": name, "extract_cmd": "tar xf %s"})).notes
+
+
+def test_moves_without_end_are_not_followed(check):
+    (patch,) = check(second("g.patch", "tar xf %s" + " && mv lib-2 x && mv x lib-2" * 200)).patches
+    assert (patch.verdict, "too often" in patch.problems[-1].message) == ("unchecked", True)
+
+
+def test_malformed_patch_on_installed_files_fails(check, tmp_path):
+    write(tmp_path / "bad.patch", "not a patch\n")
+    assert verdicts_of(check(main([], postinstallpatches=["bad.patch"]))) == ["failed"]

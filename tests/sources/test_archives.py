@@ -291,3 +291,10 @@ class TestCache:
         files = opened(path)
         next((tmp_path / "cache/archives").glob("*.sqlite")).unlink()
         assert (files.read("top/f.txt"), files.read("top/noise")) == (b"one\n", NOISE)
+
+
+def test_many_hard_links_cost_one_more_scan(tmp_path, opened, scans):
+    links = {f"top/link{number}": f"top/file{number}" for number in range(5)}
+    path = write_archive(tmp_path / "a.tar", {name: name for name in links.values()}, hard_links=links)
+    files = opened(path, links)
+    assert ([files.read(name).decode() for name in links], scans.count) == (list(links.values()), 2)

@@ -1,11 +1,13 @@
 """Downloads from a server on loopback, and clones of local repositories."""
 
+import os
 import subprocess
 from dataclasses import replace
 
 import pytest
 
-from ebmend import vcs
+from ebmend import fs, vcs
+from ebmend.sources import download
 from ebmend.sources.pypi import pip_settings
 from support.archives import tar_bytes
 from support.checking import change, series_of, verdicts_of
@@ -42,6 +44,30 @@ def test_source_is_downloaded_once_to_where_eb_looks(check, server, tmp_path):
         assert (verdicts_of(series), series.sources[0].verified) == (["clean"], True)
     assert list(read_folder(tmp_path / "sources")) == [f"d/demo/{NAME}"]
     assert server.paths == [f"/gone/{NAME}", f"/good/{NAME}"]
+
+
+@pytest.mark.parametrize("first", [ARCHIVE, ARCHIVE[::-1]], ids=["same", "other"])
+def test_next_run_goes_on_with_a_download_that_broke_off(first, check, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "WORTH_KEEPING", 10)
+    server.answer(f"/{NAME}", Reply(first, cut=True), Reply(status=404), Reply(ARCHIVE, ranges=True))
+    assert "run the command again" in check(server.url).patches[0].problems[0].hint
+    assert not (tmp_path / f"sources/d/demo/{NAME}").exists()
+    assert verdicts_of(check(server.url)) == ["clean"]
+    assert server.requests[2][1]["Range"] == f"bytes={len(ARCHIVE) // 2}-"
+    assert (list(read_folder(tmp_path / "sources")), len(server.paths)) == ([f"d/demo/{NAME}"], 3 + (first != ARCHIVE))
+
+
+def test_part_that_no_checksum_vouches_for_is_not_kept(check, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "WORTH_KEEPING", 10)
+    server.answer(f"/{NAME}", Reply(ARCHIVE, cut=True), Reply(status=404))
+    assert (verdicts_of(check(server.url, checksums=[])), read_folder(tmp_path / "sources")) == (["unchecked"], {})
+
+
+def test_download_that_a_kill_left_long_ago_is_deleted(check, server, tmp_path):
+    old, running = (write(fs.partial_name(tmp_path / "sources/d/demo" / NAME), "half") for _ in range(2))
+    os.utime(old, (0, 0))
+    server.answer(f"/{NAME}", ARCHIVE)
+    assert (verdicts_of(check(server.url)), old.exists(), running.exists()) == (["clean"], False, True)
 
 
 def test_offline_asks_no_server(check, server):

@@ -13,6 +13,8 @@ class Reply(NamedTuple):
     headers: tuple = ()
     cut: bool = False
     """Hang up after half of the body."""
+    ranges: bool = False
+    """Honour `Range`, unless `If-Range` is not this reply's ETag."""
 
 
 def redirect(location):
@@ -24,6 +26,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers))
         replies = self.server.replies.get(self.path, [Reply(status=404)])
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        tag = dict(reply.headers).get("ETag")
+        if reply.ranges and "Range" in self.headers and self.headers.get("If-Range", tag) == tag:
+            start, size = int(self.headers["Range"][6:-1]), len(reply.body)
+            headers = (*reply.headers, ("Content-Range", f"bytes {start}-{size - 1}/{size}"))
+            reply = Reply(reply.body[start:], 206 if start < size else 416, headers, reply.cut)
         self.send_response(reply.status)
         for name, value in (*reply.headers, ("Content-Length", str(len(reply.body)))):
             self.send_header(name, value)

@@ -103,7 +103,7 @@ def _as_findings(checked: Checked) -> Iterator[Finding]:
     """The verdicts that need attention, for formats that know only findings."""
     for patch in checked.series.patches:
         if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
-            hunks = [hunk for hunk in patch.hunks if (hunk.fuzz if patch.applied else hunk.status != "applied")]
+            hunks = patch.telling_hunks
             reasons = [problem.message for problem in patch.problems]
             reasons += [f"{h.file}: hunk {h.number} {'needs fuzz' if patch.applied else 'does not fit'}" for h in hunks]
             line = next(
@@ -133,7 +133,7 @@ def _print(checked: Checked, verbose: bool, *, gap: bool) -> None:
     notes += [source.failure for source in absent if source.failure and source.hint]
     if skipped := sum(not source.hint for source in absent):
         notes.append(f"{counted(skipped, 'source')} not on this machine and so not verified; see --all-sources")
-    details = verbose or any(p.warnings or p.verdict not in ("clean", "offset", "copied") for p in series.patches)
+    details = verbose or any(patch.needs_attention for patch in series.patches)
     if details and series.patches:
         say()
         verdicts.print_results(series.patches, everything=verbose)

@@ -11,7 +11,7 @@ from ebmend.patch.apply import How
 from ebmend.patch.tree import Tree
 from ebmend.series.attempt import attempt, load_patch
 from ebmend.series.result import PatchResult
-from ebmend.sources.folder import FolderFiles, write_changes
+from ebmend.sources.folder import EditedFolder, write_changes
 
 
 @click.command("apply")
@@ -40,13 +40,15 @@ def command(
       ebmend patch apply fix-build.patch skip-test.patch --directory pytorch-v2.6.0
     """
     files = [load_patch(path) for path in patches]
-    original = tree = Tree(FolderFiles(directory))
+    original = tree = Tree(EditedFolder(directory))
     how = How(level=level, level_hint="it applies with -p {level}; in a recipe, write (name, {level})")
     results = []
-    for file in files:
-        outcome = attempt(file.patch, tree, how, opts)
-        tree = outcome.tree
-        results.append(PatchResult.of(file.path.name, None, file.path, file.sha256, outcome))
+    with terminal.progress() as progress:
+        for done, file in enumerate(files):
+            progress.status("applying" if len(files) > 1 else None, done, len(files))
+            outcome = attempt(file.patch, tree, how, opts)
+            tree = outcome.tree
+            results.append(PatchResult.of(file.path.name, None, file.path, file.sha256, outcome))
 
     diff = None
     if dry_run:

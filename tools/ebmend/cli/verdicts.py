@@ -12,6 +12,7 @@ from ebmend.wording import counted
 
 _STYLE = {"clean": "good", "offset": "good", "copied": "good", "fuzz": "warn", "unchecked": "warn"}
 _MOST_SHOWN = 3
+_MOST_WARNINGS = 20
 _INDENT = 8
 
 
@@ -34,7 +35,7 @@ def print_results(results: Sequence[PatchResult], *, everything: bool, error: bo
     printer = _Printer(error)
     said: set[tuple[Notice, ...]] = set()
     for result in results:
-        if everything or result.warnings or result.verdict not in ("clean", "offset", "copied"):
+        if everything or result.needs_attention:
             part = f" ({result.part})" if result.part else ""
             printer.say((f"{result.verdict:<7}", _STYLE.get(result.verdict, "bad")), " ", result.name, (part, "dim"))
             # A source that is absent is the reason for all of its patches.
@@ -64,15 +65,16 @@ class _Printer:
     def details(self, result: PatchResult, *, every_hunk: bool) -> None:
         for problem in result.problems[:_MOST_SHOWN]:
             self.notice(problem)
-        hunks = [hunk for hunk in result.hunks if (hunk.fuzz if result.applied else hunk.status != "applied")]
-        hunks = [] if result.verdict == "already-applied" else hunks
+        hunks = [] if result.verdict == "already-applied" else result.telling_hunks
         shown = hunks if every_hunk else hunks[:_MOST_SHOWN]
         for hunk in shown:
             self.hunk(hunk)
         if rest := len(hunks) - len(shown) + len(result.problems[_MOST_SHOWN:]):
             self.line(f"and {rest} more; --format json has them all", "dim")
-        for warning in result.warnings:
+        for warning in result.warnings[:_MOST_WARNINGS]:
             self.notice(warning, "warning: ")
+        if rest := len(result.warnings[_MOST_WARNINGS:]):
+            self.line(f"and {counted(rest, 'more warning')}; --format json has them all", "dim")
 
     def hunk(self, hunk: HunkResult) -> None:
         name = f"{hunk.file}: hunk {hunk.number}"

@@ -1,7 +1,7 @@
 """What trying a patch tells."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ebmend.patch.model import Notice
 from ebmend.patch.tree import Tree
@@ -10,8 +10,7 @@ Verdict = Literal["clean", "offset", "fuzz", "already-applied", "failed", "missi
 APPLIED: tuple[Verdict, ...] = ("clean", "offset", "fuzz", "copied")
 
 
-@dataclass(frozen=True, slots=True)
-class Nearest:
+class Nearest(NamedTuple):
     """The place in a file that is most like what a failed hunk expects."""
 
     line: int
@@ -22,8 +21,7 @@ class Nearest:
     remark: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class HunkResult:
+class HunkResult(NamedTuple):
     file: str
     number: int
     """Counted from 1 in each file, as GNU patch does."""

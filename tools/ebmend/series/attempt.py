@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import posixpath
 import re
 import shlex
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ebmend.patch.level import guess_level
 from ebmend.patch.model import Notice, Patch
 from ebmend.patch.parse import MOST_BYTES, parse_patch
 from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Tree
+from ebmend.patch.tree import Entry, Tree
 
 _FUZZ = re.compile(r"(?:-F|--fuzz=)(\d{1,4})")
 _LEVEL = re.compile(r"(?:-p|--strip=)(\d{1,4})")
@@ -47,6 +48,20 @@ def load_patch(path: Path) -> PatchFile:
     if patch.error and patch.error.kind == "limit":
         raise EbmendError(f"{path}: {patch.error.message}", patch.error.hint)
     return PatchFile(path, hashlib.sha256(data).hexdigest(), patch)
+
+
+def copy_target(file: Path, name: str, tree: Tree, place: str | None) -> str | None:
+    """Where a recipe's copy of a file goes. None if that is outside the tree, or the file is too large to patch."""
+    if place is None or file.stat().st_size > MOST_BYTES:
+        return None
+    return tree.resolve(posixpath.join(place, name) if tree.kind(place) == "folder" else place, follow=True)
+
+
+def copy(file: Path, name: str, tree: Tree, place: str | None) -> Outcome:
+    if (target := copy_target(file, name, tree, place)) is None:
+        return Outcome("copied", tree)
+    data = fs.read_bounded(file, MOST_BYTES, "file to copy")
+    return Outcome("copied", tree.changed({target: Entry("file", file.stat().st_mode & 0o777, data)}))
 
 
 def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:

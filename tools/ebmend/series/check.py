@@ -1,7 +1,6 @@
 """Try every patch of a recipe on its sources."""
 
 import contextlib
-import posixpath
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +11,11 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.apply import How
 from ebmend.patch.model import Notice
-from ebmend.patch.parse import MOST_BYTES
 from ebmend.patch.result import Outcome, Verdict
-from ebmend.patch.tree import Entry
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import Finder
-from ebmend.series.attempt import PatchFile, attempt, load_patch
+from ebmend.series.attempt import PatchFile, attempt, copy, load_patch
 from ebmend.series.result import PatchResult
 from ebmend.series.stage import Stage, extension_class
 from ebmend.sources.obtain import Fetcher, Obtained
@@ -62,6 +59,7 @@ class Checker:
         self.recipe = fetcher.finder.recipe
         self.first_source = next((source for part in self.recipe.parts for source in part.sources), None)
         self.obtained: dict[int, Obtained] = {}
+        self.stage_notes: list[str] = []
 
     def run(self) -> SeriesResult:
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
@@ -93,8 +91,7 @@ class Checker:
             result = PatchResult(entry.name, part.name, verdict, path, sha256, problems=(Notice(message, hint),))
             return _Item(part, entry, None, None, result)
 
-        # eb looks for any patch at the source URLs. Without a checksum, that is too likely to find a mistyped name.
-        found = self.fetcher.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
+        found = self.fetcher.obtain_patch(part, entry)
         if found.path is None:
             if entry.is_downloaded:
                 return settled("unchecked", found.failure or "", found.hint)
@@ -106,6 +103,8 @@ class Checker:
             return settled("unchecked", error.message, error.hint)
         if file and entry.level is None and not entry.name.endswith(PATCH_ENDINGS):
             return settled("failed", "eb takes only names that end in .patch", "rename it, or give it a level", file)
+        if entry.is_post_install and file and file.patch.error:  # it would fail at the very end of the build
+            return settled("failed", file.patch.error.message, file.patch.error.hint, file)
         if entry.is_post_install and file:
             hint = "pass --no-post-install to leave such patches out"
             return settled("unchecked", "it goes on the installed files, which only a build makes", hint, file)
@@ -123,12 +122,14 @@ class Checker:
         with contextlib.ExitStack() as stack:
             stage = Stage(names, self.fetcher.settings, self.fetcher.progress, stack)
             self.lay_out(parts.values(), stage)
-            return {id(item): self.try_item(item, stage) for item in items}
+            results = {id(item): self.try_item(item, stage) for item in items}
+            self.stage_notes += stage.notes
+            return results
 
     def lay_out(self, parts: Iterable[Part], stage: Stage) -> None:
         for part in parts:
             for source in part.sources:
-                if not source.is_crate and not stage.has(source):
+                if stage.lacks(part, source):
                     stage.add(part, source, self.obtain(part, source, download=True), self.recipe.main)
 
     def try_item(self, item: _Item, stage: Stage) -> PatchResult:
@@ -157,11 +158,12 @@ class Checker:
         sources = part.sources or self.recipe.main.sources
         if not sources:
             return Outcome("failed", tree, problems=(Notice("there are no sources to apply it to"),))
-        if first := next((gap for gap in stage.gaps if gap.name == sources[0].name), None):
-            return Outcome("unchecked", tree, problems=(first.notice,))
-        place = stage.place(part, self.recipe.main, entry.sourcepath if entry.copy is None else entry.copy)
+        if gap := stage.gap_for(sources[0]):
+            return Outcome("unchecked", tree, problems=(gap,))
+        place = stage.place_of(part, self.recipe.main, entry)
         if item.file is None:
-            return self.copy(item, stage, place)
+            assert item.path
+            return copy(item.path, entry.filename, tree, place)
         if place is None:
             return Outcome("unchecked", tree, problems=(Notice(f"{entry.sourcepath} is outside the build folder"),))
         if tree.kind(place) == "folder":
@@ -177,18 +179,8 @@ class Checker:
             return replace(outcome, verdict="unchecked", problems=(*outcome.problems, doubt))
         return outcome
 
-    def copy(self, item: _Item, stage: Stage, place: str | None) -> Outcome:
-        assert item.path
-        tree = stage.tree
-        if place is not None and tree.kind(place) == "folder":
-            place = posixpath.join(place, item.entry.filename)
-        if place is None or item.path.stat().st_size > MOST_BYTES:
-            return Outcome("copied", tree)
-        data = fs.read_bounded(item.path, MOST_BYTES, "file to copy")
-        return Outcome("copied", tree.changed({place: Entry("file", item.path.stat().st_mode & 0o777, data)}))
-
     def notes(self, items: list[_Item], results: tuple[PatchResult, ...]) -> tuple[str, ...]:
-        notes = []
+        notes = list(self.stage_notes)
         for item, result in zip(items, results, strict=True):
             easyblock = item.part.easyblock
             if item.part.kind == "extension" or result.verdict in ("missing", "unchecked"):

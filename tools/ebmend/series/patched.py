@@ -46,8 +46,8 @@ def patched_sources(
     with contextlib.ExitStack() as stack:
         stage = Stage({*names, *keep}, settings, progress, stack)
         checker.lay_out([main], stage)
-        if gap := next((gap for gap in stage.gaps if gap.name == main.sources[0].name), None):
-            raise EbmendError(gap.notice.message, gap.notice.hint or "give the archive or its folder with --source")
+        if gap := stage.gap_for(main.sources[0]):
+            raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
         results = tuple(item.settled or checker.try_item(item, stage) for item in items)
         assert isinstance(stage.tree.files, BuildDir)
         yield Patched(stage.tree, stage.tree.files, stage.place(main, main, "") or "", results)

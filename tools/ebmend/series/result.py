@@ -1,6 +1,5 @@
 """The verdict on one patch of a series."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +28,15 @@ class PatchResult(NamedTuple):
         return self.verdict in APPLIED
 
     @property
+    def needs_attention(self) -> bool:
+        return bool(self.warnings) or self.verdict not in ("clean", "offset", "copied")
+
+    @property
+    def telling_hunks(self) -> list[HunkResult]:
+        """Those that needed fuzz if the patch applies, and else those that did not go in."""
+        return [hunk for hunk in self.hunks if (hunk.fuzz if self.applied else hunk.status != "applied")]
+
+    @property
     def fuzz(self) -> int:
         return max((hunk.fuzz for hunk in self.hunks), default=0)
 
@@ -44,7 +52,7 @@ class PatchResult(NamedTuple):
             "fuzz": self.fuzz,
             "path": self.path and str(self.path),
             "sha256": self.sha256,
-            "hunks": [asdict(hunk) for hunk in self.hunks],
+            "hunks": [{**hunk._asdict(), "nearest": hunk.nearest and hunk.nearest._asdict()} for hunk in self.hunks],
             "problems": notices(self.problems),
             "warnings": notices(self.warnings),
         }

@@ -2,7 +2,7 @@
 
 import contextlib
 import posixpath
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +11,18 @@ from ebmend.errors import EbmendError
 from ebmend.patch.model import Notice
 from ebmend.patch.tree import Tree
 from ebmend.progress import Progress
-from ebmend.recipe.model import Part, Source
+from ebmend.recipe.model import Part, PatchEntry, Source
 from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, weld
 from ebmend.sources.index import ArchiveFiles
 from ebmend.sources.obtain import Obtained
-from ebmend.sources.unpacking import BUILD_DIR, Unpacking, inside_build_dir, read_command
+from ebmend.sources.unpacking import BUILD_DIR, Placing, Step, Unpacking, inside_build_dir, read_command
+
+VENDOR_DIR = "easybuild_vendor"
+"""Where the Cargo easyblock unpacks crates, in the build folder."""
+BUILD_IN_INSTALL_DIR = frozenset(
+    "Dataset EB_ADF EB_FSL EB_GAMESS_minus_US EB_OpenFOAM EB_TINKER EB_Trinity EB_VEP EB_WIEN2k EB_WPS EB_WRF".split()  # noqa: SIM905
+)
+"""The easyblocks that always set `buildininstalldir` in their code."""
 
 
 class Gap(NamedTuple):
@@ -44,19 +51,39 @@ def _unpack_options(part: Part, main: Part) -> str:
 class Stage:
     """One build folder. The main software and its components share one; each extension has its own."""
 
-    def __init__(self, names: Collection[str], settings: Settings, progress: Progress, stack: contextlib.ExitStack):
+    def __init__(
+        self,
+        names: Collection[str],
+        settings: Settings,
+        progress: Progress,
+        stack: contextlib.ExitStack,
+        opener: Callable[[Path], Listable] | None = None,
+    ) -> None:
+        """`names` are the paths in the patches. `opener` reads archives, for those who need more than these."""
         self._names = names
         self._settings = settings
         self._progress = progress
         self._stack = stack
+        self._open = opener or self.open_archive
         self._files = BuildDir()
         self._base: str | None = None
         self.tree = Tree(self._files)
         self.gaps: list[Gap] = []
+        self.notes: list[str] = []
         self._added: set[tuple[str, str | None]] = set()
 
-    def has(self, source: Source) -> bool:
-        return (source.name, source.extract_cmd) in self._added
+    def lacks(self, part: Part, source: Source) -> bool:
+        """Whether a source is still to be added. Of the hundreds of crates, only those that patches name are."""
+        if (source.name, source.extract_cmd) in self._added:
+            return False
+        if not source.is_crate or source is part.sources[0]:
+            return True
+        folder = source.filename.removesuffix(".tar.gz")
+        paths = [*self._names, *(entry.copy or entry.sourcepath for entry in part.patches)]
+        return any(folder in path for path in paths)
+
+    def gap_for(self, source: Source) -> Notice | None:
+        return next((gap.notice for gap in self.gaps if gap.name == source.name), None)
 
     def add(self, part: Part, source: Source, obtained: Obtained, main: Part | None = None) -> None:
         """`main` is the main software, from which other parts inherit."""
@@ -72,26 +99,47 @@ class Stage:
         path = obtained.path
         if path is None:
             raise EbmendError(obtained.failure or f"{source.name} could not be had", obtained.hint)
-        how = self._how(part, source, options)
-        if how is None and path.is_dir() and not source.git_config:
-            how = Unpacking()  # the user has unpacked it
-        if how is None:
-            reason = f"{source.name} is unpacked by a command of the recipe's own, which ebmend does not run"
-            raise EbmendError(
-                reason, "unpack it yourself, and give the folder with --source" if not source.slot else None
-            )
-        files: Listable
+        steps = self._steps(part, source, options)
         if path.is_dir():
-            config = source.git_config or {}
-            own = "" if is_overlooked(path.resolve().name) else path.resolve().name
-            name = str(config.get("clone_into") or config.get("repo_name") or own)
-            files = BuildDir.holding(path, posixpath.basename(name) or "source")
-        elif how.copies:
-            self._files.copy(path, source.filename, how)
+            self._add_folder(source, path, steps)
             return
-        else:
-            files = self.open_archive(path)
-        self._files.unpack(files, how)
+        if steps is None:
+            reason = f"{source.name} is unpacked by a command of the recipe's own, which ebmend does not run"
+            raise EbmendError(reason, None if source.slot else "unpack it yourself, and give the folder with --source")
+        for step in steps:
+            if isinstance(step, Unpacking):
+                self._files.unpack(self._open(self._unzipped(path) if step.nested else path), step)
+            elif isinstance(step, Placing):
+                self._files.place(path, source.filename, step)
+            else:
+                self._files.rearrange(step)
+        is_by_ending = not (source.extract_cmd or part.easyblock.extract_step) and any(
+            isinstance(step, Unpacking) for step in steps
+        )
+        if is_by_ending and part.kind != "extension" and obtained.sha256:
+            from ebmend.sources.archive import why_eb_cannot_unpack
+
+            self.notes += filter(None, [why_eb_cannot_unpack(path)])
+
+    def _unzipped(self, path: Path) -> Path:
+        from ebmend.sources.archive import unzipped
+
+        return unzipped(path, self._settings.cache_dir)
+
+    def _add_folder(self, source: Source, path: Path, steps: list[Step] | None) -> None:
+        """A git checkout, or what the user has unpacked, stands for an archive that has it as its top folder."""
+        config = source.git_config or {}
+        if steps is None and config:
+            raise EbmendError(f"{source.name} is unpacked by a command of the recipe's own, which ebmend does not run")
+        own = "" if is_overlooked(path.resolve().name) else path.resolve().name
+        name = str(config.get("clone_into") or config.get("repo_name") or own)
+        files = BuildDir.holding(path, posixpath.basename(name) or "source")
+        for step in steps if steps and any(isinstance(step, Unpacking | Placing) for step in steps) else [Unpacking()]:
+            if isinstance(step, Unpacking | Placing):
+                self._files.unpack(files, step if isinstance(step, Unpacking) else Unpacking(step.target))
+                continue
+            with contextlib.suppress(*[] if config else [EbmendError]):  # the user's folder may have any name
+                self._files.rearrange(step)
 
     def open_archive(self, path: Path) -> Listable:
         files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
@@ -99,19 +147,21 @@ class Stage:
         files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
         return files
 
-    def _how(self, part: Part, source: Source, options: str) -> Unpacking | None:
+    def _steps(self, part: Part, source: Source, options: str) -> list[Step] | None:
         is_binary = part.easyblock.extract_step == "Binary" and not part.options.get("extract_sources")
-        if (is_binary and part.kind == "main") or (source.name.endswith(".sh") and not source.extract_cmd):
-            return Unpacking(copies=True)
-        command = source.extract_cmd or ("unzip %s" if source.name.endswith(".zip") else "tar xf %s")
-        return read_command(self._placed(part, f"{command} {options}"))
+        name = source.name.lower()
+        if (is_binary and part.kind == "main") or (name.endswith(".sh") and not source.extract_cmd):
+            return [Placing()]
+        command = source.extract_cmd or ("unzip %s" if name.endswith(".zip") else "tar xf %s")
+        enter = f"mkdir {VENDOR_DIR} && cd {VENDOR_DIR} && " * source.is_crate
+        return read_command(enter + self._placed(part, f"{command} {options}"))
 
     def _placed(self, part: Part, text: str) -> str:
         """Fill in the templates that eb knows only once it builds."""
         places = {"builddir": BUILD_DIR, "build_dir": BUILD_DIR}
         if "start_dir)s" in text and "start_dir)s" not in part.text("start_dir"):
             places["start_dir"] = self._start_dir(part)
-        if part.options.get("buildininstalldir"):
+        if part.options.get("buildininstalldir") or BUILD_IN_INSTALL_DIR & {*part.easyblock.bases}:
             places |= {"installdir": BUILD_DIR, "install_dir": BUILD_DIR}
         for name, place in places.items():
             text = text.replace(f"%({name})s", place)
@@ -127,6 +177,9 @@ class Stage:
 
     def _top(self) -> str:
         return posixpath.join(BUILD_DIR, self._base or "").rstrip("/")
+
+    def place_of(self, part: Part, main: Part, entry: PatchEntry) -> str | None:
+        return self.place(part, main, entry.sourcepath if entry.copy is None else entry.copy)
 
     def place(self, part: Part, main: Part, path: str) -> str | None:
         """Where in the tree a patch entry's `sourcepath` or `copy` leads. None if that is outside."""

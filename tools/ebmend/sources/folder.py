@@ -50,9 +50,25 @@ class FolderFiles:
         return [os.path.normpath(os.path.join(folder, name)) for folder in self._by_name.get(name, [])[:10]]
 
 
+class EditedFolder(FolderFiles):
+    """Remembers what was read, so that `write_changes` overwrites nothing that was changed meanwhile."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self.seen: dict[str, bytes] = {}
+
+    def read(self, path: str) -> bytes:
+        if path not in self.seen:
+            self.seen[path] = super().read(path)
+        return self.seen[path]
+
+
 def write_changes(tree: Tree, root: Path) -> None:
     """Make the folder hold the tree's changes: all of them or none."""
     with fs.transaction() as changes:
+        if isinstance(tree.files, EditedFolder):
+            for path in tree.files.seen.keys() & tree.changes.keys():
+                changes.expect(root / path, tree.files.seen[path])
         for path, entry in tree.changes.items():
             if entry is None:
                 changes.remove(root / path)

@@ -131,7 +131,7 @@ class ArchiveFiles:
         if not (record := self._original(path)[1]):
             return None
         kind = _KINDS.get(record[:1], "other")
-        return Entry(kind, int(record[1:4], 8), record[4:] if kind == "link" else None)
+        return Entry("link", None, record[4:]) if kind == "link" else Entry(kind, int(record[1:4], 8))
 
     def _original(self, path: str) -> tuple[str, bytes]:
         """The member that a path stands for once hard links are followed, and its record."""
@@ -139,6 +139,9 @@ class ArchiveFiles:
         for _ in range(_MOST_HOPS):
             if not record.startswith(b"h") or not (target := self._record(other := os.fsdecode(tidy(record[4:])))):
                 break
+            folder, _, name = os.fsencode(other).rpartition(b"/")
+            if sum(members.count(b"\0/%s\0" % name) for members in self._listings(folder)) > 1:
+                break  # only the last version is kept, and the link may be to an earlier one
             path, record = other, target
         return path, record
 
@@ -163,7 +166,7 @@ class ArchiveFiles:
     def read(self, path: str) -> bytes:
         original, record = self._original(path)
         if not record.startswith(b"f"):
-            what = "a sparse file" if record.startswith(b"s") else "a hard link to a file that the archive lacks"
+            what = "a sparse file" if record.startswith(b"s") else "a hard link to a file that it lacks or has twice"
             hint = "unpack the archive yourself, and give the folder with --source"
             raise EbmendError(f"{path} in {self._archive} is {what}", hint)
         data = self._content(member := os.fsencode(original))

@@ -44,9 +44,10 @@ def packing_of(file: BinaryIO) -> str | None:
 def _gunzipped(file: BinaryIO) -> Iterator[bytes]:
     from isal import igzip, isal_zlib
 
+    fault: type[Exception] = isal_zlib.error  # type: ignore[assignment]
     try:
-        yield from iter(functools.partial(igzip.open(file).read, _CHUNK), b"")  # type: ignore[no-untyped-call, arg-type]
-    except isal_zlib.error as error:
+        yield from iter(functools.partial(igzip.open(file).read, _CHUNK), b"")  # type: ignore[no-untyped-call]
+    except fault as error:
         raise Damaged(str(error)) from error
 
 

@@ -171,4 +171,4 @@ def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream:
         return {key: extended[key] for key in (b"path", b"linkpath") if key in extended} | _pax_records(data)
     if flag in b"LK":
         extended.setdefault(b"path" if flag == b"L" else b"linkpath", data)
-    return extended
+    return {} if flag == b"V" else extended  # a long name before a volume's label is the label's

@@ -1,28 +1,65 @@
-"""Where a source's `extract_cmd` would put its files. The command is read, never run."""
+"""What a source's `extract_cmd` would do to the build folder, as steps. The command is read, never run."""
 
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 BUILD_DIR = "/@builddir@"
 """Stands for eb's build folder in paths. eb compares the ends of paths as text, so it ends as no real name does."""
-_ARCHIVE = "\0"
+LONGEST_COMMAND = 10_000
+_SOURCE = "\0"
 _TAR_LETTERS = re.compile(r"-?[xzjJvfapomk]+")
-_TAR_NEUTRAL = re.compile(r"--(no-same-\w+|gzip|bzip2|xz|extract|file|verbose|overwrite|warning=.*)")
+_TAR_NEUTRAL = re.compile(r"--(no-same-\w+|gzip|bzip2|xz|extract|file|verbose|overwrite)")
+_DECOMPRESS = re.compile(r"(?:[gbx]?zcat|(?:gunzip|bunzip2|unxz|gzip|bzip2|xz)(?: -d)? (?:-d?c|-cd|--stdout)) %s")
+_STRIP_RETURNS = re.compile(
+    r"""find \. -type f (?:-print0 \| xargs -0 (?P<piped>.*)|-exec (?P<direct>.*) \{\} (?:\+|\\;))""", re.S
+)
+_SED_RETURNS = re.compile(r"""sed -i (?:-e )?(["'])s/(?:\\r|\r)\$//g?\1""")
 
 
-@dataclass(frozen=True, slots=True)
-class Unpacking:
+# Paths in steps are relative to the build folder, and may have wildcards.
+class Unpacking(NamedTuple):
     target: str = ""
-    """In the build folder."""
     strip: int = 0
-    copies: bool = False
-    """The file is copied as it is, to or into `target`."""
-    only: str | None = None
-    """The one folder of the archive that was moved to or into `target`."""
-    before: tuple[tuple[str, str], ...] = ()
-    """Each `mkdir` and `rm` that comes first, with its path."""
+    top: str = ""
+    """A folder to put around the files, unless they are in one of that name."""
+    nested: bool = False
+    """The source is a zip that holds the tar to unpack."""
+
+
+class Placing(NamedTuple):
+    """The source as it is, or a link to it, goes to or into `target`."""
+
+    target: str = ""
+    links: bool = False
+
+
+class Making(NamedTuple):
+    folder: str
+
+
+class Removing(NamedTuple):
+    path: str
+
+
+class Copying(NamedTuple):
+    paths: tuple[str, ...]
+    target: str
+    moves: bool
+
+
+class StrippingReturns(NamedTuple):
+    """Every file in the folder gets Unix line endings."""
+
+    folder: str
+
+
+Step = Unpacking | Placing | Making | Removing | Copying | StrippingReturns
+
+
+class _NotFollowed(Exception):
+    pass
 
 
 def inside_build_dir(path: str) -> str | None:
@@ -31,59 +68,104 @@ def inside_build_dir(path: str) -> str | None:
     return path[len(BUILD_DIR) + 1 :] if (path + "/").startswith(BUILD_DIR + "/") else None
 
 
-def read_command(command: str) -> Unpacking | None:
-    """What a chain of mkdir, tar, unzip, cp and mv comes to. None if it does more than that."""
-    if re.search(r"[|;<>`*?\n\0]|\$(?!_\b)|%\(", command):
+def read_command(command: str) -> list[Step] | None:
+    """The steps of a chain of common commands. None if it does anything else, or reaches outside the build folder."""
+    if len(command) > LONGEST_COMMAND or "%(" in command or _SOURCE in command:
         return None
+    shell = _Shell()
     try:
-        steps = [shlex.split(step.replace("%s", _ARCHIVE)) for step in command.split("&&")]
-    except ValueError:
+        return [step for text in re.split(r"&&|(?<!\\);", command) for step in shell.read(text.strip())]
+    except _NotFollowed:
         return None
-    result, last_word = None, ""
-    before: list[tuple[str, str]] = []
-    for words in steps:
-        words = [last_word if word == "$_" else word for word in words]
-        last_word = words[-1] if words else ""
-        match words:
-            case ["mkdir" | "rm" | "rmdir" as verb, *arguments] if result is None:
-                paths = (inside_build_dir(word) for word in arguments if not word.startswith("-"))
-                before += [(verb.replace("rmdir", "rm"), path) for path in paths if path]
-                continue
-            case ["tar", *arguments] if result is None:
-                result = _tar(arguments)
-            case ["unzip", *arguments] if result is None:
-                result = _unzip(arguments)
-            case ["cp", *flags, "\0", target] if result is None and all(flag[:1] == "-" for flag in flags):
-                result = Unpacking(target, copies=True)
-            case ["mv", source, target] if result == Unpacking():
-                result = Unpacking(target, only=inside_build_dir(source) or source)
-            case _:
-                return None
-        if result is None:
-            return None
-    inside = None if result is None else inside_build_dir(result.target)
-    return None if result is None or inside is None else replace(result, target=inside, before=tuple(before))
 
 
-def _tar(arguments: list[str]) -> Unpacking | None:
-    target, strip = "", "0"
-    rest = iter(part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word]))
-    for word in rest:
-        if word in ("-C", "--directory"):
-            target = next(rest, "")
-        elif word in ("--strip-components", "--strip"):
-            strip = next(rest, "")
-        elif word == "--warning":
-            next(rest, "")
-        elif not (word == _ARCHIVE or _TAR_LETTERS.fullmatch(word) or _TAR_NEUTRAL.fullmatch(word)):
-            return None
-    return Unpacking(target, int(strip)) if _ARCHIVE in arguments and re.fullmatch("[0-9]", strip) else None
+class _Shell:
+    def __init__(self) -> None:
+        self.folder = ""
+        self.last_word = ""
 
+    def path(self, word: str) -> str:
+        if _SOURCE in word or (inside := inside_build_dir(posixpath.join(self.folder, word))) is None:
+            raise _NotFollowed
+        return inside
 
-def _unzip(arguments: list[str]) -> Unpacking | None:
-    match [word for word in arguments if not re.fullmatch("-[qo]+", word)]:
-        case ["\0"]:
-            return Unpacking()
-        case ["\0", "-d", target] | ["-d", target, "\0"]:
-            return Unpacking(target)
-    return None
+    def words(self, text: str) -> list[str]:
+        has_quoted_wildcard = re.search(r"[*?]", text) and re.search(r"""["'\\]""", text)
+        if has_quoted_wildcard or re.search(r"[|&<>`(){}\[\n]|\$(?!_\b)|(?<!\S)[~#]", text):
+            raise _NotFollowed
+        try:
+            return [self.last_word if word == "$_" else word for word in shlex.split(text.replace("%s", _SOURCE))]
+        except ValueError:
+            raise _NotFollowed from None
+
+    def read(self, text: str) -> list[Step]:
+        if (found := _STRIP_RETURNS.fullmatch(text)) and _SED_RETURNS.fullmatch(
+            found["piped"] or found["direct"] or ""
+        ):
+            return [StrippingReturns(self.folder)]
+        if "|" in text:
+            return [self.pipe(*text.split("|", 1))]
+        words = self.words(text)
+        self.last_word = words[-1] if words else ""
+        flags, names = "".join(w for w in words[1:] if w[:1] == "-"), [w for w in words[1:] if w[:1] != "-"]
+        match words[:1], names:
+            case ["tar"], _ if _SOURCE in words or f"--file={_SOURCE}" in words:
+                return [self.tar(words[1:])]
+            case ["unzip"], _:
+                return [self.unzip(words[1:])]
+            case ["echo" | "true"], _:
+                return []
+            case ["cd"], [folder] if not flags:
+                self.folder = self.path(folder)
+                return []
+            case ["mkdir"], _ if set(flags) <= set("-pv"):
+                return [Making(self.path(name)) for name in names]
+            case ["rm" | "rmdir"], _ if set(flags) <= set("-rRfv") and all(map(self.path, names)):
+                return [Removing(self.path(name)) for name in names]
+            case ["cp" | "ln"], ["\0", target] if set(flags) <= set("-adfprRsvL"):
+                return [Placing(self.path(target), links="s" in flags)]
+            case ["cp" | "mv" as verb], [_, *_, target] if set(flags) <= set("-adfprRv"):
+                return [Copying(tuple(map(self.copied, names[:-1])), self.path(target), verb == "mv")]
+        raise _NotFollowed
+
+    def copied(self, word: str) -> str:
+        """`cp -r folder/. target` copies what is in the folder."""
+        if posixpath.basename(word.rstrip("/")) in (".", "..") or not (path := self.path(word)):
+            raise _NotFollowed
+        return path
+
+    def pipe(self, source: str, sink: str) -> Unpacking:
+        source, words = " ".join(source.split()), self.words(sink)
+        if words[:1] != ["tar"] or _SOURCE in words or not (source == "unzip -p %s" or _DECOMPRESS.fullmatch(source)):
+            raise _NotFollowed
+        return self.tar([word for word in words[1:] if word != "-"])._replace(nested=source.startswith("unzip"))
+
+    def tar(self, arguments: list[str]) -> Unpacking:
+        target, strip, top = ".", "0", ""
+        rest = iter(arguments)
+        for word in rest:
+            option, has_value, value = word.partition("=") if word.startswith("--") else (word, "", "")
+            if option in ("-C", "--directory"):
+                target = posixpath.join(target, value if has_value else next(rest, ""))
+            elif option in ("--strip-components", "--strip"):
+                strip = value if has_value else next(rest, "")
+            elif option == "--one-top-level" and re.fullmatch(r"\w[\w.+-]*", value):
+                top = value
+            elif not (
+                word == _SOURCE
+                or _TAR_LETTERS.fullmatch(word)
+                or _TAR_NEUTRAL.fullmatch(word)
+                or (has_value and (option == "--warning" or word == f"--file={_SOURCE}"))
+            ):
+                raise _NotFollowed
+        if not re.fullmatch("[0-9]", strip) or (top and strip != "0"):
+            raise _NotFollowed
+        return Unpacking(self.path(target), int(strip), top)
+
+    def unzip(self, arguments: list[str]) -> Unpacking:
+        match [word for word in arguments if not re.fullmatch("-[qo]+", word)]:
+            case ["\0"]:
+                return Unpacking(self.folder)
+            case ["\0", "-d", target] | ["-d", target, "\0"]:
+                return Unpacking(self.path(target))
+        raise _NotFollowed

@@ -15,24 +15,16 @@ from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import Finder
-from ebmend.series.editing.listed import Listed, choose_part, lay_out, load_series, place_of
+from ebmend.series.editing.listed import Listed, choose_part, file_names, lay_out, load_series
 from ebmend.series.editing.opened import Checkout
 from ebmend.series.editing.replay import Replayed, replay
 from ebmend.series.editing.repository import BASE_BRANCH, Author, NewCommit, Repository
-from ebmend.series.editing.state import Record, State
+from ebmend.series.editing.state import UNFINISHED, Record, State
 from ebmend.series.editing.whole import WholeArchive, files_below
 from ebmend.series.stage import Stage
 from ebmend.sources.build_dir import Listable
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
-
-
-class _WholeStage(Stage):
-    scratch: Path
-
-    def open_archive(self, path: Path) -> Listable:
-        self._progress.status(f"reading {path.name}")
-        return WholeArchive(path, self._stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)), self._progress)
 
 
 def check_out(
@@ -51,8 +43,12 @@ def check_out(
     with _new_folder(folder):
         repository.create()
         with contextlib.ExitStack() as stack:
-            stage = _WholeStage((), settings, progress, stack)
-            stage.scratch = repository.private
+
+            def open_whole(path: Path) -> Listable:
+                progress.status(f"reading {path.name}")
+                return WholeArchive(path, stack.enter_context(tempfile.TemporaryFile(dir=repository.private)), progress)
+
+            stage = Stage(file_names(series), settings, progress, stack, open_whole)
             lay_out(stage, fetcher, part, source)
             progress.status("committing the sources")
             state, notes = _commit_sources(repository, stage, recipe, part, series)
@@ -66,12 +62,25 @@ def check_out(
 
 @contextlib.contextmanager
 def _new_folder(folder: Path) -> Iterator[None]:
+    if os.path.exists(folder / ".git" / UNFINISHED):
+        hint = "if no `ebmend series checkout` is still running, delete the folder and try again"
+        raise EbmendError(f"{folder} holds a checkout that was not finished", hint)
     if os.path.lexists(folder) and not (folder.is_dir() and not os.listdir(folder)):
         raise EbmendError(f"{folder} is already there and is not an empty folder", "name a new folder")
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
-    folder.mkdir(parents=True, exist_ok=True)
+    if made and not made[-1].parent.is_dir():
+        raise EbmendError(f"cannot make {folder}: {made[-1].parent} is not a folder", "name a place inside a folder")
     try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".git").mkdir()  # of two checkouts at once, only one gets past this, and only that one cleans up
+    except FileExistsError:
+        raise EbmendError(f"another checkout into {folder} is under way", "name a new folder") from None
+    except OSError as error:
+        raise EbmendError(f"cannot make {folder}: {error.strerror}", "name a folder that you may write to") from error
+    try:
+        (folder / ".git" / UNFINISHED).touch()
         yield
+        (folder / ".git" / UNFINISHED).unlink()
     except BaseException:
         with contextlib.suppress(OSError):
             for path in folder.iterdir():
@@ -91,7 +100,7 @@ def _commit_sources(
     if home is None or stage.tree.kind(home) != "folder":
         message = f"the folder in which {part.name or recipe.name} is patched is not in the sources"
         raise EbmendError(message, "check the recipe's `start_dir`")
-    places = [place_of(stage, recipe, part, item.entry) for item in series]
+    places = [stage.place_of(part, recipe.main, item.entry) for item in series]
     # The checkout starts as far up as a patch reaches, which is seldom above the folder that eb patches in.
     reached = [place for item, place in zip(series, places, strict=True) if item.patch and place is not None]
     root = posixpath.commonpath([f"/{place}" for place in (home, *reached)])[1:]

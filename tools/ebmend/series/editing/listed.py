@@ -1,7 +1,6 @@
 """The patches that one part of a recipe lists, and the sources under them."""
 
 import hashlib
-import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +10,10 @@ from ebmend.errors import EbmendError
 from ebmend.patch.apply import How
 from ebmend.patch.level import intended_level
 from ebmend.patch.model import Patch
-from ebmend.patch.parse import MOST_BYTES
 from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, PatchEntry, Recipe
-from ebmend.series.attempt import attempt, load_patch
+from ebmend.series.attempt import attempt, copy, copy_target, load_patch
 from ebmend.series.membership import find_part
 from ebmend.series.stage import Stage
 from ebmend.sources.obtain import Fetcher, Obtained
@@ -29,19 +27,12 @@ class Listed(NamedTuple):
     """None for a file that is copied."""
 
     def copy_target(self, tree: Tree, place: str | None) -> str | None:
-        """None if the copy is not made: it goes outside the tree, or is too large to edit."""
-        if place is None or self.path.stat().st_size > MOST_BYTES:
-            return None
-        target = posixpath.join(place, self.entry.filename) if tree.kind(place) == "folder" else place
-        return tree.resolve(target, follow=True)
+        return copy_target(self.path, self.entry.filename, tree, place)
 
     def apply(self, tree: Tree, place: str | None) -> Outcome:
         """The verdict is never `unchecked`."""
         if self.patch is None:
-            if (target := self.copy_target(tree, place)) is None:
-                return Outcome("copied", tree)
-            data = fs.read_bounded(self.path, MOST_BYTES, "file to copy")
-            return Outcome("copied", tree.changed({target: Entry("file", self.path.stat().st_mode & 0o777, data)}))
+            return copy(self.path, self.entry.filename, tree, place)
         if place is None:
             raise EbmendError(f"{self.entry.name} is applied outside the build folder", "correct its `sourcepath`")
         outcome = attempt(self.patch, tree, How(place, self.entry.level), self.entry.opts)
@@ -79,7 +70,7 @@ def choose_part(recipe: Recipe, name: str | None) -> Part:
 def load_series(fetcher: Fetcher, part: Part) -> list[Listed]:
     series = []
     for entry in series_of(part):
-        found = fetcher.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
+        found = fetcher.obtain_patch(part, entry)
         if found.path is None:
             where = f"{entry.name} is not in {', '.join(fetcher.finder.roots(entry.alt_location))}"
             hint = found.hint or "put it beside the recipe, or take it out with `ebmend patch remove`"
@@ -105,10 +96,6 @@ def earlier_parts(recipe: Recipe, part: Part) -> list[Part]:
     ]
 
 
-def place_of(stage: Stage, recipe: Recipe, part: Part, entry: PatchEntry) -> str | None:
-    return stage.place(part, recipe.main, entry.sourcepath if entry.copy is None else entry.copy)
-
-
 def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -> None:
     """Make the stage's tree what the part's first patch finds. `stand_in` replaces the part's first source."""
     recipe, earlier = fetcher.finder.recipe, earlier_parts(fetcher.finder.recipe, part)
@@ -116,7 +103,7 @@ def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -
 
     def add(parts: Iterable[Part]) -> None:
         for owner, source in [(other, source) for other in parts for source in other.sources]:
-            if source.is_crate or stage.has(source):
+            if not stage.lacks(owner, source):
                 continue
             found = Obtained(source, stand_in) if stand_in and source.name == first.name else None
             found = found or fetcher.obtain(owner, source)
@@ -126,14 +113,14 @@ def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -
             stage.add(owner, source, found, recipe.main)
 
     add([*earlier, part])
-    if gap := next((gap for gap in stage.gaps if gap.name == first.name), None):
-        raise EbmendError(gap.notice.message, gap.notice.hint or "give the sources with --source")
+    if gap := stage.gap_for(first):
+        raise EbmendError(gap.message, gap.hint or "give the sources with --source")
     home = stage.place(part, recipe.main, "")
     if part.kind == "component" and (not home or stage.tree.kind(home) is None):
         add(other for other in recipe.parts if other.kind == "component")  # eb unpacks them all side by side
     for other in earlier:
         for item in load_series(fetcher, other):
-            stage.tree = item.apply(stage.tree, place_of(stage, recipe, other, item.entry)).tree
+            stage.tree = item.apply(stage.tree, stage.place_of(other, recipe.main, item.entry)).tree
 
 
 def file_names(series: Sequence[Listed]) -> set[str]:

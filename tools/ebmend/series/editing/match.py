@@ -7,10 +7,6 @@ from ebmend.series.editing.repository import Commit
 from ebmend.series.editing.state import Record
 
 
-def stamp_of(commit: Commit) -> str:
-    return f"{commit.author.time} {commit.author.email}"
-
-
 def match(
     commits: Sequence[Commit], records: Sequence[Record], does_same: Callable[[int, int], bool]
 ) -> dict[int, int]:
@@ -25,7 +21,7 @@ def match(
         return bool({records[record].label, records[record].name} & {*said[commit][1][:1]})
 
     def has_stamp(commit: int, record: int) -> bool:
-        return records[record].stamp == stamp_of(commits[commit])
+        return records[record].stamp == commits[commit].stamp
 
     def has_description(commit: int, record: int) -> bool:
         return records[record].description == said[commit][0]

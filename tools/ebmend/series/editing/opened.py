@@ -14,11 +14,10 @@ from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import Finder
 from ebmend.series.editing.listed import Listed, choose_part, load_series
 from ebmend.series.editing.repository import BASE_BRANCH, Commit, CommitFiles, Repository
-from ebmend.series.editing.state import State, find_checkout, load_state
+from ebmend.series.editing.state import START_AGAIN, State, find_checkout, load_state
 from ebmend.sources.obtain import Fetcher
 
 REMEMBERED = ("prefix", "sourcepath", "robot_paths", "arch")
-_START_AGAIN = "check the series out again, and bring your commits over with `git format-patch` and `git am`"
 
 
 class Checkout(NamedTuple):
@@ -59,7 +58,7 @@ def open_checkout(folder: Path, settings: Settings) -> Checkout:
     recipe = read_recipe(Path(state.recipe), facts.language)
     part, finder = choose_part(recipe, state.part), Finder(recipe, facts.site, settings)
     if [source.name for source in part.sources] != state.sources:
-        raise EbmendError(f"the sources of {recipe.path} have changed since {folder} was checked out", _START_AGAIN)
+        raise EbmendError(f"the sources of {recipe.path} have changed since {folder} was checked out", START_AGAIN)
     series = load_series(Fetcher(finder, settings, SILENT), part)
     now = [(item.entry.name, item.sha256) for item in series]
     for records in (state.records, *state.earlier):
@@ -68,4 +67,4 @@ def open_checkout(folder: Path, settings: Settings) -> Checkout:
             return Checkout(repository, state, series, part, finder, facts, settings)
     names = sorted({name for name, _ in {(record.name, record.sha256) for record in state.records} ^ {*now}})
     message = f"the patches of {recipe.path} have changed since {folder} was checked out"
-    raise EbmendError(f"{message}: {', '.join(names) or 'their order'}", f"undo that, or {_START_AGAIN}")
+    raise EbmendError(f"{message}: {', '.join(names) or 'their order'}", f"undo that, or {START_AGAIN}")

@@ -16,7 +16,6 @@ from ebmend.series.editing.listed import (
     file_names,
     lay_out,
     load_series,
-    place_of,
     series_of,
 )
 from ebmend.series.editing.rewrite import Goal, rewrite
@@ -78,7 +77,7 @@ def _refresh_part(
         stage = Stage(file_names([*earlier, *series]), fetcher.settings, fetcher.progress, stack)
         lay_out(stage, fetcher, part, request.source)
         for item, planned in zip(series[: series.index(wanted[-1]) + 1], plan, strict=False):
-            place = place_of(stage, recipe, part, item.entry)
+            place = stage.place_of(part, recipe.main, item.entry)
             outcome = item.apply(stage.tree, place)
             if not outcome.applied:  # the line numbers of those after it would be wrong
                 result.failures.append(PatchResult.of(item.entry.name, part.name, item.path, item.sha256, outcome))

@@ -28,7 +28,7 @@ class Replayed(NamedTuple):
 
 def remember(record: Record, commit: Commit) -> None:
     record.status, record.commit = "applied", commit.id
-    record.stamp = f"{commit.author.time} {commit.author.email}"
+    record.stamp = commit.stamp
     record.description, labels = messages.read_message(commit.message)
     record.label = record.label if record.label in labels else labels[0] if labels else ""
 
@@ -126,7 +126,7 @@ def _catch_up(checkout: Checkout, history: list[Commit]) -> None:
     """Take note of commits that a run made just before it was interrupted."""
     known = {record.stamp for record in checkout.state.records}
     for commit in history:
-        if f"{commit.author.time} {commit.author.email}" not in known:
+        if commit.stamp not in known:
             labels = messages.read_message(commit.message)[1]
             waiting = (record for record in checkout.state.records if record.status in ("conflict", "pending"))
             if record := next((record for record in waiting if record.name in labels), None):

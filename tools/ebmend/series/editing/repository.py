@@ -56,6 +56,11 @@ class Commit(NamedTuple):
     message: str
 
     @property
+    def stamp(self) -> str:
+        """Its author and date, which amending and rebasing keep."""
+        return f"{self.author.time} {self.author.email}"
+
+    @property
     def title(self) -> str:
         return f"{self.id[:7]} ({self.message.strip().partition(chr(10))[0][:60]})"
 

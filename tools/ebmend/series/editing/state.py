@@ -11,7 +11,10 @@ from ebmend.errors import EbmendError
 
 FORMAT_VERSION = 1
 _NAME = "ebmend-series.json"
+UNFINISHED = "ebmend-unfinished"
+"""A file in `.git` while the checkout is being made, which a kill leaves behind."""
 _MOST_EARLIER = 20
+START_AGAIN = "check the series out again, and bring your commits over with `git format-patch` and `git am`"
 
 
 @dataclass(slots=True)
@@ -71,6 +74,9 @@ def find_checkout(folder: Path) -> Path:
     for top in (start, *start.parents) if start.is_dir() else ():
         if (top / ".git" / _NAME).is_file():
             return folder if top == start else top
+        if (top / ".git" / UNFINISHED).exists():
+            hint = "if no `ebmend series checkout` is still running, delete the folder and check out again"
+            raise EbmendError(f"the checkout in {top} was not finished", hint)
     raise EbmendError(f"{folder} is not a checkout of a series", "make one with `ebmend series checkout RECIPE DIR`")
 
 
@@ -88,8 +94,7 @@ def load_state(folder: Path) -> State:
         _require(str, *state.sources, *state.folders, *state.conflicts, *filter(None, state.settings.values()))
         int(state.base, 16)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        hint = "check the series out again, and bring your commits over with `git format-patch` and `git am`"
-        raise EbmendError(f"{path} is damaged", hint) from error
+        raise EbmendError(f"{path} is damaged", START_AGAIN) from error
     return state
 
 
