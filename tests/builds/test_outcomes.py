@@ -164,3 +164,8 @@ def test_installed_recipe_is_nothing_built_and_the_earlier_report_is_kept(built,
     assert json.loads((earlier / "report.json").read_text()) == built.report
     assert (earlier / "builds/1-other-1.0/console.log").read_text() == "old"
     assert [path.name for path in (folder / "builds").iterdir()] == ["1-child-1.0"]
+
+
+def test_recipe_that_eb_builds_from_a_copy_is_reported_under_its_own_name(workshop):
+    built = workshop.build(workshop.recipe("demo", extra='usage = """\n  [options]\n"""\n'))
+    assert built.statuses == [("demo", "success")]

@@ -36,12 +36,14 @@ WITH_EB = """
 import json, sys
 from easybuild.framework.easyconfig.format.one import retrieve_blocks_in_spec
 from easybuild.framework.easyconfig.parser import EasyConfigParser, fetch_parameters_from_easyconfig
+from easybuild.tools.options import set_up_configuration
+set_up_configuration(args=[], silent=True)
 for path in sys.argv[1:]:
     try:
-        parser = EasyConfigParser(retrieve_blocks_in_spec(path, None)[0])
+        parser = EasyConfigParser(retrieve_blocks_in_spec(path, None, silent=True)[0])
         values = parser.get_config_dict()
         values["easyblock"] = fetch_parameters_from_easyconfig(parser.rawcontent, ["easyblock"])[0]
-        print(json.dumps([values.get(name) for name in ("easyblock", "moduleclass", "source_urls")]))
+        print(json.dumps([values.get(name) for name in ("easyblock", "moduleclass", "source_urls", "usage")]))
     except Exception:
         print("null")
 """
@@ -56,8 +58,9 @@ def test_a_finding_is_given_exactly_where_eb_reads_something_else(tmp_path, lint
         assert [(finding.rule, finding.line) for finding in findings] == [expected] * bool(expected), path
         assert all(finding.severity == "error" for finding in findings)
         values = read_recipe(path, facts.language).document.parameters
-        ours = [values.get(name) for name in ("easyblock", "moduleclass", "source_urls")]
+        ours = [values.get(name) for name in ("easyblock", "moduleclass", "source_urls", "usage")]
         assert (json.loads(answer) != ours) == bool(expected), path
+    assert "# Main block options" in answers[list(FILES).index("block")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -32,7 +32,7 @@ def searches(subject: Subject) -> Iterator[Problem]:
         return Problem("misread-by-eb", text.count("\n", 0, offset + 1), message, hint)
 
     if found := _BLOCK.search(text):
-        message = f"eb takes {found[0].strip()} for the title of a block, and cuts the recipe there"
+        message = f"eb takes {found[0].strip()} for the title of a block, and drops the line"
         yield problem(found.start(), message, "join the line to the one before it")
     elif found := _SECTION.search(text):
         message = "eb takes this line in square brackets for the title of a section, and reads no further"

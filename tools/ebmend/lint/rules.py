@@ -16,7 +16,7 @@ class Rule(NamedTuple):
 RULES = {
     "unreadable": Rule("error", "The file cannot be read or evaluated."),
     "encoding": Rule("error", "The recipe is saved in a way that eb cannot read.", fixes=True),
-    "misread-by-eb": Rule("error", "It is valid Python, but eb cuts it short, refuses it or takes another easyblock."),
+    "misread-by-eb": Rule("error", "It is valid Python, but eb drops a part, refuses it or takes another easyblock."),
     "schema": Rule("error", "A parameter is missing, or its value has the wrong form."),
     "unknown-parameter": Rule("warning", "A name is no parameter of EasyBuild or of the easyblock."),
     "duplicate-key": Rule("warning", "A dict key or a parameter is set twice, so the first value is lost."),

@@ -19,6 +19,7 @@ import types
 from typing import IO, Any, Callable, Dict, Optional
 
 from easybuild.framework import easyblock
+from easybuild.framework.easyconfig import easyconfig
 from easybuild.tools import filetools, run
 from easybuild.tools import hooks as eb_hooks
 from easybuild.tools.build_log import EasyBuildError
@@ -27,6 +28,7 @@ from easybuild.tools.config import build_option
 _CONFIG = json.loads(os.environ["EBMEND_HOOKS"])
 _FOLDER = _CONFIG["folder"]
 _keep_junit = runpy.run_path(os.path.join(os.path.dirname(__file__), "keep.py"))["keep_junit"]
+_originals: Dict[str, str] = {}
 
 
 def _emit(event: str, **fields: Any) -> None:
@@ -96,6 +98,18 @@ def _note_ignored_failures() -> None:
     easyblock.EasyBlock.report_test_failure = report_test_failure
 
 
+def _note_copies() -> None:
+    """eb builds each [block] of a recipe from a temporary copy, which the report should not name."""
+    original = easyconfig.retrieve_blocks_in_spec
+
+    def retrieve_blocks_in_spec(spec: str, *args: Any, **kwargs: Any) -> Any:
+        copies = original(spec, *args, **kwargs)
+        _originals.update(dict.fromkeys(copies, spec))
+        return copies
+
+    easyconfig.retrieve_blocks_in_spec = retrieve_blocks_in_spec
+
+
 def _archive_site_hooks() -> None:
     """eb stores its hooks file with each installation. The one that can change a build is the site's, not this."""
     original = easyblock.reproduce_build
@@ -141,7 +155,7 @@ class _Follower:
             _stop("refused", options=refused)
 
     def pre_build_and_install_loop(self, recipes: Any) -> None:
-        paths = [recipe["spec"] for recipe in recipes]
+        paths = [_originals.get(recipe["spec"], recipe["spec"]) for recipe in recipes]
         _emit("plan", recipes=paths)
         broken = [path for path in paths if path and os.path.realpath(path) in _CONFIG["broken"]]
         if broken:
@@ -157,7 +171,8 @@ class _Follower:
         self.app, self.count, self.since = app, self.count + 1, time.time() - 1
         os.makedirs(self.path(""))
         partial = [name for name in ("extended_dry_run", "module_only", "sanity_check_only") if build_option(name)]
-        _emit("recipe", path=app.cfg.path, module=app.full_mod_name, log=app.logfile, partial=partial)
+        path = _originals.get(app.cfg.path, app.cfg.path)
+        _emit("recipe", path=path, module=app.full_mod_name, log=app.logfile, partial=partial)
         run_all_steps = app.run_all_steps
 
         def followed(*args: Any, **kwargs: Any) -> Any:
@@ -245,6 +260,7 @@ def _install(namespace: Dict[str, Any]) -> None:
         _block_downloads()
     _tee_commands()
     _note_ignored_failures()
+    _note_copies()
     _archive_site_hooks()
     site, follower = eb_hooks.load_hooks(_CONFIG["site_hooks"]), _Follower()
     for name in eb_hooks.KNOWN_HOOKS:
