@@ -9,7 +9,6 @@ import click
 
 from ebmend.cli import causes, options, terminal
 from ebmend.cli.terminal import say
-from ebmend.triage.compare import compare
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.run import triage
 from ebmend.triage.streams import STDIN
@@ -36,10 +35,9 @@ def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Pat
         raise click.UsageError("standard input cannot be both the run and its --base; save one of them to a file")
     known = Knowledge(site_files(knowledge))
     with terminal.progress() as progress:
-        progress.status("reading")
-        result = triage(paths, known)
-        earlier = triage(base, known) if base else None
-    comparison = compare(result.results, earlier.results, (result.totals, earlier.totals)) if earlier else None
+        result = triage(paths, known, progress=progress)
+        earlier = triage(base, known, progress=progress) if base else None
+    comparison = result.against(earlier) if earlier else None
     document: dict[str, Any] = result.to_json() | {"comparison": comparison and comparison.to_json()}
     if earlier and not earlier.totals.tests:
         document["warnings"].append(

@@ -1,11 +1,11 @@
 """One run of one recipe on one host."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ebmend import fs
-from ebmend.triage.results import suite_key
+from ebmend.triage.results import has_died
 
 UNKNOWN = "unknown"
 Facts = dict[str, str | int]
@@ -62,14 +62,13 @@ class Gaps(NamedTuple):
     """What a run's lists of names leave out."""
 
     unnamed: dict[str, int]
-    dead: list[str]
+    dead: Collection[str]
 
     def hide_a_pass(self, prefix: str) -> bool:
         """Whether a test of this suite that the run does not name has passed, as a summary line counted it."""
         if not self.unnamed.get("passed") or self.unnamed.get("failed") or self.unnamed.get("error"):
             return False
-        key = suite_key(prefix)
-        return not any(not dead or key == dead or key.endswith("/" + dead) for dead in self.dead)
+        return not has_died(prefix, self.dead)
 
 
 def moment(time: datetime) -> str:

@@ -2,13 +2,15 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 
 from ebmend.triage.explain import CHAINED, MOST_LINES, TRACEBACK, clipped, continuation, explain
 from ebmend.triage.grouping import group_of, shortened
-from ebmend.triage.knowledge import Knowledge, Signature
+from ebmend.triage.knowledge import CAUSE, FATAL, FINAL, WEAK, WRAPPER, Knowledge, Signature
 from ebmend.triage.results import Evidence
 
-FINAL, FATAL, CAUSE, WEAK, WRAPPER = range(5)
+RECENT = 8
+"""How many of the last lines are kept."""
 _BEFORE, _AFTER = 4, 10
 _MOST_IGNORED = 500
 _SURVIVABLE = ("missing-dependency", "import", "unknown")
@@ -16,10 +18,10 @@ _MOST_OF_A_RANK = 20
 _IMPORTING = re.compile(r'File "[^"]*(test[^"/\\]*|conftest|__init__)\.py", line \d+, in <module>')
 _RUNNING = re.compile(r", in (main|run_tests|_callTestMethod|test\w*)$")
 _CHATTER = re.compile(
-    r"\s*$|.*(Entering|Leaving) directory|Output \(|compilation terminated|\t|FAILED: "
+    r"\s*$|.*(Entering|Leaving) directory|Output \(| *compilation terminated|\t| *\d* \||#\d+ +0x|FAILED: "
     r"|\s*(==|>>|\[|-{3}|\+ |##\[|note: |hint: |error: subprocess-|[\u00d7\u2502\u2570])"
 )
-_FORTRAN_PLACE = re.compile(r"\S+\.[fF]\w{0,2}:\d+:\d+:$")
+_FORTRAN_PLACE = re.compile(r" *\S+\.[fF]\w{0,2}:\d+:\d+:$")
 
 
 class Clue:
@@ -49,12 +51,23 @@ class Clues:
         self._sealed = 0  # how many a wrapper has confirmed, so that no later success can clear them
         self._is_decided = False  # the run is bound to fail, so its going on clears nothing
         self._ignoring: tuple[str, int] | None = None  # up to this text or this line
-        self._recent: deque[str] = deque(maxlen=8)
+        self._recent: deque[str] = deque(maxlen=RECENT)
         self._open: list[Clue] = []
         self._traceback: list[str] = []
         self._traceback_line = 0
         self._indent: int | None = None  # while in the frames of a traceback
         self._message_lines = 0
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a line that fits no signature and starts no traceback would change nothing."""
+        if self._ignoring or self._open or self._traceback:
+            return False
+        return self._is_decided or len(self.found) == self._sealed or not self._survivable()
+
+    def pass_over(self, lines: Iterable[str]) -> None:
+        """The last of the lines that were not read."""
+        self._recent.extend(lines)
 
     def read(self, line: str, number: int, *, only_final: bool = False) -> None:
         if self._ignoring:
@@ -71,14 +84,18 @@ class Clues:
             return
         if (known := self._knowledge.match(line)) and (not only_final or known[0].role == "final"):
             self.note(known[0], known[0].headline_of(known[1]), line, number)
+            if known[0].role == "success":
+                return
         self._recent.append(line)
 
     def _went_on(self) -> None:
         if self._indent is None and not self._is_decided:
             self.close_traceback()
-            for clue in self.found[self._sealed :]:
-                if clue.rank == CAUSE and clue.kind in _SURVIVABLE:
-                    clue.rank = WEAK
+            for clue in self._survivable():
+                clue.rank = WEAK
+
+    def _survivable(self) -> list[Clue]:
+        return [clue for clue in self.found[self._sealed :] if clue.rank == CAUSE and clue.kind in _SURVIVABLE]
 
     def note(self, signature: Signature, headline: str, line: str, number: int) -> None:
         if signature.until:
@@ -88,8 +105,9 @@ class Clues:
         self._is_decided |= signature.decisive
         if not signature.is_error:
             return
-        if line.startswith(("Error: ", "Fatal Error: ")):  # gfortran names the place some lines before
-            headline = next((f"{text} {headline}" for text in self._recent if _FORTRAN_PLACE.match(text)), headline)
+        if line.lstrip().startswith(("Error: ", "Fatal Error: ")):  # gfortran names the place some lines before
+            places = (text for text in reversed(self._recent) if _FORTRAN_PLACE.match(text))
+            headline = f"{next(places, '')} {headline}"
         group = signature.name if signature.one_group else ""
         evidence = Evidence(
             signature.kind, shortened(headline), self._path, number, "", signature.remedy, signature.name, None, group
@@ -159,6 +177,7 @@ class Clues:
         """What came before was harmless, unless a wrapper has confirmed it or its rank is `keep` or graver."""
         if succeeded:
             self.has_success, self._is_decided = True, False
+            self._recent.clear()
         if (self._traceback or len(self.found) > self._sealed) and not self._is_decided:
             self._traceback, self._indent = [], None
             self.found[self._sealed :] = [
@@ -194,6 +213,18 @@ class Clues:
         distinct = {group_of(clue.evidence.headline): clue for clue in reversed(chosen.values())}
         ordered = [clue for clue in chosen.values() if clue in distinct.values()]
         return ordered[: most if rank == CAUSE and ordered[0].evidence.kind == "compile" else 1]
+
+    def ending(self) -> bool | None:
+        """Whether the lines since the last success end as a whole build does. None if they do not tell."""
+        lines = list(self._recent)
+        if self.found and (last := self.found[-1].lines[-1]) in lines:
+            del lines[: lines.index(last) + 1]
+        return self._knowledge.has_ended(lines)
+
+    @property
+    def has_grave_clue(self) -> bool:
+        self.close_traceback()
+        return any(clue.rank != WEAK for clue in self.found)
 
     @property
     def shows_failure(self) -> bool:

@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from ebmend.triage.results import FAILING, Results, State, Totals, suite_key
+from ebmend.triage.results import FAILING, Results, State, Totals, has_died
 
 
 class Comparison(NamedTuple):
+    """The ids of the tests whose results differ between a run and its base, or that fail in both."""
+
     new_failures: list[str]
     still_failing: list[str]
     fixed: list[str]
@@ -32,8 +34,7 @@ def compare(run: Results, base: Results, totals: tuple[Totals, Totals] | None = 
     for prefix in sorted(run.suites.keys() | base.suites.keys()):
         now, then = (_states(results, prefix) for results in (run, base))
         failing, failed = ({name for name, state in states.items() if state in FAILING} for states in (now, then))
-        key = suite_key(prefix)
-        is_dead = any(not dead or key == dead or key.endswith("/" + dead) for dead in run.dead)
+        is_dead = has_died(prefix, run.dead)
         gone = then.keys() - now.keys()
         recovered = failed - failing - gone
         if run.unnamed["passed"] and not is_dead:  # its passes have no names, so absent means passed

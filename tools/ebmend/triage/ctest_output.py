@@ -2,10 +2,13 @@
 
 import re
 
+from ebmend.triage.rerun import ctest_command
 from ebmend.triage.scan import Scan, Section
 
 _START = re.compile(r" +Start +(\d+): (.+?) *$")
-_RESULT = re.compile(r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?))(?: +([\d.]+) sec|$)")
+_RESULT = re.compile(
+    r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?))(?: +(\d+\.?\d*) sec|$)"
+)
 _TOTALS = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of \d+")
 _LISTED = re.compile(
     r"\s+\d+ - (.+?) \((Failed|SEGFAULT|Timeout|Not Run|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|.*aborted|.*killed)\)"
@@ -14,31 +17,38 @@ _NUMBERED = re.compile(r"(\d+): ?(.*)")
 
 
 class CtestOutput:
+    STARTS = r" *+(?:Start |Test |\d++[/%])|The following tests|No tests were"
+
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._running: dict[str, Section] = {}
         self._failure: tuple[Section, str] | None = None
         self._is_listing = False
+        self._folder: str | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._failure or self._running or self._is_listing)
 
     @property
     def in_section(self) -> bool:
         return self._failure is not None
 
     def read(self, line: str) -> bool:
-        """Whether the line was CTest's own, or the output of one of its tests."""
         scan = self._scan
         if "Start " in line and (started := _START.match(line)):
-            self.end()
+            self._close()
             self._running[started[1]] = Section(started[2], scan.number + 1)
             scan.start(("", started[2]))
         elif " #" in line and (result := _RESULT.match(line)):
-            self.end()
+            self._close()
             self._result(self._running.pop(result[1], None), result[2], result[3])
             scan.results.seconds += float(result[4] or 0)
         elif "% tests passed" in line and (totals := _TOTALS.match(line)):
             self.end()
-            self._running = {}
             scan.summary(passed=not int(totals[1] or 0))
+        elif line.startswith("Test project ") and not self._failure:
+            self._folder = line.removeprefix("Test project ")
         elif line.startswith("The following tests FAILED"):
             self._is_listing = True
         elif line.startswith("No tests were found!!!"):
@@ -49,7 +59,7 @@ class CtestOutput:
         elif self._is_listing and (listed := _LISTED.match(line)):
             if listed[1] not in scan.results.suite("").troubled:
                 self._failure = Section(listed[1], scan.number), listed[2]
-                self.end()
+                self._close()
                 scan.is_testing = False
         elif self._failure and "slurmstepd" not in line:
             self._failure[0].add(line)
@@ -75,6 +85,10 @@ class CtestOutput:
         self._scan.running = next((("", section.title) for section in self._running.values()), None)
 
     def end(self) -> None:
+        self._close()
+        self._running, self._is_listing = {}, False
+
+    def _close(self) -> None:
         if self._failure is None:
             return
         (section, status), scan = self._failure, self._scan
@@ -90,5 +104,6 @@ class CtestOutput:
             )
         elif status != "Failed" and not (evidence.signature or status == "Not Run"):  # its last words are not why
             evidence = own._replace(excerpt=evidence.excerpt)
+        evidence = evidence._replace(rerun=ctest_command(section.title, self._folder))
         scan.fail(("", section.title), "failed" if kind == "test" else "error", evidence)
         self._resume()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ebmend.triage.grouping import group_of, shortened
-from ebmend.triage.knowledge import ROLES, Knowledge, Signature
+from ebmend.triage.knowledge import WRAPPER, Knowledge, Signature
 from ebmend.triage.results import Evidence
 
 TRACEBACK = "Traceback (most recent call last):"
@@ -23,8 +23,10 @@ _BARE_LOOKUP = re.compile(r"(KeyError|IndexError|StopIteration)\b")
 _SAYS_LITTLE = re.compile(r"(AssertionError:? ?)?(assert .{0,30}|.{0,30} (!=|is not) .{0,30})?$")
 _ALARMING = re.compile(r"(?i)\b(fail(ed|ure|s)?|error|assert\w*|expected|mismatch|exceed\w*|abort\w*|wrong)\b")
 _NEXT_MESSAGE = re.compile(
-    r"Call Stack|-- |CMake |== |Abort|Fatal Python|\[ +[A-Z]+ +\]|\S*make(\[\d+\])?: |note: run with"
+    r"Call Stack|-- |CMake (Error|Warning|Deprecation|Generate)|== |stack backtrace"
+    r"|Abort|Fatal Python|\[ +[A-Z]+ +\]|\S*make(\[\d+\])?: |note: run with|error: "
 )
+_ONLY_A_PLACE = re.compile(r"(\S+:\d+|unknown file)$")
 _REPRODUCE = "To execute this test, run the following"
 _EXCERPT_LINES = 40
 
@@ -112,7 +114,7 @@ def _own_frame(lines: Sequence[str]) -> str:
 def _best_line(lines: Sequence[str], knowledge: Knowledge) -> tuple[int, str, Signature | None]:
     """For output that has no Python exception in it."""
     known = [(m[0].rank, n, m) for n, line in enumerate(lines) if (m := knowledge.match(line))]
-    if known and (best := min(known, key=lambda item: item[:2]))[0] < ROLES.index("wrapper"):
+    if known and (best := min(known, key=lambda item: item[:2]))[0] < WRAPPER:
         signature, found = best[2]
         following = continuation(lines[best[1] + 1 : best[1] + 8]) if signature.continues else []
         return best[1], " ".join([signature.headline_of(found), *following]), signature
@@ -151,6 +153,8 @@ def explain(
         if first_is_message and lines[0].strip() and not (signature and signature.role == "fatal"):
             known = knowledge.match(lines[0], in_test=True)
             index, headline, signature = 0, lines[0], known[0] if known else None
+            if _ONLY_A_PLACE.match(headline):  # GoogleTest
+                headline = " ".join([headline, *continuation(lines[1:8])])
         key = group_of(shortened(headline))
     if not headline.strip():
         return None

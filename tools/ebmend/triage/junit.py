@@ -8,18 +8,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.parsers import expat
 
+from ebmend import fs
 from ebmend.triage.explain import explain
+from ebmend.triage.grouping import shortened
 from ebmend.triage.knowledge import Knowledge
+from ebmend.triage.rerun import ctest_command
 from ebmend.triage.results import Evidence, Results, State
 from ebmend.triage.streams import Unreadable, decoded
 
-_MOST_TEXT = 200_000
-_MOST_DEPTH = 200
+MOST_DEPTH = 200
+LONGEST_TAG = 16 * fs.MIB
+_KEPT_TEXT = 100_000  # characters at each end of a failure
+_HOLE = bytes(64)
 _FORBIDDEN = bytes(set(range(32)) - {9, 10, 13})  # tools copy colour codes into XML, where they are not allowed
 _ANSI_LEFT = re.compile(r"(?:#x1B)?\[[0-9;]+m")
 _PYTORCH_FOLDER = re.compile(r"python-(pytest|unittest)|dist-[\w-]+")
 _OTHER_ENCODING = re.compile(rb"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf|(?:us-)?ascii)([\w-]+)""")
-_CASE_START = re.compile(rb"""<testcase(?:\s+[^\s=<>]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))*\s*(/?)>""")
 _RERUNS = {"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"}
 _GRAVITY: dict[State, int] = {"passed": 0, "skipped": 1, "failed": 2, "error": 3}
 
@@ -49,10 +53,26 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     return (text.encode(errors="replace") for text in texts)
 
 
-def _ends_in_case(tail: bytes) -> bool:
-    rest = tail.rpartition(b"</testcase>")[2]
-    closings = _CASE_START.findall(rest)
-    return bool(closings) and not closings[-1]
+def _too_deep() -> Unreadable:
+    return Unreadable(f"it is nested more than the limit of {MOST_DEPTH} deep")
+
+
+class _Text:
+    """The start and the end of an element's text, however long it is."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._size = 0
+
+    def add(self, text: str) -> None:
+        self._pieces.append(text)
+        self._size += len(text)
+        if self._size > 4 * _KEPT_TEXT:
+            self._pieces, self._size = [str(self)], 2 * _KEPT_TEXT
+
+    def __str__(self) -> str:
+        text = "".join(self._pieces)
+        return text[:_KEPT_TEXT] + text[-_KEPT_TEXT:] if len(text) > 2 * _KEPT_TEXT else text
 
 
 class JunitFile:
@@ -72,37 +92,55 @@ class JunitFile:
         self._case: tuple[str, str, list[str]] | None = None
         self._name = ""
         self._state: State = "passed"
-        self._text: list[str] = []
         self._silent: tuple[str, str] | None = None  # the last failure with no text; CTest has it in the output
-        self._depth = 0
+        # Ends are only counted, by a handler in C, since one in Python would double the time.
+        self._starts = 0
+        self._ends: list[str] = []
+        parser.EndElementHandler = self._ends.append
+        self._case_depth = 0
+        self._is_ctest = False
         self.cases = self.reruns = 0
         self.seconds = 0.0
         self.stray: list[Evidence] = []
         """Failures of a whole suite or file."""
         self.has_root = False
-        self.claimed_failures = 0
+        self._claims_failure = self._shows_failure = False
+
+    @property
+    def lacks_failure(self) -> bool:
+        """Whether a suite's totals count a failure, and no element tells of one."""
+        return self._claims_failure and not self._shows_failure
 
     def read(self, chunks: Iterator[bytes]) -> None:
-        previous = chunk = b""
+        parser, size, last = self._parser, 0, b""
         try:
-            for following in _as_utf8(chunks):
-                previous, chunk = chunk, following.translate(None, _FORBIDDEN)
-                self._parser.Parse(chunk if previous else chunk.lstrip(), False)
-            self._parser.Parse(b"", True)
+            for chunk in _as_utf8(chunks):
+                has_hole = b"\0" in chunk and _HOLE in last + chunk
+                last = (last + chunk[-len(_HOLE) :])[-len(_HOLE) :]
+                chunk = (chunk.partition(_HOLE)[0] if has_hole else chunk).translate(None, _FORBIDDEN)
+                chunk = chunk if size else chunk.lstrip()
+                parser.Parse(chunk, False)
+                size += len(chunk)
+                self._starts -= len(self._ends)
+                self._ends.clear()
+                if has_hole:
+                    raise Unreadable("it is damaged: a part of it is only zero bytes")
+                if size - parser.CurrentByteIndex > LONGEST_TAG:
+                    raise Unreadable(f"a tag or comment is longer than the limit of {LONGEST_TAG // fs.MIB} MiB")
+            parser.Parse(b"", True)
         except expat.ExpatError as error:
             is_cut = error.code in (3, 5, 6, 20)
-            if is_cut and _ends_in_case(previous + chunk):
-                self._drop_unfinished_case()
             reason = "it is cut off" if is_cut and self.has_root else expat.ErrorString(error.code)
             raise Unreadable(f"{reason} (line {error.lineno})") from error
         except (LookupError, ValueError) as error:  # an unknown encoding
             raise Unreadable(str(error)) from error
         finally:
+            self._drop_unfinished_case()
             del self._parser  # its handlers refer back to this, which would keep every file's names in memory
 
     def _drop_unfinished_case(self) -> None:
         """Its failure may have been the next thing in the file."""
-        if self._case and self._state == "passed" and self._case[2][-1:] == [self._name]:
+        if self._case and self._state == "passed" and self._starts - len(self._ends) >= self._case_depth:
             self._case[2].pop()
             self.cases -= 1
 
@@ -117,8 +155,14 @@ class JunitFile:
         self._start(tag, attributes)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        # There is no handler for ends, which would double the time: a result belongs to the last case that started.
+        self._starts += 1
+        depth = self._starts - len(self._ends)
+        if depth > MOST_DEPTH:
+            raise _too_deep()
+        if depth <= self._case_depth:
+            self._case = None
         if tag == "testcase":
+            self._case_depth = depth
             class_name, name = attributes.get("classname", ""), attributes.get("name")
             case = self._case = self._classes.get(class_name) or self._new_class(class_name, name)
             if not name:
@@ -147,15 +191,19 @@ class JunitFile:
         elif tag == "testsuite":
             self._case = None
             self._is_pytest |= attributes.get("name") == "pytest" and not self.pytorch
-            self.claimed_failures += any(attributes.get(key, "").strip("0") for key in ("failures", "errors"))
+            self._claims_failure |= any(
+                attributes.get(key, "").strip("0 ").isdecimal() for key in ("failures", "errors")
+            )
 
     def _new_class(self, class_name: str, name: str | None) -> tuple[str, str, list[str]]:
         """The suite of its tests, what goes before their names, and the suite's list of passes."""
         if class_name == name and not self.pytorch:  # CTest
+            self._is_ctest = True
             return "", "", self._passed.setdefault("", [])
-        module, _, last = class_name.replace("\n", " ").rpartition(".")
+        plain = class_name.replace("\n", " ")
+        module, _, last = plain.rpartition(".")
         if not last[:1].isupper() and (self._is_pytest or not module):
-            module, last = class_name, ""
+            module, last = plain, ""
         if self.pytorch:  # a rerun may carry a longer prefix
             prefix = self.pytorch
         elif self._is_pytest and module:
@@ -182,35 +230,29 @@ class JunitFile:
         return True
 
     def _begin_failure(self, tag: str, attributes: dict[str, str]) -> None:
-        parser, line, size = self._parser, self._parser.CurrentLineNumber, 0
-        self._text, self._depth = [], 1
-
-        def characters(text: str) -> None:
-            nonlocal size
-            size += len(text)
-            if size > _MOST_TEXT:
-                del self._text[1:-1]
-            self._text.append(text[:_MOST_TEXT])
+        parser, line, text = self._parser, self._parser.CurrentLineNumber, _Text()
+        own = depth = self._starts - len(self._ends)
+        self._shows_failure |= tag != "system-out"
 
         def start(name: str, inner: dict[str, str]) -> None:
-            self._depth += 1
-            if self._depth > _MOST_DEPTH:
-                raise Unreadable(f"it is nested more than the limit of {_MOST_DEPTH} deep")
+            nonlocal depth
+            depth += 1
+            if depth > MOST_DEPTH:
+                raise _too_deep()
 
         def end(name: str) -> None:
-            self._depth -= 1
-            if not self._depth:
-                parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = (
-                    self._start,
-                    None,
-                    None,
-                )
-                self._end_failure(tag, attributes, line)
+            nonlocal depth
+            depth -= 1
+            if depth < own:
+                self._ends.append(name)
+                parser.StartElementHandler, parser.EndElementHandler = self._start, self._ends.append
+                parser.CharacterDataHandler = None
+                self._end_failure(tag, attributes, line, _ANSI_LEFT.sub("", str(text)))
 
-        parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, characters
+        parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text.add
 
-    def _end_failure(self, tag: str, attributes: dict[str, str], line: int) -> None:
-        text, message = _ANSI_LEFT.sub("", "".join(self._text)), attributes.get("message", "")
+    def _end_failure(self, tag: str, attributes: dict[str, str], line: int, text: str) -> None:
+        message = attributes.get("message", "")[:_KEPT_TEXT]
         is_collection = message == "collection failure"
         is_python = "Traceback" in text or "\nE  " in text
         lines = (text if is_python or not message.strip() else f"{message}\n{text}").split("\n")
@@ -222,7 +264,9 @@ class JunitFile:
                 self._troubled[self._silent] = self._state, evidence
             return
         is_silent = not evidence or evidence.headline == "Failed"
-        evidence = evidence or Evidence(kind, attributes.get("type") or f"<{tag}> with no text", self._shown, line)
+        evidence = evidence or Evidence(
+            kind, shortened(attributes.get("type", "")) or f"<{tag}> with no text", self._shown, line
+        )
         if self._case is None:
             self.stray += [evidence] * (not self.pytorch and tag not in _RERUNS)
             return
@@ -251,4 +295,6 @@ class JunitFile:
         passed = {prefix: set(self._passed[prefix]) for prefix in retried}
         for (prefix, name), (state, evidence) in self._troubled.items():
             if state != "flaky" or name in passed[prefix]:
+                if evidence and self._is_ctest and not prefix:
+                    evidence = evidence._replace(rerun=ctest_command(name))
                 results.fail(prefix, name, state, evidence)

@@ -1,6 +1,5 @@
 """What is known about how tools report errors. It is data: `knowledge.toml`, and any files that a site adds."""
 
-import itertools
 import os
 import re
 import tomllib
@@ -12,15 +11,21 @@ from typing import Any
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.triage.model import KINDS
+from ebmend.triage.sieve import Index, Sieve
+from ebmend.triage.streams import decoded
 from ebmend.wording import did_you_mean
 
 # From the most telling to the least. The last three are not errors.
 ROLES = ("final", "fatal", "cause", "weak", "wrapper", "reset", "success", "ignore")
+FINAL, FATAL, CAUSE, WEAK, WRAPPER = range(5)
 _BUILT_IN = Path(__file__).with_name("knowledge.toml")
-_FIELDS = {"name": str, "role": str, "kind": str, "needs": str, "pattern": str, "headline": str, "remedy": str}
-_FIELDS["until"] = str
+_LISTS = ("line_prefixes", "wrapper_exceptions", "progress_lines", "closing_lines", "opening_lines")
+_TEXTS = ("name", "role", "kind", "pattern", "headline", "remedy", "until")
 _FLAGS = ("continues", "in_tests", "one_group", "decisive")
-_MOST_WORDS, _LONGEST_WORD = 20_000, 300
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 class Signature:
@@ -28,7 +33,7 @@ class Signature:
         self.name: str = fields["name"]
         self.role: str = fields.get("role", "cause")
         self.kind: str = fields.get("kind", "unknown")
-        self.needs: str = fields["needs"]
+        self.needs: list[str] = _listed(fields["needs"])
         self.headline: str | None = fields.get("headline")
         self.remedy: str | None = " ".join(fields["remedy"].split()) if "remedy" in fields else None
         self.continues: bool = fields.get("continues", False)
@@ -37,7 +42,7 @@ class Signature:
         self.decisive: bool = fields.get("decisive", False)
         self.until: str | None = fields.get("until")
         self.rank = ROLES.index(self.role)
-        self.is_error = self.rank <= ROLES.index("wrapper")
+        self.is_error = self.rank <= WRAPPER
         self._pattern: str = fields.get("pattern", "")
 
     @cached_property
@@ -57,61 +62,52 @@ class Knowledge:
         for table in tables:
             for fields in table.get("signature", ()):
                 by_name.setdefault(fields["name"], Signature(fields))
-        self.signatures = list(by_name.values())
-        self.prefixes = [re.compile(rf"\n(?:{text})") for table in tables for text in table.get("line_prefixes", ())]
-        self.wrapping = _any_of(tables, "wrapper_exceptions")
-        self.progress = _any_of(tables, "progress_lines")
-        self._index = _Index([signature.needs for signature in self.signatures])
+        self.signatures = by_name
+        self.prefix = re.compile(rf"\n(?:{_any_of(tables, 'line_prefixes')})++")
+        self.wrapping = re.compile(_any_of(tables, "wrapper_exceptions"))
+        self.progress = re.compile(_any_of(tables, "progress_lines"))
+        self._tables = tables
+        self._in_order = list(by_name.values())
+        self._needing: dict[str, list[int]] = {}
+        for number, signature in enumerate(self._in_order):
+            for text in signature.needs:
+                self._needing.setdefault(text, []).append(number)
+        self._index = Index(self._needing)
+        self._sieves: dict[tuple[tuple[str, ...], ...], Sieve] = {}
 
     def match(self, line: str, *, in_test: bool = False) -> tuple[Signature, re.Match[str]] | None:
         """The first signature that fits. A site's come before the built-in ones."""
-        for number in self._index.candidates(line):
-            signature = self.signatures[number]
-            if (
-                signature.needs in line
-                and (signature.in_tests or not in_test)
-                and (found := signature.pattern.search(line))
-            ):
+        for number in sorted({number for text in self._index.texts_in(line) for number in self._needing[text]}):
+            signature = self._in_order[number]
+            if in_test and not signature.in_tests:
+                continue
+            found = signature.pattern.search(line)
+            if not found and line[0] == " " and signature.rank <= CAUSE:  # pip and Cargo indent what their tools print
+                found = signature.pattern.search(line.lstrip(" "))
+            if found:
                 return signature, found
         return None
 
+    def sieve(self, texts: tuple[str, ...], starts: tuple[str, ...]) -> Sieve:
+        """For the lines that a signature may act on, and those with these texts or starts."""
+        if (texts, starts) not in self._sieves:
+            acting = (s for s in self._in_order if s.role != "ignore" or s.decisive or s.until)
+            self._sieves[texts, starts] = Sieve([*texts, *(text for s in acting for text in s.needs)], starts)
+        return self._sieves[texts, starts]
 
-def _any_of(tables: Iterable[dict[str, Any]], key: str) -> re.Pattern[str]:
-    return re.compile("|".join(f"(?:{text})" for table in tables for text in table.get(key, ())))
+    def has_ended(self, lines: Sequence[str]) -> bool | None:
+        """Whether a build whose last lines these are got to its end. None if they do not tell."""
+        closing, opening = (re.compile(_any_of(self._tables, key)) for key in ("closing_lines", "opening_lines"))
+        for line in reversed(lines):
+            if closing.match(line):
+                return True
+            if opening.match(line):
+                return False
+        return None
 
 
-class _Index:
-    """Which of many texts a line may contain. Logs repeat their words, so each word is searched only once."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._whole: dict[str, list[int]] = {}
-        self._parts: dict[str, list[int]] = {}
-        for number, text in enumerate(texts):
-            inner = text.split(" ")[1:-1]  # these have a space on both sides, so they are words of the line
-            words = " ".join(inner).split()
-            (self._whole if words else self._parts).setdefault(max(words or text.split(), key=len), []).append(number)
-        self._plain: set[str] = set()
-        self._telling: dict[str, list[int]] = {}
-
-    def candidates(self, line: str) -> list[int]:
-        numbers: list[int] = []
-        for word in itertools.filterfalse(self._plain.__contains__, line.split()):
-            numbers += self._telling.get(word) or self._learn(word)
-        numbers.sort()
-        return numbers
-
-    def _learn(self, word: str) -> list[int]:
-        numbers = [number for key in self._parts if key in word for number in self._parts[key]]
-        numbers += self._whole.get(word, ())
-        if len(self._plain) + len(self._telling) > _MOST_WORDS:
-            self._plain.clear()
-            self._telling.clear()
-        if len(word) < _LONGEST_WORD:
-            if numbers:
-                self._telling[word] = numbers
-            else:
-                self._plain.add(word)
-        return numbers
+def _any_of(tables: Iterable[dict[str, Any]], key: str) -> str:
+    return "|".join(f"(?:{text})" for table in tables for text in table.get(key, ()))
 
 
 def site_files(more: Sequence[Path] = ()) -> list[Path]:
@@ -129,30 +125,33 @@ def site_files(more: Sequence[Path] = ()) -> list[Path]:
 
 def _read_site_file(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(fs.read_bounded(path, fs.MIB, "knowledge file").decode("utf-8-sig", "replace"))
+        table = tomllib.loads("".join(decoded(iter([fs.read_bounded(path, fs.MIB, "knowledge file")]))))
         check_table(table)
-    except (ValueError, re.error, IndexError, RecursionError) as error:
+    except (ValueError, re.error, IndexError, RecursionError, OverflowError) as error:
         raise EbmendError(f"{path}: {error}", "see the manual's page on triage for the format") from error
     return table
 
 
 def check_table(table: dict[str, Any]) -> None:
     for key, items in table.items():
-        if key not in ("signature", "line_prefixes", "wrapper_exceptions", "progress_lines"):
+        if key not in ("signature", *_LISTS):
             raise ValueError(f"`{key}` is not known")
         if not isinstance(items, list) or not all(isinstance(i, dict if key == "signature" else str) for i in items):
             raise ValueError(f"`{key}` is not a list of {'[[signature]] tables' if key == 'signature' else 'texts'}")
         for item in items:
             if key == "signature":
                 _check_signature(item)
-            else:
-                re.compile(f"(?:{item})")
+            elif re.compile(f"(?:{item})").match(""):
+                raise ValueError(f"`{key}` has a pattern that matches every line: {item}")
 
 
 def _check_signature(fields: dict[str, Any]) -> None:
-    name, types = fields.get("name"), _FIELDS | dict.fromkeys(_FLAGS, bool)
-    if not name or not str(fields.get("needs", "")).strip():
-        raise ValueError("every signature has a `name`, and in `needs` a text that the line contains")
+    name, needs = fields.get("name"), _listed(fields.get("needs", []))
+    types = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_FLAGS, bool) | {"needs": (str, list)}
+    if not (name and needs and all(isinstance(text, str) and text.strip() and "\n" not in text[1:] for text in needs)):
+        raise ValueError(
+            "every signature has a `name`, and in `needs` a text that the line contains, or a list of them"
+        )
     for key, value in fields.items():
         if not isinstance(value, types.get(key, ())):
             hint = did_you_mean(key, types.keys() - {key}) or "correct it"

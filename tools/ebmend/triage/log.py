@@ -1,19 +1,26 @@
 """Read one log: EasyBuild's records, around whatever tools and test runners print."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ebmend.triage.clues import CAUSE, FATAL, FINAL, WEAK, WRAPPER
+from ebmend.triage.automake_output import AutomakeOutput
+from ebmend.triage.cargo_output import CargoOutput
+from ebmend.triage.clues import RECENT
 from ebmend.triage.ctest_output import CtestOutput
-from ebmend.triage.explain import WIDEST_LINE
+from ebmend.triage.explain import TRACEBACK, WIDEST_LINE
 from ebmend.triage.grouping import shortened
-from ebmend.triage.knowledge import Knowledge
+from ebmend.triage.gtest_output import GtestOutput
+from ebmend.triage.knowledge import CAUSE, FATAL, FINAL, WEAK, WRAPPER, Knowledge
+from ebmend.triage.meson_output import MesonOutput
 from ebmend.triage.pytest_output import QUIET_LINE, PytestOutput
 from ebmend.triage.results import FAILING
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
-from ebmend.triage.scan import Scan
+from ebmend.triage.scan import Runner, Scan
+from ebmend.triage.sieve import Sieve
+from ebmend.triage.streams import CleanText
 from ebmend.triage.unittest_output import UnittestOutput
 
 STEP_KINDS = {"fetch": "download", "patch": "patch", "configure": "configure", "build": "compile", "test": "test"}
@@ -30,7 +37,8 @@ _OUTPUT = re.compile(
 _ERROR = re.compile(
     r"EasyBuild (?:encountered an error|crashed with an error)(?: \(at [^)]*\))?: (.*?)(?: \(at \S+ in \w+\))?$"
 )
-_CALLSTACK = re.compile(r"Callstack:$|\t.+:\d+ in \S+$")
+_FRAME = r"\t[^\s:]++:\d+ in "
+_CALLSTACK = re.compile(rf"Callstack:$|{_FRAME}\S+$")
 _CUT = r"(?:build failed \(first 300 chars\): )?"  # EasyBuild 4
 _CONSOLE_ERROR = re.compile(
     rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: {_CUT}(.*?)(?: \(took .*\))?$"
@@ -42,6 +50,14 @@ _CONSOLE_STEPS |= {"testing": "test", "installing": "install", "sanity": "sanity
 _LOG_PATH = re.compile(
     r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+?) *$"
 )
+_EB_STARTS = ("== ", "ERROR: ", "    output")
+_OUTSIDE_STARTS = ("slurmstepd", "srun: ", "##[error]")  # these break into a test runner's output
+_SIEVED_FROM = 20  # lines; so few are read sooner than they are sieved
+
+
+def _as_shown(line: str) -> str:
+    """Of a progress bar, only the last state."""
+    return line[line.rfind("\r") + 1 :][:WIDEST_LINE].rstrip(" ")
 
 
 class LogReading(NamedTuple):
@@ -57,7 +73,12 @@ class LogReader:
         self._scan = scan = Scan(knowledge, path)
         self._clues = scan.clues
         self._pytest = PytestOutput(scan)
-        self._runners = (self._pytest, UnittestOutput(scan), CtestOutput(scan))
+        others = (UnittestOutput, CtestOutput, MesonOutput, AutomakeOutput, CargoOutput, GtestOutput)
+        self._runners: tuple[Runner, ...] = (self._pytest, *(runner(scan) for runner in others))
+        self._runner_start = re.compile("|".join(runner.STARTS for runner in self._runners))
+        self._busy: list[Runner] = []
+        self._owner: Runner | None = None  # the runner that is in the middle of a failure's text
+        self._text = CleanText(iter(()))
         self._is_muted = False  # in a record of eb's that is not a command's output
         self._is_building = False
         self._has_eb_error = False
@@ -66,28 +87,65 @@ class LogReader:
         self._files = RunTestOutput(scan, self._end_runners)
         self._named_logs: list[str] = []
 
-    def read(self, blocks: Iterator[str]) -> None:
-        for block in blocks:
-            parts = QUIET_LINE.split(block) if "::" in block else [block]
-            others, ids, statuses = parts[::3], parts[1::3], parts[2::3]
-            done = 0
-            for at in itertools.compress(itertools.count(), others):
-                self._read_quiet(ids[done:at], statuses[done:at])
-                done = at
-                for line in others[at].split("\n")[1:]:
-                    self._scan.number += 1
-                    self._read_line(line[:WIDEST_LINE])
-            self._read_quiet(ids[done:], statuses[done:])
+    def read(self, texts: Iterator[str]) -> None:
+        self._text = CleanText(texts)
+        for block in self._text:
+            self._read_block(block)
+
+    def _read_block(self, block: str, *, has_prefixes: bool = True) -> None:
+        parts = QUIET_LINE.split(block) if ":" in block else [block]
+        others, ids, statuses = parts[::3], parts[1::3], parts[2::3]
+        done = 0
+        for at in itertools.compress(itertools.count(), others):
+            self._read_quiet(ids[done:at], statuses[done:at])
+            done = at
+            text, prefixes = self._scan.knowledge.prefix.subn("\n", others[at]) if has_prefixes else (others[at], 0)
+            if prefixes:
+                self._read_block(text, has_prefixes=False)
+            else:
+                self._read_lines(text)
+        self._read_quiet(ids[done:], statuses[done:])
+
+    def _read_lines(self, text: str) -> None:
+        """Nearly all of a build's output tells nothing. It is passed over while no reader is waiting for a line."""
+        scan, at, size = self._scan, 0, len(text)
+        sieved_from = scan.number + _SIEVED_FROM
+        telling: list[int] | None = None
+        while at < size:
+            end = text.find("\n", at + 1)
+            if end < 0:
+                end = size
+            if telling is None and scan.number >= sieved_from and self._is_idle():
+                telling = [*self._sieve().lines(text), size]
+            if telling and (following := telling[bisect.bisect_left(telling, at)]) > at and self._is_idle():
+                self._pass_over(text[at:following])
+                at = following
+            else:
+                scan.number += 1
+                self._read_line(_as_shown(text[at + 1 : end]))
+                at = end
+
+    def _sieve(self) -> Sieve:
+        starts = (f"\n{start}" for start in (*_EB_STARTS, *_OUTSIDE_STARTS, *MARKERS, "Callstack:"))
+        texts = (*starts, "\r", " failed!", TRACEBACK)
+        return self._scan.knowledge.sieve(texts, (_FRAME, self._runner_start.pattern))
+
+    def _is_idle(self) -> bool:
+        if not self._clues.is_idle:
+            return False
+        return self._is_muted or not (self._scan.running or self._busy)
+
+    def _pass_over(self, text: str) -> None:
+        self._scan.number += text.count("\n")
+        self._clues.pass_over(map(_as_shown, text.rsplit("\n", RECENT)[1:]))
 
     def _read_quiet(self, ids: list[str], statuses: list[str]) -> None:
         self._scan.number += len(ids)
-        if ids and not self._is_muted and not self._in_section():
+        if ids and not self._is_muted and not self._owner:
             self._pytest.read_quiet(ids, statuses)
 
     def _read_line(self, line: str) -> None:
-        if "\r" in line:  # a progress bar
-            line = line.rpartition("\r")[2]
-        if line.startswith(("== ", "ERROR: ", "    output")) and self._read_eb(line):
+        if line.startswith(_EB_STARTS) and self._read_eb(line):
             return
         if self._has_eb_error and _CALLSTACK.match(line):
             return
@@ -96,26 +154,24 @@ class LogReader:
             return
         if (" failed!" in line or line.startswith(MARKERS)) and self._files.read(line):
             return
-        if line.startswith(("slurmstepd", "srun: ", "##[error]")):
+        if line.startswith(_OUTSIDE_STARTS):
             self._end_runners()
-        if owner := self._in_section():
-            owner.read(line)
-            return
-        for runner in self._runners:
-            if runner.read(line):
-                return
-        self._clues.read(line, self._scan.number)
+        is_theirs = False
+        if self._busy or self._scan.running or self._runner_start.match(line):
+            is_theirs = any(runner.read(line) for runner in ([self._owner] if self._owner else self._runners))
+            if not (self._owner and self._owner.in_section):
+                self._note_busy()
+        if not is_theirs:
+            self._clues.read(line, self._scan.number)
 
-    def _in_section(self) -> PytestOutput | UnittestOutput | CtestOutput | None:
-        """The runner that is in the middle of a failure's text."""
-        for runner in self._runners:
-            if runner.in_section:
-                return runner
-        return None
+    def _note_busy(self) -> None:
+        self._busy = [runner for runner in self._runners if not runner.is_idle]
+        self._owner = next((runner for runner in self._busy if runner.in_section), None)
 
     def _end_runners(self) -> None:
         for runner in self._runners:
             runner.end()
+        self._busy, self._owner = [], None
 
     def _read_eb(self, line: str) -> bool:
         if record := _RECORD.match(line):
@@ -194,6 +250,21 @@ class LogReader:
         self._clues.clear()
         self._has_eb_error, self._step = False, ""
 
+    def _judge_ending(self) -> None:
+        """A success holds only if no more work began after it."""
+        scan = self._scan
+        has_ended = self._clues.ending()
+        if has_ended is None or scan.doubts or self._clues.has_grave_clue:
+            return
+        if has_ended and not self._text.ends_in_mid_line:
+            if not (self._has_ended_well or self._clues.has_success or scan.results.suites):
+                scan.warnings.append(f"{scan.path} has no verdict; it ends as a finished build does, with no error")
+            self._clues.reset(succeeded=True)
+        elif not has_ended and not self._clues.shows_failure:
+            remedy = "The build was killed or is still running, or this is not the whole log."
+            doubt = scan.evidence("unknown", "the log ends in the middle of a build, with no error", remedy)
+            scan.doubts.append(doubt._replace(group=UNFINISHED))
+
     def finish(self) -> LogReading:
         scan = self._scan
         self._end_runners()
@@ -202,6 +273,8 @@ class LogReader:
         step, was_building = self._step, self._is_building and not self._has_eb_error
         if was_building:  # an error in the output of a command that eb got over is no cause
             self._clues.reset()
+        elif not self._is_muted:
+            self._judge_ending()
         self._settle()
         if was_building:
             scan.results.dead[""] = None

@@ -24,7 +24,7 @@ _LISTED = re.compile(
 )
 _BANNER = re.compile(r"=+ (.+?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.+?) _+$")
-_TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in ([\d.]+)(?:s| seconds)(?: \(.*\))?$")
+_TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in (\d+\.?\d*)(?:s| seconds)(?: \(.*\))?$")
 _COLLECTED = re.compile(
     r"(?:collecting \.\.\. )?collected (\d+) items?(?:.* (\d+) selected)?"
     r"|Running (\d+) items in this shard|\d+ workers \[(\d+) items?\]"
@@ -48,6 +48,8 @@ def _split(node_id: str) -> Test:
 
 
 class PytestOutput:
+    STARTS = r"[=!]|\d+ [a-z]|no tests ran|collect(?:ed|ing) |Running |\[gw|[^\s:]++::"
+
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._quiet_ids: list[str] = []
@@ -66,6 +68,10 @@ class PytestOutput:
         self._has_broken_file = False
         self._collected = 0
         self._stopped = ""
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._part
 
     @property
     def in_section(self) -> bool:
@@ -102,7 +108,6 @@ class PytestOutput:
             results.suite(prefix).add(state, [name for _, name in tests])
 
     def read(self, line: str) -> bool:
-        """Whether the line was pytest's own, with nothing more to find in it."""
         first = line[:1]
         if self._section and (self._is_nested or (first == "=" and " test session starts " in line)):
             self._is_nested = not _TOTALS.match(line.strip("= "))

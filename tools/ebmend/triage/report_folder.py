@@ -3,32 +3,46 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ebmend import fs
-from ebmend.triage.collect import Collector
+from ebmend.errors import EbmendError
+from ebmend.triage.collect import UNREADABLE, Collector, Findings, is_explained
+from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
 from ebmend.triage.log import STEP_KINDS
-from ebmend.triage.results import FAILING, Evidence, Results
+from ebmend.triage.results import Evidence, Results
 from ebmend.triage.scan import CUT_SHORT
 
 _NOT_BUILT = ("nothing-built", "skipped")
 _STALL = re.compile(r"(no output for .+?)( in the \S+ step|)")
 
 
-def read_report(collector: Collector, folder: Path) -> None:
+def read_report(folder: Path, new_collector: Callable[[], Collector], within: str = "") -> list[Findings]:
+    """Each build by itself, since a test that fails in one and passes in the next is not flaky.
+
+    `within` selects the builds that have files in this folder of the report's.
+    """
     path = folder / "report.json"
     try:
-        builds = json.loads(fs.read_bounded(path, 256 * fs.MIB, "report"))["builds"]
-        for build in builds:
-            read_build(collector, folder, build)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        collector.doubts.append(Evidence("unknown", f"{path} cannot be read as a report: {error}", str(path)))
-        collector.read_folder(folder)
-        return
-    if all(build["status"] in _NOT_BUILT for build in builds):
-        collector.doubts.append(Evidence("unknown", "nothing was built", str(path)))
+        document = json.loads(fs.read_bounded(path, 256 * fs.MIB, "report"))
+        if isinstance(document, dict) and not document.keys() & {"builds", "format_version"}:
+            return []  # another program's
+        builds = [build for build in document["builds"] if build["status"] not in _NOT_BUILT]
+        if within:
+            builds = [b for b in builds if any(Path(log).is_relative_to(within) for log in b.get("logs", {}).values())]
+        findings = [read_build(new_collector(), folder, build) for build in builds]
+        return (
+            findings if findings or within else [Findings(doubts=[Evidence("unknown", "nothing was built", str(path))])]
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError, EbmendError) as error:
+        collector = new_collector()
+        collector.read_files(result_files(folder))
+        found = collector.findings()
+        found.doubts.append(Evidence("unknown", shortened(f"{path} cannot be read as a report: {error}"), str(path)))
+        return [found]
 
 
 def _saved_files(folder: Path, build: dict[str, Any]) -> dict[str, Path]:
@@ -40,7 +54,7 @@ def _saved_files(folder: Path, build: dict[str, Any]) -> dict[str, Path]:
     }
 
 
-def _interruption(build: dict[str, Any], results: Results, log: str | None, paths: set[str]) -> Evidence:
+def _interruption(build: dict[str, Any], results: Results, log: str | None) -> Evidence:
     """It becomes the cause of the test that was running, as well."""
     where = f" in the {build['failed_step']} step" if build.get("failed_step") else ""
     stalls = (found[1] for note in build.get("notes", ()) if (found := _STALL.fullmatch(note)) and found[2] == where)
@@ -49,7 +63,7 @@ def _interruption(build: dict[str, Any], results: Results, log: str | None, path
         (prefix, name, trouble.evidence)
         for prefix, suite in results.suites.items()
         for name, trouble in suite.troubled.items()
-        if trouble.evidence and trouble.evidence.headline == CUT_SHORT and trouble.evidence.path in paths
+        if trouble.evidence and trouble.evidence.headline == CUT_SHORT
     ]
     headline = f"the build was interrupted{where}" + (f" after a stall ({stall})" if stall else "")
     cause = Evidence("timeout" if stall else "unknown", headline, log)
@@ -62,47 +76,30 @@ def _interruption(build: dict[str, Any], results: Results, log: str | None, path
     return cause
 
 
-def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> None:
+def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> Findings:
     status, step = build["status"], build.get("failed_step")
-    collector.has_pass = True  # eb's verdict is known, so files without one raise no doubt
     if status in _NOT_BUILT:
-        return
+        return Findings(has_pass=True)
     files = _saved_files(folder, build)
-    leading, found, doubts = len(collector.leading), len(collector.found), len(collector.doubts)
-    explanations = collector.explanations()
-
-    def read(name: str) -> None:
-        if name in files:
-            collector.read_file(files[name], is_named=False, follow=False)
-
     if "junit" in files:
-        collector.read_folder(files["junit"])
-    # eb's log has the output of every command that ended. The others add the one that did not, and eb's last words.
-    read("easybuild.log")
-    for name in ("command.log", "console.log"):
-        if status in ("failed", "interrupted") and collector.explanations() == explanations:
-            read(name)
-    if status == "tests-ignored" and not collector.logs.suites and not collector.xml.suites:
-        read("command.log")
+        top = os.path.realpath(folder)
+        collector.read_files(p for p in result_files(files["junit"]) if Path(os.path.realpath(p)).is_relative_to(top))
+    if status in ("failed", "interrupted"):
+        collector.read_saved_logs(files)
+    else:
+        collector.read_saved_logs(files, ["command.log"] if status == "tests-ignored" and "junit" not in files else [])
+    findings = collector.findings()
+    findings.has_pass = True  # eb's verdict is known, so files without one raise no doubt
 
     log = collector.shown(files["easybuild.log"]) if "easybuild.log" in files else None
     if status == "interrupted":
-        collector.logs.dead[""] = None
-        shown = set(map(collector.shown, files.values()))
-        collector.leading[leading:] = [_interruption(build, collector.logs, log, shown)]
-        del collector.doubts[doubts:]
-        return
+        findings.results.dead[""] = None
+        findings.leading, findings.doubts = [_interruption(build, findings.results, log)], []
+        return findings
     if status != "failed":
-        del collector.leading[leading:]
-        collector.doubts[doubts:] = [d for d in collector.doubts[doubts:] if d.group.startswith("unreadable")]
-    is_told = (
-        collector.leading[leading:]
-        or collector.found[found:]
-        or any(results.ids(*FAILING) for results in (collector.logs, collector.xml))
-        or any(doubt.signature for doubt in collector.doubts[doubts:])
-    )
-    if status != "success" and not is_told:
+        findings.leading = []
+        findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith(UNREADABLE)]
+    if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):
         kind = "test" if status == "tests-ignored" else STEP_KINDS.get(step or "", "unknown")
-        collector.doubts[doubts:] = [
-            Evidence(kind, shortened(build.get("error") or "eb failed and did not say why"), log)
-        ]
+        findings.doubts = [Evidence(kind, shortened(build.get("error") or "eb failed and did not say why"), log)]
+    return findings

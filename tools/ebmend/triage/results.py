@@ -5,7 +5,7 @@ A test's id is its suite followed by its name: `dir/test_x.py::` and `Class::tes
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import Literal, NamedTuple
 
 State = Literal["passed", "failed", "error", "skipped", "flaky"]
@@ -88,6 +88,8 @@ class Suite:
 
 
 class Totals(NamedTuple):
+    """The tests of a run, counted."""
+
     tests: int
     """Distinct tests: the sum of the next five."""
     passed: int
@@ -98,8 +100,10 @@ class Totals(NamedTuple):
     runs: int
     """Attempts."""
     files: int
+    """Logs and JUnit files that were read."""
     suites: int
     seconds: float
+    """As the test runners state them."""
 
 
 class Results:
@@ -140,12 +144,13 @@ class Results:
         troubled[name] = troubled[name]._replace(evidence=evidence)
 
     def absorb(self, other: "Results") -> None:
-        """Take in the results of another log."""
+        """Take in the results of another log or build."""
         for prefix, suite in other.suites.items():
             self.suite(prefix).absorb(suite)
         self.unnamed += other.unnamed
         self.dead |= other.dead
         self.runs += other.runs
+        self.files += other.files
         self.seconds += other.seconds
 
     def troubles(self) -> Iterator[tuple[str, Trouble]]:
@@ -163,6 +168,12 @@ class Results:
         states = (count["passed"], count["failed"], count["error"], count["skipped"], count["flaky"])
         runs = max(self.runs, count.total())
         return Totals(count.total(), *states, runs, self.files, len(self.suites), round(self.seconds, 2))
+
+
+def has_died(prefix: str, dead: Container[str]) -> bool:
+    """Whether this suite, or the whole run, is among the dead. These may lack the suite's first folders."""
+    parts = suite_key(prefix).split("/")
+    return any("/".join(parts[start:]) in dead for start in range(len(parts) + 1))
 
 
 def suite_key(prefix: str) -> str:

@@ -1,38 +1,79 @@
 """Triage files, folders and reports."""
 
-from collections.abc import Sequence
+import functools
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ebmend.errors import EbmendError
-from ebmend.triage.collect import Collector
-from ebmend.triage.knowledge import Knowledge
+from ebmend.progress import SILENT, Progress
+from ebmend.triage.collect import Collector, Findings
+from ebmend.triage.folders import place_in_report, result_files
+from ebmend.triage.grouping import causes_of
+from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.model import Triage
 from ebmend.triage.report_folder import read_build, read_report
+from ebmend.triage.results import Evidence
 from ebmend.triage.streams import STDIN
 
 
-def triage(paths: Sequence[Path], knowledge: Knowledge | None = None) -> Triage:
-    """`-` is standard input."""
-    collector = Collector(knowledge)
-    for path in paths:
-        if path != STDIN and not path.exists():
-            raise EbmendError(
-                f"there is no file {path}", "name a log, a JUnit file, a report folder, or - for standard input"
-            )
-    for path in paths:
-        folder = path.parent if path.name == "report.json" else path
-        if path != STDIN and (folder / "report.json").is_file():
-            read_report(collector, folder)
-        elif path != STDIN and path.is_dir():
-            collector.read_folder(path)
-        else:
+def triage(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    knowledge: Knowledge | None = None,
+    *,
+    progress: Progress = SILENT,
+) -> Triage:
+    """Say why a build or a test run failed, and count its tests.
+
+    `paths` are logs, JUnit files, folders of them and report folders, all taken as one run; `-` is standard input. A
+    file that is empty, cut off or unreadable becomes a cause. `knowledge` is by default the built-in and the site's.
+
+    Raises `EbmendError` if there is no path, if one does not exist, or if a knowledge file is faulty.
+    """
+    named = [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
+    absent = next((path for path in named if path != STDIN and not os.path.exists(path)), None)
+    if absent or not named:
+        hint = "name a log, a JUnit file, a report folder, or - for standard input"
+        raise EbmendError(f"there is no file {absent or 'to read'}", hint)
+    new_collector = functools.partial(Collector, knowledge or Knowledge(site_files()), progress=progress)
+    collector, parts = new_collector(), list[Findings]()
+    reports: dict[str, list[Findings]] = {}
+
+    def has_report(folder: Path, within: str = "") -> bool:
+        if (key := os.path.realpath(folder / within)) not in reports and os.path.isfile(folder / "report.json"):
+            reports[key] = read_report(folder, new_collector, within)
+        return bool(reports.get(key))
+
+    for path in named:
+        if path != STDIN and has_report(*place_in_report(path)):
+            continue
+        if path == STDIN or not path.is_dir():
             collector.read_file(path, is_named=True)
-    return collector.conclude()
+            continue
+        inner: list[Path] = []
+        files = list(result_files(path, inner))
+        collector.read_files(files)
+        if not sum(map(has_report, inner)) and not files:
+            parts.append(Findings(doubts=[Evidence("unknown", f"{path} holds no log and no JUnit file", str(path))]))
+    return _concluded(collector.findings(), *(part for builds in reports.values() for part in builds), *parts)
 
 
 def triage_build(folder: Path, build: dict[str, Any], knowledge: Knowledge | None = None) -> Triage:
     """One entry of a report's `builds`, from the files in the report's folder. Paths are relative to that."""
-    collector = Collector(knowledge, root=folder)
-    read_build(collector, folder, build)
-    return collector.conclude()
+    return _concluded(read_build(Collector(knowledge or Knowledge(site_files()), folder), folder, build))
+
+
+def _concluded(whole: Findings, *others: Findings) -> Triage:
+    for other in others:
+        whole.leading += other.leading
+        whole.found += other.found
+        whole.doubts += other.doubts
+        whole.warnings += other.warnings
+        whole.results.absorb(other.results)
+        whole.has_pass |= other.has_pass
+    totals = whole.results.totals()
+    has_outcome = whole.has_pass or totals.tests or whole.leading or whole.found
+    doubts = whole.doubts or ([] if has_outcome else whole.silent)
+    causes = causes_of(whole.leading, whole.found, whole.results, doubts)
+    return Triage(causes, whole.results, totals, tuple(whole.warnings))

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from typing import Literal
+from typing import ClassVar, Literal, Protocol
 
-from ebmend.triage.clues import FATAL, FINAL, WEAK, WRAPPER, Clue, Clues
+from ebmend.triage.clues import Clue, Clues
 from ebmend.triage.explain import MOST_LINES, explain
-from ebmend.triage.knowledge import Knowledge
+from ebmend.triage.knowledge import FATAL, FINAL, WEAK, WRAPPER, Knowledge
 from ebmend.triage.results import Evidence, Results, State
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
@@ -28,6 +28,26 @@ class Section:
         if len(self.lines) > 10 * MOST_LINES:
             del self.lines[MOST_LINES:-MOST_LINES]
         self.lines.append(line)
+
+
+class Runner(Protocol):
+    """The reader of one test runner's output."""
+
+    STARTS: ClassVar[str]
+    """A pattern for the start of each line that it acts on while it is idle. It matches no newline."""
+
+    @property
+    def is_idle(self) -> bool: ...
+
+    @property
+    def in_section(self) -> bool:
+        """Whether it is in the middle of a failure's text, so that no other reader gets the line."""
+
+    def read(self, line: str) -> bool:
+        """Whether the line was the runner's own, with nothing more to find in it."""
+
+    def end(self) -> None:
+        """Its output has ended."""
 
 
 def _placed(evidence: Evidence) -> Evidence:
@@ -77,6 +97,13 @@ class Scan:
         self.results.suite(prefix).add(state, [name])
         self.results.runs += 1
         self.went_on()
+
+    def once(self, name: str, state: Literal["passed", "skipped"]) -> None:
+        """For a runner that never retries: after a failure, a pass of that name is another program's or process's."""
+        if name in self.results.suite("").troubled:
+            self.went_on()
+        else:
+            self.quiet("", state, name)
 
     def went_on(self) -> None:
         """A test has passed or was skipped, so what was printed before it was harmless."""

@@ -3,19 +3,21 @@
 import codecs
 import contextlib
 import itertools
+import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
 
 STDIN = Path("-")
 CHUNK = 1 << 18
-_LONGEST_LINE = 4 << 20
+LONGEST_LINE = 1 << 20
+_LARGE = 20 << 20  # long enough for a progress bar
 _ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_SAMPLE = 6000
 _WIDE = {
     "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
     "utf-16-le": re.compile(rb"(?:[\t-~]\x00){8}"),
@@ -43,17 +45,21 @@ def _decompressed(file: IO[bytes], magic: bytes) -> IO[bytes]:
     return file
 
 
-def read_chunks(path: Path) -> Iterator[bytes]:
+def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
             reader = _decompressed(file, file.peek(6)[:6])  # type: ignore[union-attr]
             # `read` would throw away what it had of a compressed file that is cut off.
             pieces, size = [], 0
+            total = os.fstat(file.fileno()).st_size if path != STDIN and file.seekable() else 0
+            progress.status(f"reading {path}")
             try:
                 while piece := reader.read1(CHUNK):  # type: ignore[attr-defined]
                     pieces.append(piece)
                     size += len(piece)
                     if size >= CHUNK:
+                        if total > _LARGE:
+                            progress.status(f"reading {path}", file.tell(), total)
                         yield b"".join(pieces)
                         pieces, size = [], 0
             except Exception:
@@ -83,34 +89,40 @@ def _as_latin(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("ebmend.latin", _as_latin)
 
 
-def clean_blocks(texts: Iterator[str], prefixes: Sequence[re.Pattern[str]]) -> Iterator[str]:
-    """Blocks of whole lines, each line after a newline, without colours, time stamps and carriage returns."""
-    rest, ends_with_cr = "\n", None
-    try:
-        for text in texts:
-            if ends_with_cr is None:
-                ends_with_cr = "\n" not in text and "\r" in text
-            if ends_with_cr:
-                text = text.replace("\r\n", "\n").replace("\r", "\n")
-            block, newline, last = (rest + text).rpartition("\n")
-            rest = (newline + last)[:_LONGEST_LINE]
-            if block:
-                yield _cleaned(block, prefixes)
-    except Unreadable:
-        yield _cleaned(rest, prefixes)
-        raise
-    if rest != "\n":
-        yield _cleaned(rest, prefixes)
+class CleanText:
+    """Blocks of whole lines, each line after a newline, without colours, zero bytes and carriage returns at its end."""
+
+    def __init__(self, texts: Iterator[str]) -> None:
+        self._texts = texts
+        self.ends_in_mid_line = False
+
+    def __iter__(self) -> Iterator[str]:
+        rest, ends_with_cr = "\n", None
+        try:
+            for text in self._texts:
+                if ends_with_cr is None:
+                    ends_with_cr = "\n" not in text and "\r" in text
+                if ends_with_cr:
+                    text = text.replace("\r\n", "\n").replace("\r", "\n")
+                if "\0" in text:  # a hole, as a crash leaves on a network file system
+                    text = text.replace("\0", "")
+                end = text.rfind("\n")
+                if end >= 0:
+                    yield _cleaned(rest + text[:end])
+                    rest = text[end:]
+                elif len(rest) < LONGEST_LINE:
+                    rest += text
+        except Unreadable:
+            yield _cleaned(rest)
+            raise
+        if rest != "\n":
+            self.ends_in_mid_line = True
+            yield _cleaned(rest)
 
 
-def _cleaned(block: str, prefixes: Sequence[re.Pattern[str]]) -> str:
+def _cleaned(block: str) -> str:
     if "\x1b" in block:
         block = _ANSI.sub("", block)
     if "\r" in block:
-        block = block.replace("\r\n", "\n").rstrip("\r")
-    if 2 * block.count(" \n", 0, _SAMPLE) > block.count("\n", 0, _SAMPLE):  # padded, as when copied from a terminal
-        block = "\n".join(line.rstrip(" ") for line in block.split("\n"))
-    for prefix in prefixes:
-        if prefix.search(block, 0, _SAMPLE) or prefix.search(block, max(len(block) - _SAMPLE, 0)):
-            block = prefix.sub("\n", block)
+        block = "\n".join([line.rstrip("\r") for line in block.split("\n")])
     return block

@@ -12,13 +12,15 @@ _PROGRESS = re.compile(rf"\s*{_NAME}(?: [(\[].*?[)\]])?( \.\.\. ?|$)")
 _RESULT = re.compile(rf"{_STATUS}(?::? ['\"(].*|: .*)? *$")
 _DESCRIBED = re.compile(rf" \.\.\. {_STATUS}(?::? ['\"(].*)? *$")
 _TITLE = re.compile(rf"(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: {_NAME}")
-_RAN = re.compile(r"Ran (\d+) tests? in ([\d.]+)s$")
+_RAN = re.compile(r"Ran (\d+) tests? in (\d+\.?\d*)s$")
 _VERDICT = re.compile(r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$")
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")  # not counted in "Ran N tests"
 _DOUBLE_RULE, _RULE = "=" * 70, "-" * 70
 
 
 class UnittestOutput:
+    STARTS = r"FAIL|ERROR|UNEXPECTED|Ran |[^\S\n]*+\w++ \("
+
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._section: tuple[Section, Test, State] | None = None
@@ -26,6 +28,10 @@ class UnittestOutput:
         self._failed: set[Test] = set()
         self._explained: set[Test] = set()
         self._ran: int | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return self._section is None and self._ran is None
 
     @property
     def in_section(self) -> bool:
@@ -38,17 +44,17 @@ class UnittestOutput:
         return f"{module or '__main__'}.", f"{class_name}.{method}"
 
     def read(self, line: str) -> bool:
-        """Whether the line was unittest's own, with nothing more to find in it."""
         scan = self._scan
         if line.startswith(("FAIL", "ERROR", "UNEXPECTED")) and (title := _TITLE.match(line)):
-            self.end()
+            self._close()
             section = Section(title[1], scan.number + 1)
             self._section = section, self._test(title[2], title[3]), "error" if title[1] == "ERROR" else "failed"
             return True
         if line.startswith("Ran ") and (ran := _RAN.match(line)):
-            self.end()
+            self._close()
             self._ran = int(ran[1])
             scan.results.seconds += float(ran[2])
+            scan.is_testing = True  # until its verdict
             return True
         if self._ran is not None and (verdict := _VERDICT.match(line)):
             self._summary(self._ran, verdict[1], verdict[2] or "")
@@ -87,6 +93,10 @@ class UnittestOutput:
             self._failed.add(test)
 
     def end(self) -> None:
+        self._close()
+        self._ran = None
+
+    def _close(self) -> None:
         if self._section is None:
             return
         (section, test, state), scan = self._section, self._scan
