@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -20,6 +21,7 @@ _VERBS = {
     "list": ("history_list", "List the recorded runs."),
     "flaky": ("history_flaky", "List tests that both pass and fail."),
     "hosts": ("history_hosts", "Show what fails on which host, and what sets those hosts apart."),
+    "prune": ("history_prune", "Delete old runs."),
 }
 
 recipe = click.argument("recipe", required=False)
@@ -34,6 +36,13 @@ def command() -> None:
     Example:
       ebmend history flaky PyTorch-2.6
     """
+
+
+def time_of(ctx: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise click.BadParameter("write it as 2026-03-02 or 2026-03-02T09:15+01:00") from None
 
 
 @contextlib.contextmanager

@@ -8,11 +8,12 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.history import time_of
 from ebmend.config import Settings
 from ebmend.errors import EbmendError, describe
 from ebmend.history import store
 from ebmend.history.database import history_file
-from ebmend.history.model import FACTS, NUMBERS, Facts, moment
+from ebmend.history.model import FACTS, NUMBERS, Facts
 from ebmend.report.recording import Added, Labels, add_report, add_results, is_report
 from ebmend.report.redact import Redactor
 from ebmend.wording import counted
@@ -30,19 +31,12 @@ def _facts(ctx: click.Context, parameter: click.Parameter, pairs: Sequence[str])
     return facts
 
 
-def _time(ctx: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
-    try:
-        return datetime.fromisoformat(moment(datetime.fromisoformat(text))) if text else None
-    except (ValueError, OverflowError):
-        raise click.BadParameter("write it as 2026-03-02 or 2026-03-02T09:15+01:00") from None
-
-
 @click.command("add")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(path_type=Path))
 @click.option("--recipe", metavar="RECIPE", help="The recipe that bare results are of: a file or a name. [unknown]")
 @click.option("--host", metavar="NAME", help="The host that they are from. [unknown]")
 @click.option("--fact", "facts", multiple=True, callback=_facts, metavar="NAME=VALUE", help="A fact about that host.")
-@click.option("--started", callback=_time, metavar="TIME", help="When they ran. [when their last file was written]")
+@click.option("--started", callback=time_of, metavar="TIME", help="When they ran. [when their last file was written]")
 @click.option("--replace", is_flag=True, help="Record a known run anew, with what triage finds today.")
 @options.output_format()
 def command(

@@ -49,10 +49,26 @@ def transaction(path: Path, *, write: bool = False, patience: float = PATIENCE) 
                 _create(db)
             yield db
             db.commit()
-    except (sqlite3.Error, zlib.error) as error:
+    except (sqlite3.Error, zlib.error, UnicodeDecodeError) as error:
         raise _explained(path, error) from error
     except OSError as error:
         raise EbmendError(f"cannot use the history: {describe(error)}", _ELSEWHERE) from error
+
+
+def compact(path: Path) -> None:
+    """Drop the blobs that no run uses, and give their space back. Each step is whole or not done."""
+    try:
+        with _connect(path, PATIENCE) as db:
+            db.execute("PRAGMA foreign_keys = OFF")  # without an index, the check reads every row for each blob
+            db.execute(
+                """DELETE FROM blobs WHERE id NOT IN (SELECT names FROM suites UNION SELECT skips FROM suites
+                UNION SELECT trace FROM troubles WHERE trace IS NOT NULL)"""
+            )
+            if db.execute("PRAGMA freelist_count").fetchone()[0]:
+                db.execute("VACUUM")
+    except sqlite3.Error as error:
+        message = f"the runs are deleted, but {path} could not be made smaller: {error}"
+        raise EbmendError(message, "that needs free space of twice its size; run the same command again") from error
 
 
 _ELSEWHERE = "check the permissions and the free space, or set EBMEND_DATA_DIR to another folder"

@@ -10,7 +10,7 @@ from ebmend.triage.compare import compare
 from ebmend.triage.results import FAILING, Results, Totals
 
 _MOST_LISTED = 1000
-_INCIDENTAL = re.compile(r"[^\s/]*/\S*/|0x[0-9a-fA-F]+|\b\d[\d.e+-]*")
+_INCIDENTAL = re.compile(r"(?<!\S)[^\s/]*+/\S*/|0x[0-9a-fA-F]+|\b\d[\d.e+-]*")
 
 
 class News(NamedTuple):

@@ -11,8 +11,9 @@ import json
 import sqlite3
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from types import UnionType
 from typing import Any, NamedTuple
 
 from ebmend.history import database
@@ -73,15 +74,33 @@ def record(path: Path, run: Run, results: Results, *, replace: bool = False) -> 
             db.execute("DELETE FROM runs WHERE id = ?", found[:1])
         row = (found and found[0], *run[: len(_COLUMNS)], json.dumps(details))
         number = db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-        for prefix, *blobs in suites:
-            db.execute("INSERT INTO suites VALUES (?, ?, ?, ?)", (number, prefix, *(_keep(db, b) for b in blobs)))
+        for prefix, listed, marks in suites:
+            db.execute("INSERT INTO suites VALUES (?, ?, ?, ?)", (number, prefix, _keep(db, listed), _keep(db, marks)))
         for fields, trace in troubles:
             values = (number, *fields, _keep(db, trace) if trace else None)
             db.execute("INSERT INTO troubles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
     return True
 
 
-def _keep(db: sqlite3.Connection, blob: Any) -> int | None:
+class Pruned(NamedTuple):
+    runs: list[Run]
+    freed: int
+    """Bytes by which the file shrank."""
+
+
+def prune(path: Path, choose: Callable[["History"], Sequence[Stored]]) -> Pruned:
+    """Delete the runs that `choose` gives, and what only they used. No other writer comes between the two."""
+    if not path.exists():
+        return Pruned([], 0)
+    size = path.stat().st_size
+    with database.transaction(path, write=True) as db:
+        chosen = choose(History(path, db))
+        db.executemany("DELETE FROM runs WHERE id = ?", [(stored.id,) for stored in chosen])
+    database.compact(path)
+    return Pruned([stored.run for stored in chosen], max(size - path.stat().st_size, 0))
+
+
+def _keep(db: sqlite3.Connection, blob: _Blob) -> int | None:
     found = db.execute("SELECT id FROM blobs WHERE digest = ?", (blob.digest,)).fetchone()
     return found[0] if found else db.execute("INSERT INTO blobs VALUES (NULL, ?, ?)", blob).lastrowid
 
@@ -91,6 +110,22 @@ def _details(path: Path, text: str) -> dict[str, Any]:
         return dict(json.loads(text))
     except (ValueError, TypeError) as error:
         raise database.damaged(path, error) from error
+
+
+def _is_sound(run: Run, gaps: Gaps) -> bool:
+    def all_are(values: Iterable[object], kind: type | UnionType) -> bool:
+        return all(isinstance(value, kind) for value in values)
+
+    return (
+        all_are(run[: len(_COLUMNS)], str)
+        and all_are((run.facts, run.totals, gaps.unnamed), dict)
+        and all_are((run.causes, gaps.dead), list)
+        and all_are(run.causes, dict)
+        and all_are((cause.get(key) for cause in run.causes for key in ("kind", "headline")), str)
+        and all_are((*gaps.unnamed.values(), *map(run.totals.get, ("tests", "failed", "errors", "flaky"))), int | float)
+        and all_are(gaps.dead, str)
+        and all_are(run.facts.values(), str | int | None)
+    )
 
 
 @contextlib.contextmanager
@@ -103,7 +138,7 @@ class History:
     """The history as it stands at one moment."""
 
     def __init__(self, path: Path, db: sqlite3.Connection) -> None:
-        self._path = path
+        self.path = path
         self._db = db
 
     def recipes(self, pattern: str | None = None) -> list[str]:
@@ -120,12 +155,14 @@ class History:
         for number, *columns, text in self._db.execute(
             "SELECT * FROM runs WHERE recipe = ? ORDER BY started, id", (recipe,)
         ):
-            details = _details(self._path, text) | dict(zip(_COLUMNS, columns, strict=True))
+            details = _details(self.path, text) | dict(zip(_COLUMNS, columns, strict=True))
             try:
                 run = Run(**{name: details[name] for name in Run._fields})
                 gaps = Gaps(details["unnamed"], details["dead"])
             except KeyError as error:
-                raise database.damaged(self._path, f"run {number} has no {error}") from error
+                raise database.damaged(self.path, f"run {number} has no {error}") from error
+            if not _is_sound(run, gaps):
+                raise database.damaged(self.path, f"run {number} has a value of the wrong type")
             if host is None or fnmatch.fnmatchcase(run.host, host):
                 found.append(Stored(number, run, gaps))
         return found

@@ -31,9 +31,10 @@ class CargoOutput:
         scan = self._scan
         if _START.match(line) and not self._output:
             self._is_running, self._has_failure = True, False
-        elif not self._is_running:
             return False
-        elif totals := _TOTALS.match(line):
+        if not self._is_running:
+            return False
+        if totals := _TOTALS.match(line):
             self.end()
             if totals[1] == "FAILED" and not self._has_failure:
                 scan.found.append(scan.evidence("test", line))

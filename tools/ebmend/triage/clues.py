@@ -15,11 +15,12 @@ _BEFORE, _AFTER = 4, 10
 _MOST_IGNORED = 500
 _SURVIVABLE = ("missing-dependency", "import", "unknown")
 _MOST_OF_A_RANK = 20
-_IMPORTING = re.compile(r'File "[^"]*(test[^"/\\]*|conftest|__init__)\.py", line \d+, in <module>')
+_IMPORTING = re.compile(r'(test[^"/\\]{0,200}|__init__)\.py", line \d+, in <module>')
 _RUNNING = re.compile(r", in (main|run_tests|_callTestMethod|test\w*)$")
 _CHATTER = re.compile(
     r"\s*$|.*(Entering|Leaving) directory|Output \(| *compilation terminated|\t| *\d* \||#\d+ +0x|FAILED: "
     r"|\s*(==|>>|\[|-{3}|\+ |##\[|note: |hint: |error: subprocess-|[\u00d7\u2502\u2570])"
+    r"|ERROR: Shell command failed!|    [a-z ()+]{20,30}->  "
 )
 _FORTRAN_PLACE = re.compile(r" *\S+\.[fF]\w{0,2}:\d+:\d+:$")
 

@@ -5,13 +5,13 @@ import re
 from ebmend.triage.rerun import ctest_command
 from ebmend.triage.scan import Scan, Section
 
-_START = re.compile(r" +Start +(\d+): (.+?) *$")
-_RESULT = re.compile(
-    r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.* *(?:Passed|([A-Za-z ]*\*\*\*.*?))(?: +(\d+\.?\d*) sec|$)"
-)
+_START = re.compile(r" +Start +(\d+): (.+)")
+_RESULT = re.compile(r" *+(?:\d+/\d+ +)?Test +#(\d+): (.+?)(?<! ) \.*+ *+(?:Passed\b|([A-Za-z ]{0,30}\*\*\*.*))")
+_SECONDS = re.compile(r" (\d++(?:\.\d++)?) sec$")
 _TOTALS = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of \d+")
 _LISTED = re.compile(
-    r"\s+\d+ - (.+?) \((Failed|SEGFAULT|Timeout|Not Run|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|.*aborted|.*killed)\)"
+    r"\s+\d+ - (.+?) "
+    r"\((Failed|SEGFAULT|Timeout|Not Run|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|\w+ aborted|\w+ killed)\)"
 )
 _NUMBERED = re.compile(r"(\d+): ?(.*)")
 
@@ -42,8 +42,9 @@ class CtestOutput:
             scan.start(("", started[2]))
         elif " #" in line and (result := _RESULT.match(line)):
             self._close()
-            self._result(self._running.pop(result[1], None), result[2], result[3])
-            scan.results.seconds += float(result[4] or 0)
+            seconds = _SECONDS.search(line)
+            scan.results.seconds += float(seconds[1]) if seconds else 0
+            self._result(self._running.pop(result[1], None), result[2], result[3] and _SECONDS.sub("", result[3]))
         elif "% tests passed" in line and (totals := _TOTALS.match(line)):
             self.end()
             scan.summary(passed=not int(totals[1] or 0))

@@ -10,7 +10,7 @@ from ebmend.triage.results import FAILING, Evidence, Results
 
 _WIDEST = 300
 _VARYING = re.compile(
-    r"""(?:[A-Za-z]:)?[\w.~+@%-]{0,200}(?:[/\\][\w.~+@%=-]+)+|0x[0-9a-fA-F]+|\btmp\w{6,}|\b[0-9a-f-]{12,}\b"""
+    r"""(?:[A-Za-z]:)?(?:(?<![\w.~+@%-])[\w.~+@%-]++)?(?:[/\\][\w.~+@%=-]+)+|0x[0-9a-fA-F]+|\btmp\w{6,}|\b[0-9a-f-]{12,}\b"""
     r"|[-+]?\d+(?:\.\d+)*(?:e[-+]?\d+)?|\b(?:nan|inf)\b"
 )
 _LISTS = re.compile(r"#(?:, ?#)+,?")

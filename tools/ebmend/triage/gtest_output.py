@@ -6,11 +6,12 @@ from ebmend.triage.scan import Scan, Section
 
 _TEST = re.compile(r"\[ +(RUN|OK|SKIPPED|FAILED) +\] ([\w/]++\.[\w/]++)")
 _RULE = re.compile(r"\[={10}\] (?:(Running)|(\d+) tests? from .* ran)")
+_FAILURE = re.compile(r"(?:unknown file|[^\s:]++:\d++): Failure")
 _COUNT = re.compile(r"\[  (PASSED|SKIPPED) +\] (\d+) tests?\b")
 
 
 class GtestOutput:
-    STARTS = r"\[(?:={10}| ++[A-Z]++ ++)\]|unknown file: |[^\s:]++:\d++: Failure"
+    STARTS = r"\[(?:={10}| ++[A-Z]++ ++)\]|" + _FAILURE.pattern
     in_section = False  # a test's output may end in a crash, so it is searched for clues too
 
     def __init__(self, scan: Scan) -> None:
@@ -42,7 +43,7 @@ class GtestOutput:
         elif line.startswith("[  FAILED  ] ") and ("SetUpTestSuite" in line or not self._failed):
             scan.found.append(scan.evidence("test", line))
         else:
-            if self._output is None and line.endswith(": Failure"):  # a brief run announces nothing
+            if self._output is None and _FAILURE.match(line):  # a brief run announces nothing
                 self._output = Section("", scan.number)
                 self._named, self._failed = dict.fromkeys(self._named, 0), set()
             if self._output:

@@ -13,7 +13,7 @@ from ebmend.triage.explain import explain
 from ebmend.triage.grouping import shortened
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.rerun import ctest_command
-from ebmend.triage.results import Evidence, Results, State
+from ebmend.triage.results import FAILING, Evidence, Results, State
 from ebmend.triage.streams import Unreadable, decoded
 
 MOST_DEPTH = 200
@@ -51,6 +51,18 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
         b"<".decode(declared[1].decode(), "replace")  # refuses codecs that are no text encodings, such as zlib
     texts = codecs.iterdecode(chunks, declared[1].decode(), "replace") if declared else decoded(chunks)
     return (text.encode(errors="replace") for text in texts)
+
+
+def _legal(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Without the bytes that XML forbids. A crash can leave a hole of zeros, in which a failure may have been."""
+    last = b""
+    for chunk in chunks:
+        hole = (last + chunk).find(_HOLE) if b"\0" in chunk else -1
+        if hole >= 0:
+            yield chunk[: max(hole - len(last), 0)].translate(None, _FORBIDDEN)
+            raise Unreadable("it is damaged: a part of it is only zero bytes")
+        yield chunk.translate(None, _FORBIDDEN)
+        last = (last + chunk[-len(_HOLE) :])[-len(_HOLE) :]
 
 
 def _too_deep() -> Unreadable:
@@ -112,19 +124,14 @@ class JunitFile:
         return self._claims_failure and not self._shows_failure
 
     def read(self, chunks: Iterator[bytes]) -> None:
-        parser, size, last = self._parser, 0, b""
+        parser, size = self._parser, 0
         try:
-            for chunk in _as_utf8(chunks):
-                has_hole = b"\0" in chunk and _HOLE in last + chunk
-                last = (last + chunk[-len(_HOLE) :])[-len(_HOLE) :]
-                chunk = (chunk.partition(_HOLE)[0] if has_hole else chunk).translate(None, _FORBIDDEN)
+            for chunk in _legal(_as_utf8(chunks)):
                 chunk = chunk if size else chunk.lstrip()
                 parser.Parse(chunk, False)
                 size += len(chunk)
                 self._starts -= len(self._ends)
                 self._ends.clear()
-                if has_hole:
-                    raise Unreadable("it is damaged: a part of it is only zero bytes")
                 if size - parser.CurrentByteIndex > LONGEST_TAG:
                     raise Unreadable(f"a tag or comment is longer than the limit of {LONGEST_TAG // fs.MIB} MiB")
             parser.Parse(b"", True)
@@ -186,7 +193,7 @@ class JunitFile:
         elif tag in ("failure", "error") or tag in _RERUNS:
             self._begin_failure(tag, attributes)
         elif tag == "system-out":
-            if self._case and self._silent == (self._case[0], self._name):
+            if self._case and self._silent == (self._case[0], self._name) and self._state in FAILING:
                 self._begin_failure(tag, attributes)
         elif tag == "testsuite":
             self._case = None

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ebmend.wording import did_you_mean
 ROLES = ("final", "fatal", "cause", "weak", "wrapper", "reset", "success", "ignore")
 FINAL, FATAL, CAUSE, WEAK, WRAPPER = range(5)
 _BUILT_IN = Path(__file__).with_name("knowledge.toml")
+_REMARK = re.compile(r"\s|$|.*: (warning|note|NOTE|[Ii]n \w+)\b")  # what a step that works may print
 _LISTS = ("line_prefixes", "wrapper_exceptions", "progress_lines", "closing_lines", "opening_lines")
 _TEXTS = ("name", "role", "kind", "pattern", "headline", "remedy", "until")
 _FLAGS = ("continues", "in_tests", "one_group", "decisive")
@@ -72,12 +73,12 @@ class Knowledge:
         for number, signature in enumerate(self._in_order):
             for text in signature.needs:
                 self._needing.setdefault(text, []).append(number)
-        self._index = Index(self._needing)
+        self._texts_in = lru_cache(256)(Index(self._needing).texts_in)  # a warning tends to come again and again
         self._sieves: dict[tuple[tuple[str, ...], ...], Sieve] = {}
 
     def match(self, line: str, *, in_test: bool = False) -> tuple[Signature, re.Match[str]] | None:
         """The first signature that fits. A site's come before the built-in ones."""
-        for number in sorted({number for text in self._index.texts_in(line) for number in self._needing[text]}):
+        for number in sorted({number for text in self._texts_in(line) for number in self._needing[text]}):
             signature = self._in_order[number]
             if in_test and not signature.in_tests:
                 continue
@@ -98,11 +99,13 @@ class Knowledge:
     def has_ended(self, lines: Sequence[str]) -> bool | None:
         """Whether a build whose last lines these are got to its end. None if they do not tell."""
         closing, opening = (re.compile(_any_of(self._tables, key)) for key in ("closing_lines", "opening_lines"))
+        is_last = True
         for line in reversed(lines):
             if closing.match(line):
-                return True
+                return is_last or None
             if opening.match(line):
                 return False
+            is_last &= bool(_REMARK.match(line))
         return None
 
 

@@ -42,13 +42,14 @@ _CALLSTACK = re.compile(rf"Callstack:$|{_FRAME}\S+$")
 _CUT = r"(?:build failed \(first 300 chars\): )?"  # EasyBuild 4
 _CONSOLE_ERROR = re.compile(
     rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: {_CUT}(.*?)(?: \(took .*\))?$"
-    rf"|ERROR: (?:Installation|Build) of \S+ failed(?:: | \(err: )['\"]?{_CUT}(.*?)['\")]*$"
+    rf"|ERROR: (?:Installation|Build) of \S+ failed(?:: | \(err: )['\"]?{_CUT}(.*?)['\")]{{0,3}}$"
     r"|ERROR: (?:Failed to process easyconfig \S+: )(.*)"
 )
 _CONSOLE_STEPS = {"fetching": "fetch", "patching": "patch", "configuring": "configure", "building...": "build"}
 _CONSOLE_STEPS |= {"testing": "test", "installing": "install", "sanity": "sanitycheck", "taking": "extensions"}
+_CONSOLE_STEPS |= {"unpacking": "extract", "preparing": "prepare", "postprocessing": "postproc", "creating": "module"}
 _LOG_PATH = re.compile(
-    r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+?) *$"
+    r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+)"
 )
 _EB_STARTS = ("== ", "ERROR: ", "    output")
 _OUTSIDE_STARTS = ("slurmstepd", "srun: ", "##[error]")  # these break into a test runner's output
@@ -116,7 +117,7 @@ class LogReader:
             if end < 0:
                 end = size
             if telling is None and scan.number >= sieved_from and self._is_idle():
-                telling = [*self._sieve().lines(text), size]
+                telling = [*self._sieve().lines(text), size] if text.count("\n", at) > _SIEVED_FROM else []
             if telling and (following := telling[bisect.bisect_left(telling, at)]) > at and self._is_idle():
                 self._pass_over(text[at:following])
                 at = following
@@ -254,7 +255,7 @@ class LogReader:
         """A success holds only if no more work began after it."""
         scan = self._scan
         has_ended = self._clues.ending()
-        if has_ended is None or scan.doubts or self._clues.has_grave_clue:
+        if has_ended is None or scan.doubts or self._clues.has_grave_clue or scan.results.ids(*FAILING):
             return
         if has_ended and not self._text.ends_in_mid_line:
             if not (self._has_ended_well or self._clues.has_success or scan.results.suites):
@@ -268,6 +269,7 @@ class LogReader:
     def finish(self) -> LogReading:
         scan = self._scan
         self._end_runners()
+        self._files.note_cut()
         scan.end_file()
         self._files.finish()
         step, was_building = self._step, self._is_building and not self._has_eb_error

@@ -18,13 +18,13 @@ _STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|\('RERUN'"
 _ID = r"[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\](?= |$))?"
 _VERBOSE = re.compile(rf"({_ID})(?: <- \S+)?(?: +({_STATUS})(?!\w)| |$)")
 _WORKER = re.compile(rf"\[gw\d+\](?: \[ *\d+%\])? ({_STATUS})(?:,.*?\))? ({_ID})")
-_LATE_STATUS = re.compile(rf"({_STATUS})(?: \(.*\)|,.*\))?(?: \[[\d.]+s\])?(?: +\[ *\d+%\])? *$")
+_LATE_STATUS = re.compile(rf"({_STATUS})(?: \(.*\)|,.{{0,200}}\))?(?: \[[\d.]+s\])?(?: ++\[ *\d+%\])?$")
 _LISTED = re.compile(
     rf"({_STATUS}|SUBFAIL\w*(?:[(\[].*?[)\]](?= \S+::))?)(?: \[[\d.]+s\])? ({_ID}|\S+\.py|\S+(?= - ))(?: - (.*))?"
 )
 _BANNER = re.compile(r"=+ (.+?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.+?) _+$")
-_TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in (\d+\.?\d*)(?:s| seconds)(?: \(.*\))?$")
+_TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in (\d++(?:\.\d++)?)(?:s| seconds)(?: \(.*\))?$")
 _COLLECTED = re.compile(
     r"(?:collecting \.\.\. )?collected (\d+) items?(?:.* (\d+) selected)?"
     r"|Running (\d+) items in this shard|\d+ workers \[(\d+) items?\]"
@@ -143,7 +143,7 @@ class PytestOutput:
                 self._result(_split(found[2]), found[1])
                 return not line[found.end() :].strip()
             if found := _VERBOSE.match(line):
-                status = found[2] or ((late := _LATE_STATUS.search(line)) and late[1])
+                status = found[2] or ((late := _LATE_STATUS.search(line[-300:])) and late[1])
                 if status:
                     self._result(_split(found[1]), status)
                 else:

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-_VARIANT = re.compile(r"dist-[\w-]+:(?!:)")
+_VARIANT = re.compile(r"^dist-[\w-]+:(?!:)")
 _SPECIAL_TO_CTEST = re.compile(r"[\^$.\[\]()|?+*\\]")
 
 

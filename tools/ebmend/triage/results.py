@@ -167,7 +167,8 @@ class Results:
             count.update(suite.count())
         states = (count["passed"], count["failed"], count["error"], count["skipped"], count["flaky"])
         runs = max(self.runs, count.total())
-        return Totals(count.total(), *states, runs, self.files, len(self.suites), round(self.seconds, 2))
+        seconds = round(min(self.seconds, 1e12), 2)  # a log can state an infinity, which JSON has not
+        return Totals(count.total(), *states, runs, self.files, len(self.suites), seconds)
 
 
 def has_died(prefix: str, dead: Container[str]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ebmend.triage.results import Evidence, suite_key
+from ebmend.triage.results import FAILING, Evidence, suite_key
 from ebmend.triage.scan import Scan
 
 MARKERS = ("Running ", "PRINTING ", "FAILED CONSISTENTLY")
@@ -27,6 +27,7 @@ class RunTestOutput:
             self._end_runners()
             scan.end_file()
             scan.file = suite_key(started[1] or started[2])
+            scan.clues.has_success = False
             return True
         if test := _CONSISTENTLY.match(line):
             self._failed_tests[test[1], test[2]] = scan.number
@@ -37,6 +38,13 @@ class RunTestOutput:
                 self.failed_files[key] = failed[2], scan.number
             return not line.startswith("RuntimeError")  # that one ends a traceback
         return False
+
+    def note_cut(self) -> None:
+        """The log has ended. The file that was started last needs a result."""
+        scan = self._scan
+        has_result = scan.clues.has_success or scan.file in scan.explained_files
+        if scan.file and not (has_result or scan.is_testing or self.failed_files or scan.results.ids(*FAILING)):
+            scan.is_testing = True
 
     def finish(self) -> None:
         """Account for each failure that run_test.py reports and no test runner has."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import ClassVar, Literal, Protocol
+from typing import Literal, Protocol
 
 from ebmend.triage.clues import Clue, Clues
 from ebmend.triage.explain import MOST_LINES, explain
@@ -10,7 +10,7 @@ from ebmend.triage.knowledge import FATAL, FINAL, WEAK, WRAPPER, Knowledge
 from ebmend.triage.results import Evidence, Results, State
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
-_TEST_FRAME = re.compile(r'([\w.-]+\.py)", line (\d+) in (test\w*)')
+_TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
 """Suite and name."""
@@ -33,7 +33,7 @@ class Section:
 class Runner(Protocol):
     """The reader of one test runner's output."""
 
-    STARTS: ClassVar[str]
+    STARTS: str
     """A pattern for the start of each line that it acts on while it is idle. It matches no newline."""
 
     @property

@@ -12,7 +12,7 @@ _PROGRESS = re.compile(rf"\s*{_NAME}(?: [(\[].*?[)\]])?( \.\.\. ?|$)")
 _RESULT = re.compile(rf"{_STATUS}(?::? ['\"(].*|: .*)? *$")
 _DESCRIBED = re.compile(rf" \.\.\. {_STATUS}(?::? ['\"(].*)? *$")
 _TITLE = re.compile(rf"(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: {_NAME}")
-_RAN = re.compile(r"Ran (\d+) tests? in (\d+\.?\d*)s$")
+_RAN = re.compile(r"Ran (\d+) tests? in (\d++(?:\.\d++)?)s$")
 _VERDICT = re.compile(r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$")
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")  # not counted in "Ran N tests"
 _DOUBLE_RULE, _RULE = "=" * 70, "-" * 70
