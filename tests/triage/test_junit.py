@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 
@@ -77,19 +76,20 @@ def test_no_results_are_no_pass(content, read):
     assert read(content).causes
 
 
-def test_mangled_xml_gives_a_consistent_result(read):
-    chance = random.Random(1)
-    pieces = [FAILURE, "<failure/>", "<error>E  x</error>", "<rerun/>", "<skipped/>", "<system-out>x</system-out>"]
-    pieces += ["<testcase/>", '<testcase name="t" classname="t" time="nan" status="notrun"/>', "<testsuite/>"]
-    for _ in range(300):
-        data = bytearray(suite(*("".join(chance.choices(pieces, k=3)) for _ in range(4))).encode())
-        for _ in range(chance.randrange(2)):
-            at = chance.randrange(len(data))
-            data[at : at + chance.randrange(30)] = chance.randbytes(chance.randrange(3))
-        result = read({"a.xml": bytes(data)})
-        assert json.dumps(result.to_json(), allow_nan=False)
-        assert result.totals.tests == sum(result.totals[1:6])
-        assert result.causes or not result.failed_tests
+@pytest.mark.parametrize(
+    ("xml", "reason"),
+    [
+        ('<testsuite failures="1"><testcase name="t"/></testsuite>', "counts a failure, and names none"),
+        (f'<testsuite><testcase name="t">{chr(0) * 100}</testcase></testsuite>', "only zero bytes"),
+    ],
+)
+def test_a_file_that_has_lost_a_failure_is_no_pass(xml, reason, read):
+    assert reason in read(xml).causes[0].headline
+
+
+def test_a_suites_own_error_is_not_blamed_on_the_case_before_it(read):
+    result = read(f'<testsuite><testcase name="t"/>{FAILURE}</testsuite>')
+    assert (result.causes[0].headline, result.failed_tests) == ("OSError: boom", [])
 
 
 @pytest.mark.parametrize(

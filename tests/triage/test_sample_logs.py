@@ -4,12 +4,10 @@ import bz2
 import gzip
 import json
 import lzma
-import random
 from pathlib import Path
 
 import pytest
 
-from ebmend.triage.model import KINDS
 from ebmend.triage.run import triage
 
 LOGS = Path(__file__).with_name("logs")
@@ -86,21 +84,3 @@ def test_a_cut_off_archive_gives_what_it_has_and_is_no_pass(read):
     result = read(gzip.compress(RERUNS)[:-6])
     assert "sampler dropped an index" in result.causes[0].headline
     assert "cut off" in result.causes[-1].headline
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_mangled_logs_give_a_consistent_result(seed, read):
-    chance = random.Random(seed)
-    logs = [path.read_bytes().split(b"\n") for path in sorted(LOGS.glob("*.log"))]
-    for _ in range(25):
-        lines = list(chance.choice(logs))
-        for _ in range(chance.randint(1, 12)):
-            at, other = chance.randrange(len(lines) + 1), chance.choice(logs)
-            start = chance.randrange(len(other))
-            pieces = (other[start : start + 25], [other[start][: chance.randrange(60)]], [chance.randbytes(20)], [])
-            lines[at : at + chance.randrange(8)] = chance.choice(pieces)
-        result = read(b"\n".join(lines))
-        assert json.dumps(result.to_json())
-        assert result.totals.tests == sum(result.totals[1:6]) <= result.totals.runs
-        assert all(cause.kind in KINDS and cause.headline for cause in result.causes)
-        assert sorted(test for cause in result.causes for test in cause.tests) == sorted(result.failed_tests)

@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from ebmend.cli.causes import totals_text
 from ebmend.cli.triage import command
 from ebmend.triage.run import triage, triage_build
+from support.recipes import write
+from support.runs import junit
 
 COMPILE = Path(__file__).with_name("logs") / "eb_compile_parallel.log"
 
@@ -40,6 +42,39 @@ def test_a_log_on_another_machine_is_pointed_to(read):
     result = read(console("/absent/easybuild-a-1.log"))
     assert result.causes[0].kind == "compile"
     assert result.warnings == ("the cause may be in /absent/easybuild-a-1.log, which is not on this machine",)
+
+
+@pytest.mark.parametrize(("code", "kind"), [(2, "compile"), (137, "out-of-memory"), (127, "missing-dependency")])
+def test_the_console_alone_names_the_command_that_failed(code, kind, read):
+    block = "        ERROR: Shell command failed!\n            full command              ->  make || echo error: no\n"
+    log = console("/absent").replace("        == FAILED", f"{block}        == FAILED").replace("code 2", f"code {code}")
+    assert [cause[:2] for cause in read(log).causes] == [
+        (kind, f"shell command 'make ...' failed with exit code {code}")
+    ]
+
+
+@pytest.mark.parametrize("named", ["all", "all/a", "all/a/report.json", "all/a/builds", "all/a/builds/1-x"])
+def test_each_build_counts_once_and_by_itself_however_it_is_named(named, tmp_path, knowledge):
+    builds = []
+    for number, status, message in ((1, "failed", "OSError: boom"), (2, "success", None)):
+        logs = {name: f"builds/{number}-x/{name}" for name in ("junit", "command.log", "console.log")}
+        write(tmp_path / "all/a" / logs["junit"] / "a.xml", junit(test_a=message))
+        for name in ("command.log", "console.log"):
+            write(tmp_path / "all/a" / logs[name], "a.c:1:1: error: no\n" * bool(message))
+        builds.append({"status": status, "logs": logs})
+    write(tmp_path / "all/a/report.json", json.dumps({"builds": builds}))
+    result = triage(str(tmp_path / named), knowledge)
+    assert [(cause.kind, cause.occurrences) for cause in result.causes] == [("compile", 1), ("test", 1)]
+    assert (result.totals.failed, result.totals.runs) == (1, 1 if named.endswith("-x") else 2)
+
+
+def test_the_logs_of_a_build_count_once_without_their_report(read):
+    log = "t.py::test_a FAILED\n=== 1 failed in 1s ===\n"
+    assert read({"builds/1-x/easybuild.log": log, "builds/1-x/command.log": log}).totals.runs == 1
+
+
+def test_another_programs_report_json_is_passed_over(read):
+    assert read({"report.json": '{"tests": []}', "a.xml": junit(test_a=None)}).causes == ()
 
 
 def test_a_report_folder_is_read_by_its_verdict(tmp_path, knowledge):

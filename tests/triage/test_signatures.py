@@ -26,6 +26,23 @@ compile       >a.c:1:1: error: first¶make[1]: *** [a.o] Error 1¶/usr/bin/ld: c
 compile       FAILED: a.o¶>a.cc:1:1: error: first¶-- Looking for x.h - found¶ninja: build stopped: subcommand failed.
 compile       /bin/sh: line 1: git: command not found¶gcc -c b.c¶>b.c:1:1: error: real
 compile       ##[group]Run make¶make || echo No space left on device¶##[endgroup]¶>a.c:1:1: error: real
+compile       >a.cc:1:37: sorry, unimplemented: non-trivial designated initializers not supported
+compile       >a.cc:1:26: error: static assertion failed: No space left on device
+compile       >f951: Error: Unexpected end of file in 'a.f90'
+compile       >      a.pyx:2:9: undeclared name not builtin: zork¶      Cython.Compiler.Errors.CompileError: a.pyx
+compile             sh: 1: git: not found¶      gcc -c b.c¶>      Fatal Error: Cannot open module file 'm.mod' at (1)
+compile       error: failed to run custom build command for `a`¶>  thread 'main' panicked at build.rs:1:11:¶  no OpenSSL
+link          >/usr/bin/ld:./libz.so: file format not recognized; treating as linker script
+link          >collect2: fatal error: cannot find 'ld'
+configure     >configure.ac:4: error: possibly undefined macro: AC_PROG_ZORK
+configure     checking for gcc... gcc¶>./configure: line 4447: syntax error near unexpected token `a,'
+checksum      >sha256sum: WARNING: 1 computed checksum did NOT match
+patch         >can't find file to patch at input line 3¶1 out of 1 hunk ignored
+unknown       >gzip: stdin: not in gzip format¶tar: Error is not recoverable: exiting now
+crash         >Program received signal SIGFPE: Floating-point exception¶#0  0x7f3c8465a04f in ???
+timeout       >make: *** [Makefile:2: all] CPU time limit exceeded
+disk-full     >gcc: internal compiler error: File size limit exceeded signal terminated program as
+missing-dependency  >error: [Errno 2] No such file or directory: 'icx'
 link          /usr/bin/ld: a.o: in function `main':¶>a.c:(.text+0xa): undefined reference to `f'¶collect2: error: ld returned 1 exit status
 link          >/usr/bin/ld: cannot find -lzork: No such file or directory
 link          >/usr/bin/ld: b.o:(.data+0x0): multiple definition of `g'; a.o:(.data+0x0): first defined here
