@@ -101,6 +101,7 @@ def test_failure_in_a_site_hook_counts_towards_its_step(workshop):
     ("options", "message"),
     [
         ({"eb": ["--job"]}, "--job cannot be passed"),
+        ({"eb": ["--show-config"]}, "only prints something"),
         ({"eb": ["--easystack=all.yml"]}, "--easystack cannot be passed"),
         ({"eb": ["--jo", "--no-such-option"]}, "eb does not start"),
         ({"eb": ["--hooks=absent.py"]}, "absent.py"),

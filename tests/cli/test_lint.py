@@ -160,3 +160,12 @@ def test_the_shell_completes_commands_and_rule_names(ebmend):
 
 def test_the_projects_own_recipes_are_clean(ebmend):
     assert ebmend("lint", "easyconfigs", "patches", "--strict", cwd=ROOT).code == 0
+
+
+def test_in_a_c_locale_odd_folders_work_and_a_name_that_it_cannot_spell_is_explained(tmp_path, ebmend):
+    folder = tmp_path / "-a 'b' [*] caf\udce9"
+    write(folder / "é.patch", PATCH)
+    path = write_recipe(folder, "sources = ['s']\npatches = ['é.patch']\nchecksums = [None, None]\nstart_dir = 'é '")
+    run = ebmend("lint", ".", "--fix", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert "cannot be spelled in this locale" in run.out and path.read_text().endswith("start_dir = 'é'")
+    assert ebmend("lint", ".", "--strict").code == 0

@@ -62,3 +62,10 @@ def test_easybuilds_configuration_is_honoured_and_a_change_to_it_is_noticed(tmp_
 def test_a_setting_that_eb_refuses_is_reported_in_its_words(tmp_path, ebmend):
     run = ebmend("show", write_recipe(tmp_path), env={"EASYBUILD_NO_SUCH_OPTION": "1"})
     assert (run.code, "EASYBUILD_NO_SUCH_OPTION" in run.err) == (2, True)
+
+
+def test_an_architecture_may_have_its_other_name_but_not_a_mistyped_one(tmp_path, ebmend):
+    path = write_recipe(tmp_path, "versionsuffix = '-' + ARCH")
+    assert "demo 1.0-aarch64" in ebmend("show", path, "--arch", "arm64").out
+    run = ebmend("show", path, "--arch", "aarch46")
+    assert run.code == 2 and "choose one of x86_64, aarch64" in run.err

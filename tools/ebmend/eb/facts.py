@@ -17,6 +17,8 @@ from ebmend.eb import cached
 from ebmend.eb.program import HOOKS, Program, find_program, without_tokens
 from ebmend.errors import EbmendError
 
+ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
+_OTHER_NAMES = {"amd64": "x86_64", "arm64": "aarch64", "power": "ppc64le"}
 _RELEVANT = ("EASYBUILD_", "EB_PYTHON", "EB_INSTALLPYTHON", "PYTHONPATH", "XDG_CONFIG_", "HOME", "EBROOTEASYBUILD")
 # eb checks these against the current folder while it starts, so the probe sets them only once it is there.
 _RELATIVE = ("EASYBUILD_CONFIGFILES", "EASYBUILD_ROBOT", "EASYBUILD_INCLUDE_EASYBLOCKS")
@@ -121,8 +123,16 @@ def _facts(program: Program, answer: dict[str, Any], settings: Settings) -> Fact
     for name in language.pop("tuple_constants"):
         constants[name] = tuple(constants[name])
     if settings.arch:
-        constants["ARCH"] = settings.arch
+        constants["ARCH"] = _architecture(settings.arch, constants["ARCH"])
     return Facts(program, Language(constants=constants, **language), _with_flags(_site(answer), settings))
+
+
+def _architecture(typed: str, host: str) -> str:
+    """A mistyped one would silently take each recipe's last branch."""
+    name = _OTHER_NAMES.get(typed.lower(), typed.lower())
+    if name not in (*ARCHITECTURES, host):
+        raise EbmendError(f"--arch {typed} is not known", f"choose one of {', '.join(ARCHITECTURES)}")
+    return name
 
 
 def _with_flags(site: Site, settings: Settings) -> Site:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -100,6 +101,8 @@ def _entry(finder: Finder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
             listed = {other.name for other in part.patches}
             names = {name for folder in folders for name in _patches_in(folder)} - listed
             hint = did_you_mean(entry.name, names) or f"it is not in {', '.join(finder.roots(entry.alt_location))}"
+            if not entry.name.isascii() and sys.getfilesystemencoding() != "utf-8":
+                hint = "its name cannot be spelled in this locale, by eb either; set LC_ALL=C.UTF-8, or rename it"
             yield Problem("missing-patch", entry.line, f"{entry.name} cannot be found", hint)
         return
     if entry.copy is None and entry.level is None and not entry.name.endswith(PATCH_ENDINGS):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -65,6 +66,7 @@ class Linter:
             self.facts.site,
             self.settings.robot_paths,
             self.settings.staged,
+            sys.getfilesystemencoding(),
             [Layout.around_patch(p) for p in first],
         )
         cache = Cache(self.settings.cache_dir, *context)

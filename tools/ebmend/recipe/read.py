@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ebmend.eb.facts import Easyblock, Language
+from ebmend.eb.facts import ARCHITECTURES, Easyblock, Language
 from ebmend.errors import RecipeError
 from ebmend.recipe import dependencies
 from ebmend.recipe.document import Document, evaluate_document, read_document
@@ -14,7 +14,6 @@ from ebmend.recipe.limits import ITEM, Budget, Refused
 from ebmend.recipe.model import Part, Recipe, Toolchain
 from ebmend.recipe.templates import Templates
 
-ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
 _PATCH_LISTS = ("patches", "postinstallpatches")
 
 

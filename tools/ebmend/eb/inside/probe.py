@@ -145,6 +145,9 @@ def _answer() -> None:
             answer["language"] = _language(answer["site"]["watched"])
         with open(request["output"], "w") as file:
             json.dump(answer, file)
+    except SystemExit as end:
+        if not end.code:  # as after --help or --show-config
+            sys.stderr.write("ERROR: with these options it only prints something, and builds nothing\n")
     except Exception:
         traceback.print_exc()
     finally:
