@@ -1,18 +1,16 @@
 """`ebmend report show`"""
 
-import difflib
 import os
 from pathlib import Path
 
 import click
 
-from ebmend import fs
 from ebmend.cli import options, terminal
 from ebmend.cli.reports import print_report
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
-from ebmend.report.again import Rendered, render_again
+from ebmend.report.again import render_again
 from ebmend.report.redact import Redactor
 
 
@@ -44,14 +42,7 @@ def command(report_dir: Path, dry_run: bool, output_format: str) -> int:
     elif output_format == "markdown":
         terminal.say(rendered.files["report.md"].removesuffix("\n"))
     elif dry_run:
-        terminal.print_diff(_diff(rendered))
+        terminal.print_diff(rendered.diff())
     else:
         print_report(rendered.report, rendered.folder)
     return int(rendered.report["status"] in ("failed", "interrupted"))
-
-
-def _diff(rendered: Rendered) -> str:
-    path = rendered.folder / "report.md"
-    old = fs.read_bounded(path, 64 * fs.MIB, "report") if path.is_file() and not path.is_symlink() else b""
-    sides = (text.splitlines() for text in (old.decode(errors="replace"), rendered.files["report.md"]))
-    return "\n".join(difflib.unified_diff(next(sides), next(sides), str(path), str(path), lineterm=""))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.patch.write import diff_file
 from ebmend.progress import SILENT, Progress
 from ebmend.report.analysis import was_attempted
 from ebmend.report.folder import is_being_written
@@ -12,7 +13,7 @@ from ebmend.report.html import pack_tests, render_html
 from ebmend.report.markdown import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
-from ebmend.report.saved import Report, knows_better, load_report, report_json, triage_again
+from ebmend.report.saved import MOST_BYTES, Report, knows_better, load_report, report_json, triage_again
 
 
 class Rendered(NamedTuple):
@@ -20,6 +21,12 @@ class Rendered(NamedTuple):
     folder: Path
     files: dict[str, str]
     """The new text of each, by name."""
+
+    def diff(self) -> str:
+        """How report.md would change."""
+        path = self.folder / "report.md"
+        old = fs.read_bounded(path, MOST_BYTES, "report") if path.is_file() and not path.is_symlink() else None
+        return diff_file(str(path), old, self.files["report.md"].encode(), prefixes=("", "")).decode(errors="replace")
 
     def save(self) -> None:
         if is_being_written(self.folder):
