@@ -129,7 +129,8 @@ class Workspace(Local):
                     raise
                 # A fork that lags behind may refuse a commit that comes without its history.
                 if is_new and (self.folder / ".git/shallow").exists():
-                    self.github.progress.notice("the push failed; fetching the history to try again")
+                    reason = "the push failed, perhaps as the fork lags behind"
+                    self.github.progress.notice(f"{reason}; fetching all history, which a synced fork would spare")
                     self._fetch(*self._origin, "--unshallow")
 
 
