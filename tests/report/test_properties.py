@@ -69,10 +69,23 @@ def mutated_report(chance):
     return report
 
 
-def check_report(chance, folder, harmless=assert_harmless):
+def saturated_report(chance):
+    """Valid, with every free text long and hostile, and every list long."""
+    report = sample_report() | {"pull_requests": [PULL | {"number": number} for number in range(1, 13)]}
+    filler = chance.choice(["😀", "`", "|", "é ` ", "\n"]) * chance.choice([1, 400])
+    fixed = {"status", "verdict", "severity", "effect", "tree", "state", "sha256", "started", "repo"}
+    for parent, key in reversed(list(places(report))):
+        if isinstance(parent[key], str) and key not in fixed:
+            parent[key] = hostile_text(chance)[:1000] + filler
+        elif isinstance(parent[key], list) and key != "pull_requests":
+            parent[key] = parent[key] * chance.choice([1, 3, 8])
+    return report
+
+
+def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     """Whether it was taken for a report. If so, every view of it is safe, and what is written opens again."""
     redactor = Redactor({"DB_PASS": SECRET})
-    (folder / "report.json").write_text(json.dumps(mutated_report(chance)))
+    (folder / "report.json").write_text(json.dumps(make(chance)))
     try:
         rendered = render_again(folder, folder / "no-history", redactor)
         plan = plan_upload(folder, GitHub("https://api.example.org"), repo="a/b")
@@ -98,6 +111,11 @@ def test_mutated_report_is_refused_or_shown_safely(tmp_path, monkeypatch):
     monkeypatch.setenv("DB_PASS", SECRET)
     chance = random.Random(1)
     assert 20 < sum(check_report(chance, tmp_path) for _ in range(80)) < 80
+
+
+def test_report_that_is_hostile_throughout_is_shown_safely(tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASS", SECRET)
+    assert check_report(random.Random(3), tmp_path, make=saturated_report)
 
 
 def check_secret(chance):
