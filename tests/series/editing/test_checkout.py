@@ -1,13 +1,14 @@
 """`series checkout`: the repository that it makes, and sources that try to get out of it."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
 import pytest
 
 from ebmend.patch.tree import Entry
-from ebmend.series.editing.state import load_state
+from ebmend.series.editing.state import UNFINISHED, load_state
 from support.archives import write_archive
 from support.recipes import write, write_recipe
 from support.series import FILES, ONE, PATCHES, TEXT, THREE, TWO, shout
@@ -189,6 +190,39 @@ def test_a_state_that_cannot_be_read_is_refused(project, old, new, said):
     project.make()
     write(project.work / ".git/ebmend-series.json", SAMPLE.read_text().replace(old, new, 1))
     assert said in project.refused()
+
+
+def test_folder_below_a_file_is_refused_with_that_cause(project):
+    project.work = write(project.root / "file", "") / "deep/work"
+    assert "file is not a folder" in project.make().run("series", "checkout", project.recipe, project.work, code=2).err
+
+
+def test_checkout_that_a_kill_cut_short_is_named_and_left_alone(project):
+    mark = write(project.work / ".git" / UNFINISHED, "")
+    assert "not finished" in project.make().run("series", "checkout", project.recipe, project.work, code=2).err
+    assert "not finished" in project.refused()
+    assert mark.exists()
+
+
+def test_full_disk_leaves_no_checkout(project, ebmend):
+    project.make(files={**FILES, "large": random.Random(1).randbytes(300_000)})
+    run = ebmend("series", "checkout", project.recipe, project.work, largest_file=200_000)
+    assert (run.code, project.work.exists(), "File too large" in run.err) == (2, False, True)
+
+
+def test_folder_with_a_file_too_large_to_patch_can_be_checked_out(project, tmp_path):
+    project.make().checkout("--source", write_folder(tmp_path / "clone", {**FILES, "large": bytes(33 << 20)}))
+    assert (project.work / "large").stat().st_size == 33 << 20
+
+
+def test_names_that_are_not_ascii_work_in_the_c_locale(project, ebmend):
+    patch = "Shout.\n--- a/caf\u00e9\n+++ b/caf\u00e9\n@@ -1 +1 @@\n-one\n+ONE\n"
+    project.make({"a.patch": patch}, {"th\u00e9/caf\u00e9": "one\n", "other": ""}, [("a.patch", "th\u00e9")])
+    env = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    assert "1 of 1 patch applies" in ebmend("check", project.recipe, env=env).out
+    run = ebmend("series", "checkout", project.recipe, "--", "-a b", env=env)
+    assert (project.root / "-a b/th\u00e9/caf\u00e9").read_text() == "ONE\n"
+    assert "export './-a b'" in run.out
 
 
 def test_another_folder_is_no_checkout(project):

@@ -1,6 +1,5 @@
 """What `series` and `patch refresh` share: their flags, and how they tell what they did."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from ebmend.cli import terminal, verdicts
 from ebmend.cli.terminal import say
 from ebmend.series.editing.export import Fate
 from ebmend.series.editing.replay import Replayed
+from ebmend.series.editing.repository import typed
 from ebmend.wording import counted
 
 folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
@@ -50,17 +50,16 @@ def report_replay(folder: Path, result: Replayed, output_format: str, unresolved
     verdicts.print_results(result.results, everything=False)
     for note in result.notes:
         say((f"note: {note}", "dim"))
-    typed = shlex.quote(str(folder))
     if not stopped:
-        say((f"hint: edit with git, then run `ebmend series export {typed}`", "dim"))
+        say((f"hint: edit with git, then run `ebmend series export {typed(folder)}`", "dim"))
         return 0
     say()
     say(("stopped", "bad"), f" at {stopped.name}", f", with {len(pending)} more to come" * bool(pending))
     for path in unresolved or [*state.conflicts, *filter(None, [state.rejects])]:
         what = "has the changes that found no place; make them, then delete it"
         say(f"  {path} {what if path == state.rejects else 'has conflict markers'}")
-    say(f"To keep the patch, edit the files and run:  ebmend series continue {typed}")
-    say(f"To drop it, run:                            ebmend series skip {typed}")
+    say(f"To keep the patch, edit the files and run:  ebmend series continue {typed(folder)}")
+    say(f"To drop it, run:                            ebmend series skip {typed(folder)}")
     return 1
 
 

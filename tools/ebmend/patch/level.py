@@ -63,7 +63,12 @@ def no_level(patch: Patch, tree: Tree, folder: str) -> Notice:
     names = [section.label for section in patch.sections if not section.old.state(0)] or patch.level_names
     name = "/".join(names[0].split("/")[intended_level(names[0], tree, folder) :])
     if tree.kind(name, folder) == "file":
-        return Notice(f"eb cuts the name {name} at its space or quote, so it finds no level", kind="no-level")
+        why = (
+            f"cuts the name {name} at its space or quote"
+            if name.isascii() or " " in name
+            else f"misreads the name {name}"
+        )
+        return Notice(f"eb {why}, so it finds no level", kind="no-level")
     others = f", nor {'is the other file' if len(names) == 2 else f'are the {len(names) - 1} other files'}" * (
         len(names) > 1
     )

@@ -1,5 +1,6 @@
 """A parsed patch."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -140,7 +141,8 @@ _NOT_PROSE = re.compile(
 
 def level_names_in(data: bytes) -> list[str]:
     """The names from which eb guesses the level: any after `+++`, even in the description."""
-    return [name for name in _EB_NAME.findall(data.decode("utf-8", "replace")) if name != "/dev/null"]
+    names = _EB_NAME.findall(data.decode("utf-8", "replace"))
+    return [os.fsdecode(name.encode()) for name in names if name != "/dev/null"]  # as paths are, in any locale
 
 
 @dataclass(frozen=True)

@@ -102,11 +102,10 @@ def _turns_file_into_folder(names: set[str]) -> bool:
 
 def _has_odd_names(section: Section) -> bool:
     """Whether a header names a folder, or takes back that its file is absent."""
-    return any(
-        (side.path(0) or "").endswith(("/", "/.")) or (any(absent) and not absent[-1])
-        for side in (section.old, section.new)
-        for absent in [[name.absent for name in side.names]]
-    )
+    for names in filter(None, (section.old.names, section.new.names)):
+        if (names[-1].path or "").endswith(("/", "/.")) or (not names[-1].absent and any(n.absent for n in names)):
+            return True
+    return False
 
 
 def _unreadable_hint(data: bytes) -> str:

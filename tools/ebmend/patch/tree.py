@@ -1,5 +1,6 @@
 """A source tree in memory: files that someone else provides, under the changes made so far."""
 
+import os
 import posixpath
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -80,7 +81,7 @@ class Tree:
                     return None
                 entry = self.entry("/".join([*done, part]))
                 if entry and entry.kind == "link" and (ahead or follow):
-                    target, links = (entry.data or b"").decode(errors="surrogateescape"), links + 1
+                    target, links = os.fsdecode(entry.data or b""), links + 1
                     if target.startswith("/") or links > _MOST_LINKS:
                         return None
                     ahead += target.split("/")[::-1]

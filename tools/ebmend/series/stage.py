@@ -1,6 +1,7 @@
 """Lay out the sources that some parts of a recipe are patched in."""
 
 import contextlib
+import os
 import posixpath
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -158,6 +159,7 @@ class Stage:
 
     def _placed(self, part: Part, text: str) -> str:
         """Fill in the templates that eb knows only once it builds."""
+        text = os.fsdecode(text.encode(errors="surrogatepass"))  # as the tree's paths are, in any locale
         places = {"builddir": BUILD_DIR, "build_dir": BUILD_DIR}
         if "start_dir)s" in text and "start_dir)s" not in part.text("start_dir"):
             places["start_dir"] = self._start_dir(part)

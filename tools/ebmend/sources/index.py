@@ -89,7 +89,7 @@ class ArchiveFiles:
         self._progress = progress
         self._selection = _Selection(names)
         self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
-        self._records: dict[str, bytes] = {}
+        self._entries: dict[str, Entry | None] = {}
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
@@ -120,14 +120,17 @@ class ArchiveFiles:
             yield members
 
     def _record(self, path: str) -> bytes:
-        if path not in self._records:
-            folder, _, name = os.fsencode(path).rpartition(b"/")
-            marker = b"\0/" + name + b"\0"
-            members = next((members for members in self._listings(folder) if marker in members), b"")
-            self._records[path] = members.rpartition(marker)[2].partition(b"\0")[0]
-        return self._records[path]
+        folder, _, name = os.fsencode(path).rpartition(b"/")
+        marker = b"\0/" + name + b"\0"
+        members = next((members for members in self._listings(folder) if marker in members), b"")
+        return members.rpartition(marker)[2].partition(b"\0")[0]
 
     def entry(self, path: str) -> Entry | None:
+        if path not in self._entries:
+            self._entries[path] = self._entry(path)
+        return self._entries[path]
+
+    def _entry(self, path: str) -> Entry | None:
         if not (record := self._original(path)[1]):
             return None
         kind = _KINDS.get(record[:1], "other")

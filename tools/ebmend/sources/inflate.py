@@ -18,7 +18,7 @@ XZ_MEMORY = 272 * fs.MIB  # a dictionary of 256 MiB, and the rest of the decoder
 _CHUNK = 1 << 20
 _PACKED_CHUNK = 1 << 16
 _AHEAD = 8
-_HEAD_START = 64
+_HEAD_START = 32
 _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {
     "gzip": b"\x1f\x8b",
     "bzip2": b"BZh",

@@ -4,7 +4,6 @@
 """
 
 import functools
-import struct
 import zlib
 from collections.abc import Iterator
 
@@ -14,10 +13,10 @@ from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
 _BLOCK = 512
 _MOST_METADATA = 1 << 20
 _METADATA_COST = 8  # it is read in Python, so it counts for more than its size
-_HEADER = struct.Struct("100s8s16x12s12x8sc100s6s82x155s12x")
 # tar takes a type that it does not know for a file.
 _KINDS = {b"1": "hardlink", b"2": "link", b"5": "folder", b"D": "folder", b"S": "sparse"}
 _KINDS |= dict.fromkeys([b"3", b"4", b"6", b"M"], "other")
+_KINDS |= dict.fromkeys([b"x", b"X", b"g", b"L", b"K", b"V"], "metadata")
 _WITHOUT_DATA = b"123456"
 _END = bytes(_BLOCK)
 
@@ -53,6 +52,10 @@ class _Stream:
                 raise Damaged("it ends in the middle of a file")
 
     def content(self, size: int) -> bytes:
+        at, end = self.at, self.at + size + -size % _BLOCK
+        if end <= len(self.chunk):
+            self.at = end
+            return self.chunk[at : at + size]
         data = self.read(size)
         if len(data) < size:
             raise Damaged("it ends in the middle of a file")
@@ -101,65 +104,67 @@ def _pax_records(data: bytes) -> dict[bytes, bytes]:
     return records
 
 
+def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
+    """Each header with its size and type. This loop is what a first `check` waits for, so it makes few calls."""
+    adler32 = zlib.adler32
+    while True:
+        at = stream.at
+        if len(block := stream.chunk[at : at + _BLOCK]) == _BLOCK:
+            stream.at = at + _BLOCK
+        elif 0 < len(block := stream.read(_BLOCK)) < _BLOCK:
+            raise Damaged("it ends in the middle of a header")
+        if not block or block == _END:
+            return
+        size, stated = block[124:135], block[148:156]
+        try:  # Adler-32 ends with the sum of the bytes
+            is_usual = (adler32(block, 0) - adler32(stated, 0) + 256) & 0xFFFF == int(stated[:6], 8)
+            length = int(size, 8)
+        except ValueError:
+            is_usual = False
+        if not (is_usual and block[135] <= 32 and size.isdigit()):
+            if not is_header(block):
+                raise Damaged("a header is not valid")
+            length = _number(block[124:136])
+        yield block, length, block[156:157]
+
+
 def members(chunks: Iterator[bytes], wanted: Wanted) -> Iterator[Member]:
     stream = _Stream(chunks)
     extended: dict[bytes, bytes] = {}
-    total, unpack, adler32 = 0, _HEADER.unpack, zlib.adler32
-    # This loop is what a first `check` waits for, so the usual header costs as few calls into Python as can be.
-    for _ in range(member.MOST_MEMBERS + 1):
-        while True:
-            if len(block := stream.chunk[stream.at : stream.at + _BLOCK]) == _BLOCK:
-                stream.at += _BLOCK
-            else:
-                block = stream.read(_BLOCK)
-            if not block or block == _END:
-                return
-            if len(block) < _BLOCK:
-                raise Damaged("it ends in the middle of a header")
-            name, mode, size_field, stated, flag, target, magic, prefix = unpack(block)
-            try:
-                size = int(size_field[:11], 8)
-                # Adler-32 ends with the sum of the bytes.
-                is_usual = (adler32(block, 0) - adler32(stated, 0) + 256) & 0xFFFF == int(stated[:6], 8)
-            except ValueError:
-                is_usual = False
-            if not (is_usual and size_field[11] <= 32 and size_field[:11].isdigit()):
-                if not is_header(block):
-                    raise Damaged("a header is not valid")
-                size = _number(size_field)
-            if flag not in b"xXgLKV":
-                break
-            total += _METADATA_COST * (size + _BLOCK)
-            if total > member.MOST_UNPACKED:
+    room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED
+    for block, size, flag in _headers(stream):
+        kind = _KINDS.get(flag, "file")
+        if kind == "metadata":
+            if (total := total + _METADATA_COST * (size + _BLOCK)) > most:
                 raise member.too_large()
             extended = _with_metadata(extended, flag, size, stream)
-        name, kind = name.partition(b"\0")[0], _KINDS.get(flag, "file")
-        if prefix[0] and magic == b"ustar\0":
-            name = prefix.partition(b"\0")[0] + b"/" + name
+            continue
+        name, target = block[:100].partition(b"\0")[0], block[157:257]
+        if block[345] and block[257:263] == b"ustar\0":
+            name = block[345:500].partition(b"\0")[0] + b"/" + name
         if extended:
             name = extended.get(b"GNU.sparse.name", extended.get(b"path", name)).partition(b"\0")[0]
             target = extended.get(b"linkpath", target)
             size = int(extended[b"size"][:20]) if extended.get(b"size", b"").isdigit() else size
             kind = "sparse" if b"GNU.sparse.size" in extended or b"GNU.sparse.major" in extended else kind
             extended = {}
-        if flag == b"S" and block[482]:  # the map of an old sparse file goes on in further blocks
-            while stream.content(_BLOCK)[504]:
-                pass
-        if flag in _WITHOUT_DATA:
-            size = 0
-        total += size
-        if total > member.MOST_UNPACKED:
-            raise member.too_large()
-        if kind == "file" and name[-1:] == b"/":
+        if kind != "file":
+            size = 0 if flag in _WITHOUT_DATA else size
+            is_mapped_further = flag == b"S" and block[482]  # the map of an old sparse file
+            while is_mapped_further:
+                is_mapped_further = stream.content(_BLOCK)[504]
+        elif name[-1:] == b"/":
             kind = "folder"
+        room, total = room - 1, total + size
+        if room < 0 or total > most:
+            raise member.too_many() if room < 0 else member.too_large()
         if kind == "file" and wanted(name, size):
-            yield name, kind, _mode(mode), b"", stream.content(size)
+            yield name, kind, _mode(block[100:108]), b"", stream.content(size)
             continue
         stream.at += size + -size % _BLOCK
         if stream.at > len(stream.chunk):
             stream.skip(0)
-        yield name, kind, _mode(mode), target.partition(b"\0")[0] if flag in b"12" else b"", None
-    raise member.too_many()
+        yield name, kind, _mode(block[100:108]), target.partition(b"\0")[0] if flag in b"12" else b"", None
 
 
 def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream: _Stream) -> dict[bytes, bytes]:
@@ -167,8 +172,8 @@ def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream:
     if size > _MOST_METADATA:
         raise Unsupported("a header is larger than the limit of 1 MiB")
     data = stream.content(size)
-    if flag in b"xX":
-        return {key: extended[key] for key in (b"path", b"linkpath") if key in extended} | _pax_records(data)
-    if flag in b"LK":
+    if flag in (b"L", b"K"):
         extended.setdefault(b"path" if flag == b"L" else b"linkpath", data)
+    elif flag in (b"x", b"X"):
+        return {key: extended[key] for key in (b"path", b"linkpath") if key in extended} | _pax_records(data)
     return {} if flag == b"V" else extended  # a long name before a volume's label is the label's

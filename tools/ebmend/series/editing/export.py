@@ -15,7 +15,7 @@ from ebmend.series.editing.listed import Listed
 from ebmend.series.editing.match import match
 from ebmend.series.editing.opened import Checkout
 from ebmend.series.editing.replay import ignored_note, remember
-from ebmend.series.editing.repository import Commit, CommitFiles
+from ebmend.series.editing.repository import Commit, CommitFiles, typed
 from ebmend.series.editing.rewrite import Goal, create, rewrite, with_header
 from ebmend.series.editing.state import Record
 from ebmend.series.editing.store import Planned, Policy, Store
@@ -103,7 +103,8 @@ def export(checkout: Checkout, policy: Policy) -> Exported:
 def _finished_commits(checkout: Checkout) -> tuple[list[Commit], list[str]]:
     folder = checkout.repository.folder
     if stopped := checkout.state.stopped:
-        hint = f"resolve it and run `ebmend series continue {folder}`, or drop it with `ebmend series skip {folder}`"
+        where = typed(folder)
+        hint = f"resolve it and run `ebmend series continue {where}`, or drop it with `ebmend series skip {where}`"
         raise EbmendError(f"{folder} has stopped at a conflict in {stopped.name}", hint)
     status = checkout.repository.status()
     if loose := [*status.unmerged, *status.changed, *status.untracked]:

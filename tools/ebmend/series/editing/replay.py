@@ -13,7 +13,7 @@ from ebmend.series.editing.conflict import has_markers, lay_conflict
 from ebmend.series.editing.files import Difference, difference, file_at, git_can_hold
 from ebmend.series.editing.listed import Listed
 from ebmend.series.editing.opened import Checkout
-from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit
+from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit, typed
 from ebmend.series.editing.state import Record, State
 from ebmend.series.result import PatchResult
 from ebmend.wording import some_of
@@ -118,7 +118,9 @@ def _stopped_at(checkout: Checkout) -> int:
     state = checkout.state
     if not state.stopped:
         folder = checkout.repository.folder
-        raise EbmendError(f"{folder} has not stopped at a conflict", f"`ebmend series export {folder}` writes it back")
+        raise EbmendError(
+            f"{folder} has not stopped at a conflict", f"`ebmend series export {typed(folder)}` writes it back"
+        )
     return next(index for index, record in enumerate(state.records) if record is state.stopped)
 
 
@@ -165,7 +167,7 @@ def resume(checkout: Checkout) -> Replayed:
     elif since:
         remember(record, since[0])
     elif record.status == "conflict":
-        hint = f"make its changes by hand, or drop it with `ebmend series skip {repository.folder}`"
+        hint = f"make its changes by hand, or drop it with `ebmend series skip {typed(repository.folder)}`"
         raise EbmendError(f"nothing is left of {record.name}: the files are as they were before it", hint)
     checkout.state.conflicts, checkout.state.rejects = [], None
     checkout.state.save(repository.folder)
@@ -179,7 +181,7 @@ def skip(checkout: Checkout) -> Replayed:
     _catch_up(checkout, checkout.history())
     if record.status != "conflict":
         raise EbmendError(
-            f"{record.name} is not in conflict", f"go on with `ebmend series continue {repository.folder}`"
+            f"{record.name} is not in conflict", f"go on with `ebmend series continue {typed(repository.folder)}`"
         )
     repository.move_to("HEAD")
     if state.rejects:

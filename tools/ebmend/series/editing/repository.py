@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -76,6 +77,11 @@ class Status(NamedTuple):
     unmerged: list[str]
     untracked: list[str]
     ignored: list[str]
+
+
+def typed(folder: Path) -> str:
+    """A folder as an argument in a command that the user is told to run."""
+    return shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
 
 
 class Repository:
