@@ -1,12 +1,13 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
+import itertools
 from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts
 from ebmend.lint import checksums, excluded_tests
-from ebmend.lint.finding import Finding
+from ebmend.lint.finding import MOST_PROBLEMS, Finding
 from ebmend.lint.patches import examine_patch
 from ebmend.lint.recipe import RecipeLinter
 from ebmend.lint.selection import Selection
@@ -39,11 +40,12 @@ def check_recipe(
     problems, finder, ignores = linter.examine(path)
     if finder is None:  # whatever is selected, this must not pass
         return Checked(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
-    absent = [entry for part, entry in finder.recipe.patches() if not finder.find(part, entry)]
+    absent = {entry.name for part, entry in finder.recipe.patches() if not finder.find(part, entry)}
     series = check_series(finder, settings, scope, progress)
-    if any(patch.path and patch.name == entry.name for entry in absent for patch in series.patches):
+    if any(patch.path and patch.name in absent for patch in series.patches):
         problems = linter.examine(path).problems  # now with the patches that were downloaded
-    later = [*checksums.of_sources(series.sources), *excluded_tests.absent(finder.recipe, series, settings)]
+    later = list(checksums.of_sources(series.sources))
+    later += itertools.islice(excluded_tests.absent(finder.recipe, series, settings), MOST_PROBLEMS)
     if selection.counts("missing-dependency", path):
         from ebmend.lint.providers import Providers
 

@@ -1,12 +1,13 @@
 """Whether some recipe on the robot path provides each dependency."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ebmend.eb.facts import Language
 from ebmend.errors import EbmendError
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.recipe.model import Dependency, Recipe, Toolchain, full_version
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import files_under
@@ -64,6 +65,9 @@ class Providers:
             message = f"no recipe provides the toolchain {recipe.toolchain}"
             yield Problem("missing-dependency", line, message, "add its repository with --robot-paths")
             return
+        yield from itertools.islice(self._of_dependencies(recipe), MOST_PROBLEMS)
+
+    def _of_dependencies(self, recipe: Recipe) -> Iterator[Problem]:
         for dependency in recipe.dependencies:
             toolchains = [dependency.toolchain] if dependency.toolchain else self._family(recipe.toolchain)
             if "%(" not in dependency.version + dependency.suffix and not self._find(
