@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) 
             github.progress.warning(f"the logs of failed builds were not all read: {error.message}")
             break
     github.progress.status(None)
-    return status._replace(rows=rows)
+    return replace(status, rows=rows)
 
 
 def _time(text: object) -> datetime | None:

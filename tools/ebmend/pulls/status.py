@@ -1,7 +1,9 @@
 """The test reports on a pull request, as a table of hosts."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -71,7 +73,8 @@ class Row(NamedTuple):
         }
 
 
-class Status(NamedTuple):
+@dataclass(frozen=True)
+class Status:
     head: Head
     rows: list[Row]
     """Those that may be of the head first, and failures first among them."""
@@ -90,7 +93,7 @@ class Status(NamedTuple):
         """Another commit would explain a difference as well as any fact, so older reports have no say."""
         return [r for r in self.current if r.status == "failed"], [r for r in self.current if r.status == "success"]
 
-    @property
+    @functools.cached_property
     def separators(self) -> list[Separator]:
         return separators(*([report.host.facts for report in side] for side in self._sides()))
 

@@ -10,7 +10,7 @@ from ebmend.progress import SILENT, Progress
 from ebmend.report.analysis import was_attempted
 from ebmend.report.folder import is_being_written
 from ebmend.report.html import pack_tests, render_html
-from ebmend.report.markdown import render_markdown
+from ebmend.report.markdown_report import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import MOST_BYTES, Report, knows_better, load_report, report_json, triage_again

@@ -22,7 +22,7 @@ from ebmend.report import words
 from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
 from ebmend.report.html import pack_tests, render_html
-from ebmend.report.markdown import render_markdown
+from ebmend.report.markdown_report import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report, report_json

@@ -18,7 +18,7 @@ from ebmend.report.excerpt import excerpt_of
 from ebmend.report.html import pack_tests, render_html
 from ebmend.report.job_plan import JobPlan, Planned, job_folder, lock_of
 from ebmend.report.job_work import report_of, was_built
-from ebmend.report.markdown import render_markdown
+from ebmend.report.markdown_report import render_markdown
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report, load_report, triage_again
 from ebmend.runners.model import LOG_NAME, Status

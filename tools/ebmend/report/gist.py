@@ -11,7 +11,7 @@ from typing import Any
 from ebmend.github.gists import LARGEST_FILE
 from ebmend.report import words
 from ebmend.report.excerpt import last_lines
-from ebmend.report.markdown import CUT_NOTE, render_markdown
+from ebmend.report.markdown_report import CUT_NOTE, render_markdown
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report, report_json
 
