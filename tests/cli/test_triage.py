@@ -79,6 +79,7 @@ def test_a_site_adds_its_own_knowledge(way, tmp_path, ebmend):
     ("text", "message"),
     [
         ("[[signature", "site.toml: "),
+        ("line_prefixes = ['x*']", "matches every line"),
         ("signatures = []", "`signatures` is not known"),
         (LICENCE.replace("remedy", "remdy"), "remedy"),
         (LICENCE.replace('"configure"', '"odd"'), "`kind` is one of"),

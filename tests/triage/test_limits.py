@@ -48,6 +48,12 @@ def test_of_a_huge_failure_the_start_is_kept(first_cause):
     assert first_cause(start, b"x" * (1 << 20), 100, end)["headline"] == "OSError: boom"
 
 
+def test_many_builds_take_linear_time(tmp_path, ebmend):
+    build = "== processing EasyBuild easyconfig\n{0}.py::t RERUN\n{0}.py::t PASSED\nERROR: no\n"
+    (tmp_path / "a.log").write_text("".join(map(build.format, range(20_000))))
+    assert ebmend("triage", "a.log", "--format", "json", capped=True).json["totals"]["flaky"] == 20_000
+
+
 def test_lines_that_make_patterns_backtrack_are_read(first_cause):
     lines = [b"  Test #1: a" + b" " * 1900 + b"x", b"error: " * 270 + b"ut of memory", b"t.py::t " + b"ERROR (" * 280]
     assert first_cause(ERROR, b"\n".join([*lines, b""]), 300)["headline"] == "a.c:1:1: error: real"

@@ -151,6 +151,12 @@ def test_an_archive_is_to_be_unpacked(form, tmp_path, knowledge):
     assert cause.headline == f"{archive} cannot be read: it is an archive" and "Unpack" in cause.remedy
 
 
+@pytest.mark.parametrize(("start", "reason"), [(b"\x7fELF\2\1\1\0", "not text"), (b"\x28\xb5\x2f\xfd", "zstd")])
+def test_a_binary_file_is_not_taken_for_a_log(start, reason, read):
+    [cause] = read(start + b"\nmemory exhausted\n").causes
+    assert reason in cause.headline
+
+
 def test_one_error_is_singular(read):
     totals = read('<testsuite><testcase name="t"><error/></testcase></testsuite>').totals
     assert totals_text(totals._asdict()).startswith("1 test: 1 error;")

@@ -85,11 +85,8 @@ class Collector:
         chunks = streams.read_chunks(path, self._progress)
         try:
             first = next(chunks, b"")
-            if first.startswith(b"PK\3\4") or first.startswith((b"ustar\0", b"ustar  \0"), 257):
-                raise Unreadable("it is an archive", "Unpack it, and name the folder.")
+            streams.require_text(first)
             start = first[:400].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-            if first.startswith(b"\x28\xb5\x2f\xfd"):
-                raise Unreadable("it is compressed with zstd", "Pipe it through `zstdcat` to `ebmend triage -`.")
             if ".xml" in path.suffixes[-2:] or start.startswith((b"<?xml", b"<testsuite")):
                 self._read_junit(path, itertools.chain([first], chunks), is_named, is_empty=not start)
             else:

@@ -16,7 +16,6 @@ from ebmend.triage.gtest_output import GtestOutput
 from ebmend.triage.knowledge import CAUSE, FATAL, FINAL, WEAK, WRAPPER, Knowledge
 from ebmend.triage.meson_output import MesonOutput
 from ebmend.triage.pytest_output import QUIET_LINE, PytestOutput
-from ebmend.triage.results import FAILING
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
 from ebmend.triage.scan import Runner, Scan
 from ebmend.triage.sieve import Sieve
@@ -234,7 +233,7 @@ class LogReader:
         """A build has ended, or the log has. Turn its clues into causes."""
         scan = self._scan
         if self._clues.shows_failure or self._has_eb_error:
-            has_test_causes = bool(scan.found or self._files.failed_files or scan.results.ids(*FAILING))
+            has_test_causes = bool(scan.found or self._files.failed_files or scan.has_failed_test)
             is_from_tests = has_test_causes and self._step in ("", "test")
             for clue in self._clues.best(most=5):
                 evidence = clue.evidence
@@ -255,7 +254,7 @@ class LogReader:
         """A success holds only if no more work began after it."""
         scan = self._scan
         has_ended = self._clues.ending()
-        if has_ended is None or scan.doubts or self._clues.has_grave_clue or scan.results.ids(*FAILING):
+        if has_ended is None or scan.doubts or self._clues.has_grave_clue or scan.has_failed_test:
             return
         if has_ended and not self._text.ends_in_mid_line:
             if not (self._has_ended_well or self._clues.has_success or scan.results.suites):

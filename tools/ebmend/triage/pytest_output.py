@@ -232,16 +232,19 @@ class PytestOutput:
         self._close_section()
         scan = self._scan
         by_title: dict[str, list[Test]] = {}
-        for test in self._failures:
+        for test in reversed(self._failures):
             name, bracket, parameters = test[1].partition("[")
             for title in {name.replace("::", ".") + bracket + parameters, "".join(test)}:
                 by_title.setdefault(title, []).append(test)
         evidence: dict[Test, Evidence] = {}
         for title, found in self._explained:
-            tests = by_title.get(title) or by_title.get(re.sub(r" [(\[].*", "", title.removeprefix("[doctest] ")), [])
-            if test_ := next((test for test in tests if test not in evidence), None):
-                evidence[test_] = found
-            elif not tests and not self._failures:  # neither -v nor -r has named it
+            plain = title if title in by_title else re.sub(r" [(\[].*", "", title.removeprefix("[doctest] "))
+            tests = by_title.get(plain, [])
+            while tests and tests[-1] in evidence:
+                tests.pop()
+            if tests:
+                evidence[tests.pop()] = found
+            elif not self._failures:  # neither -v nor -r has named it
                 name, bracket, parameters = title.partition("[")
                 file = self._files.get(title, "")
                 scan.fail((f"{file}::", name.replace(".", "::") + bracket + parameters), "failed", found)

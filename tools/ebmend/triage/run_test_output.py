@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ebmend.triage.results import FAILING, Evidence, suite_key
+from ebmend.triage.results import Evidence, suite_key
 from ebmend.triage.scan import Scan
 
 MARKERS = ("Running ", "PRINTING ", "FAILED CONSISTENTLY")
@@ -43,7 +43,7 @@ class RunTestOutput:
         """The log has ended. The file that was started last needs a result."""
         scan = self._scan
         has_result = scan.clues.has_success or scan.file in scan.explained_files
-        if scan.file and not (has_result or scan.is_testing or self.failed_files or scan.results.ids(*FAILING)):
+        if scan.file and not (has_result or scan.is_testing or self.failed_files or scan.has_failed_test):
             scan.is_testing = True
 
     def finish(self) -> None:
@@ -53,7 +53,7 @@ class RunTestOutput:
         for (prefix, name), line in self._failed_tests.items():
             if name not in known:
                 headline = "it failed in every attempt, and this log lacks their output"
-                scan.results.fail(prefix, name, "failed", Evidence("test", headline, scan.path, line))
+                scan.fail((prefix, name), "failed", Evidence("test", headline, scan.path, line), is_attempt=False)
         troubled = {suite_key(prefix) for prefix, suite in scan.results.suites.items() if suite.troubled}
         for name, (signal, line) in self.failed_files.items():
             if name in scan.explained_files or name in troubled:

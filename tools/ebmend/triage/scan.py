@@ -82,6 +82,14 @@ class Scan:
         self.unexplained: dict[str, Test] = {}
         """By file, the test that was running when it died for no reason that was shown."""
         self.file_clues: dict[str, Clue] = {}
+        self._failed: list[Test] = []
+
+    @property
+    def has_failed_test(self) -> bool:
+        """Asked after each build, so a test that has turned flaky is looked at only once."""
+        while self._failed and self.results.suites[self._failed[-1][0]].troubled[self._failed[-1][1]].state == "flaky":
+            self._failed.pop()
+        return bool(self._failed)
 
     def evidence(self, kind: str, headline: str, remedy: str | None = None) -> Evidence:
         return Evidence(kind, headline, self.path, self.number or None, remedy=remedy)
@@ -112,6 +120,7 @@ class Scan:
 
     def fail(self, test: Test, state: State, evidence: Evidence | None = None, *, is_attempt: bool = True) -> None:
         self.results.fail(*test, state, evidence)
+        self._failed.append(test)
         self.results.runs += is_attempt
         self.explained_files.add(self.file)
         if is_attempt:

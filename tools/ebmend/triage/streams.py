@@ -15,7 +15,7 @@ from ebmend.progress import SILENT, Progress
 
 STDIN = Path("-")
 CHUNK = 1 << 18
-LONGEST_LINE = 1 << 20
+_LONGEST_LINE = 1 << 20
 _LARGE = 20 << 20  # long enough for a progress bar
 _ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _WIDE = {
@@ -46,6 +46,8 @@ def _decompressed(file: IO[bytes], magic: bytes) -> IO[bytes]:
 
 
 def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
+    if path == STDIN and sys.stdin is None:
+        raise Unreadable("standard input is closed")
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
             reader = _decompressed(file, file.peek(6)[:6])  # type: ignore[union-attr]
@@ -73,10 +75,24 @@ def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
         raise Unreadable(getattr(error, "strerror", None) or str(error)) from error
 
 
+def require_text(first: bytes) -> None:
+    """Refuse a file by its first chunk. The texts in a program or an archive would pass for a log's."""
+    if first.startswith(b"PK\3\4") or first.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise Unreadable("it is an archive", "Unpack it, and name the folder.")
+    if first.startswith(b"\x28\xb5\x2f\xfd"):
+        raise Unreadable("it is compressed with zstd", "Pipe it through `zstdcat` to `ebmend triage -`.")
+    if b"\0" in first[:16] and re.search(rb"[\1-\6]", first[:16]) and not _wide_encoding(first):
+        raise Unreadable("it is not text", "Name a log or a JUnit file.")
+
+
+def _wide_encoding(first: bytes) -> str | None:
+    return next((name for name, start in _WIDE.items() if start.match(first)), None)
+
+
 def decoded(chunks: Iterator[bytes]) -> Iterator[str]:
     """UTF-8, or UTF-16 as PowerShell writes it. Bytes that are neither are taken as Latin-1."""
     first = next(chunks, b"")
-    wide = next((name for name, start in _WIDE.items() if start.match(first)), None)
+    wide = _wide_encoding(first)
     decoder = codecs.getincrementaldecoder(wide or "utf-8-sig")("replace" if wide else "ebmend.latin")
     return (decoder.decode(chunk) for chunk in itertools.chain([first], chunks))
 
@@ -110,7 +126,7 @@ class CleanText:
                 if end >= 0:
                     yield _cleaned(rest + text[:end])
                     rest = text[end:]
-                elif len(rest) < LONGEST_LINE:
+                elif len(rest) < _LONGEST_LINE:
                     rest += text
         except Unreadable:
             yield _cleaned(rest)
