@@ -103,6 +103,14 @@ def test_a_patch_that_is_mostly_upstream_is_dropped_with_a_note(port):
     assert "setting_number_3 = 7" in result.conflict
 
 
+def test_lines_between_neighbours_that_were_indented_apart_get_a_note(port):
+    old = "from wheel import WheelFile\nfrom tools import everything\n"
+    new = "if building():\n    from wheel import WheelFile\nfrom tools import everything\n"
+    result, _ = port(old.replace("from tools", "register_plugins()\nfrom tools"), new, old)
+    assert result.carried
+    assert result.review
+
+
 def test_half_of_a_comment_is_not_carried(port):
     gone = "void first_function();\nvoid second_function();\n"
     old = f"{gone}int the_middle_value;\nint the_last_value;\n"

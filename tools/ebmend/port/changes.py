@@ -1,7 +1,7 @@
 """A patch's changes to one file, and what becomes of each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from patiencediff import PatienceSequenceMatcher
 
 from ebmend.port.document import C_LIKE, Document, Scope
 from ebmend.port.model import Verdict
-from ebmend.port.tokens import indent_of, keys, likeness
+from ebmend.port.tokens import indent_of, keys, likeness, matcher
 
 _IMPORT = re.compile(r"(?:from [\w.]+ )?import ([\w., ]+)")
 _ALIKE = 60
+_LONG = 300  # lines
 
 
 class Change(NamedTuple):
@@ -59,7 +60,7 @@ class Change(NamedTuple):
         is_paired = 1 < len(self.added) == self.end - self.start
         if not is_paired or any(likeness(old, new) < _ALIKE for old, new in pairs):
             return []
-        return [Change(self.file, at, at + 1, [new]) for at, (_, new) in enumerate(pairs, self.start)]
+        return [Change(self.file, at, at + 1, [new]) for at, (old, new) in enumerate(pairs, self.start) if old != new]
 
     @property
     def scope(self) -> Scope | None:
@@ -87,14 +88,24 @@ class Fate:
         return self.verdict in ("refreshed", "merged")
 
 
+def _steps(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    """Patience keeps to unique lines, which is the safer guess. A long stretch without any is aligned otherwise."""
+    for tag, start, end, first, last in PatienceSequenceMatcher(None, list(old), list(new)).get_opcodes():
+        if tag == "replace" and min(end - start, last - first) > _LONG:
+            inner = matcher(None, old[start:end], new[first:last]).get_opcodes()
+            yield from ((tag, start + a, start + b, first + c, first + d) for tag, a, b, c, d in inner)
+        else:
+            yield tag, start, end, first, last
+
+
 def matching(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     """For each line that stays, where it is now."""
-    blocks = PatienceSequenceMatcher(None, list(old), list(new)).get_matching_blocks()
-    return {before + step: after + step for before, after, size in blocks for step in range(size)}
+    same = (step for step in _steps(old, new) if step[0] == "equal")
+    return {at: first + at - start for _, start, end, first, _ in same for at in range(start, end)}
 
 
 def changes_between(old: Document, patched: Document) -> list[Change]:
-    steps = PatienceSequenceMatcher(None, old.lines, patched.lines).get_opcodes()
+    steps = _steps(old.lines, patched.lines)
     return [Change(old, start, end, patched.lines[a:b]) for tag, start, end, a, b in steps if tag != "equal"]
 
 

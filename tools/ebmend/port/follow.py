@@ -20,6 +20,8 @@ _RENAMED = 85  # the similarity of two functions' bodies
 _EDITED = 70  # the similarity of a line to what it became
 _MOST_CANDIDATES = 20
 _MOST_CLUES = 3
+_MOST_PASSES = 10
+_MOST_BYTES = 1_000_000  # of the lines that are compared for one change
 _NEARBY = 40  # lines
 _MOST_SEARCHES = 500  # for one file; each reads all the sources
 
@@ -28,7 +30,7 @@ class Follower:
     """For the changes to one file."""
 
     def __init__(self, file: Document, old: View, new: View, patched: Document | None = None) -> None:
-        self.patched, self._searches = patched, 0
+        self.patched, self._searches, self._compared = patched, 0, 0
         self.file, self.old, self.new = file, old, new
         self.successor, self.is_sure = new.file(file.path), True
         if self.successor is None:
@@ -70,13 +72,15 @@ class Follower:
                 window = _in_scope(change, scope, file, twin)
         elif file:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
+        if window and not self._can_afford(window):
+            return Fate("conflict", "too much differs around it to be compared", window.whereabouts)
         if window and (fate := merge(window)):
             if fate.verdict == "upstream" and (left := self._left_over(window)):
                 return self._not_removed(window, fate, left)
             return self._checked(change, fate)
         if file and not window and _replaces_head(change):  # upstream may have renamed or removed the function too
             whole = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
-            if not whole.is_too_wide and (fate := went_upstream(whole)) and not fate.guess:
+            if self._can_afford(whole) and (fate := went_upstream(whole)) and not fate.guess:
                 return self._checked(change, fate)
         if change.is_spacing:
             return Fate("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
@@ -86,6 +90,15 @@ class Follower:
         if scope and not window and (fate := self._in_moved_scope(change, scope)):
             return fate
         return self._in_moved_lines(change) or self._lost(change, window)
+
+    def _can_afford(self, window: Window) -> bool:
+        """Where upstream rewrote a whole file, each change would be compared with all of it."""
+        if sum(map(len, (*window.base, *window.change.added, *window.upstream))) > _MOST_BYTES:
+            return False
+        if window.excess <= _NEARBY:
+            return True
+        self._compared += window.excess
+        return self._compared <= _MOST_PASSES * (len(self.file.lines) + len(window.new.lines))
 
     def _left_over(self, window: Window) -> str | None:
         """A line that the patch removes and that is gone from its place, as upstream has it now at another."""
@@ -203,7 +216,7 @@ class Follower:
                 sure = is_test and not self.new.defining(scope.own_name) and not self._has_heir(scope)
                 return Fate("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
             return Fate("obsolete", "the file is gone, and no successor was found", guess=True)
-        if not window.is_too_wide and _is_removed(window) and not self._is_elsewhere(window):
+        if _is_removed(window) and not self._is_elsewhere(window):
             return Fate("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
         return Fate("conflict", "upstream changed the same lines", window.whereabouts)
 

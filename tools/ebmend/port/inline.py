@@ -1,10 +1,9 @@
 """Merge a patch's edits with upstream's on the same lines."""
 
-import difflib
 from collections.abc import Sequence
 
 from ebmend.port.changes import Change, Fate
-from ebmend.port.tokens import Token, indent_of, keys, tokenize
+from ebmend.port.tokens import Token, indent_of, keys, matcher, tokenize
 from ebmend.port.upstream import MOST_TOKENS, merged_tokens
 from ebmend.port.window import Window
 
@@ -14,17 +13,19 @@ def within_lines(window: Window) -> Fate | None:
     change, python = window.change, window.old.python
     if list(map(indent_of, change.removed)) != list(map(indent_of, change.added)):
         return None  # tokens do not show a change of structure
+    if any(len(keys(lines, python)) > MOST_TOKENS for lines in (window.base, window.upstream)):
+        return None
     texts = ["".join(lines) for lines in (window.base, window.patched, window.upstream)]
     base, patched, upstream = (tokenize(text, python) for text in texts)
     base_keys, patched_keys, upstream_keys = ([token.key for token in side] for side in (base, patched, upstream))
     expected = merged_tokens(base_keys, patched_keys, upstream_keys)
-    if expected is None or base_keys == patched_keys or len(base) > MOST_TOKENS:
+    if expected is None or base_keys == patched_keys:
         return None
-    blocks = difflib.SequenceMatcher(None, base_keys, upstream_keys, autojunk=False).get_matching_blocks()
+    blocks = matcher(None, base_keys, upstream_keys).get_matching_blocks()
     places = {old + step: new + step for old, new, size in blocks for step in range(size)}
     places |= {-1: -1, len(base): len(upstream)}
     text = texts[2]
-    steps = difflib.SequenceMatcher(None, base_keys, patched_keys, autojunk=False).get_opcodes()
+    steps = matcher(None, base_keys, patched_keys).get_opcodes()
     for _, start, end, first, last in reversed([step for step in steps if step[0] != "equal"]):
         if not _stays(places, start - 1, end + 1):
             return None

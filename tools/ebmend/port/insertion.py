@@ -3,7 +3,7 @@
 import re
 
 from ebmend.port.changes import Change, Fate
-from ebmend.port.tokens import is_telling
+from ebmend.port.tokens import indent_of, is_telling
 from ebmend.port.window import Window, fitted, line_above, line_below
 
 _MARK = re.compile(r"(?i)skip|xfail|expectedfailure")
@@ -44,8 +44,16 @@ def insertion(window: Window) -> Fate | None:
     added = fitted(window, change.added, *(("", "") if _is_top_level(change) else pair))
     if added is None:
         return None
+    guess = guess or (old.python and below is not None and not _shifts_alike(window, pair, below))
     detail = "upstream changed the lines next to where it inserts" if guess else "the lines around it are unchanged"
     return Fate("refreshed" if added == change.added else "merged", detail, Change(new, at, at, added), guess)
+
+
+def _shifts_alike(window: Window, pair: tuple[str, str], below: int) -> bool:
+    """If upstream indented only one of the neighbours, it is not clear to which block the lines belong."""
+    following = next((line for line in window.after if line.strip()), ""), "".join(window.new.lines[below : below + 1])
+    shifts = {len(indent_of(new)) - len(indent_of(old)) for old, new in (pair, following) if old and new}
+    return len({(shift > 0) - (shift < 0) for shift in shifts}) <= 1
 
 
 def _is_top_level(change: Change) -> bool:

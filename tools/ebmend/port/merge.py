@@ -16,8 +16,6 @@ _EDITED, _CLEARLY = 60, 10  # the likeness of a line to what it became, and its 
 
 def merge(window: Window) -> Fate | None:
     """None if no way is found that can be verified."""
-    if window.is_too_wide:
-        return None
     if fate := went_upstream(window):
         return fate
     if window.change.removed:

@@ -1,15 +1,20 @@
 """Source text as tokens, which a reformat does not change."""
 
+import difflib
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz
+
+from ebmend.patch.align import Alignment
 
 # Strings, dotted numbers and operators are whole tokens: a merge inside one makes up text that nobody wrote.
 _EXPONENT = r"(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d+"
 _STRING = r"""|(?<!\\)"(?:[^"\\\n]|\\.)*+"|(?<!\\)'(?:[^'\\\n]|\\.)*+'"""
 _COMMON = _EXPONENT + _STRING + r"""|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+_FEW = 300
 _MOST_COUNTED = 1000
 _MOST_COMPARED = 10_000
 _PYTHON = re.compile(r"#[^\r\n]*|" + _COMMON)
@@ -53,7 +58,12 @@ def _is_callable(key: str) -> bool:
 
 
 def keys(lines: Sequence[str], python: bool) -> list[str]:
-    return [token.key for token in tokenize("".join(lines), python)]
+    return list(_python_keys("".join(lines))) if python else _OTHER.findall("".join(lines))
+
+
+@lru_cache(16)
+def _python_keys(text: str) -> tuple[str, ...]:
+    return tuple(token.key for token in tokenize(text, True))
 
 
 def code(lines: Sequence[str], python: bool) -> list[str]:
@@ -71,6 +81,13 @@ def line_key(line: str) -> str:
 def likeness(one: str, other: str) -> float:
     """From 0 to 100, of the starts of two texts, as comparing takes time by the square of their length."""
     return fuzz.ratio(line_key(one[:_MOST_COMPARED]), line_key(other[:_MOST_COMPARED]))
+
+
+def matcher(_junk: None, old: Sequence[str], new: Sequence[str]) -> difflib.SequenceMatcher[Any]:
+    """difflib's own matches read best, but may take time by the cube of their number."""
+    if max(len(old), len(new)) <= _FEW:
+        return difflib.SequenceMatcher(None, old, new, autojunk=False)
+    return Alignment(*([key.encode("latin-1") for key in side] for side in (old, new)))
 
 
 def is_telling(line: str) -> bool:

@@ -1,15 +1,14 @@
 """Whether the new sources have a change already."""
 
-import difflib
 import re
 
 from merge3 import Merge3
 
 from ebmend.port.changes import Change, Fate
-from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, occurrences
+from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, matcher, occurrences
 from ebmend.port.window import Window
 
-MOST_TOKENS = 4000  # matching takes time by the square of their number
+MOST_TOKENS = 4000
 _NEIGHBOURS = 3
 _SAME_DEFINITION = 75
 _REAL = re.compile(r"\d+\.\d+|(\d++\.?\d*+|\.\d++)[eE][-+]?\d+")
@@ -20,7 +19,8 @@ def merged_tokens(base: list[str], patched: list[str], upstream: list[str]) -> l
     if max(len(base), len(patched), len(upstream)) > MOST_TOKENS:
         return None
     result: list[str] = []
-    for kind, *parts in Merge3(base, patched, upstream).merge_groups():
+    merger = Merge3(base, patched, upstream, sequence_matcher=matcher)  # type: ignore[arg-type]  # it only calls it
+    for kind, *parts in merger.merge_groups():
         if kind == "conflict":
             return None
         result += parts[0]
@@ -71,7 +71,7 @@ def edits_went_upstream(window: Window) -> Fate | None:
     def gained(part: list[str]) -> int:
         return len(occurrences(part, upstream)) - len(occurrences(part, base))
 
-    steps = difflib.SequenceMatcher(None, base, patched, autojunk=False).get_opcodes()
+    steps = matcher(None, base, patched).get_opcodes()
     is_sure = True
     for _, start, end, first, last in (step for step in steps if step[0] != "equal"):
         written = patched[first:last]

@@ -11,7 +11,6 @@ from ebmend.port.tokens import code, indent_of, is_telling, keys, occurrences, t
 Span = tuple[int, int]
 
 _REACH = 100  # lines
-_WIDEST = 2000
 
 
 @lru_cache(8)
@@ -39,10 +38,10 @@ class Window:
         return next(itertools.chain(near, far), None)
 
     @property
-    def is_too_wide(self) -> bool:
-        """Whether so much has changed around the lines that comparing them is hopeless."""
+    def excess(self) -> int:
+        """How many lines it has beyond the change's own."""
         own = self.change.end - self.change.start + len(self.change.added)
-        return max(self.end - self.start, self.new_end - self.new_start) > own + _WIDEST
+        return max(self.end - self.start, self.new_end - self.new_start) - own
 
     @cached_property
     def before(self) -> list[str]:

@@ -4,6 +4,7 @@ import ast
 import builtins
 import sys
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ebmend.errors import EbmendError
 from ebmend.rules.locate import Locator
@@ -27,6 +28,11 @@ def _bound_by(node: ast.stmt) -> Iterator[tuple[str, str]]:
         yield from ((name.id, "") for name in names if isinstance(name.ctx, ast.Store))
 
 
+@lru_cache(16)
+def _bound_in(scope: Definition | ast.Module) -> list[tuple[ast.stmt, str, str]]:
+    return [(node, *bound) for node in statements(scope.body) for bound in _bound_by(node)]
+
+
 def parse_import(text: str) -> ast.stmt:
     """`import a`, `from a import b`, or just `a`."""
     text = text.strip()
@@ -46,12 +52,12 @@ class Imports:
         self._module, self._line = module, line
         self._wanted: dict[str, bool] = {}
         around = [node for node in module.around(line) if node is inside or module.first_line(node) < line]
-        self._local = {name for node in around for item in statements(node.body) for name, _ in _bound_by(item)}
+        self._local = {name for node in around for _, name, _ in _bound_in(node)}
         self._local |= {
             item.arg for node in around if not isinstance(node, ast.ClassDef) for item in ast.walk(node.args)
             if isinstance(item, ast.arg)
         }  # fmt: skip
-        self._global = [(node, *bound) for node in statements(module.tree.body) for bound in _bound_by(node)]
+        self._global = _bound_in(module.tree)
         self._runs_later = any(not isinstance(node, ast.ClassDef) for node in around)
 
     @property

@@ -4,7 +4,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ebmend.rules.expansion import DTYPE, NOT_PARAMETERS, dtype_names, parameter_names
@@ -268,6 +268,7 @@ class Locator:
         return NoMatch(message, f"close: {listed(names, 5)}" if names else "check the id and the sources' version")
 
 
+@lru_cache(64)
 def methods(scope: ast.ClassDef | ast.Module) -> dict[str, Function]:
     return {node.name: node for node in statements(scope.body) if isinstance(node, Function)}
 

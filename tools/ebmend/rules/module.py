@@ -1,6 +1,7 @@
 """A Python file whose syntax tree leads to byte spans, and edits that leave every other byte alone."""
 
 import ast
+import codecs
 import io
 import re
 import tokenize
@@ -84,6 +85,8 @@ class Module:
         if len(raw) > LARGEST:
             limit = f"{LARGEST // fs.MIB} MiB, the limit for a Python file that a rule reads"
             raise Unparsable(f"{path} is larger than {limit}", "write this patch by hand")
+        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise Unparsable(f"{path} is in UTF-16, which Python cannot run either", "save it as UTF-8")
         try:
             self.encoding = tokenize.detect_encoding(io.BytesIO(raw).readline)[0]
             text = raw.decode(self.encoding)

@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ebmend.rules.expansion import parameter_names
 from ebmend.rules.imports import Imports
 from ebmend.rules.locate import Located, Locator
-from ebmend.rules.module import last_name, literal, parameters_of
+from ebmend.rules.module import Module, last_name, literal, parameters_of
 from ebmend.rules.rule import Option, listed
 
 ALL_VARIANTS = Option(
@@ -23,11 +24,13 @@ def is_template(test: Located, locator: Locator) -> bool:
     name = test.cls.node.name
     if not locator.is_test_case(test.cls):
         return not name.startswith("Test") or _is_parametrized(test)
-    calls = test.cls.module.calls()
-    return _is_parametrized(test) or any(
-        last_name(call) == "instantiate_device_type_tests" and call.args and last_name(call.args[0]) == name
-        for call in calls
-    )
+    return _is_parametrized(test) or name in _instantiated(test.cls.module)
+
+
+@lru_cache(8)
+def _instantiated(module: Module) -> set[str]:
+    calls = (call for call in module.calls() if last_name(call) == "instantiate_device_type_tests")
+    return {last_name(call.args[0]) for call in calls if call.args}
 
 
 def _is_parametrized(test: Located) -> bool:
