@@ -28,6 +28,7 @@ compile       /bin/sh: line 1: git: command not found¶gcc -c b.c¶>b.c:1:1: err
 compile       ##[group]Run make¶make || echo No space left on device¶##[endgroup]¶>a.c:1:1: error: real
 compile       >a.cc:1:37: sorry, unimplemented: non-trivial designated initializers not supported
 compile       >a.cc:1:26: error: static assertion failed: No space left on device
+compile       a.f:1:0:¶¶>Fatal Error: Cannot open included file 'mpif.h'
 compile       >f951: Error: Unexpected end of file in 'a.f90'
 compile       >      a.pyx:2:9: undeclared name not builtin: zork¶      Cython.Compiler.Errors.CompileError: a.pyx
 compile             sh: 1: git: not found¶      gcc -c b.c¶>      Fatal Error: Cannot open module file 'm.mod' at (1)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ebmend.progress import SILENT, Progress
 from ebmend.triage import streams
+from ebmend.triage.eb_output import UNFINISHED
 from ebmend.triage.junit import JunitFile, NotJunit, pytorch_suite
 from ebmend.triage.knowledge import Knowledge
-from ebmend.triage.log import UNFINISHED, LogReader, LogReading
+from ebmend.triage.log import LogReader, LogReading
 from ebmend.triage.merge import merged
 from ebmend.triage.results import FAILING, Evidence, Results, suite_key
 from ebmend.triage.streams import STDIN, Unreadable

@@ -1,4 +1,4 @@
-"""Read one log: EasyBuild's records, around whatever tools and test runners print."""
+"""Read one log, and hand each line that can matter to the reader that it belongs to."""
 
 import bisect
 import itertools
@@ -10,10 +10,10 @@ from ebmend.triage.automake_output import AutomakeOutput
 from ebmend.triage.cargo_output import CargoOutput
 from ebmend.triage.clues import RECENT
 from ebmend.triage.ctest_output import CtestOutput
+from ebmend.triage.eb_output import EbOutput
 from ebmend.triage.explain import TRACEBACK, WIDEST_LINE
-from ebmend.triage.grouping import shortened
 from ebmend.triage.gtest_output import GtestOutput
-from ebmend.triage.knowledge import CAUSE, FATAL, FINAL, WEAK, WRAPPER, Knowledge
+from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.meson_output import MesonOutput
 from ebmend.triage.pytest_output import QUIET_LINE, PytestOutput
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
@@ -22,35 +22,6 @@ from ebmend.triage.sieve import Sieve
 from ebmend.triage.streams import CleanText
 from ebmend.triage.unittest_output import UnittestOutput
 
-STEP_KINDS = {"fetch": "download", "patch": "patch", "configure": "configure", "build": "compile", "test": "test"}
-STEP_KINDS["sanitycheck"] = "sanity-check"
-UNFINISHED = "unfinished"
-"""Starts the group of a log that ends in the middle of a build."""
-
-_RECORD = re.compile(r"== \d{4}-\d\d-\d\d [\d:,]+ \S+ (DEBUG|INFO|WARNING|ERROR|CRITICAL|DEVEL) (.*)")
-_STEP = re.compile(r"Starting (\w+) step")
-_COMMAND = re.compile(r"[Rr]unning (interactive )?(shell )?(command|cmd)")
-_OUTPUT = re.compile(
-    r'([Ii]nteractive )?([Ss]hell )?[Cc]ommand (FAILED|completed)|cmd ".*|Output of |\'.*\' shell command'
-)
-_ERROR = re.compile(
-    r"EasyBuild (?:encountered an error|crashed with an error)(?: \(at [^)]*\))?: (.*?)(?: \(at \S+ in \w+\))?$"
-)
-_FRAME = r"\t[^\s:]++:\d+ in "
-_CALLSTACK = re.compile(rf"Callstack:$|{_FRAME}\S+$")
-_CUT = r"(?:build failed \(first 300 chars\): )?"  # EasyBuild 4
-_CONSOLE_ERROR = re.compile(
-    rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: {_CUT}(.*?)(?: \(took .*\))?$"
-    rf"|ERROR: (?:Installation|Build) of \S+ failed(?:: | \(err: )['\"]?{_CUT}(.*?)['\")]{{0,3}}$"
-    r"|ERROR: (?:Failed to process easyconfig \S+: )(.*)"
-)
-_CONSOLE_STEPS = {"fetching": "fetch", "patching": "patch", "configuring": "configure", "building...": "build"}
-_CONSOLE_STEPS |= {"testing": "test", "installing": "install", "sanity": "sanitycheck", "taking": "extensions"}
-_CONSOLE_STEPS |= {"unpacking": "extract", "preparing": "prepare", "postprocessing": "postproc", "creating": "module"}
-_LOG_PATH = re.compile(
-    r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+)"
-)
-_EB_STARTS = ("== ", "ERROR: ", "    output")
 _OUTSIDE_STARTS = ("slurmstepd", "srun: ", "##[error]")  # these break into a test runner's output
 _SIEVED_FROM = 20  # lines; so few are read sooner than they are sieved
 
@@ -79,13 +50,8 @@ class LogReader:
         self._busy: list[Runner] = []
         self._owner: Runner | None = None  # the runner that is in the middle of a failure's text
         self._text = CleanText(iter(()))
-        self._is_muted = False  # in a record of eb's that is not a command's output
-        self._is_building = False
-        self._has_eb_error = False
-        self._has_ended_well = False
-        self._step = ""
         self._files = RunTestOutput(scan, self._end_runners)
-        self._named_logs: list[str] = []
+        self._eb = EbOutput(scan, self._files, self._end_runners)
 
     def read(self, texts: Iterator[str]) -> None:
         self._text = CleanText(texts)
@@ -126,14 +92,14 @@ class LogReader:
                 at = end
 
     def _sieve(self) -> Sieve:
-        starts = (f"\n{start}" for start in (*_EB_STARTS, *_OUTSIDE_STARTS, *MARKERS, "Callstack:"))
+        starts = (f"\n{start}" for start in (*_OUTSIDE_STARTS, *MARKERS))
         texts = (*starts, "\r", " failed!", TRACEBACK)
-        return self._scan.knowledge.sieve(texts, (_FRAME, self._runner_start.pattern))
+        return self._scan.knowledge.sieve(texts, (EbOutput.STARTS, self._runner_start.pattern))
 
     def _is_idle(self) -> bool:
         if not self._clues.is_idle:
             return False
-        return self._is_muted or not (self._scan.running or self._busy)
+        return self._eb.is_muted or not (self._scan.running or self._busy)
 
     def _pass_over(self, text: str) -> None:
         self._scan.number += text.count("\n")
@@ -141,15 +107,13 @@ class LogReader:
 
     def _read_quiet(self, ids: list[str], statuses: list[str]) -> None:
         self._scan.number += len(ids)
-        if ids and not self._is_muted and not self._owner:
+        if ids and not self._eb.is_muted and not self._owner:
             self._pytest.read_quiet(ids, statuses)
 
     def _read_line(self, line: str) -> None:
-        if line.startswith(_EB_STARTS) and self._read_eb(line):
+        if self._eb.read(line):
             return
-        if self._has_eb_error and _CALLSTACK.match(line):
-            return
-        if self._is_muted:
+        if self._eb.is_muted:
             self._clues.read(line, self._scan.number, only_final=True)
             return
         if (" failed!" in line or line.startswith(MARKERS)) and self._files.read(line):
@@ -173,116 +137,10 @@ class LogReader:
             runner.end()
         self._busy, self._owner = [], None
 
-    def _read_eb(self, line: str) -> bool:
-        if record := _RECORD.match(line):
-            self._end_output()
-            self._read_record(record[1], record[2])
-        elif named := _LOG_PATH.search(line):
-            self._named_logs += named[1].split(", ")
-        elif error := _CONSOLE_ERROR.match(line):
-            self._is_building = self._is_muted = False
-            self._eb_error(next(text for text in error.groups() if text is not None), line)
-        elif line.startswith("== processing EasyBuild easyconfig"):
-            self._settle()
-            self._is_building = True
-        elif line.startswith("== COMPLETED: Installation"):
-            self._end_output()
-            self._clues.clear()
-            self._is_building, self._has_ended_well = False, True
-        elif line.startswith("== "):
-            self._step = next((step for word, step in _CONSOLE_STEPS.items() if line.startswith(word, 3)), self._step)
-            self._has_ended_well |= line.startswith("== No easyconfigs left")
-        else:
-            return False
-        return True
-
-    def _end_output(self) -> None:
-        """A command's output has ended."""
-        if not self._is_muted:
-            self._end_runners()
-            self._scan.end_file()
-
-    def _read_record(self, level: str, message: str) -> None:
-        self._is_muted = not (level == "ERROR" or (level != "DEBUG" and _OUTPUT.match(message)))
-        if level == "ERROR":
-            error = _ERROR.match(message)
-            self._eb_error(error[1] if error else message, message)
-        elif step := _STEP.match(message):  # eb has gone on, so it has got over any error before
-            self._step, self._is_building, self._has_eb_error = step[1], True, False
-            self._clues.clear()
-        elif _COMMAND.match(message) and not self._has_eb_error:
-            self._clues.clear()
-        elif message.startswith("Closing log for application") and self._is_building:
-            self._is_building = False
-            if not self._has_eb_error:
-                self._clues.clear()
-                self._has_ended_well = True
-            self._settle()
-
-    def _eb_error(self, message: str, line: str) -> None:
-        clues, known = self._clues, self._scan.knowledge.match(message)
-        if not (known and known[0].role == "wrapper") and not self._has_eb_error:
-            clues.clear()  # eb says itself what is wrong, so the last command's output is beside the point
-        self._has_eb_error = True
-        if known and known[0].is_error:
-            clues.note(known[0], known[0].headline_of(known[1]), line, self._scan.number)
-        else:
-            clues.add(WEAK, self._scan.evidence("unknown", shortened(message)), line)
-
-    def _settle(self) -> None:
-        """A build has ended, or the log has. Turn its clues into causes."""
-        scan = self._scan
-        if self._clues.shows_failure or self._has_eb_error:
-            has_test_causes = bool(scan.found or self._files.failed_files or scan.has_failed_test)
-            is_from_tests = has_test_causes and self._step in ("", "test")
-            for clue in self._clues.best(most=5):
-                evidence = clue.evidence
-                if self._step == "sanitycheck" and clue.rank > FATAL and evidence.kind != "import":
-                    evidence = evidence._replace(kind="sanity-check")
-                elif evidence.kind == "unknown" and clue.rank != FINAL:
-                    evidence = evidence._replace(kind=STEP_KINDS.get(self._step, "unknown"))
-                if clue.rank == FINAL or not is_from_tests:
-                    (scan.doubts if clue.rank == WRAPPER and not has_test_causes else scan.leading).append(evidence)
-                elif clue.rank <= CAUSE:
-                    scan.found.append(evidence)
-        self._has_ended_well |= self._clues.has_success
-        self._clues.found.clear()
-        self._clues.clear()
-        self._has_eb_error, self._step = False, ""
-
-    def _judge_ending(self) -> None:
-        """A success holds only if no more work began after it."""
-        scan = self._scan
-        has_ended = self._clues.ending()
-        if has_ended is None or scan.doubts or self._clues.has_grave_clue or scan.has_failed_test:
-            return
-        if has_ended and not self._text.ends_in_mid_line:
-            if not (self._has_ended_well or self._clues.has_success or scan.results.suites):
-                scan.warnings.append(f"{scan.path} has no verdict; it ends as a finished build does, with no error")
-            self._clues.reset(succeeded=True)
-        elif not has_ended and not self._clues.shows_failure:
-            remedy = "The build was killed or is still running, or this is not the whole log."
-            doubt = scan.evidence("unknown", "the log ends in the middle of a build, with no error", remedy)
-            scan.doubts.append(doubt._replace(group=UNFINISHED))
-
     def finish(self) -> LogReading:
-        scan = self._scan
         self._end_runners()
         self._files.note_cut()
-        scan.end_file()
+        self._scan.end_file()
         self._files.finish()
-        step, was_building = self._step, self._is_building and not self._has_eb_error
-        if was_building:  # an error in the output of a command that eb got over is no cause
-            self._clues.reset()
-        elif not self._is_muted:
-            self._judge_ending()
-        self._settle()
-        if was_building:
-            scan.results.dead[""] = None
-            where = f" in the {step} step" if step else ""
-            remedy = "eb was killed or is still running, or this is not the whole log."
-            doubt = scan.evidence("unknown", f"the log ends{where}, with no result", remedy)
-            scan.doubts.append(doubt._replace(group=UNFINISHED + where))
-        elif scan.leading and not scan.results.suites:
-            scan.results.dead[""] = None
-        return LogReading(scan, self._has_ended_well, self._named_logs)
+        self._eb.finish(ends_in_mid_line=self._text.ends_in_mid_line)
+        return LogReading(self._scan, self._eb.has_ended_well, self._eb.named_logs)

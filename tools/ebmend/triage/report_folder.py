@@ -10,9 +10,9 @@ from typing import Any
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.triage.collect import UNREADABLE, Collector, Findings, is_explained
+from ebmend.triage.eb_output import STEP_KINDS
 from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
-from ebmend.triage.log import STEP_KINDS
 from ebmend.triage.results import Evidence, Results
 from ebmend.triage.scan import CUT_SHORT
 
