@@ -213,7 +213,7 @@ def is_overlooked(name: str) -> bool:
 def weld(base: str, path: str) -> str:
     """Join paths as eb does for `sourcepath` and `copy`: folders that end the one and start the other count once."""
     parts = path.rstrip("/").split("/") if path else []
-    for length in range(len(parts), 0, -1):
+    for length in range(min(len(parts), base.count("/") + 1), 0, -1):
         head = "/".join(parts[:length]) or "/"
         if base.endswith(head):
             return posixpath.join(base, *parts[length:])

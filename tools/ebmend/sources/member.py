@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 MOST_UNPACKED = 128 << 30
-MOST_MEMBERS = 5_000_000
+MOST_MEMBERS = 2_000_000
 
 Member = tuple[bytes, str, int, bytes, bytes | None]
 """Path, kind, mode, a link's target, and the content if it was asked for."""

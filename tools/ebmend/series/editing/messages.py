@@ -7,7 +7,8 @@ from email.header import decode_header, make_header
 from ebmend.series.editing.repository import Author
 
 TRAILER = "Ebmend-Patch"
-_TRAILER = re.compile(rf"^{TRAILER}:[ \t]*(.*?)[ \t]*$", re.M | re.I)
+_LONGEST_FIELD = 1000  # reading an address or an encoded word takes time by the square of its length
+_TRAILER = re.compile(rf"^{TRAILER}:(.*)", re.M | re.I)
 _CREDIT = re.compile(r"^[ \t#]*(?:authors?:[ \t]*(?=\S)|from:[ \t]*(?=.*@))(.*)", re.M | re.I)
 _MAIL = re.compile(r"From [0-9a-f]{40} |From: .*@")
 _SUBJECT = re.compile(r"^Subject: (?:\[[^]]*\] *)?(.*(?:\n[ \t].*)*)", re.M)
@@ -45,7 +46,7 @@ def description_of(header: bytes) -> str:
     text = _decoded(header)[0]
     fields, _, body = text.partition("\n\n")
     if _MAIL.match(text) and (subject := _SUBJECT.search(fields)):
-        text = _unfolded(subject[1]) + "\n\n" + _STATISTICS.sub("", body)
+        text = _unfolded(subject[1][:_LONGEST_FIELD]) + "\n\n" + _STATISTICS.sub("", body)
     elif _is_commented(text):
         text = re.sub(r"^#+ ?", "", text, flags=re.M)
     return tidied(re.sub(r"^#", " #", _TRAILER.sub("", text), flags=re.M))  # git's editor would drop the line
@@ -57,11 +58,13 @@ def message_of(header: bytes, name: str) -> str:
 
 def read_message(message: str) -> tuple[str, list[str]]:
     """The description, and the patches that the trailers name: several after a squash."""
-    return tidied(_TRAILER.sub("", message)), [name for name in _TRAILER.findall(message) if name]
+    return tidied(_TRAILER.sub("", message)), [
+        name for text in _TRAILER.findall(message) if (name := text.strip(" \t"))
+    ]
 
 
 def author_of(header: bytes, time: int) -> Author:
-    credit = _unfolded(found[1]) if (found := _CREDIT.search(_decoded(header)[0])) else ""
+    credit = _unfolded(found[1][:_LONGEST_FIELD]) if (found := _CREDIT.search(_decoded(header)[0])) else ""
     email = re.search(r"[\w.+-]+@[\w.-]+", credit)
     name = re.sub(r"[<(]?\s*\S+@\S+|[<>]", "", credit).strip(" \t,.;:\"'\\")
     return Author(name if re.search(r"\w", name) else "unknown", email[0] if email else "", time)
