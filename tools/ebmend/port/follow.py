@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import Counter
 from dataclasses import replace
 
 from rapidfuzz import fuzz
@@ -11,7 +10,8 @@ from ebmend.port.changes import Change, Fate
 from ebmend.port.document import Document, Scope
 from ebmend.port.merge import merge
 from ebmend.port.release import View
-from ebmend.port.tokens import is_telling, likeness, line_key, occurrences
+from ebmend.port.removals import unless_moved
+from ebmend.port.tokens import is_telling, likeness, line_key
 from ebmend.port.upstream import went_upstream
 from ebmend.port.window import Window
 
@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 20
 _MOST_CLUES = 3
 _MOST_PASSES = 10
 _MOST_BYTES = 1_000_000  # of the lines that are compared for one change
-_NEARBY = 40  # lines
+_NARROW = 40  # lines around a change, which are always compared
 _MOST_SEARCHES = 500  # for one file; each reads all the sources
 
 
@@ -75,8 +75,8 @@ class Follower:
         if window and not self._can_afford(window):
             return Fate("conflict", "too much differs around it to be compared", window.whereabouts)
         if window and (fate := merge(window)):
-            if fate.verdict == "upstream" and (left := self._left_over(window)):
-                return self._not_removed(window, fate, left)
+            if fate.verdict == "upstream" and self.patched:
+                fate = unless_moved(window, fate, self.patched)
             return self._checked(change, fate)
         if file and not window and _replaces_head(change):  # upstream may have renamed or removed the function too
             whole = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
@@ -95,39 +95,10 @@ class Follower:
         """Where upstream rewrote a whole file, each change would be compared with all of it."""
         if sum(map(len, (*window.base, *window.change.added, *window.upstream))) > _MOST_BYTES:
             return False
-        if window.excess <= _NEARBY:
+        if window.excess <= _NARROW:
             return True
         self._compared += window.excess
         return self._compared <= _MOST_PASSES * (len(self.file.lines) + len(window.new.lines))
-
-    def _left_over(self, window: Window) -> str | None:
-        """A line that the patch removes and that is gone from its place, as upstream has it now at another."""
-        change, new = window.change, window.new
-        removed = [key for key in map(line_key, change.removed) if is_telling(key) or self.file.counts[key] == 1]
-        removed = [key for key in removed if self.patched and self.patched.counts[key] < self.file.counts[key]]
-        if not removed:
-            return None
-        if window.old_span == (0, len(self.file.lines)):
-            before, after = self.file.counts, new.counts
-        else:
-            before, after = Counter(self.file.keys[slice(*window.old_span)]), Counter(new.keys[slice(*window.new_span)])
-        if same := next((key for key in removed if after[key] >= before[key] and re.search(r"\w", key)), None):
-            return same
-        if any(line.strip() for line in change.added):
-            return None
-        near = new.keys[max(window.new_start - _NEARBY, 0) : window.new_end + _NEARBY]
-        fresh = [key for key in near if not self.file.counts[key] and not (self.patched and self.patched.counts[key])]
-        return next((key for old in removed[:_NEARBY] for key in fresh if likeness(old, key) >= _RENAMED), None)
-
-    def _not_removed(self, window: Window, fate: Fate, left: str) -> Fate:
-        change, new = window.change, window.new
-        first, last = window.new_span
-        found = occurrences(change.removed, new.lines[first:last])
-        if not change.added and len(found) == len(occurrences(change.removed, self.file.lines)) == 1:
-            moved = Change(new, first + found[0], first + found[0] + len(change.removed), [])
-            return self._checked(change, Fate("merged", "upstream moved what it removes", moved, guess=True))
-        detail = f"{fate.detail}, but a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
-        return self._checked(change, replace(fate, detail=detail, guess=True))
 
     def _twin(self, scope: Scope, file: Document) -> Scope | None:
         """The scope of the same name. Among several, such as a property and its setter, the most similar."""
