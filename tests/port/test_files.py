@@ -100,10 +100,10 @@ def test_kept_patches_of_one_name_are_numbered_and_stay_compressed(tmp_path, ebm
 
 
 @pytest.mark.parametrize("folder", ["-a [b]* 'c'", os.fsdecode(b"caf\xe9"), "caf\u00e9"])
-def test_odd_folders(tmp_path, ebmend, folder):
+def test_odd_folders_in_a_c_locale(tmp_path, ebmend, folder):
     write(tmp_path / "old", BASE), write(tmp_path / "new", {f"{folder}/t.py": WRAPPED})
     (tmp_path / "a.patch").write_bytes(diff(BASE, FIXED))
-    run = ebmend(*PORT, "a.patch")
+    run = ebmend(*PORT, "a.patch", env={"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0})
     assert run.code == 0, run.out + run.err
     subprocess.run(["patch", "-p1", "-i", tmp_path / "out/a.patch"], cwd=tmp_path / "new", check=True)
     assert (tmp_path / "new" / folder / "t.py").read_text() == PORTED

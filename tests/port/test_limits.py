@@ -36,6 +36,6 @@ def test_a_file_that_was_rewritten_is_not_compared_for_each_change(port_capped):
 
 
 def test_the_search_for_lost_changes_ends(port_capped):
-    old = "".join(f"def test_{n}():\n    check_the_value({n})\n" for n in range(520))
+    old = "".join(f"def test_{n}():\n    check_the_value({n})\n" for n in range(2010))
     result = port_capped(old, old.replace("check", "verify"), "pass\n", "t.py")
     assert (result["verdict"], "were not sought" in result["review"][0]) == ("conflict", True)

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -15,7 +14,7 @@ from ebmend.cli.reports import print_report
 from ebmend.cli.terminal import indented, say
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, load_facts
-from ebmend.mend.plan import Plan, Planner
+from ebmend.mend.plan import Plan, Planner, compared
 from ebmend.mend.propose import Proposal, Wishes
 from ebmend.mend.repeat import Repeat, repeat_of
 from ebmend.progress import Progress
@@ -27,8 +26,6 @@ from ebmend.rules import Metadata
 from ebmend.rules.catalog import rule_names
 from ebmend.series.changes import Changes
 from ebmend.series.membership import Membership
-from ebmend.triage.compare import compare
-from ebmend.triage.run import triage_build
 from ebmend.wording import counted
 
 
@@ -99,7 +96,7 @@ def command(
         if output_format == "text":
             _print_plans(plans, changes, applied=applies, dry_run=dry_run)
         rebuilt = _rebuild(plans, repeat, facts, new_dir, progress) if rebuild and applies and changes else None
-    comparisons = _comparisons(plans, rebuilt) if rebuilt else {}
+    comparisons = compared(plans, rebuilt.folder, rebuilt.report) if rebuilt else {}
     if output_format == "json":
         listed = [plan.to_json(applied=applies) | {"comparison": comparisons.get(plan.name)} for plan in plans]
         written = {"changed": [str(path) for path in changes.paths] * applies, "diff": changes.diff()}
@@ -125,15 +122,6 @@ def _rebuild(plans: Sequence[Plan], repeat: Repeat, facts: Facts, folder: Path |
     progress.notice(f"\n{shlex.join(words)}")
     request = Request(paths, repeat.options)
     return build_and_report(request, facts, repeat.settings, command=words, folder=folder, progress=progress)
-
-
-def _comparisons(plans: Sequence[Plan], rebuilt: Finished) -> dict[str, dict[str, Any]]:
-    before = {plan.name: plan.found.results for plan in plans}
-    return {
-        entry["recipe"]: compare(triage_build(rebuilt.folder, entry).results, before[entry["recipe"]]).to_json()
-        for entry in rebuilt.report["builds"]
-        if entry["recipe"] in before
-    }
 
 
 def _print_plans(plans: Sequence[Plan], changes: Changes, *, applied: bool, dry_run: bool) -> None:

@@ -16,6 +16,7 @@ from ebmend.report.saved import Report
 from ebmend.rules import git_author, open_recipe
 from ebmend.rules.recipes import named_freely
 from ebmend.series.membership import Membership, Placing
+from ebmend.triage.compare import compare
 from ebmend.triage.model import Triage
 from ebmend.triage.run import triage_build
 
@@ -108,3 +109,13 @@ class Planner(NamedTuple):
             if proposal.is_wanted:
                 notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))
         return Plan(path.name, path, found, proposals, proposer.leftovers, notes)
+
+
+def compared(plans: Sequence[Plan], folder: Path, report: Report) -> dict[str, dict[str, Any]]:
+    """For each recipe in the report of a rebuild, its tests against those of the build that was mended."""
+    before = {plan.name: plan.found.results for plan in plans}
+    return {
+        entry["recipe"]: compare(triage_build(folder, entry).results, before[entry["recipe"]]).to_json()
+        for entry in report["builds"]
+        if entry["recipe"] in before
+    }

@@ -23,7 +23,7 @@ _MOST_CLUES = 3
 _MOST_PASSES = 10
 _MOST_BYTES = 1_000_000  # of the lines that are compared for one change
 _NARROW = 40  # lines around a change, which are always compared
-_MOST_SEARCHES = 500  # for one file; each reads all the sources
+_MOST_SEARCHES = 2000  # for one file; each reads all the sources
 
 
 class Follower:
@@ -86,7 +86,7 @@ class Follower:
             return Fate("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
         self._searches += 1
         if self._searches > _MOST_SEARCHES:
-            return Fate("conflict", f"its lines were not sought, as {_MOST_SEARCHES} changes to this file are lost")
+            return Fate("conflict", f"its lines were not sought, as {_MOST_SEARCHES:,} changes to this file are lost")
         if scope and not window and (fate := self._in_moved_scope(change, scope)):
             return fate
         return self._in_moved_lines(change) or self._lost(change, window)
