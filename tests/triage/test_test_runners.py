@@ -90,6 +90,11 @@ def test_a_known_failure_has_its_signature_remedy_and_traceback(message, signatu
     assert cause.excerpt == FRAMES + message
 
 
+def test_a_name_does_not_run_on_into_the_next_line(read):
+    result = read(f"{START}a.py::t\nb.py::u PASSED\n=== 1 passed in 1s ===\n")
+    assert {prefix: suite.states() for prefix, suite in result.results.suites.items()} == {"b.py::": {"u": "passed"}}
+
+
 def test_passes_from_several_files_keep_their_own_ids(read):
     result = read(f"{START}a.py::t PASSED\nb.py::t PASSED\na.py::u SKIPPED\n=== 2 passed, 1 skipped in 1s ===\n")
     states = {prefix: suite.states() for prefix, suite in result.results.suites.items()}

@@ -15,7 +15,7 @@ from ebmend.triage.explain import TRACEBACK, WIDEST_LINE
 from ebmend.triage.gtest_output import GtestOutput
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.meson_output import MesonOutput
-from ebmend.triage.pytest_output import QUIET_LINE, PytestOutput
+from ebmend.triage.pytest_output import PytestOutput, split_at_quiet_lines
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
 from ebmend.triage.scan import Runner, Scan
 from ebmend.triage.sieve import Sieve
@@ -59,8 +59,7 @@ class LogReader:
             self._read_block(block)
 
     def _read_block(self, block: str, *, has_prefixes: bool = True) -> None:
-        parts = QUIET_LINE.split(block) if ":" in block else [block]
-        others, ids, statuses = parts[::3], parts[1::3], parts[2::3]
+        others, ids, statuses = split_at_quiet_lines(block)
         done = 0
         for at in itertools.compress(itertools.count(), others):
             self._read_quiet(ids[done:at], statuses[done:at])

@@ -12,7 +12,10 @@ from ebmend.triage.scan import Scan, Section, Test
 
 # Whole lines of tests that passed or were skipped. Nearly all of a large log is these, and they are read in bulk.
 # `(?:x|)` takes much less time than `(?:x)?`.
-QUIET_LINE = re.compile(r"\n([^ \n:]++::[^ \n]++) (?:(P)ASSED|SKIPPED)(?: [^\n]*\]|) *+(?![^\n])")
+_QUIET = r"\n([^ \n:]++::%s) (?:(P)ASSED|SKIPPED)(?: [^\n]*\]|) *+(?![^\n])"
+_QUIET_LINE = re.compile(_QUIET % r"[^ \n]++")
+# Excluding one character is several times as quick as excluding two, but lets a name run on into the next line.
+_QUIET_LINES = re.compile(_QUIET % r"(?:[^ ]{1,300}+(?= )|[^ \n]++)")
 
 _STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|\('RERUN'"
 _ID = r"[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\](?= |$))?"
@@ -40,6 +43,14 @@ _STATES: dict[str, State] = {
     "XFAIL": "skipped",
     "ERROR": "error",
 }
+
+
+def split_at_quiet_lines(block: str) -> tuple[list[str], list[str], list[str]]:
+    """The texts around these lines, their ids, and for each whether it passed."""
+    parts = _QUIET_LINES.split(block) if ":" in block else [block]
+    if "\n" in "".join(parts[1::3]):
+        parts = _QUIET_LINE.split(block)
+    return parts[::3], parts[1::3], parts[2::3]
 
 
 def _split(node_id: str) -> Test:
@@ -78,7 +89,7 @@ class PytestOutput:
         return self._section is not None
 
     def read_quiet(self, ids: Sequence[str], passes: Sequence[str | None]) -> None:
-        """Many lines at once that match `QUIET_LINE`, as its two groups. They are recorded in larger batches still."""
+        """Many lines at once, as `split_at_quiet_lines` gives them. They are recorded in larger batches still."""
         self._quiet_ids += ids
         self._quiet_passes += passes
         self._scan.went_on()
