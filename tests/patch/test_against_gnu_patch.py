@@ -179,10 +179,11 @@ def test_engine_agrees_with_gnu_patch(make, tmp_path):
         "*** a/f\n--- b/f\n***************\n*** 1,5 ****\n--- 1,3 ----\n  one\n+ x\n  two\n",
         "*** a/f\n--- b/f\n***************\n*** 1,2 ****\n  one\n! two\n--- 1 ----\n",
         "--- /dev/null\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+x\n",
+        "diff --git a/g b/g\nindex 0000000..e69de29\n",
         "diff --git a/f b/g/\ncopy from f\ncopy to g\n",
         f"--- /dev/null\n+++ b/{'n' * 256}\n@@ -0,0 +1 @@\n+x\n",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_rare_form_gets_the_result_of_gnu_patch(text, tmp_path):
     files = {"f": "one\ntwo\n"}

@@ -100,8 +100,10 @@ def _turns_file_into_folder(names: set[str]) -> bool:
     return any(after.startswith(before) for before, after in itertools.pairwise(ordered))
 
 
-def _has_odd_names(section: Section) -> bool:
-    """Whether a header names a folder, or takes back that its file is absent."""
+def _has_odd_heading(section: Section) -> bool:
+    """Whether a header names a folder, takes back that its file is absent, or gives a new empty file no mode."""
+    if section.old.git_says == "absent" and not (section.raw_hunks or section.is_binary or section.new.mode):
+        return True
     for names in filter(None, (section.old.names, section.new.names)):
         if (names[-1].path or "").endswith(("/", "/.")) or (not names[-1].absent and any(n.absent for n in names)):
             return True
@@ -162,7 +164,7 @@ class _Parser:
             error = malformed.notice
         except Irregular:
             self.unmodelled = "ed" if self.unmodelled == "ed" else "irregular"
-        if any(map(_has_odd_names, self.sections)):
+        if any(map(_has_odd_heading, self.sections)):
             self.unmodelled = self.unmodelled or "irregular"
         if _is_tangled(self.sections):
             self.unmodelled = self.unmodelled or "tangled"
