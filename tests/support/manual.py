@@ -61,7 +61,7 @@ class Shell:
             self.env = dict(item.split("=", 1) for item in self.state.read_text().split("\0") if item)
             said = f"$ {example.command}\n{done.stdout}"
             assert done.returncode in ((0, 1) if example.output else (0,)), said
-            assert _matches(example.output, done.stdout), said
+            assert "ebmend/cli/main.py" not in done.stdout and _matches(example.output, done.stdout), said
 
 
 def _matches(shown, printed):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ebmend import __version__, proc
+from ebmend import __version__, proc, vcs
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, Site, load_facts
 from ebmend.eb.modules import find_modules_tool
@@ -135,10 +135,14 @@ def _patch() -> Item:
 
 
 def _git() -> Item:
-    hint = "install git; `series`, `pr`, --from-pr and --changed need it"
+    hint = "install a recent git; `series`, `pr`, --from-pr and --changed need it"
     if not shutil.which("git"):
         return Item("git", "note", "not on PATH", hint)
-    return Item("git", "ok", _version(["git", "--version"], hint))
+    try:
+        vcs.check_version()
+    except EbmendError as error:
+        return Item("git", "note", error.message, hint)
+    return Item("git", "ok", ".".join(map(str, vcs.version())))
 
 
 def _token(ask_github: bool) -> Item:

@@ -147,9 +147,11 @@ def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[State
     """With `copy`, the state is read into memory, and nothing is written to the disk."""
     path = folder / NAME
     try:
-        with contextlib.closing(sqlite3.connect(":memory:" if copy else path, 30, isolation_level=None)) as connection:
+        place = ":memory:" if copy else path
+        with contextlib.closing(sqlite3.connect(place, timeout=30, isolation_level=None)) as connection:
             if copy and path.exists():
-                with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", 30, uri=True)) as saved:
+                uri = f"{path.absolute().as_uri()}?mode=rw"
+                with contextlib.closing(sqlite3.connect(uri, timeout=30, uri=True)) as saved:
                     saved.backup(connection)
             connection.row_factory = sqlite3.Row
             version = connection.execute("PRAGMA user_version").fetchone()[0]
