@@ -20,7 +20,7 @@ PROMISED = {
     "Check": "path patches findings",
     "PatchResult": "name part verdict applied level fuzz problems",
     "Finding": "rule severity path line message hint",
-    "Triage": "causes failed_tests flaky_tests totals warnings",
+    "Triage": "causes failed_tests flaky_tests dead_suites totals warnings",
     "Cause": "kind headline path line tests excerpt remedy rerun",
     "Totals": "tests passed failed errors skipped flaky runs",
 }

@@ -153,6 +153,8 @@ class Triage:
     """The most telling one first."""
     failed_tests: tuple[str, ...]
     flaky_tests: tuple[str, ...]
+    dead_suites: tuple[str, ...]
+    """Those that did not run to their end."""
     totals: Totals
     warnings: tuple[str, ...]
 
@@ -205,14 +207,13 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
 
     `knowledge` names files with further signatures.
     """
-    if not paths:
-        raise EbmendError("there is nothing to triage", "name a log, a JUnit file or a report folder")
     with _as_our_errors():
-        found = run.triage([Path(path) for path in paths], Knowledge(site_files([Path(path) for path in knowledge])))
+        found = run.triage(paths, Knowledge(site_files([Path(path) for path in knowledge])))
     return Triage(
         causes=tuple(_copied(Cause, cause, path=Path(cause.path) if cause.path else None) for cause in found.causes),
         failed_tests=tuple(found.failed_tests),
         flaky_tests=tuple(found.flaky_tests),
+        dead_suites=tuple(found.dead_suites),
         totals=_copied(Totals, found.totals),
         warnings=found.warnings,
     )

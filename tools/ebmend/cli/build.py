@@ -62,7 +62,7 @@ def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
 @options.public_gist
 @click.option("--dry-run", is_flag=True, help="With --upload-test-report: build, then print what would be sent.")
 @click.option("--runner", type=click.Choice(["local", "slurm"]), default="local", help="Where eb runs. [local]")
-@click.option("--cores", type=click.IntRange(min=1), metavar="N", help="On Slurm: the cores of each job.")
+@click.option("--cores", type=options.AtLeast(1), metavar="N", help="On Slurm: the cores of each job.")
 @click.option("--time-limit", callback=_limit, metavar="TIME", help="On Slurm: the limit of each job, as 90m or 12h.")
 @click.option("--sbatch-arg", multiple=True, metavar="ARG", help="On Slurm: one argument for sbatch. Repeat for more.")
 @click.option("--detach", is_flag=True, help="On Slurm: submit and return. `ebmend report collect` gets the report.")

@@ -14,12 +14,7 @@ from ebmend.sources.inflate import head_start
 
 @click.command("check")
 @click.argument("recipes", nargs=-1, metavar="RECIPE|DIR...", type=click.Path())
-@click.option(
-    "--source",
-    type=click.Path(exists=True, path_type=Path),
-    metavar="ARCHIVE|DIR",
-    help="Use this in place of the first source, whatever its checksum.",
-)
+@options.source
 @click.option("--strict", is_flag=True, help="Fail on fuzz and warnings too.")
 @click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")

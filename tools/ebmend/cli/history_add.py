@@ -67,12 +67,19 @@ def command(
         if is_report(path):
             if any(labels):
                 terminal.say(f"{path} is a report, so the options that describe a run do not apply", error=True)
-            yield from add_report(history, path, redactor, replace=replace)
+            with terminal.progress() as progress:
+                progress.status(f"reading {path}")
+                for added in add_report(history, path, redactor, replace=replace):
+                    progress.status(None)
+                    yield added
         elif inner := sorted(path.glob("*/report.json")):
             for file in inner:
                 yield from add(file.parent)
         else:
-            yield add_results(history, path, labels, redactor, replace=replace)
+            with terminal.progress() as progress:
+                progress.status(f"reading {path}")
+                added = add_results(history, path, labels, redactor, replace=replace)
+            yield added
             if not (recipe and host):
                 terminal.say(f"{path}: without --recipe and --host, unrelated runs may pass for flaky", error=True)
 

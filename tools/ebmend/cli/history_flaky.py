@@ -17,12 +17,12 @@ _TRACE_LINES = 8
 @history.host
 @click.option(
     "--clear-after",
-    type=click.IntRange(1),
+    type=options.AtLeast(1),
     default=STREAK,
     metavar="N",
     help=f"The passes in a row that clear a test; as many failures make it broken. [{STREAK}]",
 )
-@click.option("-n", "--limit", type=click.IntRange(0), default=20, metavar="N", help="Tests to print; 0 for all. [20]")
+@click.option("-n", "--limit", type=options.AtLeast(0), default=20, metavar="N", help="Tests to print; 0 for all. [20]")
 @click.option("--issues", is_flag=True, help="Show how to bring --repo to one issue for each flaky test.")
 @options.required_repo
 @click.option("--yes", is_flag=True, help="Open, update and close those issues; --limit new ones at most.")

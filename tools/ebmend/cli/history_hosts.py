@@ -16,7 +16,9 @@ _MOST_TESTS = 5
 @history.host
 @click.option("--test", metavar="TEXT", help="Only tests whose ids have this text, or match it as a glob.")
 @click.option("--any-content", is_flag=True, help="Also compare runs whose recipes or patches differ.")
-@click.option("-n", "--limit", type=click.IntRange(0), default=10, metavar="N", help="Groups to print; 0 for all. [10]")
+@click.option(
+    "-n", "--limit", type=options.AtLeast(0), default=10, metavar="N", help="Groups to print; 0 for all. [10]"
+)
 @options.output_format()
 def command(
     recipe: str | None, host: str | None, test: str | None, any_content: bool, limit: int, output_format: str

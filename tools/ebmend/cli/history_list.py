@@ -11,9 +11,9 @@ _STYLE = {"success": "good", "failed": "bad", "interrupted": "bad"}
 @click.command("list")
 @history.recipe
 @history.host
-@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the latest N runs.")
+@click.option("-n", "--limit", type=options.AtLeast(0), default=0, metavar="N", help="Runs to print; 0 for all. [0]")
 @options.output_format()
-def command(recipe: str | None, host: str | None, limit: int | None, output_format: str) -> None:
+def command(recipe: str | None, host: str | None, limit: int, output_format: str) -> None:
     """List the recorded runs, the latest first. RECIPE is a name, the start of one, or a glob.
 
     \b
@@ -22,7 +22,7 @@ def command(recipe: str | None, host: str | None, limit: int | None, output_form
     """
     with history.selected(recipe, host) as (_, chosen):
         every = [stored for runs in chosen for stored in runs]
-    runs = [stored.run for stored in sorted(every, key=lambda s: (s.run.started, s.id), reverse=True)[:limit]]
+    runs = [stored.run for stored in sorted(every, key=lambda s: (s.run.started, s.id), reverse=True)[: limit or None]]
     if output_format == "json":
         terminal.print_json({"runs": [run.to_json() for run in runs]})
     elif runs:

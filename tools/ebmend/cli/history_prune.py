@@ -16,7 +16,7 @@ from ebmend.wording import counted
 @history.recipe
 @history.host
 @click.option("--before", callback=history.time_of, metavar="TIME", help="Delete only runs that started before this.")
-@click.option("--keep", type=click.IntRange(0), metavar="N", help="Keep the latest N of each recipe on each host.")
+@click.option("--keep", type=options.AtLeast(0), metavar="N", help="Keep the latest N of each recipe on each host.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @options.output_format()
 def command(

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,8 +18,27 @@ def output_format(*more: str) -> Callable[[Command], Command]:
     return click.option("--format", "output_format", type=choices, default="text", help="What to print. [text]")
 
 
+class AtLeast(click.types.IntParamType):
+    """Like `click.IntRange`, but in words, and with no formula in `--help`."""
+
+    def __init__(self, least: int) -> None:
+        self.least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not re.fullmatch(r"\d{1,18}", str(value).strip(), re.ASCII) or int(value) < self.least:
+            self.fail(f"{value} is not a whole number of {self.least} or more", param, ctx)
+        return int(value)
+
+
+source = click.option(
+    "--source",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="ARCHIVE|DIR",
+    help="Use this in place of the first source, whatever its checksum.",
+)
+level = click.option("-p", "--level", type=AtLeast(0), metavar="LEVEL", help="Folders to strip. [guessed, as eb does]")
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=cpu_count, metavar="N", help="Processes to use. [one for each CPU]"
+    "-j", "--jobs", type=AtLeast(1), default=cpu_count, metavar="N", help="Processes to use. [one for each CPU]"
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Print the changes as a diff, and write nothing.")
 

@@ -21,7 +21,7 @@ from ebmend.series.membership import Membership, Placing
 @click.argument("patch", type=click.Path(path_type=Path))
 @click.argument("recipes", nargs=-1, required=True, metavar="RECIPE...", type=click.Path())
 @edits.part
-@click.option("-p", "--level", type=click.IntRange(0), metavar="LEVEL", help="Write this level, so eb need not guess.")
+@click.option("-p", "--level", type=options.AtLeast(0), metavar="LEVEL", help="Write this level, so eb need not guess.")
 @click.option("--subdir", default="", metavar="DIR", help="Apply it in this folder of the sources.")
 @click.option("--before", metavar="NAME", help="Put it before this patch. [at the end]")
 @click.option("--after", metavar="NAME", help="Put it after this patch.")

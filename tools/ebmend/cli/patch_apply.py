@@ -24,7 +24,7 @@ from ebmend.sources.folder import EditedFolder, write_changes
     metavar="DIR",
     help="The top folder of the sources.",
 )
-@click.option("-p", "--level", type=click.IntRange(0), metavar="LEVEL", help="Folders to strip. [guessed, as eb does]")
+@options.level
 @click.option("--opts", default="", help="Further options for GNU patch, as a recipe's `opts`.")
 @options.dry_run
 @options.output_format()

@@ -19,7 +19,7 @@ from ebmend.series.membership import Membership
 @click.argument("recipe", type=click.Path(dir_okay=False))
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @edits.part
-@series_output.source
+@options.source
 @click.option("--fuzz-only", is_flag=True, help="Leave the patches that apply with just an offset.")
 @series_output.in_place
 @options.dry_run

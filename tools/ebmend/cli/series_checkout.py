@@ -16,7 +16,7 @@ from ebmend.series.editing.checkout import check_out
 @click.argument("recipe", type=click.Path(dir_okay=False))
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @edits.part
-@series_output.source
+@options.source
 @options.with_settings()
 @options.output_format()
 def command(

@@ -14,12 +14,6 @@ from ebmend.series.editing.repository import typed
 from ebmend.wording import counted
 
 folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
-source = click.option(
-    "--source",
-    type=click.Path(exists=True, path_type=Path),
-    metavar="ARCHIVE|DIR",
-    help="Use this in place of the first source, whatever its checksum.",
-)
 in_place = click.option(
     "--in-place", is_flag=True, help="Change a shared patch for all its recipes, instead of giving it a new name."
 )
