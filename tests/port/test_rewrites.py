@@ -111,6 +111,14 @@ def test_lines_between_neighbours_that_were_indented_apart_get_a_note(port):
     assert result.review
 
 
+@pytest.mark.parametrize(("added", "written"), [("'LIBS'", '"LIBS"'), ("""'a "b"'""", """'a "b"'""")])
+def test_added_strings_get_the_quotes_that_upstream_changed_to(port, added, written):
+    old = "for name in ['SYSTEMROOT', 'PATH']:\n    copy_the_variable(name)\n"
+    new = old.replace("'", '"')
+    result, text = port(old.replace("]", f", {added}]"), new, old)
+    assert (result.review, text) == ((), new.replace("]", f", {written}]"))
+
+
 def test_half_of_a_comment_is_not_carried(port):
     gone = "void first_function();\nvoid second_function();\n"
     old = f"{gone}int the_middle_value;\nint the_last_value;\n"

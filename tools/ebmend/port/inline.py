@@ -1,5 +1,6 @@
 """Merge a patch's edits with upstream's on the same lines."""
 
+import re
 from collections.abc import Sequence
 
 from ebmend.port.changes import Change, Fate
@@ -16,6 +17,8 @@ def within_lines(window: Window) -> Fate | None:
     if any(len(keys(lines, python)) > MOST_TOKENS for lines in (window.base, window.upstream)):
         return None
     texts = ["".join(lines) for lines in (window.base, window.patched, window.upstream)]
+    if python and "'" in texts[0] and "'" not in texts[2] and '"' in texts[2]:
+        texts[1] = _double_quoted(texts[1])  # as upstream's formatter would have it
     base, patched, upstream = (tokenize(text, python) for text in texts)
     base_keys, patched_keys, upstream_keys = ([token.key for token in side] for side in (base, patched, upstream))
     expected = merged_tokens(base_keys, patched_keys, upstream_keys)
@@ -57,6 +60,16 @@ def within_lines(window: Window) -> Fate | None:
     if sum(index in places for index in range(*own)) * 2 <= own[1] - own[0]:
         return None
     return Fate("merged", "it is merged with an edit that upstream made on the same lines", result, guess=True)
+
+
+def _double_quoted(text: str) -> str:
+    if '"""' in text or "'''" in text:
+        return text
+    chars = list(text)
+    for _, start, end in tokenize(text, True):
+        if re.fullmatch(r"""'[^'"\\]*'""", text[start:end]):
+            chars[start] = chars[end - 1] = '"'
+    return "".join(chars)
 
 
 def _stays(places: dict[int, int], start: int, end: int) -> bool:
