@@ -119,6 +119,12 @@ def test_added_strings_get_the_quotes_that_upstream_changed_to(port, added, writ
     assert (result.review, text) == ((), new.replace("]", f", {written}]"))
 
 
+def test_a_blank_line_that_upstream_added_in_a_reformat_is_not_doubled(port):
+    old = "prepare_everything('a')\nfinish_everything(1, 2)\n"
+    result, _ = port(old.replace("fin", "\nfin"), 'prepare_everything(\n    "a"\n)\n\nfinish_everything(1, 2)\n', old)
+    assert (result.verdict, result.review) == ("upstream", ())
+
+
 def test_half_of_a_comment_is_not_carried(port):
     gone = "void first_function();\nvoid second_function();\n"
     old = f"{gone}int the_middle_value;\nint the_last_value;\n"

@@ -1,12 +1,14 @@
 """Whether the new sources have a change already."""
 
+import itertools
 import re
+from collections.abc import Iterable
 
 from merge3 import Merge3
 
 from ebmend.port.changes import Change, Fate
 from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, matcher, occurrences
-from ebmend.port.window import Window
+from ebmend.port.window import Window, line_below
 
 MOST_TOKENS = 4000
 _NEIGHBOURS = 3
@@ -36,6 +38,7 @@ def went_upstream(window: Window) -> Fate | None:
     if removed == added:  # only white space changes, of which tokens know nothing
         at = window.places.get(change.start)
         is_in = change.added and at is not None and window.new.lines[at : at + len(change.added)] == change.added
+        is_in = is_in or _has_blank_lines(window)
         return Fate("upstream", "the new sources have this spacing", window.whereabouts) if is_in else None
     before, after = split(window.before, python), split(window.after, python)
     base, patched, upstream = (split(lines, python) for lines in (window.base, window.patched, window.upstream))
@@ -59,6 +62,19 @@ def went_upstream(window: Window) -> Fate | None:
     if merged_tokens(base, patched, upstream) == upstream:
         return fate("upstream made this change and others on the same lines")
     return _added_elsewhere(window)
+
+
+def _has_blank_lines(window: Window) -> bool:
+    """The patch only adds blank lines, and upstream has at least as many there."""
+    change, below = window.change, line_below(window)
+    if change.removed or below is None:
+        return False
+
+    def blank(lines: Iterable[str]) -> int:
+        return sum(1 for _ in itertools.takewhile(str.isspace, lines))
+
+    wanted = blank(reversed(window.before)) + len(change.added) + blank(window.after)
+    return blank(reversed(window.new.lines[window.new_start : below])) >= wanted
 
 
 def edits_went_upstream(window: Window) -> Fate | None:
