@@ -1,5 +1,6 @@
 """Test reports in comments, and `pr status`."""
 
+import json
 import re
 
 import pytest
@@ -15,6 +16,9 @@ from ebmend.pulls.status import status_comment
 from ebmend.report.comment import comment_marker, render_comment
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import load_report
+from ebmend.runners.model import Status
+from support.bot import report_for
+from support.recipes import write
 from support.runs import saved_report
 
 ZEN = "Linux Rocky Linux 9.4, x86_64, AMD EPYC 7532 32-Core Processor (zen2)"
@@ -167,6 +171,29 @@ def test_bots_jobs_on_the_head_that_gave_no_result_are_listed(ebmend, pull, tmp_
     assert run.code == 0 and "no test reports; 1 job gave no result" in run.out
     assert "NO RESULT on b from bot, 2020-01-01 00:00 UTC: it was lost" in run.out
     assert "on `b` from `bot`: `it was lost`" in pull.bodies[-1]
+
+
+@pytest.mark.parametrize(
+    ("author", "target", "head", "is_later", "left"),
+    [
+        ("bot", "gpu", None, True, 0),
+        ("bot", "gpu", None, False, 1),
+        ("bot", "cpu", None, True, 1),
+        ("bot", "gpu", "1" * 40, True, 1),
+        ("stranger", "gpu", None, True, 1),
+    ],
+)
+def test_later_result_on_the_target_clears_a_no_result(status, pull, tmp_path, author, target, head, is_later, left):
+    reporter, head = Reporter(pull.repo.name, "bot", Redactor({})), head or pull.head_sha
+    lost = Request("job-1", pull.number, 1, "reviewer", "gpu", pull.head_sha, "local", {}, 0, job_id="42")
+    again = Request("job-2", pull.number, 2, "reviewer", target, head, "local", {}, 0, job_id="43")
+    write(tmp_path / "report/report.json", json.dumps(report_for(pull.repo.name, pull.number, head)))
+    result = reporter.of_job(again, tmp_path, Status("ended", "43", "exited", 1))
+    assert result.outcome == "failed"
+    letters = [("bot", reporter.of_failure(lost, tmp_path, "lost", "it was lost").letter), (author, result.letter)]
+    for login, letter in letters if is_later else reversed(letters):
+        pull.add_comment(login, marked(letter.body, letter.mark))
+    assert len(status().no_results) == left
 
 
 def test_nobody_replaces_the_result_of_another(status, pull):

@@ -107,7 +107,7 @@ class Reporter(NamedTuple):
         raise EbmendError("its report is about another repository, pull request or commit")
 
     def _of_report(self, request: Request, report: Report, pull: Pull, files: dict[str, str]) -> Result:
-        mark = f"{comment_marker(report, pull).removesuffix('-->')}request={request.name} -->"
+        mark = comment_marker(report, pull, request=request.name, target=request.target)
         body, verdict = render_comment(report, pull, self.login, GIST_URL), words.verdict(report)
         letter = Letter(mark, request.pull, body, request.name, self._draft(request, verdict, files))
         return Result(report["status"], verdict, letter)

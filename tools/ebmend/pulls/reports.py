@@ -52,6 +52,7 @@ class Posted(NamedTuple):
 class NoResult(NamedTuple):
     """The bot's word that a job ended without a report."""
 
+    comment_id: int
     url: str
     author: str
     time: datetime
@@ -60,7 +61,8 @@ class NoResult(NamedTuple):
     cause: str
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"time": moment(self.time)}
+        names = ("url", "author", "time", "target", "commit", "cause")
+        return {name: getattr(self, name) for name in names} | {"time": moment(self.time)}
 
 
 def _report_lines(comment: Mapping[str, Any]) -> list[str]:
@@ -79,7 +81,7 @@ def read_no_result(comment: Mapping[str, Any]) -> NoResult | None:
     if verdict != "**NO RESULT**" or not (found := _NO_RESULT.search(sentence)):
         return None
     time, cause = datetime.fromisoformat(comment["created_at"]), found[3].replace("`", "")
-    return NoResult(comment.get("html_url") or "", _author(comment), time, found[1], found[2], cause)
+    return NoResult(comment["id"], comment.get("html_url") or "", _author(comment), time, found[1], found[2], cause)
 
 
 def read_report(comment: Mapping[str, Any]) -> Posted | None:

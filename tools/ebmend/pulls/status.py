@@ -1,6 +1,7 @@
 """The test reports on a pull request, as a table of hosts."""
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ _LABELS = {
     "nothing-built": "built nothing",
     "skipped": "skipped",
 }
+_NO_VERDICT = ("nothing-built", "interrupted")
 
 
 class Head(NamedTuple):
@@ -79,7 +81,7 @@ class Status:
     rows: list[Row]
     """Those that may be of the head first, and failures first among them."""
     no_results: Sequence[NoResult] = ()
-    """The latest of each bot and target, on the head."""
+    """The latest of each bot and target, on the head, unless a later job there gave a result."""
 
     @property
     def current(self) -> list[Posted]:
@@ -131,13 +133,17 @@ def status_of(reports: Iterable[Posted], head: Head, no_results: Iterable[NoResu
 
     def rank(report: Posted) -> tuple[object, ...]:
         """Neither a late report on an old commit nor a run that built nothing hides a result on the head."""
-        is_result = report.status not in ("nothing-built", "interrupted")
-        return not head.is_newer_than(report), is_result, report.time, report.comment_id
+        return not head.is_newer_than(report), report.status not in _NO_VERDICT, report.time, report.comment_id
 
     latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
     rows = [Row(report, head.is_newer_than(report), count) for report, count in latest]
     rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
     jobs = {(job.author, job.target): job for job in no_results if job.commit == head.sha}
+    for report in itertools.chain.from_iterable(by_host.values()):
+        if report.stamp and report.stamp.target and report.commit == head.sha and report.status not in _NO_VERDICT:
+            key = report.author, report.stamp.target
+            if key in jobs and jobs[key].comment_id < report.comment_id:  # an edit changes a time, but not the order
+                del jobs[key]
     return Status(head, rows, list(jobs.values()))
 
 

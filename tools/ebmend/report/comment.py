@@ -55,6 +55,8 @@ class Stamp(NamedTuple):
     built: frozenset[str]
     """Short keys of the recipes that the run is about and that it left installed."""
     unbuilt: frozenset[str]
+    target: str | None = None
+    """Where a bot ran it."""
 
 
 def read_stamp(body: str) -> Stamp | None:
@@ -65,7 +67,7 @@ def read_stamp(body: str) -> Stamp | None:
     fields = facts | keys
     commit, started, status, cause = (fields.get(name, "") for name in ("commit", "started", "status", "cause"))
     built, unbuilt = (frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt"))
-    return Stamp(commit, started, status, cause or None, built, unbuilt)
+    return Stamp(commit, started, status, cause or None, built, unbuilt, keys.get("target"))
 
 
 def own_builds(report: Report, pull: Pull) -> list[Entry]:
@@ -92,11 +94,12 @@ def _keys(builds: Iterable[Entry]) -> str:
     return ",".join(sorted({fs.key_of(build["recipe"])[:8] for build in builds})[:_MOST_STAMPED])
 
 
-def comment_marker(report: Report, pull: Pull) -> str:
+def comment_marker(report: Report, pull: Pull, **more: str) -> str:
     """One host may build in several containers, so the operating system counts too."""
     host = report["host"]
     recipes = fs.key_of(*sorted({build["recipe"] for build in _subject(report, pull)}))[:12]
-    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=pull["head_sha"][:64], recipes=recipes)
+    commit = pull["head_sha"][:64]
+    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=commit, recipes=recipes, **more)
 
 
 def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str:
