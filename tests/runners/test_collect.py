@@ -26,6 +26,7 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
     done = ebmend("report", "collect", tmp_path, env={"DB_PASSWORD": "correct-horse"})
     result = Built(done.code, done.out, done.err, tmp_path)
     assert (result.code, result.statuses) == (1, [("lib", "failed"), ("app", "skipped")])
+    assert result["lib"]["requested"] and result["app"]["requested"]
     cause = result["lib"]["causes"][0]
     assert (cause["kind"], cause["headline"]) == (kind, "job 12 on n1: the reason")
     assert "last words" in result["lib"]["excerpt"] and "correct-horse" not in result.log("lib", "console.log")

@@ -1,6 +1,5 @@
 """One report from those of a build's jobs. A job that died is a failed build."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -20,7 +19,7 @@ from ebmend.report.job_plan import JobPlan, Planned, job_folder, lock_of
 from ebmend.report.job_work import report_of, was_built
 from ebmend.report.markdown_report import render_markdown
 from ebmend.report.redact import Redactor
-from ebmend.report.saved import FORMAT_VERSION, Report, load_report, triage_again
+from ebmend.report.saved import FORMAT_VERSION, Report, load_report, report_json, triage_again
 from ebmend.runners.model import LOG_NAME, Status
 from ebmend.triage.model import Cause
 
@@ -97,7 +96,7 @@ def _gather(
         "environment": first["environment"],
     }
     fs.write_atomic(folder / "report.md", render_markdown(report).encode())
-    fs.write_atomic(folder / "report.json", json.dumps(report, indent=1).encode() + b"\n")
+    fs.write_atomic(folder / "report.json", report_json(report).encode())
     fs.write_atomic(folder / "report.html", render_html(report, tables).encode())
     return report
 
@@ -133,6 +132,7 @@ def _blank(job: Planned, status: str, notes: Sequence[str] = ()) -> Entry:
     return {
         "recipe": Path(job.recipe).name,
         "path": job.recipe,
+        "requested": True,
         "status": status,
         **dict.fromkeys(("sha256", "module", "failed_step", "error", "excerpt")),
         **untriaged(),
