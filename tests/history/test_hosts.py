@@ -1,5 +1,8 @@
 """Facts that separate failing hosts from passing ones."""
 
+import itertools
+import random
+
 import pytest
 
 from ebmend.history.hosts import against_hosts
@@ -74,3 +77,18 @@ def test_only_runs_of_one_content_are_compared(past):
     matrix = past.ask(against_hosts)
     assert (len(matrix.hosts), matrix.other_runs) == (2, 1)
     assert len(past.ask(against_hosts, any_content=True).hosts) == 3
+
+
+def test_chance_is_the_share_of_all_splits_that_part_no_value():
+    chance = random.Random(3)
+    for _ in range(200):
+        failing, passing = ["x"] * chance.randint(1, 6), chance.choices("abcde", k=chance.randint(1, 6))
+        hosts = failing + passing
+        splits = list(itertools.combinations(range(len(hosts)), len(failing)))
+        clean = sum(sum(map(hosts.count, {hosts[n] for n in split})) == len(split) for split in splits)
+        (separator,) = separators(*([{"os": value} for value in side] for side in (failing, passing)))
+        assert separator.chance == clean / len(splits)
+
+
+def test_very_many_hosts_that_all_differ():
+    assert found("os", map(str, range(20_000)), map(str, range(20_000, 40_000))) == []

@@ -1,7 +1,7 @@
 """Which facts tell the hosts that fail from those that pass, and how easily chance would do the same."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -65,8 +65,14 @@ def _candidates(failing: Sequence[Facts], passing: Sequence[Facts]) -> Iterator[
 
 def _unions(classes: Counter[str | int], size: int) -> int:
     """The number of ways to pick `size` hosts without parting any two that share a value."""
-    ways = [1] + [0] * size
-    for members in classes.values():
-        for total in range(size, members - 1, -1):
-            ways[total] += ways[total - members]
-    return ways[size]
+    # That is the coefficient of x**size in the product of (1 + x**members) over the classes. The product's logarithmic
+    # derivative gives each coefficient from those before, in one step for all classes that are equally large.
+    alike = Counter(classes.values())
+    # The last coefficients of the product without one class of that many members.
+    without = {members: deque([0] * (members - 1) + [1], members) for members in alike}
+    ways = 1
+    for total in range(1, min(size, classes.total() - size) + 1):
+        ways = sum(count * members * without[members][0] for members, count in alike.items()) // total
+        for last in without.values():
+            last.append(ways - last[0])
+    return ways
