@@ -141,3 +141,28 @@ def test_secret_across_two_chunks_of_a_log_without_lines_is_masked(tmp_path, sec
     (tmp_path / "log").write_bytes(start + secret.encode() + end)
     Redactor({"DB_PASS": "made-up-4711"}).copy(tmp_path / "log", tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == start + b"***" + end
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "secret", [*SHAPES, "correct-horse", "p\u00e4ssw\u00f6rd", "\u043f\u0430\u0440\u043e\u043b\u044c"], ids=len
+)
+def test_log_in_utf_16_is_masked_and_stays_readable(encoding, secret):
+    redactor = Redactor(
+        {"A_TOKEN": "correct-horse", "B_TOKEN": "p\u00e4ssw\u00f6rd", "C_TOKEN": "\u043f\u0430\u0440\u043e\u043b\u044c"}
+    )
+    text = "\u2713 caf\u00e9 {0}\r\n--password={1} and {0}"
+    data = text.format(secret, "hunter22").encode(encoding)
+    assert redactor.data(data).decode(encoding) == text.format("***", "***")
+
+
+def test_utf_16_from_one_command_is_masked_wherever_chunks_meet(tmp_path, monkeypatch):
+    monkeypatch.setattr(redact, "_CHUNK", 256 * 1024)
+    log = (b"== plain {}\n" + "wide {} \n".encode("utf-16-le")) * 9000
+
+    def filled(word):
+        return log.replace(b"{}", word.encode()).replace(b"{\0}\0", word.encode("utf-16-le"))
+
+    (tmp_path / "log").write_bytes(filled("correct-horse"))
+    Redactor({"A_TOKEN": "correct-horse"}).copy(tmp_path / "log", tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == filled("***")

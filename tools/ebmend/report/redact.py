@@ -1,6 +1,7 @@
 """Keep secrets out of reports and of the logs that are stored with them."""
 
 import base64
+import itertools
 import json
 import os
 import re
@@ -79,6 +80,8 @@ _OWN_FIELDS = {
     "started": re.compile(r"[0-9]{4}-[0-9T:.+Z-]{14,28}"),
 }
 _OWN_PARTS = ("logs", "steps")
+# Four or more letters in UTF-16 of either byte order. A log may have it throughout, or from one command only.
+_WIDE = re.compile(rb"([^\0](?:\0[^\0]){3,}+)")
 _LOG_PATH = re.compile(rf"(builds/[0-9]{{1,6}}-)([^/]*)(/{_WORD.pattern})")
 
 
@@ -125,8 +128,26 @@ class Redactor:
         secrets = [value for value in secrets if len(value) >= 4 and value.lower() not in _HARMLESS_VALUES]
         forms = {form for value in secrets for form in _spellings(value)}
         self._secrets = sorted(forms, key=lambda form: (-len(form), form))
+        texts = sorted((os.fsencode(value).decode(errors="replace") for value in secrets), key=len, reverse=True)
+        self._beyond_ascii = [text for text in texts if not text.isascii()]
 
     def data(self, data: bytes) -> bytes:
+        for secret, encoding in itertools.product(self._beyond_ascii, ("utf-16-le", "utf-16-be")):
+            data = data.replace(secret.encode(encoding), MASK.decode().encode(encoding))
+        return self._narrow(self._wide(data) if b"\0" in data else data)
+
+    def _wide(self, data: bytes) -> bytes:
+        """Mask the stretches of UTF-16 as if they had no zero bytes. They stay UTF-16."""
+        parts = _WIDE.split(data)
+        stretches = [part[::2] for part in parts[1::2]]
+        # One look at all is far quicker than one at each, and nothing that is masked reaches past these two bytes.
+        masked = self._narrow(b"".join(stretch + b"\n\0" for stretch in stretches)).split(b"\0")
+        for number, stretch in enumerate(stretches):
+            if (text := masked[number].removesuffix(b"\n")) != stretch:
+                parts[2 * number + 1] = text.decode("latin-1").encode("utf-16-le")[:-1]
+        return b"".join(parts)
+
+    def _narrow(self, data: bytes) -> bytes:
         for secret in self._secrets:
             if len(secret) >= 8:
                 data = data.replace(secret, MASK)
