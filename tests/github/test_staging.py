@@ -260,6 +260,30 @@ def test_old_trees_are_pruned_unless_they_are_in_use(stage, repo, github, tmp_pa
     assert used.folder.exists() and not unused.exists()
 
 
+def test_commits_go_once_most_of_them_are_long_unused(stage, repo, monkeypatch):
+    monkeypatch.setattr("ebmend.github.mirror._MOST_UNUSED", 1)
+    old, other, used = (repo.add_pull({f"{name}.eb": name}) for name in "cde")
+    cache = stage(old, other, used)[0].folder.parents[1]
+
+    def age(*commits):
+        for ref in (ref for commit in commits for ref in cache.glob(f"*/refs/kept/{commit}")):
+            os.utime(ref, (0, 0))
+
+    def holders():
+        listing = "cat-file", "--batch-all-objects", "--batch-check"
+        return [name for name in ("git", "commits") if old.head_sha in git(cache / name, *listing)]
+
+    age(old.head_sha, used.head_sha)
+    stage(used)
+    assert holders() == ["git", "commits"]
+    age(other.head_sha)
+    stage(used)
+    assert "git" in holders()  # half of its commits are in use
+    age(repo.sha())
+    assert files(stage(used))["e.eb"] == "e" and holders() == []
+    assert files(stage(old))["c.eb"] == "c"
+
+
 def test_links_that_lead_out_submodules_and_unsafe_names_are_left_out(stage, repo, tmp_path):
     (tmp_path / "secret").write_text("secret")
     links = {"in.eb": "a.eb", "out.eb": str(tmp_path / "secret"), "chain.eb": "out.eb", "up": "..", "loop": "loop"}

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -16,6 +17,8 @@ MOST_FILES = 500_000
 _MOST_LISTING = 64 * fs.MIB
 _BATCH_BYTES = 32 * fs.MIB
 _MOST_RENAME_PAIRS = 3000**2
+_UNUSED_AFTER = 30 * 86400
+_MOST_UNUSED = 100
 _FOLDER = "040000"
 
 T = TypeVar("T")
@@ -62,13 +65,19 @@ class Shallow(Local):
         self.url = url
 
     def open(self) -> None:
-        if not (self.folder / "HEAD").is_file():
+        if not (self.folder / "HEAD").is_file() or self._is_mostly_unused():
             self.discard()
             self.folder.mkdir(parents=True)
             vcs.git(self.folder, "init", "--quiet", "--bare", "--template=", ".")
         for pattern in ("*.lock", "refs/*/*.lock", "objects/pack/tmp_*"):  # left by a git that was killed
             for left in self.folder.glob(pattern):
                 left.unlink(missing_ok=True)
+
+    def _is_mostly_unused(self) -> bool:
+        """Starting anew costs one download. git could not drop the commits of a partial clone in any case."""
+        ages = [time.time() - ref.stat().st_mtime for ref in self.folder.glob(kept("*"))]
+        unused = sum(age > _UNUSED_AFTER for age in ages)
+        return unused > max(_MOST_UNUSED, len(ages) - unused)
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):  # first, so that half of a repository is not taken for a whole one
@@ -90,6 +99,9 @@ class Shallow(Local):
     def obtain(self, *commits: str, depth: int = 1, fork_url: str | None = None) -> None:
         """Fetch those that are not here. A commit counts only once it has a ref, as only then is it complete."""
         here = self.git("for-each-ref", "--format=%(objectname)", *map(kept, commits)).split()
+        for sha in here:
+            with contextlib.suppress(OSError):
+                os.utime(self.folder / kept(sha))  # marks it as in use
         if absent := [sha for sha in commits if sha not in here]:
             self._fetch_commits(absent, depth, fork_url)
 
