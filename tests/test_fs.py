@@ -111,7 +111,7 @@ def test_writers_at_once_lose_no_change(tmp_path):
 def test_full_disk_changes_nothing(tmp_path, monkeypatch):
     before = read_folder(write_folder(tmp_path, FILES))
     monkeypatch.setattr(os, "fsync", refuse)
-    with pytest.raises(EbmendError, match="No space left"):
+    with pytest.raises(EbmendError, match="run: No space left"):
         change_everything(tmp_path)
     assert read_folder(tmp_path) == before
 

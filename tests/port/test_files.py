@@ -81,14 +81,14 @@ def trees(tmp_path):
 
 def test_a_subfolder(tmp_path, ebmend, trees):
     write(trees[0], {"lib/t.py": BASE, "t.py": "pass\n"}), write(trees[1], {"lib/t.py": WRAPPED})
-    run = ebmend(*PORT, "a.patch", "--subfolder=lib")
+    run = ebmend(*PORT, "a.patch", "--subdir=lib")
     assert run.out.splitlines()[-1] == "1 merged"
     gnu((tmp_path / "out/a.patch").read_bytes(), trees[1] / "lib")
     assert ((trees[1] / "lib/t.py").read_text(), (trees[1] / "t.py").read_text()) == (PORTED, WRAPPED)
 
 
 def test_a_subfolder_that_the_sources_lack_is_named(ebmend, trees):
-    run = ebmend(*PORT, "a.patch", "--subfolder=lbi")
+    run = ebmend(*PORT, "a.patch", "--subdir=lbi")
     assert (run.code, "no folder lbi" in run.out) == (1, True)
 
 

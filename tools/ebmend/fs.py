@@ -66,16 +66,23 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_name(path)
     try:
-        with open(partial, "xb") as file:
-            yield file
-        os.replace(partial, path)
+        with _blaming(path, partial):
+            with open(partial, "xb") as file:
+                yield file
+            os.replace(partial, path)
+    finally:
+        _unlink_all([partial])
+
+
+@contextlib.contextmanager
+def _blaming(path: Path, partial: Path) -> Iterator[None]:
+    """A fault is to name the file that the user knows."""
+    try:
+        yield
     except OSError as error:
         if error.filename in (None, str(partial), partial):
             error.filename = str(path)
         raise
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 def write_atomic(path: Path, data: bytes) -> None:
@@ -114,7 +121,7 @@ class Transaction:
 
     def write(self, path: Path, data: bytes, mode: int | None = None) -> None:
         partial = self._stage(path)
-        with open(partial, "xb") as file:
+        with _blaming(path, partial), open(partial, "xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -156,7 +163,8 @@ class Transaction:
             for path, partial in steps:
                 done.append((path, _keep_aside(path)))
                 if partial:
-                    os.replace(partial, path)
+                    with _blaming(path, partial):
+                        os.replace(partial, path)
                 else:
                     path.unlink(missing_ok=True)
         except BaseException:
@@ -230,7 +238,7 @@ def transaction() -> Iterator[Transaction]:
         yield changes
         changes.commit()
     except OSError as error:
-        where = f" in {Path(error.filename).parent}" if error.filename else ""
+        where = f" {error.filename}" if error.filename else ""
         raise EbmendError(
             f"cannot write{where}: {error.strerror}", "nothing was changed; check the permissions and the free space"
         ) from error

@@ -43,12 +43,21 @@ from ebmend.wording import counted
 )
 @click.option("--reason", default="", help="Why, for the patches' descriptions. [from the cause]")
 @click.option("--link", default="", metavar="URL", help="Where this is reported upstream.")
-@click.option("--recipe", "recipes", multiple=True, type=click.Path(), help="The recipe, if not where the report says.")
 @click.option(
-    "--source", type=click.Path(exists=True, path_type=Path), metavar="ARCHIVE|DIR", help="Stands in for its source."
+    "--recipe",
+    "recipes",
+    multiple=True,
+    type=click.Path(),
+    metavar="RECIPE",
+    help="The recipe, if not where the report says.",
 )
+@options.source
 @click.option(
-    "--report-dir", "new_dir", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="For the rebuild."
+    "--report-dir",
+    "new_dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where the rebuild's report goes.",
 )
 @options.dry_run
 @options.with_settings(without=("arch",))

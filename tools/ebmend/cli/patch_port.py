@@ -21,11 +21,13 @@ _SOURCE = click.Path(exists=True, path_type=Path)
 @click.argument("patches", nargs=-1, required=True, metavar="PATCH...", type=click.Path(path_type=Path))
 @click.option("--old-source", required=True, type=_SOURCE, metavar="ARCHIVE|DIR", help="What the patches apply to.")
 @click.option("--new-source", required=True, type=_SOURCE, metavar="ARCHIVE|DIR", help="What to port them to.")
-@click.option("--output", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where patches go.")
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where patches go."
+)
 @click.option("--old-version", default="", metavar="VERSION", help="To notice a patch that writes it.")
 @click.option("--new-version", default="", metavar="VERSION", help="For the names of the patches that change.")
-@click.option("-p", "--level", type=click.IntRange(0), metavar="LEVEL", help="Folders to strip. [guessed, as eb does]")
-@click.option("--subfolder", default="", metavar="DIR", help="Where in the sources the patches are applied. [the top]")
+@options.level
+@click.option("--subdir", "subfolder", default="", metavar="DIR", help="Apply them in this folder of the sources.")
 @click.option("--dry-run", is_flag=True, help="Give the verdicts, and write nothing.")
 @options.output_format()
 @options.with_settings(without=("arch", "prefix", "sourcepath", "robot_paths"))
