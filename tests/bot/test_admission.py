@@ -9,7 +9,7 @@ from ebmend.bot.admission import admit, job_environment, order_for
 from ebmend.bot.arguments import Refusal
 from ebmend.bot.configuration import Target
 from ebmend.bot.requests import Build, parse_comment
-from ebmend.cli import bot_job
+from ebmend.cli import build
 from ebmend.github.pulls import PullRef
 
 TARGET = Target(
@@ -83,10 +83,10 @@ def test_refusals_ping_nobody(text):
 def test_the_job_understands_its_command():
     target = replace(TARGET, offline=True, robot_paths=(Path("/r"), Path("/s")), ebmend=("ebmend",))
     command = ordered('in container rocky EB_ARGS="a.eb --include-easyblocks-from-pr 7"', target).command
-    assert command[:7] == ["confine", "/{prefix}", "run", "r.sif", "ebmend", "bot", "job"]
-    values = bot_job.command.make_context("job", command[7:]).params
+    assert command[:6] == ["confine", "/{prefix}", "run", "r.sif", "ebmend", "build"]
+    values = build.command.make_context("build", command[6:]).params
     expected = {"from_pr": (f"12@{'f' * 40}",), "repo": "o/n", "prefix": "/sw", "robot_paths": "/r:/s", "offline": True}
-    expected |= {"recipes": ("a.eb",), "eb_options": ["--robot"], "easyblocks": ("7",)}
+    expected |= {"recipes": ("a.eb",), "eb_options": ["--robot"], "easyblocks_from_pr": ("7",)}
     assert {name: values[name] for name in expected} == expected
 
 

@@ -16,9 +16,7 @@ def test_job_finds_the_pull_requests_other_recipes_without_github(github, ebmend
     github.requests.clear()
     (tmp_path / "scratch").mkdir()
     folders = "--fetched", "pulls.tar.gz", "--report-dir", "report", "--prefix", "software"
-    done = ebmend(
-        "bot", "job", *naming, *folders, "--", "--robot", "--disable-rpath", env={"TMPDIR": tmp_path / "scratch"}
-    )
+    done = ebmend("build", *naming, *folders, "--", "--robot", "--disable-rpath", env={"TMPDIR": tmp_path / "scratch"})
     assert (done.code, github.requests) == (0, []), done.err
     report = json.loads((tmp_path / "report/report.json").read_text())
     assert [build["recipe"] for build in report["builds"]] == ["lib-1.0.eb", "demo-1.0.eb"]

@@ -150,5 +150,5 @@ def test_job_whose_file_is_damaged_asks_github(site, pull, ebmend, tmp_path):
     pull.push({RECIPE: None, "README.md": SOUND})
     (tmp_path / "pulls.tar.gz").write_text(json.dumps([]))
     options = "--from-pr", pull.number, "--repo", pull.repo.name, "--fetched", "pulls.tar.gz", "--report-dir", "report"
-    done = ebmend("bot", "job", *options)
+    done = ebmend("build", *options)
     assert "cannot unpack pulls.tar.gz" in done.err and "there is nothing to build in" in done.err

@@ -15,14 +15,14 @@ ASK = "@maintainer please test @ cluster"
 RECIPE = "easybuild/easyconfigs/d/demo/demo-1.0.eb"
 SOUND = HEAD.format(name="demo", version="1.0", easyblock="Bundle")
 
-# Its arguments are those of `ebmend bot job`: $4 is the report's folder, and $6 NUMBER@COMMIT.
+# Its arguments are those of `ebmend build`: $3 is the report's folder, and $5 NUMBER@COMMIT.
 JOB = """\
 here=$(dirname "$0")
-echo "$4" >> "$here/starts"
-echo "building $6"
+echo "$3" >> "$here/starts"
+echo "building $5"
 while [ -e "$here/hold" ]; do sleep 0.05; done
-mkdir -p "$4"
-sed "s/987654321/${6%@*}/g; s/HEAD_SHA/${6#*@}/g" "$here/report.json" > "$4/report.json"
+mkdir -p "$3"
+sed "s/987654321/${5%@*}/g; s/HEAD_SHA/${5#*@}/g" "$here/report.json" > "$3/report.json"
 exit 1
 """
 

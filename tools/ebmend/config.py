@@ -1,6 +1,7 @@
 """What the user asked for, through flags and `EBMEND_*` variables, as one frozen value."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,14 @@ def _folder(variable: str, default: str) -> Path:
     import platformdirs
 
     return Path(getattr(platformdirs, default)("ebmend"))
+
+
+def seconds_in(duration: str) -> float | None:
+    """A duration such as `90s`, `1h30m` or `2d`, or None if it is not one. A bare number is minutes, as for Slurm."""
+    units, number = {"s": 1, "m": 60, "": 60, "h": 3600, "d": 86400}, r"[0-9]+(?:\.[0-9]+)?"
+    if not re.fullmatch(rf"{number}|(?:{number} *[smhd] *)+", duration):
+        return None
+    return sum(float(count) * units[unit] for count, unit in re.findall(rf"({number}) *([smhd]?)", duration))
 
 
 def cpu_count() -> int:

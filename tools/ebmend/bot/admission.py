@@ -90,7 +90,7 @@ def order_for(build: Build, target: Target, ref: PullRef, head_sha: str, folder:
     wrapper = [re.sub(r"\{\w+\}", lambda key: str(places.get(key[0], key[0])), word) for word in admitted.wrapper]
     naming = ["--from-pr", f"{ref.number}@{head_sha}", "--repo", ref.repo]
     naming += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
-    command = [*wrapper, *target.ebmend, "bot", "job", "--report-dir", str(report_dir), *naming]
+    command = [*wrapper, *target.ebmend, "build", "--report-dir", str(report_dir), *naming]
     command += ["--fetched", str(folder / handover.FILE_NAME), "--prefix", str(target.prefix)]
     for flag, folders in (("--sourcepath", target.sourcepath), ("--robot-paths", target.robot_paths)):
         if folders:

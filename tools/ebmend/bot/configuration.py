@@ -13,13 +13,13 @@ from typing import Any, Literal
 from ebmend import fs
 from ebmend.bot import arguments
 from ebmend.bot.complaints import complaints
+from ebmend.config import seconds_in
 from ebmend.eb.program import without_tokens
 from ebmend.errors import EbmendError
 
 SCHEMA = Path(__file__).with_name("configuration.schema.json")
 
 _DAY = 86400
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": _DAY}
 _SEE = "docs/bot-setup.md lists the settings, and `ebmend bot init FILE` writes an example"
 
 
@@ -171,4 +171,4 @@ def _command(base: Path, words: list[str]) -> tuple[str, ...]:
 
 
 def _seconds(text: str) -> int:
-    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)([smhd])", text))
+    return int(seconds_in(text) or 0)  # the schema has checked its form

@@ -8,7 +8,6 @@ _VERBS = {
     "init": ("bot_init", "Write a configuration to start from."),
     "run": ("bot_run", "Take requests from comments, run their jobs, and post the reports."),
     "status": ("bot_status", "Show the bot's requests, and what it has yet to post."),
-    "job": ("bot_job", "Build what the bot has fetched. Its jobs run this."),
 }
 
 

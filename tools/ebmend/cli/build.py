@@ -1,7 +1,6 @@
 """`ebmend build`"""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,15 +11,13 @@ from ebmend.builds.session import Request
 from ebmend.cli import options, terminal, verdicts
 from ebmend.cli.main import INTERRUPTED
 from ebmend.cli.reports import print_report
-from ebmend.config import Settings
+from ebmend.config import Settings, seconds_in
 from ebmend.eb.facts import load_facts
 from ebmend.lint.check import Checked
 from ebmend.recipe.search import find_recipes
 from ebmend.report.building import build_and_report
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report
-
-_UNITS = {"s": 1, "m": 60, "": 60, "h": 3600}
 
 
 class WithEbOptions(click.Command):
@@ -34,9 +31,9 @@ class WithEbOptions(click.Command):
 
 
 def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float:
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *([smh]?)", text)):
-        raise click.BadParameter("write it as 90s, 30m or 2h")
-    return float(found[1]) * _UNITS[found[2]]
+    if (seconds := seconds_in(text)) is None:
+        raise click.BadParameter("write it as 90s, 30m, 1h30m or 2d")
+    return seconds
 
 
 def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
@@ -79,6 +76,8 @@ def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
     metavar="TIME",
     help="Warn when a build prints nothing for this long; 0 never. [30m]",
 )
+# The bot's jobs get their pull requests as a file, so that they need no token.
+@click.option("--fetched", type=click.Path(readable=False, path_type=Path), hidden=True)
 @options.with_settings(without=("arch",))
 @options.output_format()
 def command(
@@ -97,6 +96,7 @@ def command(
     detach: bool,
     report_dir: Path | None,
     stall_after: float,
+    fetched: Path | None,
     settings: Settings,
     output_format: str,
 ) -> int:
@@ -130,9 +130,9 @@ def command(
         github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr), dry_run=dry_run)
     facts = load_facts(settings)
     if from_pr or easyblocks_from_pr:
-        from ebmend.cli.pulls import open_pulls
+        from ebmend.cli.pulls import open_packed, open_pulls
 
-        pulls = open_pulls(from_pr, repo, settings, easyblocks_from_pr)
+        pulls = (fetched and open_packed(fetched, settings)) or open_pulls(from_pr, repo, settings, easyblocks_from_pr)
         settings, entries = pulls.settings, [item.to_json() for item in pulls.staged]
         request = Request(pulls.to_build(recipes, facts), eb_options, stall_after, entries, pulls.easyblocks())
     else:

@@ -3,14 +3,17 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from ebmend.cli import terminal
 from ebmend.config import Settings
+from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.staging import parse_wanted, stage
+from ebmend.github.token import api_url
 from ebmend.pulls.choosing import Choice
 from ebmend.report.words import pull_request
 
@@ -36,3 +39,18 @@ def open_pulls(from_pr: Sequence[str], repo: str, settings: Settings, easyblocks
         for folder in dict.fromkeys(item.folder for item in staged):
             progress.notice(f"files: {folder}")
     return Pulls(github, staged, settings)
+
+
+def open_packed(file: Path, settings: Settings) -> Pulls | None:
+    """The pull requests that the bot has packed for a job, or None if they have to be fetched after all."""
+    import tempfile
+
+    from ebmend.bot.handover import unpack
+
+    scratch = tempfile.TemporaryDirectory(prefix="ebmend-pulls-", ignore_cleanup_errors=True)
+    try:
+        staged, roots = unpack(file, Path(os.path.realpath(click.get_current_context().with_resource(scratch))))
+    except EbmendError as error:
+        terminal.say(f"{error}; fetching from GitHub instead", error=True)
+        return None
+    return Pulls(GitHub(api_url()), staged, replace(settings, staged=tuple(roots)))
