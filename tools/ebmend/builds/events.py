@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -37,6 +38,11 @@ class Attempt:
     done: bool = False
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def seconds(self) -> float:
+        """Never below 0, though the clock may be set back during a build."""
+        return round(max((self.ended or self.started) - self.started, 0), 2)
+
     def close_step(self, now: float) -> None:
         if self.step:
             self.steps.append(Step(self.step, round(max(now - self.step_started, 0), 2)))
@@ -69,11 +75,11 @@ class Events:
             # A recipe runs in the process that writes these, and a full disk can cut one off.
             with contextlib.suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):
                 event = json.loads(line)
-                if 0 <= (now := float(event["time"])) < 1e12:
-                    self._take(event["event"], now, event)
-                    yield event["event"]
+                self._take(event["event"], _time(event["time"]), event)
+                yield event["event"]
 
     def _take(self, kind: str, now: float, event: dict[str, Any]) -> None:
+        """An event is read in full before anything is changed, so that a damaged one leaves no trace."""
         if kind == "start":
             self.started = True
         elif kind == "plan":
@@ -81,13 +87,13 @@ class Events:
         elif kind == "refused":
             self.refused = [str(option) for option in event["options"]]
         elif kind == "blocked":
-            self.blocked_by = [str(path) for path in event["recipes"]]
+            self.blocked_by = [_path(path) for path in event["recipes"]]
         elif kind == "error":
-            self.error = str(event["message"])
-            self.lacks_modules_tool = bool(event["in_modules_tool"]) and not self.attempts
+            self.error, in_modules_tool = str(event["message"]), bool(event["in_modules_tool"])
+            self.lacks_modules_tool = in_modules_tool and not self.attempts
         elif kind == "recipe":
             folder = self._folder / str(len(self.attempts) + 1)
-            path, module, log = (str(event[key]) for key in ("path", "module", "log"))
+            path, module, log = _path(event["path"]), str(event["module"]), _path(event["log"])
             self.attempts.append(Attempt(path, module, log, folder, now, [str(name) for name in event["partial"]]))
         elif self.attempts:
             _advance(self.attempts[-1], kind, now, event)
@@ -100,10 +106,29 @@ class Events:
                 attempt.close_step(attempt.ended)
 
 
+def _time(value: Any) -> float:
+    if not 0 <= (seconds := float(value)) < 1e12:
+        raise ValueError("not a time")
+    return seconds
+
+
+def _path(value: object) -> str:
+    """Raises `ValueError` for a name that no file can have."""
+    path = str(value)
+    try:
+        name = os.fsencode(path)
+    except UnicodeEncodeError:  # eb's Python may use UTF-8 where this one does not
+        name = path.encode(errors="surrogateescape")
+    if b"\0" in name:
+        raise ValueError("not a path")
+    return os.fsdecode(name)
+
+
 def _advance(attempt: Attempt, kind: str, now: float, event: dict[str, Any]) -> None:
     if kind == "step":
-        attempt.step, attempt.step_started, attempt.detail = str(event["name"]), now, ""
-        attempt.build_dir, attempt.results_since = event["build_dir"] and str(event["build_dir"]), float(event["since"])
+        name, build_dir, since = str(event["name"]), _path(event["build_dir"] or ""), _time(event["since"])
+        attempt.step, attempt.step_started, attempt.detail = name, now, ""
+        attempt.build_dir, attempt.results_since = build_dir or None, since
         attempt.command_failed = attempt.command_failed and bool(attempt.ignored)
     elif kind == "step-done":
         attempt.close_step(now)
@@ -118,10 +143,10 @@ def _advance(attempt: Attempt, kind: str, now: float, event: dict[str, Any]) -> 
         attempt.error, attempt.ended = str(event["message"]), now
         attempt.close_step(now)
     elif kind == "done":
-        attempt.done, attempt.ended = True, now
         if event["stop"]:
             attempt.partial.append(f"stop={event['stop']}")
         else:
             attempt.notes += [f"the {step} step was skipped" for step in event["skipped"]]
+        attempt.done, attempt.ended = True, now
     elif kind == "fault":
         attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")
