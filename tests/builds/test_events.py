@@ -1,14 +1,77 @@
 """Events are written by a process that can die at any byte."""
 
 import json
+import math
+import random
 
 import pytest
 
+from ebmend.builds.command import Launcher
 from ebmend.builds.events import Events
 from ebmend.builds.result import duration
+from ebmend.builds.run import EbRun
+from ebmend.eb.modules import ModulesTool
+from ebmend.progress import SILENT
 from support.recipes import write
 
 RECIPE = json.dumps({"event": "recipe", "time": 1, "path": "a.eb", "module": "a/1", "log": "a.log", "partial": []})
+STORY = [
+    {"event": "start"},
+    {"event": "plan", "recipes": ["a.eb"]},
+    json.loads(RECIPE),
+    {"event": "step", "name": "test", "build_dir": "build", "since": 1},
+    {"event": "detail", "text": "numpy"},
+    {"event": "command-failed"},
+    {"event": "tests-ignored", "message": "no"},
+    {"event": "step-done"},
+    {"event": "fault", "message": "oops"},
+    {"event": "done", "stop": None, "skipped": ["test"]},
+    {"event": "failed", "message": "no"},
+    {"event": "error", "message": "no", "in_modules_tool": False},
+    {"event": "blocked", "recipes": ["b.eb"]},
+    {"event": "refused", "options": ["--job"]},
+]
+ODD = [None, True, 0, -1, 10**400, math.nan, math.inf, "", "a\0b", "\ud800", "x" * 5000, [], ["\0"], [[]], {}, "done"]
+
+
+def mutated_events(chance):
+    lines = []
+    for event in STORY[:3] + chance.choices(STORY, k=chance.randrange(12)):
+        event = event | {"time": chance.randrange(100)}
+        if chance.random() < 0.3:
+            event[name := chance.choice(list(event))] = chance.choice(ODD)
+            if chance.random() < 0.2:
+                del event[name]
+        line = json.dumps(event).encode() + b"\n"
+        lines.append(line[: chance.randrange(len(line))] + chance.randbytes(2) if chance.random() < 0.05 else line)
+    return lines
+
+
+def check_events(chance, folder, facts, settings):
+    """How many builds came of them."""
+    lines, file = mutated_events(chance), folder / "events.jsonl"
+    file.write_bytes(b"")
+    launcher = Launcher(facts, settings, facts.site, (), ModulesTool("Lmod", {}), (), folder / "scratch")
+    run, whole, kinds = EbRun(launcher, folder / "a.eb", folder, SILENT, 0), Events(folder), []
+    with open(file, "ab", buffering=0) as writer:
+        for line in lines:
+            at = chance.randrange(len(line))
+            for piece in (line[:at], line[at:]):
+                before = repr(vars(run.events) | {"_read": 0})
+                writer.write(piece)
+                kinds += (taken := list(run.events.update()))
+                assert taken or repr(vars(run.events) | {"_read": 0}) == before, "half of an event was taken"
+    assert list(whole.update()) == kinds and repr(vars(whole)) == repr(vars(run.events))
+    run.events.finish()
+    builds = list(run._builds(0, interrupted=False))
+    assert all(0 <= part.seconds < math.inf for build in builds for part in (build, *build.steps))
+    assert all(math.isfinite(attempt.results_since) for attempt in whole.attempts)
+    return len(builds)
+
+
+def test_any_events_give_builds_however_they_arrive(tmp_path, facts, settings, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert sum(check_events(random.Random(seed), tmp_path, facts, settings) for seed in range(500)) > 500
 
 
 def test_event_is_taken_only_once_its_line_is_whole(tmp_path):

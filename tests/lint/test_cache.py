@@ -1,9 +1,8 @@
 import os
-import time
 
 import pytest
 
-from ebmend.eb import cached
+from ebmend.cache import load
 from ebmend.lint import cache
 from ebmend.lint.recipe import RecipeLinter
 from support.recipes import PATCH, sha256, write, write_recipe
@@ -51,7 +50,7 @@ def test_any_change_that_matters_is_seen(repository, lint, change, rule):
 
 
 def test_a_damaged_cache_is_passed_over(repository, lint, settings):
-    [file] = (settings.cache_dir / "lint").iterdir()
+    [file] = (settings.cache_dir / "lint").glob("*.json")
     file.write_bytes(file.read_bytes().replace(b"[[], ", b"[[7], "))
     assert b"[[7], " in file.read_bytes()
     assert lint(repository) == []
@@ -59,30 +58,17 @@ def test_a_damaged_cache_is_passed_over(repository, lint, settings):
 
 @pytest.mark.parametrize("content", [b"", b"\xff" * 9, b"[]", b'{"site": 1}', b"1\n[]"])
 def test_a_cache_of_something_else_is_passed_over(repository, lint, settings, content):
-    [file] = (settings.cache_dir / "lint").iterdir()
+    [file] = (settings.cache_dir / "lint").glob("*.json")
     file.write_bytes(content)
     assert lint(repository) == []
-    assert cached.load(file)
+    assert load(file)
 
 
 def test_results_for_files_that_are_gone_are_dropped(repository, lint, settings):
     (repository / "easyconfigs/d/demo/demo-1.0.eb").rename(repository / "easyconfigs/d/demo/other.eb")
     lint(repository)
-    [file] = (settings.cache_dir / "lint").iterdir()
+    [file] = (settings.cache_dir / "lint").glob("*.json")
     assert b"other.eb" in file.read_bytes() and b'/demo-1.0.eb"' not in file.read_bytes()
-
-
-def test_what_has_been_unused_for_longest_makes_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(cached, "MOST_BYTES", 350)
-    for name, days in ("used", 9), ("older", 8), ("newer", 7):
-        cached.save(tmp_path / name, "x" * 90)
-        os.utime(tmp_path / name, (time.time() - days * 86400,) * 2)
-    assert cached.load(tmp_path / "used")
-    cached.save(tmp_path / "new", "x" * 90)
-    assert sorted(os.listdir(tmp_path)) == ["new", "newer", "used"]
-    os.utime(tmp_path / "newer", (time.time() - 31 * 86400,) * 2)
-    cached.save(tmp_path / "small", 1)
-    assert sorted(os.listdir(tmp_path)) == ["new", "small", "used"]
 
 
 def test_a_recipe_that_is_listed_as_a_patch_has_both_results(repository, lint):

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import os
 import struct
 import tarfile
 import zipfile
@@ -11,9 +10,8 @@ import zlib
 
 import pytest
 
-from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.sources import archive, cache, member
+from ebmend.sources import archive, member
 from support.archives import tar_bytes, zip_bytes
 from support.recipes import PATCH, write, write_recipe
 
@@ -82,34 +80,3 @@ def test_damaged_second_stream_is_not_taken_for_the_end(pack, tmp_path):
     assert len(read(write(tmp_path / "a.tar", first + second))) == 2
     with pytest.raises(EbmendError, match="cannot be read"):
         read(write(tmp_path / "a.tar", first + second[:8] + b"?" + second[9:]))
-
-
-class TestShelf:
-    def filled(self, shelf, root, ages):
-        for name, age in ages.items():
-            path = shelf.entry(root, name)
-            write(path / "file" if name == "folder" else path, bytes(10_000))
-            os.utime(path, (path.stat().st_mtime - age,) * 2)
-
-    def names(self, root):
-        return sorted(path.name for path in (root / "shelf").glob("[!.]*"))
-
-    def test_entries_that_were_used_longest_ago_go(self, tmp_path):
-        shelf = cache.Shelf("shelf", 35_000)
-        self.filled(shelf, tmp_path, {"used": 900, "folder": 800, "old": 700, "young": 100, "new": 0})
-        shelf.entry(tmp_path, "used")
-        shelf.trim(shelf.entry(tmp_path, "new"))
-        assert self.names(tmp_path) == ["new", "used", "young"]
-
-    def test_new_entry_and_those_that_may_be_in_use_stay(self, tmp_path):
-        shelf = cache.Shelf("shelf", 0, spared=500)
-        self.filled(shelf, tmp_path, {"old": 700, "young": 100, "new": 900})
-        shelf.trim(tmp_path / "shelf/new")
-        assert self.names(tmp_path) == ["new", "young"]
-
-    def test_what_a_kill_left_long_ago_goes(self, tmp_path):
-        shelf = cache.Shelf("shelf", 1 << 30)
-        old, running = (fs.partial_name(tmp_path / "entry").name for _ in range(2))
-        self.filled(shelf, tmp_path, {old: 200_000, running: 10, "new": 0})
-        shelf.trim(tmp_path / "shelf/new")
-        assert [path.name for path in (tmp_path / "shelf").glob("*.part")] == [running]

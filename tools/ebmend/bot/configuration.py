@@ -4,13 +4,12 @@ import json
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ebmend import fs
+from ebmend import fs, toml
 from ebmend.bot import arguments
 from ebmend.bot.complaints import complaints
 from ebmend.config import seconds_in
@@ -102,10 +101,10 @@ def _read(path: Path) -> dict[str, Any]:
     data = fs.read_bounded(path, fs.MIB, "configuration file")
     try:
         text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
-        return tomllib.loads(text)
+        return toml.parse(text, path)
     except UnicodeDecodeError as error:
         raise EbmendError(f"{path} is not UTF-8 text", "save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         odd = re.search("[\xa0\u201c\u201d]", text)
         hint = f"replace U+{ord(odd[0]):04X} with a plain space or quote" if odd else "put text in double quotes"
         raise EbmendError(f"{path} is not valid TOML: {error}", f"{hint}; {_SEE}") from error

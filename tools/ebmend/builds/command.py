@@ -12,7 +12,7 @@ from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.facts import Facts, Site
 from ebmend.eb.modules import ModulesTool
-from ebmend.eb.program import HOOKS, without_tokens
+from ebmend.eb.program import HOOKS, environment_for
 from ebmend.errors import EbmendError
 from ebmend.recipe.search import robot_paths
 
@@ -100,8 +100,7 @@ class Launcher(NamedTuple):
             "broken": [os.path.realpath(path) for path in broken],
         }
         return {
-            **without_tokens(os.environ),
-            **self.facts.program.env,
+            **environment_for(self.facts.program, os.environ),
             **self.modules.env,
             **(_OFFLINE if self.settings.offline else {}),
             "EBMEND_HOOKS": json.dumps(hooks),

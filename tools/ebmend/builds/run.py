@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ebmend import fs, proc
+from ebmend import fs, proc, texts
 from ebmend.builds.command import Launcher, check_options
 from ebmend.builds.events import Attempt, Events
 from ebmend.builds.guard import guarded
@@ -17,6 +17,7 @@ from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import Build, Status, duration
 from ebmend.eb.facts import last_words
 from ebmend.eb.inside.keep import keep_junit
+from ebmend.eb.program import locale_fault
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 
@@ -105,7 +106,7 @@ class EbRun:
             killed = f"eb was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
             error = events.error or killed or last_words(_tail(self.console, 20_000)) or f"eb exited with {code}"
             if not events.started or events.lacks_modules_tool:
-                raise EbmendError(f"eb does not start: {error}", _start_hint(error))
+                raise self._locale_fault(error) or EbmendError(f"eb does not start: {error}", _start_hint(error))
         explained = any(not attempt.done for attempt in events.attempts)
         for attempt in events.attempts:
             is_last = attempt is events.attempts[-1]
@@ -131,6 +132,10 @@ class EbRun:
                 files={"console.log": self.console} if not events.attempts else {},
             )
 
+    def _locale_fault(self, error: str) -> EbmendError | None:
+        paths = os.getcwd(), self.launcher.site.install_path
+        return locale_fault(error, self.launcher.environment(self.folder), paths)
+
     def _is_asked_for(self, path: str) -> bool:
         return os.path.realpath(path) == os.path.realpath(self.recipe)
 
@@ -148,6 +153,8 @@ class EbRun:
         if interrupted and not attempt.done:  # the signal is why its command failed
             status = "interrupted"
         notes += [f"eb ran with --{option.replace('_', '-')}" for option in attempt.partial]
+        if fault := self._locale_fault(attempt.error or error or ""):
+            notes.append(f"{fault.message}: {fault.hint}")
         path = self.recipe if self._is_asked_for(attempt.path) else self.launcher.real(attempt.path)
         return Build(
             path,
@@ -155,7 +162,7 @@ class EbRun:
             module=attempt.module,
             failed_step=None if attempt.done else attempt.step,
             error=None if status == "interrupted" else attempt.error or error or "\n".join(attempt.ignored) or None,
-            seconds=round((attempt.ended or attempt.started) - attempt.started, 2),
+            seconds=attempt.seconds,
             steps=tuple(attempt.steps),
             notes=tuple(notes),
             files=self._files(attempt),
@@ -191,9 +198,7 @@ def _last_line(path: Path) -> str:
 
 def _tail(path: Path, size: int) -> str:
     try:
-        with open(path, "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
-            return file.read(size).decode("utf-8", "replace")
+        return texts.tail(path, size)[0]
     except OSError:
         return ""
 

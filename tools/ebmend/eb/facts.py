@@ -5,16 +5,15 @@ Asking takes about a second, so the answer is cached until eb, its settings or o
 
 import json
 import os
-import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend import fs
+from ebmend import cache, fs, texts
 from ebmend.config import Settings
-from ebmend.eb import cached
-from ebmend.eb.program import HOOKS, Program, find_program, without_tokens
+from ebmend.eb.program import HOOKS, Program, can_spell, environment_for, find_program, locale_fault
 from ebmend.errors import EbmendError
 
 ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
@@ -95,12 +94,12 @@ def load_facts(settings: Settings) -> Facts:
     program = find_program(settings)
     environment = sorted(item for item in os.environ.items() if item[0].startswith(_RELEVANT))
     code = [fs.stamp(path) for path in (program.command[0], HOOKS / "probe.py", __file__)]
-    cache = settings.cache_dir / "eb" / f"{fs.key_of(program, code, os.uname(), environment)}.json"
-    answer = cached.load(cache)
+    entry = cache.FACTS.entry(settings.cache_dir, f"{fs.key_of(program, code, os.uname(), environment)}.json")
+    answer = cache.load(entry)
     if not (answer and answer["cwd"] in (None, os.getcwd()) and answer["stamps"] == _stamps(answer)):
         answer = _ask(program, [], language=True)
         answer |= {"stamps": _stamps(answer), "cwd": os.getcwd() if answer["relative"] else None}
-        cached.save(cache, answer)
+        cache.FACTS.save(entry, answer)
     return _facts(program, answer, settings)
 
 
@@ -152,12 +151,18 @@ def _with_flags(site: Site, settings: Settings) -> Site:
     return site
 
 
+def _is_for_probe(name: str, value: str) -> bool:
+    """A variable that would stop eb is left out, unless the answer may depend on it."""
+    is_needed = name in ("PATH", "LD_LIBRARY_PATH") or name.startswith(_RELEVANT)
+    return name not in _REMOTE and (is_needed or can_spell(name + value, sys.getfilesystemencoding()))
+
+
 def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[str, Any]:
     import tempfile
 
     from ebmend import proc
 
-    env = {name: value for name, value in (without_tokens(os.environ) | program.env).items() if name not in _REMOTE}
+    env = {name: value for name, value in environment_for(program, os.environ).items() if _is_for_probe(name, value)}
     # The probe installs nothing, so eb's objection to root does not apply to it.
     own_args = [f"--hooks={HOOKS / 'probe.py'}", "--allow-use-as-root-and-accept-consequences"]
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
@@ -179,8 +184,9 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
             hint = "make room there, or set TMPDIR to another folder"
             raise EbmendError(f"eb could not write its settings to {Path(scratch).parent}", hint) from error
         except FileNotFoundError as error:
-            raise EbmendError(
-                f"eb does not start: {last_words(done.stderr) or last_words(done.stdout) or 'it printed nothing'}",
+            said = last_words(done.stderr) or last_words(done.stdout) or "it printed nothing"
+            raise locale_fault(said, env, ()) or EbmendError(
+                f"eb does not start: {said}",
                 "check the options after `--` against `eb --help`" if options else hint,
             ) from error
     site = answer["site"]
@@ -191,6 +197,6 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
 
 def last_words(output: str) -> str:
     """The error that eb ended with: from its last `ERROR:` on, else its last line."""
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output).strip()
+    text = texts.without_colours(output).strip()
     _, marker, error = text.rpartition("ERROR: ")
     return " ".join((error if marker else text.rpartition("\n")[2]).split())

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from ebmend.errors import EbmendError
 
 HOOKS = Path(__file__).parent / "inside"
 _GITHUB_TOKEN = re.compile(r"(\w+_)?(GITHUB|GH)_(\w+_)?(TOKEN|PAT)(_\w+)?|ACTIONS_\w+_TOKEN", re.I)
+_UNUSED = re.compile(r"EBMEND_\w+|PWD|OLDPWD|_")
 
 
 class Program(NamedTuple):
@@ -30,6 +31,38 @@ def without_tokens(environment: Mapping[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if name not in tokens and not any(token in value for token in telling)
     }
+
+
+def environment_for(program: Program, environment: Mapping[str, str]) -> dict[str, str]:
+    """eb stops at any variable that its locale cannot spell, so it is spared those that it has no use for."""
+    kept = without_tokens(environment).items()
+    return {name: value for name, value in kept if value.isascii() or not _UNUSED.fullmatch(name)} | program.env
+
+
+def can_spell(text: str, encoding: str) -> bool:
+    """Whether a name from the system is text in this encoding."""
+    try:
+        os.fsencode(text).decode(encoding)
+    except (UnicodeError, LookupError):
+        return False
+    return True
+
+
+def locale_fault(error: str, environment: Mapping[str, str], names: Sequence[str]) -> EbmendError | None:
+    """The true cause, if eb ended with `error` because it writes its environment and its paths down as text."""
+    if not (found := re.search(r"UnicodeEncodeError: '([\w-]+)' codec", error)):
+        return None
+    suspects = [
+        *((f"the variable {name}", name + value, "unset the variable") for name, value in sorted(environment.items())),
+        *((f"the path {name}", name, "use a folder with a plain name") for name in names),
+    ]
+    for what, text, remedy in suspects:
+        if not can_spell(text, "utf-8"):
+            return EbmendError(f"eb cannot work with {what}, which is not UTF-8", remedy)
+        if not can_spell(text, found[1]):
+            message = f"eb cannot work with {what}, which is not {found[1].upper()} as the locale requires"
+            return EbmendError(message, f"use a UTF-8 locale, as with LC_ALL=C.UTF-8, or {remedy}")
+    return None
 
 
 def which(name: str) -> str | None:

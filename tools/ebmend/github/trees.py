@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import json
 import os
 import shutil
 import time
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ebmend import fs
+from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.github.mirror import Listing, Mirror
 
@@ -33,22 +32,26 @@ def obtain_tree(mirror: Mirror, listing: Listing, trees: Path, stack: contextlib
     folder = trees / fs.key_of(sorted((name, *entry) for name, entry in listing.items()))[:20]
     record = folder.with_suffix(".json")
     left_out = None
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        known = json.loads(record.read_bytes())
-        if known["fingerprint"] == _fingerprint(folder):
+    with contextlib.suppress(OSError, RecursionError):
+        if (known := cache.load(record)) and known["fingerprint"] == _fingerprint(folder):
             left_out = dict(known["left_out"])
     if left_out is None:
         mirror.github.progress.status(f"writing {len(listing):,} files")
         left_out = _replace(mirror, listing, folder)
         mirror.github.progress.status(None)
-        fs.write_atomic(record, json.dumps({"fingerprint": _fingerprint(folder), "left_out": left_out}).encode())
-    use = os.open(folder.with_suffix(".use"), os.O_CREAT | os.O_RDWR, 0o666)
-    stack.callback(os.close, use)
-    with contextlib.suppress(OSError):
-        os.utime(use)
-        fcntl.flock(use, fcntl.LOCK_SH)
+        cache.store(record, {"fingerprint": _fingerprint(folder), "left_out": left_out})
+    os.close(os.open(folder.with_suffix(".use"), os.O_CREAT | os.O_RDWR, 0o666))
+    hold(folder, stack)
     _prune(trees)
     return Tree(folder, left_out)
+
+
+def hold(folder: Path, stack: contextlib.ExitStack) -> None:
+    """Keep a tree from being pruned until `stack` is closed."""
+    with contextlib.suppress(OSError):
+        use = stack.enter_context(open(f"{folder}.use", "rb"))  # noqa: SIM115
+        fcntl.flock(use, fcntl.LOCK_SH)
+        os.utime(use.fileno())
 
 
 def _fingerprint(folder: Path) -> str:

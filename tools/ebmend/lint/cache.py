@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ebmend import fs
-from ebmend.eb import cached
+from ebmend import cache, fs
 
 # A file that changed this recently could change again without its stamp showing it.
 _TOO_RECENT_NS = 2_000_000_000
@@ -20,13 +19,13 @@ Stamps = dict[str, list[int] | None]
 class Cache:
     def __init__(self, cache_dir: Path, *context: object) -> None:
         """`context` is all else that results depend on. The code that makes them is added to it."""
-        self._path = cache_dir / "lint" / f"{fs.key_of(context)}.json"
+        self._path = cache.LINT.entry(cache_dir, f"{fs.key_of(context)}.json")
         self._version = fs.key_of([fs.stamp(path) for name in _CODE for path in sorted(_PACKAGE.glob(name))])
         self._started = time.time_ns()
         self._stamps: Stamps = {}
         self._absent: dict[str, str] = {}
         self._changed = False
-        version, records = cached.load(self._path) or (None, {})
+        version, records = cache.load(self._path) or (None, {})
         self._records: dict[str, dict[str, Any]] = records if version == self._version else {}
         """By kind, then by path."""
 
@@ -68,4 +67,4 @@ class Cache:
                 kind: {key: record for key, record in records.items() if self._stamp(key)}
                 for kind, records in self._records.items()
             }
-            cached.save(self._path, (self._version, kept))
+            cache.LINT.save(self._path, (self._version, kept))

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend import fs
+from ebmend import fs, toml
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding
 from ebmend.lint.rules import RULES
-from ebmend.recipe.text import RecipeText
+from ebmend.texts import decode
 from ebmend.wording import did_you_mean
 
 FILE_NAME = ".ebmend.toml"
-MOST_DOTS = 200
 _KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
 
 
@@ -75,15 +74,10 @@ class Selection:
         return self._by_folder[folder]
 
     def _read(self, path: Path) -> _Configuration:
-        import tomllib
-
-        text = RecipeText.decode(fs.read_bounded(path, fs.MIB, "configuration")).text
-        # tomllib takes memory by the square of a dotted key's length, and a key is on one line.
-        if any(line.count(".") > MOST_DOTS for line in text.split("\n")):
-            raise EbmendError(f"{path} has a line with more than the limit of {MOST_DOTS} dots", "split the line up")
+        text = decode(fs.read_bounded(path, fs.MIB, "configuration"))[0]
         try:
-            whole = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
+            whole = toml.parse(text, path)
+        except ValueError as error:
             raise EbmendError(f"{path} is not valid TOML: {error}", "correct it") from error
         table = whole.get("lint", {})
         if stray := [key for key in whole if key in _KEYS] or ["lint"] * (not isinstance(table, dict)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from ebmend import texts
 from ebmend.patch.names import Name, header_name, strip
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
@@ -182,10 +183,7 @@ class Patch:
     @property
     def summary(self) -> str | None:
         """The first line of the description."""
-        try:
-            text = self.header.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = self.header.decode("latin-1")
+        text = texts.decode(self.header)[0]
         lines = [line.strip().lstrip("#").strip() for line in text.splitlines()]
         for line in lines:
             if line.startswith("Subject: "):

@@ -1,16 +1,14 @@
 """A recipe's text: decoded however it was saved, and parsed."""
 
 import ast
-import codecs
 import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend import texts
 from ebmend.errors import RecipeError
 from ebmend.recipe.limits import LONGEST_F_STRING, MOST_TOKENS
-
-_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?:(?!\2)[^\\]|\\.?)*+)(?:\2|\Z)"""
 """A pattern, for use with re.S. Its groups are a string's prefix, its quotes and what is between them."""
@@ -24,11 +22,7 @@ class RecipeText(NamedTuple):
 
     @classmethod
     def decode(cls, data: bytes) -> "RecipeText":
-        mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-        try:
-            return cls(data[len(mark) :].decode(encoding), encoding, mark)
-        except UnicodeDecodeError:
-            return cls(data[len(mark) :].decode("latin-1"), "latin-1", mark)
+        return cls(*texts.decode(data))
 
     @property
     def refusal(self) -> str | None:

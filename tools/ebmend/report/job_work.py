@@ -1,7 +1,6 @@
 """What one job of a spread build does on its node."""
 
 import contextlib
-import fcntl
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from ebmend.builds.session import Request
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from ebmend.errors import EbmendError
+from ebmend.github import trees
 from ebmend.progress import Progress
 from ebmend.report.building import build_and_report
 from ebmend.report.job_plan import job_folder, load_plan
@@ -50,9 +50,8 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
     easyblocks = [Path(path) for path in plan.easyblocks]
     request = Request([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
     with contextlib.ExitStack() as stack:
-        for pull in plan.pull_requests:  # the cache keeps a tree for as long as this lock is held
-            with contextlib.suppress(OSError):
-                fcntl.flock(stack.enter_context(open(f"{pull['folder']}.use", "rb")), fcntl.LOCK_SH)
+        for pull in plan.pull_requests:
+            trees.hold(Path(pull["folder"]), stack)
         own, facts = job_folder(folder, name) / "report", load_facts(settings)
         command = ["ebmend", "build", job.recipe, "--", *plan.options]
         return build_and_report(request, facts, settings, command=command, folder=own, progress=progress).report

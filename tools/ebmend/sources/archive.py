@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ebmend import fs
+from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
-from ebmend.sources import cache, digests, tar
+from ebmend.sources import digests, tar
 from ebmend.sources.inflate import Inflater, inflating, packing_of
 from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
 

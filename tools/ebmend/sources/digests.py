@@ -1,15 +1,12 @@
 """Telling whether a large file is still the same without reading it, and remembering its SHA-256."""
 
-import contextlib
-import json
 import os
 import stat
 import time
 from pathlib import Path
 
-from ebmend import fs
+from ebmend import cache, fs
 from ebmend.errors import EbmendError
-from ebmend.sources import cache
 
 # A file can change again within one tick of its file system's clock, which would leave its stamp the same.
 _FINE_TICK_NS = 50_000_000
@@ -38,16 +35,13 @@ def require_unchanged(path: Path, stamp: list[int]) -> None:
 def sha256(path: Path, cache_dir: Path) -> str:
     record = cache.DIGESTS.entry(cache_dir, f"{fs.key_of(os.path.realpath(path))}.json")
     stamp, settled = stamp_of(path)
-    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
-        known_stamp, known = json.loads(record.read_bytes())
-        if known_stamp == stamp and bytes.fromhex(known).hex() == known and len(known) == 64:
-            return str(known)
+    known_stamp, known = cache.load(record) or (None, None)
+    if known_stamp == stamp:
+        return str(known)
     digest = fs.digest(path)
     require_unchanged(path, stamp)
     if settled:
-        with contextlib.suppress(OSError):
-            fs.write_atomic(record, json.dumps([stamp, digest]).encode())
-            cache.DIGESTS.trim(record)
+        cache.DIGESTS.save(record, [stamp, digest])
     return digest
 
 

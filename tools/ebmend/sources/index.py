@@ -15,11 +15,11 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ebmend import fs
+from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import LONGEST_PATH, Entry
 from ebmend.progress import Progress
-from ebmend.sources import cache, digests
+from ebmend.sources import digests
 from ebmend.sources.member import tidy
 
 LARGEST_FILE = 32 * fs.MIB

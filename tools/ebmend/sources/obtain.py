@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ebmend import fs
+from ebmend import cache, fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
 from ebmend.recipe import checksums
 from ebmend.recipe.model import FileEntry, Part, PatchEntry, Source
 from ebmend.recipe.search import Finder
-from ebmend.sources import cache, digests
+from ebmend.sources import digests
 
 if TYPE_CHECKING:
     from ebmend.net import Client

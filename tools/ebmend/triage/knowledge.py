@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ebmend import fs
+from ebmend import fs, toml
 from ebmend.errors import EbmendError
 from ebmend.triage.model import KINDS
 from ebmend.triage.sieve import Index, Sieve
@@ -128,7 +128,7 @@ def site_files(more: Sequence[Path] = ()) -> list[Path]:
 
 def _read_site_file(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads("".join(decoded(iter([fs.read_bounded(path, fs.MIB, "knowledge file")]))))
+        table = toml.parse("".join(decoded(iter([fs.read_bounded(path, fs.MIB, "knowledge file")]))), path)
         check_table(table)
     except (ValueError, re.error, IndexError, RecursionError, OverflowError) as error:
         raise EbmendError(f"{path}: {error}", "see the manual's page on triage for the format") from error

@@ -12,12 +12,12 @@ from typing import IO
 
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
+from ebmend.texts import without_colours
 
 STDIN = Path("-")
 CHUNK = 1 << 18
 _LONGEST_LINE = 1 << 20
 _LARGE = 20 << 20  # long enough for a progress bar
-_ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _WIDE = {
     "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
     "utf-16-le": re.compile(rb"(?:[\t-~]\x00){8}"),
@@ -137,8 +137,7 @@ class CleanText:
 
 
 def _cleaned(block: str) -> str:
-    if "\x1b" in block:
-        block = _ANSI.sub("", block)
+    block = without_colours(block)
     if "\r" in block:
         block = "\n".join([line.rstrip("\r") for line in block.split("\n")])
     return block

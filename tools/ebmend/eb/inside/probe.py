@@ -29,9 +29,11 @@ def _setting(options: Any, name: str) -> List[str]:
 def _site(request: Dict[str, Any]) -> Dict[str, Any]:
     from easybuild.framework.easyconfig.tools import get_paths_for
     from easybuild.tools import options as eb_options
-    from easybuild.tools import version
+    from easybuild.tools import run, version
 
     sys.path[:] = [folder for folder in sys.path if folder]
+    # These scripts are for debugging, and eb fails to write them in a folder whose name its locale cannot spell.
+    run.create_cmd_scripts = lambda *args, **kwargs: ""
     os.chdir(request["cwd"])
     for name, value in request["env"].items():
         os.environ.setdefault(name, value)

@@ -4,6 +4,7 @@ import re
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
 
+from ebmend import texts
 from ebmend.series.editing.repository import Author
 
 TRAILER = "Ebmend-Patch"
@@ -17,12 +18,8 @@ _STATISTICS = re.compile(r"^---$.*", re.M | re.S)
 _LIKE_A_DIFF = re.compile(r"^(?=[ \tX]*(?:--- |\+\+\+\s|\*\*\* |@@ -|diff --git |Index:|Prereq:))", re.M)
 
 
-def _decoded(header: bytes) -> tuple[str, str]:
-    """The text and its encoding."""
-    try:
-        return header.decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\0", ""), "utf-8"
-    except UnicodeDecodeError:
-        return header.decode("latin-1").replace("\r\n", "\n").replace("\0", ""), "latin-1"
+def _decoded(header: bytes) -> str:
+    return texts.decode(header)[0].replace("\r\n", "\n").replace("\0", "")
 
 
 def _unfolded(field: str) -> str:
@@ -43,7 +40,7 @@ def tidied(text: str) -> str:
 
 
 def description_of(header: bytes) -> str:
-    text = _decoded(header)[0]
+    text = _decoded(header)
     fields, _, body = text.partition("\n\n")
     if _MAIL.match(text) and (subject := _SUBJECT.search(fields)):
         text = _unfolded(subject[1][:_LONGEST_FIELD]) + "\n\n" + _STATISTICS.sub("", body)
@@ -64,7 +61,7 @@ def read_message(message: str) -> tuple[str, list[str]]:
 
 
 def author_of(header: bytes, time: int) -> Author:
-    credit = _unfolded(found[1][:_LONGEST_FIELD]) if (found := _CREDIT.search(_decoded(header)[0])) else ""
+    credit = _unfolded(found[1][:_LONGEST_FIELD]) if (found := _CREDIT.search(_decoded(header))) else ""
     email = re.search(r"[\w.+-]+@[\w.-]+", credit)
     name = re.sub(r"[<(]?\s*\S+@\S+|[<>]", "", credit).strip(" \t,.;:\"'\\")
     return Author(name if re.search(r"\w", name) else "unknown", email[0] if email else "", time)
@@ -78,7 +75,7 @@ def new_header(description: str, author: Author) -> bytes:
 
 def reworded(header: bytes, description: str) -> bytes:
     """The header with another description. Its credits, mail fields, comment signs and line endings stay."""
-    old = _decoded(header)[0]
+    old = _decoded(header)
     text = _LIKE_A_DIFF.sub("> ", re.sub(r"^ #", "#", description, flags=re.M))
     fields, _, body = old.partition("\n\n")
     if _MAIL.match(old) and (subject := _SUBJECT.search(fields)):

@@ -1,11 +1,14 @@
-"""The folders of the cache that hold what is learnt from sources, each kept within a size."""
+"""The folders of the cache, each kept within a size, and entries that show when they are damaged."""
 
 import contextlib
+import json
+import math
 import os
 import stat
 import time
+import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ebmend import fs
 
@@ -22,6 +25,8 @@ class Shelf(NamedTuple):
     """Past this many bytes, the entries that were used longest ago go."""
     spared: float = 0
     """For so many seconds after a use, an entry stays in any case, as its reader could not do without it."""
+    kept: float = math.inf
+    """An entry that is unused for so many seconds goes even if there is room."""
 
     def entry(self, cache_dir: Path, name: str) -> Path:
         """Where an entry is or will be. One that is there counts as used now."""
@@ -29,6 +34,12 @@ class Shelf(NamedTuple):
         with contextlib.suppress(OSError):
             os.utime(path)
         return path
+
+    def save(self, entry: Path, value: Any) -> None:
+        """Store JSON, and make room for it. A cache that cannot be written is no fault."""
+        with contextlib.suppress(OSError):
+            store(entry, value)
+            self.trim(entry)
 
     def trim(self, added: Path) -> None:
         """Make room for a new entry. After small ones this is seldom done, as it looks at every entry."""
@@ -51,7 +62,7 @@ class Shelf(NamedTuple):
         total = 0
         for is_other, age, size, path in sorted(entries):
             total += size
-            if total > self.most and is_other and age >= self.spared:
+            if (total > self.most or age > self.kept) and is_other and age >= self.spared:
                 with contextlib.suppress(OSError):
                     _remove(path.rename(fs.partial_name(path)))  # half a folder must not pass for an entry
 
@@ -59,8 +70,24 @@ class Shelf(NamedTuple):
 ARCHIVES = Shelf("archives", 2048 * fs.MIB)
 CHECKOUTS = Shelf("checkouts", 8192 * fs.MIB, _DAY)
 DIGESTS = Shelf("digests", 64 * fs.MIB)
+FACTS = Shelf("eb", 200 * fs.MIB, kept=30 * _DAY)
+LINT = Shelf("lint", 200 * fs.MIB, kept=30 * _DAY)
 LOCKS = Shelf("locks", 4 * fs.MIB, _DAY)
 UNZIPPED = Shelf("unzipped", 2048 * fs.MIB, _DAY)
+
+
+def store(path: Path, value: Any) -> None:
+    body = json.dumps(value).encode()
+    fs.write_atomic(path, b"%d\n%s" % (zlib.crc32(body), body))
+
+
+def load(path: Path) -> Any:
+    """What `store` was given. None if the file is absent or damaged."""
+    with contextlib.suppress(OSError, ValueError):
+        check, _, body = path.read_bytes().partition(b"\n")
+        if int(check) == zlib.crc32(body):
+            return json.loads(body)
+    return None
 
 
 def _size(path: Path) -> int:
