@@ -166,3 +166,9 @@ def test_utf_16_from_one_command_is_masked_wherever_chunks_meet(tmp_path, monkey
     (tmp_path / "log").write_bytes(filled("correct-horse"))
     Redactor({"A_TOKEN": "correct-horse"}).copy(tmp_path / "log", tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == filled("***")
+
+
+def test_secret_with_a_quoted_zero_byte_does_not_join_stretches_of_utf_16():
+    text = "first\u2713\u2713correct-horse\u2713\u2713last"
+    data = Redactor({"A_TOKEN": "%00correct-horse"}).data(text.encode("utf-16-be").replace(b"\x13\0", b"\0\0"))
+    assert data.replace(b"\0", b"") == b"first'\x13'***'\x13'last"

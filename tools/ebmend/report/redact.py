@@ -100,7 +100,7 @@ def _spellings(value: str) -> set[bytes]:
     escaped += [shlex.quote(value).strip("'"), escape(value), escape(value, False)]
     in_urls = [quote_plus(raw), *(quote(raw, safe=safe) for safe in ("", "/", "!*'()"))]
     in_urls += [re.sub("%..", lambda code: code[0].lower(), form) for form in in_urls]
-    texts = {value, *lines, *escaped, *in_urls, unquote(value)}
+    texts = {value, *lines, *escaped, *in_urls, *unquote(value).split("\0")}
     forms = {text.encode(errors=way) for text in texts for way in ("surrogateescape", "backslashreplace")}
     return {form for form in forms if len(form) >= 4} | {form for form in _encodings(raw) if len(form) >= 8}
 
