@@ -1,6 +1,7 @@
 """A wheel has all that ebmend needs away from the checkout."""
 
 import importlib.metadata
+import re
 import shutil
 import subprocess
 import sys
@@ -54,3 +55,10 @@ def test_installed_command_checks_and_builds(installed, new_workshop, monkeypatc
     built = shop.build(recipe, program=[sys.executable, command])
     assert built.statuses == [("demo", "success")]
     assert f"{installed}/ebmend/eb/inside/hooks.py" in built.log("demo", "easybuild.log")
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, as Debian 12 has it, matches those wrongly. An atomic group does the same job."""
+    sources = [path for path in (ROOT / "tools/ebmend").rglob("*") if path.suffix in (".py", ".toml")]
+    pattern = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert sources and [path.name for path in sources if pattern.search(path.read_text())] == []

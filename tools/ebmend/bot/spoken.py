@@ -16,7 +16,7 @@ _MAIL_REPLY = re.compile(r"^[ \t]*-{3,20} ?Original Message ?-{3,20}", re.I | re
 # As a browser reads it: what is not closed runs to the end.
 _MARKUP = re.compile(
     r"<!--(?:-?>|.*?(?:--!?>|\Z))"
-    r"""|<(?P<end>/?)(?P<tag>[a-z][^ \t\n\f/>]*+)(?:=[ \t\n\f]*+(?:"[^"]*+"?|'[^']*+'?)|[^>])*+>?"""
+    r"""|<(?P<end>/?)(?P<tag>[a-z][^ \t\n\f/>]*+)(?>(?:=[ \t\n\f]*+(?:"[^"]*+"?|'[^']*+'?)|[^>])*)>?"""
     r"|<[!?/][^>]*+>?",
     re.I | re.S | re.A,
 )

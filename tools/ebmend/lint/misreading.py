@@ -8,11 +8,12 @@ from ebmend.lint.subject import Subject
 
 # eb's own patterns, with bounds where they would backtrack.
 _SECTION = re.compile(
-    r"""\n(?:\[\s{0,200}+){1,20}+(?:(['"]).{1,500}?\1[\s\]]{0,200}?|[^'"\s].{0,500}?\s{0,200}+)\][ \t]*+(?:#|$)""", re.M
+    r"""\n(?>(?:\[\s{0,200}+){1,20})(?:(['"]).{1,500}?\1[\s\]]{0,200}?|[^'"\s].{0,500}?\s{0,200}+)\][ \t]*+(?:#|$)""",
+    re.M,
 )
 _BLOCK = re.compile(r"\n[ \t]*+\[[\w.-]++\][ \t]*+$", re.M)
 _EASYBLOCK = re.compile(r"\n[ \t]*+easyblock[ \t]*+(?:=|: )\s*+([^#\n]*)")
-_HEADER = re.compile(r"(?:\s|#.*)*+")
+_HEADER = re.compile(r"(?>(?:\s++|#.*)*)")
 
 
 def encoding(subject: Subject) -> Iterator[Problem]:

@@ -21,7 +21,7 @@ _GIT_MOVE = re.compile(rb"(rename|copy) (from|to) ")
 _EMPTY_BLOB = b"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _ED_COMMAND = re.compile(rb"(\d+(,\d+)?)?([acdi]|s/\.//)[ \t]*\n")
 _LIKE_NORMAL = re.compile(rb"\d[\d,]*[acd][\d,]*[ \t]*\r?\n")
-_ESCAPED_HEADER = re.compile(rb"(?:- )++--- ")  # as in a mail digest or a signed message
+_ESCAPED_HEADER = re.compile(rb"(?>(?:- )+)--- ")  # as in a mail digest or a signed message
 _SIGNATURE = (b"-- \n", b"-- \r\n", b"--\n", b"--\r\n", b"---\n", b"---\r\n")
 
 

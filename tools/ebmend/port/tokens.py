@@ -12,7 +12,7 @@ from ebmend.patch.align import Alignment
 
 # Strings, dotted numbers and operators are whole tokens: a merge inside one makes up text that nobody wrote.
 _EXPONENT = r"(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d+"
-_STRING = r"""|(?<!\\)"(?:[^"\\\n]|\\.)*+"|(?<!\\)'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r"""|(?<!\\)"(?>(?:[^"\\\n]++|\\.)*)"|(?<!\\)'(?>(?:[^'\\\n]++|\\.)*)'"""
 _COMMON = _EXPONENT + _STRING + r"""|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
 _FEW = 300
 _MOST_COUNTED = 1000

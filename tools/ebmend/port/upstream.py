@@ -143,7 +143,7 @@ def _added_elsewhere(window: Window) -> Fate | None:
 def _defined_elsewhere(window: Window) -> Fate | None:
     """The patch adds one function or class, and upstream has much the same under that name."""
     change, text = window.change, "".join(window.change.added)
-    found = re.match(r"(?:[ \t]*(?:[@#].*)?\r?\n)*+([ \t]*)(?:async def|def|class) (\w+)", text)
+    found = re.match(r"(?>(?:[ \t]*(?:[@#].*)?\r?\n)*)([ \t]*)(?:async def|def|class) (\w+)", text)
     if not (window.old.python and found):
         return None
     name = ".".join(filter(None, (change.scope and change.scope.name, found[2])))

@@ -10,7 +10,7 @@ from ebmend import texts
 from ebmend.errors import RecipeError
 from ebmend.recipe.limits import LONGEST_F_STRING, MOST_TOKENS
 
-COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?:(?!\2)[^\\]|\\.?)*+)(?:\2|\Z)"""
+COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?>(?:[^\\'"]++|(?!\2)[^\\]|\\.?)*))(?:\2|\Z)"""
 """A pattern, for use with re.S. Its groups are a string's prefix, its quotes and what is between them."""
 
 

@@ -47,7 +47,7 @@ _SHAPES = [
         rb"sk-(?<![\w-]sk-)[\w-]{32,}",
         rb"AIza[\w-]{35}",
         rb"A[KS]IA[0-9A-Z]{16}",
-        rb"eyJ(?:(?!eyJ)[\w-]){1,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
+        rb"eyJ(?>(?:(?!eyJ)[\w-]){1,2000})\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
         rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\sA-Za-z0-9+/=\\:,]|-(?!----)){0,10000}"
         rb"(?:-----END [A-Z ]+-----)?",
     )
@@ -59,7 +59,7 @@ _VALUE = rb"[^\s\"'`<>&]"
 _AFTER_LABEL = [
     _URL_PASSWORD,
     re.compile(rb"(://)[\w.~%-]{16,300}(?=@)"),  # a token in the place of the user name
-    re.compile(rb"(uthorization[\"']?: *[\"']?(?:[Bb]earer |[Bb]asic |[Tt]oken )?+)%s{6,}" % _VALUE),
+    re.compile(rb"(uthorization[\"']?: *[\"']?(?>[Bb]earer |[Bb]asic |[Tt]oken |))%s{6,}" % _VALUE),
     *(re.compile(rb"(-%s: *)[\w.~+/=-]{8,}" % word) for word in (rb"Token", rb"TOKEN", rb"K(?:ey|EY)")),  # headers
     re.compile(rb"(--(?:\w{1,20}-){0,3}%s[= ][\"']?)(?!-)%s+" % (_OPTIONS, _VALUE)),
     re.compile(rb"( -%s[= ][\"']?)(?!-)%s+" % (_OPTIONS, _VALUE)),
@@ -81,7 +81,7 @@ _OWN_FIELDS = {
 }
 _OWN_PARTS = ("logs", "steps")
 # Four or more letters in UTF-16 of either byte order. A log may have it throughout, or from one command only.
-_WIDE = re.compile(rb"([^\0](?:\0[^\0]){3,}+)")
+_WIDE = re.compile(rb"([^\0](?>(?:\0[^\0]){3,}))")
 _LOG_PATH = re.compile(rf"(builds/[0-9]{{1,6}}-)([^/]*)(/{_WORD.pattern})")
 
 

@@ -70,7 +70,7 @@ def _not_json(error: json.JSONDecodeError) -> NoReportError:
         return NoReportError("it is not JSON")
     # What is left is at most one unfinished word, number or string.
     if (
-        re.fullmatch(r'\s*+(?:[\w.+-]*+|"(?:[^"\\\n]|\\.?)*+)\s*+', error.doc[error.pos :])
+        re.fullmatch(r'\s*+(?:[\w.+-]*+|"(?>(?:[^"\\\n]|\\.?)*))\s*+', error.doc[error.pos :])
         and error.msg != "Extra data"
     ):
         return NoReportError(f"it breaks off in line {error.lineno}", f"it was cut short, as by a full disk; {again}")

@@ -64,7 +64,7 @@ class Knowledge:
             for fields in table.get("signature", ()):
                 by_name.setdefault(fields["name"], Signature(fields))
         self.signatures = by_name
-        self.prefix = re.compile(rf"\n(?:{_any_of(tables, 'line_prefixes')})++")
+        self.prefix = re.compile(rf"\n(?>(?:{_any_of(tables, 'line_prefixes')})+)")
         self.wrapping = re.compile(_any_of(tables, "wrapper_exceptions"))
         self.progress = re.compile(_any_of(tables, "progress_lines"))
         self._tables = tables
