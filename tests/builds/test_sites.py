@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,32 @@ def test_eb_of_the_site_is_the_one_that_builds(workshop):
     recipe = workshop.recipe("demo", runtest='test "$WHOSE" = site')
     built = workshop.build(recipe, env={"PATH": f"{eb.parent}{os.pathsep}{os.environ['PATH']}"})
     assert built.statuses == [("demo", "success")]
+
+
+def other_eb(workshop, version):
+    folder = Path(sys.prefix, "other-eb", version)
+    require(folder.is_dir(), f"needs EasyBuild {version} in {folder}, where .ci/run puts it")
+    script = f'#!/bin/sh\nPYTHONPATH="{folder}" exec "{sys.executable}" -P -m easybuild.main "$@"\n'
+    write(eb := workshop.root / "bin/eb", script).chmod(0o755)
+    return {"EBMEND_EB": eb}
+
+
+def test_oldest_supported_eb_gives_true_results(workshop):
+    recipes = workshop.recipe("good"), workshop.recipe("bad", runtest="python3 -c 'import absent_module'")
+    built = workshop.build(*recipes, env=other_eb(workshop, "5.0.0"))
+    assert built.report["host"]["easybuild"] == "5.0.0"
+    assert built.statuses == [("good", "success"), ("bad", "failed")]
+    assert built["bad"]["failed_step"] == "test" and "absent_module" in built["bad"]["causes"][0]["headline"]
+
+
+def test_eb_that_is_too_old_is_named_with_a_way_out(workshop):
+    built = workshop.build(workshop.recipe("demo"), env=other_eb(workshop, "4.9.4"))
+    assert built.code == 2 and "is EasyBuild 4.9.4, and ebmend needs 5.0" in built.err and "EBMEND_EB=" in built.err
+
+
+def test_install_path_that_eb_would_split_gets_a_warning(workshop):
+    built = workshop.build(workshop.recipe("demo"), eb=["--installpath", workshop.root / "a b", "--stop=fetch"])
+    assert "warning: eb does not quote the install path" in built.err
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,16 @@ _OFFLINE = {
     "HF_HUB_OFFLINE": "1",
 }
 _SHELL_SAFE = re.compile(r"[\w@+=./-]*")
+UNQUOTED = "eb does not quote the install path in commands, and this one needs quotes"
 _UNSUPPORTED = {
     "--easystack": "eb would build what that file lists, and pass over the recipes that were named",
     "--job": "eb would build in jobs that ebmend cannot follow",
     "--upload-test-report": "eb's own report would publish the whole environment",
 }
+
+
+def is_shell_safe(path: str) -> bool:
+    return bool(_SHELL_SAFE.fullmatch(path))
 
 
 def check_options(options: Sequence[str]) -> None:
@@ -56,7 +61,7 @@ class Launcher(NamedTuple):
 
     def alias(self, folder: str) -> str:
         """eb puts paths into shell commands unquoted, so it gets a link in place of a folder with an awkward name."""
-        if _SHELL_SAFE.fullmatch(folder) or not _SHELL_SAFE.fullmatch(str(self.scratch)):
+        if is_shell_safe(folder) or not is_shell_safe(str(self.scratch)):
             return folder
         link = self.scratch / fs.key_of(folder)[:12]
         if not link.is_symlink():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ebmend import fs
-from ebmend.builds.command import Launcher, check_options, path_options
+from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_safe, path_options
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import Build
 from ebmend.builds.run import EbRun, skipped_for
@@ -44,9 +44,8 @@ class Session:
         """Find out all that could keep eb from starting, before anything is written."""
         check_options(request.options)
         site = site_with(facts.program, [*path_options(settings), *request.options])
-        if int(site.version.partition(".")[0]) < 5:
-            hint = "load a newer one, or take it off PATH to use the one that came with ebmend"
-            raise EbmendError(f"{facts.program.command[0]} is EasyBuild {site.version}, and building needs 5", hint)
+        if not is_shell_safe(site.install_path):
+            progress.warning(f"{UNQUOTED}, so a build may fail, or install files outside {site.install_path}")
         self.request = request
         self.facts = facts._replace(site=site)
         self.settings = settings

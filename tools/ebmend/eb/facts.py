@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ebmend import cache, fs, texts
 from ebmend.config import Settings
-from ebmend.eb.program import HOOKS, Program, can_spell, environment_for, find_program, locale_fault
+from ebmend.eb.program import HOOKS, Program, can_spell, environment_for, find_program, locale_fault, own_eb
 from ebmend.errors import EbmendError
 
 ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
@@ -82,6 +82,8 @@ class Site:
     resolves_dependencies: bool = False
     """Whether --robot is on."""
     included_easyblocks: Sequence[str] = ()
+    asked_paths: Sequence[str] = ()
+    """Those of the robot paths that `--robot-paths` names."""
 
 
 class Facts(NamedTuple):
@@ -147,7 +149,9 @@ def _with_flags(site: Site, settings: Settings) -> Site:
         # An empty item stands for the paths that were set before.
         items = settings.robot_paths.split(":")
         paths = [path for item in items for path in ([os.path.abspath(item)] if item else site.robot_paths)]
-        site = replace(site, robot_paths=list(dict.fromkeys(paths)))
+        site = replace(
+            site, robot_paths=list(dict.fromkeys(paths)), asked_paths=[os.path.abspath(i) for i in items if i]
+        )
     return site
 
 
@@ -189,6 +193,9 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
                 f"eb does not start: {said}",
                 "check the options after `--` against `eb --help`" if options else hint,
             ) from error
+    if "too_old" in answer:
+        hint = f"load a newer one, or set EBMEND_EB={own_eb()} to use the one that came with ebmend"
+        raise EbmendError(f"{program.command[0]} is EasyBuild {answer['too_old']}, and ebmend needs 5.0 or later", hint)
     site = answer["site"]
     for name in ("robot_paths", "installed_recipes", "watched"):
         site[name] = [path for path in site[name] if not path.startswith(scratch)]

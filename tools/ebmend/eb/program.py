@@ -71,12 +71,16 @@ def which(name: str) -> str | None:
     return next((os.path.abspath(p) for p in places if os.access(p, os.X_OK) and os.path.isfile(p)), None)
 
 
+def own_eb() -> str:
+    return os.path.join(os.path.dirname(sys.executable), "eb")
+
+
 def find_program(settings: Settings) -> Program:
     """The configured `eb`, else the one on `PATH`, else the one that was installed with ebmend."""
     found = which(settings.eb or "eb")
     if settings.eb and not found:
         raise EbmendError(f"EBMEND_EB is {settings.eb}, which is not a program", "point it at eb, or unset it")
-    own = os.path.join(os.path.dirname(sys.executable), "eb")
+    own = own_eb()
     if found and (found != own or settings.eb):
         # In a virtual environment that is not active, eb cannot find its own Python.
         python = Path(found).with_name("python")

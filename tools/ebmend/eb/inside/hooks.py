@@ -6,6 +6,7 @@ own hooks run as they would without these, and no fault here fails a build.
 """
 
 import contextlib
+import functools
 import json
 import os
 import runpy
@@ -173,20 +174,18 @@ class _Follower:
         partial = [name for name in ("extended_dry_run", "module_only", "sanity_check_only") if build_option(name)]
         path = _originals.get(app.cfg.path, app.cfg.path)
         _emit("recipe", path=path, module=app.full_mod_name, log=app.logfile, partial=partial)
-        run_all_steps = app.run_all_steps
-
-        def followed(*args: Any, **kwargs: Any) -> Any:
-            try:
-                result = run_all_steps(*args, **kwargs)
-            except Exception as error:
-                _emit("failed", message=_message(error))
-                raise
-            options = (("test", "skip_test_step"), ("sanitycheck", "skip_sanity_check"))
-            _emit("done", stop=app.cfg["stop"], skipped=[step for step, option in options if build_option(option)])
-            return result
-
-        app.run_all_steps = followed
+        app.run_all_steps = functools.partial(self.run, app, app.run_all_steps)
         self.log = open(app.logfile, "rb")  # noqa: SIM115 (it stays readable when eb moves or deletes it)
+
+    def run(self, app: Any, run_all_steps: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = run_all_steps(*args, **kwargs)
+        except Exception as error:
+            _emit("failed", message=_message(error))
+            raise
+        options = (("test", "skip_test_step"), ("sanitycheck", "skip_sanity_check"))
+        _emit("done", stop=app.cfg["stop"], skipped=[step for step, option in options if build_option(option)])
+        return result
 
     def post_easyblock(self, app: Any) -> None:
         self.keep_results()
@@ -255,6 +254,21 @@ def _chained(
     return chained
 
 
+def _stand_in_for_easyblock_hooks(follower: _Follower) -> None:
+    """The first releases of EasyBuild 5 lack these hooks, so the run of all steps is taken for the build."""
+    run_all_steps = easyblock.EasyBlock.run_all_steps
+    before, after = (_chained(name, getattr(follower, name), None) for name in ("pre_easyblock", "post_easyblock"))
+
+    def followed(app: Any, *args: Any, **kwargs: Any) -> Any:
+        before(app)
+        try:
+            return follower.run(app, run_all_steps, app, *args, **kwargs)
+        finally:
+            after(app)
+
+    easyblock.EasyBlock.run_all_steps = followed
+
+
 def _install(namespace: Dict[str, Any]) -> None:
     if _CONFIG["offline"]:
         _block_downloads()
@@ -263,6 +277,8 @@ def _install(namespace: Dict[str, Any]) -> None:
     _note_copies()
     _archive_site_hooks()
     site, follower = eb_hooks.load_hooks(_CONFIG["site_hooks"]), _Follower()
+    if "pre_easyblock_hook" not in eb_hooks.KNOWN_HOOKS:
+        _stand_in_for_easyblock_hooks(follower)
     for name in eb_hooks.KNOWN_HOOKS:
         ours = _ours(follower, name[: -len("_hook")])
         if ours or name in site:

@@ -139,6 +139,12 @@ def _answer() -> None:
     request = json.loads(os.environ["EBMEND_PROBE"])
     scratch = tempfile.gettempdir()  # eb has made this one for itself
     try:
+        from easybuild.tools.version import VERSION
+
+        if int(str(VERSION).partition(".")[0]) < 5:
+            with open(request["output"], "w") as file:
+                json.dump({"too_old": str(VERSION)}, file)
+            return
         # Only a relative path makes abspath ask for the current folder, and then the answer holds there alone.
         with mock.patch("os.path.abspath", wraps=os.path.abspath) as abspath:
             answer: Dict[str, Any] = {"site": _site(request)}
