@@ -89,3 +89,9 @@ def test_a_controller_that_is_down_is_a_note(doctor):
     code, items = doctor(programs={"sbatch": "echo slurm 23.02.1", "squeue": down, "scancel": down})
     assert (code, items["slurm"]["state"]) == (0, "note")
     assert items["slurm"]["found"] == "23.02.1 does not answer: Unable to contact slurm controller"
+
+
+def test_every_folder_follows_the_prefix_and_a_space_in_it_gets_a_note(doctor, tmp_path):
+    _, items = doctor("--prefix", tmp_path / "a b")
+    assert all(items[name]["found"].startswith(f"{tmp_path}/a b") for name in ("sources", "builds", "software"))
+    assert items["software"]["state"] == "note"

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 
@@ -7,6 +10,8 @@ import pytest
         ("chek", "`ebmend` has no command chek", "did you mean check?"),
         ("history frobnicate", "`ebmend history` has no command frobnicate", "see `ebmend history --help`"),
         ("check --stric", "no such option", "--strict"),
+        ("build a.eb --robot", "no such option '--robot'", "eb's options go last, as in `-- --robot`"),
+        ("build a.eb --repot-dir r", "no such option", "did you mean --report-dir?"),
         ("check", "name recipes or folders", "see `ebmend check --help`"),
         ("lint . --jobs 0", "0 is not a whole number of 1 or more", "see `ebmend lint --help`"),
         ("lint . --jobs many", "many is not a whole number of 1 or more", "see `ebmend lint --help`"),
@@ -23,3 +28,25 @@ def test_wrong_usage_reads_like_any_other_error(ebmend, words, error, hint):
 def test_a_group_alone_lists_its_commands(ebmend):
     done = ebmend("series")
     assert done.code == 2 and "checkout" in done.err
+
+
+def test_ctrl_c_while_a_generator_is_closed_still_ends_the_command():
+    script = """if True:
+        import signal, time
+        from ebmend.cli import main
+
+        def rows():
+            try:
+                yield
+            finally:
+                signal.raise_signal(signal.SIGINT)
+
+        def work(**options):
+            next(rows())
+            time.sleep(60)
+
+        main.ebmend.main = work
+        main.main()
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "error: interrupted\n")

@@ -69,3 +69,24 @@ def test_a_recipe_is_found_by_name_on_the_robot_path_and_a_typo_gets_a_suggestio
     with pytest.raises(EbmendError, match=str(tmp_path)) as caught:
         find_recipes(["dmo-1.0.eb"], site)
     assert caught.value.hint == "did you mean demo-1.0.eb?"
+
+
+@pytest.mark.parametrize("standing_in", [".", "docs", "easybuild/easyconfigs/z/zlib"])
+def test_a_bare_name_means_the_repository_that_one_is_in(standing_in, tmp_path, facts, monkeypatch):
+    own, installed, asked = (
+        write_recipe(tmp_path / root / "d/demo") for root in ("repo/easybuild/easyconfigs", "installed", "asked")
+    )
+    for folder in (".git", standing_in):
+        (tmp_path / "repo" / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(tmp_path / "repo" / standing_in)
+    site = replace(facts.site, robot_paths=[str(installed.parents[2])], installed_recipes=[str(installed.parents[2])])
+    assert find_recipes(["demo-1.0.eb"], site, to_edit=True)[0].resolve() == own
+    assert find_recipes(["demo-1.0.eb"], replace(site, asked_paths=[str(asked.parents[2])])) == [asked]
+
+
+def test_a_recipe_that_came_with_easybuild_is_edited_only_by_its_path(tmp_path, facts):
+    path = write_recipe(tmp_path / "d/demo")
+    site = replace(facts.site, robot_paths=[str(tmp_path)], installed_recipes=[str(tmp_path)])
+    assert find_recipes(["demo-1.0.eb"], site) == find_recipes([str(path)], site, to_edit=True) == [path]
+    with pytest.raises(EbmendError, match="part of EasyBuild's installation"):
+        find_recipes(["demo-1.0.eb"], site, to_edit=True)

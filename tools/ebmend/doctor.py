@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ebmend import __version__, proc, vcs
+from ebmend.builds.command import UNQUOTED, is_shell_safe, path_options
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, Site, load_facts
+from ebmend.eb.facts import Facts, Site, load_facts, site_with
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
@@ -52,15 +53,16 @@ def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT
     eb = tried("eb", lambda: _eb(load_facts(settings)))
     yield eb
     if eb.state == "ok":
-        site = load_facts(settings).site
+        facts = load_facts(settings)
+        site = site_with(facts.program, path_options(settings)) if path_options(settings) else facts.site
         yield tried("modules", lambda: _modules_tool(site, settings))
         yield _user()
         yield _robot_paths(site)
         yield _folder("sources", site.source_paths[0], "--sourcepath or EASYBUILD_SOURCEPATH", unwritable="note")
         yield _folder("builds", site.build_path, "EASYBUILD_BUILDPATH")
-        yield _folder("software", site.install_path, "EASYBUILD_INSTALLPATH")
-    yield _folder("cache", settings.cache_dir, "EBMEND_CACHE_DIR")
-    yield _folder("data", settings.data_dir, "EBMEND_DATA_DIR")
+        yield _software(site)
+    yield _folder("cache", settings.cache_dir, "EBMEND_CACHE_DIR", unwritable="note")
+    yield _folder("data", settings.data_dir, "EBMEND_DATA_DIR", unwritable="note")
     yield tried("history", lambda: _history(settings))
     yield tried("patch", _patch)
     yield tried("git", _git)
@@ -118,6 +120,13 @@ def _folder(name: str, path: Path | str, setting: str, unwritable: State = "erro
     if free < _LITTLE_SPACE:
         return Item(name, "error", f"{path} has {free >> 20} MiB free", f"make room, or {hint}")
     return Item(name, "ok", f"{path} ({free / (1 << 30):,.1f} GiB free)")
+
+
+def _software(site: Site) -> Item:
+    item = _folder("software", site.install_path, "EASYBUILD_INSTALLPATH")
+    if item.state == "ok" and not is_shell_safe(site.install_path):
+        return Item("software", "note", f"{site.install_path}: {UNQUOTED}", "choose a path without spaces or quotes")
+    return item
 
 
 def _history(settings: Settings) -> Item:

@@ -33,9 +33,12 @@ def command(config: Path, output_format: str) -> int:
     finished = [item for item in seen["requests"] if item["state"] == "finished"]
     unfinished = [item for item in seen["requests"] if item["state"] != "finished"]
     say((seen["repo"], "bold"), f": last poll {seen['last_poll']}" if seen["last_poll"] else ": not polled yet")
-    for item in (*finished[-_MOST_FINISHED:], *unfinished):
-        job = f"job {item['job_id']}" if item["job_id"] else "no job"
-        say(f"#{item['pull']:<6} {item['target']}  {item['head_sha'][:12]}  {item['user']}  {job}  {item['progress']}")
+    rows = [
+        [f"#{it['pull']}", it["target"], it["head_sha"][:12], it["user"], it["job_id"] or "-", it["progress"]]
+        for it in (*finished[-_MOST_FINISHED:], *unfinished)
+    ]
+    if rows:
+        terminal.print_table([[(name, "dim") for name in ("pull", "target", "commit", "by", "job", "state")], *rows])
     for letter in seen["outbox"]:
         say(f"#{letter['pull']:<6} a comment is {letter['state']}: {letter['error'] or 'not sent yet'}")
     due = sum(letter["state"] == "due" for letter in seen["outbox"])

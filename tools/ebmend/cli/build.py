@@ -13,11 +13,13 @@ from ebmend.cli.main import INTERRUPTED
 from ebmend.cli.reports import print_report
 from ebmend.config import Settings, seconds_in
 from ebmend.eb.facts import load_facts
+from ebmend.errors import EbmendError
 from ebmend.lint.check import Checked
 from ebmend.recipe.search import find_recipes
 from ebmend.report.building import build_and_report
 from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report
+from ebmend.wording import closest
 
 
 class WithEbOptions(click.Command):
@@ -25,7 +27,12 @@ class WithEbOptions(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
+        try:
+            rest = super().parse_args(ctx, args[:cut])
+        except click.NoSuchOption as error:
+            name, own = error.option_name, [flag for parameter in self.params for flag in parameter.opts]
+            guess = f"did you mean {close}? " if (close := closest(name, own, cutoff=85)) else ""
+            raise EbmendError(f"no such option '{name}'", f"{guess}eb's options go last, as in `-- {name}`") from error
         ctx.params["eb_options"] = args[cut + 1 :]
         return rest
 

@@ -1,6 +1,8 @@
 """Causes, totals and comparisons as text."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ebmend.cli.terminal import indented, say
@@ -29,7 +31,9 @@ def _around_headline(cause: Mapping[str, Any]) -> list[str]:
     return [line for line in lines[max(end - _EXCERPT_LINES, 0) : end] if line.strip()]
 
 
-def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0) -> None:
+def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0, folder: Path | None = None) -> None:
+    """`folder` is that of the report whose logs the causes name."""
+
     def line(label: str, text: str, style: str = "") -> None:
         say(
             " " * (indent + 2),
@@ -44,7 +48,10 @@ def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0) -> Non
         if cause["path"]:
             times = cause.get("occurrences", 1)
             more = f", and {counted(times - 1, 'more time')}" if times > max(len(cause["tests"]), 1) else ""
-            line("at     ", cause["path"] + (f":{cause['line']}" if cause["line"] else "") + more)
+            line(
+                "at     ",
+                os.path.join(folder or "", cause["path"]) + (f":{cause['line']}" if cause["line"] else "") + more,
+            )
         for text in _around_headline(cause) if number < 3 else ():
             line("", f"| {text}", "dim")
         if tests := cause["tests"]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -62,15 +62,3 @@ def selected(recipe: str | None, host: str | None) -> Iterator[tuple["History", 
         if not chosen:
             terminal.say("the history is empty; `ebmend build` and `ebmend history add` fill it", error=True)
         yield history, chosen
-
-
-def print_table(rows: Sequence[Sequence[terminal.Piece]], indent: int = 0) -> None:
-    """In columns, with one line a row."""
-    pairs = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
-    cells = [[(terminal.plain(" ".join(text.split())), style) for text, style in row] for row in pairs]
-    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
-    for row in cells:
-        while len(row) > 1 and not row[-1][0]:
-            row.pop()
-        padded = [(text.ljust(width), style) for (text, style), width in zip(row[:-1], widths, strict=False)]
-        terminal.say(" " * indent, *padded, row[-1])

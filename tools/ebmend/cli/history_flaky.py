@@ -77,7 +77,7 @@ def command(
         say()
         say(("Broken, not flaky:", "bold"))
         rows = [(s.test, f"{_tally(s.runs)} on {_hosts(s)}", (s.recipe, "dim")) for s in found.broken[: limit or None]]
-        history.print_table(rows, 2)
+        terminal.print_table(rows, 2)
         _print_rest(found.broken, limit)
 
 

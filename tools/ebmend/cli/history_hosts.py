@@ -55,7 +55,7 @@ def _print_matrix(matrix: Matrix, limit: int) -> None:
         cells = (_CELLS[row.cells[number]] for row in rows.values())
         table.append([host.label, str(len(host.indexes)), *cells, (host.latest.platform, "dim")])
     say()
-    history.print_table(table, 2)
+    terminal.print_table(table, 2)
     for label, row in rows.items():
         if row.tests or {"fails", "varies"} & set(row.cells):
             _print_row(label, row)

@@ -27,7 +27,7 @@ def command(recipe: str | None, host: str | None, limit: int, output_format: str
         terminal.print_json({"runs": [run.to_json() for run in runs]})
     elif runs:
         head = ("started (UTC)", "recipe", "content", "host", "status", "tests", "failed", "flaky", "cause")
-        history.print_table([[(name, "dim") for name in head], *map(_row, runs)])
+        terminal.print_table([[(name, "dim") for name in head], *map(_row, runs)])
 
 
 def _row(run: Run) -> list[terminal.Piece]:

@@ -45,7 +45,7 @@ def command(
         terminal.print_json({"runs": runs, "dry_run": dry_run, "freed_bytes": pruned.freed})
         return
     counts = Counter(run.recipe for run in pruned.runs)
-    history.print_table([(name, counted(number, "run")) for name, number in sorted(counts.items())])
+    terminal.print_table([(name, counted(number, "run")) for name, number in sorted(counts.items())])
     total = counted(len(pruned.runs), "run")
     freed = f", which freed {pruned.freed / 1e6:,.1f} MB" if pruned.freed >= 1e5 else ""
     terminal.say((f"would delete {total}" if dry_run else f"deleted {total}{freed}", "bold"))

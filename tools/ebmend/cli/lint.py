@@ -72,7 +72,7 @@ def command(
     elif changed:
         chosen = changed_since(changed, paths, facts, settings)
     else:
-        chosen = find_targets(paths, facts, settings)
+        chosen = find_targets(paths, facts, settings, to_edit=fix and not dry_run)
     fixed: list[Finding] = []
     with terminal.progress() as progress:
         linter = Linter(facts, settings, selection, jobs, progress)

@@ -90,6 +90,15 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that arrives while it closes a generator, so a timer raises it once that is over."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        signal.signal(signal.SIGALRM, _interrupt)
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def _fail(message: str, hint: str | None, code: int = 2) -> int:
     from ebmend.cli import terminal
 
@@ -141,6 +150,8 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     with contextlib.suppress(ValueError):  # not the main thread
         signal.signal(signal.SIGTERM, _interrupt)
+        sys.unraisablehook = _interrupt_again
     code = _run()
+    signal.setitimer(signal.ITIMER_REAL, 0)
     gc.freeze()  # spares the interpreter a last search of everything
     sys.exit(code)

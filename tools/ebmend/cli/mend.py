@@ -97,13 +97,15 @@ def command(
     membership = Membership(facts, repeat.settings, Changes())
     wishes = Wishes(Metadata(reason, link), skips, rules)
     with terminal.progress() as progress:
-        planner = Planner(membership, wishes, find_recipes(recipes, facts.site), source, redactor, progress)
+        planner = Planner(
+            membership, wishes, find_recipes(recipes, facts.site, to_edit=apply), source, redactor, progress
+        )
         plans = planner.plans(folder, report)
         changes, applies = membership.changes, apply and not dry_run
         if applies:
             changes.commit()
         if output_format == "text":
-            _print_plans(plans, changes, applied=applies, dry_run=dry_run)
+            _print_plans(plans, folder, changes, applied=applies, dry_run=dry_run)
         rebuilt = _rebuild(plans, repeat, facts, new_dir, progress) if rebuild and applies and changes else None
     comparisons = compared(plans, rebuilt.folder, rebuilt.report) if rebuilt else {}
     if output_format == "json":
@@ -133,17 +135,17 @@ def _rebuild(plans: Sequence[Plan], repeat: Repeat, facts: Facts, folder: Path |
     return build_and_report(request, facts, repeat.settings, command=words, folder=folder, progress=progress)
 
 
-def _print_plans(plans: Sequence[Plan], changes: Changes, *, applied: bool, dry_run: bool) -> None:
+def _print_plans(plans: Sequence[Plan], folder: Path, changes: Changes, *, applied: bool, dry_run: bool) -> None:
     if not plans:
         say("the report has no failure to mend")
     for plan in plans:
         proposed = counted(len(plan.proposals), "patch", "patches")
         say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
         for proposal in plan.proposals:
-            _print_proposal(proposal)
+            _print_proposal(proposal, folder)
         for left in plan.leftovers:
             say()
-            causes.print_causes([left.cause._replace(tests=left.tests).to_json()])
+            causes.print_causes([left.cause._replace(tests=left.tests).to_json()], folder=folder)
             say(("  no patch: ", "warn"), left.reason)
         for note in plan.notes:
             say((f"note: {note}", "dim"))
@@ -157,11 +159,11 @@ def _print_plans(plans: Sequence[Plan], changes: Changes, *, applied: bool, dry_
         say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
 
 
-def _print_proposal(proposal: Proposal) -> None:
+def _print_proposal(proposal: Proposal, folder: Path) -> None:
     say()
     own = set(proposal.tests)
     shown = [cause._replace(tests=tuple(t for t in cause.tests if t in own), remedy=None) for cause in proposal.causes]
-    causes.print_causes([cause.to_json() for cause in shown[:3]])
+    causes.print_causes([cause.to_json() for cause in shown[:3]], folder=folder)
     patch = proposal.patch
     say()
     say((patch.name, "bold"), (f" [{patch.rule}]", "dim"))

@@ -57,7 +57,9 @@ def command(
     data, facts = fs.read_bounded(patch, MOST_BYTES, "patch"), load_facts(settings)
     membership, placing = Membership(facts, settings, Changes()), Placing(part, level, subdir, before, after)
     notes = [
-        note for path in find_recipes(recipes, facts.site) for note in membership.add(path, patch.name, data, placing)
+        note
+        for path in find_recipes(recipes, facts.site, to_edit=True)
+        for note in membership.add(path, patch.name, data, placing)
     ]
     if level is None and all(section.old.state(0) or section.new.state(0) for section in parsed.sections):
         notes.append("eb cannot guess the level of a patch that only creates or deletes files; give it with --level")

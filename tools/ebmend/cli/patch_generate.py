@@ -142,7 +142,7 @@ def _run(make: Make, target: _Target) -> int:
                 facts = load_facts(target.settings)
                 membership, paths = (
                     Membership(facts, target.settings, changes),
-                    find_recipes(target.recipes, facts.site),
+                    find_recipes(target.recipes, facts.site, to_edit=not target.output),
                 )
                 made, notes = for_recipes(make, paths, membership, target.source, progress, add=not target.output)
             elif target.source:

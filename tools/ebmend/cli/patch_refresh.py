@@ -45,7 +45,7 @@ def command(
       ebmend patch refresh PyTorch-2.6.0-foss-2024a.eb --fuzz-only
     """
     facts, changes = load_facts(settings), Changes()
-    [path] = find_recipes([recipe], facts.site)
+    [path] = find_recipes([recipe], facts.site, to_edit=not dry_run)
     with terminal.progress() as progress:
         request = Request(names, part, source, fuzz_only, Policy(in_place))
         result = refresh(Membership(facts, settings, changes), path, request, progress)

@@ -38,5 +38,7 @@ def command(
     """
     facts = load_facts(settings)
     membership = Membership(facts, settings, Changes())
-    notes = membership.remove(find_recipes(recipes, facts.site), os.path.basename(name), part, delete=delete)
+    notes = membership.remove(
+        find_recipes(recipes, facts.site, to_edit=True), os.path.basename(name), part, delete=delete
+    )
     edits.finish(membership.changes, notes, dry_run, output_format)

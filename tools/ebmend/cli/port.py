@@ -64,7 +64,7 @@ def command(
       ebmend port SciPy-bundle-2024.05-gfbf-2024a.eb --part numpy --to 2.0.2 --recipe-version 2024.08
     """
     facts, changes = load_facts(settings), Changes()
-    paths = find_recipes(recipes, facts.site)
+    paths = find_recipes(recipes, facts.site, to_edit=not dry_run)
     if summary and os.path.lexists(summary) and not dry_run:
         raise EbmendError(f"{summary} exists already", "move it away, or give another --summary")
     request = Request(version, part, old_source, new_source, trust_source, recipe_version)

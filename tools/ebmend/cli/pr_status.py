@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ebmend.cli import history, options, terminal
+from ebmend.cli import options, terminal
 from ebmend.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def command(pull: str, repo: str, comment: bool, dry_run: bool, no_logs: bool, o
 
 
 def _print(pull: "PullRequest", status: "Status") -> None:
-    say((str(pull.ref), "bold"), f" {pull.title}", (f" ({pull.state}, head {pull.head_sha[:7]})", "dim"))
+    say((str(pull.ref), "bold"), f" {pull.title}", (f" ({pull.state}, head {pull.head_sha[:12]})", "dim"))
     say((status.summary, "bold"))
     if status.rows:
         _print_hosts(status)
@@ -71,13 +71,13 @@ def _print(pull: "PullRequest", status: "Status") -> None:
 
 
 def _print_hosts(status: "Status") -> None:
-    rows: list[list[terminal.Piece]] = [[(name, "dim") for name in ("HOST", "BY", "RESULT", "TESTED", "PLATFORM")]]
+    rows: list[list[terminal.Piece]] = [[(name, "dim") for name in ("host", "by", "result", "tested", "platform")]]
     for row in status.rows:
         report = row.report
         style = "dim" if row.predates_head else _STYLES.get(report.status, "warn")
         rows.append([report.host.name[:60], report.author, (row.result, style), row.tested, report.host.platform[:150]])
     say()
-    history.print_table(rows)
+    terminal.print_table(rows)
     hosts_by_cause: dict[str, list[str]] = {}
     for row in status.rows:
         if row.report.cause:

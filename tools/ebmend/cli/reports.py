@@ -33,7 +33,7 @@ def _print_build(build: dict[str, Any], folder: Path) -> None:
     for note in (*build["notes"], *build.get("warnings", ())):
         say(indented(note, 4))
     if build["causes"]:
-        print_causes(build["causes"], indent=4)
+        print_causes(build["causes"], indent=4, folder=folder)
     if not words.is_explained(build):
         _print_output(build)
     if totals := words.totals(build):
@@ -43,7 +43,7 @@ def _print_build(build: dict[str, Any], folder: Path) -> None:
     _print_tests("failed, and then passed", build.get("flaky_tests", []))
     _print_tests("known to be flaky", build.get("known_flaky", []))
     if comparison := build.get("comparison"):
-        say("    against the last build: ", (words.news(comparison), "bold"))
+        say("    against the last build: ", (words.news(build), "bold"))
         say((f"      the last build, on {words.base(comparison)}", "dim"))
         _print_tests("newly failing", comparison["new_failures"])
     # What eb prints is the whole point of options such as -x.

@@ -33,7 +33,7 @@ def command(
       ebmend series export work
     """
     facts = load_facts(settings)
-    [path] = find_recipes([recipe], facts.site)
+    [path] = find_recipes([recipe], facts.site, to_edit=True)
     with terminal.progress() as progress:
         result = check_out(read_recipe(path, facts.language), folder, part, source, facts, settings, progress)
     return series_output.report_replay(folder, result, output_format)

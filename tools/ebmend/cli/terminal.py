@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -62,6 +62,18 @@ def say(*pieces: Piece, error: bool = False) -> None:
 
 def indented(text: str, width: int) -> str:
     return " " * width + text.replace("\n", "\n" + " " * width)
+
+
+def print_table(rows: Sequence[Sequence[Piece]], indent: int = 0) -> None:
+    """In columns, with one line a row."""
+    pairs = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    cells = [[(plain(" ".join(text.split())), style) for text, style in row] for row in pairs]
+    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
+    for row in cells:
+        while len(row) > 1 and not row[-1][0]:
+            row.pop()
+        padded = [(text.ljust(width), style) for (text, style), width in zip(row[:-1], widths, strict=False)]
+        say(" " * indent, *padded, row[-1])
 
 
 def print_json(document: object) -> None:

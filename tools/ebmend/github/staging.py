@@ -83,6 +83,7 @@ def stage(github: GitHub, wanted: Sequence[Wanted], cache_dir: Path, stack: cont
     """Pull requests with the same target are merged into one tree, so that each can use the others' files."""
     groups: dict[tuple[str, str], list[tuple[Wanted, PullRequest]]] = {}
     for item in wanted:
+        github.progress.status(f"fetching {item.ref}")
         pull = read_pull(github, item.ref)
         texts = pull.clone_url, pull.base_ref, pull.repo, pull.url
         if not (is_sha(pull.head_sha) and is_sha(pull.base_sha) and all(map(_is_text, texts))):

@@ -18,7 +18,7 @@ class Targets(NamedTuple):
     patches: list[Path]
 
 
-def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings) -> Targets:
+def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings, *, to_edit: bool = False) -> Targets:
     """The files that arguments name. A patch that is named brings the recipes that use it."""
     recipes: list[Path] = []
     patches: list[Path] = []
@@ -33,11 +33,13 @@ def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings) -> 
                 (recipes if file.name.endswith(".eb") else patches).append(file)
         elif argument.endswith((*PATCH_ENDINGS, ".diff")):
             if not path.is_file():
-                raise EbmendError(f"there is no patch {path}", "check the name")
+                raise EbmendError(
+                    f"there is no patch {path}", "give its path; `ebmend patch list NAME` finds one by name"
+                )
             patches.append(path)
             named.append(path)
         else:
-            recipes += find_recipes([argument], facts.site)
+            recipes += find_recipes([argument], facts.site, to_edit=to_edit)
     recipes += (Path(use.recipe) for uses in find_users(named, facts, settings).values() for use in uses)
     return Targets(distinct(recipes), distinct(patches))
 

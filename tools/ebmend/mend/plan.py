@@ -84,7 +84,7 @@ class Planner(NamedTuple):
         if path.suffix == ".eb" and path.is_file():
             return path
         try:
-            return find_recipes([path.name], self.membership.facts.site)[0]
+            return find_recipes([path.name], self.membership.facts.site, to_edit=True)[0]
         except EbmendError as error:
             raise EbmendError(f"the report's recipe {path} is not on this machine", "name it with --recipe") from error
 

@@ -139,6 +139,7 @@ class Job:
         cause = before.problems[0].message if before.problems else "a hunk does not fit"
         cause = cause if self.old.exists else f"they have no folder {self.original.folder}"
         note = f"it does not apply to the old sources ({cause}), so nothing could be verified"
+        note += f"; {hint}" if before.problems and (hint := before.problems[0].hint) else ""
         result = Ported(self.original.name, "conflict", review=(note,))
         if direct := self._as_it_is():
             return self._kept(result, direct)

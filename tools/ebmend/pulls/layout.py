@@ -53,7 +53,9 @@ def read_offer(arguments: Sequence[str], removed: Sequence[str], facts: Facts) -
     if not others and (listed := next((path for path in patches if path.name == checksums_json.NAME), None)):
         raise EbmendError(f"{listed} cannot be proposed alone", "name the recipes; each brings its entries")
     patches = [path for path in patches if path.name != checksums_json.NAME]
-    return Offer([read_recipe(path, facts.language) for path in find_recipes(others, facts.site)], patches, removed)
+    return Offer(
+        [read_recipe(path, facts.language) for path in find_recipes(others, facts.site, to_edit=True)], patches, removed
+    )
 
 
 def place(offer: Offer, top: Path, facts: Facts, settings: Settings, progress: Progress) -> list[Change]:

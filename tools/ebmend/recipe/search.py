@@ -169,8 +169,11 @@ def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
         yield from (here / name for name in sorted(names) if name.endswith(endings) and name[0] != ".")
 
 
-def find_recipes(arguments: Sequence[str], site: Site) -> list[Path]:
-    """The recipes that command-line arguments name: files, folders, or file names on the robot path."""
+def find_recipes(arguments: Sequence[str], site: Site, *, to_edit: bool = False) -> list[Path]:
+    """The recipes that command-line arguments name: files, folders, or file names to search for.
+
+    With `to_edit`, a bare name cannot stand for a recipe of EasyBuild's own installation.
+    """
     found: list[Path] = []
     for argument in arguments:
         path = Path(argument)
@@ -179,7 +182,7 @@ def find_recipes(arguments: Sequence[str], site: Site) -> list[Path]:
             if not paths:
                 raise EbmendError(f"{path} holds no recipe", "name a .eb file, or a folder with some")
         else:
-            paths = [path if path.exists() else _find_by_name(argument, site)]
+            paths = [path if path.exists() else _find_by_name(argument, site, to_edit)]
         found += paths
     return distinct(found)
 
@@ -192,15 +195,28 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-def _find_by_name(name: str, site: Site) -> Path:
+def _recipes_here() -> list[str]:
+    """The recipes of the repository that the current folder is in."""
+    here = Path.cwd()
+    above = [here, *here.parents]
+    top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), 0)
+    roots = [folder / name for folder in above[: top + 1] for name in ("easyconfigs", "easybuild/easyconfigs")]
+    roots += [root for root in [Layout.around(here / "any.eb").recipes] if root != here or here.name == "easyconfigs"]
+    return [os.path.relpath(root) for root in roots if root.is_dir()]
+
+
+def _find_by_name(name: str, site: Site, to_edit: bool) -> Path:
     if "/" in name:
         roots, known = [], list(Path(name).parent.glob("*.eb"))
     else:
-        here = [root for root in ("easyconfigs", "easybuild/easyconfigs") if os.path.isdir(root)]
-        roots, known = list(dict.fromkeys([*site.robot_paths, *here, *site.installed_recipes])), []
+        own = [*site.asked_paths, *_recipes_here()]
+        roots, known = list(dict.fromkeys([*own, *site.robot_paths, *site.installed_recipes])), []
         for root in roots:
             for path in files_under(Path(root), (".eb",)):
                 if path.name in (name, f"{name}.eb"):
+                    if to_edit and root in site.installed_recipes and root not in own:
+                        hint = "copy it to your repository, or give that path if you do mean it"
+                        raise EbmendError(f"the only {name} is part of EasyBuild's installation: {path}", hint)
                     return path
                 known.append(path)
         known += Path().glob("*.eb")

@@ -214,7 +214,7 @@ def _tests(build: Entry, room: _Room) -> Iterator[str]:
         yield f"{totals}."
     listed: set[str] = set()
     if comparison and comparison["base"]["tests"]:
-        yield f"Against the last build: {words.news(comparison)}. That one, on {words.base(comparison, _code)}."
+        yield f"Against the last build: {words.news(build)}. That one, on {words.base(comparison, _code)}."
         for label, tests, count in words.changes(comparison):
             if tests is not comparison["added"] and tests is not comparison["removed"]:
                 is_new = tests is comparison["new_failures"]

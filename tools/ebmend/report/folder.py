@@ -123,6 +123,7 @@ class ReportWriter:
             target = earlier / path.relative_to(self.folder)
             target.parent.mkdir(parents=True, exist_ok=True)
             path.rename(target)
+        self._progress.notice(f"the report that was in that folder is now in {earlier}")
 
     def write(self, builds: Sequence[Build]) -> Report:
         """Write the report as it stands. A build is stored, triaged and recorded the first time it is seen."""

@@ -112,7 +112,7 @@ def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
     if notes := [*build["notes"], *build.get("warnings", ())]:
         yield "\n".join(f"- {code(note)}" for note in notes)
     if build.get("comparison"):
-        yield f"Against the last build: {words.news(build['comparison'])}."
+        yield f"Against the last build: {words.news(build)}."
     yield from _cause_blocks(build)
     yield from _test_blocks(build)
     if output := "\n\n".join(_output_blocks(build)):

@@ -136,11 +136,13 @@ def changes(comparison: dict[str, Any]) -> list[tuple[str, list[str], int]]:
     ]
 
 
-def news(comparison: dict[str, Any]) -> str:
+def news(build: dict[str, Any]) -> str:
+    comparison = build["comparison"]
     parts = [f"{count:,} {label}" for label, _, count in changes(comparison)]
     if new := len(comparison["new_causes"]):
         parts.insert(0, counted(new, "new cause"))
-    return ", ".join(parts) or "nothing is new"
+    is_mended = comparison["base"]["status"] == "failed" and build["status"] == "success"
+    return ", ".join(parts) or ("it builds now" if is_mended else "nothing is new")
 
 
 def weakened(build: dict[str, Any]) -> list[tuple[str, str, str]]:

@@ -27,7 +27,7 @@ def read_report(folder: Path, new_collector: Callable[[], Collector], within: st
     """
     path = folder / "report.json"
     try:
-        document = json.loads(fs.read_bounded(path, 256 * fs.MIB, "report"))
+        document = json.loads(fs.read_bounded(path, 128 * fs.MIB, "report"))
         if isinstance(document, dict) and not document.keys() & {"builds", "format_version"}:
             return []  # another program's
         builds = [build for build in document["builds"] if build["status"] not in _NOT_BUILT]
