@@ -13,7 +13,7 @@ import pytest
 from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 
-SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_")
+SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_", "PYTHONUNBUFFERED")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -32,14 +32,14 @@ def test_a_group_alone_lists_its_commands(ebmend):
 
 def test_ctrl_c_while_a_generator_is_closed_still_ends_the_command():
     script = """if True:
-        import signal, time
+        import time
         from ebmend.cli import main
 
         def rows():
             try:
                 yield
             finally:
-                signal.raise_signal(signal.SIGINT)
+                raise KeyboardInterrupt
 
         def work(**options):
             next(rows())

@@ -42,7 +42,7 @@ def paths(changes):
         (["easyconfigs/o/other/o.eb", "patches/o/other/o.patch"], "easyconfigs/d/demo/", "patches/d/demo/"),
         (["easyconfigs/README.md"], "easyconfigs/d/demo/", None),
         (["easyconfigs/o.eb"], "easyconfigs/", None),
-        (["recipes/o/other/o.eb"], "recipes/d/demo/", None),
+        (["recipes/o/other/other-1.eb"], "recipes/d/demo/", None),
         (["o.eb"], "", None),
         (["README.md"], "", None),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder, find_recipes
+from ebmend.recipe.search import Finder, Layout, find_recipes
 from support.recipes import write, write_recipe
 
 
@@ -90,3 +90,9 @@ def test_a_recipe_that_came_with_easybuild_is_edited_only_by_its_path(tmp_path, 
     assert find_recipes(["demo-1.0.eb"], site) == find_recipes([str(path)], site, to_edit=True) == [path]
     with pytest.raises(EbmendError, match="part of EasyBuild's installation"):
         find_recipes(["demo-1.0.eb"], site, to_edit=True)
+
+
+def test_a_home_that_is_sorted_by_letter_is_no_repository(tmp_path):
+    at_home, in_repository = write_recipe(tmp_path / "home/a/alice"), write_recipe(tmp_path / "site/d/demo")
+    assert Layout.around(at_home).recipes == at_home.parent
+    assert Layout.around(in_repository.with_name("other.patch")).recipes == tmp_path / "site"

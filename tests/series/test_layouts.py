@@ -245,7 +245,7 @@ def test_install_folder_is_the_build_folder_of_an_easyblock_that_builds_there(ch
 
 
 def test_easyblocks_that_build_in_the_install_folder_are_known():
-    texts = [file.read_text() for file in metadata.files("easybuild-easyblocks") if file.suffix == ".py"]
+    texts = [file.read_text() for file in metadata.files("easybuild-easyblocks") if file.match("easyblocks/*/*.py")]
     always = [text for text in texts if "\n        self.build_in_installdir = True" in text]
     assert {re.search(r"^class (\w+)", text, re.M)[1] for text in always} - {"EB_tbb"} == BUILD_IN_INSTALL_DIR
 

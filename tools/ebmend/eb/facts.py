@@ -203,7 +203,9 @@ def _ask(program: Program, options: Sequence[str], *, language: bool) -> dict[st
 
 
 def last_words(output: str) -> str:
-    """The error that eb ended with: from its last `ERROR:` on, else its last line."""
-    text = texts.without_colours(output).strip()
+    """The error that eb ended with: from its last `ERROR:` on, else its last line that is not a remark."""
+    # Remarks go to standard output, which is buffered and so may come last.
+    lines = texts.without_colours(output).strip().split("\n")
+    text = "\n".join([line for line in lines if not line.startswith("== ")] or lines)
     _, marker, error = text.rpartition("ERROR: ")
     return " ".join((error if marker else text.rpartition("\n")[2]).split())

@@ -26,6 +26,20 @@ def letter_of(name: str) -> str:
     return letter if "a" <= letter <= "z" else "0"
 
 
+def _is_by_letter(file: Path, top: str) -> bool:
+    """Homes are often laid out like recipes, as /home/a/alice. But they are not in git, nor named after their recipes."""
+    folder = os.path.dirname(os.path.abspath(file))
+    start = f"{os.path.basename(folder).lower()}-"
+    if os.path.basename(top) in ("easyconfigs", "patches") or file.name.lower().startswith(start):
+        return True
+    if any(os.path.exists(place / ".git") for place in (Path(top), *Path(top).parents)):
+        return True
+    try:
+        return any(name.lower().startswith(start) and name.endswith((".eb", ".patch")) for name in os.listdir(folder))
+    except OSError:
+        return False
+
+
 class Layout(NamedTuple):
     """How the repository around a recipe is arranged."""
 
@@ -39,7 +53,7 @@ class Layout(NamedTuple):
         root = os.path.dirname(os.path.abspath(recipe))
         above, name = os.path.split(root)
         top, letter = os.path.split(above)
-        if len(letter) == 1 and letter in (letter_of(name), name[:1].lower()):
+        if len(letter) == 1 and letter in (letter_of(name), name[:1].lower()) and _is_by_letter(recipe, top):
             root = top
         above, name = os.path.split(root)
         patches = os.path.join(above, "patches")
