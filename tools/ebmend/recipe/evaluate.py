@@ -82,6 +82,7 @@ class _Machine:
         self.scopes: list[dict[str, Any]] = []
         self.budget = limits.Budget()
         self.steps = 0
+        self.brackets = 0
         self.line = 1
 
     def step(self, node: ast.stmt | ast.expr) -> None:
@@ -230,7 +231,14 @@ class _Machine:
         handler = _HANDLERS.get(type(node))
         if handler is None:
             raise self.refuse(node)
-        return handler(self, node)
+        if handler is not _Machine.sequence and handler is not _Machine.mapping:
+            return handler(self, node)
+        self.brackets += 1
+        if self.brackets > limits.MOST_DEPTH:
+            raise Refused(f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}")
+        value = handler(self, node)
+        self.brackets -= 1
+        return value
 
     def owner(self, node: ast.expr) -> Any:
         """A value of which only a small part will be used, so its size is not paid for."""
