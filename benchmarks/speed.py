@@ -77,7 +77,11 @@ def lint(home, inputs):
     sample = recipes[::25]
 
     def once(scratch):
-        peers = {"`eb --check-contrib`": eb(scratch, "--check-contrib", *sample, codes=(0, 1))}
+        peers = {
+            "`eb --check-contrib`": eb(
+                scratch, "--check-contrib", f"--robot-paths={inputs.recipes}", *sample, codes=(0, 1)
+            )
+        }
         if "SHA256 checksums" not in peers["`eb --check-contrib`"].output:
             sys.exit(f"eb --check-contrib did not finish:\n{peers['`eb --check-contrib`'].output[-2000:]}")
         cost = Ebmend(scratch)("lint", *sample, codes=(0, 1))

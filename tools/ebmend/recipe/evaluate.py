@@ -21,6 +21,7 @@ _HINT = "ebmend reads recipes without running them; write this with plain values
 _FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 Display = ast.List | ast.Tuple | ast.Set | ast.Dict
+_BRACKETED = frozenset(Display.__args__)
 
 
 class Evaluation(NamedTuple):
@@ -231,14 +232,14 @@ class _Machine:
         handler = _HANDLERS.get(type(node))
         if handler is None:
             raise self.refuse(node)
-        if handler is not _Machine.sequence and handler is not _Machine.mapping:
+        if type(node) not in _BRACKETED:
             return handler(self, node)
         self.brackets += 1
         if self.brackets > limits.MOST_DEPTH:
             raise Refused(f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}")
-        value = handler(self, node)
+        display = handler(self, node)
         self.brackets -= 1
-        return value
+        return display
 
     def owner(self, node: ast.expr) -> Any:
         """A value of which only a small part will be used, so its size is not paid for."""
