@@ -33,7 +33,7 @@ def test_a_group_alone_lists_its_commands(ebmend):
 def test_ctrl_c_while_a_generator_is_closed_still_ends_the_command():
     script = """if True:
         import time
-        from ebmend.cli import main
+        from ebmend.cli import boundary
 
         def rows():
             try:
@@ -45,8 +45,15 @@ def test_ctrl_c_while_a_generator_is_closed_still_ends_the_command():
             next(rows())
             time.sleep(60)
 
-        main.ebmend.main = work
-        main.main()
+        boundary.ebmend.main = work
+        raise SystemExit(boundary.run())
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "error: interrupted\n")
+
+
+def test_help_comes_without_click_and_is_the_same_as_with_it(ebmend):
+    quick = ebmend("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert quick.code == 0 and "click" not in quick.err
+    assert quick.out == ebmend().err == ebmend("-h", "check").out
+    assert max(map(len, quick.out.splitlines())) <= 80

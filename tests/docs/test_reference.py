@@ -5,7 +5,8 @@ import re
 import click
 import pytest
 
-from ebmend.cli.main import ebmend
+from ebmend.cli.groups import ebmend
+from ebmend.cli.overview import OVERVIEW
 from support.manual import PAGES, blocks, ebmend_lines
 from support.shared import ROOT
 
@@ -35,7 +36,7 @@ def parse(words):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_has_an_example_that_parses(name):
-    text = COMMANDS[name].help.partition("Example")[2]
+    text = (COMMANDS[name].help if name else OVERVIEW).partition("Example")[2]
     assert f"ebmend {name}" in text
     for words in ebmend_lines(text):
         parse(words)

@@ -2,7 +2,7 @@
 
 import click
 
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 
 _VERBS = {
     "init": ("bot_init", "Write a configuration to start from."),

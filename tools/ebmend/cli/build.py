@@ -9,7 +9,7 @@ import click
 
 from ebmend.builds.session import Request
 from ebmend.cli import options, terminal, verdicts
-from ebmend.cli.main import INTERRUPTED
+from ebmend.cli.boundary import INTERRUPTED
 from ebmend.cli.reports import print_report
 from ebmend.config import Settings, seconds_in
 from ebmend.eb.facts import load_facts

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ebmend.cli import terminal
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 

@@ -2,7 +2,7 @@
 
 import click
 
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 
 _VERBS = {
     "apply": ("patch_apply", "Apply patches to a folder, as eb would."),

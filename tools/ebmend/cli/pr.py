@@ -2,7 +2,7 @@
 
 import click
 
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 
 _VERBS = {
     "new": ("pr_new", "Open a pull request with recipes and their patches."),

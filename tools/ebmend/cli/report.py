@@ -2,7 +2,7 @@
 
 import click
 
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 
 _VERBS = {
     "collect": ("report_collect", "Gather the report of a build that was left to Slurm."),

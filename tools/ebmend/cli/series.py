@@ -2,7 +2,7 @@
 
 import click
 
-from ebmend.cli.main import LazyGroup
+from ebmend.cli.groups import LazyGroup
 
 _VERBS = {
     "checkout": ("series_checkout", "Make a git repository of the sources, with one commit for each patch."),
