@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ebmend.cli import main
+from ebmend.cli import boundary
 from support.archives import write_archive
 from support.recipes import sha256, write, write_recipe
 from support.trees import read_folder
@@ -86,7 +86,7 @@ def repo(tmp_path, monkeypatch, capsys, facts):
     def run(*args, code=0):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["ebmend", *map(str, args)])
-        got = main._run()
+        got = boundary._dispatch()
         out, err = capsys.readouterr()
         assert got == code, out + err
         assert "unexpected" not in err

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ebmend.cli import main
+from ebmend.cli import boundary
 from support.series import Project
 
 
@@ -16,7 +16,7 @@ def project(tmp_path, monkeypatch, capsys, facts):
     def run(*args):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["ebmend", *map(str, args)])
-        code = main._run()
+        code = boundary._dispatch()
         out, err = capsys.readouterr()
         return SimpleNamespace(code=code, out=out, err=err, json=json.loads(out) if out.startswith("{") else None)
 

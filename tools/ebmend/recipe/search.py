@@ -27,7 +27,7 @@ def letter_of(name: str) -> str:
 
 
 def _is_by_letter(file: Path, top: str) -> bool:
-    """Homes are often laid out like recipes, as /home/a/alice. But they are not in git, nor named after their recipes."""
+    """Homes are often laid out like recipes, as /home/a/alice. But they are not in git, nor named after software."""
     folder = os.path.dirname(os.path.abspath(file))
     start = f"{os.path.basename(folder).lower()}-"
     if os.path.basename(top) in ("easyconfigs", "patches") or file.name.lower().startswith(start):
