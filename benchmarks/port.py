@@ -34,6 +34,18 @@ from ebmend.config import Settings
 from ebmend.eb.facts import load_facts
 from port_sources import Store
 
+# These would be held out, but porting was written with them in view.
+DEVELOPED_ON = [
+    "aiida-core",
+    "dm-tree",
+    "matlab-proxy",
+    "matplotlib",
+    "mpi4py",
+    "numpy",
+    "scikit-build",
+    "scipy",
+    "sympy",
+]
 MOST_INDEXED, MOST_DEBIAN = 45, 20  # packages
 CARRIED, DROPPED = ("kept", "refreshed", "merged"), ("upstream", "obsolete")
 KINDS = ("kept", "remade", "upstream", "gone")
@@ -174,7 +186,7 @@ def main():
         verb.add_argument("work", type=Path)
         verb.set_defaults(run=run)
     deriving.add_argument("collections", type=lambda text: Path(text).resolve(), nargs="+")
-    deriving.add_argument("--seen", nargs="*", default=())
+    deriving.add_argument("--seen", nargs="*", default=DEVELOPED_ON)
     scoring.add_argument("set", choices=("study", "held-out"))
     scoring.add_argument("--list", action="store_true")
     scoring.add_argument("--only")

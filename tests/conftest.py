@@ -24,6 +24,7 @@ def isolated(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(SCRUBBED) and not name.startswith("EBMEND_TEST_"):
                 patch.delenv(name)
+        patch.delenv("CI", raising=False)  # PyTorch's tests would want the tools of its own CI
         settings = {
             "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
             "XDG_CONFIG_HOME": home / "config",

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from ebmend import fs
-from ebmend.cli import build, main, terminal
+from ebmend.cli import boundary, build, terminal
 from ebmend.github.client import GitHub
 from ebmend.report.building import Finished
 from support import github_api, github_openapi
@@ -101,7 +101,7 @@ def again(loop, github, monkeypatch, tmp_path, capsys):  # noqa: F811
     def run(*arguments):
         monkeypatch.setattr(terminal, "_masks", [])
         monkeypatch.setattr("sys.argv", ["ebmend", *map(str, arguments)])
-        return main._run(), *capsys.readouterr()
+        return boundary.dispatch(), *capsys.readouterr()
 
     run.status = "failed"
     monkeypatch.setattr(build, "build_and_report", copy_of_build)

@@ -86,7 +86,7 @@ def repo(tmp_path, monkeypatch, capsys, facts):
     def run(*args, code=0):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["ebmend", *map(str, args)])
-        got = boundary._dispatch()
+        got = boundary.dispatch()
         out, err = capsys.readouterr()
         assert got == code, out + err
         assert "unexpected" not in err

@@ -74,6 +74,11 @@ def test_exit_code_and_log(slurm):
     assert job.call("submit") == job_id and not slurm.jobs("forgotten")
 
 
+def test_doctor_finds_it(slurm):
+    items = {item["name"]: item for item in json.loads(slurm.ebmend("doctor", "--format", "json").stdout)["items"]}
+    assert (items["slurm"]["state"], items["user"]["found"]) == ("ok", "not root")
+
+
 def test_folder_with_a_backslash(slurm):
     job = Driven(slurm, "echo out")
     job.folder = job.folder.with_name("back\\slash %j")

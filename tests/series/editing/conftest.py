@@ -16,7 +16,7 @@ def project(tmp_path, monkeypatch, capsys, facts):
     def run(*args):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["ebmend", *map(str, args)])
-        code = boundary._dispatch()
+        code = boundary.dispatch()
         out, err = capsys.readouterr()
         return SimpleNamespace(code=code, out=out, err=err, json=json.loads(out) if out.startswith("{") else None)
 

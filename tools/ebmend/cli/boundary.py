@@ -45,7 +45,8 @@ def _in_our_words(error: click.ClickException) -> tuple[str, str]:
     return first + message[1:].removesuffix("."), hint
 
 
-def _dispatch() -> int:
+def dispatch() -> int:
+    """Run the command that `sys.argv` names, and give its exit code."""
     try:
         code = ebmend.main(prog_name="ebmend", standalone_mode=False)
         sys.stdout.flush()
@@ -74,13 +75,14 @@ def _dispatch() -> int:
 
 
 def run() -> int:
+    """As `dispatch`, as the only work of this process."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     with contextlib.suppress(ValueError):  # not the main thread
         signal.signal(signal.SIGTERM, _interrupt)
         sys.unraisablehook = _interrupt_again
-    code = _dispatch()
+    code = dispatch()
     signal.setitimer(signal.ITIMER_REAL, 0)
     gc.freeze()  # spares the interpreter a last search of everything
     return code
