@@ -1,5 +1,6 @@
 """What this machine has of what ebmend needs, and how to get the rest. Nothing is installed or downloaded."""
 
+import functools
 import importlib.util
 import os
 import platform
@@ -50,11 +51,12 @@ def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT
             progress.status(None)
 
     yield Item("ebmend", "ok", f"{__version__}, on Python {platform.python_version()} ({sys.executable})")
-    eb = tried("eb", lambda: _eb(load_facts(settings)))
+    facts = functools.cache(lambda: load_facts(settings))  # where the cache cannot be written, each call starts eb
+    eb = tried("eb", lambda: _eb(facts()))
     yield eb
     if eb.state == "ok":
-        facts = load_facts(settings)
-        site = site_with(facts.program, path_options(settings)) if path_options(settings) else facts.site
+        options = path_options(settings)
+        site = site_with(facts().program, options) if options else facts().site
         yield tried("modules", lambda: _modules_tool(site, settings))
         yield _user()
         yield _robot_paths(site)
