@@ -164,7 +164,7 @@ class Triage:
 
 
 def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
-    """What a recipe says. It is a file, or a name on the robot path. None of its code is run."""
+    """What a recipe says. It is a file, or a file name to search for. None of its code is run."""
     with _as_our_errors():
         path, facts, settings = _located(recipe, options)
         found = read.read_recipe(path, facts.language)
