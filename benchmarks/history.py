@@ -16,15 +16,15 @@ import time
 from pathlib import Path
 
 from ebmend.history import store
+from ebmend.history.baseline import find_news
 from ebmend.history.database import history_file
 from ebmend.history.model import Run
-from ebmend.history.news import find_news
-from ebmend.triage.results import Evidence, Results
+from ebmend.triage.results import Evidence, TestResults
 from ebmend.triage.run import triage
 
 
 def made_up(chance):
-    results = Results()
+    results = TestResults()
     for suite in range(700):
         names = [f"TestOps{suite}::test_op{chance.randrange(999)}_{n}_cpu_float{8 << n % 4}" for n in range(500)]
         chance.shuffle(names)
@@ -34,7 +34,7 @@ def made_up(chance):
 
 
 def varied(base, number, churn, chance):
-    results = Results()
+    results = TestResults()
     for prefix, suite in base.suites.items():
         results.suite(prefix).absorb(suite)
         if churn:

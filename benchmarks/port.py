@@ -31,7 +31,7 @@ from pathlib import Path
 
 import port_cases
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
+from ebmend.eb.info import load_eb_info
 from port_sources import Store
 
 # These would be held out, but porting was written with them in view.
@@ -105,7 +105,7 @@ def labelled(case, store):
 def derive(arguments):
     store = Store(arguments.work)
     store.list_debian()
-    uses = list(port_cases.uses(arguments.collections, load_facts(Settings.load()).language))
+    uses = list(port_cases.uses(arguments.collections, load_eb_info(Settings.load()).vocabulary))
     cases = port_cases.upgrades(uses, lambda use: use.project, MOST_INDEXED)
     cases += port_cases.upgrades(uses, lambda use: not use.project and use.sha256 in store.debian, MOST_DEBIAN)
     usable = [case | {"set": port_cases.set_of(case["package"], arguments.seen)} for case in cases]

@@ -11,7 +11,7 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import files_under
-from ebmend.sources.pypi import Package
+from ebmend.sources.pypi import PackageFile
 
 MOST_UPGRADES = 6  # of one package, so that none decides the figure
 _WEIGHTS = {"remade": 3, "kept": 1, "dropped": 1}
@@ -31,7 +31,7 @@ class Use(NamedTuple):
     """Whether it has one source, and eb guesses how each patch is applied to it."""
 
 
-def uses(collections, language):
+def uses(collections, vocabulary):
     seen = set()
     for collection in collections:
         for path in files_under(collection, (".eb",)):
@@ -39,7 +39,7 @@ def uses(collections, language):
                 continue
             seen.add(path.name)
             try:
-                recipe = read_recipe(path, language)
+                recipe = read_recipe(path, vocabulary)
             except EbmendError:
                 continue
             yield from filter(None, (_use(recipe, part) for part in recipe.parts if part.sources))
@@ -56,7 +56,7 @@ def _use(recipe, part):
         and not any(entry.sourcepath or entry.opts or entry.level is not None for entry in entries)
         and all(path.suffix == ".patch" and path.is_file() for path in paths)
     )
-    indexed = source.urls and not source.git_config and Package.at(source.urls[0])
+    indexed = source.urls and not source.git_config and PackageFile.at(source.urls[0])
     project = indexed.project if indexed and part.version in indexed.filename else ""
     package = re.sub(r"[-_.]+", "-", project or part.name or recipe.name).lower()
     return Use(package, part.version, source.filename, sha256, project, tuple(map(str, paths)), is_plain)

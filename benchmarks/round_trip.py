@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ebmend import parallel
 from ebmend.config import Settings, cpu_count
-from ebmend.eb.facts import load_facts
-from ebmend.recipe.edit import CannotEdit, Editor, NewPatch
+from ebmend.eb.info import load_eb_info
+from ebmend.recipe.edit import CannotEditError, NewPatch, RecipeEditor
 from ebmend.recipe.read import read_recipe, reread
 from ebmend.recipe.search import files_under
 from ebmend.recipe.spans import WIDTH
@@ -19,36 +19,36 @@ from ebmend.recipe.spans import WIDTH
 PATCH = NewPatch("Example-1.0.0_a-patch-with-a-name-of-the-usual-length.patch", "0123456789abcdef" * 4)
 
 
-def round_trip(recipe, number, language):
+def round_trip(recipe, number, vocabulary):
     original = recipe.document.text.text
     try:
-        text = Editor(recipe, recipe.parts[number], language).add_patch(PATCH)
-    except CannotEdit:
+        text = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(PATCH)
+    except CannotEditError:
         return "refused"
-    added = reread(recipe, text, language)
+    added = reread(recipe, text, vocabulary)
     entry = next(entry for entry in added.parts[number].patches if entry.name == PATCH.name)
     try:
-        restored = Editor(added, added.parts[number], language).remove_patch(entry)
-    except CannotEdit:
+        restored = RecipeEditor(added, added.parts[number], vocabulary).remove_patch(entry)
+    except CannotEditError:
         return "added, but removal refused"
     if any(len(line) > WIDTH for line in set(text.splitlines()) - set(original.splitlines())):
         return "too wide"
     return "restored" if restored == original else "not restored"
 
 
-def outcomes(path, language):
-    recipe = read_recipe(path, language)
+def outcomes(path, vocabulary):
+    recipe = read_recipe(path, vocabulary)
     with_sources = [number for number, part in enumerate(recipe.parts) if part.sources]
     numbers = {0, *with_sources[-1:]} & set(with_sources)
-    results = [(recipe.parts[number].kind, round_trip(recipe, number, language)) for number in sorted(numbers)]
+    results = [(recipe.parts[number].kind, round_trip(recipe, number, vocabulary)) for number in sorted(numbers)]
     return results or [("main", "no sources")]
 
 
 def main():
-    language = load_facts(Settings.load()).language
+    vocabulary = load_eb_info(Settings.load()).vocabulary
     paths = list(files_under(Path(sys.argv[1]), (".eb",)))
     count = Counter()
-    results = parallel.map_in_order(lambda path: outcomes(path, language), paths, cpu_count(), chunk=40)
+    results = parallel.map_in_order(lambda path: outcomes(path, vocabulary), paths, cpu_count(), chunk=40)
     for path, found in zip(paths, results, strict=True):
         count.update(found)
         for kind, outcome in found:

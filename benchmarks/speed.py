@@ -9,7 +9,7 @@ from pathlib import Path
 
 import made_up
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
+from ebmend.eb.info import load_eb_info
 from ebmend.eb.modules import find_modules_tool
 from ebmend.progress import SILENT
 from timing import BIN, Ebmend, timed
@@ -36,7 +36,7 @@ else:
 
 def eb(scratch, *words, codes=(0,)):
     settings = Settings.load()
-    tool = find_modules_tool(load_facts(settings).site, settings, SILENT)
+    tool = find_modules_tool(load_eb_info(settings).site, settings, SILENT)
     hooks = Path(__file__).with_name("no_downloads.py")
     own = (f"--prefix={scratch}/eb", f"--hooks={hooks}", "--allow-use-as-root-and-accept-consequences")
     env = {**tool.env, "EB_PYTHON": sys.executable, "TMPDIR": scratch}

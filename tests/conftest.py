@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
+from ebmend.eb.info import load_eb_info
 
 SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_", "PYTHONUNBUFFERED")
 
@@ -46,8 +46,8 @@ def isolated(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def facts(isolated):
-    return load_facts(Settings.load())
+def eb_info(isolated):
+    return load_eb_info(Settings.load())
 
 
 @pytest.fixture

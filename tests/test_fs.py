@@ -9,10 +9,10 @@ import pytest
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from support.trees import read_folder, write_folder
 
-FILES = {"a": "A", "b": "B", "run": Entry("file", 0o755, b"true"), "link": Entry("link", None, b"a")}
+FILES = {"a": "A", "b": "B", "run": TreeEntry("file", 0o755, b"true"), "link": TreeEntry("link", None, b"a")}
 
 
 def change_everything(root):
@@ -40,10 +40,10 @@ def refuse(*arguments, **options):
 def test_transaction_makes_every_change_and_keeps_modes(tmp_path):
     change_everything(write_folder(tmp_path, FILES))
     assert read_folder(tmp_path) == {
-        "run": Entry("file", 0o755, b"false"),
-        "new/deep/c": Entry("file", 0o755, b"C"),
-        "link": Entry("link", None, b"b"),
-        "b": Entry("file", 0o644, b"changed"),
+        "run": TreeEntry("file", 0o755, b"false"),
+        "new/deep/c": TreeEntry("file", 0o755, b"C"),
+        "link": TreeEntry("link", None, b"b"),
+        "b": TreeEntry("file", 0o644, b"changed"),
     }
 
 

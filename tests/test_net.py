@@ -9,7 +9,7 @@ import types
 import pytest
 
 from ebmend import net
-from ebmend.net import Client, NetError, without_password
+from ebmend.net import HttpClient, NetError, without_password
 from support.server import Reply, redirect, serving
 
 LOGIN = "Basic " + base64.b64encode(b"ann:s@cret").decode()
@@ -36,7 +36,7 @@ def waits(monkeypatch):
 
 def get(url, limit=1 << 20, progress=None, **options):
     sink = io.BytesIO()
-    Client(**options).download(url, sink, limit=limit, progress=progress)
+    HttpClient(**options).download(url, sink, limit=limit, progress=progress)
     return sink.getvalue()
 
 
@@ -96,7 +96,7 @@ def test_answer_that_unpacks_past_the_limit_is_refused(server, monkeypatch):
     monkeypatch.setattr(net, "LARGEST_REPLY", 1 << 20)
     url = server.answer("/a", Reply(gzip.compress(bytes(2 << 20)), headers=(("Content-Encoding", "gzip"),)))
     with pytest.raises(NetError, match="the limit"):
-        Client().exchange("GET", url, {})
+        HttpClient().exchange("GET", url, {})
 
 
 def test_pipe_is_not_downloaded(tmp_path):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ebmend.rules import again, open_source, read_header
+from ebmend.patchgen import again, open_source, read_header
 from support.builds import modules_cache, modules_tool  # noqa: F401
 from support.shared import ROOT, public_input
 

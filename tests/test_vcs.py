@@ -32,12 +32,12 @@ def test_much_can_go_in_and_come_out_at_once(repo):
 
 
 def test_git_that_stops_reading_is_quoted(repo):
-    with pytest.raises(vcs.FailedError, match="Unsupported command"):
+    with pytest.raises(vcs.GitFailedError, match="Unsupported command"):
         vcs.pipe(repo, "fast-import", feed=iter(lambda: b"nonsense\n" * 10_000, None))
 
 
 def test_endless_output_is_stopped(repo):
-    with pytest.raises(vcs.TooMuchError):
+    with pytest.raises(vcs.GitOutputLimitError):
         vcs.pipe(repo, "cat-file", "--batch", feed=iter(lambda: b"HEAD\n" * 1000, None), most=100_000)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from ebmend.bot.admission import admit, job_environment, order_for
-from ebmend.bot.arguments import Refusal
+from ebmend.bot.arguments import RequestRefusedError
+from ebmend.bot.commands import BuildCommand, parse_comment
 from ebmend.bot.configuration import Target
-from ebmend.bot.requests import Build, parse_comment
-from ebmend.cli import build
+from ebmend.cli.commands import build
 from ebmend.github.pulls import PullRef
 
 TARGET = Target(
@@ -75,7 +75,7 @@ def test_times_are_read_as_sbatch_does(text, seconds):
     ids=lambda text: text[:40],
 )
 def test_refusals_ping_nobody(text):
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(RequestRefusedError) as caught:
         admitted(text)
     assert not re.search(r"[@<\n]", caught.value.message) and len(caught.value.message) < 400
 
@@ -113,10 +113,10 @@ def test_no_comment_yields_an_argument_outside_the_list():
                 value = value[:cut] + rng.choice(noise) + value[cut:]
             body += f' {key}="{value}"'
         build = parse_comment(body, "bot")[0]
-        assert isinstance(build, Build)
+        assert isinstance(build, BuildCommand)
         try:
             found = admit(build, TARGET)
-        except Refusal as refusal:
+        except RequestRefusedError as refusal:
             assert "@" not in refusal.message, body
             refused += 1
             continue

@@ -2,7 +2,7 @@
 
 import json
 
-from ebmend.bot.errands import Errands
+from ebmend.bot.subprocesses import BotSubprocesses
 from support.bot import RECIPE, REPO, SOUND
 from support.recipes import HEAD
 
@@ -12,7 +12,7 @@ def test_job_finds_the_pull_requests_other_recipes_without_github(github, ebmend
     repo = github.add_repo(REPO, {"easybuild/easyconfigs/l/lib/lib-1.0.eb": library})
     pull = repo.add_pull({RECIPE: SOUND + "dependencies = [('lib', '1.0')]\n"})
     naming = ["--from-pr", f"{pull.number}@{pull.head_sha}", "--repo", REPO]
-    Errands().pack(naming, tmp_path / "pulls.tar.gz")
+    BotSubprocesses().pack(naming, tmp_path / "pulls.tar.gz")
     github.requests.clear()
     (tmp_path / "scratch").mkdir()
     folders = "--fetched", "pulls.tar.gz", "--report-dir", "report", "--prefix", "software"

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from ebmend.bot.errands import Linted
-from ebmend.bot.requests import LONGEST_COMMENT
+from ebmend.bot.commands import LONGEST_COMMENT
+from ebmend.bot.subprocesses import LintSummary
 from ebmend.errors import EbmendError
 from support.bot import ASK, RECIPE, SOUND, Site, replies_on, reports_on
 from support.builds import EBMEND
@@ -63,7 +63,7 @@ def test_masking_does_not_open_a_code_span(site, pull):
 def test_lint_runs_outside_any_transaction(site, pull):
     pull.add_comment("reviewer", ASK)
     with site.bot() as bot:
-        bot.errands.lint = lambda pull: Linted(others=(f"in a transaction: {bot.state._db.in_transaction}",))
+        bot.errands.lint = lambda pull: LintSummary(others=(f"in a transaction: {bot.state._db.in_transaction}",))
         bot.round()
     assert site.settle()[0].job.lint == "in a transaction: False"
 

@@ -1,13 +1,13 @@
 import pytest
 
-from ebmend.bot.outbox import GIST_URL, Letter, enqueue, flush
+from ebmend.bot.outbox import GIST_URL, PendingComment, enqueue, flush
 from ebmend.bot.state import open_state
 from ebmend.github.comments import marker
-from ebmend.github.gists import Draft
+from ebmend.github.gists import GistDraft
 from support.bot import REPO
 from support.github import FAULTS
 
-REPORT = Letter(marker("report"), 1, f"See {GIST_URL}", gist=Draft("key", "Title", {"log": "text"}, False))
+REPORT = PendingComment(marker("report"), 1, f"See {GIST_URL}", gist=GistDraft("key", "Title", {"log": "text"}, False))
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_letter_outlasts_an_outage_and_is_posted_once(github, pull, state, at, f
 
 
 def test_refused_letter_holds_up_no_other_and_is_tried_less_often(github, pull, state):
-    enqueue(state, Letter(marker("lost"), 99, "to a pull request that is gone"))
+    enqueue(state, PendingComment(marker("lost"), 99, "to a pull request that is gone"))
     enqueue(state, REPORT)
     for _ in range(5):
         flush(github.client(), REPO, state)

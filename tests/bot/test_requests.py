@@ -4,22 +4,22 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.bot.configuration import Configuration, Target
-from ebmend.bot.requests import (
+from ebmend.bot.commands import (
     LONGEST_COMMENT,
-    Build,
-    Cancel,
-    Help,
-    Status,
-    Typo,
+    BuildCommand,
+    CancelCommand,
+    HelpCommand,
+    MistypedCommand,
+    StatusCommand,
     commands_for,
     help_text,
     parse_comment,
 )
-from ebmend.bot.spoken import GAP
+from ebmend.bot.comment_text import GAP
+from ebmend.bot.configuration import BotConfiguration, Target
 
 ASK = "@bot please test @ a"
-ONE = Configuration("o/n", Path("s"), {}, {"Zen": Target("Zen", "local", Path("p"))})
+ONE = BotConfiguration("o/n", Path("s"), {}, {"Zen": Target("Zen", "local", Path("p"))})
 
 
 def parse(body):
@@ -48,7 +48,7 @@ def parse(body):
     ],
 )
 def test_as_people_type_it(body):
-    assert parse(body) == [Build("a")]
+    assert parse(body) == [BuildCommand("a")]
 
 
 @pytest.mark.parametrize(
@@ -83,16 +83,19 @@ def test_what_does_not_count(body):
 
 def test_every_setting():
     body = f"{ASK} in container r9.\r\ncore_cnt=16, EB_ARGS=\u201c-f x.eb\u201d it's\r\nSLURM_ARGS='-t 5' EB_BRANCH=dev"
-    assert parse(body + " COMMIT=ABCDEF1") == [Build("a", "r9", "16", "-f x.eb", "-t 5", "dev", "abcdef1")]
+    assert parse(body + " COMMIT=ABCDEF1") == [BuildCommand("a", "r9", "16", "-f x.eb", "-t 5", "dev", "abcdef1")]
 
 
 def test_settings_go_to_their_own_request():
     found = parse(f"CORE_CNT=2\n{ASK} EB_ARGS=-f @bot please test @ b\nCORE_CNT=4 COMMIT=abcdef1\n> EB_BRANCH=x")
-    assert found == [Build("a", cores="2", eb_args="-f", commit="abcdef1"), Build("b", cores="4", commit="abcdef1")]
+    assert found == [
+        BuildCommand("a", cores="2", eb_args="-f", commit="abcdef1"),
+        BuildCommand("b", cores="4", commit="abcdef1"),
+    ]
 
 
 def test_a_value_is_not_searched_for_commands():
-    assert parse(f'{ASK} EB_ARGS="`id` @bot cancel"') == [Build("a", eb_args=f"{GAP} @bot cancel")]
+    assert parse(f'{ASK} EB_ARGS="`id` @bot cancel"') == [BuildCommand("a", eb_args=f"{GAP} @bot cancel")]
 
 
 @pytest.mark.parametrize(
@@ -112,26 +115,26 @@ def test_a_garbled_setting_is_not_dropped(text, words):
 
 def test_the_other_verbs():
     body = "@bot status\n@bot please cancel @ a\nbot: help\nbot: status target:b\n@bot Cancel, thanks"
-    assert parse(body) == [Status(), Cancel("a"), Help(), Status("b"), Cancel()]
+    assert parse(body) == [StatusCommand(), CancelCommand("a"), HelpCommand(), StatusCommand("b"), CancelCommand()]
 
 
 @pytest.mark.parametrize("text", ["plese test @ a", "please tset @ a", "please test", "stauts", "cancel a @eve"])
 def test_a_typo_gets_one_hint(text):
     [build, typo] = parse(f"@bot {text}\nCORE_CNT=3\n@bot {text}\n{ASK}")
-    assert build == Build("a") and isinstance(typo, Typo)
+    assert build == BuildCommand("a") and isinstance(typo, MistypedCommand)
     assert "@eve" not in typo.hint and parse(typo.hint) == []
 
 
 def test_bots_that_share_an_account():
     commands = parse("@bot please test @ ZEN\n@bot please test @ zen2\n@bot plese test @ zen2\n@bot status")
-    assert commands_for(commands, ONE) == [Build("Zen"), Status()]
-    assert commands_for(commands, replace(ONE, other_targets=("zen2",))) == [Build("Zen"), Status()]
+    assert commands_for(commands, ONE) == [BuildCommand("Zen"), StatusCommand()]
+    assert commands_for(commands, replace(ONE, other_targets=("zen2",))) == [BuildCommand("Zen"), StatusCommand()]
     *_, typo = commands_for(commands, replace(ONE, other_targets=()))
     assert "no target `zen2`" in typo.hint
 
 
 def test_a_bare_build_needs_a_lone_target():
-    assert commands_for(parse("bot: build"), ONE) == [Build("Zen")]
+    assert commands_for(parse("bot: build"), ONE) == [BuildCommand("Zen")]
     [typo] = commands_for(parse("bot: build"), replace(ONE, targets={**ONE.targets, "b": ONE.targets["Zen"]}))
     assert "Name a target" in typo.hint
 
@@ -142,7 +145,7 @@ def test_help_is_no_request():
 
 
 def test_stars_in_a_value_are_no_emphasis():
-    assert parse(f'{ASK} SLURM_ARGS="-C a*2&b*2"') == [Build("a", slurm_args="-C a*2&b*2")]
+    assert parse(f'{ASK} SLURM_ARGS="-C a*2&b*2"') == [BuildCommand("a", slurm_args="-C a*2&b*2")]
 
 
 @pytest.mark.parametrize("body", [f"> quoted\r\n{ASK}", f"{ASK}\n> quoted\nCORE_CNT=2"])
@@ -158,7 +161,7 @@ def test_comment_that_the_parser_fails_on_gets_a_hint():
 
 def test_comment_is_read_whole_or_not_at_all():
     longest = f"{ASK}\n".ljust(LONGEST_COMMENT - 11, "x") + " CORE_CNT=2"
-    assert parse(longest) == [Build("a", cores="2")]
+    assert parse(longest) == [BuildCommand("a", cores="2")]
     [typo] = parse(longest + " ")
     assert "65,536 characters" in typo.hint
     assert parse("x" * (LONGEST_COMMENT + 1)) == []
@@ -179,7 +182,7 @@ def test_request_that_is_quoted_fenced_or_hidden_never_counts():
         body = "".join([*rng.choices(noise, k=rng.randrange(5)), f" {ASK} ", *rng.choices(noise, k=rng.randrange(5))])
         body = rng.choice(wrappings)(body)
         body = rng.choice([body, wrappings[0](body), "- " + body.lstrip("\n").replace("\n", "\n  ")])
-        assert parse(f"@bot status\n\n{body}") == [Status()], body
+        assert parse(f"@bot status\n\n{body}") == [StatusCommand()], body
 
 
 def test_too_many_commands():

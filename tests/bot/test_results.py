@@ -5,16 +5,16 @@ import os
 
 import pytest
 
-from ebmend.bot.results import Reporter
-from ebmend.bot.state import Request
-from ebmend.report.comment import read_stamp
-from ebmend.report.redact import Redactor
-from ebmend.runners.model import Status
+from ebmend.bot.results import ResultReporter
+from ebmend.bot.state import BotRequest
+from ebmend.masking import Masker
+from ebmend.publish.comment import read_stamp
+from ebmend.runners.model import JobStatus
 from support.bot import report_for
 from support.recipes import write
 
 REPO, HEAD = "owner/recipes", "a" * 40
-REQUEST = Request("job-1", 7, 1, "reviewer", "cluster", HEAD, "local", {}, 0, job_id="42")
+REQUEST = BotRequest("job-1", 7, 1, "reviewer", "cluster", HEAD, "local", {}, 0, job_id="42")
 LOG = "builds/1-solver/command.log"
 
 
@@ -29,8 +29,8 @@ def folder(tmp_path):
 
 
 def result(folder, ending="exited", code=1):
-    reporter = Reporter(REPO, "bot", Redactor({"MY_TOKEN": "sesame-open-up"}))
-    return reporter.of_job(REQUEST, folder, Status("ended", "42", ending, code))
+    reporter = ResultReporter(REPO, "bot", Masker({"MY_TOKEN": "sesame-open-up"}))
+    return reporter.of_job(REQUEST, folder, JobStatus("ended", "42", ending, code))
 
 
 def test_sound_report_is_posted_with_its_logs(folder):

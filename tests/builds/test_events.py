@@ -7,7 +7,7 @@ import random
 import pytest
 
 from ebmend.builds.command import Launcher
-from ebmend.builds.events import Events
+from ebmend.builds.events import EventReader
 from ebmend.builds.result import duration
 from ebmend.builds.run import EbRun
 from ebmend.eb.modules import ModulesTool
@@ -47,12 +47,12 @@ def mutated_events(chance):
     return lines
 
 
-def check_events(chance, folder, facts, settings):
+def check_events(chance, folder, eb_info, settings):
     """How many builds came of them."""
     lines, file = mutated_events(chance), folder / "events.jsonl"
     file.write_bytes(b"")
-    launcher = Launcher(facts, settings, facts.site, (), ModulesTool("Lmod", {}), (), folder / "scratch")
-    run, whole, kinds = EbRun(launcher, folder / "a.eb", folder, SILENT, 0), Events(folder), []
+    launcher = Launcher(eb_info, settings, eb_info.site, (), ModulesTool("Lmod", {}), (), folder / "scratch")
+    run, whole, kinds = EbRun(launcher, folder / "a.eb", folder, SILENT, 0), EventReader(folder), []
     with open(file, "ab", buffering=0) as writer:
         for line in lines:
             at = chance.randrange(len(line))
@@ -69,13 +69,13 @@ def check_events(chance, folder, facts, settings):
     return len(builds)
 
 
-def test_any_events_give_builds_however_they_arrive(tmp_path, facts, settings, monkeypatch):
+def test_any_events_give_builds_however_they_arrive(tmp_path, eb_info, settings, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert sum(check_events(random.Random(seed), tmp_path, facts, settings) for seed in range(500)) > 500
+    assert sum(check_events(random.Random(seed), tmp_path, eb_info, settings) for seed in range(500)) > 500
 
 
 def test_event_is_taken_only_once_its_line_is_whole(tmp_path):
-    events = Events(tmp_path)
+    events = EventReader(tmp_path)
     assert list(events.update()) == []
     write(tmp_path / "events.jsonl", RECIPE[:20])
     assert list(events.update()) == []
@@ -85,7 +85,7 @@ def test_event_is_taken_only_once_its_line_is_whole(tmp_path):
 
 def test_damaged_events_are_passed_over(tmp_path):
     write(tmp_path / "events.jsonl", b'\xff\n[]\n{"event": "recipe", "time": 1}\n{"ev\n' + RECIPE.encode() + b"\n")
-    events = Events(tmp_path)
+    events = EventReader(tmp_path)
     assert list(events.update()) == ["recipe"]
     assert [attempt.module for attempt in events.attempts] == ["a/1"]
 
@@ -93,7 +93,7 @@ def test_damaged_events_are_passed_over(tmp_path):
 @pytest.mark.parametrize("time", ["NaN", "1e999", "9" * 400, "[" * 9999], ids=len)
 def test_event_without_a_usable_time_is_passed_over(tmp_path, time):
     write(tmp_path / "events.jsonl", RECIPE.replace('"time": 1', f'"time": {time}') + "\n")
-    assert list(Events(tmp_path).update()) == []
+    assert list(EventReader(tmp_path).update()) == []
 
 
 @pytest.mark.parametrize(

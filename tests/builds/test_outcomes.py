@@ -148,9 +148,9 @@ def test_hooks_of_ebmend_are_not_archived_with_the_installation(built, shop):
     assert not shop.installed("good", "easybuild/reprod/hooks").exists()
 
 
-def test_host_is_described(built, shop, facts):
+def test_host_is_described(built, shop, eb_info):
     host = built.report["host"]
-    assert (host["easybuild"], host["build_path"]) == (facts.site.version, str(shop.prefix / "build"))
+    assert (host["easybuild"], host["build_path"]) == (eb_info.site.version, str(shop.prefix / "build"))
 
 
 def test_installed_recipe_is_nothing_built_and_the_earlier_report_is_kept(built, shop):

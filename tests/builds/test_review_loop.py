@@ -10,9 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from ebmend import fs
-from ebmend.cli import boundary, build, terminal
+from ebmend.cli import boundary, terminal
+from ebmend.cli.commands import build
 from ebmend.github.client import GitHub
-from ebmend.report.building import Finished
+from ebmend.report.building import FinishedReport
 from support import github_api, github_openapi
 from support.builds import EBMEND
 from support.github import FAULTS, github, serving_github  # noqa: F401
@@ -96,7 +97,7 @@ def again(loop, github, monkeypatch, tmp_path, capsys):  # noqa: F811
         shutil.copytree(loop.built.folder, folder, ignore=shutil.ignore_patterns("upload.json"))
         report = loop.built.report | {"pull_requests": list(request.pull_requests), "status": run.status}
         (folder / "report.json").write_text(json.dumps(report))
-        return Finished(report, folder)
+        return FinishedReport(report, folder)
 
     def run(*arguments):
         monkeypatch.setattr(terminal, "_masks", [])

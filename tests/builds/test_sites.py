@@ -54,9 +54,9 @@ def test_install_path_that_eb_would_split_gets_a_warning(workshop):
 @pytest.mark.parametrize(
     ("tool", "syntax", "module"), [("Lmod", "Lua", "1.0.lua"), ("EnvironmentModules", "Tcl", "1.0")]
 )
-def test_dependency_is_loaded_with_either_modules_tool(workshop, facts, modules_cache, tool, syntax, module):
+def test_dependency_is_loaded_with_either_modules_tool(workshop, eb_info, modules_cache, tool, syntax, module):
     try:
-        find_modules_tool(replace(facts.site, modules_tool=tool), Settings(cache_dir=modules_cache), SILENT)
+        find_modules_tool(replace(eb_info.site, modules_tool=tool), Settings(cache_dir=modules_cache), SILENT)
     except EbmendError as error:
         require(False, f"needs {tool}: {error}")
     recipes = (

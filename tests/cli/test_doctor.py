@@ -30,10 +30,10 @@ def doctor(ebmend, tmp_path, modules_tool):  # noqa: F811
     return run
 
 
-def test_a_machine_without_slurm_or_a_token_is_in_order(doctor, facts, modules_tool):  # noqa: F811
+def test_a_machine_without_slurm_or_a_token_is_in_order(doctor, eb_info, modules_tool):  # noqa: F811
     code, items = doctor()
     assert code == 0
-    assert f"EasyBuild {facts.site.version}" in items["eb"]["found"]
+    assert f"EasyBuild {eb_info.site.version}" in items["eb"]["found"]
     assert items["modules"]["found"].startswith(modules_tool.name)
     assert {name for name, item in items.items() if item["state"] != "ok"} - {"recipes"} == {"token", "slurm"}
     assert all(item["hint"] for item in items.values() if item["state"] != "ok")

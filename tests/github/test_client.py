@@ -8,7 +8,7 @@ from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import list_comments, marker, put_comment
 from ebmend.github.pulls import PullRef, parse_pull, read_pull
-from ebmend.github.token import DEFAULT_API_URL, Token, api_url, find_token
+from ebmend.github.token import DEFAULT_API_URL, GitHubToken, api_url, find_token
 from support.github import FAULTS
 from support.recipes import write
 from support.server import Reply, redirect, serving
@@ -82,14 +82,14 @@ def test_spent_quota_says_when_to_come_back(github):
 def test_token_follows_a_redirect_only_on_its_own_host(github, server):
     server.answer("/moved", redirect("/away"))
     server.answer("/away", redirect(f"{github.url}/repos/{github.add_repo().name}"))
-    GitHub(server.url, Token("sesame", "the test")).get("/moved")
+    GitHub(server.url, GitHubToken("sesame", "the test")).get("/moved")
     assert [headers["Authorization"] for _, headers in server.requests] == ["Bearer sesame"] * 2
     assert "Authorization" not in github.requests[0].headers
 
 
 def test_token_is_in_no_error(server):
     server.answer("/user", Reply(b'{"message": "sesame is no good"}', 401))
-    client = GitHub(server.url, Token("sesame", "GITHUB_TOKEN"))
+    client = GitHub(server.url, GitHubToken("sesame", "GITHUB_TOKEN"))
     with pytest.raises(GitHubError, match="no good") as caught:
         client.get("/user")
     assert "sesame" not in repr((caught.value, client)) and "GITHUB_TOKEN" in caught.value.hint
@@ -110,7 +110,7 @@ def test_token_is_in_no_error(server):
 def test_refusal_names_its_cause_or_its_remedy(server, reply, words):
     server.answer("/x", reply)
     with pytest.raises(GitHubError) as caught:
-        GitHub(server.url, Token("sesame", "the test")).get("/x")
+        GitHub(server.url, GitHubToken("sesame", "the test")).get("/x")
     assert words in f"{caught.value} {caught.value.hint}"
 
 

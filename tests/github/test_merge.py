@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from ebmend.github.merge import merge
-from ebmend.github.mirror import Mirror
+from ebmend.pr_checkout.merge import merge
+from ebmend.pr_checkout.mirror import Mirror
 
 
 def lines(name):

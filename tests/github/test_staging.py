@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.github import staging
-from ebmend.github.remote import credentials
+from ebmend.pr_checkout import staging
+from ebmend.pr_checkout.remote import credentials
 from support.git import git
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -247,7 +247,7 @@ def test_full_disk_is_named_and_the_next_run_succeeds(ebmend, repo, tmp_path):
 
 
 def test_old_trees_are_pruned_unless_they_are_in_use(stage, repo, github, tmp_path, monkeypatch):
-    monkeypatch.setattr("ebmend.github.trees._ALWAYS_KEPT", 1)
+    monkeypatch.setattr("ebmend.pr_checkout.trees._ALWAYS_KEPT", 1)
     idle, busy, new = (repo.add_pull({f"{name}.eb": name}) for name in "cde")
     unused = stage(idle).folder
     with contextlib.ExitStack() as stack:
@@ -261,7 +261,7 @@ def test_old_trees_are_pruned_unless_they_are_in_use(stage, repo, github, tmp_pa
 
 
 def test_commits_go_once_most_of_them_are_long_unused(stage, repo, monkeypatch):
-    monkeypatch.setattr("ebmend.github.mirror._MOST_UNUSED", 1)
+    monkeypatch.setattr("ebmend.pr_checkout.mirror._MOST_UNUSED", 1)
     old, other, used = (repo.add_pull({f"{name}.eb": name}) for name in "cde")
     cache = stage(old, other, used)[0].folder.parents[1]
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from ebmend.history.host_factors import separators
 from ebmend.history.hosts import against_hosts
-from ebmend.history.separate import separators
 from support.runs import results_of
 
 

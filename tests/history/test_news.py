@@ -1,6 +1,6 @@
 """A run against the last build of its recipe."""
 
-from ebmend.history.news import find_news
+from ebmend.history.baseline import find_news
 from support.runs import results_of
 
 

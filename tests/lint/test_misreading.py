@@ -49,7 +49,7 @@ for path in sys.argv[1:]:
 """
 
 
-def test_a_finding_is_given_exactly_where_eb_reads_something_else(tmp_path, lint, facts, monkeypatch):
+def test_a_finding_is_given_exactly_where_eb_reads_something_else(tmp_path, lint, eb_info, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     paths = [write(tmp_path / name / "demo-1.0.eb", content) for name, (content, _) in FILES.items()]
     answers = subprocess.check_output([sys.executable, "-P", "-c", WITH_EB, *paths], text=True).splitlines()
@@ -57,7 +57,7 @@ def test_a_finding_is_given_exactly_where_eb_reads_something_else(tmp_path, lint
         findings = lint(path)
         assert [(finding.rule, finding.line) for finding in findings] == [expected] * bool(expected), path
         assert all(finding.severity == "error" for finding in findings)
-        values = read_recipe(path, facts.language).document.parameters
+        values = read_recipe(path, eb_info.vocabulary).document.parameters
         ours = [values.get(name) for name in ("easyblock", "moduleclass", "source_urls", "usage")]
         assert (json.loads(answer) != ours) == bool(expected), path
     assert "# Main block options" in answers[list(FILES).index("block")]

@@ -35,7 +35,7 @@ exts_list = [
 """
 
 
-def test_recipes_with_random_slips(tmp_path, lint, facts, settings):
+def test_recipes_with_random_slips(tmp_path, lint, eb_info, settings):
     write(tmp_path / "a.patch", PATCH)
     write(tmp_path / "b.patch", "B" + PATCH)
     path = write_recipe(tmp_path, BODY)
@@ -45,7 +45,7 @@ def test_recipes_with_random_slips(tmp_path, lint, facts, settings):
         before = lint(path, fix=False)
         rules.update(finding.rule for finding in before)
         with contextlib.suppress(EbmendError):
-            json.dumps(summarize(path, facts, settings).to_json())
+            json.dumps(summarize(path, eb_info, settings).to_json())
         if any(finding.fixable for finding in before):
             after, mended = lint(path, fix=True), path.read_bytes()
             assert lint(path, fix=True) == after and path.read_bytes() == mended

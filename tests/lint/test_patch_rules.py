@@ -119,8 +119,8 @@ def test_an_edited_patch_is_flagged_and_fixed_in_every_recipe_that_uses_it(tmp_p
     assert [path.read_text() for path in recipes] == [text.replace(sha256(PATCH), sha256(patch)) for text in before]
 
 
-def test_the_checksum_of_a_source_or_a_downloaded_patch_is_never_replaced(tmp_path, lint, facts):
-    write(Path(facts.site.source_paths[0], "f/fetched/remote.patch"), PATCH)
+def test_the_checksum_of_a_source_or_a_downloaded_patch_is_never_replaced(tmp_path, lint, eb_info):
+    write(Path(eb_info.site.source_paths[0], "f/fetched/remote.patch"), PATCH)
     write(tmp_path / "s.tar", "changed upstream")
     path = recipe_with(tmp_path, ["remote.patch"], [SOURCE, "0" * 64], name="fetched")
     before = path.read_bytes()

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from ebmend.lint.parameters import as_json
-from ebmend.lint.sieve import Sieve
+from ebmend.lint.sieve import QuickValidator
 from ebmend.recipe.schema import recipe_schema, value_schema
 
 RECIPE = {
@@ -26,9 +26,9 @@ def some_value(rng, depth=0):
     return (list if kind == "list" else tuple)(some_value(rng, depth + 1) for _ in range(rng.randrange(4)))
 
 
-def test_the_sieve_agrees_with_jsonschema(facts):
-    schema = value_schema(facts.language) | {"required": []}
-    sieve, validator, rng = Sieve(schema), jsonschema.Draft202012Validator(schema), random.Random(1)
+def test_the_sieve_agrees_with_jsonschema(eb_info):
+    schema = value_schema(eb_info.vocabulary) | {"required": []}
+    sieve, validator, rng = QuickValidator(schema), jsonschema.Draft202012Validator(schema), random.Random(1)
     names = ["dependencies", "builddependencies", "patches", "sources", "checksums", "exts_list", "sanity_check_paths"]
     answers = []
     for _ in range(3000):
@@ -47,5 +47,5 @@ def test_the_sieve_agrees_with_jsonschema(facts):
         ({"deps": ["a"]}, False),
     ],
 )
-def test_the_whole_schema_knows_each_easyblocks_parameters(facts, more, is_valid):
-    assert jsonschema.Draft202012Validator(recipe_schema(facts.language)).is_valid(RECIPE | more) is is_valid
+def test_the_whole_schema_knows_each_easyblocks_parameters(eb_info, more, is_valid):
+    assert jsonschema.Draft202012Validator(recipe_schema(eb_info.vocabulary)).is_valid(RECIPE | more) is is_valid

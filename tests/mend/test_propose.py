@@ -1,6 +1,6 @@
-from ebmend.mend.propose import Proposer, Wishes
+from ebmend.mend.propose import MendOptions, PatchProposer
+from ebmend.patchgen import PatchMetadata, open_source
 from ebmend.progress import SILENT
-from ebmend.rules import Metadata, open_source
 from ebmend.triage.run import triage
 from support.recipes import write
 
@@ -12,7 +12,7 @@ def test_tests_past_the_limit_are_listed_and_the_others_get_their_patch(tmp_path
     cases = (f'<testcase classname="test_it.TestA" name="{name}"><failure message="no"/></testcase>' for name in names)
     found = triage(write(tmp_path / "junit.xml", f"<testsuite>{''.join(cases)}</testsuite>"))
     with open_source(tmp_path / "demo", settings) as sources:
-        proposer = Proposer(found, sources, Wishes(Metadata(), rules=["skip-test"]), SILENT)
+        proposer = PatchProposer(found, sources, MendOptions(PatchMetadata(), rules=["skip-test"]), SILENT)
         proposer.run()
     assert sum(proposal.patch.data.count(b"@unittest.skip") for proposal in proposer.proposals) == 300
     assert sum(len(leftover.tests) for leftover in proposer.leftovers) == 2

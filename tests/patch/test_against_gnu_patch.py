@@ -10,9 +10,9 @@ import shutil
 
 import pytest
 
-from ebmend.patch.apply import How, apply
+from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.series.attempt import attempt
 from support.trees import contents, gnu_patch, read_folder, tree_of, write_folder
 
@@ -106,7 +106,7 @@ def several_files(rng):
     state = {name: some_lines(rng, 0, 5) for name in rng.sample(NAMES, 3)}
     files = {name: "".join(lines) for name, lines in state.items()}
     if rng.random() < 0.1:
-        files["link"] = Entry("link", None, b"d")
+        files["link"] = TreeEntry("link", None, b"d")
     git, patch = rng.random() < 0.6, ""
     for _ in range(rng.randrange(1, 4)):
         name = other = rng.choice([*state, *state, *NAMES, "link/f"])
@@ -160,7 +160,7 @@ def test_engine_agrees_with_gnu_patch(make, tmp_path):
             continue
         root = write_folder(tmp_path / "tree", files)
         expected, output = gnu_patch(patch.data, root, 1)
-        outcome = apply(patch, tree_of(files), How(level=1))
+        outcome = apply(patch, tree_of(files), ApplyOptions(level=1))
         case = f"seed {seed}\n{files}\n{text}\n{output.decode()}\n{outcome.hunks}\n{outcome.problems}"
         assert outcome.verdict.replace("already-applied", "failed") == expected, case
         assert contents(outcome.tree) == (read_folder(root) if outcome.applied else contents(tree_of(files))), case
@@ -188,6 +188,6 @@ def test_engine_agrees_with_gnu_patch(make, tmp_path):
 def test_rare_form_gets_the_result_of_gnu_patch(text, tmp_path):
     files = {"f": "one\ntwo\n"}
     expected, _ = gnu_patch(text.encode(), write_folder(tmp_path, files), 1)
-    outcome = attempt(parse_patch(text.encode()), tree_of(files), How(level=1))
+    outcome = attempt(parse_patch(text.encode()), tree_of(files), ApplyOptions(level=1))
     assert outcome.verdict.replace("already-applied", "failed") == expected
     assert not outcome.applied or contents(outcome.tree) == read_folder(tmp_path)

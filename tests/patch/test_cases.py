@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.patch.apply import How
+from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import diff_trees
 from ebmend.series.attempt import attempt
 from ebmend.sources.folder import FolderFiles, write_changes
@@ -18,9 +18,9 @@ CASES = json.loads(Path(__file__).with_name("patch-cases.json").read_text())
 
 def entries(files):
     return {
-        name: Entry("link", None, file["link"].encode())
+        name: TreeEntry("link", None, file["link"].encode())
         if "link" in file
-        else Entry("file", 0o755 if file.get("executable") else 0o644, file["text"].encode("latin-1"))
+        else TreeEntry("file", 0o755 if file.get("executable") else 0o644, file["text"].encode("latin-1"))
         for name, file in files.items()
     }
 
@@ -33,7 +33,7 @@ def patch_of(case):
 def test_result_is_that_of_easybuild(name, tmp_path):
     case = CASES[name]
     write_folder(tmp_path, entries(case["before"]))
-    outcome = attempt(patch_of(case), Tree(FolderFiles(tmp_path)), How())
+    outcome = attempt(patch_of(case), Tree(FolderFiles(tmp_path)), ApplyOptions())
     write_changes(outcome.tree, tmp_path)
     if case["applies"]:
         verdict = "fuzz" if case["fuzz"] else "offset" if case["offset"] else "clean"
@@ -49,7 +49,7 @@ def test_result_is_that_of_easybuild(name, tmp_path):
 def test_diff_of_the_result_makes_the_same_change(name, tmp_path):
     case = CASES[name]
     before = tree_of(entries(case["before"]))
-    diff = diff_trees(before, attempt(patch_of(case), before, How()).tree)
+    diff = diff_trees(before, attempt(patch_of(case), before, ApplyOptions()).tree)
     verdict, said = gnu_patch(diff, write_folder(tmp_path, entries(case["before"])), 1)
     assert verdict == "clean", said
     assert read_folder(tmp_path) == entries(case.get("after", case["before"]))

@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
-from ebmend.patch.apply import How, apply
+from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from support.trees import contents, gnu_patch, read_folder, tree_of, write_folder
 
 WORDS = ["amber", "basalt", "chalk", "dolomite", "emery", "flint", "granite", "halite", "jasper", "kaolin", "lava"]
@@ -29,7 +29,7 @@ def create(name):
 
 def tried(patch, files=None, **how):
     data = patch.encode() if isinstance(patch, str) else patch
-    return apply(parse_patch(data), tree_of(files or {"f.txt": TEXT}), How(**how))
+    return apply(parse_patch(data), tree_of(files or {"f.txt": TEXT}), ApplyOptions(**how))
 
 
 def test_failed_hunk_is_shown_at_its_nearest_place():
@@ -177,14 +177,14 @@ def test_binary_git_diff_is_reported_as_such():
 
 @pytest.mark.parametrize("name", ["../out", "sub/../../out", "up/out", "root/out"])
 def test_name_that_leaves_the_tree_is_refused(name):
-    files = {"sub/f": "", "up": Entry("link", None, b".."), "root": Entry("link", None, b"/nonexistent")}
+    files = {"sub/f": "", "up": TreeEntry("link", None, b".."), "root": TreeEntry("link", None, b"/nonexistent")}
     outcome = tried(create(name), files, level=1)
     assert outcome.verdict == "failed"
     assert "does not stay inside" in outcome.problems[0].message
 
 
 def test_link_that_leads_to_itself_ends_the_search():
-    assert tried(change("loop/f"), {"loop": Entry("link", None, b"loop")}).verdict == "failed"
+    assert tried(change("loop/f"), {"loop": TreeEntry("link", None, b"loop")}).verdict == "failed"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.patch import effort, text
-from ebmend.patch.apply import How, apply
+from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.parse import MOST_BYTES, MOST_LINES, MOST_SECTIONS, parse_patch
 from support.recipes import write
 from support.trees import tree_of
@@ -56,7 +56,7 @@ def test_hunks_that_need_fuzz_do_not_each_search_the_whole_file(line, monkeypatc
 def test_search_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(effort, "MOST_SEARCHED", 1000)
     with pytest.raises(EbmendError, match="takes a search"):
-        apply(parse_patch(CHANGE), tree_of({"f": b"same\n" * 1000}), How(level=1))
+        apply(parse_patch(CHANGE), tree_of({"f": b"same\n" * 1000}), ApplyOptions(level=1))
 
 
 @pytest.mark.parametrize("searches", [-1, 1000], ids=["index", "scan"])
@@ -68,4 +68,4 @@ def test_search_finds_the_closest_place(searches, monkeypatch):
         wanted, guess, lowest = rng.choices(lines, k=rng.randrange(1, 4)), rng.randrange(45), rng.randrange(10)
         starts = [at for at in range(lowest, len(lines)) if lines[at : at + len(wanted)] == wanted]
         expected = min(starts, key=lambda at: (abs(at - guess), -at), default=None)
-        assert text.Text(b"".join(lines), effort.Effort()).closest(wanted, guess, lowest) == expected, seed
+        assert text.FileLines(b"".join(lines), effort.Effort()).closest(wanted, guess, lowest) == expected, seed

@@ -1,6 +1,6 @@
 import pytest
 
-from ebmend.port.model import Original
+from ebmend.port.model import OriginalPatch
 from ebmend.port.series import port_series
 from support.porting import BASE, VERSIONS, diff, gnu, write
 
@@ -11,7 +11,7 @@ def port(tmp_path, settings):
 
     def run(patched, new, old=BASE, name="t.py", read=None):
         trees = write(tmp_path / "old", {name: old}), write(tmp_path / "new", new)
-        (result,) = port_series([Original("fix.patch", diff(old, patched, name))], *trees, VERSIONS, settings)
+        (result,) = port_series([OriginalPatch("fix.patch", diff(old, patched, name))], *trees, VERSIONS, settings)
         if not result.carried:
             assert result.data is None
             return result, None

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ebmend.port.model import Original
+from ebmend.port.model import OriginalPatch
 from ebmend.port.series import port_series
 from support.porting import BASE, FIXED, VERSIONS, WRAPPED, diff, gnu, write
 
@@ -23,7 +23,7 @@ def carry(tmp_path, settings):
 
     def run(data, new):
         trees = write(tmp_path / "old", BASE), write(tmp_path / "new", new)
-        (result,) = port_series([Original("p", b"Why\n" + data, level=1)], *trees, VERSIONS, settings)
+        (result,) = port_series([OriginalPatch("p", b"Why\n" + data, level=1)], *trees, VERSIONS, settings)
         if result.carried:
             gnu(result.data, trees[1])
         return result, {str(path.relative_to(trees[1])): path.read_text() for path in trees[1].rglob("*.py")}

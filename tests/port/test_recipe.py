@@ -79,7 +79,7 @@ class Repo:
 
 
 @pytest.fixture
-def repo(tmp_path, monkeypatch, capsys, facts):
+def repo(tmp_path, monkeypatch, capsys, eb_info):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EBMEND_OFFLINE", "1")
 

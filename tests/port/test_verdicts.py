@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ebmend import rules
+from ebmend import patchgen
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
-from ebmend.port.model import Original, Ported, Versions
+from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.series import port_series, ported_name
 from support.porting import BASE, FIXED, SKIPPED, VERSIONS, WRAPPED, diff, gnu, write
 from support.shared import public_input
@@ -164,7 +164,7 @@ def test_patches_stack_and_create_files(tmp_path, settings):
     second = FIXED.replace("start=1", "start=5")
     patches = [diff(BASE, FIXED), diff(FIXED, second), diff(None, "x = 1\n", "n.py")]
     old, new = write(tmp_path / "old", BASE), write(tmp_path / "new", WRAPPED)
-    results = port_series([Original("p", data) for data in patches], old, new, VERSIONS, settings)
+    results = port_series([OriginalPatch("p", data) for data in patches], old, new, VERSIONS, settings)
     assert [result.verdict for result in results] == ["merged", "merged", "kept"]
     for result in results:
         gnu(result.data, new)
@@ -173,7 +173,7 @@ def test_patches_stack_and_create_files(tmp_path, settings):
 
 def test_a_patch_that_does_not_fit_the_old_sources_has_a_note(tmp_path, settings):
     old, new = write(tmp_path / "old", "pass\n"), write(tmp_path / "new", BASE)
-    (result,) = port_series([Original("p", diff(BASE, FIXED))], old, new, VERSIONS, settings)
+    (result,) = port_series([OriginalPatch("p", diff(BASE, FIXED))], old, new, VERSIONS, settings)
     assert result.verdict == "kept"
     assert "does not apply to the old sources" in result.review[0]
 
@@ -181,9 +181,9 @@ def test_a_patch_that_does_not_fit_the_old_sources_has_a_note(tmp_path, settings
 def test_a_generated_patch_is_made_again(tmp_path, settings):
     text = "class T:\n  def test_a(self):\n    with self.assertRaisesRegexWithHighlight(E, 'x', 'y'):\n      f()\n"
     old, new = write(tmp_path / "old", text), write(tmp_path / "new", text.replace("'x'", "'z'"))
-    with rules.open_source(old, settings) as sources:
-        made = rules.generate("highlight-to-regex", {}, sources)
-    (result,) = port_series([Original(made.name, made.data)], old, new, VERSIONS, settings)
+    with patchgen.open_source(old, settings) as sources:
+        made = patchgen.generate("highlight-to-regex", {}, sources)
+    (result,) = port_series([OriginalPatch(made.name, made.data)], old, new, VERSIONS, settings)
     assert (result.verdict, result.review) == ("refreshed", ())
     gnu(result.data, new)
     assert "assertRaisesRegex(E, 'z')" in (new / "t.py").read_text()
@@ -192,7 +192,7 @@ def test_a_generated_patch_is_made_again(tmp_path, settings):
 def test_a_subfolder_outside_the_sources_is_refused(tmp_path, settings):
     tree = write(tmp_path / "old", BASE)
     with pytest.raises(EbmendError, match="outside"):
-        port_series([Original("p", diff(BASE, FIXED), folder="../x")], tree, tree, VERSIONS, settings)
+        port_series([OriginalPatch("p", diff(BASE, FIXED), folder="../x")], tree, tree, VERSIONS, settings)
 
 
 @pytest.mark.parametrize(
@@ -204,8 +204,8 @@ def test_a_subfolder_outside_the_sources_is_refused(tmp_path, settings):
     ],
 )
 def test_names(name, expected):
-    assert ported_name(Ported(name, "merged"), VERSIONS) == expected
-    assert ported_name(Ported(name, "kept"), VERSIONS) == name
+    assert ported_name(PortResult(name, "merged"), VERSIONS) == expected
+    assert ported_name(PortResult(name, "kept"), VERSIONS) == name
 
 
 def test_the_command(tmp_path, ebmend):
@@ -225,10 +225,10 @@ def test_the_command(tmp_path, ebmend):
 
 def test_the_highlight_patch_crosses_the_reformat_of_pytorch(settings):
     old, new, name = public_input("pytorch-1.13.1.gz"), public_input("pytorch-2.6.0.gz"), "test/jit/test_builtins.py"
-    with rules.open_source(old, settings) as sources:
+    with patchgen.open_source(old, settings) as sources:
         text = sources.read(name)
     patched = text.replace(b'WithHighlight(RuntimeError, "undefined value", "a")', b'(RuntimeError, "undefined value")')
-    patch = Original("highlight.patch", diff_file(name, text, patched))
+    patch = OriginalPatch("highlight.patch", diff_file(name, text, patched))
     (result,) = port_series([patch], old, new, Versions("1.13.1", "2.6.0"), settings)
     assert (result.verdict, result.review) == ("merged", ())
     added = [line for line in result.data.splitlines() if line.startswith(b"+ ")]

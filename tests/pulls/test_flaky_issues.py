@@ -4,9 +4,9 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
-from ebmend.history.flaky import Verdicts, find_flaky
-from ebmend.pulls.flaky_issues import Tracker
-from ebmend.report.redact import Redactor
+from ebmend.history.flaky import FlakinessReport, find_flaky
+from ebmend.masking import Masker
+from ebmend.pulls.flaky_issues import IssueTracker
 from support.hostile import SECRET
 from support.runs import Past, results_of
 
@@ -28,7 +28,7 @@ def repo(github):
 @pytest.fixture
 def sync(github, repo, past):
     def run(login="maintainer", verdicts=None, most_new=None):
-        tracker = Tracker(github.client(login), REPO, str)
+        tracker = IssueTracker(github.client(login), REPO, str)
         steps = tracker.plan(verdicts or past.ask(find_flaky, streak=3), most_new)
         return [tracker.take(step).action for step in steps]
 
@@ -100,7 +100,7 @@ def test_a_colleagues_issue_counts_and_a_strangers_does_not(sync):
 
 def test_an_issue_on_a_test_that_this_history_lacks_is_left_open(sync, repo):
     sync()
-    assert (sync(verdicts=Verdicts([], [], [])), repo.issues[0].state) == ([], "open")
+    assert (sync(verdicts=FlakinessReport([], [], [])), repo.issues[0].state) == ([], "open")
 
 
 def test_new_issues_are_limited_and_a_broken_test_gets_none(sync, past):
@@ -111,17 +111,19 @@ def test_new_issues_are_limited_and_a_broken_test_gets_none(sync, past):
 def test_a_long_name_and_a_huge_trace_fit(sync, repo, past):
     [suspect] = past.ask(find_flaky).flaky
     huge = suspect._replace(test="t" * 5000, trace="```\n@reviewer\n" * 50_000)
-    assert sync(verdicts=Verdicts([huge], [], [])) == ["open"]
+    assert sync(verdicts=FlakinessReport([huge], [], [])) == ["open"]
     assert repo.issues[0].body.count("````") == 2
 
 
 def test_a_missing_repository_is_explained(github):
     with pytest.raises(EbmendError, match="there is no repository"):
-        Tracker(github.client(), "site/nothing", str)
+        IssueTracker(github.client(), "site/nothing", str)
 
 
 def test_text_is_masked_before_it_is_cut_and_set_as_code(github, repo, past):
     [suspect] = past.ask(find_flaky, streak=3).flaky
     suspect = suspect._replace(headline="x" * 490 + SECRET, notes=["API_TOKEN=abc", "@intruder"])
-    [step] = Tracker(github.client(), REPO, Redactor({"DB_PASS": SECRET}).text).plan(Verdicts([suspect], [], []))
+    [step] = IssueTracker(github.client(), REPO, Masker({"DB_PASS": SECRET}).text).plan(
+        FlakinessReport([suspect], [], [])
+    )
     assert "made" not in step.body and "- `API_TOKEN=***`\n" in step.body

@@ -16,12 +16,14 @@ USER = HEAD.format(name="other", version="1.0", easyblock="Tarball") + PATCHES
 
 
 @pytest.fixture
-def put(tmp_path, facts, settings):
+def put(tmp_path, eb_info, settings):
     def run(target, *files, remove=(), robot_paths=None):
         for name, content in target.items():
             write(tmp_path / "target" / name, content)
-        offer = read_offer([str(file) for file in files], remove, facts)
-        return place(offer, tmp_path / "target", facts, dataclasses.replace(settings, robot_paths=robot_paths), SILENT)
+        offer = read_offer([str(file) for file in files], remove, eb_info)
+        return place(
+            offer, tmp_path / "target", eb_info, dataclasses.replace(settings, robot_paths=robot_paths), SILENT
+        )
 
     return run
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from ebmend.github.comments import LONGEST_COMMENT, marker
 from ebmend.pulls.reports import read_no_result, read_report
-from ebmend.pulls.status import Head, status_comment, status_of
+from ebmend.pulls.status import HeadCommit, status_comment, status_of
 from support.hostile import SECRET, assert_harmless, hostile_text
 
 HEAD = "a" * 40
@@ -37,7 +37,7 @@ def check_comments(chance, harmless=assert_harmless):
     """How many were taken for reports."""
     comments = [mutated_comment(chance, number) for number in range(10)]
     reports, jobs = ([*filter(None, map(read, comments))] for read in (read_report, read_no_result))
-    status = status_of(reports, Head(HEAD, datetime(2026, 3, 3, tzinfo=UTC), None), jobs)
+    status = status_of(reports, HeadCommit(HEAD, datetime(2026, 3, 3, tzinfo=UTC), None), jobs)
     assert sum(host["reports"] for host in json.loads(json.dumps(status.to_json()))["hosts"]) == len(reports)
     comment = status_comment(status)
     assert len(comment.encode()) < LONGEST_COMMENT

@@ -5,12 +5,12 @@ import pytest
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.github.pulls import PullRef
-from ebmend.github.remote import RemoteError
-from ebmend.github.workspace import Workspace
-from ebmend.lint.selection import Selection
+from ebmend.lint.selection import RuleSelection
+from ebmend.pr_checkout.remote import RemoteError
+from ebmend.pr_checkout.workspace import Workspace
 from ebmend.progress import SILENT
 from ebmend.pulls.layout import read_offer
-from ebmend.pulls.proposing import Proposer, Wishes
+from ebmend.pulls.proposing import PullRequestOptions, PullRequestProposer
 from support.git import commit_all, git
 from support.github_state import Repo
 from support.recipes import HEAD, PATCH, sha256, write, write_recipe
@@ -32,15 +32,15 @@ def repo(github):
 
 
 @pytest.fixture
-def propose(github, repo, facts):
+def propose(github, repo, eb_info):
     """In this process, which is quicker. With `pull` it is an update."""
 
     def run(*files, pull=None, remove=(), dry_run=False, login="maintainer", **wishes):
-        proposer = Proposer(github.client(login), facts, Settings.load(), Selection(), SILENT, dry_run)
-        offer = read_offer([str(file) for file in files], remove, facts)
+        proposer = PullRequestProposer(github.client(login), eb_info, Settings.load(), RuleSelection(), SILENT, dry_run)
+        offer = read_offer([str(file) for file in files], remove, eb_info)
         if pull:
-            return proposer.update(PullRef(repo.name, pull.number), offer, Wishes(**wishes))
-        return proposer.new(repo.name, offer, Wishes(**wishes))
+            return proposer.update(PullRef(repo.name, pull.number), offer, PullRequestOptions(**wishes))
+        return proposer.new(repo.name, offer, PullRequestOptions(**wishes))
 
     return run
 

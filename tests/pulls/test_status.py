@@ -5,18 +5,18 @@ import re
 
 import pytest
 
-from ebmend.bot.results import Reporter
-from ebmend.bot.state import Request
+from ebmend.bot.results import ResultReporter
+from ebmend.bot.state import BotRequest
 from ebmend.github.comments import LONGEST_COMMENT, marked
 from ebmend.github.pulls import PullRef, read_pull
+from ebmend.masking import Masker
+from ebmend.publish.comment import comment_marker, render_comment
 from ebmend.pulls.gathering import gather_status
 from ebmend.pulls.host_line import read_host
 from ebmend.pulls.reports import read_report
 from ebmend.pulls.status import status_comment
-from ebmend.report.comment import comment_marker, render_comment
-from ebmend.report.redact import Redactor
 from ebmend.report.saved import load_report
-from ebmend.runners.model import Status
+from ebmend.runners.model import JobStatus
 from support.bot import report_for
 from support.recipes import write
 from support.runs import saved_report
@@ -50,7 +50,7 @@ def status(github, pull):
 @pytest.fixture
 def by_ebmend(tmp_path):
     def body(commit, failure=None, **host):
-        _, report = load_report(saved_report(tmp_path, {"test_a": failure}, host=host), Redactor({}))
+        _, report = load_report(saved_report(tmp_path, {"test_a": failure}, host=host), Masker({}))
         report["builds"][0]["causes"] = [{"kind": "test", "headline": failure, "tests": []}] * bool(failure)
         about = {"head_sha": commit}
         return marked(
@@ -164,8 +164,8 @@ def test_bots_jobs_on_the_head_that_gave_no_result_are_listed(ebmend, pull, tmp_
         ("b", pull.head_sha, "first"),
         ("b", pull.head_sha, "it was lost"),
     ]:
-        request = Request("job-1", pull.number, 1, "reviewer", target, head, "local", {}, 0, job_id="42")
-        letter = Reporter(pull.repo.name, "bot", Redactor({})).of_failure(request, tmp_path, "lost", cause).letter
+        request = BotRequest("job-1", pull.number, 1, "reviewer", target, head, "local", {}, 0, job_id="42")
+        letter = ResultReporter(pull.repo.name, "bot", Masker({})).of_failure(request, tmp_path, "lost", cause).letter
         pull.add_comment("bot", marked(letter.body, letter.mark), at=LONG_AGO)
     run = ebmend("pr", "status", pull.number, "--comment")
     assert run.code == 0 and "no test reports; 1 job gave no result" in run.out
@@ -184,11 +184,11 @@ def test_bots_jobs_on_the_head_that_gave_no_result_are_listed(ebmend, pull, tmp_
     ],
 )
 def test_later_result_on_the_target_clears_a_no_result(status, pull, tmp_path, author, target, head, is_later, left):
-    reporter, head = Reporter(pull.repo.name, "bot", Redactor({})), head or pull.head_sha
-    lost = Request("job-1", pull.number, 1, "reviewer", "gpu", pull.head_sha, "local", {}, 0, job_id="42")
-    again = Request("job-2", pull.number, 2, "reviewer", target, head, "local", {}, 0, job_id="43")
+    reporter, head = ResultReporter(pull.repo.name, "bot", Masker({})), head or pull.head_sha
+    lost = BotRequest("job-1", pull.number, 1, "reviewer", "gpu", pull.head_sha, "local", {}, 0, job_id="42")
+    again = BotRequest("job-2", pull.number, 2, "reviewer", target, head, "local", {}, 0, job_id="43")
     write(tmp_path / "report/report.json", json.dumps(report_for(pull.repo.name, pull.number, head)))
-    result = reporter.of_job(again, tmp_path, Status("ended", "43", "exited", 1))
+    result = reporter.of_job(again, tmp_path, JobStatus("ended", "43", "exited", 1))
     assert result.outcome == "failed"
     letters = [("bot", reporter.of_failure(lost, tmp_path, "lost", "it was lost").letter), (author, result.letter)]
     for login, letter in letters if is_later else reversed(letters):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ebmend.github.comments import LONGEST_COMMENT
-from ebmend.lint.check import Checked
+from ebmend.lint.check import CheckResult
 from ebmend.pulls.verdicts import verdicts_comment
 from ebmend.series.check import SeriesResult
 from ebmend.series.result import PatchResult
@@ -40,7 +40,7 @@ def test_a_comment_needs_a_pull_request(ebmend, flags):
 def test_many_verdicts_are_cut_to_fit_with_the_failure_kept():
     def checked(name, *last):
         patches = [PatchResult(f"{'p' * 80}{number}.patch", None, "fuzz") for number in range(60)]
-        return Checked(Path(name), SeriesResult((), (), ())._replace(patches=(*patches, *last)), ())
+        return CheckResult(Path(name), SeriesResult((), (), ())._replace(patches=(*patches, *last)), ())
 
     results = [checked(f"{number}.eb") for number in range(100)]
     results.append(checked("bad.eb", PatchResult("@reviewer|secret`.patch", None, "failed")))

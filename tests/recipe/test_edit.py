@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from ebmend.recipe.edit import CannotEdit, Editor, NewPatch
+from ebmend.recipe.edit import CannotEditError, NewPatch, RecipeEditor
 from ebmend.recipe.read import read_recipe, reread
 from support.recipes import HEAD, write_recipe
 from support.shared import public_input
@@ -13,21 +13,21 @@ PATCH = NewPatch("new.patch", NEW)
 START = len(HEAD.format(name="demo", version="1.0", easyblock="Tarball"))
 
 
-def there_and_back(recipe, language, number=0, patch=PATCH, **options):
+def there_and_back(recipe, vocabulary, number=0, patch=PATCH, **options):
     """The text with the patch added, having checked that removing it restores the text."""
-    text = Editor(recipe, recipe.parts[number], language).add_patch(patch, **options)
-    added = reread(recipe, text, language)
+    text = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(patch, **options)
+    added = reread(recipe, text, vocabulary)
     entry = next(entry for entry in added.parts[number].patches if entry.name == patch.name)
-    assert Editor(added, added.parts[number], language).remove_patch(entry) == recipe.document.text.text
+    assert RecipeEditor(added, added.parts[number], vocabulary).remove_patch(entry) == recipe.document.text.text
     assert all(len(line) <= 120 for line in set(text.splitlines()) - set(recipe.document.text.text.splitlines()))
     return text
 
 
 @pytest.fixture
-def added(tmp_path, facts):
+def added(tmp_path, eb_info):
     def add(body, number=0, **options):
-        recipe = read_recipe(write_recipe(tmp_path, body), facts.language)
-        return there_and_back(recipe, facts.language, number, **options)[START:]
+        recipe = read_recipe(write_recipe(tmp_path, body), eb_info.vocabulary)
+        return there_and_back(recipe, eb_info.vocabulary, number, **options)[START:]
 
     return add
 
@@ -108,11 +108,11 @@ def test_a_patch_can_go_before_another(added):
         f"('e', '1', {{\n        'patches': ['a.patch'],\n        'checksums': ['{A}',\n            '{B}']}})",
     ],
 )
-def test_extensions_are_edited_however_they_are_laid_out(tmp_path, facts, extension):
+def test_extensions_are_edited_however_they_are_laid_out(tmp_path, eb_info, extension):
     recipe = read_recipe(
-        write_recipe(tmp_path, f"exts_list = [\n    {extension},\n    ('z', '2'),\n]\n"), facts.language
+        write_recipe(tmp_path, f"exts_list = [\n    {extension},\n    ('z', '2'),\n]\n"), eb_info.vocabulary
     )
-    after = reread(recipe, there_and_back(recipe, facts.language, 1), facts.language)
+    after = reread(recipe, there_and_back(recipe, eb_info.vocabulary, 1), eb_info.vocabulary)
     assert (after.parts[1].patches[-1].name, after.parts[2].patches) == ("new.patch", ())
     assert after.parts[1].patches[-1].checksum == (NEW if A in extension else None)
 
@@ -135,22 +135,22 @@ def test_lists_that_are_added_up_are_edited_where_that_is_certain(added):
     ],
 )
 def test_a_list_that_is_computed_or_shared_is_refused_with_what_to_type(added, body, number):
-    with pytest.raises(CannotEdit, match="cannot be edited with certainty") as caught:
+    with pytest.raises(CannotEditError, match="cannot be edited with certainty") as caught:
         added(body, number)
     assert "add 'new.patch' to `patches`" in caught.value.hint
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("latin-1", "\n"), ("utf-16", "\r\n")])
-def test_line_endings_and_encoding_are_kept(tmp_path, facts, encoding, newline):
+def test_line_endings_and_encoding_are_kept(tmp_path, eb_info, encoding, newline):
     path = write_recipe(tmp_path, f"sources = ['é.tar']; local_x = 1\nchecksums = [\n    '{A}',\n]")
     path.write_bytes(path.read_text().replace("\n", newline).encode(encoding))
-    recipe = read_recipe(path, facts.language)
-    text = there_and_back(recipe, facts.language)
+    recipe = read_recipe(path, eb_info.vocabulary)
+    text = there_and_back(recipe, eb_info.vocabulary)
     assert text.count(newline) == text.count("\n")
     assert recipe.document.text.encode(text, path) == text.encode(encoding)
 
 
-def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, facts):
+def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, eb_info):
     def laid_out(rng, items):
         gaps = ["", " ", "\n    ", "  # note, (with) 'signs'\n    ", "\n\n  # aside\n  "]
         items = [f"({item})" if rng.random() < 0.1 else item for item in items]
@@ -162,24 +162,24 @@ def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, facts):
         names = [f"p{number}.patch" for number in range(rng.randrange(1, 4))]
         sums = [rng.choice([f"{{'{name}': 'x'}}", "'x'", "None"]) for name in ["s.tar", *names]]
         body = f"sources = ['s.tar']\npatches = {laid_out(rng, map(repr, names))}\nchecksums = {laid_out(rng, sums)}\n"
-        recipe = read_recipe(write_recipe(tmp_path, body), facts.language)
-        text = there_and_back(recipe, facts.language, before=rng.choice([None, *names[1:]]))
+        recipe = read_recipe(write_recipe(tmp_path, body), eb_info.vocabulary)
+        text = there_and_back(recipe, eb_info.vocabulary, before=rng.choice([None, *names[1:]]))
         assert NEW in text, body
         for entry in recipe.main.patches:
-            without = Editor(recipe, recipe.main, facts.language).remove_patch(entry)
-            assert [e.name for e in reread(recipe, without, facts.language).main.patches] == [
+            without = RecipeEditor(recipe, recipe.main, eb_info.vocabulary).remove_patch(entry)
+            assert [e.name for e in reread(recipe, without, eb_info.vocabulary).main.patches] == [
                 n for n in names if n != entry.name
             ]
 
 
-def test_public_recipes_come_back_byte_for_byte(facts):
+def test_public_recipes_come_back_byte_for_byte(eb_info):
     root = public_input("recipes")
     paths = [*sorted(root.glob("*/*/*.eb"))[::60], *root.glob("p/PyTorch/*2.6.0*.eb")]
-    recipes = [recipe for path in paths if (recipe := read_recipe(path, facts.language)).main.sources]
+    recipes = [recipe for path in paths if (recipe := read_recipe(path, eb_info.vocabulary)).main.sources]
     edited = 0
     for recipe in recipes:
         try:
-            edited += PATCH.name in there_and_back(recipe, facts.language)
-        except CannotEdit:
+            edited += PATCH.name in there_and_back(recipe, eb_info.vocabulary)
+        except CannotEditError:
             continue
     assert edited > 0.95 * len(recipes)

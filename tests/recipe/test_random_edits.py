@@ -6,7 +6,7 @@ import re
 import tokenize
 from pathlib import Path
 
-from ebmend.recipe.edit import Editor, NewPatch
+from ebmend.recipe.edit import NewPatch, RecipeEditor
 from ebmend.recipe.read import read_recipe, reread
 from support.layouts import random_recipe
 
@@ -25,13 +25,13 @@ def comments(text):
     return [token.string for token in tokens if token.type == tokenize.COMMENT]
 
 
-def there_and_back(chance, language):
+def there_and_back(chance, vocabulary):
     """The recipe, with the patch, and without it again."""
     text, number = random_recipe(chance)
-    recipe = read_recipe(Path("demo-1.0.eb"), language, text.encode())
+    recipe = read_recipe(Path("demo-1.0.eb"), vocabulary, text.encode())
     names = [entry.name for entry in recipe.parts[number].patches]
     at, name = chance.randint(0, len(names)), "new" + "w" * chance.choice([0, 50]) + ".patch"
-    added = Editor(recipe, recipe.parts[number], language).add_patch(NewPatch(name, NEW), [*names, None][at])
+    added = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(NewPatch(name, NEW), [*names, None][at])
 
     patches, sums = lists_of(text)
     new_patches, new_sums = lists_of(added)
@@ -39,14 +39,14 @@ def there_and_back(chance, language):
     assert new_sums in [sums and [*sums[: at + 1], new, *sums[at + 1 :]] for new in (NEW, {name: NEW})]
     assert [comment for comment in comments(added) if comment != f"# {name}"] == comments(text)
 
-    recipe = reread(recipe, added, language)
+    recipe = reread(recipe, added, vocabulary)
     part = recipe.parts[number]
-    return text, added, Editor(recipe, part, language).remove_patch(part.patches[at])
+    return text, added, RecipeEditor(recipe, part, vocabulary).remove_patch(part.patches[at])
 
 
-def test_removing_an_added_patch_restores_the_bytes(facts):
+def test_removing_an_added_patch_restores_the_bytes(eb_info):
     for seed in range(400):
-        text, added, back = there_and_back(random.Random(seed), facts.language)
+        text, added, back = there_and_back(random.Random(seed), eb_info.vocabulary)
         # How an empty list or dict was laid out cannot be told once it has been filled.
         was_empty = re.search(r"\[\s+\]|\[\s*#[^\n]*(\s|#.*)*\]|\{(\s|#.*)*\}", text)
         assert back == text or (was_empty and comments(back) == comments(text)), added

@@ -13,8 +13,8 @@ A, B, C, D = (letter * 64 for letter in "abcd")
 
 
 @pytest.fixture
-def read(tmp_path, facts):
-    return lambda body, **head: read_recipe(write_recipe(tmp_path, body, **head), facts.language)
+def read(tmp_path, eb_info):
+    return lambda body, **head: read_recipe(write_recipe(tmp_path, body, **head), eb_info.vocabulary)
 
 
 def test_templates_come_from_the_recipe_and_its_dependencies(read):
@@ -135,15 +135,15 @@ def test_a_value_of_the_wrong_form_is_an_error_that_names_the_file(read, body, r
         lambda text: text.encode("utf-16"),
     ],
 )
-def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, facts, save):
+def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, eb_info, save):
     text = write_recipe(tmp_path, "# Zoë\npatches = ['café.patch']\n").read_text()
-    recipe = read_recipe(write(tmp_path / "my recipes" / "demo-1.0.eb", save(text)), facts.language)
+    recipe = read_recipe(write(tmp_path / "my recipes" / "demo-1.0.eb", save(text)), eb_info.vocabulary)
     assert [(entry.name, entry.line) for entry in recipe.main.patches] == [("café.patch", 8)]
 
 
-def test_a_file_past_the_size_limit_is_refused(tmp_path, facts):
+def test_a_file_past_the_size_limit_is_refused(tmp_path, eb_info):
     with pytest.raises(EbmendError, match="larger than 2 MiB"):
-        read_recipe(write(tmp_path / "big.eb", b"#" * (5 << 20)), facts.language)
+        read_recipe(write(tmp_path / "big.eb", b"#" * (5 << 20)), eb_info.vocabulary)
 
 
 SHA, MD5 = hashlib.sha256(b"data").hexdigest(), hashlib.md5(b"data").hexdigest()

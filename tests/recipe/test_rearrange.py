@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ebmend.recipe.edit import CannotEdit
+from ebmend.recipe.edit import CannotEditError
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.rearrange import Rearranger
 from support.recipes import HEAD, write
@@ -14,10 +14,10 @@ START = HEAD.format(name="demo", version="1.0", easyblock="Tarball") + "sources 
 
 
 @pytest.fixture
-def editor(tmp_path, facts):
+def editor(tmp_path, eb_info):
     def of(body, newline="\n"):
-        recipe = read_recipe(write(tmp_path / "demo-1.0.eb", (START + body).replace("\n", newline)), facts.language)
-        return Rearranger(recipe, recipe.main, facts.language)
+        recipe = read_recipe(write(tmp_path / "demo-1.0.eb", (START + body).replace("\n", newline)), eb_info.vocabulary)
+        return Rearranger(recipe, recipe.main, eb_info.vocabulary)
 
     return of
 
@@ -44,7 +44,7 @@ def test_two_patches_change_places_with_their_checksums_and_comments(editor, lay
 )
 def test_an_order_that_cannot_be_written_with_certainty_is_refused(editor, body):
     edit = editor(body)
-    with pytest.raises(CannotEdit) as caught:
+    with pytest.raises(CannotEditError) as caught:
         edit.reorder(edit.part.patches[::-1])
     assert "b.patch, a.patch" in caught.value.hint
 

@@ -7,9 +7,9 @@ import pytest
 
 from ebmend.github.comments import LONGEST_COMMENT, marked
 from ebmend.github.gists import LARGEST_FILE
-from ebmend.report.comment import comment_marker, read_stamp, render_comment
-from ebmend.report.gist import MARKDOWN_NAME, gist_files
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
+from ebmend.publish.comment import comment_marker, read_stamp, render_comment
+from ebmend.publish.gist import MARKDOWN_NAME, gist_files
 from support.builds import validator
 from support.runs import sample_report
 
@@ -96,7 +96,7 @@ def test_long_lists_are_folded_and_cut_to_fit(report):
 
 def test_large_report_is_cut_to_files_that_are_still_valid(report, tmp_path):
     make_huge(report)
-    files = gist_files(report, tmp_path, Redactor({}))
+    files = gist_files(report, tmp_path, Masker({}))
     assert all(len(text.encode()) <= LARGEST_FILE for text in files.values())
     validator().validate(cut := json.loads(files["report.json"]))
     assert cut["cut"] and cut["builds"][1]["comparison"]["counts"]["new_failures"] == 4000

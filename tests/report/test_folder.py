@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.builds.result import Build
+from ebmend.builds.result import BuildResult
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.report import host
@@ -34,14 +34,14 @@ def new_writer(tmp_path):
     ],
 )
 def test_most_telling_status_is_that_of_the_report(new_writer, statuses, overall):
-    report = new_writer().write([Build(Path("a.eb"), status) for status in statuses])
+    report = new_writer().write([BuildResult(Path("a.eb"), status) for status in statuses])
     validator().validate(report)
     assert report["status"] == overall
 
 
 def test_builds_say_whether_they_were_asked_for(new_writer):
     writer = new_writer(None, Progress(), (), [Path("b.eb")])
-    report = writer.write([Build(Path(name), "success") for name in ("a.eb", "b.eb")])
+    report = writer.write([BuildResult(Path(name), "success") for name in ("a.eb", "b.eb")])
     assert [build["requested"] for build in report["builds"]] == [False, True]
 
 
@@ -70,7 +70,7 @@ def test_log_that_cannot_be_stored_stays_where_it_is_and_costs_no_report(new_wri
     writer = new_writer()
     log = write(writer.work / "console.log", "text")
     write(writer.folder / "builds", "a file in the way")
-    report = writer.write([Build(Path("a.eb"), "failed", files={"console.log": log})])
+    report = writer.write([BuildResult(Path("a.eb"), "failed", files={"console.log": log})])
     writer.close()
     assert "could not be stored" in report["builds"][0]["notes"][0]
     assert log.exists()
@@ -78,7 +78,7 @@ def test_log_that_cannot_be_stored_stays_where_it_is_and_costs_no_report(new_wri
 
 def test_reuse_of_a_folder_moves_only_what_ebmend_wrote(new_writer):
     writer = new_writer()
-    writer.write([Build(Path("a.eb"), "failed", files={"console.log": write(writer.work / "log", "text")})])
+    writer.write([BuildResult(Path("a.eb"), "failed", files={"console.log": write(writer.work / "log", "text")})])
     writer.close()
     own = write(writer.folder / "builds/2024-spring/notes.txt", "mine")
     new_writer()
@@ -98,7 +98,7 @@ def test_folder_that_cannot_be_made_is_an_error_with_a_hint(new_writer, tmp_path
 def test_names_and_logs_need_not_be_utf8(new_writer):
     writer = new_writer()
     log = write(writer.work / "log", b"caf\xe9\n")
-    report = writer.write([Build(Path("caf\udce9.eb"), "failed", files={"console.log": log})])
+    report = writer.write([BuildResult(Path("caf\udce9.eb"), "failed", files={"console.log": log})])
     assert report["builds"][0]["excerpt"] == "caf\ufffd"
 
 
@@ -112,16 +112,16 @@ def test_excerpt_is_the_end_of_a_log_as_a_terminal_would_show_it(tmp_path):
     ("script", "gpus", "driver"),
     [("echo 'GPU A, 550.54'; echo 'GPU A, 550.54'", ["GPU A"] * 2, "550.54"), ("echo 'no, driver'; exit 9", [], None)],
 )
-def test_gpus_are_those_that_the_driver_lists(tmp_path, monkeypatch, facts, script, gpus, driver):
+def test_gpus_are_those_that_the_driver_lists(tmp_path, monkeypatch, eb_info, script, gpus, driver):
     write(tmp_path / "nvidia-smi", f"#!/bin/sh\n{script}\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    described = host.describe_host(facts.site, "Lmod")
+    described = host.describe_host(eb_info.site, "Lmod")
     assert (described["gpus"], described["gpu_driver"]) == (gpus, driver)
 
 
 def failed_build(writer):
     log = write(writer.work / "log", "x.c:3:1: error: unknown type name 'foo'\n")
-    return Build(Path("a.eb"), "failed", failed_step="build", error="make failed", files={"command.log": log})
+    return BuildResult(Path("a.eb"), "failed", failed_step="build", error="make failed", files={"command.log": log})
 
 
 class Warnings(Progress):

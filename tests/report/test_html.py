@@ -2,8 +2,8 @@
 
 import pytest
 
-from ebmend.report.html import pack_tests, render_html
-from ebmend.triage.results import Evidence, Results
+from ebmend.triage.results import Evidence, TestResults
+from ebmend.views.html import pack_tests, render_html
 from support.browser import chromium
 from support.recipes import write
 from support.runs import results_of, sample_report
@@ -62,7 +62,7 @@ def test_table_has_failures_first_and_filters_by_name_message_and_result(page, s
 
 
 def test_350000_tests_put_only_one_page_of_rows_in_the_document(page, show):
-    results = Results()
+    results = TestResults()
     for suite in range(700):
         results.suite(f"test_{suite}.py::").add("passed", [f"Case::test_{number}_cpu" for number in range(500)])
     show(results=results)
@@ -96,7 +96,7 @@ def test_text_from_outside_stays_text(page, show):
             return list(map(hostile, value))
         return HOSTILE if isinstance(value, str) and key != "status" else value
 
-    report, results = hostile(sample_report()), Results()
+    report, results = hostile(sample_report()), TestResults()
     report["builds"][1]["logs"] = {HOSTILE: "javascript:window.ran=1"}
     results.fail(HOSTILE, HOSTILE, "failed", Evidence("test", HOSTILE))
     show(report, results)

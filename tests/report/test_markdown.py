@@ -7,8 +7,8 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from ebmend.cli.reports import print_report
-from ebmend.report.markdown_report import render_markdown
+from ebmend.cli.render.reports import print_report
+from ebmend.views.markdown_report import render_markdown
 from support.builds import validator
 
 HOSTILE = [

@@ -8,17 +8,17 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from ebmend.cli.reports import print_report
+from ebmend import masking
+from ebmend.cli.render.reports import print_report
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.comments import LONGEST_COMMENT
 from ebmend.github.gists import LARGEST_FILE
-from ebmend.report import redact
-from ebmend.report.again import render_again
-from ebmend.report.comment import read_stamp
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
+from ebmend.publish.comment import read_stamp
+from ebmend.publish.upload import plan_upload
+from ebmend.report.rerender import render_again
 from ebmend.report.saved import load_report
-from ebmend.report.upload import plan_upload
 from support.hostile import SECRET, assert_harmless, hostile_text
 from support.runs import sample_report
 
@@ -84,10 +84,10 @@ def saturated_report(chance):
 
 def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     """Whether it was taken for a report. If so, every view of it is safe, and what is written opens again."""
-    redactor = Redactor({"DB_PASS": SECRET})
+    masker = Masker({"DB_PASS": SECRET})
     (folder / "report.json").write_text(json.dumps(make(chance)))
     try:
-        rendered = render_again(folder, folder / "no-history", redactor)
+        rendered = render_again(folder, folder / "no-history", masker)
         plan = plan_upload(folder, GitHub("https://api.example.org"), repo="a/b")
     except EbmendError as error:
         assert error.hint
@@ -103,7 +103,7 @@ def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     for text in plan.gist.files.values() if plan.gist else ():
         assert len(text.encode()) <= LARGEST_FILE and SECRET not in text
     (folder / "report.json").write_text(rendered.files["report.json"])
-    assert load_report(folder, redactor)[1]["status"] == rendered.report["status"]
+    assert load_report(folder, masker)[1]["status"] == rendered.report["status"]
     return True
 
 
@@ -120,12 +120,12 @@ def test_report_that_is_hostile_throughout_is_shown_safely(tmp_path, monkeypatch
 
 def check_secret(chance):
     secret = "".join(chance.choices("abcXYZ019 +/=&%\"'\\<é$-_!", k=chance.randint(10, 70))).strip()
-    redactor, raw = Redactor({"DB_PASS": secret}), secret.encode()
+    masker, raw = Masker({"DB_PASS": secret}), secret.encode()
     before, after = (chance.randbytes(chance.randint(0, 7)) for _ in "ab")
     for spell in (quote, quote_plus, json.dumps, repr, lambda text: text.encode().hex()):
-        assert redactor.text(f"<{spell(secret)}>").strip("<>\"'") == "***"
+        assert masker.text(f"<{spell(secret)}>").strip("<>\"'") == "***"
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        left = redactor.data(encode(before + raw + after))
+        left = masker.data(encode(before + raw + after))
         assert b"***" in left and len(left.rstrip(b"=")) <= len(before + after) * 4 // 3 + 6
 
 
@@ -137,9 +137,9 @@ def test_secret_is_masked_in_each_spelling():
 
 def check_masking(chance):
     """A second masking changes nothing, and a list is masked as its items are."""
-    redactor, texts = Redactor({"DB_PASS": SECRET}), [hostile_text(chance) for _ in range(5)]
-    once = [redactor.text(text) for text in texts]
-    assert SECRET not in "".join(once) and redactor.document(texts) == once == redactor.document(once)
+    masker, texts = Masker({"DB_PASS": SECRET}), [hostile_text(chance) for _ in range(5)]
+    once = [masker.text(text) for text in texts]
+    assert SECRET not in "".join(once) and masker.document(texts) == once == masker.document(once)
 
 
 def test_masking_is_the_same_in_bulk_and_when_repeated():
@@ -150,10 +150,10 @@ def test_masking_is_the_same_in_bulk_and_when_repeated():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_file_is_masked_in_chunks_as_it_would_be_whole(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(redact, "_CHUNK", 140_000)
-    chance, redactor = random.Random(seed), Redactor({"DB_PASS": SECRET})
+    monkeypatch.setattr(masking, "_CHUNK", 140_000)
+    chance, masker = random.Random(seed), Masker({"DB_PASS": SECRET})
     pieces = [SECRET, "TOKEN=" + "t" * 300 + " ", "Authorization: Bearer abcdefghi ", "filler " * 20]
     data = "".join(chance.choices(pieces, k=6000)).encode()
     (tmp_path / "log").write_bytes(data)
-    redactor.copy(tmp_path / "log", tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == redactor.data(data)
+    masker.copy(tmp_path / "log", tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == masker.data(data)

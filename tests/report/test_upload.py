@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.report.upload import plan_upload, upload
-from ebmend.report.upload_state import load_state
+from ebmend.publish.upload import plan_upload, upload
+from ebmend.publish.upload_state import load_state
 from support.github import FAULTS, github  # noqa: F401
 from support.recipes import write
 from support.runs import sample_report

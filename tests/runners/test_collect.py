@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.report.job_order import Modules, waits_for
-from ebmend.runners.model import Status
-from ebmend.runners.records import Records
+from ebmend.report.job_order import JobModules, waits_for
+from ebmend.runners.model import JobStatus
+from ebmend.runners.records import JobRecords
 from support.builds import Built
 from support.recipes import write
 
@@ -21,7 +21,9 @@ SAMPLE = json.loads(Path(__file__).with_name("jobs-format-1.json").read_text())
 def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, ending, kind):
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
     for job in SAMPLE["jobs"]:
-        Records(tmp_path / "jobs" / job["name"]).end(Status("ended", "12", ending, reason="the reason", node="n1"))
+        JobRecords(tmp_path / "jobs" / job["name"]).end(
+            JobStatus("ended", "12", ending, reason="the reason", node="n1")
+        )
     write(tmp_path / "jobs" / SAMPLE["jobs"][0]["name"] / "job.log", "last words correct-horse\n")
     done = ebmend("report", "collect", tmp_path, env={"DB_PASSWORD": "correct-horse"})
     result = Built(done.code, done.out, done.err, tmp_path)
@@ -35,7 +37,7 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
 def test_collect_that_ran_out_of_space_is_finished_by_the_next(ebmend, tmp_path):
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
     for job in SAMPLE["jobs"]:
-        Records(tmp_path / "jobs" / job["name"]).end(Status("ended", "12", "time-limit", reason="the reason"))
+        JobRecords(tmp_path / "jobs" / job["name"]).end(JobStatus("ended", "12", "time-limit", reason="the reason"))
     full = ebmend("report", "collect", tmp_path, largest_file=8000)
     assert full.code == 2 and "report.html" in full.err and (tmp_path / "report.json").exists()
     assert ebmend("report", "collect", tmp_path).code == 1 and (tmp_path / "report.html").exists()
@@ -57,7 +59,7 @@ def test_jobs_that_may_run_together_install_nothing_that_the_other_uses():
         jobs, after = {}, {}
         for number in range(6):
             used = rng.sample("abcdefgh", 3)
-            jobs[Path(str(number))] = Modules(frozenset(used), frozenset(used[: rng.randrange(3)]))
+            jobs[Path(str(number))] = JobModules(frozenset(used), frozenset(used[: rng.randrange(3)]))
         for path, waits in waits_for(jobs).items():
             clashing = {other for other in after if jobs[other].installed & jobs[path].used}
             clashing |= {other for other in after if jobs[other].used & jobs[path].installed}

@@ -11,8 +11,8 @@ import pytest
 from ebmend.errors import EbmendError
 from ebmend.runners import processes
 from ebmend.runners.catalog import runner_named
-from ebmend.runners.model import Job, Refused, Status
-from ebmend.runners.records import Records
+from ebmend.runners.model import Job, JobRefusedError, JobStatus
+from ebmend.runners.records import JobRecords
 from support.slurm import until
 
 RUNNER = runner_named("local")
@@ -51,7 +51,7 @@ def sleeper_of(job):
 def test_runs_once_however_often_it_is_submitted(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "hush-hush")
     job = job_of(tmp_path / "new", "echo ran $GITHUB_TOKEN; grep -c hush /proc/$PPID/environ >&2; exit 7")
-    assert RUNNER.status(job.name, job.folder) == Status("absent")
+    assert RUNNER.status(job.name, job.folder) == JobStatus("absent")
     with ThreadPoolExecutor() as pool:
         (job_id,) = set(pool.map(RUNNER.submit, [job] * 4))
     assert ended(job)[:4] == ("ended", job_id, "exited", 7)
@@ -88,7 +88,7 @@ def test_time_limit(tmp_path):
 def test_killed_supervisor_is_a_lost_job_that_leaves_nothing_running(tmp_path):
     job_id = RUNNER.submit(job := job_of(tmp_path, SLEEPER))
     sleeper = sleeper_of(job)
-    until(lambda: Records(tmp_path).has("started.json"))
+    until(lambda: JobRecords(tmp_path).has("started.json"))
     os.kill(int(job_id.partition("-")[0]), signal.SIGKILL)
     assert ended(job).ending == "lost"
     assert until(lambda: not processes.is_alive(sleeper))
@@ -96,7 +96,7 @@ def test_killed_supervisor_is_a_lost_job_that_leaves_nothing_running(tmp_path):
 
 def test_reused_pid_is_not_taken_for_the_job(tmp_path):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
-        records = Records(tmp_path)
+        records = JobRecords(tmp_path)
         records.write("lock")
         records.write("submitted.json", id=f"{stranger.pid}-00000000")
         records.write("started.json", process=f"{stranger.pid}-00000000")
@@ -119,13 +119,13 @@ def test_ending_of_format_1(tmp_path):
     sample = '{"format_version": 1, "id": "7", "ending": "exited", "exit_code": 3, "reason": "", "node": "n1"}'
     (tmp_path / ".runner/ended.json").write_text(sample)
     for name in ("local", "slurm"):
-        assert runner_named(name).status("job", tmp_path) == Status("ended", "7", "exited", 3, "", "n1")
+        assert runner_named(name).status("job", tmp_path) == JobStatus("ended", "7", "exited", 3, "", "n1")
 
 
 def test_bad_input(tmp_path):
     RUNNER.submit(job := Job("job", ["/no/such/program"], tmp_path, {}))
     assert ended(job).exit_code == 127 and "/no/such/program" in ended(job).reason
-    with pytest.raises(Refused, match="cannot name a job"):
+    with pytest.raises(JobRefusedError, match="cannot name a job"):
         RUNNER.submit(job._replace(name="a,b"))
     with pytest.raises(EbmendError, match="no runner"):
         runner_named("pbs")

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from ebmend.runners.model import Status
-from ebmend.runners.records import Records
+from ebmend.runners.model import JobStatus
+from ebmend.runners.records import JobRecords
 from support.slurm import running_slurm, until
 
 DRIVER = """
@@ -41,7 +41,7 @@ class Driven:
         return json.loads(done.stdout)
 
     def status(self):
-        return Status(*self.call("status"))
+        return JobStatus(*self.call("status"))
 
     def ended(self):
         return until(lambda: (status := self.status()).state == "ended" and status)
@@ -51,7 +51,7 @@ class Driven:
 
     def forgotten(self):
         """What is known if nobody looked before Slurm forgot it: squeue then finds nothing under its name."""
-        (Records(self.folder).folder / "ended.json").unlink()
+        (JobRecords(self.folder).folder / "ended.json").unlink()
         self.fields["name"] = "forgotten"
         return self.status()
 
@@ -66,11 +66,11 @@ def overdue(slurm):
 
 def test_exit_code_and_log(slurm):
     job = Driven(slurm, "echo out; echo err >&2; exit 7")
-    assert job.status() == Status("absent")
+    assert job.status() == JobStatus("absent")
     job_id = job.call("submit")
-    assert job.ended() == Status("ended", job_id, "exited", 7, "", "node1")
+    assert job.ended() == JobStatus("ended", job_id, "exited", 7, "", "node1")
     assert job.log() == "out\nerr\n"
-    assert job.forgotten() == Status("ended", job_id, "exited", 7, "", "node1")
+    assert job.forgotten() == JobStatus("ended", job_id, "exited", 7, "", "node1")
     assert job.call("submit") == job_id and not slurm.jobs("forgotten")
 
 
@@ -90,10 +90,10 @@ def test_folder_with_a_backslash(slurm):
 def test_found_by_name_when_the_submitter_died_before_noting_the_id(slurm):
     job = Driven(slurm, "true", options=["--hold"])
     job_id = job.call("submit")
-    shutil.rmtree(Records(job.folder).folder)
+    shutil.rmtree(JobRecords(job.folder).folder)
     assert job.call("submit") == job_id
     assert slurm.jobs(job.name) == [(job_id, job.name, "PENDING")]
-    assert job.status() == Status("queued", job_id, reason="JobHeldUser")
+    assert job.status() == JobStatus("queued", job_id, reason="JobHeldUser")
     job.call("cancel")
     assert job.ended().ending == job.forgotten().ending == "cancelled"
 
@@ -161,7 +161,7 @@ def test_node_failure_and_a_controller_that_is_down(slurm_python):
             conf.write("MessageTimeout=1\n")
         assert "Unavailable" in other.call("status")
         assert "Unavailable" in Driven(cluster, "true").call("submit")
-        assert not Records(other.folder).has("ended.json")
+        assert not JobRecords(other.folder).has("ended.json")
 
 
 def test_time_limit(overdue):

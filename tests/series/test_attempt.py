@@ -8,9 +8,9 @@ import pytest
 
 from ebmend import proc
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How
+from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.series.attempt import attempt, load_patch
 from support.recipes import PATCH, write
 from support.trees import tree_of, write_folder
@@ -21,7 +21,7 @@ ED = "Index: b/f.txt\n1c\nONE\n.\n"
 
 
 def tried(patch, text="one\n", opts="", level=None):
-    return attempt(parse_patch(patch.encode()), tree_of({"f.txt": text}), How(level=level), opts)
+    return attempt(parse_patch(patch.encode()), tree_of({"f.txt": text}), ApplyOptions(level=level), opts)
 
 
 @pytest.fixture
@@ -36,12 +36,12 @@ def test_option_that_the_engine_does_not_model_goes_to_gnu_patch(opts):
     outcome = tried(patch, text, opts)
     assert (outcome.verdict, outcome.level) == ("offset", 1)
     assert [(hunk.file, hunk.line, hunk.offset) for hunk in outcome.hunks] == [("f.txt", 2, 1)]
-    assert outcome.tree.changes == {"f.txt": Entry("file", 0o644, b"zero\nONE\n")}
+    assert outcome.tree.changes == {"f.txt": TreeEntry("file", 0o644, b"zero\nONE\n")}
 
 
 def test_gnu_patch_reverses_creates_and_deletes():
     patch = PATCH + "--- a/new/g.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-g\n--- /dev/null\n+++ b/h.txt\n@@ -0,0 +1 @@\n+h\n"
-    outcome = attempt(parse_patch(patch.encode()), tree_of({"f.txt": "ONE\n", "h.txt": "h\n"}), How(), "-R")
+    outcome = attempt(parse_patch(patch.encode()), tree_of({"f.txt": "ONE\n", "h.txt": "h\n"}), ApplyOptions(), "-R")
     changes = {path: entry and entry.data for path, entry in outcome.tree.changes.items()}
     assert changes == {"f.txt": b"one\n", "new/g.txt": b"g\n", "h.txt": None}
 
@@ -59,8 +59,8 @@ def test_file_that_gnu_patch_misses_may_be_in_other_sources():
 def test_gnu_patch_does_not_write_through_a_link(tmp_path):
     outside = write_folder(tmp_path, {"f.txt": "one\n"})
     patch = PATCH.replace("f.txt", "out") + PATCH.replace("f.txt", "out/f.txt")
-    tree = tree_of({"out": Entry("link", None, bytes(outside))})
-    assert attempt(parse_patch(patch.encode()), tree, How(level=1), "-l").verdict == "failed"
+    tree = tree_of({"out": TreeEntry("link", None, bytes(outside))})
+    assert attempt(parse_patch(patch.encode()), tree, ApplyOptions(level=1), "-l").verdict == "failed"
     assert (outside / "f.txt").read_text() == "one\n"
 
 

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import pytest
 
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.series.stage import BUILD_IN_INSTALL_DIR
 from support.archives import tar_bytes, write_archive
 from support.checking import change, series_of, verdicts_of
@@ -22,7 +22,7 @@ ARCHIVES = {
     "overlay.tar": {"demo-1.0/f.txt": "two\n"},
     "wrapped.zip": {"lib.tar.gz": tar_bytes({"lib-2/g.txt": "one\n"}, compression="gz")},
     "dos.tar": {"demo-1.0/g.txt": "one\r\n"},
-    "linked.tar": {"top/real/s.txt": "one\n", "top/src": Entry("link", None, b"real")},
+    "linked.tar": {"top/real/s.txt": "one\n", "top/src": TreeEntry("link", None, b"real")},
 }
 PATCHES = {
     "f.patch": change("f.txt"),
@@ -134,8 +134,8 @@ def recipe(tmp_path):
 
 
 @pytest.fixture
-def check(recipe, facts, settings):
-    return lambda parameters, **scope: series_of(recipe(**parameters), facts, settings, **scope)
+def check(recipe, eb_info, settings):
+    return lambda parameters, **scope: series_of(recipe(**parameters), eb_info, settings, **scope)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

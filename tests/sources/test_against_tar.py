@@ -11,11 +11,11 @@ import tarfile
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.progress import SILENT
 from ebmend.sources.build_dir import BuildDir
 from ebmend.sources.index import ArchiveFiles
-from ebmend.sources.unpacking import Placing, Unpacking, read_command
+from ebmend.sources.unpacking import PlaceStep, UnpackStep, read_command
 from support.archives import tar_bytes, zip_bytes
 from support.recipes import write
 from support.trees import read_folder
@@ -32,7 +32,7 @@ def listed(files, folder=""):
         if entry.kind == "folder":
             entries |= listed(files, path)
         elif entry.kind == "file":
-            entries[path] = Entry("file", 0o755 if entry.mode & 0o100 else 0o644, files.read(path))
+            entries[path] = TreeEntry("file", 0o755 if entry.mode & 0o100 else 0o644, files.read(path))
         elif entry.kind == "link":
             entries[path] = entry
     return entries
@@ -112,9 +112,9 @@ def test_extract_cmd_leaves_the_files_that_a_shell_leaves(tmp_path):
                 continue
             with contextlib.suppress(EbmendError):  # a wildcard for several targets
                 for step in read_command(command):
-                    if isinstance(step, Unpacking):
+                    if isinstance(step, UnpackStep):
                         files.unpack(archive, step)
-                    elif isinstance(step, Placing):
+                    elif isinstance(step, PlaceStep):
                         files.place(path, path.name, step)
                     else:
                         files.rearrange(step)
@@ -125,7 +125,7 @@ def test_extract_cmd_leaves_the_files_that_a_shell_leaves(tmp_path):
 
 @pytest.mark.parametrize("system", [0, 3, 11], ids=["dos", "unix", "ntfs"])
 def test_zip_gives_the_files_that_unzip_unpacks(system, tmp_path):
-    data = zip_bytes({"top/f": "one\n", "top/link": Entry("link", None, b"f"), "top/back\\slash": ""})
+    data = zip_bytes({"top/f": "one\n", "top/link": TreeEntry("link", None, b"f"), "top/back\\slash": ""})
     path = write(tmp_path / "a.zip", data.replace(b"PK\1\2\x14\3", b"PK\1\2\x14%c" % system))
     with opened(path) as files:
         assert listed(files) == run_in_new_folder("unzip -qq ../a.zip", tmp_path / "out")

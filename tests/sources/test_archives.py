@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import FOLDER, Entry
+from ebmend.patch.tree import FOLDER, TreeEntry
 from ebmend.progress import Progress
 from ebmend.sources import archive, digests, index, inflate
 from ebmend.sources.index import ArchiveFiles
@@ -25,8 +25,8 @@ FILES = {
     "top/block": b"x" * 512,
     "top/noise": NOISE,
     "top/caf\u00e9 menu": "tea\n",
-    "top/run.sh": Entry("file", 0o755, b"true\n"),
-    "top/link": Entry("link", None, b"f.txt"),
+    "top/run.sh": TreeEntry("file", 0o755, b"true\n"),
+    "top/link": TreeEntry("link", None, b"f.txt"),
     "top/hollow": FOLDER,
     "top/" + "deep/" * 25 + "file": "far\n",
 }
@@ -89,7 +89,7 @@ def assert_as_tarfile_reads_it(path):
 @pytest.mark.parametrize("chunk", [1024, 1500, 1 << 20])
 def test_tar_is_read_as_tarfile_reads_it(format, chunk, tmp_path, monkeypatch):
     monkeypatch.setattr(inflate, "_CHUNK", chunk)
-    long = {"top/" + "n" * 200: "long\n", "top/far": Entry("link", None, b"t" * 200), "top/\udcff": "not UTF-8\n"}
+    long = {"top/" + "n" * 200: "long\n", "top/far": TreeEntry("link", None, b"t" * 200), "top/\udcff": "not UTF-8\n"}
     files = FILES if format == tarfile.USTAR_FORMAT else FILES | long
     assert_as_tarfile_reads_it(write_archive(tmp_path / "a.tar", files, format=format, hard_links={"h": "top/f.txt"}))
 
@@ -133,7 +133,7 @@ def test_names_are_taken_as_tar_takes_them(tmp_path, opened):
 
 def test_folder_that_spans_several_batches_is_whole(tmp_path, opened, monkeypatch):
     monkeypatch.setattr(index, "_BATCH", 3)
-    members = {f"top/{number}": "" for number in range(20)} | {"./top/0": Entry("link", None, b"1")}
+    members = {f"top/{number}": "" for number in range(20)} | {"./top/0": TreeEntry("link", None, b"1")}
     files = opened(write_archive(tmp_path / "a.tar", members))
     assert (len(files.children("top", 99)), files.entry("top/0").kind) == (20, "link")
 

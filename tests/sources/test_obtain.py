@@ -26,13 +26,13 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def check(tmp_path, facts, settings, server):
+def check(tmp_path, eb_info, settings, server):
     write(tmp_path / "a.patch", PATCH)
 
     def run(*urls, sources=(NAME,), patches=("a.patch",), checksums=(sha256(ARCHIVE),), offline=False, **options):  # noqa: B008
         lists = {"source_urls": urls, "sources": sources, "patches": patches, "checksums": checksums}
         path = write_recipe(tmp_path, "".join(f"{name} = {list(items)!r}\n" for name, items in lists.items()))
-        return series_of(path, facts, replace(settings, offline=offline), **options)
+        return series_of(path, eb_info, replace(settings, offline=offline), **options)
 
     return run
 
@@ -126,12 +126,12 @@ def test_source_path_that_cannot_be_written_is_named(check, server, tmp_path):
     assert "--sourcepath" in check(server.url).patches[0].problems[0].hint
 
 
-def test_failed_download_does_not_stop_another_part_with_the_same_file_name(server, tmp_path, facts, settings):
+def test_failed_download_does_not_stop_another_part_with_the_same_file_name(server, tmp_path, eb_info, settings):
     server.answer("/y/v1.tar.gz", ARCHIVE)
     write(tmp_path / "a.patch", PATCH)
     common = {"source_tmpl": "v1.tar.gz", "patches": ["a.patch"]}
     extensions = [(name, "1", common | {"source_urls": [f"{server.url}/{name}"]}) for name in "xy"]
-    series = series_of(write_recipe(tmp_path, f"exts_list = {extensions}"), facts, replace(settings, offline=False))
+    series = series_of(write_recipe(tmp_path, f"exts_list = {extensions}"), eb_info, replace(settings, offline=False))
     assert verdicts_of(series) == ["unchecked", "clean"]
 
 

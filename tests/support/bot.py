@@ -6,7 +6,7 @@ import time
 
 from ebmend.bot.configuration import load_configuration
 from ebmend.bot.engine import open_bot
-from ebmend.bot.errands import Errands, Linted
+from ebmend.bot.subprocesses import BotSubprocesses, LintSummary
 from support.recipes import HEAD, write
 from support.runs import sample_report
 
@@ -58,9 +58,9 @@ def write_configuration(folder, github, settings=None, **target):
     return write(folder / "bot.toml", "\n".join(lines) + "\n")
 
 
-class NoErrands(Errands):
+class NoErrands(BotSubprocesses):
     def lint(self, pull):
-        return Linted()
+        return LintSummary()
 
     def pack(self, naming, file):
         pass

@@ -32,10 +32,10 @@ def modules_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def modules_tool(facts, modules_cache):
+def modules_tool(eb_info, modules_cache):
     """The machine's modules tool, or else one that ebmend installs. That is the only download these tests allow."""
     try:
-        return find_modules_tool(facts.site, Settings(cache_dir=modules_cache), SILENT)
+        return find_modules_tool(eb_info.site, Settings(cache_dir=modules_cache), SILENT)
     except EbmendError as error:
         require(False, f"needs a modules tool: {error}")
 

@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder
-from ebmend.series.check import Scope, check_series
+from ebmend.recipe.search import FileFinder
+from ebmend.series.check import CheckScope, check_series
 
 
-def series_of(path, facts, settings, *, mirrors=(), **scope):
+def series_of(path, eb_info, settings, *, mirrors=(), **scope):
     """Downloads go to `sources` beside the recipe."""
-    site = replace(facts.site, source_paths=[str(path.parent / "sources")], mirrors=mirrors)
-    return check_series(Finder(read_recipe(path, facts.language), site, settings), settings, Scope(**scope))
+    site = replace(eb_info.site, source_paths=[str(path.parent / "sources")], mirrors=mirrors)
+    return check_series(
+        FileFinder(read_recipe(path, eb_info.vocabulary), site, settings), settings, CheckScope(**scope)
+    )
 
 
 def verdicts_of(series):

@@ -38,7 +38,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 from ebmend.github.client import GitHub
-from ebmend.github.token import Token
+from ebmend.github.token import GitHubToken
 from support import github_api, github_openapi
 from support.github_state import Repo, User
 
@@ -142,7 +142,9 @@ class FakeGitHub(ThreadingHTTPServer):
 
     def client(self, login="maintainer", **options):
         """A client that does not wait. None is nobody."""
-        return GitHub(self.url, login and Token(self.token(login), "the test"), **{"sleep": lambda _: None, **options})
+        return GitHub(
+            self.url, login and GitHubToken(self.token(login), "the test"), **{"sleep": lambda _: None, **options}
+        )
 
     def add_repo(self, name="easybuilders/easybuild-easyconfigs", files=None, *, branch="develop", source=None):
         """`source` lends its objects and its branches, and is not changed."""

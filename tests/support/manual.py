@@ -20,7 +20,7 @@ class Example(NamedTuple):
 
 
 def blocks(page, *languages):
-    return [text for language, text in _FENCED.findall(page.read_text()) if language in languages]
+    return [text for vocabulary, text in _FENCED.findall(page.read_text()) if vocabulary in languages]
 
 
 def examples(block):

@@ -8,7 +8,7 @@ from unittest import mock
 
 from ebmend.errors import RecipeError
 from ebmend.recipe.evaluate import evaluate
-from ebmend.recipe.limits import Refused, Stream
+from ebmend.recipe.limits import EvaluationRefusedError, Stream
 
 CONSTANTS = {"ARCH": "x86_64", "SYSTEM": {"name": "system", "version": "system"}}
 START = "s = 'a.b'; t = '1.22.3'; n = 2; l = ['x', 'y', 'x']; m = l; d = {'k': 'v', 'j': 'w'}; e = {1, 2}; f = e\n"
@@ -67,7 +67,7 @@ def random_program(chance):
 
 
 def _refuse():
-    raise Refused
+    raise EvaluationRefusedError
 
 
 def disagreement(source):
@@ -80,7 +80,7 @@ def disagreement(source):
         with mock.patch.object(Stream, "__repr__", lambda stream: _refuse()):
             values = evaluate(module, CONSTANTS, Path("x.eb")).values
         ours = repr(sorted(values.items()))
-    except Refused:
+    except EvaluationRefusedError:
         return None
     except RecipeError as error:
         if "ebmend reads recipes without running them" in (error.hint or ""):

@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from ebmend.history import store
 from ebmend.history.model import Run
-from ebmend.triage.results import Evidence, Results
+from ebmend.triage.results import Evidence, TestResults
 from support.recipes import write
 from support.shared import ROOT
 
@@ -16,7 +16,7 @@ _STATES = {"P": "passed", "S": "skipped", "F": "failed", "E": "error", "R": "fla
 
 def results_of(**tests):
     """Each test is P, S, F, E, R for a pass on a rerun, or - for absent."""
-    results = Results()
+    results = TestResults()
     for name, letter in tests.items():
         if letter in "PS":
             results.suite(SUITE).add(_STATES[letter], [name])

@@ -4,7 +4,7 @@ import os
 import posixpath
 import subprocess
 
-from ebmend.patch.tree import FOLDER, Entry, Tree
+from ebmend.patch.tree import FOLDER, Tree, TreeEntry
 
 
 class MemoryFiles:
@@ -27,7 +27,7 @@ def as_entries(files):
     """Entries from a dict whose values are text, bytes or entries."""
     as_bytes = {name: value.encode() if isinstance(value, str) else value for name, value in files.items()}
     return {
-        name: Entry("file", 0o644, value) if isinstance(value, bytes) else value for name, value in as_bytes.items()
+        name: TreeEntry("file", 0o644, value) if isinstance(value, bytes) else value for name, value in as_bytes.items()
     }
 
 
@@ -39,7 +39,7 @@ def contents(tree):
     """A tree in the form that `read_folder` gives."""
     entries = {**tree.files.entries, **tree.changes}
     return {
-        path: Entry("file", 0o755 if (entry.mode or 0) & 0o100 else 0o644, entry.data)
+        path: TreeEntry("file", 0o755 if (entry.mode or 0) & 0o100 else 0o644, entry.data)
         if entry.kind == "file"
         else entry
         for path, entry in entries.items()
@@ -65,9 +65,9 @@ def read_folder(root):
     for path in root.rglob("*"):
         name = str(path.relative_to(root))
         if path.is_symlink():
-            entries[name] = Entry("link", None, os.fsencode(os.readlink(path)))
+            entries[name] = TreeEntry("link", None, os.fsencode(os.readlink(path)))
         elif path.is_file():
-            entries[name] = Entry("file", 0o755 if path.stat().st_mode & 0o100 else 0o644, path.read_bytes())
+            entries[name] = TreeEntry("file", 0o755 if path.stat().st_mode & 0o100 else 0o644, path.read_bytes())
     return entries
 
 

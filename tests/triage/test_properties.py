@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.triage.sieve import Index, Sieve
+from ebmend.triage.sieve import LineSieve, WordIndex
 from support.log_fuzzing import check_junit, check_log, consistent, mutated_junit, mutated_log, random_junit
 from support.runner_output import SAMPLES
 
@@ -39,8 +39,8 @@ def test_the_sieve_and_the_index_agree_with_a_plain_search():
         lines = [word(30) for _ in range(30)]
         block = "".join(f"\n{line}" for line in lines)
         expected = [{text for text in texts if text in f"\n{line}"} for line in lines]
-        assert [set(Index(texts).texts_in(line)) for line in lines] == expected
-        found = [block.count("\n", 0, start) for start in Sieve(texts).lines(block)]
+        assert [set(WordIndex(texts).texts_in(line)) for line in lines] == expected
+        found = [block.count("\n", 0, start) for start in LineSieve(texts).lines(block)]
         assert found == [number for number, inside in enumerate(expected) if inside]
 
 

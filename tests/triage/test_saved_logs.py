@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from ebmend.cli.causes import totals_text
-from ebmend.cli.triage import command
+from ebmend.cli.commands.triage import command
+from ebmend.cli.render.causes import totals_text
 from ebmend.triage.run import triage, triage_build
 from support.recipes import write
 from support.runs import junit

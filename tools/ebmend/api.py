@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, load_facts
+from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError, RecipeError, describe
 from ebmend.lint.check import check_recipe
-from ebmend.patch.result import Verdict
+from ebmend.patch.result import PatchVerdict as Verdict
 from ebmend.recipe import read
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import FileEntry, Part
-from ebmend.recipe.search import Finder, find_recipes
+from ebmend.recipe.search import FileFinder, find_recipes
 from ebmend.series import result
-from ebmend.series.check import Scope
+from ebmend.series.check import CheckScope
 from ebmend.triage import run
 from ebmend.triage.knowledge import Knowledge, site_files
 
@@ -166,9 +166,9 @@ class Triage:
 def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
     """What a recipe says. It is a file, or a file name to search for. None of its code is run."""
     with _as_our_errors():
-        path, facts, settings = _located(recipe, options)
-        found = read.read_recipe(path, facts.language)
-        finder = Finder(found, facts.site, settings)
+        path, eb_info, settings = _located(recipe, options)
+        found = read.read_recipe(path, eb_info.vocabulary)
+        finder = FileFinder(found, eb_info.site, settings)
 
         def file(part: Part, entry: FileEntry) -> File:
             sha256 = sha256_of(finder.checksum(entry), entry.filename)
@@ -193,10 +193,10 @@ def check(recipe: _Path, options: Options | None = None, *, source: _Path | None
     `source` is an archive or a folder that stands in for the first source. A recipe that cannot be read is a finding.
     """
     with _as_our_errors():
-        path, facts, settings = _located(recipe, options)
+        path, eb_info, settings = _located(recipe, options)
         if source is not None and not os.path.exists(source):
             raise EbmendError(f"there is no file or folder {os.fspath(source)}", "name an archive or a folder")
-        checked = check_recipe(path, facts, settings, Scope(None if source is None else Path(source)))
+        checked = check_recipe(path, eb_info, settings, CheckScope(None if source is None else Path(source)))
     patches = (_copied(PatchResult, patch, problems=tuple(_problems(patch))) for patch in checked.series.patches)
     findings = (_copied(Finding, finding, path=Path(finding.path)) for finding in checked.findings)
     return Check(path=path, patches=tuple(patches), findings=tuple(findings))
@@ -219,7 +219,7 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
     )
 
 
-def _located(recipe: _Path, options: Options | None) -> tuple[Path, Facts, Settings]:
+def _located(recipe: _Path, options: Options | None) -> tuple[Path, EasyBuildInfo, Settings]:
     if os.path.isdir(recipe):
         raise EbmendError(f"{os.fspath(recipe)} is a folder", "name one recipe")
     options = options or Options()
@@ -228,8 +228,8 @@ def _located(recipe: _Path, options: Options | None) -> tuple[Path, Facts, Setti
     settings = Settings.load(
         offline=options.offline, arch=options.arch, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths
     )
-    facts = load_facts(settings)
-    return find_recipes([os.fspath(recipe)], facts.site)[0], facts, settings
+    eb_info = load_eb_info(settings)
+    return find_recipes([os.fspath(recipe)], eb_info.site)[0], eb_info, settings
 
 
 def _problems(patch: result.PatchResult) -> Iterator[str]:

@@ -19,7 +19,7 @@ _BETWEEN_ROUNDS = 600
 _MARK = ".trimmed"
 
 
-class Shelf(NamedTuple):
+class CacheArea(NamedTuple):
     name: str
     most: int
     """Past this many bytes, the entries that were used longest ago go."""
@@ -67,13 +67,13 @@ class Shelf(NamedTuple):
                     _remove(path.rename(fs.partial_name(path)))  # half a folder must not pass for an entry
 
 
-ARCHIVES = Shelf("archives", 2048 * fs.MIB)
-CHECKOUTS = Shelf("checkouts", 8192 * fs.MIB, _DAY)
-DIGESTS = Shelf("digests", 64 * fs.MIB)
-FACTS = Shelf("eb", 200 * fs.MIB, kept=30 * _DAY)
-LINT = Shelf("lint", 200 * fs.MIB, kept=30 * _DAY)
-LOCKS = Shelf("locks", 4 * fs.MIB, _DAY)
-UNZIPPED = Shelf("unzipped", 2048 * fs.MIB, _DAY)
+ARCHIVES = CacheArea("archives", 2048 * fs.MIB)
+CHECKOUTS = CacheArea("checkouts", 8192 * fs.MIB, _DAY)
+DIGESTS = CacheArea("digests", 64 * fs.MIB)
+FACTS = CacheArea("eb", 200 * fs.MIB, kept=30 * _DAY)
+LINT = CacheArea("lint", 200 * fs.MIB, kept=30 * _DAY)
+LOCKS = CacheArea("locks", 4 * fs.MIB, _DAY)
+UNZIPPED = CacheArea("unzipped", 2048 * fs.MIB, _DAY)
 
 
 def store(path: Path, value: Any) -> None:

@@ -15,16 +15,16 @@ from typing import Literal, NamedTuple
 from ebmend import __version__, proc, vcs
 from ebmend.builds.command import UNQUOTED, is_shell_safe, path_options
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, Site, load_facts, site_with
+from ebmend.eb.info import EasyBuildInfo, SiteConfiguration, load_eb_info, site_with
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.token import HOW_TO_GET_ONE
 from ebmend.history import database
 from ebmend.progress import SILENT, Progress
-from ebmend.report.upload import try_token
+from ebmend.publish.upload import try_token
 
-State = Literal["ok", "note", "error"]
+DiagnosisState = Literal["ok", "note", "error"]
 """A `note` is about what only some commands need, or what is set up on first use. An `error` stops everyday work."""
 
 _ROOT_ALLOWED = "EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES"
@@ -33,30 +33,30 @@ _PATIENCE = 30
 _SLURM = ("sbatch", "squeue", "scancel")
 
 
-class Item(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
-    state: State
+    state: DiagnosisState
     found: str
     hint: str | None = None
 
 
-def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT) -> Iterator[Item]:
-    def tried(name: str, look: Callable[[], Item]) -> Item:
+def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT) -> Iterator[Diagnosis]:
+    def tried(name: str, look: Callable[[], Diagnosis]) -> Diagnosis:
         progress.status(f"looking at {name}")
         try:
             return look()
         except EbmendError as error:
-            return Item(name, "error", error.message, error.hint)
+            return Diagnosis(name, "error", error.message, error.hint)
         finally:
             progress.status(None)
 
-    yield Item("ebmend", "ok", f"{__version__}, on Python {platform.python_version()} ({sys.executable})")
-    facts = functools.cache(lambda: load_facts(settings))  # where the cache cannot be written, each call starts eb
-    eb = tried("eb", lambda: _eb(facts()))
+    yield Diagnosis("ebmend", "ok", f"{__version__}, on Python {platform.python_version()} ({sys.executable})")
+    eb_info = functools.cache(lambda: load_eb_info(settings))  # where the cache cannot be written, each call starts eb
+    eb = tried("eb", lambda: _eb(eb_info()))
     yield eb
     if eb.state == "ok":
         options = path_options(settings)
-        site = site_with(facts().program, options) if options else facts().site
+        site = site_with(eb_info().program, options) if options else eb_info().site
         yield tried("modules", lambda: _modules_tool(site, settings))
         yield _user()
         yield _robot_paths(site)
@@ -72,112 +72,114 @@ def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT
     yield tried("slurm", _slurm)
 
 
-def _eb(facts: Facts) -> Item:
-    where = "installed with ebmend" if facts.program.bundled else facts.program.command[0]
-    return Item("eb", "ok", f"EasyBuild {facts.site.version} ({where})")
+def _eb(eb_info: EasyBuildInfo) -> Diagnosis:
+    where = "installed with ebmend" if eb_info.program.bundled else eb_info.program.command[0]
+    return Diagnosis("eb", "ok", f"EasyBuild {eb_info.site.version} ({where})")
 
 
-def _modules_tool(site: Site, settings: Settings) -> Item:
+def _modules_tool(site: SiteConfiguration, settings: Settings) -> Diagnosis:
     try:
         tool = find_modules_tool(site, replace(settings, offline=True), SILENT)
     except EbmendError as error:
         if site.modules_tool == "Lmod":
             raise
         if importlib.util.find_spec("rattler"):
-            return Item("modules", "note", error.message, "the first build without --offline installs one")
+            return Diagnosis("modules", "note", error.message, "the first build without --offline installs one")
         hint = "install one, or install ebmend with its `modules` extra, which brings one without root"
         raise EbmendError(error.message, hint) from error
     if not (command := tool.env.get("LMOD_CMD") or tool.env.get("MODULES_CMD")):
-        return Item("modules", "ok", f"{tool.name}, as EasyBuild's configuration says; it was not tried")
+        return Diagnosis("modules", "ok", f"{tool.name}, as EasyBuild's configuration says; it was not tried")
     hint = "repair it, or name another in LMOD_CMD or MODULES_CMD"
     version = _version([command, "python", "--version"], hint)
-    return Item("modules", "ok", f"{tool.name} {version} ({command})")
+    return Diagnosis("modules", "ok", f"{tool.name} {version} ({command})")
 
 
-def _user() -> Item:
+def _user() -> Diagnosis:
     if os.geteuid():
-        return Item("user", "ok", "not root")
+        return Diagnosis("user", "ok", "not root")
     if os.environ.get(_ROOT_ALLOWED, "").lower() not in ("", "0", "no", "false"):
-        return Item("user", "ok", "root, which eb is told to allow")
+        return Diagnosis("user", "ok", "root, which eb is told to allow")
     hint = f"build as another user, or set {_ROOT_ALLOWED}=1"
-    return Item("user", "note", "root, as whom eb builds only if it is configured to", hint)
+    return Diagnosis("user", "note", "root, as whom eb builds only if it is configured to", hint)
 
 
-def _robot_paths(site: Site) -> Item:
+def _robot_paths(site: SiteConfiguration) -> Diagnosis:
     if present := [path for path in dict.fromkeys([*site.robot_paths, *site.installed_recipes]) if os.path.isdir(path)]:
-        return Item("recipes", "ok", ", ".join(present))
+        return Diagnosis("recipes", "ok", ", ".join(present))
     hint = "for the public recipes, `pip install easybuild-easyconfigs` beside eb, or set EASYBUILD_ROBOT_PATHS"
-    return Item("recipes", "note", "no robot path, so only a recipe's own repository is searched", hint)
+    return Diagnosis("recipes", "note", "no robot path, so only a recipe's own repository is searched", hint)
 
 
-def _folder(name: str, path: Path | str, setting: str, unwritable: State = "error") -> Item:
+def _folder(name: str, path: Path | str, setting: str, unwritable: DiagnosisState = "error") -> Diagnosis:
     """A folder that is not there yet is judged by the one that it would be made in."""
     hint = f"choose another folder with {setting}"
     nearest = next(place for place in (Path(path), *Path(path).absolute().parents) if os.path.lexists(place))
     if not os.path.isdir(nearest):
-        return Item(name, "error", f"{nearest} is not a folder", hint)
+        return Diagnosis(name, "error", f"{nearest} is not a folder", hint)
     if not os.access(nearest, os.W_OK | os.X_OK):
-        return Item(name, unwritable, f"{path} cannot be {'written' if nearest == Path(path) else 'made'}", hint)
+        return Diagnosis(name, unwritable, f"{path} cannot be {'written' if nearest == Path(path) else 'made'}", hint)
     free = shutil.disk_usage(nearest).free
     if free < _LITTLE_SPACE:
-        return Item(name, "error", f"{path} has {free >> 20} MiB free", f"make room, or {hint}")
-    return Item(name, "ok", f"{path} ({free / (1 << 30):,.1f} GiB free)")
+        return Diagnosis(name, "error", f"{path} has {free >> 20} MiB free", f"make room, or {hint}")
+    return Diagnosis(name, "ok", f"{path} ({free / (1 << 30):,.1f} GiB free)")
 
 
-def _software(site: Site) -> Item:
+def _software(site: SiteConfiguration) -> Diagnosis:
     item = _folder("software", site.install_path, "EASYBUILD_INSTALLPATH")
     if item.state == "ok" and not is_shell_safe(site.install_path):
-        return Item("software", "note", f"{site.install_path}: {UNQUOTED}", "choose a path without spaces or quotes")
+        return Diagnosis(
+            "software", "note", f"{site.install_path}: {UNQUOTED}", "choose a path without spaces or quotes"
+        )
     return item
 
 
-def _history(settings: Settings) -> Item:
+def _history(settings: Settings) -> Diagnosis:
     path = database.history_file(settings.data_dir)
     with database.transaction(path, patience=_PATIENCE):
-        return Item("history", "ok", str(path) if path.exists() else "none yet; the first build starts it")
+        return Diagnosis("history", "ok", str(path) if path.exists() else "none yet; the first build starts it")
 
 
-def _patch() -> Item:
+def _patch() -> Diagnosis:
     hint = "install GNU patch; eb needs it to build any recipe with patches"
     said = proc.run(["patch", "--version"], timeout=_PATIENCE, hint=hint).stdout.partition("\n")[0]
     if not said.startswith("GNU patch"):
-        return Item("patch", "note", "`patch` is not GNU patch, so eb may not agree with `check`", "install that")
-    return Item("patch", "ok", said)
+        return Diagnosis("patch", "note", "`patch` is not GNU patch, so eb may not agree with `check`", "install that")
+    return Diagnosis("patch", "ok", said)
 
 
-def _git() -> Item:
+def _git() -> Diagnosis:
     hint = "install a recent git; `series`, `pr`, --from-pr and --changed need it"
     if not shutil.which("git"):
-        return Item("git", "note", "not on PATH", hint)
+        return Diagnosis("git", "note", "not on PATH", hint)
     try:
         vcs.check_version()
     except EbmendError as error:
-        return Item("git", "note", error.message, hint)
-    return Item("git", "ok", ".".join(map(str, vcs.version())))
+        return Diagnosis("git", "note", error.message, hint)
+    return Diagnosis("git", "ok", ".".join(map(str, vcs.version())))
 
 
-def _token(ask_github: bool) -> Item:
+def _token(ask_github: bool) -> Diagnosis:
     github = GitHub.connect()
     if not github.token:
-        return Item("token", "note", "none for GitHub; uploads, `pr` and the bot need one", HOW_TO_GET_ONE)
+        return Diagnosis("token", "note", "none for GitHub; uploads, `pr` and the bot need one", HOW_TO_GET_ONE)
     if not ask_github:
-        return Item("token", "ok", f"from {github.token.source}; --github tries it")
+        return Diagnosis("token", "ok", f"from {github.token.source}; --github tries it")
     try_token(github, to_comment=True)
-    return Item("token", "ok", f"from {github.token.source}, for {github.user['login']} on {github.url}")
+    return Diagnosis("token", "ok", f"from {github.token.source}, for {github.user['login']} on {github.url}")
 
 
-def _slurm() -> Item:
+def _slurm() -> Diagnosis:
     hint = "only --runner slurm and the bot's Slurm targets need it; use a login node, or load its module"
     if missing := [name for name in _SLURM if not shutil.which(name)]:
-        return Item("slurm", "note", f"not on PATH: {', '.join(missing)}", hint)
+        return Diagnosis("slurm", "note", f"not on PATH: {', '.join(missing)}", hint)
     try:
         version = _version(["sbatch", "--version"], hint)
         done = proc.run(["squeue", "--noheader", f"--user={os.getuid()}"], timeout=_PATIENCE)
     except EbmendError as error:
-        return Item("slurm", "note", error.message, "check that `squeue` works")
+        return Diagnosis("slurm", "note", error.message, "check that `squeue` works")
     if done.returncode:
-        return Item("slurm", "note", f"{version} does not answer: {_last_line(done.stderr)}", "check `squeue`")
-    return Item("slurm", "ok", f"{version}, and its controller answers")
+        return Diagnosis("slurm", "note", f"{version} does not answer: {_last_line(done.stderr)}", "check `squeue`")
+    return Diagnosis("slurm", "ok", f"{version}, and its controller answers")
 
 
 def _version(command: Sequence[str], hint: str) -> str:

@@ -15,7 +15,7 @@ from ebmend.errors import EbmendError
 if TYPE_CHECKING:
     import urllib3
 
-Progress = Callable[[int, int | None], None]
+DownloadCallback = Callable[[int, int | None], None]
 
 _CHUNK = 1 << 18
 _MOST_REDIRECTS = 10
@@ -91,7 +91,7 @@ def _number(text: str | None) -> int | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class HttpClient:
     """Fetches URLs through the proxies that `http_proxy`, `https_proxy` and `no_proxy` name."""
 
     attempts: int = 4
@@ -101,7 +101,7 @@ class Client:
     proxy: str | None = None
 
     def download(
-        self, url: str, sink: BinaryIO, *, limit: int, progress: Progress | None = None, verified: bool = False
+        self, url: str, sink: BinaryIO, *, limit: int, progress: DownloadCallback | None = None, verified: bool = False
     ) -> str:
         """Write the body to `sink`, and return the URL that gave it.
 

@@ -36,7 +36,7 @@ class GitError(EbmendError):
     pass
 
 
-class FailedError(GitError):
+class GitFailedError(GitError):
     """Git ran, and gave up. `reason` is in its own words."""
 
     def __init__(self, message: str, hint: str | None = None, reason: str = "") -> None:
@@ -44,7 +44,7 @@ class FailedError(GitError):
         self.reason = reason
 
 
-class TooMuchError(EbmendError):
+class GitOutputLimitError(EbmendError):
     """Git printed more than the caller allows, and was stopped."""
 
 
@@ -52,8 +52,8 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
     """Run git in a folder, and return what it printed. `env` adds variables."""
     try:
         return os.fsdecode(pipe(folder, *args, env=env))
-    except FailedError as error:  # its callers know better what the folder stands for
-        raise FailedError(f"git failed: {error.reason}", error.hint, error.reason) from error
+    except GitFailedError as error:  # its callers know better what the folder stands for
+        raise GitFailedError(f"git failed: {error.reason}", error.hint, error.reason) from error
 
 
 def pipe(
@@ -83,7 +83,7 @@ def pipe(
     said = errors.decode(errors="replace")
     reasons = (found[1].strip() for pattern in _REASONS if (found := re.search(pattern, said, re.M)))
     reason = next(reasons, None) or (code < 0 and signal.strsignal(-code)) or f"exit code {code}"
-    raise FailedError(f"git failed in {folder}: {reason}", None, reason)
+    raise GitFailedError(f"git failed in {folder}: {reason}", None, reason)
 
 
 def _exchange(process: Any, feed: Iterable[bytes], most: int | None) -> tuple[bytes, bytes]:
@@ -113,7 +113,7 @@ def _exchange(process: Any, feed: Iterable[bytes], most: int | None) -> tuple[by
                 process.stdin.close()
             del errors[:-_CHUNK]
             if most is not None and len(output) > most:
-                raise TooMuchError(f"git printed more than {most:,} bytes")
+                raise GitOutputLimitError(f"git printed more than {most:,} bytes")
     return bytes(output), bytes(errors)
 
 
@@ -179,7 +179,7 @@ def changed_files(folder: Path, ref: str) -> list[Path]:
     """What differs from where this branch left `ref`: committed or not, new, changed or deleted."""
     try:
         top = Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
-    except FailedError as error:
+    except GitFailedError as error:
         raise GitError(f"{folder}: {error.message}", "run it in a git repository") from error
     try:
         base = git(top, "merge-base", "--", ref, "HEAD").strip()

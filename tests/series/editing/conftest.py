@@ -9,7 +9,7 @@ from support.series import Project
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch, capsys, facts):
+def project(tmp_path, monkeypatch, capsys, eb_info):
     """Its commands run in this process, since each test has many."""
     monkeypatch.chdir(tmp_path)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.series.editing.state import UNFINISHED, load_state
 from support.archives import write_archive
 from support.recipes import write, write_recipe
@@ -16,7 +16,7 @@ from support.trees import as_entries, read_folder, write_folder
 
 
 def link(target):
-    return Entry("link", None, str(target).encode())
+    return TreeEntry("link", None, str(target).encode())
 
 
 def test_each_patch_is_a_commit_with_its_description_and_author(project, ebmend):
@@ -61,7 +61,7 @@ def test_bytes_survive_the_attributes_ignores_and_hooks_of_sources_and_user(proj
         "dos.bat": "one\r\ntwo\r\n",
         "build/id.u": "$Id: old $\nmixed\r\n",
         'odd "name"\n\udcff': b"\0\1",
-        "run.sh": Entry("file", 0o755, b"true"),
+        "run.sh": TreeEntry("file", 0o755, b"true"),
         "alias": link("f.txt"),
     }
     project.make({}, files).checkout()

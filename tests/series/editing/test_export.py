@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from support.recipes import sha256, write, write_recipe
 from support.series import FILES, ONE, PATCHES, TEXT, THREE, TWO, shout
 from support.trees import read_folder, write_folder
@@ -167,7 +167,9 @@ def test_modes_links_empty_files_and_odd_names_are_exported(project, how):
         "open": "y",
         "new": TEXT,
     }
-    write_folder(project.work, {**new, "run": Entry("file", 0o755, b"true\n"), "alias": Entry("link", None, b"f.txt")})
+    write_folder(
+        project.work, {**new, "run": TreeEntry("file", 0o755, b"true\n"), "alias": TreeEntry("link", None, b"f.txt")}
+    )
     project.commit(*how)
     project.export()
     project.assert_exported()
@@ -294,7 +296,7 @@ def test_a_new_file_that_the_sources_ignore_is_pointed_out(project):
 
 
 def test_a_link_can_become_a_file(project):
-    project.make(files={**FILES, "alias": Entry("link", None, b"f.txt")}).checkout()
+    project.make(files={**FILES, "alias": TreeEntry("link", None, b"f.txt")}).checkout()
     (project.work / "alias").unlink()
     write(project.work / "alias", "own\n")
     project.commit("-m", "Give it content")

@@ -3,14 +3,14 @@
 import os
 import shlex
 
-from ebmend.bot.outbox import Letter
-from ebmend.bot.state import Request
+from ebmend.bot.outbox import PendingComment
+from ebmend.bot.state import BotRequest
 from ebmend.github.comments import marker
-from ebmend.report.markdown import code, fenced, folded
-from ebmend.report.redact import Redactor
+from ebmend.markdown import code, fenced, folded
+from ebmend.masking import Masker
 
 
-def progress_of(request: Request) -> str:
+def progress_of(request: BotRequest) -> str:
     """In Markdown."""
     if request.state == "finished":
         return f"finished: {request.note}"
@@ -20,7 +20,7 @@ def progress_of(request: Request) -> str:
     )
 
 
-def acknowledgement(request: Request, redactor: Redactor) -> Letter:
+def acknowledgement(request: BotRequest, masker: Masker) -> PendingComment:
     lines = [
         f"@{request.login}: your request for {code(request.target)} was accepted on {code(os.uname().nodename)}.",
         "",
@@ -28,8 +28,8 @@ def acknowledgement(request: Request, redactor: Redactor) -> Letter:
         f"- Commit: {request.head}",
         f"- Job: {code(request.job_id) if request.job_id else 'none'} ({request.runner})",
         "",
-        fenced(redactor.text(shlex.join(request.job.command))[:10_000]),
+        fenced(masker.text(shlex.join(request.job.command))[:10_000]),
     ]
     if request.job.lint:
         lines += ["", folded("From lint; eb has the last word", fenced(request.job.lint))]
-    return Letter(marker("bot-job", request=request.name), request.pull, "\n".join(lines), request.name)
+    return PendingComment(marker("bot-job", request=request.name), request.pull, "\n".join(lines), request.name)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.bot import handover
-from ebmend.bot.arguments import EB, SBATCH, Option, Refusal, quoted
+from ebmend.bot.arguments import EB, SBATCH, AllowedOption, RequestRefusedError, quoted
+from ebmend.bot.commands import BuildCommand
 from ebmend.bot.configuration import Target
 from ebmend.bot.job_files import REPORT_DIR
-from ebmend.bot.requests import Build
-from ebmend.bot.state import Order
+from ebmend.bot.state import JobSubmission
 from ebmend.eb.program import without_tokens
 from ebmend.github.pulls import PullRef
 
@@ -27,7 +27,7 @@ _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_PASS$|_KEY$|HEADER")
 _LOGIN_IN_URL = re.compile(r"(^|://)[^/@\s]*:[^/@\s]*@|://[^/@\s]+@")
 
 
-class Admitted(NamedTuple):
+class AdmittedBuild(NamedTuple):
     cores: int | None
     seconds: int
     eb_options: tuple[str, ...]
@@ -41,27 +41,29 @@ class Admitted(NamedTuple):
     easyblocks_from_pr: tuple[str, ...] = ()
 
 
-def admit(build: Build, target: Target) -> Admitted:
+def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
     """Raises `Refusal`. Whether `build.commit` is the head is for the caller to find out; its form is checked here."""
     if build.problem:
-        raise Refusal(build.problem)
+        raise RequestRefusedError(build.problem)
     if build.commit is not None and not re.fullmatch(r"[0-9a-f]{7,40}", build.commit):
-        raise Refusal(f"COMMIT must be 7 to 40 hexadecimal digits, not {quoted(build.commit)}.")
+        raise RequestRefusedError(f"COMMIT must be 7 to 40 hexadecimal digits, not {quoted(build.commit)}.")
     for_eb = EB.parse(build.eb_args or "", target.allowed_eb_args)
     for_sbatch = SBATCH.parse(build.slurm_args or "", target.allowed_sbatch_args)
     if stray := _values(for_sbatch, ""):
-        raise Refusal(f"{quoted(stray[0])} in SLURM_ARGS is not an option.")
+        raise RequestRefusedError(f"{quoted(stray[0])} in SLURM_ARGS is not an option.")
     if stray := [word for word in _values(for_eb, "") if not _RECIPE.fullmatch(word)]:
-        raise Refusal(f"{quoted(stray[0])} in EB_ARGS is neither an allowed option nor a recipe's file name.")
+        raise RequestRefusedError(
+            f"{quoted(stray[0])} in EB_ARGS is neither an allowed option nor a recipe's file name."
+        )
     if stray := [word for word in _values(for_eb, _EASYBLOCKS) if not _NUMBERS.fullmatch(word)]:
-        raise Refusal(f"`{_EASYBLOCKS}` takes up to ten numbers of pull requests, not {quoted(stray[0])}.")
+        raise RequestRefusedError(f"`{_EASYBLOCKS}` takes up to ten numbers of pull requests, not {quoted(stray[0])}.")
 
     asked = [] if build.cores is None else [build.cores]
     cores = _cores([*asked, *_values(for_sbatch, "--cpus-per-task")], target)
     parallel = _cores(_values(for_eb, "--parallel"), target)
     cores = cores or max(parallel or 0, target.cores or 0) or None
     if cores and parallel and parallel > cores:
-        raise Refusal(f"`--parallel={parallel}` is more than the {cores} cores that were asked for.")
+        raise RequestRefusedError(f"`--parallel={parallel}` is more than the {cores} cores that were asked for.")
     eb_options = [*target.eb_args, *(str(item) for item in for_eb if item.name not in ("", _EASYBLOCKS, *EB.capped))]
     if cores:
         eb_options.append(f"--parallel={parallel or cores}")
@@ -71,7 +73,7 @@ def admit(build: Build, target: Target) -> Admitted:
         wrapper += target.containers[_known(build.container, target.containers, "container")]
     if build.eb_branch is not None:
         environment["EBMEND_EB"] = target.eb_branches[_known(build.eb_branch, target.eb_branches, "EB_BRANCH")]
-    return Admitted(
+    return AdmittedBuild(
         cores=cores,
         seconds=_time_limit(_values(for_sbatch, "--time"), target),
         eb_options=tuple(eb_options),
@@ -83,7 +85,7 @@ def admit(build: Build, target: Target) -> Admitted:
     )
 
 
-def order_for(build: Build, target: Target, ref: PullRef, head_sha: str, folder: Path) -> Order:
+def order_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: str, folder: Path) -> JobSubmission:
     """The job for a request, which runs in `folder`. Raises `Refusal`. `head_sha` is the full one."""
     admitted, report_dir = admit(build, target), folder / REPORT_DIR
     places = {"{report_dir}": report_dir, "{job_dir}": folder, "{prefix}": target.prefix}
@@ -97,10 +99,10 @@ def order_for(build: Build, target: Target, ref: PullRef, head_sha: str, folder:
             command += [flag, os.pathsep.join(map(str, folders))]
     command += [*["--offline"] * target.offline, *admitted.recipes, "--", *admitted.eb_options]
     options, environment = list(admitted.sbatch_options), dict(admitted.environment)
-    return Order(command, admitted.cores, admitted.seconds, options, environment, pulls=naming, asked=build)
+    return JobSubmission(command, admitted.cores, admitted.seconds, options, environment, pulls=naming, asked=build)
 
 
-def job_environment(order: Order, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
+def job_environment(order: JobSubmission, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
     """The job's whole environment. Pass the bot's own with its token in, so that copies of it are recognised."""
     inherited = {
         name: value
@@ -111,7 +113,7 @@ def job_environment(order: Order, target: Target, environ: Mapping[str, str]) ->
     return {**inherited, **order.environment}
 
 
-def _values(options: list[Option], name: str) -> list[str]:
+def _values(options: list[AllowedOption], name: str) -> list[str]:
     return [option.value or "" for option in options if option.name == name]
 
 
@@ -120,15 +122,17 @@ def _known(name: str, names: Mapping[str, object], what: str) -> str:
         if known.lower() == name.lower():
             return known
     choices = ", ".join(map(quoted, names)) or "none"
-    raise Refusal(f"This target has no {what} {quoted(name)}. It has {choices}.")
+    raise RequestRefusedError(f"This target has no {what} {quoted(name)}. It has {choices}.")
 
 
 def _cores(texts: list[str], target: Target) -> int | None:
     for text in texts:
         if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= target.max_cores:
-            raise Refusal(f"The core count (CORE_CNT) must be from 1 to {target.max_cores}, not {quoted(text)}.")
+            raise RequestRefusedError(
+                f"The core count (CORE_CNT) must be from 1 to {target.max_cores}, not {quoted(text)}."
+            )
     if len(set(map(int, texts))) > 1:
-        raise Refusal("The request names different core counts. Use CORE_CNT alone.")
+        raise RequestRefusedError("The request names different core counts. Use CORE_CNT alone.")
     return int(texts[0]) if texts else None
 
 
@@ -137,12 +141,12 @@ def _time_limit(texts: list[str], target: Target) -> int:
     seconds = target.seconds
     for text in texts:
         if not (found := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,9}(?::[0-9]{1,6}){0,2})", text)):
-            raise Refusal(f"`--time` must be MINUTES, HOURS:MM:SS or DAYS-HOURS, not {quoted(text)}.")
+            raise RequestRefusedError(f"`--time` must be MINUTES, HOURS:MM:SS or DAYS-HOURS, not {quoted(text)}.")
         parts = [int(part) for part in found[2].split(":")]
         units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
         seconds = int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
         if not 0 < seconds <= target.max_seconds:
             most = target.max_seconds
             limit = f"{most // 3600}:{most // 60 % 60:02}:{most % 60:02}"
-            raise Refusal(f"`--time` must be above 0 and at most {limit}, not {quoted(text)}.")
+            raise RequestRefusedError(f"`--time` must be above 0 and at most {limit}, not {quoted(text)}.")
     return seconds

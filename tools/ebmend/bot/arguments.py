@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
 
 SAFE_FOR_EB = (
     "--rebuild",
@@ -33,18 +33,18 @@ _PLAIN_VALUE = re.compile(r"(?!.*\.\.)[A-Za-z0-9][\w.,:+-]{0,199}", re.ASCII)
 _LONG_OPTION = re.compile(r"--[a-z][a-z0-9-]*(=.+)?")
 
 
-class Refusal(EbmendError):
+class RequestRefusedError(EbmendError):
     """A request that will not be run. The message is Markdown, and mentions nobody."""
 
 
 def quoted(text: str) -> str:
     """A stranger's text as a short code span, from which it cannot mention, link or pose as a marker."""
-    text = Redactor({}).text(text[:1000])
+    text = Masker({}).text(text[:1000])
     safe = re.sub(r"[^ -~]|[`<>]", "?", text[:80]).replace("@", "(at)").strip()
     return f"`{safe or ' '}{'...' if len(text) > 80 else ''}`"
 
 
-class Option(NamedTuple):
+class AllowedOption(NamedTuple):
     name: str
     """Empty for a word that is no option."""
     value: str | None = None
@@ -53,7 +53,7 @@ class Option(NamedTuple):
         return self.name if self.value is None else f"{self.name}={self.value}"
 
 
-class Program(NamedTuple):
+class OptionRules(NamedTuple):
     setting: str
     short: Mapping[str, str]
     capped: Sequence[str]
@@ -82,32 +82,32 @@ class Program(NamedTuple):
             return f"takes a value: write {name}=VALUE, or {name}=* for any plain one"
         return None
 
-    def parse(self, text: str, allowed: Sequence[str]) -> list[Option]:
+    def parse(self, text: str, allowed: Sequence[str]) -> list[AllowedOption]:
         words = self._split(text)[::-1]
         valued = {*self.capped, *(entry.partition("=")[0] for entry in allowed if "=" in entry)}
         options = []
         while words:
             word = words.pop()
             if not word.startswith("-"):
-                options.append(Option("", word))
+                options.append(AllowedOption("", word))
                 continue
             name, value = self._long_form(word, valued)
             if value is None and name in valued and name not in allowed:
                 if not words or words[-1].startswith("-"):
-                    raise Refusal(f"{quoted(name)} in {self.setting} needs a value.")
+                    raise RequestRefusedError(f"{quoted(name)} in {self.setting} needs a value.")
                 value = words.pop()
-            options.append(Option(name, value))
+            options.append(AllowedOption(name, value))
             if name not in self.capped:
                 self._hold_to(options[-1], allowed)
         return options
 
     def _split(self, text: str) -> list[str]:
         if len(text) > _MOST_TEXT:
-            raise Refusal(f"{self.setting} is longer than {_MOST_TEXT} characters.")
+            raise RequestRefusedError(f"{self.setting} is longer than {_MOST_TEXT} characters.")
         try:
             return shlex.split(text)
         except ValueError as error:
-            raise Refusal(f"{self.setting} has a quote or backslash that is not closed.") from error
+            raise RequestRefusedError(f"{self.setting} has a quote or backslash that is not closed.") from error
 
     def _long_form(self, word: str, valued: set[str]) -> tuple[str, str | None]:
         if word.startswith("--"):
@@ -115,35 +115,39 @@ class Program(NamedTuple):
             return name, value if equals else None
         name = self.short.get(word[:2], word)
         if len(word) > 2 and name not in valued:
-            raise Refusal(f"{quoted(word)} in {self.setting} is not allowed. Write each option in full, on its own.")
+            raise RequestRefusedError(
+                f"{quoted(word)} in {self.setting} is not allowed. Write each option in full, on its own."
+            )
         return name, word[2:] or None
 
-    def _hold_to(self, option: Option, allowed: Sequence[str]) -> None:
+    def _hold_to(self, option: AllowedOption, allowed: Sequence[str]) -> None:
         is_open = f"{option.name}=*" in allowed
         if is_open and option.value is not None:
             if _PLAIN_VALUE.fullmatch(option.value):
                 return
-            raise Refusal(
+            raise RequestRefusedError(
                 f"{quoted(str(option))} in {self.setting} is not allowed: a value starts with a letter or digit, "
                 "and holds only those and `_.,:+-`."
             )
         if str(option) not in allowed:
             choices = ", ".join(map(quoted, [*allowed, *self.capped]))
-            raise Refusal(f"{quoted(str(option))} in {self.setting} is not allowed. This target allows {choices}.")
+            raise RequestRefusedError(
+                f"{quoted(str(option))} in {self.setting} is not allowed. This target allows {choices}."
+            )
 
 
 def _options(names: str) -> tuple[str, ...]:
     return tuple(f"--{name}" for name in names.split())
 
 
-EB = Program(
+EB = OptionRules(
     "EB_ARGS",
     short={"-r": "--robot", "-f": "--force", "-d": "--debug", "-k": "--skip", "-s": "--stop", "-T": "--trace"},
     capped=_options("parallel"),
     reserved=_options("job upload-test-report from-pr from-commit prefix"),
     never_allowed=_options("hooks configfiles try-amend new-pr update-pr merge-pr close-pr install-github-token"),
 )
-SBATCH = Program(
+SBATCH = OptionRules(
     "SLURM_ARGS",
     short={
         "-t": "--time",

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from ebmend import fs, toml
 from ebmend.bot import arguments
-from ebmend.bot.complaints import complaints
+from ebmend.bot.config_errors import complaints
 from ebmend.config import seconds_in
 from ebmend.eb.program import without_tokens
 from ebmend.errors import EbmendError
@@ -50,7 +50,7 @@ class Target:
 
 
 @dataclass(frozen=True, slots=True)
-class Configuration:
+class BotConfiguration:
     repo: str
     state_dir: Path
     allowed_users: Mapping[str, int]
@@ -66,12 +66,12 @@ class Configuration:
     """Those of the other bots on the account. None means that any unknown name may be one."""
 
 
-def load_configuration(path: Path) -> Configuration:
+def load_configuration(path: Path) -> BotConfiguration:
     document = _read(path)
     if problems := complaints(document, json.loads(SCHEMA.read_bytes())) or _contradictions(document):
         raise EbmendError("\n".join(f"{path}: {problem}" for problem in problems), _SEE)
     base, document = Path(os.path.abspath(path)).parent, _for_the_system(document)
-    configuration = Configuration(
+    configuration = BotConfiguration(
         **{
             **_frozen(document),
             "state_dir": _path(base, document["state_dir"]),

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
-from ebmend.bot.configuration import Configuration
-from ebmend.bot.errands import Errands
+from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.intake import Intake
-from ebmend.bot.jobs import Jobs
+from ebmend.bot.jobs import JobDriver
 from ebmend.bot.lock import only_instance
-from ebmend.bot.log import Log
+from ebmend.bot.log import BotLog
 from ebmend.bot.outbox import flush, is_refusal
 from ebmend.bot.polling import poll
 from ebmend.bot.pruning import prune
-from ebmend.bot.state import State, open_state
+from ebmend.bot.state import BotState, open_state
+from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.token import HOW_TO_GET_ONE
-from ebmend.report.upload import redactor_for, try_token
+from ebmend.publish.upload import redactor_for, try_token
 
 _LONGEST_WAIT = 60
 """A longer wait for a rate limit is better spent on the jobs."""
@@ -29,11 +29,11 @@ _LONGEST_QUIET = 3660
 
 
 class Bot(NamedTuple):
-    configuration: Configuration
+    configuration: BotConfiguration
     github: GitHub
     """Its `progress` is the bot's log."""
-    state: State
-    errands: Errands
+    state: BotState
+    errands: BotSubprocesses
 
     def round(self) -> GitHubError | None:
         """Returns why the poll failed, if it did. Jobs are looked after all the same, but none is started."""
@@ -43,7 +43,7 @@ class Bot(NamedTuple):
         except GitHubError as error:
             failure = error
             self.github.progress.warning(f"the poll failed: {error}; {error.hint}")
-        Jobs(*self).run(may_start=not failure and not _quiet(self.state))
+        JobDriver(*self).run(may_start=not failure and not _quiet(self.state))
         if not _quiet(self.state):
             flush(self.github, repo, self.state)
         prune(self.state, self.configuration.keep_days, self.github.progress)
@@ -100,7 +100,7 @@ class Bot(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_bot(configuration: Configuration, github: GitHub, *, copy: bool = False) -> Iterator[Bot]:
+def open_bot(configuration: BotConfiguration, github: GitHub, *, copy: bool = False) -> Iterator[Bot]:
     """With `copy`, it works on a copy of the state in memory, and writes no log."""
     if not github.token:
         raise GitHubError("the bot needs a GitHub token, and none was found", HOW_TO_GET_ONE)
@@ -108,7 +108,7 @@ def open_bot(configuration: Configuration, github: GitHub, *, copy: bool = False
     with (
         contextlib.nullcontext() if copy else only_instance(folder),
         open_state(folder, configuration.repo, copy=copy) as state,
-        contextlib.closing(Log(None if copy else folder / "bot.log", github.progress, mask)) as log,
+        contextlib.closing(BotLog(None if copy else folder / "bot.log", github.progress, mask)) as log,
     ):
 
         def wait(seconds: float) -> None:
@@ -118,10 +118,12 @@ def open_bot(configuration: Configuration, github: GitHub, *, copy: bool = False
                 raise _rate_limited(seconds)
             github.sleep(seconds)
 
-        yield Bot(configuration, replace(github, progress=log, sleep=wait, longest_wait=math.inf), state, Errands())
+        yield Bot(
+            configuration, replace(github, progress=log, sleep=wait, longest_wait=math.inf), state, BotSubprocesses()
+        )
 
 
-def _quiet(state: State) -> float:
+def _quiet(state: BotState) -> float:
     """For how many more seconds GitHub is to be left alone."""
     left = float(state.fact("quiet_until") or 0) - time.time()
     return left if 0 < left <= _LONGEST_QUIET else 0

@@ -12,19 +12,19 @@ from typing import NamedTuple
 from ebmend import __version__, fs
 from ebmend.errors import EbmendError
 from ebmend.github.pulls import PullRequest
-from ebmend.github.staging import Staged
+from ebmend.pr_checkout.staging import StagedPullRequest
 
 FILE_NAME = "pulls.tar.gz"
 _INDEX = "pulls.json"
 
 
-class Handover(NamedTuple):
-    staged: Sequence[Staged]
+class PackedPullRequests(NamedTuple):
+    staged: Sequence[StagedPullRequest]
     roots: Sequence[str]
     """The folders that come first on the robot path."""
 
 
-def pack(handover: Handover, path: Path) -> None:
+def pack(handover: PackedPullRequests, path: Path) -> None:
     """One file, since a repository of recipes has tens of thousands, and a shared file system is slow with those."""
     names = {folder: f"tree-{n}" for n, folder in enumerate(dict.fromkeys(item.folder for item in handover.staged), 1)}
     roots = [(Path(root), top) for root in handover.roots for top in names if Path(root).is_relative_to(top)]
@@ -44,7 +44,7 @@ def pack(handover: Handover, path: Path) -> None:
             archive.add(folder, name)
 
 
-def unpack(path: Path, folder: Path) -> Handover:
+def unpack(path: Path, folder: Path) -> PackedPullRequests:
     """The file is the bot's own, and its trees were made safe when they were staged."""
     try:
         with tarfile.open(path, "r:gz") as archive:
@@ -54,10 +54,10 @@ def unpack(path: Path, folder: Path) -> Handover:
         if index["ebmend"] != __version__:
             raise ValueError(f"it is from ebmend {index['ebmend']}")
         staged = [
-            Staged(**item | {"pull": PullRequest(**item["pull"]), "folder": folder / item["folder"]})
+            StagedPullRequest(**item | {"pull": PullRequest(**item["pull"]), "folder": folder / item["folder"]})
             for item in index["staged"]
         ]
-        return Handover(staged, [str(folder / root) for root in index["roots"]])
+        return PackedPullRequests(staged, [str(folder / root) for root in index["roots"]])
     except (OSError, EOFError, tarfile.TarError, zlib.error, ValueError, LookupError, TypeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise EbmendError(f"cannot unpack {path}: {reason}", "let the job read its folder, and check TMPDIR") from error

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ebmend import fs
-from ebmend.bot import requests
+from ebmend.bot import commands
 from ebmend.bot.acknowledgement import progress_of
 from ebmend.bot.admission import admit, order_for
-from ebmend.bot.arguments import Refusal
-from ebmend.bot.configuration import Configuration
-from ebmend.bot.errands import Errands, Linted
-from ebmend.bot.outbox import Letter, enqueue, is_refusal
-from ebmend.bot.state import Comment, Request, State
+from ebmend.bot.arguments import RequestRefusedError
+from ebmend.bot.configuration import BotConfiguration
+from ebmend.bot.outbox import PendingComment, enqueue, is_refusal
+from ebmend.bot.state import BotRequest, BotState, InboxComment
+from ebmend.bot.subprocesses import BotSubprocesses, LintSummary
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import marker
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
-from ebmend.report.markdown import code, fenced, table
-from ebmend.report.upload import redactor_for
+from ebmend.markdown import code, fenced, table
+from ebmend.publish.upload import redactor_for
 from ebmend.wording import counted
 
 _SAFE_DIGITS = 12
@@ -36,7 +36,9 @@ _MOST_TURNED_AWAY = 20
 class Intake:
     """Lasts for one round, so what it learns of a pull request is newer than every comment that it handles."""
 
-    def __init__(self, configuration: Configuration, github: GitHub, state: State, errands: Errands) -> None:
+    def __init__(
+        self, configuration: BotConfiguration, github: GitHub, state: BotState, errands: BotSubprocesses
+    ) -> None:
         self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
         self._log, self._redactor = github.progress, redactor_for(github)
         self._bot = fs.key_of(configuration.repo.lower(), sorted(configuration.targets))[:8]
@@ -66,21 +68,21 @@ class Intake:
         self._state.note(login=(login := self._github.user["login"]))
         return self._configuration.account or str(login)
 
-    def _handle(self, comment: Comment) -> None:
-        commands = requests.commands_for(requests.parse_comment(comment.body, self._account), self._configuration)
+    def _handle(self, comment: InboxComment) -> None:
+        asked = commands.commands_for(commands.parse_comment(comment.body, self._account), self._configuration)
         is_allowed = comment.user_id in self._configuration.allowed_users.values()
         # What is slow comes first. All changes are then one transaction, so no crash leaves a comment half handled.
-        vetted = [self._vetted(comment, command, number) for number, command in enumerate(commands, 1) if is_allowed]
+        vetted = [self._vetted(comment, command, number) for number, command in enumerate(asked, 1) if is_allowed]
         with self._state.together():
             if is_allowed:
                 parts = dict.fromkeys(filter(None, (self._answer(comment, item) for item in vetted)))
                 for number, text in enumerate(_in_comments(list(parts)), 1):
                     self._reply(comment, text, to=str(comment.id), **{"part": str(number)} if number > 1 else {})
-            elif not all(isinstance(command, requests.Typo) for command in commands):
+            elif not all(isinstance(command, commands.MistypedCommand) for command in asked):
                 self._turn_away(comment)
             self._state.handled(comment)
 
-    def _turn_away(self, comment: Comment) -> None:
+    def _turn_away(self, comment: InboxComment) -> None:
         """Once for each user and pull request, so that a stranger cannot make the bot flood it."""
         self._log.notice(f"#{comment.pull}: {comment.login} ({comment.user_id}) is not an allowed user")
         recent = self._state.run("SELECT 1 FROM outbox WHERE mark LIKE '% user=%' AND created > ?", time.time() - 3600)
@@ -88,36 +90,38 @@ class Intake:
             text = f"you are not allowed to use the bot for {self._targets()}. Ask its operator to add your user id."
             self._reply(comment, text, pull=str(comment.pull), user=str(comment.user_id))
 
-    def _reply(self, comment: Comment, text: str, **keys: str) -> None:
+    def _reply(self, comment: InboxComment, text: str, **keys: str) -> None:
         """`text` is masked already. Masking Markdown could take away the backtick that ends a stranger's words."""
         mark = marker("bot-reply", bot=self._bot, **keys)
-        enqueue(self._state, Letter(mark, comment.pull, f"@{comment.login}: {text}"))
+        enqueue(self._state, PendingComment(mark, comment.pull, f"@{comment.login}: {text}"))
 
-    def _vetted(self, comment: Comment, command: requests.Command, number: int) -> requests.Command | Request:
+    def _vetted(
+        self, comment: InboxComment, command: commands.BotCommand, number: int
+    ) -> commands.BotCommand | BotRequest:
         """A build becomes a request, or gets its `problem`."""
-        if not isinstance(command, requests.Build):
+        if not isinstance(command, commands.BuildCommand):
             return command
         try:
             return self._request(comment, command, number)
-        except Refusal as refusal:
+        except RequestRefusedError as refusal:
             return replace(command, problem=refusal.message)
 
-    def _answer(self, comment: Comment, item: requests.Command | Request) -> str | None:
+    def _answer(self, comment: InboxComment, item: commands.BotCommand | BotRequest) -> str | None:
         match item:
-            case Request():
+            case BotRequest():
                 return self._accept(comment, item)
-            case requests.Build():
+            case commands.BuildCommand():
                 return self._refuse(comment, item.target, str(item.problem))
-            case requests.Status():
+            case commands.StatusCommand():
                 return self._status(comment, item.target)
-            case requests.Cancel():
+            case commands.CancelCommand():
                 return self._cancel(comment, item.target)
-            case requests.Help():
-                return requests.help_text(self._account, self._configuration)
-            case requests.Typo():
+            case commands.HelpCommand():
+                return commands.help_text(self._account, self._configuration)
+            case commands.MistypedCommand():
                 return item.hint
 
-    def _request(self, comment: Comment, build: requests.Build, number: int) -> Request:
+    def _request(self, comment: InboxComment, build: commands.BuildCommand, number: int) -> BotRequest:
         target = self._configuration.targets[build.target]
         admitted = admit(build, target)
         pull = self._pull(comment.pull)
@@ -130,12 +134,12 @@ class Intake:
             linted = linted.with_patches_elsewhere()
         if linted.fatal and not admitted.recipes:
             findings = fenced(self._some(linted.fatal))
-            raise Refusal(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{findings}")
+            raise RequestRefusedError(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{findings}")
         order = replace(order, lint=self._some((*linted.fatal, *linted.others)))
         who = comment.user_id, comment.login
-        return Request(name, pull.number, *who, target.name, pull.head_sha, target.runner, order, time.time())
+        return BotRequest(name, pull.number, *who, target.name, pull.head_sha, target.runner, order, time.time())
 
-    def _accept(self, comment: Comment, request: Request) -> str | None:
+    def _accept(self, comment: InboxComment, request: BotRequest) -> str | None:
         most = self._configuration.max_waiting_per_user
         condition = "state = 'waiting' AND cancelled_by IS NULL AND user_id = ?"
         if len(self._state.run(f"SELECT 1 FROM requests WHERE {condition}", request.user_id)) >= most:
@@ -145,25 +149,25 @@ class Intake:
         self._log.notice(f"{request.name}: accepted from {request.login} for {request.target}, at {request.head[:12]}")
         return None
 
-    def _refuse(self, comment: Comment, target: str, reason: str) -> str:
+    def _refuse(self, comment: InboxComment, target: str, reason: str) -> str:
         self._log.notice(f"#{comment.pull}: refused a request of {comment.login}: {reason}")
         return f"Nothing was started on {code(target)}. {reason}"
 
-    def _try_lint(self, pull: PullRequest) -> Linted:
+    def _try_lint(self, pull: PullRequest) -> LintSummary:
         try:
             return self._errands.lint(pull)
         except EbmendError as error:
             self._log.warning(f"#{pull.number}: lint could not run, so the job goes ahead without it: {error}")
-            return Linted(others=("lint could not run; the bot's log says why",))
+            return LintSummary(others=("lint could not run; the bot's log says why",))
 
     def _some(self, lines: Sequence[str]) -> str:
         shown = [self._redactor.text(line)[:300] for line in lines[:10]]
         return "\n".join(shown + [f"and {len(lines) - 10} more"] * (len(lines) > 10))
 
-    def _requests_on(self, comment: Comment, target: str | None) -> list[Request]:
+    def _requests_on(self, comment: InboxComment, target: str | None) -> list[BotRequest]:
         return [item for item in self._state.requests("pull = ?", comment.pull) if target in (None, item.target)]
 
-    def _status(self, comment: Comment, target: str | None) -> str:
+    def _status(self, comment: InboxComment, target: str | None) -> str:
         if not (found := self._requests_on(comment, target)):
             return f"There is no request for {self._targets(target)} on this pull request."
         rows = [
@@ -174,7 +178,7 @@ class Intake:
         head = ["Target", "Commit", "Asked by", "Job", "Status"]
         return f"The {which} on {code(os.uname().nodename)}:\n\n{table(head, rows)}"
 
-    def _cancel(self, comment: Comment, target: str | None) -> str:
+    def _cancel(self, comment: InboxComment, target: str | None) -> str:
         found = [item for item in self._requests_on(comment, target) if item.state != "finished"]
         for item in found:
             self._state.save(replace(item, cancelled_by=item.cancelled_by or comment.login))
@@ -187,14 +191,16 @@ class Intake:
         return ", ".join(map(code, [named] if named else self._configuration.targets))
 
 
-def _check_head(pull: PullRequest, comment: Comment, commit: str | None) -> None:
+def _check_head(pull: PullRequest, comment: InboxComment, commit: str | None) -> None:
     """GitHub tells only when the fork was last pushed to, on any branch."""
     again = f"Review it, then ask again with `COMMIT={pull.head_sha}`."
     if commit and not pull.head_sha.startswith(commit):
-        raise Refusal(f"The head is {pull.head_sha}, not {code(commit)}. {again}")
+        raise RequestRefusedError(f"The head is {pull.head_sha}, not {code(commit)}. {again}")
     is_settled = pull.head_repo is None or (pull.head_pushed_at and pull.head_pushed_at <= comment.written)
     if not is_settled and len(commit or "") < _SAFE_DIGITS:
-        raise Refusal(f"The head may have moved after your comment was written. It is now {pull.head_sha}. {again}")
+        raise RequestRefusedError(
+            f"The head may have moved after your comment was written. It is now {pull.head_sha}. {again}"
+        )
 
 
 def _in_comments(parts: Sequence[str]) -> Iterator[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.report import words
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
 from ebmend.report.saved import Report, load_report
+from ebmend.views import words
 
 REPORT_DIR = "report"
 _LARGEST_REPORT = 32 * fs.MIB
@@ -37,7 +37,7 @@ def whole_lines(folder: Path, name: str) -> bytes:
     return data if is_whole else data.partition(b"\n")[2]
 
 
-def copy_report(folder: Path, copy: Path, redactor: Redactor) -> Report:
+def copy_report(folder: Path, copy: Path, masker: Masker) -> Report:
     """Put the job's report and the ends of its logs in `copy`, out of the job's reach. It is checked and masked."""
     if not (found := read_end(folder, f"{REPORT_DIR}/report.json", _LARGEST_REPORT)):
         raise EbmendError("it left no report")
@@ -45,7 +45,7 @@ def copy_report(folder: Path, copy: Path, redactor: Redactor) -> Report:
         raise EbmendError(f"its report is larger than {_LARGEST_REPORT // fs.MIB} MiB")
     (copy / "report.json").write_bytes(found[0])
     try:
-        report = load_report(copy, redactor)[1]
+        report = load_report(copy, masker)[1]
     except EbmendError as error:
         raise EbmendError("its report is not valid: " + error.message.replace(f"{copy}/", "")) from error
     for _, build in list(words.telling_first(report))[:_MOST_BUILDS]:

@@ -9,25 +9,27 @@ from dataclasses import replace
 from ebmend.bot import handover
 from ebmend.bot.acknowledgement import acknowledgement
 from ebmend.bot.admission import job_environment, order_for
-from ebmend.bot.arguments import Refusal
-from ebmend.bot.configuration import Configuration
-from ebmend.bot.errands import Errands
+from ebmend.bot.arguments import RequestRefusedError
+from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.outbox import enqueue
-from ebmend.bot.results import Reporter, Result
-from ebmend.bot.state import Request, State
+from ebmend.bot.results import RequestResult, ResultReporter
+from ebmend.bot.state import BotRequest, BotState
+from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.errors import EbmendError, describe
 from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef
-from ebmend.report.markdown import code
-from ebmend.report.upload import redactor_for
+from ebmend.markdown import code
+from ebmend.publish.upload import redactor_for
 from ebmend.runners.catalog import runner_named
-from ebmend.runners.model import Job, Refused, Status, Unavailable
+from ebmend.runners.model import Job, JobRefusedError, JobStatus, RunnerUnavailableError
 
 
-class Jobs:
+class JobDriver:
     """Lasts for one round."""
 
-    def __init__(self, configuration: Configuration, github: GitHub, state: State, errands: Errands) -> None:
+    def __init__(
+        self, configuration: BotConfiguration, github: GitHub, state: BotState, errands: BotSubprocesses
+    ) -> None:
         self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
         self._log, self._redactor = github.progress, redactor_for(github)
         # A controller that is down takes seconds to say so, so these get no job for the rest of the round.
@@ -39,7 +41,7 @@ class Jobs:
         statuses = self._statuses([request for request in requests if request.state != "waiting"])
         for request in requests:
             with self._leaving(request.name, request.target):
-                if status := Status("absent") if request.state == "waiting" else statuses.get(request.name):
+                if status := JobStatus("absent") if request.state == "waiting" else statuses.get(request.name):
                     self._advance(request, status, may_start)
         for request in self._state.unfinished():
             enqueue(self._state, acknowledgement(request, self._redactor))
@@ -49,21 +51,21 @@ class Jobs:
         try:
             yield
         except (EbmendError, OSError) as error:
-            if isinstance(error, Unavailable):
+            if isinstance(error, RunnerUnavailableError):
                 self._silent_targets.update(targets)
             reason = describe(error) if isinstance(error, OSError) else error.message
             self._log.warning(f"{what}: left for the next round: {reason}")
 
-    def _statuses(self, requests: list[Request]) -> dict[str, Status]:
+    def _statuses(self, requests: list[BotRequest]) -> dict[str, JobStatus]:
         """Without those whose runner cannot answer."""
-        found: dict[str, Status] = {}
+        found: dict[str, JobStatus] = {}
         for runner in {request.runner for request in requests}:
             own = [request for request in requests if request.runner == runner]
             with self._leaving(f"the {runner} jobs", *(request.target for request in own)):
                 found |= runner_named(runner).statuses({item.name: self._state.folder_of(item.name) for item in own})
         return found
 
-    def _advance(self, request: Request, status: Status, may_start: bool) -> None:
+    def _advance(self, request: BotRequest, status: JobStatus, may_start: bool) -> None:
         if status.state != "absent" or request.state not in ("waiting", "submitting"):
             if request.cancelled_by and status.is_live:
                 runner_named(request.runner).cancel({request.name: self._state.folder_of(request.name)})
@@ -79,10 +81,10 @@ class Jobs:
         elif request.state == "submitting" or self._has_room(request):
             self._start(request)
 
-    def _start(self, request: Request) -> None:
+    def _start(self, request: BotRequest) -> None:
         try:
             request = replace(self._as_configured(request), state="submitting")
-        except Refusal as refusal:
+        except RequestRefusedError as refusal:
             self._fail(request, "refused", "the bot's configuration no longer allows it", refusal.message)
             return
         self._state.save(request)
@@ -90,7 +92,7 @@ class Jobs:
         self._hand_over(request)
         try:
             job_id = runner.submit(job)
-        except Refused as refusal:
+        except JobRefusedError as refusal:
             self._fail(request, "refused", "its submission was refused", refusal.message)
             return
         request = replace(request, state="queued", job_id=job_id)
@@ -98,7 +100,7 @@ class Jobs:
         self._log.notice(f"{request.name}: submitted as job {job_id}")
         self._follow(request, runner.status(job.name, job.folder))
 
-    def _as_configured(self, request: Request) -> Request:
+    def _as_configured(self, request: BotRequest) -> BotRequest:
         """A wrapper or an allow-list that has changed while a request waited counts for it too."""
         if not request.job.asked:
             return request
@@ -106,7 +108,7 @@ class Jobs:
         order = order_for(request.job.asked, target, ref, request.head, self._state.folder_of(request.name))
         return replace(request, runner=target.runner, job=replace(order, lint=request.job.lint))
 
-    def _hand_over(self, request: Request) -> None:
+    def _hand_over(self, request: BotRequest) -> None:
         file = self._state.folder_of(request.name) / handover.FILE_NAME
         try:
             if request.job.pulls and not file.exists():
@@ -114,7 +116,7 @@ class Jobs:
         except EbmendError as error:
             self._log.warning(f"{request.name}: the job must fetch its pull request itself: {error}")
 
-    def _has_room(self, request: Request) -> bool:
+    def _has_room(self, request: BotRequest) -> bool:
         active = self._state.run(
             "SELECT target, user_id FROM requests WHERE state IN ('submitting', 'queued', 'running')"
         )
@@ -123,14 +125,14 @@ class Jobs:
         limits = self._configuration
         return on_target < limits.targets[request.target].max_jobs and of_user < limits.max_jobs_per_user
 
-    def _job(self, request: Request) -> Job:
+    def _job(self, request: BotRequest) -> Job:
         """The environment is made now, and not stored."""
         order, token, folder = request.job, self._github.token, self._state.folder_of(request.name)
         own = {**os.environ, **({"GITHUB_TOKEN": token.value} if token else {})}
         env = job_environment(order, self._configuration.targets[request.target], own)
         return Job(request.name, order.command, folder, env, order.cores, order.seconds, order.options)
 
-    def _follow(self, request: Request, status: Status) -> None:
+    def _follow(self, request: BotRequest, status: JobStatus) -> None:
         known = replace(request, job_id=request.job_id or status.id)
         if status.state == "queued" or status.state == "running":
             note = self._redactor.text(status.reason or status.node or "")
@@ -140,16 +142,16 @@ class Jobs:
         else:
             self._finish(known, self._reporter().of_job(known, self._state.folder_of(request.name), status))
 
-    def _reporter(self) -> Reporter:
+    def _reporter(self) -> ResultReporter:
         """The stored login lets a job's end be recorded while GitHub is down."""
         login = self._state.fact("login") or self._github.user["login"]
-        return Reporter(self._configuration.repo, login, self._redactor)
+        return ResultReporter(self._configuration.repo, login, self._redactor)
 
-    def _fail(self, request: Request, outcome: str, cause: str, detail: str = "") -> None:
+    def _fail(self, request: BotRequest, outcome: str, cause: str, detail: str = "") -> None:
         folder = self._state.folder_of(request.name)
         self._finish(request, self._reporter().of_failure(request, folder, outcome, cause, detail))
 
-    def _finish(self, request: Request, result: Result) -> None:
+    def _finish(self, request: BotRequest, result: RequestResult) -> None:
         request = replace(request, state="finished", outcome=result.outcome, note=result.summary, ended=time.time())
         with self._state.together():
             self._state.save(request)

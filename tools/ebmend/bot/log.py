@@ -16,7 +16,7 @@ class _File(RotatingFileHandler):
         """On a full disk the line is still shown, and logging's own traceback would add nothing."""
 
 
-class Log(Progress):
+class BotLog(Progress):
     def __init__(self, path: Path | None, shown: Progress, mask: Callable[[str], str]) -> None:
         self._file = path and _File(path, maxBytes=10 * fs.MIB, backupCount=3, encoding="utf-8")
         self._shown = shown

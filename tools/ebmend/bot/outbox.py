@@ -7,10 +7,10 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ebmend.bot.state import State
+from ebmend.bot.state import BotState
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import marked, put_comment
-from ebmend.github.gists import Draft, put_gist
+from ebmend.github.gists import GistDraft, put_gist
 from ebmend.github.pulls import PullRef
 
 GIST_URL = "{gist}".ljust(160, "_")
@@ -21,16 +21,16 @@ _LONGEST_PAUSE = 900
 _GIVE_UP_AFTER = 7 * _DAY
 
 
-class Letter(NamedTuple):
+class PendingComment(NamedTuple):
     mark: str
     """The comment's marker. A second letter with the same one updates the comment."""
     pull: int
     body: str
     request: str | None = None
-    gist: Draft | None = None
+    gist: GistDraft | None = None
 
 
-def enqueue(state: State, letter: Letter) -> None:
+def enqueue(state: BotState, letter: PendingComment) -> None:
     state.run(
         "INSERT INTO outbox (mark, pull, body, request, gist, created) VALUES (?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (mark) DO UPDATE SET body = excluded.body, state = 'due'"
@@ -44,7 +44,7 @@ def enqueue(state: State, letter: Letter) -> None:
     )
 
 
-def flush(github: GitHub, repo: str, state: State) -> bool:
+def flush(github: GitHub, repo: str, state: BotState) -> bool:
     """Send what is due, oldest first, and say whether all of it went. A letter that is refused holds up no other."""
     all_went = True
     due = state.run("SELECT mark FROM outbox WHERE state = 'due' AND next_try <= ? ORDER BY rowid", time.time())
@@ -71,7 +71,7 @@ def is_refusal(error: GitHubError) -> bool:
     return error.status in (403, 404, 410, 413, 422) and "rate limited" not in error.message
 
 
-def _send(github: GitHub, ref: PullRef, state: State, row: sqlite3.Row) -> None:
+def _send(github: GitHub, ref: PullRef, state: BotState, row: sqlite3.Row) -> None:
     mark, body, comment_id, is_new = row["mark"], row["body"], row["comment_id"], not row["attempts"]
     if row["gist"]:
         body = body.replace(GIST_URL, _gist_link(github, row, is_new), 1)
@@ -96,7 +96,7 @@ def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
     not_before = datetime.fromtimestamp(row["created"] - _DAY, UTC)
     try:
         return put_gist(
-            github, Draft(**json.loads(row["gist"])), known_id=None, not_before=not_before, is_new=is_new
+            github, GistDraft(**json.loads(row["gist"])), known_id=None, not_before=not_before, is_new=is_new
         ).url
     except GitHubError as error:
         if not is_refusal(error):
@@ -105,6 +105,6 @@ def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
         return f"the job's folder (GitHub refused the gist with HTTP {error.status})"
 
 
-def _drop(github: GitHub, state: State, row: sqlite3.Row, reason: str) -> None:
+def _drop(github: GitHub, state: BotState, row: sqlite3.Row, reason: str) -> None:
     state.run("UPDATE outbox SET state = 'dropped', error = ? WHERE mark = ?", reason, row["mark"])
     github.progress.warning(f"#{row['pull']}: a letter is dropped: {reason}")

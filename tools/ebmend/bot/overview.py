@@ -3,10 +3,10 @@
 from typing import Any
 
 from ebmend.bot.acknowledgement import progress_of
-from ebmend.bot.state import State
+from ebmend.bot.state import BotState
 
 
-def overview(state: State) -> dict[str, Any]:
+def overview(state: BotState) -> dict[str, Any]:
     requests = [
         {
             **{

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
-from ebmend.bot.requests import LONGEST_COMMENT
-from ebmend.bot.state import Comment, State
-from ebmend.github.client import GitHub, GitHubError, Json, Reply
+from ebmend.bot.commands import LONGEST_COMMENT
+from ebmend.bot.state import BotState, InboxComment
+from ebmend.github.client import ApiResponse, GitHub, GitHubError, Json
 
 _PAGE = 100
 _TIME = "%Y-%m-%dT%H:%M:%SZ"
@@ -16,7 +16,7 @@ _OVERLAP = timedelta(seconds=60)
 """A comment may show up in the list after a later one has."""
 
 
-def poll(github: GitHub, repo: str, state: State) -> None:
+def poll(github: GitHub, repo: str, state: BotState) -> None:
     """The position moves only after the comments are stored, so a crash can only repeat a read."""
     if (since := state.fact("since")) is None:
         _begin(github, repo, state)
@@ -51,11 +51,11 @@ def _pages_since(github: GitHub, repo: str, since: str) -> Iterator[list[Json]]:
         since, page = (last, 1) if last > since else (since, page + 1)
 
 
-def _has_more(reply: Reply) -> bool:
+def _has_more(reply: ApiResponse) -> bool:
     return 'rel="next"' in reply.headers.get("link", "")
 
 
-def _begin(github: GitHub, repo: str, state: State) -> None:
+def _begin(github: GitHub, repo: str, state: BotState) -> None:
     """Whatever is there at the first start is history."""
     reply = _page(github, f"/repos/{repo}/issues/comments?sort=created&direction=desc&per_page=1")
     newest = reply.data[0] if reply.data else {"id": 0, "created_at": "2008-01-01T00:00:00Z"}
@@ -71,7 +71,7 @@ def _path(repo: str, since: str, page: int = 1, direction: str = "asc") -> str:
     return f"/repos/{repo}/issues/comments?{urlencode(query)}"
 
 
-def _page(github: GitHub, path: str) -> Reply:
+def _page(github: GitHub, path: str) -> ApiResponse:
     reply = github.request("GET", path)
     needed = {"id", "created_at", "updated_at", "html_url"}
     if not isinstance(reply.data, list) or not all(isinstance(i, dict) and needed <= i.keys() for i in reply.data):
@@ -79,7 +79,7 @@ def _page(github: GitHub, path: str) -> Reply:
     return reply
 
 
-def _settled(reply: Reply) -> str:
+def _settled(reply: ApiResponse) -> str:
     """The time before which no comment will still appear. It goes by GitHub's clock, never by this machine's."""
     try:
         now = parsedate_to_datetime(reply.headers.get("date", ""))
@@ -88,11 +88,13 @@ def _settled(reply: Reply) -> str:
     return (now.astimezone(UTC) - _OVERLAP).strftime(_TIME)
 
 
-def _candidate(item: Json) -> Comment | None:
+def _candidate(item: Json) -> InboxComment | None:
     """None for a comment that is edited, is on an issue, has lost its author, or is by ebmend."""
     user, body = item.get("user"), (item.get("body") or "").encode(errors="replace").decode()
     pull = re.search(r"/pull/(\d+)#[^/]*$", item["html_url"])
     is_ebmends = body.rstrip().rpartition("\n")[2].startswith("<!-- ebmend:")
     if not user or not pull or is_ebmends or item["updated_at"] != item["created_at"]:
         return None
-    return Comment(item["id"], int(pull[1]), user["id"], user["login"], body[: LONGEST_COMMENT + 1], item["created_at"])
+    return InboxComment(
+        item["id"], int(pull[1]), user["id"], user["login"], body[: LONGEST_COMMENT + 1], item["created_at"]
+    )

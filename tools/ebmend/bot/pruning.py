@@ -4,18 +4,18 @@ import os
 import shutil
 import time
 
-from ebmend.bot.state import State
+from ebmend.bot.state import BotState
 from ebmend.progress import Progress
-from ebmend.runners.records import Records
+from ebmend.runners.records import JobRecords
 
 
-def prune(state: State, days: float, log: Progress) -> None:
+def prune(state: BotState, days: float, log: Progress) -> None:
     """A request stays for as long as something about it is still to be sent."""
     before = time.time() - days * 86_400
     unsent = "SELECT request FROM outbox WHERE state = 'due' AND request IS NOT NULL"
     for request in state.requests(f"state = 'finished' AND ended < ? AND name NOT IN ({unsent})", before):
         folder = state.folder_of(request.name)
-        records = Records(folder).folder
+        records = JobRecords(folder).folder
         if folder.is_symlink():
             folder.unlink()
         shutil.rmtree(folder, ignore_errors=True)

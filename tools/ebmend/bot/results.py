@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.bot import job_files
-from ebmend.bot.outbox import GIST_URL, Letter
-from ebmend.bot.state import Request
+from ebmend.bot.outbox import GIST_URL, PendingComment
+from ebmend.bot.state import BotRequest
 from ebmend.errors import EbmendError
 from ebmend.github.comments import marker
-from ebmend.github.gists import Draft
-from ebmend.report import words
-from ebmend.report.comment import Pull, comment_marker, render_comment
-from ebmend.report.gist import gist_files
-from ebmend.report.markdown import code, fenced, folded
-from ebmend.report.redact import Redactor
+from ebmend.github.gists import GistDraft
+from ebmend.markdown import code, fenced, folded
+from ebmend.masking import Masker
+from ebmend.publish.comment import Pull, comment_marker, render_comment
+from ebmend.publish.gist import gist_files
 from ebmend.report.saved import Report
-from ebmend.runners.model import LOG_NAME, Status
+from ebmend.runners.model import LOG_NAME, JobStatus
+from ebmend.views import words
 
 _CAUSES = {
     "time-limit": "it reached its time limit",
@@ -32,25 +32,25 @@ _NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError
 """What a report that fits the schema can still raise. It must not stop the bot in every round."""
 
 
-class Result(NamedTuple):
+class RequestResult(NamedTuple):
     outcome: str
     """A report's status, a job's ending, `refused` or `no-report`."""
     summary: str
-    letter: Letter
+    letter: PendingComment
 
 
-class Reporter(NamedTuple):
+class ResultReporter(NamedTuple):
     repo: str
     login: str
-    redactor: Redactor
+    masker: Masker
 
-    def of_job(self, request: Request, folder: Path, status: Status) -> Result:
+    def of_job(self, request: BotRequest, folder: Path, status: JobStatus) -> RequestResult:
         ending, files = status.ending or "lost", {}
         try:
             with tempfile.TemporaryDirectory(prefix="ebmend-bot-") as copy:
-                report = job_files.copy_report(folder, Path(copy), self.redactor)
+                report = job_files.copy_report(folder, Path(copy), self.masker)
                 pull = self._own_pull(request, report)
-                files = gist_files(report, Path(copy), self.redactor)
+                files = gist_files(report, Path(copy), self.masker)
             if ending == "exited" and status.exit_code == _EXIT_CODES.get(report["status"], 0):
                 return self._of_report(request, report, pull, files)
             fault = "its report does not account for that"
@@ -69,15 +69,15 @@ class Reporter(NamedTuple):
 
     def of_failure(
         self,
-        request: Request,
+        request: BotRequest,
         folder: Path,
         outcome: str,
         cause: str,
         detail: str = "",
         files: dict[str, str] | None = None,
-    ) -> Result:
+    ) -> RequestResult:
         """`cause` is Markdown. `detail` may be anyone's text."""
-        log = self.redactor.data(job_files.whole_lines(folder, LOG_NAME)).decode(errors="replace").replace("\0", "?")
+        log = self.masker.data(job_files.whole_lines(folder, LOG_NAME)).decode(errors="replace").replace("\0", "?")
         # What a stopped job wrote of its report may claim a verdict, so only its logs are kept.
         files = {name: text for name, text in (files or {}).items() if name.startswith("tail-")}
         files |= {LOG_NAME: log} if log.strip() else {}
@@ -85,17 +85,17 @@ class Reporter(NamedTuple):
         lines = [f"Test report by @{self.login}", "**NO RESULT**"]
         lines += [f"{job} on {code(request.target)} for commit {request.head} gave no result: {cause}."]
         lines += [f"See {GIST_URL} for the logs." if files else "There is no log."]
-        parts = ["\n".join(lines), *([fenced(self.redactor.text(detail)[:2000])] if detail else [])]
+        parts = ["\n".join(lines), *([fenced(self.masker.text(detail)[:2000])] if detail else [])]
         if log.strip():
             tail = "\n".join(line[:300] for line in log.splitlines()[-_SHOWN_LINES:])
             parts.append(folded("The end of the job's log", fenced(tail)))
         gist = self._draft(request, "NO RESULT", files) if files else None
-        letter = Letter(
+        letter = PendingComment(
             marker("bot-report", request=request.name), request.pull, "\n\n".join(parts), request.name, gist
         )
-        return Result(outcome, f"no result, as {cause}", letter)
+        return RequestResult(outcome, f"no result, as {cause}", letter)
 
-    def _own_pull(self, request: Request, report: Report) -> Pull:
+    def _own_pull(self, request: BotRequest, report: Report) -> Pull:
         """The request says where the report goes. The report only has to agree."""
         for pull in report.get("pull_requests") or ():
             if (pull["repo"].lower(), pull["number"], pull["head_sha"]) == (
@@ -106,12 +106,12 @@ class Reporter(NamedTuple):
                 return dict(pull)
         raise EbmendError("its report is about another repository, pull request or commit")
 
-    def _of_report(self, request: Request, report: Report, pull: Pull, files: dict[str, str]) -> Result:
+    def _of_report(self, request: BotRequest, report: Report, pull: Pull, files: dict[str, str]) -> RequestResult:
         mark = comment_marker(report, pull, request=request.name, target=request.target)
         body, verdict = render_comment(report, pull, self.login, GIST_URL), words.verdict(report)
-        letter = Letter(mark, request.pull, body, request.name, self._draft(request, verdict, files))
-        return Result(report["status"], verdict, letter)
+        letter = PendingComment(mark, request.pull, body, request.name, self._draft(request, verdict, files))
+        return RequestResult(report["status"], verdict, letter)
 
-    def _draft(self, request: Request, verdict: str, files: dict[str, str]) -> Draft:
+    def _draft(self, request: BotRequest, verdict: str, files: dict[str, str]) -> GistDraft:
         title = f"EasyBuild test report for {self.repo}#{request.pull} on {request.target}: {verdict}"
-        return Draft(request.name, title, files, public=False)
+        return GistDraft(request.name, title, files, public=False)

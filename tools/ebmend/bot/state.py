@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ebmend.bot.requests import Build
+from ebmend.bot.commands import BuildCommand
 from ebmend.errors import EbmendError
 
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ CREATE INDEX outbox_by_state ON outbox (state);
 
 
 @dataclass(frozen=True, slots=True)
-class Comment:
+class InboxComment:
     id: int
     pull: int
     user_id: int
@@ -46,7 +46,7 @@ class Comment:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class JobSubmission:
     """What is submitted for a request."""
 
     command: list[str]
@@ -59,12 +59,12 @@ class Order:
     lint: str = ""
     pulls: list[str] = field(default_factory=list)
     """The options that name the pull requests to fetch for it."""
-    asked: Build | None = None
+    asked: BuildCommand | None = None
     """What the rest was made from, so that it can be made again. Early states lack it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class BotRequest:
     name: str
     """Also that of its job, and of the job's folder."""
     pull: int
@@ -73,7 +73,7 @@ class Request:
     target: str
     head: str
     runner: str
-    job: Order
+    job: JobSubmission
     accepted: float
     state: Literal["waiting", "submitting", "queued", "running", "finished"] = "waiting"
     """`submitting` is the intent: the job may or may not exist."""
@@ -84,7 +84,7 @@ class Request:
     ended: float | None = None
 
 
-class State:
+class BotState:
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._db = connection
         self.folder = folder
@@ -106,44 +106,44 @@ class State:
         for name, value in facts.items():
             self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, str(value))
 
-    def receive(self, comment: Comment) -> None:
+    def receive(self, comment: InboxComment) -> None:
         self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0)", *asdict(comment).values())
 
-    def unhandled(self) -> Iterator[Comment]:
+    def unhandled(self) -> Iterator[InboxComment]:
         """One at a time, as a flood of long ones would fill the memory."""
         for (number,) in self.run("SELECT id FROM inbox WHERE NOT handled ORDER BY id"):
-            yield Comment(*self.run("SELECT * FROM inbox WHERE id = ?", number)[0][:6])
+            yield InboxComment(*self.run("SELECT * FROM inbox WHERE id = ?", number)[0][:6])
 
-    def handled(self, comment: Comment) -> None:
+    def handled(self, comment: InboxComment) -> None:
         self.run("UPDATE inbox SET handled = 1, body = '' WHERE id = ?", comment.id)
 
-    def save(self, request: Request) -> None:
+    def save(self, request: BotRequest) -> None:
         values = asdict(request) | {"job": json.dumps(asdict(request.job))}
         names, marks = ", ".join(values), ", ".join("?" * len(values))
         self.run(f"INSERT OR REPLACE INTO requests ({names}) VALUES ({marks})", *values.values())
 
-    def requests(self, condition: str = "1", *values: object) -> list[Request]:
+    def requests(self, condition: str = "1", *values: object) -> list[BotRequest]:
         """Oldest first."""
         rows = self.run(f"SELECT * FROM requests WHERE {condition} ORDER BY accepted, name", *values)
-        return [replace(Request(**dict(row)), job=_order(row["job"])) for row in rows]
+        return [replace(BotRequest(**dict(row)), job=_order(row["job"])) for row in rows]
 
-    def unfinished(self) -> list[Request]:
+    def unfinished(self) -> list[BotRequest]:
         return self.requests("state != 'finished'")
 
     def folder_of(self, name: str) -> Path:
         return self.folder / "jobs" / name
 
 
-def _order(text: str) -> Order:
+def _order(text: str) -> JobSubmission:
     try:
         fields = json.loads(text)
-        return Order(**fields | {"asked": fields.get("asked") and Build(**fields["asked"])})
+        return JobSubmission(**fields | {"asked": fields.get("asked") and BuildCommand(**fields["asked"])})
     except (ValueError, TypeError, AttributeError) as error:
         raise sqlite3.DatabaseError("a request in it is damaged") from error
 
 
 @contextlib.contextmanager
-def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[State]:
+def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotState]:
     """With `copy`, the state is read into memory, and nothing is written to the disk."""
     path = folder / NAME
     try:
@@ -160,7 +160,7 @@ def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[State
                 raise EbmendError(message, "upgrade ebmend")
             if version == 0:
                 connection.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-            state = State(connection, folder.absolute())
+            state = BotState(connection, folder.absolute())
             if (known := state.fact("repo")) is None:
                 state.note(repo=repo)
             elif known.lower() != repo.lower():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, Site
+from ebmend.eb.info import EasyBuildInfo, SiteConfiguration
 from ebmend.eb.modules import ModulesTool
 from ebmend.eb.program import HOOKS, environment_for
 from ebmend.errors import EbmendError
@@ -49,9 +49,9 @@ def check_options(options: Sequence[str]) -> None:
 
 
 class Launcher(NamedTuple):
-    facts: Facts
+    eb_info: EasyBuildInfo
     settings: Settings
-    site: Site
+    site: SiteConfiguration
     """With the options applied."""
     options: Sequence[str]
     modules: ModulesTool
@@ -80,7 +80,7 @@ class Launcher(NamedTuple):
             return ":".join(map(self.alias, folders))
 
         site, recipe = self.site, Path(os.path.abspath(recipe))
-        command = [*self.facts.program.command, *path_options(self.settings), *self.options]
+        command = [*self.eb_info.program.command, *path_options(self.settings), *self.options]
         # The last use of an option counts, and `site` already has what the earlier ones say.
         command.append(f"--robot-paths={joined(robot_paths([recipe, *self.recipes], site, self.settings))}")
         if self.settings.staged and site.resolves_dependencies:  # eb puts the paths of --robot before all others
@@ -105,7 +105,7 @@ class Launcher(NamedTuple):
             "broken": [os.path.realpath(path) for path in broken],
         }
         return {
-            **environment_for(self.facts.program, os.environ),
+            **environment_for(self.eb_info.program, os.environ),
             **self.modules.env,
             **(_OFFLINE if self.settings.offline else {}),
             "EBMEND_HOOKS": json.dumps(hooks),

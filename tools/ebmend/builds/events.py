@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ebmend.builds.result import Step
+from ebmend.builds.result import BuildStep
 
 
 @dataclass(slots=True)
-class Attempt:
+class RunningBuild:
     """What is known so far about a recipe that eb has started on."""
 
     path: str
@@ -24,7 +24,7 @@ class Attempt:
     partial: list[str]
     """Options that keep eb from really building."""
     ended: float | None = None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[BuildStep] = field(default_factory=list)
     step: str | None = None
     """The one that has started and not ended."""
     step_started: float = 0
@@ -45,10 +45,10 @@ class Attempt:
 
     def close_step(self, now: float) -> None:
         if self.step:
-            self.steps.append(Step(self.step, round(max(now - self.step_started, 0), 2)))
+            self.steps.append(BuildStep(self.step, round(max(now - self.step_started, 0), 2)))
 
 
-class Events:
+class EventReader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._read = 0
@@ -59,7 +59,7 @@ class Events:
         """Options that eb was stopped for."""
         self.blocked_by: list[str] = []
         """Recipes that eb was stopped from trying again."""
-        self.attempts: list[Attempt] = []
+        self.attempts: list[RunningBuild] = []
         self.error: str | None = None
 
     def update(self) -> Iterator[str]:
@@ -94,7 +94,7 @@ class Events:
         elif kind == "recipe":
             folder = self._folder / str(len(self.attempts) + 1)
             path, module, log = _path(event["path"]), str(event["module"]), _path(event["log"])
-            self.attempts.append(Attempt(path, module, log, folder, now, [str(name) for name in event["partial"]]))
+            self.attempts.append(RunningBuild(path, module, log, folder, now, [str(name) for name in event["partial"]]))
         elif self.attempts:
             _advance(self.attempts[-1], kind, now, event)
 
@@ -124,7 +124,7 @@ def _path(value: object) -> str:
     return os.fsdecode(name)
 
 
-def _advance(attempt: Attempt, kind: str, now: float, event: dict[str, Any]) -> None:
+def _advance(attempt: RunningBuild, kind: str, now: float, event: dict[str, Any]) -> None:
     if kind == "step":
         name, build_dir, since = str(event["name"]), _path(event["build_dir"] or ""), _time(event["since"])
         attempt.step, attempt.step_started, attempt.detail = name, now, ""

@@ -6,39 +6,39 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from ebmend.lint.check import Checked
+    from ebmend.lint.check import CheckResult
 
-Status = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
+BuildStatus = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
 
-_TELLING_FIRST: tuple[Status, ...] = ("interrupted", "failed", "tests-ignored", "success")
+_TELLING_FIRST: tuple[BuildStatus, ...] = ("interrupted", "failed", "tests-ignored", "success")
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class BuildStep:
     name: str
     seconds: float
 
 
 @dataclass(frozen=True, slots=True)
-class Build:
+class BuildResult:
     """One recipe that was asked for, or that eb built as a dependency."""
 
     path: Path
-    status: Status
+    status: BuildStatus
     sha256: str | None = None
     module: str | None = None
     failed_step: str | None = None
     error: str | None = None
     """In eb's words."""
     seconds: float = 0
-    steps: tuple[Step, ...] = ()
+    steps: tuple[BuildStep, ...] = ()
     notes: tuple[str, ...] = ()
     files: dict[str, Path] = field(default_factory=dict)
     """Its logs and its `junit` folder, by name. They may still hold secrets."""
-    checked: "Checked | None" = None
+    checked: "CheckResult | None" = None
 
 
-def overall(builds: Iterable[Build]) -> Status:
+def overall(builds: Iterable[BuildResult]) -> BuildStatus:
     statuses = {build.status for build in builds}
     return next((status for status in _TELLING_FIRST if status in statuses), "nothing-built")
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from ebmend import fs, proc, texts
 from ebmend.builds.command import Launcher, check_options
-from ebmend.builds.events import Attempt, Events
+from ebmend.builds.events import EventReader, RunningBuild
 from ebmend.builds.guard import guarded
 from ebmend.builds.interrupts import Interrupts
-from ebmend.builds.result import Build, Status, duration
-from ebmend.eb.facts import last_words
+from ebmend.builds.result import BuildResult, BuildStatus, duration
+from ebmend.eb.info import last_words
 from ebmend.eb.inside.keep import keep_junit
 from ebmend.eb.program import locale_fault
 from ebmend.errors import EbmendError
@@ -34,13 +34,13 @@ class EbRun:
         self.folder = folder
         self.progress = progress
         self.stall_after = stall_after
-        self.events = Events(folder)
+        self.events = EventReader(folder)
         self.console = folder / "console.log"
         self._activity: object = None
         self._quiet_since = self._started = time.monotonic()
         self._patience = stall_after
 
-    def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[Build]:
+    def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[BuildResult]:
         """`broken` are recipes that have failed before, which eb is not to try again as dependencies."""
         self.folder.mkdir(parents=True)
         command = self.launcher.command(self.recipe)
@@ -99,7 +99,7 @@ class EbRun:
         else:
             self.progress.status(f"{self.recipe.name} | eb is working")
 
-    def _builds(self, code: int, *, interrupted: bool) -> Iterator[Build]:
+    def _builds(self, code: int, *, interrupted: bool) -> Iterator[BuildResult]:
         events = self.events
         error = None
         if code and not interrupted:
@@ -114,7 +114,7 @@ class EbRun:
             late = is_last and not explained and self._is_asked_for(attempt.path)
             yield self._build(attempt, error if late or not attempt.done else None, interrupted and is_last)
         if not any(self._is_asked_for(attempt.path) for attempt in events.attempts):
-            status: Status = (
+            status: BuildStatus = (
                 "interrupted" if interrupted else "skipped" if explained else "failed" if code else "nothing-built"
             )
             if status == "nothing-built" and events.attempts:  # eb built a variant, as with --try-toolchain
@@ -123,7 +123,7 @@ class EbRun:
                 yield skipped_for(self.recipe, (Path(other.path) for other in events.attempts if not other.done))
                 return
             reason = _INSTALLED if events.planned == [] else "eb was asked not to build"
-            yield Build(
+            yield BuildResult(
                 self.recipe,
                 status,
                 error=error if status == "failed" else None,
@@ -139,8 +139,8 @@ class EbRun:
     def _is_asked_for(self, path: str) -> bool:
         return os.path.realpath(path) == os.path.realpath(self.recipe)
 
-    def _build(self, attempt: Attempt, error: str | None, interrupted: bool) -> Build:
-        status: Status
+    def _build(self, attempt: RunningBuild, error: str | None, interrupted: bool) -> BuildResult:
+        status: BuildStatus
         notes = list(attempt.notes)
         if attempt.error or error:
             status = "failed"
@@ -156,7 +156,7 @@ class EbRun:
         if fault := self._locale_fault(attempt.error or error or ""):
             notes.append(f"{fault.message}: {fault.hint}")
         path = self.recipe if self._is_asked_for(attempt.path) else self.launcher.real(attempt.path)
-        return Build(
+        return BuildResult(
             path,
             status,
             module=attempt.module,
@@ -168,7 +168,7 @@ class EbRun:
             files=self._files(attempt),
         )
 
-    def _files(self, attempt: Attempt) -> dict[str, Path]:
+    def _files(self, attempt: RunningBuild) -> dict[str, Path]:
         files = {name: attempt.folder / name for name in ("easybuild.log", "junit")}
         if not files["easybuild.log"].exists():  # eb did not get to its last hook
             with contextlib.suppress(OSError):
@@ -184,9 +184,9 @@ class EbRun:
         return {name: path for name, path in files.items() if path.exists()}
 
 
-def skipped_for(recipe: Path, needed: Iterable[Path]) -> Build:
+def skipped_for(recipe: Path, needed: Iterable[Path]) -> BuildResult:
     names = ", ".join(path.name for path in needed)
-    return Build(recipe, "skipped", notes=(f"it needs {names}, which was not built",))
+    return BuildResult(recipe, "skipped", notes=(f"it needs {names}, which was not built",))
 
 
 def _last_line(path: Path) -> str:

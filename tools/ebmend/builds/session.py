@@ -11,24 +11,24 @@ from typing import Any
 from ebmend import fs
 from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_safe, path_options
 from ebmend.builds.interrupts import Interrupts
-from ebmend.builds.result import Build
+from ebmend.builds.result import BuildResult
 from ebmend.builds.run import EbRun, skipped_for
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, site_with
+from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
-from ebmend.lint.check import Checked, check_recipe
+from ebmend.lint.check import CheckResult, check_recipe
 from ebmend.progress import Progress
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder
-from ebmend.series.check import Scope
+from ebmend.recipe.search import FileFinder
+from ebmend.series.check import CheckScope
 from ebmend.sources.obtain import Fetcher
-from ebmend.sources.pypi import Package
+from ebmend.sources.pypi import PackageFile
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class BuildRequest:
     recipes: Sequence[Path]
     options: Sequence[str] = ()
     """For eb."""
@@ -39,15 +39,15 @@ class Request:
     """To use in place of the installed ones."""
 
 
-class Session:
-    def __init__(self, request: Request, facts: Facts, settings: Settings, progress: Progress) -> None:
+class BuildSession:
+    def __init__(self, request: BuildRequest, eb_info: EasyBuildInfo, settings: Settings, progress: Progress) -> None:
         """Find out all that could keep eb from starting, before anything is written."""
         check_options(request.options)
-        site = site_with(facts.program, [*path_options(settings), *request.options])
+        site = site_with(eb_info.program, [*path_options(settings), *request.options])
         if not is_shell_safe(site.install_path):
             progress.warning(f"{UNQUOTED}, so a build may fail, or install files outside {site.install_path}")
         self.request = request
-        self.facts = facts._replace(site=site)
+        self.eb_info = eb_info._replace(site=site)
         self.settings = settings
         self.progress = progress
         self.modules = find_modules_tool(site, settings, progress)
@@ -55,10 +55,10 @@ class Session:
         self._providers: dict[tuple[str, str, str], list[Recipe]] = {}
         for path in request.recipes:
             with contextlib.suppress(EbmendError):  # eb may still be able to
-                self._read[path] = recipe = read_recipe(path, facts.language)
+                self._read[path] = recipe = read_recipe(path, eb_info.vocabulary)
                 self._providers.setdefault((recipe.name, recipe.version, recipe.version_suffix), []).append(recipe)
         self.order = self._ordered()
-        self._checked: dict[Path, Checked] = {}
+        self._checked: dict[Path, CheckResult] = {}
 
     def needs(self, path: Path) -> list[Path]:
         """The other recipes of the request that this one depends on."""
@@ -89,11 +89,11 @@ class Session:
                 pending += [(path, True), *((needed, False) for needed in reversed(self.needs(path)))]
         return order
 
-    def check(self) -> Iterator[Checked]:
+    def check(self) -> Iterator[CheckResult]:
         """Try each recipe's patches, and fetch the sources that eb might not get by itself."""
         for path in self.order:
             try:
-                checked = check_recipe(path, self.facts, self.settings, Scope(post_install=False), self.progress)
+                checked = check_recipe(path, self.eb_info, self.settings, CheckScope(post_install=False), self.progress)
                 if path in self._read and not self.settings.offline:
                     self._fetch_python_sources(self._read[path])
             except Exception as error:  # nothing that goes wrong here may keep eb from building
@@ -104,21 +104,21 @@ class Session:
 
     def _fetch_python_sources(self, recipe: Recipe) -> None:
         """eb knows nothing of the index that pip is configured for."""
-        fetcher = Fetcher(Finder(recipe, self.facts.site, self.settings), self.settings, self.progress)
+        fetcher = Fetcher(FileFinder(recipe, self.eb_info.site, self.settings), self.settings, self.progress)
         for part in recipe.parts:
             for source in part.sources:
-                if any(map(Package.at, source.urls)) and not fetcher.obtain(part, source).path:
+                if any(map(PackageFile.at, source.urls)) and not fetcher.obtain(part, source).path:
                     return  # the rest would fail as slowly; eb will report it
 
-    def run(self, work: Path, interrupts: Interrupts) -> Iterator[list[Build]]:
+    def run(self, work: Path, interrupts: Interrupts) -> Iterator[list[BuildResult]]:
         """After each recipe, yield all builds as they would stand if nothing more happened."""
-        done: list[Build] = []
+        done: list[BuildResult] = []
         broken: set[Path] = set()
         with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
             launcher = Launcher(
-                self.facts,
+                self.eb_info,
                 self.settings,
-                self.facts.site,
+                self.eb_info.site,
                 self.request.options,
                 self.modules,
                 self.order,
@@ -144,11 +144,13 @@ class Session:
                         done.append(replace(build, sha256=_digest(build.path)))
         yield done
 
-    def _unfinished(self, number: int, done: Sequence[Build]) -> list[Build]:
+    def _unfinished(self, number: int, done: Sequence[BuildResult]) -> list[BuildResult]:
         note = ("ebmend was stopped before this was built",)
         stopped = any(build.status == "interrupted" for build in done)
         return [
-            Build(path, "skipped" if later or stopped else "interrupted", notes=note, checked=self._checked.get(path))
+            BuildResult(
+                path, "skipped" if later or stopped else "interrupted", notes=note, checked=self._checked.get(path)
+            )
             for later, path in enumerate(self.order[number:])
         ]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ebmend.bot.handover import Handover, pack
+from ebmend.bot.handover import PackedPullRequests, pack
 from ebmend.cli import options
 from ebmend.cli.pulls import open_pulls
 from ebmend.config import Settings
@@ -21,7 +21,7 @@ from ebmend.errors import EbmendError, describe
 def command(file: Path, from_pr: Sequence[str], easyblocks: Sequence[str], repo: str) -> None:
     try:
         pulls = open_pulls(from_pr, repo, Settings.load(), easyblocks)
-        pack(Handover(pulls.staged, pulls.settings.staged), file)
+        pack(PackedPullRequests(pulls.staged, pulls.settings.staged), file)
     except EbmendError as error:
         sys.exit(error.message)
     except OSError as error:

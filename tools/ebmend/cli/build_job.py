@@ -5,14 +5,14 @@ import sys
 from pathlib import Path
 
 from ebmend.cli import terminal
-from ebmend.cli.build import exit_code
+from ebmend.cli.commands.build import exit_code
 from ebmend.errors import EbmendError, describe
+from ebmend.masking import Masker
 from ebmend.report.job_work import work
-from ebmend.report.redact import Redactor
 
 
 def main(folder: str, name: str) -> int:
-    terminal.mask_with(Redactor(os.environ).text)
+    terminal.mask_with(Masker(os.environ).text)
     try:
         with terminal.progress() as progress:
             report = work(Path(folder), name, progress)

@@ -5,46 +5,46 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ebmend.builds.session import Request
+from ebmend.builds.session import BuildRequest
 from ebmend.cli import terminal
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.eb.program import which
 from ebmend.errors import EbmendError
 from ebmend.report import spreading
-from ebmend.report.building import Finished
+from ebmend.report.building import FinishedReport
 from ebmend.report.folder import default_folder
 from ebmend.report.gathering import collect
 from ebmend.runners.slurm import check_options
 
 
-def checked_resources(cores: int | None, seconds: int | None, options: Sequence[str]) -> spreading.Resources:
+def checked_resources(cores: int | None, seconds: int | None, options: Sequence[str]) -> spreading.JobResources:
     check_options(options)
     for program in ("sbatch", "squeue", "scancel"):
         if not which(program):
             raise EbmendError(f"{program} is not on PATH", "run this on a Slurm cluster, or leave out --runner slurm")
-    return spreading.Resources(cores, seconds, options)
+    return spreading.JobResources(cores, seconds, options)
 
 
 def build_on_slurm(
-    request: Request,
-    facts: Facts,
+    request: BuildRequest,
+    eb_info: EasyBuildInfo,
     settings: Settings,
-    resources: spreading.Resources,
+    resources: spreading.JobResources,
     *,
     folder: Path | None,
     detach: bool,
     upload_repo: str | None,
     public_gist: bool,
     output_format: str,
-) -> Finished | None:
+) -> FinishedReport | None:
     """There is no report yet if `detach` is set."""
     folder = (folder or default_folder(settings.data_dir, request.recipes[0])).absolute()
     later = shlex.join(["ebmend", "report", "collect", str(folder)])
     with terminal.progress() as progress:
         plan = spreading.spread(
             request,
-            facts,
+            eb_info,
             settings,
             progress,
             runner="slurm",
@@ -58,10 +58,10 @@ def build_on_slurm(
         if not detach:
             try:
                 progress.notice(f"Ctrl-C cancels the jobs. If this process is lost, they go on; then run: {later}")
-                return Finished(collect(folder, plan, progress, wait=True), folder)
+                return FinishedReport(collect(folder, plan, progress, wait=True), folder)
             except KeyboardInterrupt:
                 progress.notice("cancelling the jobs")
-                return Finished(collect(folder, plan, progress, wait=True, cancel=True), folder)
+                return FinishedReport(collect(folder, plan, progress, wait=True, cancel=True), folder)
     if output_format == "json":
         jobs = [{"recipe": Path(job.recipe).name, "name": job.name} for job in plan.jobs]
         terminal.print_json({"report_dir": str(folder), "jobs": jobs})

@@ -8,12 +8,12 @@ from typing import Any
 from ebmend.cli.pulls import Pulls
 from ebmend.cli.terminal import say
 from ebmend.github.comments import marker, put_comment
-from ebmend.lint.check import Checked
+from ebmend.lint.check import CheckResult
 from ebmend.pulls.verdicts import comment_on
 
 
 def post_verdicts(
-    pulls: Pulls, results: Sequence[Checked], exit_code: int, source: Path | None, *, dry_run: bool
+    pulls: Pulls, results: Sequence[CheckResult], exit_code: int, source: Path | None, *, dry_run: bool
 ) -> list[dict[str, Any]]:
     """One comment on each pull request."""
     text = comment_on(pulls, results, exit_code, source)

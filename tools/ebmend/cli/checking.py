@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ebmend import parallel
-from ebmend.cli import terminal, verdicts
-from ebmend.cli.findings import PRINTERS
+from ebmend.cli import terminal
+from ebmend.cli.render import verdicts
+from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
+from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.lint.check import Checked, check_recipe
+from ebmend.lint.check import CheckResult, check_recipe
 from ebmend.lint.finding import Finding
-from ebmend.lint.selection import Selection
+from ebmend.lint.selection import RuleSelection
 from ebmend.progress import Progress
 from ebmend.recipe.search import find_recipes
-from ebmend.series.check import Scope
+from ebmend.series.check import CheckScope
 from ebmend.wording import counted
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 def check_and_print(
     recipes: Sequence[str],
     changed: str | None,
-    scope: Scope,
-    selection: Selection,
+    scope: CheckScope,
+    selection: RuleSelection,
     settings: Settings,
     *,
     jobs: int,
@@ -38,21 +39,21 @@ def check_and_print(
     comment: bool = False,
     dry_run: bool = False,
 ) -> int:
-    facts = load_facts(settings)
+    eb_info = load_eb_info(settings)
     if pulls:
-        settings, paths = pulls.settings, pulls.recipes(recipes, facts)
+        settings, paths = pulls.settings, pulls.recipes(recipes, eb_info)
         pulls.shorten_paths()
     elif changed:
         from ebmend.lint.targets import changed_since
 
-        paths = changed_since(changed, recipes, facts, settings).recipes
+        paths = changed_since(changed, recipes, eb_info, settings).recipes
     else:
-        paths = find_recipes(recipes, facts.site)
+        paths = find_recipes(recipes, eb_info.site)
     results = []
     with terminal.progress() as progress:
 
-        def work(path: Path) -> Checked:
-            return check_recipe(path, facts, settings, scope, progress, selection)
+        def work(path: Path) -> CheckResult:
+            return check_recipe(path, eb_info, settings, scope, progress, selection)
 
         for checked in _with_count(parallel.map_in_order(work, paths, jobs), len(paths), progress):
             results.append(checked)
@@ -78,7 +79,7 @@ def check_and_print(
     return code
 
 
-def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> Iterator[Checked]:
+def _with_count(results: Iterator[CheckResult], total: int, progress: Progress) -> Iterator[CheckResult]:
     for done, checked in enumerate(results, 1):
         progress.status(None)
         yield checked
@@ -86,7 +87,7 @@ def _with_count(results: Iterator[Checked], total: int, progress: Progress) -> I
             progress.status("checking", done, total)
 
 
-def _exit_code(checked: Checked, strict: bool, scope: Scope) -> int:
+def _exit_code(checked: CheckResult, strict: bool, scope: CheckScope) -> int:
     patches = checked.series.patches
     if (
         not checked.readable
@@ -99,7 +100,7 @@ def _exit_code(checked: Checked, strict: bool, scope: Scope) -> int:
     return EbmendError.exit_code if absent or any(patch.verdict == "unchecked" for patch in patches) else 0
 
 
-def _as_findings(checked: Checked) -> Iterator[Finding]:
+def _as_findings(checked: CheckResult) -> Iterator[Finding]:
     """The verdicts that need attention, for formats that know only findings."""
     for patch in checked.series.patches:
         if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
@@ -115,7 +116,7 @@ def _as_findings(checked: Checked) -> Iterator[Finding]:
             yield Finding(where, line, rule, "warning" if patch.applied else "error", message, hint)
 
 
-def _to_json(checked: Checked) -> dict[str, Any]:
+def _to_json(checked: CheckResult) -> dict[str, Any]:
     sources = [
         {"name": s.entry.name, "path": s.path and str(s.path), "sha256": s.sha256, "verified": s.verified}
         for s in checked.series.sources
@@ -124,7 +125,7 @@ def _to_json(checked: Checked) -> dict[str, Any]:
     return {"path": str(checked.path), "patches": patches, "sources": sources, "notes": list(checked.series.notes)}
 
 
-def _print(checked: Checked, verbose: bool, *, gap: bool) -> None:
+def _print(checked: CheckResult, verbose: bool, *, gap: bool) -> None:
     series = checked.series
     say((checked.path.name, "bold"), ": ", verdicts.summary(series.patches) if checked.readable else "cannot be read")
     notes = list(series.notes)

@@ -12,7 +12,7 @@ from ebmend.errors import EbmendError
 
 
 class LazyGroup(click.Group):
-    """A group whose commands are imported only when they run. Each is `command` in a module of `ebmend.cli`."""
+    """A group whose commands are imported only when they run. Each is `command` in a module of `cli.commands`."""
 
     def __init__(self, *args: Any, verbs: Mapping[str, tuple[str, str]], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -24,7 +24,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.verbs:
             return None
-        command: click.Command = importlib.import_module(f"ebmend.cli.{self.verbs[cmd_name][0]}").command
+        command: click.Command = importlib.import_module(f"ebmend.cli.commands.{self.verbs[cmd_name][0]}").command
         return command
 
     def resolve_command(

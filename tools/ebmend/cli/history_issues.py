@@ -7,20 +7,20 @@ from ebmend.cli import terminal
 from ebmend.cli.terminal import indented, say
 from ebmend.config import Settings
 from ebmend.github.client import GitHub
-from ebmend.history.flaky import Verdicts
-from ebmend.pulls.flaky_issues import Step, Tracker
-from ebmend.report.upload import redactor_for
+from ebmend.history.flaky import FlakinessReport
+from ebmend.publish.upload import redactor_for
+from ebmend.pulls.flaky_issues import IssueTracker, IssueUpdate
 
 _DONE = {"open": "opened", "update": "updated", "reopen": "reopened", "close": "closed"}
 
 
-def keep_issues(found: Verdicts, repo: str, *, confirmed: bool, limit: int, as_text: bool) -> dict[str, Any]:
+def keep_issues(found: FlakinessReport, repo: str, *, confirmed: bool, limit: int, as_text: bool) -> dict[str, Any]:
     """Each step is printed as it is taken, so that a fault halfway leaves a record."""
-    steps: list[Step] = []
+    steps: list[IssueUpdate] = []
     # Two runs at once would each find no issue.
     with terminal.progress() as progress, fs.taking_turns(Settings.load().data_dir / "issues.lock"):
         github = GitHub.connect(progress=progress)
-        tracker = Tracker(github, repo, redactor_for(github).text)
+        tracker = IssueTracker(github, repo, redactor_for(github).text)
         for step in tracker.plan(found, limit):
             steps.append(tracker.take(step) if confirmed else step)
             if as_text:
@@ -32,7 +32,7 @@ def keep_issues(found: Verdicts, repo: str, *, confirmed: bool, limit: int, as_t
     return {"repo": repo, "confirmed": confirmed, "issues": [step.to_json() for step in steps]}
 
 
-def _print(step: Step, confirmed: bool, *, with_body: bool) -> None:
+def _print(step: IssueUpdate, confirmed: bool, *, with_body: bool) -> None:
     verb = "left" if step.action == "none" else _DONE[step.action] if confirmed else f"would {step.action}"
     subject = f" {step.suspect.test} of {step.suspect.recipe}: {step.reason}"
     say(

@@ -10,10 +10,10 @@ import click
 
 from ebmend.config import Settings, cpu_count
 
-Command = Callable[..., Any]
+CommandFunction = Callable[..., Any]
 
 
-def output_format(*more: str) -> Callable[[Command], Command]:
+def output_format(*more: str) -> Callable[[CommandFunction], CommandFunction]:
     choices = click.Choice(["text", "json", *more])
     return click.option("--format", "output_format", type=choices, default="text", help="What to print. [text]")
 
@@ -85,11 +85,11 @@ _SETTINGS = {
 }
 
 
-def with_settings(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def with_settings(*, without: tuple[str, ...] = ()) -> Callable[[CommandFunction], CommandFunction]:
     """Add the flags that make up `Settings`, and hand the command that one value."""
     names = [name for name in _SETTINGS if name not in without]
 
-    def decorate(function: Command) -> Command:
+    def decorate(function: CommandFunction) -> CommandFunction:
         @functools.wraps(function)
         def wrapper(**values: Any) -> Any:
             settings = Settings.load(**{name: values.pop(name) for name in names})

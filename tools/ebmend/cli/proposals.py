@@ -9,11 +9,11 @@ import click
 from ebmend.cli import terminal
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
-from ebmend.lint.selection import Selection
+from ebmend.lint.selection import RuleSelection
 from ebmend.wording import counted
 
 if TYPE_CHECKING:
-    from ebmend.pulls.proposing import Outcome, Proposer
+    from ebmend.pulls.proposing import PullRequestProposer, PullRequestResult
 
 
 def _not_blank(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -32,20 +32,20 @@ dry_run = click.option("--dry-run", is_flag=True, help="Lint and print the diff,
 
 
 @contextlib.contextmanager
-def proposer(settings: Settings, selection: Selection, dry_run: bool) -> Iterator["Proposer"]:
-    from ebmend.eb.facts import load_facts
+def proposer(settings: Settings, selection: RuleSelection, dry_run: bool) -> Iterator["PullRequestProposer"]:
+    from ebmend.eb.info import load_eb_info
     from ebmend.github.client import GitHub
-    from ebmend.pulls.proposing import Proposer
+    from ebmend.pulls.proposing import PullRequestProposer
 
-    facts = load_facts(settings)
+    eb_info = load_eb_info(settings)
     with terminal.progress() as progress:
         github = GitHub.connect(progress=progress)
         if not dry_run:
             _ = github.user  # a bad token should not show only after the download
-        yield Proposer(github, facts, settings, selection, progress, dry_run)
+        yield PullRequestProposer(github, eb_info, settings, selection, progress, dry_run)
 
 
-def show(outcome: "Outcome", output_format: str) -> int:
+def show(outcome: "PullRequestResult", output_format: str) -> int:
     """Returns the exit code."""
     if output_format == "json":
         terminal.print_json(outcome.to_json())
@@ -54,8 +54,8 @@ def show(outcome: "Outcome", output_format: str) -> int:
     return int(outcome.action == "lint-failed")
 
 
-def _print(outcome: "Outcome") -> None:
-    from ebmend.cli.verdicts import print_findings
+def _print(outcome: "PullRequestResult") -> None:
+    from ebmend.cli.render.verdicts import print_findings
 
     if outcome.action == "dry-run":
         terminal.print_diff(outcome.diff)

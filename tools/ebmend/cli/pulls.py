@@ -12,13 +12,13 @@ from ebmend.cli import terminal
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
-from ebmend.github.staging import parse_wanted, stage
 from ebmend.github.token import api_url
-from ebmend.pulls.choosing import Choice
-from ebmend.report.words import pull_request
+from ebmend.pr_checkout.staging import parse_wanted, stage
+from ebmend.pulls.choosing import PullRequestFiles
+from ebmend.views.words import pull_request
 
 
-class Pulls(Choice):
+class Pulls(PullRequestFiles):
     def shorten_paths(self) -> None:
         """From now on, what is printed gives paths from the top of the repository."""
         terminal.mask_with(self.shortener())

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ebmend.cli.options import Command
+from ebmend.cli.options import CommandFunction
 from ebmend.config import Settings
 from ebmend.lint.rules import RULES
-from ebmend.lint.selection import Choice, Selection, rule_names
+from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 
 if TYPE_CHECKING:
     from ebmend.cli.pulls import Pulls
@@ -25,7 +25,7 @@ _RULE_FLAGS = {
 }
 
 
-def with_selection(function: Command) -> Command:
+def with_selection(function: CommandFunction) -> CommandFunction:
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
         done, comma, last = typed.rpartition(",")
         return [done + comma + name for name in RULES if name.startswith(last)]
@@ -33,7 +33,7 @@ def with_selection(function: Command) -> Command:
     @functools.wraps(function)
     def wrapper(**values: Any) -> Any:
         names = [rule_names(values.pop(flag[2:].replace("-", "_")), flag) for flag in _RULE_FLAGS]
-        return function(selection=Selection(Choice(*names)), **values)
+        return function(selection=RuleSelection(RuleChoice(*names)), **values)
 
     for flag, text in reversed(_RULE_FLAGS.items()):
         click.option(flag, multiple=True, metavar="RULE,...", help=text, shell_complete=complete)(wrapper)

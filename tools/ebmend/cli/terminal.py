@@ -27,7 +27,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "dim": {"dim": True},
 }
 
-Piece = str | tuple[str, str]
+StyledText = str | tuple[str, str]
 """Text, or text and the name of its style."""
 
 
@@ -50,7 +50,7 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def say(*pieces: Piece, error: bool = False) -> None:
+def say(*pieces: StyledText, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     colour = _is_terminal(stream)
     pairs = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
@@ -64,7 +64,7 @@ def indented(text: str, width: int) -> str:
     return " " * width + text.replace("\n", "\n" + " " * width)
 
 
-def print_table(rows: Sequence[Sequence[Piece]], indent: int = 0) -> None:
+def print_table(rows: Sequence[Sequence[StyledText]], indent: int = 0) -> None:
     """In columns, with one line a row."""
     pairs = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
     cells = [[(plain(" ".join(text.split())), style) for text, style in row] for row in pairs]
@@ -100,7 +100,7 @@ class TerminalProgress(Progress):
         self._owner = os.getpid()
         self._shown = 0.0
 
-    def _line(self, *pieces: Piece) -> None:
+    def _line(self, *pieces: StyledText) -> None:
         self._end()
         with contextlib.suppress(OSError):  # a closed terminal must not stop a build
             say(*pieces, error=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.facts import Site
+from ebmend.eb.info import SiteConfiguration
 from ebmend.eb.program import which
 from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
@@ -30,7 +30,7 @@ class ModulesTool(NamedTuple):
     """What eb needs in its environment to use it."""
 
 
-def find_modules_tool(site: Site, settings: Settings, progress: Progress) -> ModulesTool:
+def find_modules_tool(site: SiteConfiguration, settings: Settings, progress: Progress) -> ModulesTool:
     chosen = site.modules_tool
     if chosen not in (None, "Lmod", "EnvironmentModules"):
         return ModulesTool(str(chosen), {})
@@ -51,7 +51,7 @@ def find_modules_tool(site: Site, settings: Settings, progress: Progress) -> Mod
     return _tool("EnvironmentModules", str(_installed(settings, progress)), site)
 
 
-def _tool(name: str, command: str, site: Site) -> ModulesTool:
+def _tool(name: str, command: str, site: SiteConfiguration) -> ModulesTool:
     if name == "Lmod":
         return ModulesTool(name, {"LMOD_CMD": command})
     syntax = {} if site.module_syntax else {"EASYBUILD_MODULE_SYNTAX": "Tcl"}

@@ -15,7 +15,7 @@ _GITHUB_TOKEN = re.compile(r"(\w+_)?(GITHUB|GH)_(\w+_)?(TOKEN|PAT)(_\w+)?|ACTION
 _UNUSED = re.compile(r"EBMEND_\w+|PWD|OLDPWD|_")
 
 
-class Program(NamedTuple):
+class EbProgram(NamedTuple):
     command: tuple[str, ...]
     env: dict[str, str]
     """What it needs in its environment."""
@@ -33,7 +33,7 @@ def without_tokens(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def environment_for(program: Program, environment: Mapping[str, str]) -> dict[str, str]:
+def environment_for(program: EbProgram, environment: Mapping[str, str]) -> dict[str, str]:
     """eb stops at any variable that its locale cannot spell, so it is spared those that it has no use for."""
     kept = without_tokens(environment).items()
     return {name: value for name, value in kept if value.isascii() or not _UNUSED.fullmatch(name)} | program.env
@@ -75,7 +75,7 @@ def own_eb() -> str:
     return os.path.join(os.path.dirname(sys.executable), "eb")
 
 
-def find_program(settings: Settings) -> Program:
+def find_program(settings: Settings) -> EbProgram:
     """The configured `eb`, else the one on `PATH`, else the one that was installed with ebmend."""
     found = which(settings.eb or "eb")
     if settings.eb and not found:
@@ -85,7 +85,7 @@ def find_program(settings: Settings) -> Program:
         # In a virtual environment that is not active, eb cannot find its own Python.
         python = Path(found).with_name("python")
         in_venv = python.exists() and (python.parents[1] / "pyvenv.cfg").exists() and "EB_PYTHON" not in os.environ
-        return Program((found,), {"EB_PYTHON": str(python)} if in_venv else {}, bundled=False)
+        return EbProgram((found,), {"EB_PYTHON": str(python)} if in_venv else {}, bundled=False)
     # This is what the `eb` script comes down to. -P keeps an `easybuild/` in the current folder from being imported.
     env = {"EB_SCRIPT_PATH": own, "FANCYLOGGER_IGNORE_MPI4PY": "1"}
-    return Program((sys.executable, "-P", "-m", "easybuild.main"), env, bundled=True)
+    return EbProgram((sys.executable, "-P", "-m", "easybuild.main"), env, bundled=True)

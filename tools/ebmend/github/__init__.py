@@ -1,1 +1,1 @@
-"""A thin client for GitHub's REST API, and the staging of pull requests."""
+"""A thin client for GitHub's REST API."""

@@ -23,7 +23,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from ebmend import net
 from ebmend.errors import EbmendError
-from ebmend.github.token import HOW_TO_GET_ONE, Token, api_url, find_token
+from ebmend.github.token import HOW_TO_GET_ONE, GitHubToken, api_url, find_token
 from ebmend.progress import SILENT, Progress
 
 Json = dict[str, Any]
@@ -49,7 +49,7 @@ class UncertainError(GitHubError):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ApiResponse:
     data: Any
     headers: Mapping[str, str]
     """With names in lower case."""
@@ -58,15 +58,15 @@ class Reply:
 @dataclass
 class GitHub:
     url: str
-    token: Token | None = None
+    token: GitHubToken | None = None
     progress: Progress = SILENT
     attempts: int = 4
     backoff: float = 0.5
     longest_wait: float = 900
     """The longest wait for a rate limit, in seconds. One that needs more is an error."""
     sleep: Callable[[float], None] = time.sleep
-    http: net.Client = field(default_factory=net.Client)
-    _remembered: dict[str, Reply] = field(default_factory=dict, repr=False)
+    http: net.HttpClient = field(default_factory=net.HttpClient)
+    _remembered: dict[str, ApiResponse] = field(default_factory=dict, repr=False)
     _writes: deque[float] = field(default_factory=lambda: deque(maxlen=_WRITES_A_MINUTE), repr=False)
 
     @classmethod
@@ -76,7 +76,7 @@ class GitHub:
         return cls(url, find_token(url), progress)
 
     @functools.cached_property
-    def _identity(self) -> Reply:
+    def _identity(self) -> ApiResponse:
         if not self.token:
             raise GitHubError("no GitHub token was found", HOW_TO_GET_ONE)
         reply = self.request("GET", "/user")
@@ -125,7 +125,7 @@ class GitHub:
 
     def remember(self, path: str, etag: str, data: Any) -> None:
         """Make the next GET conditional on an ETag from an earlier process. If it still holds, the answer is `data`."""
-        self._remembered[self.url + path] = Reply(data, {"etag": etag})
+        self._remembered[self.url + path] = ApiResponse(data, {"etag": etag})
 
     def patch(self, path: str, body: Json) -> Json:
         return self._object("PATCH", path, body)
@@ -151,7 +151,7 @@ class GitHub:
                     raise
         raise ValueError("a client needs at least one attempt")
 
-    def request(self, method: str, path: str, body: Json | None = None) -> Reply:
+    def request(self, method: str, path: str, body: Json | None = None) -> ApiResponse:
         """One call, with its retries and waits. `path` may be a whole URL."""
         url = path if "://" in path.partition("?")[0] else self.url + path
         what = f"{method} {net.without_password(url).partition('?')[0]}"
@@ -196,7 +196,7 @@ class GitHub:
     def _is_home(self, url: str) -> bool:
         return urlsplit(url.lower())[:2] == urlsplit(self.url.lower())[:2]
 
-    def _exchange(self, method: str, url: str, body: Json | None) -> tuple[int, Reply]:
+    def _exchange(self, method: str, url: str, body: Json | None) -> tuple[int, ApiResponse]:
         known = self._remembered.get(url) if method == "GET" else None
         payload = None if body is None else _encoded(body)
         target = url
@@ -215,11 +215,11 @@ class GitHub:
             if method != "GET" and not self._is_home(target):  # a report is no more for another host than the token
                 break
         if status == 304 and known:
-            return 200, Reply(known.data, {**known.headers, **answered})
+            return 200, ApiResponse(known.data, {**known.headers, **answered})
         try:
-            reply = Reply(json.loads(content), answered)
+            reply = ApiResponse(json.loads(content), answered)
         except (ValueError, RecursionError):
-            reply = Reply(None, answered)
+            reply = ApiResponse(None, answered)
         # A full last page keeps its ETag when another page is added after it.
         is_full_page = isinstance(reply.data, list) and len(reply.data) >= 100
         if method == "GET" and status == 200 and "etag" in answered and not is_full_page:
@@ -228,7 +228,7 @@ class GitHub:
             self._remembered[url] = reply
         return status, reply
 
-    def _refusal(self, what: str, status: int, reply: Reply) -> GitHubError:
+    def _refusal(self, what: str, status: int, reply: ApiResponse) -> GitHubError:
         said = _said(reply)
         if self.token:
             said = said.replace(self.token.value, "***")
@@ -266,7 +266,7 @@ def _encoded(body: Json) -> bytes:
         return text.encode(errors="replace")
 
 
-def _said(reply: Reply) -> str:
+def _said(reply: ApiResponse) -> str:
     """GitHub's own words for a refusal, on one line."""
     data = reply.data if isinstance(reply.data, dict) else {}
     details = data["errors"] if isinstance(data.get("errors"), list) else []
@@ -280,7 +280,7 @@ def _detail(item: object) -> object:
     return item.get("message") or ": ".join(str(item[key]) for key in ("field", "code") if item.get(key))
 
 
-def _rate_limit_wait(status: int, reply: Reply, attempt: int) -> float | None:
+def _rate_limit_wait(status: int, reply: ApiResponse, attempt: int) -> float | None:
     """How long GitHub wants us to wait, or None if this is not about a rate limit."""
     if status not in (403, 429):
         return None

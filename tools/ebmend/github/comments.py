@@ -12,7 +12,7 @@ LONGEST_COMMENT = 65_536
 
 
 @dataclass(frozen=True, slots=True)
-class Posted:
+class PostedComment:
     id: int
     url: str
     action: Literal["created", "updated", "unchanged", "kept"]
@@ -54,7 +54,7 @@ def put_comment(
     *,
     keep: Callable[[Json], bool] | None = None,
     is_new: bool = False,
-) -> Posted:
+) -> PostedComment:
     """Update the token user's comment with this marker, or create it. Calling it again never gives a second one.
 
     `keep` says whether the comment that is there should stay as it is. `is_new` spares the first search, for a
@@ -81,16 +81,16 @@ def put_comment(
 
     if not is_new and (comment := only_one()):
         if comment["body"] == body:
-            return Posted(comment["id"], comment["html_url"], "unchanged")
+            return PostedComment(comment["id"], comment["html_url"], "unchanged")
         if keep and keep(comment):
-            return Posted(comment["id"], comment["html_url"], "kept")
+            return PostedComment(comment["id"], comment["html_url"], "kept")
         try:
             github.patch(f"/repos/{ref.repo}/issues/comments/{comment['id']}", {"body": body})
-            return Posted(comment["id"], comment["html_url"], "updated")
+            return PostedComment(comment["id"], comment["html_url"], "updated")
         except GitHubError as error:
             if error.status != 404:  # deleted in the meantime
                 raise
     comment = github.create(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": body}, find=after_lost_reply)
     if lost_replies:  # the lost request may have been slow, and have landed after the search
         comment = only_one() or comment
-    return Posted(comment["id"], comment["html_url"], "created")
+    return PostedComment(comment["id"], comment["html_url"], "created")

@@ -6,7 +6,7 @@ from ebmend.github.client import GitHub, GitHubError, Json
 from ebmend.github.pulls import PullRequest
 
 
-class Repository(NamedTuple):
+class GitHubRepository(NamedTuple):
     name: str
     """With its owner."""
     clone_url: str
@@ -19,7 +19,7 @@ class Repository(NamedTuple):
         return self.name.partition("/")[0]
 
     @classmethod
-    def of(cls, data: Json) -> "Repository":
+    def of(cls, data: Json) -> "GitHubRepository":
         try:
             ancestors = tuple(data[key]["full_name"].lower() for key in ("parent", "source") if data.get(key))
             return cls(data["full_name"], data["clone_url"], data["default_branch"], ancestors)
@@ -27,30 +27,30 @@ class Repository(NamedTuple):
             raise GitHubError("GitHub's answer is not a repository", "check GITHUB_API_URL") from error
 
 
-def read_repository(github: GitHub, name: str) -> Repository:
+def read_repository(github: GitHub, name: str) -> GitHubRepository:
     if (data := github.find(f"/repos/{name}")) is None:
         raise GitHubError(f"there is no repository {name}", "check its name, and that the token may read it", 404)
-    return Repository.of(data)
+    return GitHubRepository.of(data)
 
 
-def _is_related(fork: Repository, target: Repository) -> bool:
+def _is_related(fork: GitHubRepository, target: GitHubRepository) -> bool:
     return bool({fork.name.lower(), *fork.ancestors} & {target.name.lower(), *target.ancestors})
 
 
-def find_fork(github: GitHub, target: Repository, named: str | None = None) -> Repository | None:
+def find_fork(github: GitHub, target: GitHubRepository, named: str | None = None) -> GitHubRepository | None:
     """Where the branch goes. The owner of a repository cannot fork it, and so uses the repository itself."""
     if named:
         if not _is_related(fork := read_repository(github, named), target):
             raise GitHubError(f"{named} is not a fork of {target.name}", "correct --fork, or leave it out")
         return fork
     data = github.find(f"/repos/{github.user['login']}/{target.name.partition('/')[2]}")
-    return fork if data and _is_related(fork := Repository.of(data), target) else None
+    return fork if data and _is_related(fork := GitHubRepository.of(data), target) else None
 
 
-def make_fork(github: GitHub, target: Repository) -> Repository:
+def make_fork(github: GitHub, target: GitHubRepository) -> GitHubRepository:
     """If there is a fork under another name, GitHub answers with that. So asking twice does no harm."""
     try:
-        return Repository.of(github.create(f"/repos/{target.name}/forks", {}, find=lambda: None))
+        return GitHubRepository.of(github.create(f"/repos/{target.name}/forks", {}, find=lambda: None))
     except GitHubError as error:
         if error.status != 404:
             raise
@@ -58,7 +58,7 @@ def make_fork(github: GitHub, target: Repository) -> Repository:
         raise GitHubError(f"{target.name} could not be forked: {error.message}", hint, error.status) from error
 
 
-def _open_from(github: GitHub, target: Repository, fork: Repository, branch: str) -> Json | None:
+def _open_from(github: GitHub, target: GitHubRepository, fork: GitHubRepository, branch: str) -> Json | None:
     listed = github.pages(f"/repos/{target.name}/pulls", state="open", head=f"{fork.owner}:{branch}")
     # GitHub ignores a filter that it does not understand.
     return next(
@@ -66,12 +66,14 @@ def _open_from(github: GitHub, target: Repository, fork: Repository, branch: str
     )
 
 
-def find_open_pull(github: GitHub, target: Repository, fork: Repository, branch: str) -> PullRequest | None:
+def find_open_pull(github: GitHub, target: GitHubRepository, fork: GitHubRepository, branch: str) -> PullRequest | None:
     found = _open_from(github, target, fork, branch)
     return PullRequest.of(found) if found else None
 
 
-def open_pull(github: GitHub, target: Repository, fork: Repository, branch: str, fields: Json) -> PullRequest:
+def open_pull(
+    github: GitHub, target: GitHubRepository, fork: GitHubRepository, branch: str, fields: Json
+) -> PullRequest:
     """Never opens a second one from the same branch."""
 
     def find() -> Json | None:

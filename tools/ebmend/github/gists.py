@@ -13,7 +13,7 @@ LARGEST_FILE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class GistDraft:
     key: str
     title: str
     files: Mapping[str, str]
@@ -39,7 +39,9 @@ class Gist:
     action: Literal["created", "updated", "unchanged"]
 
 
-def put_gist(github: GitHub, draft: Draft, *, known_id: str | None, not_before: datetime, is_new: bool = False) -> Gist:
+def put_gist(
+    github: GitHub, draft: GistDraft, *, known_id: str | None, not_before: datetime, is_new: bool = False
+) -> Gist:
     """Update the token user's gist with this key, or create it. `known_id` or `is_new` spares the search."""
 
     def mine() -> list[Json]:

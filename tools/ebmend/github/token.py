@@ -21,7 +21,7 @@ _READ_KEYRING = "import keyring, sys; print(keyring.get_password(*sys.argv[1:]) 
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class GitHubToken:
     value: str = field(repr=False)
     source: str
     """Where it was found, for messages."""
@@ -44,7 +44,7 @@ def web_host(url: str) -> str:
     return urlsplit(url).netloc.lower().removeprefix("api.")
 
 
-def find_token(url: str) -> Token | None:
+def find_token(url: str) -> GitHubToken | None:
     """The first of GITHUB_TOKEN, GH_TOKEN, `gh auth token` and EasyBuild's keyring entry for its `github-user`."""
     for name in ("GITHUB_TOKEN", "GH_TOKEN"):
         if value := os.environ.get(name, "").strip():
@@ -83,10 +83,10 @@ def _configuration_files() -> list[str]:
     return files
 
 
-def _checked(value: str, source: str) -> Token:
+def _checked(value: str, source: str) -> GitHubToken:
     if not re.fullmatch(r"[!-~]+", value):
         raise EbmendError(f"{source} holds characters that no token has", "copy the token again, on one line")
-    return Token(value, source)
+    return GitHubToken(value, source)
 
 
 def _output_of(program: str, *arguments: str) -> str:

@@ -4,10 +4,12 @@ from collections import Counter
 from datetime import datetime
 
 from ebmend.history.model import moment
-from ebmend.history.store import History, Stored
+from ebmend.history.store import History, StoredRun
 
 
-def expired(history: History, recipe: str | None, host: str | None, before: datetime | None, keep: int) -> list[Stored]:
+def expired(
+    history: History, recipe: str | None, host: str | None, before: datetime | None, keep: int
+) -> list[StoredRun]:
     """The runs from before that time, but for the latest `keep` of each recipe on each host. The oldest first."""
     found = []
     for name in history.recipes(recipe):

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ebmend.history.separate import separators
-from ebmend.history.store import History, Stored, Timeline
+from ebmend.history.host_factors import separators
+from ebmend.history.store import History, StoredRun, TestTimeline
 from ebmend.triage.rerun import rerun_command
-from ebmend.triage.results import FAILING, State
+from ebmend.triage.results import FAILING, TestState
 
 STREAK = 10
 """The runs in a row with one result that settle a test."""
 
 
-class Count(NamedTuple):
+class RunCounts(NamedTuple):
     """Runs of one test."""
 
     passed: int
@@ -21,7 +21,7 @@ class Count(NamedTuple):
     passed_on_rerun: int
 
     @classmethod
-    def of(cls, states: Sequence[State | None]) -> "Count":
+    def of(cls, states: Sequence[TestState | None]) -> "RunCounts":
         return cls(states.count("passed"), states.count("failed") + states.count("error"), states.count("flaky"))
 
     @property
@@ -29,10 +29,10 @@ class Count(NamedTuple):
         return bool(self.passed_on_rerun or (self.passed and self.failed))
 
 
-class Suspect(NamedTuple):
+class UnreliableTest(NamedTuple):
     recipe: str
     test: str
-    runs: Count
+    runs: RunCounts
     platforms: list[dict[str, Any]]
     last_failed: str
     headline: str | None
@@ -46,26 +46,26 @@ class Suspect(NamedTuple):
         return {"recipe": self.recipe, "test": self.test, **self.runs._asdict(), **fields}
 
 
-class Verdicts(NamedTuple):
-    flaky: list[Suspect]
+class FlakinessReport(NamedTuple):
+    flaky: list[UnreliableTest]
     """The most often failing first."""
-    broken: list[Suspect]
-    cleared: list[Suspect]
+    broken: list[UnreliableTest]
+    cleared: list[UnreliableTest]
 
 
-def find_flaky(history: History, runs: Sequence[Stored], streak: int = STREAK) -> Verdicts:
+def find_flaky(history: History, runs: Sequence[StoredRun], streak: int = STREAK) -> FlakinessReport:
     """`runs` are of one recipe, the oldest first."""
     by_host: dict[str, list[int]] = defaultdict(list)
     for index, stored in enumerate(runs):
         by_host[stored.run.host].append(index)
-    verdicts = Verdicts([], [], [])
+    verdicts = FlakinessReport([], [], [])
     for timeline in history.timelines(runs):
         found: dict[str, list[list[int]]] = defaultdict(list)
         for indexes in by_host.values():
             verdict, telling = _judge(runs, timeline.states, indexes, streak)
             if telling:
                 found[verdict].append(telling)
-        for verdict, target in zip(Verdicts._fields, verdicts, strict=True):
+        for verdict, target in zip(FlakinessReport._fields, verdicts, strict=True):
             if verdict in found:
                 target.append(_suspect(history, runs, timeline, found[verdict]))
                 break
@@ -74,14 +74,14 @@ def find_flaky(history: History, runs: Sequence[Stored], streak: int = STREAK) -
 
 
 def _judge(
-    runs: Sequence[Stored], states: Sequence[State | None], indexes: Sequence[int], streak: int
+    runs: Sequence[StoredRun], states: Sequence[TestState | None], indexes: Sequence[int], streak: int
 ) -> tuple[str, list[int]]:
     """The verdict on one host, and the runs that it rests on. Without any, there is nothing to say."""
     ran = [index for index in indexes if states[index] not in (None, "skipped")]
     by_content: dict[str, list[int]] = defaultdict(list)
     for index in ran:
         by_content[runs[index].run.content].append(index)
-    mixed = sorted(i for same in by_content.values() if Count.of([states[i] for i in same]).is_mixed for i in same)
+    mixed = sorted(i for same in by_content.values() if RunCounts.of([states[i] for i in same]).is_mixed for i in same)
     if not mixed:
         is_failing = ran and states[ran[-1]] in FAILING
         return "broken", by_content[runs[ran[-1]].run.content] if is_failing else []
@@ -92,13 +92,15 @@ def _judge(
     return "cleared" if latest == {"passed"} else "flaky", mixed
 
 
-def _suspect(history: History, runs: Sequence[Stored], timeline: Timeline, hosts: list[list[int]]) -> Suspect:
+def _suspect(
+    history: History, runs: Sequence[StoredRun], timeline: TestTimeline, hosts: list[list[int]]
+) -> UnreliableTest:
     prefix, name, states = timeline
     platforms = []
     notes: list[str] = []
     for indexes in hosts:
         run = runs[indexes[-1]].run
-        count = Count.of([states[index] for index in indexes])
+        count = RunCounts.of([states[index] for index in indexes])
         platforms.append({"host": run.host, "platform": run.platform} | count._asdict())
         if count.passed and count.failed and not count.passed_on_rerun:
             failing = [runs[index].run.facts for index in indexes if states[index] != "passed"]
@@ -106,12 +108,12 @@ def _suspect(history: History, runs: Sequence[Stored], timeline: Timeline, hosts
             if failing[0] not in passing:
                 notes += (f"{run.host} changed between runs; {s.sentence}" for s in separators(failing, passing))
     every = sorted(index for indexes in hosts for index in indexes)
-    count = Count.of([states[index] for index in every])
+    count = RunCounts.of([states[index] for index in every])
     if count.passed_on_rerun > 1 and not count.passed:
         notes.append("it has never passed at the first try, so a rerun may only find a warm cache")
     failures = [runs[index] for index in reversed(every) if states[index] != "passed"]
     evidence = next(filter(None, (history.evidence(stored, prefix, name) for stored in failures)), None)
-    return Suspect(
+    return UnreliableTest(
         failures[0].run.recipe,
         prefix + name,
         count,

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from ebmend.history.flaky import Count
+from ebmend.history.flaky import RunCounts
+from ebmend.history.host_factors import HostFactor, separators
 from ebmend.history.model import Run
-from ebmend.history.separate import Separator, separators
-from ebmend.history.store import History, Stored
-from ebmend.triage.results import State
+from ebmend.history.store import History, StoredRun
+from ebmend.triage.results import TestState
 
-Cell = Literal["fails", "passes", "varies", "not-run"]
-_BUILD_STATES: dict[str, State] = {"success": "passed", "tests-ignored": "passed", "failed": "failed"}
+HostOutcome = Literal["fails", "passes", "varies", "not-run"]
+_BUILD_STATES: dict[str, TestState] = {"success": "passed", "tests-ignored": "passed", "failed": "failed"}
 
 
-class Column(NamedTuple):
+class HostColumn(NamedTuple):
     """A host. One whose facts changed between runs has a column for each set of them."""
 
     label: str
@@ -28,13 +28,13 @@ class Column(NamedTuple):
         return described | {"facts": run.facts, "runs": len(self.indexes)}
 
 
-class Row(NamedTuple):
+class MatrixRow(NamedTuple):
     """The build, or the tests that fail on the same hosts."""
 
     tests: list[str]
-    cells: tuple[Cell, ...]
+    cells: tuple[HostOutcome, ...]
     headline: str | None
-    separators: list[Separator]
+    separators: list[HostFactor]
 
     @property
     def conclusion(self) -> str:
@@ -58,11 +58,11 @@ class Row(NamedTuple):
         return self._asdict() | {"separators": found, "conclusion": self.conclusion}
 
 
-class Matrix(NamedTuple):
+class HostMatrix(NamedTuple):
     recipe: str
-    hosts: list[Column]
-    build: Row
-    tests: list[Row]
+    hosts: list[HostColumn]
+    build: MatrixRow
+    tests: list[MatrixRow]
     other_runs: int
     """Those of another content of the recipe, which were left out."""
 
@@ -76,22 +76,22 @@ def _hosts(number: int, kind: str = "") -> str:
 
 
 def against_hosts(
-    history: History, all_runs: Sequence[Stored], *, test: str | None = None, any_content: bool = False
-) -> Matrix:
+    history: History, all_runs: Sequence[StoredRun], *, test: str | None = None, any_content: bool = False
+) -> HostMatrix:
     """`all_runs` are of one recipe, the oldest first. `test` is a part of an id, or a glob."""
     runs = all_runs if any_content else _of_one_content(all_runs)
     columns = _columns(runs)
 
-    def cells_of(states: Sequence[State | None]) -> tuple[Cell, ...]:
-        return tuple(_cell(Count.of([states[index] for index in column.indexes])) for column in columns)
+    def cells_of(states: Sequence[TestState | None]) -> tuple[HostOutcome, ...]:
+        return tuple(_cell(RunCounts.of([states[index] for index in column.indexes])) for column in columns)
 
-    def row(tests: list[str], cells: tuple[Cell, ...], headline: str | None) -> Row:
+    def row(tests: list[str], cells: tuple[HostOutcome, ...], headline: str | None) -> MatrixRow:
         pairs = list(zip(columns, cells, strict=True))
         failing, passing = ([c.latest.facts for c, cell in pairs if cell == side] for side in ("fails", "passes"))
-        return Row(tests, cells, headline, separators(failing, passing))
+        return MatrixRow(tests, cells, headline, separators(failing, passing))
 
-    groups: dict[tuple[Cell, ...], list[str]] = defaultdict(list)
-    headlines: dict[tuple[Cell, ...], str | None] = {}
+    groups: dict[tuple[HostOutcome, ...], list[str]] = defaultdict(list)
+    headlines: dict[tuple[HostOutcome, ...], str | None] = {}
     for prefix, name, states in history.timelines(runs):
         if test and test not in prefix + name and not fnmatch.fnmatchcase(prefix + name, test):
             continue
@@ -108,22 +108,22 @@ def against_hosts(
     failing = [column.latest for column, cell in zip(columns, cells, strict=True) if cell == "fails"]
     failed = [run for run in failing or (stored.run for stored in runs) if run.status == "failed" and run.causes]
     build = row([], cells, max(failed, key=lambda run: run.started).causes[0]["headline"] if failed else None)
-    return Matrix(runs[0].run.recipe, columns, build, rows, len(all_runs) - len(runs))
+    return HostMatrix(runs[0].run.recipe, columns, build, rows, len(all_runs) - len(runs))
 
 
-def _cell(count: Count) -> Cell:
+def _cell(count: RunCounts) -> HostOutcome:
     return "varies" if count.is_mixed else "fails" if count.failed else "passes" if count.passed else "not-run"
 
 
-def _of_one_content(runs: Sequence[Stored]) -> list[Stored]:
+def _of_one_content(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """A changed recipe would explain a difference as well as any host. The latest that several hosts built is taken."""
-    by_content: dict[str, list[Stored]] = defaultdict(list)
+    by_content: dict[str, list[StoredRun]] = defaultdict(list)
     for stored in runs:
         by_content[stored.run.content].append(stored)
     return max(by_content.values(), key=lambda same: (len(_columns(same)) > 1, same[-1].run.started, same[-1].id))
 
 
-def _columns(runs: Sequence[Stored]) -> list[Column]:
+def _columns(runs: Sequence[StoredRun]) -> list[HostColumn]:
     groups: dict[tuple[str, str], list[int]] = defaultdict(list)
     for index, stored in enumerate(runs):
         groups[stored.run.host, repr(sorted(stored.run.facts.items()))].append(index)
@@ -131,5 +131,7 @@ def _columns(runs: Sequence[Stored]) -> list[Column]:
     columns = []
     for (host, _), indexes in sorted(groups.items(), key=lambda item: item[0][0]):
         seen[host] += 1
-        columns.append(Column(host if seen[host] == 1 else f"{host} ({seen[host]})", runs[indexes[-1]].run, indexes))
+        columns.append(
+            HostColumn(host if seen[host] == 1 else f"{host} ({seen[host]})", runs[indexes[-1]].run, indexes)
+        )
     return columns

@@ -8,7 +8,7 @@ from ebmend import fs
 from ebmend.triage.results import has_died
 
 UNKNOWN = "unknown"
-Facts = dict[str, str | int]
+HostFacts = dict[str, str | int]
 
 FACTS = {
     "microarchitecture": "microarchitecture",
@@ -34,7 +34,7 @@ class Run(NamedTuple):
     started: str
     """As `moment` writes it, so that text order is time order."""
     status: str
-    facts: Facts
+    facts: HostFacts
     totals: dict[str, float]
     causes: list[dict[str, str]]
     """The kind and the headline of each."""
@@ -58,7 +58,7 @@ class Run(NamedTuple):
         return self._asdict()
 
 
-class Gaps(NamedTuple):
+class OmittedTests(NamedTuple):
     """What a run's lists of names leave out."""
 
     unnamed: dict[str, int]
@@ -79,9 +79,9 @@ def content_of(recipe_sha256: str | None, patch_sha256s: Iterable[str | None] = 
     return fs.key_of(recipe_sha256, *patch_sha256s) if recipe_sha256 else ""
 
 
-def facts_of(host: Mapping[str, Any]) -> Facts:
+def facts_of(host: Mapping[str, Any]) -> HostFacts:
     """From the `host` of a report."""
-    facts: Facts = {name: host[name] for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
+    facts: HostFacts = {name: host[name] for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
     facts["gpu"] = " + ".join(sorted(set(host["gpus"]))) or "none"
     if host["gpu_driver"] or not host["gpus"]:
         facts["gpu_driver"] = host["gpu_driver"] or "none"

@@ -17,25 +17,25 @@ from types import UnionType
 from typing import Any, NamedTuple
 
 from ebmend.history import database
-from ebmend.history.model import Gaps, Run
-from ebmend.triage.results import Evidence, Results, State
+from ebmend.history.model import OmittedTests, Run
+from ebmend.triage.results import Evidence, TestResults, TestState
 
 _COLUMNS = ("key", "recipe", "content", "host", "started", "status")
 _FEW = 30  # names that are found sooner by searching a list than by indexing it
 
 
-class Stored(NamedTuple):
+class StoredRun(NamedTuple):
     id: int
     run: Run
-    gaps: Gaps
+    gaps: OmittedTests
 
 
-class Timeline(NamedTuple):
+class TestTimeline(NamedTuple):
     """One test that failed at least once, through several runs."""
 
     prefix: str
     name: str
-    states: list[State | None]
+    states: list[TestState | None]
     """One for each run; None where it did not run."""
 
 
@@ -50,7 +50,7 @@ def _pack(text: str) -> _Blob:
     return _Blob(hashlib.sha256(data).digest()[:16], zlib.compress(data, 4))
 
 
-def record(path: Path, run: Run, results: Results, *, replace: bool = False) -> bool:
+def record(path: Path, run: Run, results: TestResults, *, replace: bool = False) -> bool:
     """Add a run, whose text must be masked already. False if the history has it."""
     # Packed first, so that other writers wait only for the inserts.
     suites, troubles = [], []
@@ -82,22 +82,22 @@ def record(path: Path, run: Run, results: Results, *, replace: bool = False) -> 
     return True
 
 
-class Pruned(NamedTuple):
+class PruneResult(NamedTuple):
     runs: list[Run]
     freed: int
     """Bytes by which the file shrank."""
 
 
-def prune(path: Path, choose: Callable[["History"], Sequence[Stored]]) -> Pruned:
+def prune(path: Path, choose: Callable[["History"], Sequence[StoredRun]]) -> PruneResult:
     """Delete the runs that `choose` gives, and what only they used. No other writer comes between the two."""
     if not path.exists():
-        return Pruned([], 0)
+        return PruneResult([], 0)
     size = path.stat().st_size
     with database.transaction(path, write=True) as db:
         chosen = choose(History(path, db))
         db.executemany("DELETE FROM runs WHERE id = ?", [(stored.id,) for stored in chosen])
     database.compact(path)
-    return Pruned([stored.run for stored in chosen], max(size - path.stat().st_size, 0))
+    return PruneResult([stored.run for stored in chosen], max(size - path.stat().st_size, 0))
 
 
 def _keep(db: sqlite3.Connection, blob: _Blob) -> int | None:
@@ -112,7 +112,7 @@ def _details(path: Path, text: str) -> dict[str, Any]:
         raise database.damaged(path, error) from error
 
 
-def _is_sound(run: Run, gaps: Gaps) -> bool:
+def _is_sound(run: Run, gaps: OmittedTests) -> bool:
     def all_are(values: Iterable[object], kind: type | UnionType) -> bool:
         return all(isinstance(value, kind) for value in values)
 
@@ -149,7 +149,7 @@ class History:
             return [wanted]
         return [name for name in names if fnmatch.fnmatchcase(name.lower(), wanted.lower() + "*")]
 
-    def runs(self, recipe: str, host: str | None = None) -> list[Stored]:
+    def runs(self, recipe: str, host: str | None = None) -> list[StoredRun]:
         """The oldest first. `host` is a glob."""
         found = []
         for number, *columns, text in self._db.execute(
@@ -158,18 +158,18 @@ class History:
             details = _details(self.path, text) | dict(zip(_COLUMNS, columns, strict=True))
             try:
                 run = Run(**{name: details[name] for name in Run._fields})
-                gaps = Gaps(details["unnamed"], details["dead"])
+                gaps = OmittedTests(details["unnamed"], details["dead"])
             except KeyError as error:
                 raise database.damaged(self.path, f"run {number} has no {error}") from error
             if not _is_sound(run, gaps):
                 raise database.damaged(self.path, f"run {number} has a value of the wrong type")
             if host is None or fnmatch.fnmatchcase(run.host, host):
-                found.append(Stored(number, run, gaps))
+                found.append(StoredRun(number, run, gaps))
         return found
 
-    def results(self, stored: Stored) -> Results:
+    def results(self, stored: StoredRun) -> TestResults:
         """Without the evidence, which `evidence` has."""
-        results = Results()
+        results = TestResults()
         results.unnamed.update(stored.gaps.unnamed)  # type: ignore[arg-type]
         results.dead = dict.fromkeys(stored.gaps.dead)
         for prefix, names, skips in self._db.execute(
@@ -182,16 +182,16 @@ class History:
             results.fail(prefix, name, state)
         return results
 
-    def evidence(self, stored: Stored, prefix: str, name: str) -> Evidence | None:
+    def evidence(self, stored: StoredRun, prefix: str, name: str) -> Evidence | None:
         query = "SELECT kind, headline, rerun, trace FROM troubles WHERE run = ? AND prefix = ? AND name = ?"
         row = self._db.execute(query, (stored.id, prefix, name)).fetchone()
         if not row or row[0] is None:
             return None
         return Evidence(row[0], row[1], rerun=row[2], excerpt=self._text(row[3]) if row[3] else "")
 
-    def timelines(self, runs: Sequence[Stored]) -> Iterator[Timeline]:
+    def timelines(self, runs: Sequence[StoredRun]) -> Iterator[TestTimeline]:
         """Of the tests that failed in any of these runs. No other name is unpacked into an object of its own."""
-        troubled: dict[str, dict[str, list[tuple[int, State | None]]]] = defaultdict(lambda: defaultdict(list))
+        troubled: dict[str, dict[str, list[tuple[int, TestState | None]]]] = defaultdict(lambda: defaultdict(list))
         for index, stored in enumerate(runs):
             stopped = self._stopped(stored)
             for prefix, name, state in self._troubles(stored):
@@ -203,21 +203,23 @@ class History:
                 for index, result in tests[name]:
                     states[index] = result
                 if any(result for _, result in tests[name]):
-                    yield Timeline(prefix, name, states)
+                    yield TestTimeline(prefix, name, states)
 
-    def _stopped(self, stored: Stored) -> set[tuple[str, str]]:
+    def _stopped(self, stored: StoredRun) -> set[tuple[str, str]]:
         """A test that was running at an interruption has no result. After a stall it has one, of the kind `timeout`."""
         if stored.run.status != "interrupted":
             return set()
         query = "SELECT prefix, name FROM troubles WHERE run = ? AND state = 'error' AND kind = 'unknown'"
         return set(self._db.execute(query, (stored.id,)))
 
-    def _quiet_states(self, runs: Sequence[Stored], prefix: str, names: list[str]) -> Iterator[list[State | None]]:
+    def _quiet_states(
+        self, runs: Sequence[StoredRun], prefix: str, names: list[str]
+    ) -> Iterator[list[TestState | None]]:
         """For each run, the state of each name as if none had failed."""
         places: dict[int, list[int | None]] = {}
-        known: dict[tuple[Any, ...], list[State | None]] = {}
+        known: dict[tuple[Any, ...], list[TestState | None]] = {}
         for stored in runs:
-            absent: State | None = "passed" if stored.gaps.hide_a_pass(prefix) else None
+            absent: TestState | None = "passed" if stored.gaps.hide_a_pass(prefix) else None
             query = "SELECT names, skips FROM suites WHERE run = ? AND prefix = ?"
             row = self._db.execute(query, (stored.id, prefix)).fetchone()
             if row is None:
@@ -233,7 +235,7 @@ class History:
                 ]
             yield known[key]
 
-    def _troubles(self, stored: Stored) -> Iterator[tuple[str, str, State]]:
+    def _troubles(self, stored: StoredRun) -> Iterator[tuple[str, str, TestState]]:
         return self._db.execute("SELECT prefix, name, state FROM troubles WHERE run = ?", (stored.id,))
 
     def _text(self, blob: int) -> str:

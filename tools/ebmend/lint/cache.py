@@ -16,7 +16,7 @@ _CODE = ("*.py", "lint/*.py", "patch/*.py", "recipe/*.py", "series/attempt.py", 
 Stamps = dict[str, list[int] | None]
 
 
-class Cache:
+class LintCache:
     def __init__(self, cache_dir: Path, *context: object) -> None:
         """`context` is all else that results depend on. The code that makes them is added to it."""
         self._path = cache.LINT.entry(cache_dir, f"{fs.key_of(context)}.json")

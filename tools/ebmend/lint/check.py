@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.lint import checksums, excluded_tests
 from ebmend.lint.finding import MOST_PROBLEMS, Finding
 from ebmend.lint.patches import examine_patch
 from ebmend.lint.recipe import RecipeLinter
-from ebmend.lint.selection import Selection
+from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
-from ebmend.series.check import Scope, SeriesResult, check_series
+from ebmend.series.check import CheckScope, SeriesResult, check_series
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
     path: Path
     series: SeriesResult
     findings: tuple[Finding, ...]
@@ -30,16 +30,16 @@ class Checked(NamedTuple):
 
 def check_recipe(
     path: Path,
-    facts: Facts,
+    eb_info: EasyBuildInfo,
     settings: Settings,
-    scope: Scope,
+    scope: CheckScope,
     progress: Progress = SILENT,
-    selection: Selection | None = None,
-) -> Checked:
-    selection, linter = selection or Selection(), RecipeLinter(facts, settings)
+    selection: RuleSelection | None = None,
+) -> CheckResult:
+    selection, linter = selection or RuleSelection(), RecipeLinter(eb_info, settings)
     problems, finder, ignores = linter.examine(path)
     if finder is None:  # whatever is selected, this must not pass
-        return Checked(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
+        return CheckResult(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
     absent = {entry.name for part, entry in finder.recipe.patches() if not finder.find(part, entry)}
     series = check_series(finder, settings, scope, progress)
     if any(patch.path and patch.name in absent for patch in series.patches):
@@ -49,10 +49,10 @@ def check_recipe(
     if selection.counts("missing-dependency", path):
         from ebmend.lint.providers import Providers
 
-        later += Providers(finder.recipe_roots, facts.language).problems(finder.recipe)
+        later += Providers(finder.recipe_roots, eb_info.vocabulary).problems(finder.recipe)
     problems += (problem for problem in later if not ignores.cover(problem.rule, problem.line))
     findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
     files = (finder.find(part, entry) for part, entry in finder.recipe.patches() if entry.copy is None)
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
         findings += (problem.found_in(file) for problem in examine_patch(file).problems)
-    return Checked(path, series, tuple(selection.kept(findings)))
+    return CheckResult(path, series, tuple(selection.kept(findings)))

@@ -8,24 +8,24 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Problem
 from ebmend.lint.patches import digest_of_changes
 from ebmend.patch.parse import parse_patch
 from ebmend.recipe import checksums
-from ebmend.recipe.edit import CannotEdit, Editor
+from ebmend.recipe.edit import CannotEditError, RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, FileEntry, Part, PatchEntry, Source
 from ebmend.recipe.read import reread
-from ebmend.recipe.search import Finder
-from ebmend.recipe.spans import Item
-from ebmend.sources.obtain import Obtained
+from ebmend.recipe.search import FileFinder
+from ebmend.recipe.spans import ListItem
+from ebmend.sources.obtain import FetchResult
 
 Sums = Callable[[str], Any]
 """A file's checksum, by algorithm."""
 
 
-def of_sources(sources: Iterable[Obtained]) -> Iterator[Problem]:
+def of_sources(sources: Iterable[FetchResult]) -> Iterator[Problem]:
     for source in sources:
         if source.mismatch:
             message = (
@@ -35,7 +35,7 @@ def of_sources(sources: Iterable[Obtained]) -> Iterator[Problem]:
             yield Problem("wrong-checksum", source.entry.line, message, hint)
 
 
-def is_plainly_sound(part: Part, finder: Finder) -> bool:
+def is_plainly_sound(part: Part, finder: FileFinder) -> bool:
     """Whether it has no patch, and one SHA-256 for each source, as most have. No more can be said without the files."""
     listed = part.options.get("checksums")
     if part.patches or type(listed) is not list or len(listed) != len(part.sources) or finder.site.json_checksums_first:
@@ -48,11 +48,11 @@ def is_plainly_sound(part: Part, finder: Finder) -> bool:
 
 
 class PartChecksums:
-    def __init__(self, finder: Finder, part: Part, language: Language, known: dict[Path, Sums]) -> None:
+    def __init__(self, finder: FileFinder, part: Part, vocabulary: RecipeVocabulary, known: dict[Path, Sums]) -> None:
         """`known` has the sums of the recipe's patches so far, and is added to."""
         self.finder = finder
         self.part = part
-        self.language = language
+        self.vocabulary = vocabulary
         self.files = {entry.slot: entry for entry in part.files}
         self.last = max(self.files, default=0)
         self.written = part.options.get("checksums")
@@ -63,8 +63,8 @@ class PartChecksums:
     def line(self, slot: int, default: int) -> int:
         return self.finder.recipe.document.line_of(self.written, slot, default) if slot < len(self.listed) else default
 
-    def editor(self) -> Editor:
-        return Editor(self.finder.recipe, self.part, self.language)
+    def editor(self) -> RecipeEditor:
+        return RecipeEditor(self.finder.recipe, self.part, self.vocabulary)
 
     def is_own(self, slot: int) -> bool:
         """Whether the file is a patch that is kept in a repository, so that its content is the maintainer's word."""
@@ -206,15 +206,18 @@ class PartChecksums:
                     item, value = editor.checksum_item(name, self.sums[target or 0]("sha256"))
                 else:
                     value = expected.pop(source)
-                    item = Item([brackets.source(source)], None if isinstance(value, dict) else name)
+                    item = ListItem([brackets.source(source)], None if isinstance(value, dict) else name)
                     edits += brackets.remove(source, name)
                 if target is not None:
                     expected.insert(target, value)
                     edits += brackets.insert(target + (source is not None and source < target), item)
                 text = editor.spans.edited(edits)
-                if reread(editor.recipe, text, self.language).parts[editor.number].options.get("checksums") == expected:
+                if (
+                    reread(editor.recipe, text, self.vocabulary).parts[editor.number].options.get("checksums")
+                    == expected
+                ):
                     return text
-            raise CannotEdit(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
+            raise CannotEditError(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
 
         return fix
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ebmend.lint.finding import Problem
-from ebmend.lint.subject import Subject
+from ebmend.lint.subject import LintedRecipe
 from ebmend.recipe.dependencies import PARAMETERS
 from ebmend.recipe.model import Dependency, Recipe
-from ebmend.recipe.spans import Edit
+from ebmend.recipe.spans import SpanEdit
 
 
-def unordered(subject: Subject) -> Iterator[Problem]:
+def unordered(subject: LintedRecipe) -> Iterator[Problem]:
     document = subject.document
     for name in PARAMETERS:
         value = document.parameters.get(name)
@@ -20,13 +20,13 @@ def unordered(subject: Subject) -> Iterator[Problem]:
             node, fix = document.evaluation.display_of(value), None
             if isinstance(node, ast.Set):
                 start, end = subject.spans.of(node)
-                fix = subject.fix([Edit(start, start + 1, "["), Edit(end - 1, end, "]")])
+                fix = subject.fix([SpanEdit(start, start + 1, "["), SpanEdit(end - 1, end, "]")])
             message = f"`{name}` is written as a set, so the modules load in another order each time"
             line = node.lineno if node else document.line_of_parameter(name)
             yield Problem("unordered-dependencies", line, message, "use square brackets", fix)
 
 
-def duplicates(subject: Subject, recipe: Recipe) -> Iterator[Problem]:
+def duplicates(subject: LintedRecipe, recipe: Recipe) -> Iterator[Problem]:
     # One may be both a build dependency and a dependency, even in two versions.
     seen: dict[tuple[str, int, str], Dependency] = {}
     repeats = functools.cache(lambda parameter: _repeats(subject, parameter))
@@ -44,7 +44,7 @@ def duplicates(subject: Subject, recipe: Recipe) -> Iterator[Problem]:
             yield Problem("duplicate-dependency", dependency.line, message, "keep one of them", severity="error")
 
 
-def _repeats(subject: Subject, parameter: str) -> dict[int, int]:
+def _repeats(subject: LintedRecipe, parameter: str) -> dict[int, int]:
     """For each line, the index of its first item that is the same as an earlier one."""
     listed = subject.document.parameters[parameter]
     first_at: dict[str, int] = {}

@@ -6,9 +6,9 @@ from typing import Any
 
 from ebmend.config import Settings
 from ebmend.lint.finding import Problem
-from ebmend.lint.subject import Subject
+from ebmend.lint.subject import LintedRecipe
 from ebmend.progress import SILENT
-from ebmend.recipe.document import Document
+from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.model import Recipe
 from ebmend.series.check import SeriesResult
 from ebmend.series.stage import Stage
@@ -18,7 +18,7 @@ from ebmend.wording import did_you_mean
 _WITHOUT_A_FILE = ("doctests", "cpp/", "test_cpp_extensions_aot_", "test_autoload_")
 
 
-def _entries(document: Document) -> Iterator[tuple[Any, list[Any], int, int]]:
+def _entries(document: RecipeDocument) -> Iterator[tuple[Any, list[Any], int, int]]:
     """Architecture, list, index and line of each excluded test. Those for all architectures come first."""
     groups = document.parameters.get("excluded_tests")
     for arch, tests in sorted(groups.items(), key=lambda group: bool(group[0])) if isinstance(groups, dict) else ():
@@ -27,7 +27,7 @@ def _entries(document: Document) -> Iterator[tuple[Any, list[Any], int, int]]:
                 yield arch, tests, index, document.line_of(tests, index, document.line_of_parameter("excluded_tests"))
 
 
-def spelling(subject: Subject) -> Iterator[Problem]:
+def spelling(subject: LintedRecipe) -> Iterator[Problem]:
     seen: dict[tuple[Any, str], int] = {}
     for arch, tests, index, line in _entries(subject.document):
         test = tests[index]

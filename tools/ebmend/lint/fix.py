@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding, Problem
-from ebmend.lint.recipe import Examined
+from ebmend.lint.recipe import RecipeExamination
 from ebmend.lint.run import Linter
 from ebmend.recipe.text import RecipeText
 from ebmend.recipe.users import find_users
-from ebmend.series.changes import Changes
+from ebmend.series.changes import PendingChanges
 
 _MOST_FIXES = 1000  # in one recipe
 # These come first: until they are mended, a list does not have the items that its author meant.
@@ -19,7 +19,7 @@ _FIRST = ("missing-comma", "stray-whitespace", "duplicate-patch")
 class Fixer:
     def __init__(self, linter: Linter) -> None:
         self._linter = linter
-        self.changes = Changes()
+        self.changes = PendingChanges()
         self.fixed: list[Finding] = []
         self.refused: list[EbmendError] = []
         self._edited_patches: set[str] = set()
@@ -29,7 +29,7 @@ class Fixer:
         for path in dict.fromkeys(finding.path for finding in findings if finding.fixable):
             self._fix_recipe(Path(path), lambda problem: True)
         # A checksum belongs to the patch, so it is updated in recipes that were not named too.
-        for uses in find_users(map(Path, self._edited_patches), linter.facts, linter.settings).values():
+        for uses in find_users(map(Path, self._edited_patches), linter.eb_info, linter.settings).values():
             for use in uses:
                 self._fix_recipe(Path(use.recipe), lambda problem: problem.edited_patch in self._edited_patches)
 
@@ -55,7 +55,7 @@ class Fixer:
                 tried.add((problem.rule, problem.message))
         self.refused.append(EbmendError(f"{path}: stopped after trying {most:,} fixes", "run it again for the rest"))
 
-    def _try(self, path: Path, before: Examined, problem: Problem) -> Examined | None:
+    def _try(self, path: Path, before: RecipeExamination, problem: Problem) -> RecipeExamination | None:
         assert problem.fix
         try:
             data = problem.fix()
@@ -66,7 +66,7 @@ class Fixer:
             return None
         after = self._linter.recipes.examine(path, data)
 
-        def count(examined: Examined, *key: str) -> int:
+        def count(examined: RecipeExamination, *key: str) -> int:
             return sum((other.rule, other.message)[: len(key)] == key for other in examined.problems)
 
         is_gone = count(after, problem.rule, problem.message) < count(before, problem.rule, problem.message)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import Subject
+from ebmend.lint.subject import LintedRecipe
 
 # eb's own patterns, with bounds where they would backtrack.
 _SECTION = re.compile(
@@ -16,7 +16,7 @@ _EASYBLOCK = re.compile(r"\n[ \t]*+easyblock[ \t]*+(?:=|: )\s*+([^#\n]*)")
 _HEADER = re.compile(r"(?>(?:\s++|#.*)*)")
 
 
-def encoding(subject: Subject) -> Iterator[Problem]:
+def encoding(subject: LintedRecipe) -> Iterator[Problem]:
     text = subject.document.text
     if refusal := text.refusal:
         # Latin-1 is only a guess, so what its letters are is for a person to say.
@@ -26,7 +26,7 @@ def encoding(subject: Subject) -> Iterator[Problem]:
         yield Problem("encoding", line, refusal, "save it as UTF-8 without a byte order mark", fix)
 
 
-def searches(subject: Subject) -> Iterator[Problem]:
+def searches(subject: LintedRecipe) -> Iterator[Problem]:
     text = "\n" + subject.document.text.text.replace("\r\n", "\n").replace("\r", "\n")
 
     def problem(offset: int, message: str, hint: str) -> Problem:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.lint.finding import MOST_PROBLEMS, Problem, shown
-from ebmend.lint.sieve import Sieve
-from ebmend.lint.subject import Subject
+from ebmend.lint.sieve import QuickValidator
+from ebmend.lint.subject import LintedRecipe
 from ebmend.recipe.schema import LOCAL_NAMES, REQUIRED, standard_names, value_schema
 from ebmend.wording import closest, did_you_mean
 
@@ -27,11 +27,11 @@ _MOST_VALUES = 20_000
 class ParameterRules:
     """Made once, and used for every recipe."""
 
-    def __init__(self, language: Language) -> None:
-        self._language = language
-        self._schema = value_schema(language)
-        self._sieve = Sieve(self._schema)
-        self._standard = standard_names(language)
+    def __init__(self, vocabulary: RecipeVocabulary) -> None:
+        self._language = vocabulary
+        self._schema = value_schema(vocabulary)
+        self._sieve = QuickValidator(self._schema)
+        self._standard = standard_names(vocabulary)
 
     @cached_property
     def _validator(self) -> "Validator":
@@ -41,10 +41,10 @@ class ParameterRules:
 
     @cached_property
     def _of_any_easyblock(self) -> set[str]:
-        own = {name for facts in self._language.easyblocks.values() for name in facts["parameters"] or ()}
+        own = {name for eb_info in self._language.easyblocks.values() for name in eb_info["parameters"] or ()}
         return own | self._standard | _EXTENSION_OPTIONS
 
-    def values(self, subject: Subject) -> Iterator[Problem]:
+    def values(self, subject: LintedRecipe) -> Iterator[Problem]:
         document, properties = subject.document, self._schema["properties"]
         for name in REQUIRED:
             if name not in document.parameters:
@@ -53,7 +53,7 @@ class ParameterRules:
             if name in properties and not self._sieve.passes(properties[name], value):
                 yield from self._faults(subject, name, value)
 
-    def _faults(self, subject: Subject, name: str, value: Any) -> Iterator[Problem]:
+    def _faults(self, subject: LintedRecipe, name: str, value: Any) -> Iterator[Problem]:
         if _count(value) > _MOST_VALUES:
             message = f"`{name}` has the wrong form somewhere among its more than {_MOST_VALUES:,} values"
             yield Problem("schema", subject.document.line_of_parameter(name), message)
@@ -62,7 +62,7 @@ class ParameterRules:
         for error in itertools.islice(errors, _MOST_ERRORS):
             yield _explained(subject, _most_specific(error))
 
-    def names(self, subject: Subject) -> Iterator[Problem]:
+    def names(self, subject: LintedRecipe) -> Iterator[Problem]:
         document, parameters = subject.document, subject.document.parameters
         easyblock = self._language.easyblock(parameters.get("easyblock"), str(parameters.get("name")))
         own = easyblock.parameters or ()
@@ -87,7 +87,7 @@ class ParameterRules:
                 yield Problem("unknown-parameter", line, f"{message}, so it has no effect", hint)
         yield from self._options(subject)
 
-    def _options(self, subject: Subject) -> Iterator[Problem]:
+    def _options(self, subject: LintedRecipe) -> Iterator[Problem]:
         """eb passes over an extension's unknown options in silence. Easyblocks read some that they never declare."""
         document = subject.document
         known = self._of_any_easyblock
@@ -136,7 +136,7 @@ def _of_fitting_alternatives(error: "ValidationError") -> list["ValidationError"
     return [other for other in error.context or () if other.relative_schema_path[0] not in misfits]
 
 
-def _explained(subject: Subject, error: "ValidationError") -> Problem:
+def _explained(subject: LintedRecipe, error: "ValidationError") -> Problem:
     document = subject.document
     parameter, *steps = error.absolute_path
     value, line = document.parameters[str(parameter)], document.line_of_parameter(str(parameter))

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.subject import Ignores
 from ebmend.patch.model import Patch
-from ebmend.recipe.edit import Editor
+from ebmend.recipe.edit import RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 from ebmend.series.attempt import load_patch
 from ebmend.wording import did_you_mean
 
 
-class PatchFacts(NamedTuple):
+class PatchExamination(NamedTuple):
     problems: list[Problem]
     sha256: str | None = None
     changes: str | None = None
@@ -40,17 +40,17 @@ def digest_of_changes(patch: Patch) -> str | None:
     return digest.hexdigest()[:32]
 
 
-def examine_patch(path: Path) -> PatchFacts:
+def examine_patch(path: Path) -> PatchExamination:
     try:
         file = load_patch(path)
     except EbmendError as error:
-        return PatchFacts([Problem("unreadable", 1, error.message, error.hint)])
+        return PatchExamination([Problem("unreadable", 1, error.message, error.hint)])
     patch = file.patch
     ignores = Ignores(patch.header.decode("latin-1"))
     kept = (problem for problem in _problems(patch) if not ignores.cover(problem.rule, problem.line))
     problems = list(itertools.islice(kept, MOST_PROBLEMS))
     ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
-    return PatchFacts(problems, file.sha256, digest_of_changes(patch), ignored)
+    return PatchExamination(problems, file.sha256, digest_of_changes(patch), ignored)
 
 
 def _problems(patch: Patch) -> Iterator[Problem]:
@@ -75,7 +75,7 @@ def _problems(patch: Patch) -> Iterator[Problem]:
         yield Problem("undescribed-patch", 1, "it has no description", hint)
 
 
-def entries(finder: Finder, language: Language) -> Iterator[Problem]:
+def entries(finder: FileFinder, vocabulary: RecipeVocabulary) -> Iterator[Problem]:
     for part in finder.recipe.parts:
         seen: dict[object, PatchEntry] = {}
         for entry in part.patches:
@@ -87,13 +87,17 @@ def entries(finder: Finder, language: Language) -> Iterator[Problem]:
             is_clear = first.level == entry.level and (
                 entry.checksum == first.checksum or len(part.listed("checksums")) <= entry.slot
             )
-            fix = (lambda p=part, e=entry: Editor(finder.recipe, p, language).remove_patch(e)) if is_clear else None
+            fix = (
+                (lambda p=part, e=entry: RecipeEditor(finder.recipe, p, vocabulary).remove_patch(e))
+                if is_clear
+                else None
+            )
             yield Problem(
                 "duplicate-patch", entry.line, f"{entry.name} is listed already, on line {first.line}", None, fix
             )
 
 
-def _entry(finder: Finder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
+def _entry(finder: FileFinder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
     found = [Path(place) for place in dict.fromkeys(finder.places(part, entry)) if os.path.isfile(place)]
     if not found:
         if not entry.is_downloaded and "%(" not in entry.name:

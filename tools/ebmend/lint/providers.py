@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.recipe.model import Dependency, Recipe, Toolchain, full_version
@@ -34,8 +34,8 @@ _SUBSETS = (
 class Providers:
     """Goes by file names, as eb's robot does."""
 
-    def __init__(self, roots: Sequence[str], language: Language) -> None:
-        self._language = language
+    def __init__(self, roots: Sequence[str], vocabulary: RecipeVocabulary) -> None:
+        self._language = vocabulary
         self._files = {path.name: path for root in reversed(roots) for path in files_under(Path(root), (".eb",))}
         self._families: dict[Toolchain, list[Toolchain]] = {_SYSTEM: [_SYSTEM]}
 

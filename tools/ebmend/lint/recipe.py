@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.lint import dependencies, excluded_tests, identity, misreading, patches, syntax, whitespace
 from ebmend.lint.checksums import PartChecksums, Sums, is_plainly_sound
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.parameters import ParameterRules
-from ebmend.lint.subject import Ignores, Subject
+from ebmend.lint.subject import Ignores, LintedRecipe
 from ebmend.recipe.document import read_document
 from ebmend.recipe.evaluate import MISSING_COMMA
 from ebmend.recipe.read import recipe_of
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 
 _OF_THE_TEXT = (
     misreading.encoding,
@@ -29,31 +29,31 @@ _OF_THE_TEXT = (
 )
 
 
-class Examined(NamedTuple):
+class RecipeExamination(NamedTuple):
     problems: list[Problem]
-    finder: Finder | None = None
+    finder: FileFinder | None = None
     """None if the recipe cannot be read."""
     ignores: Ignores = Ignores("")
 
 
 class RecipeLinter:
-    def __init__(self, facts: Facts, settings: Settings) -> None:
-        self.facts = facts
+    def __init__(self, eb_info: EasyBuildInfo, settings: Settings) -> None:
+        self.eb_info = eb_info
         self.settings = settings
-        self._parameters = ParameterRules(facts.language)
+        self._parameters = ParameterRules(eb_info.vocabulary)
 
-    def examine(self, path: Path, data: bytes | None = None) -> Examined:
+    def examine(self, path: Path, data: bytes | None = None) -> RecipeExamination:
         """Lint the recipe at `path`, or `data` as if it were saved there."""
-        language = self.facts.language
+        vocabulary = self.eb_info.vocabulary
         try:
-            subject = Subject(read_document(path, language, data), language)
+            subject = LintedRecipe(read_document(path, vocabulary, data), vocabulary)
         except EbmendError as error:
-            return Examined([_unreadable(error)])
+            return RecipeExamination([_unreadable(error)])
         found: list[Problem] = []
         finder, failure = None, None
         try:
             found += itertools.islice(self._of_text(subject), MOST_PROBLEMS + 1)
-            finder = Finder(recipe_of(subject.document, language), self.facts.site, self.settings)
+            finder = FileFinder(recipe_of(subject.document, vocabulary), self.eb_info.site, self.settings)
             found += itertools.islice(self._of_files(subject, finder), MOST_PROBLEMS + 1 - len(found))
         except (EbmendError, OSError) as error:
             finder, failure = None, _unreadable(error)
@@ -66,22 +66,22 @@ class RecipeLinter:
             problems.append(Problem("unreadable", 1, message, "mend these first"))
         elif failure and not any(problem.rule == "schema" for problem in problems):  # which has said it better
             problems.append(failure)
-        return Examined(sorted(problems, key=lambda problem: (problem.line, problem.rule)), finder, ignores)
+        return RecipeExamination(sorted(problems, key=lambda problem: (problem.line, problem.rule)), finder, ignores)
 
-    def _of_text(self, subject: Subject) -> Iterator[Problem]:
+    def _of_text(self, subject: LintedRecipe) -> Iterator[Problem]:
         for rule in (self._parameters.values, self._parameters.names, *_OF_THE_TEXT):
             yield from rule(subject)
 
-    def _of_files(self, subject: Subject, finder: Finder) -> Iterator[Problem]:
-        recipe, language = finder.recipe, self.facts.language
+    def _of_files(self, subject: LintedRecipe, finder: FileFinder) -> Iterator[Problem]:
+        recipe, vocabulary = finder.recipe, self.eb_info.vocabulary
         yield from identity.file_name(recipe)
         yield from identity.cuda(recipe)
         yield from dependencies.duplicates(subject, recipe)
-        yield from patches.entries(finder, language)
+        yield from patches.entries(finder, vocabulary)
         sums: dict[Path, Sums] = {}  # parts may share a patch
         for part in recipe.parts:
             if (part.sources or part.patches) and not is_plainly_sound(part, finder):
-                yield from PartChecksums(finder, part, language, sums).problems()
+                yield from PartChecksums(finder, part, vocabulary, sums).problems()
 
 
 def _unreadable(error: EbmendError | OSError) -> Problem:

@@ -11,29 +11,29 @@ from typing import Any, NamedTuple, TypeVar
 
 from ebmend import fs, parallel
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
-from ebmend.lint.cache import Cache
+from ebmend.lint.cache import LintCache
 from ebmend.lint.finding import Finding, Problem
 from ebmend.lint.patches import examine_patch
 from ebmend.lint.providers import Providers
 from ebmend.lint.recipe import RecipeLinter
-from ebmend.lint.selection import Selection
+from ebmend.lint.selection import RuleSelection
 from ebmend.lint.subject import Ignores
-from ebmend.lint.targets import Targets
+from ebmend.lint.targets import LintFiles
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder, Layout, distinct, robot_paths
-from ebmend.recipe.users import Use, as_typed, possible_users, uses_in
+from ebmend.recipe.search import FileFinder, RepositoryLayout, distinct, robot_paths
+from ebmend.recipe.users import PatchUse, as_typed, possible_users, uses_in
 
-Row = Sequence[Any]
+CachedFinding = Sequence[Any]
 """A finding without its path, which depends on how the file was named."""
 
 
 # Records are plain data, since they cross processes and go into the cache.
 class RecipeRecord(NamedTuple):
-    findings: Sequence[Row]
+    findings: Sequence[CachedFinding]
     uses: Sequence[str] | None = None
     """The real paths of its patches. None if it cannot be read."""
     applied: Sequence[str] = ()
@@ -41,35 +41,42 @@ class RecipeRecord(NamedTuple):
 
 
 class PatchRecord(NamedTuple):
-    findings: Sequence[Row]
+    findings: Sequence[CachedFinding]
     sha256: str | None
     changes: str | None
     ignored: Sequence[str]
 
 
-Record = TypeVar("Record", RecipeRecord, PatchRecord)
+LintRecord = TypeVar("LintRecord", RecipeRecord, PatchRecord)
 
 
 class Linter:
-    def __init__(self, facts: Facts, settings: Settings, selection: Selection, jobs: int, progress: Progress = SILENT):
-        self.facts = facts
+    def __init__(
+        self,
+        eb_info: EasyBuildInfo,
+        settings: Settings,
+        selection: RuleSelection,
+        jobs: int,
+        progress: Progress = SILENT,
+    ):
+        self.eb_info = eb_info
         self.settings = settings
         self.selection = selection
-        self.recipes = RecipeLinter(facts, settings)
+        self.recipes = RecipeLinter(eb_info, settings)
         self._jobs = jobs
         self._progress = progress
 
-    def lint(self, targets: Targets) -> list[Finding]:
+    def lint(self, targets: LintFiles) -> list[Finding]:
         first = [*targets.recipes, *targets.patches][:1]
         context = (
-            self.facts.language,
-            self.facts.site,
+            self.eb_info.vocabulary,
+            self.eb_info.site,
             self.settings.robot_paths,
             self.settings.staged,
             sys.getfilesystemencoding(),
-            [Layout.around_patch(p) for p in first],
+            [RepositoryLayout.around_patch(p) for p in first],
         )
-        cache = Cache(self.settings.cache_dir, *context)
+        cache = LintCache(self.settings.cache_dir, *context)
         recipes = self._records(targets.recipes, RecipeRecord, self._recipe_record, cache)
         listed = {os.path.realpath(path): path for path in targets.patches}
         used = {path for record in recipes.values() for path in record.applied}
@@ -84,8 +91,12 @@ class Linter:
         return sorted(self.selection.kept(findings), key=lambda finding: finding[:3])
 
     def _records(
-        self, paths: Sequence[Path], kind: type[Record], make: Callable[[Path], tuple[Record, list[str]]], cache: Cache
-    ) -> dict[Path, Record]:
+        self,
+        paths: Sequence[Path],
+        kind: type[LintRecord],
+        make: Callable[[Path], tuple[LintRecord, list[str]]],
+        cache: LintCache,
+    ) -> dict[Path, LintRecord]:
         """`make` gives a file's record, and the other paths that it depends on."""
         records = {path: kind(*fields) for path in paths if (fields := cache.get(kind.__name__, path))}
         fresh = [path for path in paths if path not in records]
@@ -103,13 +114,17 @@ class Linter:
         if finder is None:
             folder = os.path.dirname(os.path.abspath(path))
             return RecipeRecord(findings), [folder, os.path.join(folder, "checksums.json")]
-        uses = uses_in(finder.recipe, self.facts, self.settings)
+        uses = uses_in(finder.recipe, self.eb_info, self.settings)
         copied = {entry.filename for _, entry in finder.recipe.patches() if entry.copy is not None}
         applied = [u.path for u in uses if u.path and u.name not in copied and not finder.is_download(u.path)]
         return RecipeRecord(findings, [use.path for use in uses if use.path], applied), _looked_at(finder, uses)
 
     def _unused(
-        self, listed: Sequence[Path], known: dict[Path, RecipeRecord], patches: dict[Path, PatchRecord], cache: Cache
+        self,
+        listed: Sequence[Path],
+        known: dict[Path, RecipeRecord],
+        patches: dict[Path, PatchRecord],
+        cache: LintCache,
     ) -> Iterator[Finding]:
         used = {path for record in known.values() for path in record.uses or ()}
         eligible = {path for path, record in patches.items() if "unused-patch" not in record.ignored}
@@ -144,12 +159,12 @@ class Linter:
         asked = [path for path in recipes if self.selection.counts("missing-dependency", path)]
         if not asked:
             return
-        site, language = self.facts.site, self.facts.language
-        providers = Providers([*robot_paths(asked, site, self.settings), *site.installed_recipes], language)
+        site, vocabulary = self.eb_info.site, self.eb_info.vocabulary
+        providers = Providers([*robot_paths(asked, site, self.settings), *site.installed_recipes], vocabulary)
 
         def examine(path: Path) -> list[Finding]:
             with contextlib.suppress(EbmendError):  # reported as unreadable
-                recipe = read_recipe(path, language)
+                recipe = read_recipe(path, vocabulary)
                 ignores = Ignores(recipe.document.text.text)
                 return [p.found_in(path) for p in providers.problems(recipe) if not ignores.cover(p.rule, p.line)]
             return []
@@ -159,12 +174,12 @@ class Linter:
 
 
 def _patch_record(path: Path) -> tuple[PatchRecord, list[str]]:
-    facts = examine_patch(path)
-    findings = [problem.found_in(path)[1:] for problem in facts.problems]
-    return PatchRecord(findings, facts.sha256, facts.changes, facts.ignored), []
+    eb_info = examine_patch(path)
+    findings = [problem.found_in(path)[1:] for problem in eb_info.problems]
+    return PatchRecord(findings, eb_info.sha256, eb_info.changes, eb_info.ignored), []
 
 
-def _looked_at(finder: Finder, uses: Iterable[Use]) -> list[str]:
+def _looked_at(finder: FileFinder, uses: Iterable[PatchUse]) -> list[str]:
     """The folders in which a new file could change the recipe's findings, and the files that went into them."""
     places = [place for part, entry in finder.recipe.patches() for place in finder.places(part, entry)]
     if finder.site.json_checksums_first or any(f.checksum is None for part in finder.recipe.parts for f in part.files):

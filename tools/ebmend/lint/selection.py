@@ -17,7 +17,7 @@ FILE_NAME = ".ebmend.toml"
 _KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
 
 
-class Choice(NamedTuple):
+class RuleChoice(NamedTuple):
     select: tuple[str, ...] = ()
     """In place of the rules that are on by default."""
     extend: tuple[str, ...] = ()
@@ -43,9 +43,9 @@ class _Configuration(NamedTuple):
     """Rules by pattern of path."""
 
 
-class Selection:
-    def __init__(self, flags: Choice | None = None) -> None:
-        self._flags = flags or Choice()
+class RuleSelection:
+    def __init__(self, flags: RuleChoice | None = None) -> None:
+        self._flags = flags or RuleChoice()
         self._default = frozenset(name for name, rule in RULES.items() if rule.on_by_default)
         self._by_folder: dict[str, _Configuration] = {}
 
@@ -90,7 +90,7 @@ class Selection:
                 raise EbmendError(f"{path}: `{key}` is not a list of texts", f'write {key} = ["...", "..."]')
             return value
 
-        choice = Choice(*(rule_names(texts(table.get(key, []), key), str(path)) for key in _KEYS[:3]))
+        choice = RuleChoice(*(rule_names(texts(table.get(key, []), key), str(path)) for key in _KEYS[:3]))
         per_file = table.get("per-file-ignores", {})
         if not isinstance(per_file, dict):
             raise EbmendError(f"{path}: `per-file-ignores` is not a table", 'write lines like "old/*" = ["file-name"]')

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 Schema = dict[str, Any]
-Test = Callable[[Any], bool]
+ValueTest = Callable[[Any], bool]
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -24,23 +24,23 @@ _KNOWN = {"title", "description", "type", "const", "anyOf", "$ref", "minLength",
 _KNOWN |= {"maxItems", "properties", "required", "additionalProperties"}
 
 
-class Sieve:
+class QuickValidator:
     def __init__(self, root: Schema) -> None:
         self._root = root
-        self._tests: dict[int, Test] = {}
+        self._tests: dict[int, ValueTest] = {}
         self._begun: set[int] = set()
 
     def passes(self, schema: Schema, value: Any) -> bool:
         """`schema` is a part of the root."""
         return self._test(schema)(value)
 
-    def _test(self, schema: Schema) -> Test:
+    def _test(self, schema: Schema) -> ValueTest:
         if id(schema) not in self._tests:
             self._begun.add(id(schema))
             self._tests[id(schema)] = self._compile(schema)
         return self._tests[id(schema)]
 
-    def _compile(self, schema: Schema) -> Test:
+    def _compile(self, schema: Schema) -> ValueTest:
         keywords = schema.keys() - {"title", "description"}
         if not keywords:
             return lambda value: True
@@ -67,7 +67,7 @@ class Sieve:
         types = {kind for name in names for kind in _TYPES[name]} if keywords == {"type"} else set()
         return lambda value: type(value) in types
 
-    def _array(self, schema: Schema) -> Test:
+    def _array(self, schema: Schema) -> ValueTest:
         first = [self._test(item) for item in schema.get("prefixItems", ())]
         each = self._test(schema["items"]) if "items" in schema else None
         least, most = schema.get("minItems", 0), schema.get("maxItems", float("inf"))
@@ -82,10 +82,10 @@ class Sieve:
 
         return test
 
-    def _object(self, schema: Schema) -> Test:
+    def _object(self, schema: Schema) -> ValueTest:
         tests = {name: self._test(item) for name, item in schema.get("properties", {}).items()}
         required, others = set(schema.get("required", ())), schema.get("additionalProperties", True)
-        other: Test = self._test(others) if isinstance(others, dict) else lambda value: bool(others)
+        other: ValueTest = self._test(others) if isinstance(others, dict) else lambda value: bool(others)
 
         def test(value: Any) -> bool:
             if type(value) is not dict or not required <= value.keys():
@@ -98,5 +98,5 @@ class Sieve:
         return test
 
 
-def _either(first: Test, second: Test) -> Test:
+def _either(first: ValueTest, second: ValueTest) -> ValueTest:
     return lambda value: first(value) or second(value)

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from ebmend.eb.facts import Language
-from ebmend.recipe.document import Document
-from ebmend.recipe.spans import Brackets, Edit, Spans
+from ebmend.eb.info import RecipeVocabulary
+from ebmend.recipe.document import RecipeDocument
+from ebmend.recipe.spans import Brackets, SpanEdit, Spans
 
 _IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\[\]\n]*)\])?(?![\w\[-])")
 
 
-class Subject:
-    def __init__(self, document: Document, language: Language) -> None:
+class LintedRecipe:
+    def __init__(self, document: RecipeDocument, vocabulary: RecipeVocabulary) -> None:
         self.document = document
-        self.language = language
+        self.vocabulary = vocabulary
 
     @cached_property
     def spans(self) -> Spans:
@@ -31,7 +31,7 @@ class Subject:
                 found.setdefault(node.value, []).append(node)
         return found
 
-    def fix(self, edits: Iterable[Edit]) -> Callable[[], str]:
+    def fix(self, edits: Iterable[SpanEdit]) -> Callable[[], str]:
         return lambda: self.spans.edited(edits)
 
     def rewording(self, node: ast.expr | None, old: str, new: str) -> Callable[[], str] | None:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import Subject
+from ebmend.lint.subject import LintedRecipe
 from ebmend.recipe.evaluate import Display
-from ebmend.recipe.spans import Edit
+from ebmend.recipe.spans import SpanEdit
 from ebmend.recipe.text import COMMENT_OR_STRING
 
 _STRING = re.compile(COMMENT_OR_STRING.encode(), re.S)
@@ -17,7 +17,7 @@ _JOINS = "/;,:=&|_"
 _WHOLE_FILE_NAME = re.compile(r"\S+\.(patch|gz|bz2|xz|tgz|zip)")
 
 
-def displays(subject: Subject) -> Iterator[Problem]:
+def displays(subject: LintedRecipe) -> Iterator[Problem]:
     nodes = {id(node): node for _, node in subject.document.evaluation.displays.values()}
     for node in nodes.values():
         if isinstance(node, ast.Dict):
@@ -53,7 +53,7 @@ def _literals(node: ast.expr) -> Iterator[ast.expr]:
         yield node
 
 
-def _run_together(subject: Subject, display: Display, item: ast.expr) -> Iterator[Problem]:
+def _run_together(subject: LintedRecipe, display: Display, item: ast.expr) -> Iterator[Problem]:
     for literal in _literals(item):
         if _is_one_string(literal):
             continue
@@ -72,7 +72,7 @@ def _run_together(subject: Subject, display: Display, item: ast.expr) -> Iterato
                 message = f"{shown(first, 40)} and {shown(second, 40)} run together as one item"
                 fix = None
                 if isinstance(display, ast.List) and _splits_cleanly(item, literal, first):
-                    fix = subject.fix([Edit(left.end(), left.end(), ",")])
+                    fix = subject.fix([SpanEdit(left.end(), left.end(), ",")])
                 yield Problem("missing-comma", line, message, "add a comma, or put parentheses around both", fix)
 
 
@@ -107,7 +107,7 @@ def _repeated_keys(node: ast.Dict) -> Iterator[Problem]:
             yield Problem("duplicate-key", key.lineno, message, "merge the two, or remove one")
 
 
-def repeated_parameters(subject: Subject) -> Iterator[Problem]:
+def repeated_parameters(subject: LintedRecipe) -> Iterator[Problem]:
     body = subject.document.module.body
     positions = {statement: at for at, statement in enumerate(body)}
     reads = None

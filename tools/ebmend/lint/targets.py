@@ -6,19 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import PATCH_ENDINGS
-from ebmend.recipe.search import Layout, distinct, files_under, find_recipes
+from ebmend.recipe.search import RepositoryLayout, distinct, files_under, find_recipes
 from ebmend.recipe.users import as_typed, find_users
 
 
-class Targets(NamedTuple):
+class LintFiles(NamedTuple):
     recipes: list[Path]
     patches: list[Path]
 
 
-def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings, *, to_edit: bool = False) -> Targets:
+def find_targets(
+    arguments: Sequence[str], eb_info: EasyBuildInfo, settings: Settings, *, to_edit: bool = False
+) -> LintFiles:
     """The files that arguments name. A patch that is named brings the recipes that use it."""
     recipes: list[Path] = []
     patches: list[Path] = []
@@ -39,27 +41,27 @@ def find_targets(arguments: Sequence[str], facts: Facts, settings: Settings, *, 
             patches.append(path)
             named.append(path)
         else:
-            recipes += find_recipes([argument], facts.site, to_edit=to_edit)
-    recipes += (Path(use.recipe) for uses in find_users(named, facts, settings).values() for use in uses)
-    return Targets(distinct(recipes), distinct(patches))
+            recipes += find_recipes([argument], eb_info.site, to_edit=to_edit)
+    recipes += (Path(use.recipe) for uses in find_users(named, eb_info, settings).values() for use in uses)
+    return LintFiles(distinct(recipes), distinct(patches))
 
 
-def changed_targets(changed: Sequence[Path], facts: Facts, settings: Settings) -> Targets:
+def changed_targets(changed: Sequence[Path], eb_info: EasyBuildInfo, settings: Settings) -> LintFiles:
     """The recipes and patches among files that have changed or gone, and every recipe that uses one of the others."""
     changed = [path for path in changed if "__archive__" not in path.parts]
     others = [
         path
         for path in changed
-        if (path.suffix != ".eb" and Layout.around_patch(path).recipes != path.parent)
+        if (path.suffix != ".eb" and RepositoryLayout.around_patch(path).recipes != path.parent)
         or path.name.endswith(PATCH_ENDINGS)
     ]
-    users = [Path(use.recipe) for uses in find_users(others, facts, settings).values() for use in uses]
+    users = [Path(use.recipe) for uses in find_users(others, eb_info, settings).values() for use in uses]
     recipes = [path for path in changed if path.suffix == ".eb" and path.is_file()]
     patches = [path for path in changed if path.name.endswith(PATCH_ENDINGS) and path.is_file()]
-    return Targets(distinct([*map(as_typed, recipes), *users]), [as_typed(path) for path in patches])
+    return LintFiles(distinct([*map(as_typed, recipes), *users]), [as_typed(path) for path in patches])
 
 
-def changed_since(ref: str, within: Sequence[str], facts: Facts, settings: Settings) -> Targets:
+def changed_since(ref: str, within: Sequence[str], eb_info: EasyBuildInfo, settings: Settings) -> LintFiles:
     """`within` are paths that limit the changes that count, and say which repository is meant."""
     from ebmend import vcs
 
@@ -69,4 +71,4 @@ def changed_since(ref: str, within: Sequence[str], facts: Facts, settings: Setti
     for typed, limit in zip(within, limits, strict=True):
         if not limit.exists() and not any(path.is_relative_to(limit) for path in files):
             raise EbmendError(f"there is no file or folder {typed}", "with --changed, give paths in the repository")
-    return changed_targets(files, facts, settings)
+    return changed_targets(files, eb_info, settings)

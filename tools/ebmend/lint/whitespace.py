@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import Subject
+from ebmend.lint.subject import LintedRecipe
 
 _NAMES = {
     *("name", "version", "versionsuffix", "versionprefix", "homepage", "docurls", "easyblock", "moduleclass"),
@@ -16,7 +16,7 @@ _NAMES = {
 _COMMANDS = ("extract_cmd", "opts")
 
 
-def stray_whitespace(subject: Subject) -> Iterator[Problem]:
+def stray_whitespace(subject: LintedRecipe) -> Iterator[Problem]:
     document = subject.document
     places = [(name, document.parameters[name]) for name in _NAMES & document.parameters.keys()]
     options = [document.parameters.get(name) for name in ("exts_default_options", "default_component_specs")]

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.mend.propose import Leftover, Proposal, Proposer, Wishes, could_be_mended, without_rule
+from ebmend.masking import Masker
+from ebmend.mend.propose import MendOptions, PatchProposer, Proposal, UnmendedCause, could_be_mended, without_rule
+from ebmend.patchgen import git_author, open_recipe
+from ebmend.patchgen.recipes import named_freely
 from ebmend.progress import Progress
-from ebmend.recipe.search import Finder, find_recipes
+from ebmend.recipe.search import FileFinder, find_recipes
 from ebmend.report.analysis import Entry, masked, was_attempted
-from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report
-from ebmend.rules import git_author, open_recipe
-from ebmend.rules.recipes import named_freely
-from ebmend.series.membership import Membership, Placing
+from ebmend.series.membership import EditSession, PatchPosition
 from ebmend.triage.compare import compare
 from ebmend.triage.model import Triage
 from ebmend.triage.run import triage_build
 
 
-class Plan(NamedTuple):
+class MendPlan(NamedTuple):
     """For one recipe."""
 
     name: str
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     """None if there is nothing that a patch could mend, so that it was not looked for."""
     found: Triage
     proposals: list[Proposal]
-    leftovers: list[Leftover]
+    leftovers: list[UnmendedCause]
     notes: list[str]
 
     @property
@@ -50,19 +50,19 @@ class Plan(NamedTuple):
         }
 
 
-class Planner(NamedTuple):
-    membership: Membership
+class MendPlanner(NamedTuple):
+    membership: EditSession
     """Collects the changes that the wanted proposals make. The caller decides whether they are written."""
-    wishes: Wishes
+    wishes: MendOptions
     recipes: Sequence[Path]
     """Where the report's recipes are on this machine."""
     source: Path | None
-    redactor: Redactor
+    masker: Masker
     progress: Progress
 
-    def plans(self, folder: Path, report: Report) -> list[Plan]:
+    def plans(self, folder: Path, report: Report) -> list[MendPlan]:
         triaged = [
-            (entry, masked(triage_build(folder, entry), self.redactor))
+            (entry, masked(triage_build(folder, entry), self.masker))
             for entry in report["builds"]
             if was_attempted(entry)
         ]
@@ -84,21 +84,21 @@ class Planner(NamedTuple):
         if path.suffix == ".eb" and path.is_file():
             return path
         try:
-            return find_recipes([path.name], self.membership.facts.site, to_edit=True)[0]
+            return find_recipes([path.name], self.membership.eb_info.site, to_edit=True)[0]
         except EbmendError as error:
             raise EbmendError(f"the report's recipe {path} is not on this machine", "name it with --recipe") from error
 
-    def _plan(self, report: Report, entry: Entry, found: Triage, *, is_only: bool) -> Plan:
+    def _plan(self, report: Report, entry: Entry, found: Triage, *, is_only: bool) -> MendPlan:
         if not could_be_mended(found):
-            return Plan(entry["recipe"], None, found, [], [*map(without_rule, found.causes)], [])
+            return MendPlan(entry["recipe"], None, found, [], [*map(without_rule, found.causes)], [])
         membership, path = self.membership, self._locate(report, entry, is_only=is_only)
-        finder = Finder(membership.read(path), membership.facts.site, membership.settings)
+        finder = FileFinder(membership.read(path), membership.eb_info.site, membership.settings)
         notes = []
         if entry["sha256"] not in (None, fs.digest(path, "sha256")):
             notes.append(f"{path.name} has changed since it was built, so some of this may be mended already")
         wishes = self.wishes._replace(metadata=replace(self.wishes.metadata, author=git_author(path.absolute().parent)))
         with open_recipe(finder, membership.settings, self.source, self.progress) as sources:
-            proposer = Proposer(found, sources, wishes, self.progress)
+            proposer = PatchProposer(found, sources, wishes, self.progress)
             proposer.run()
             notes += sources.notes
         self.progress.status(None)
@@ -107,11 +107,11 @@ class Planner(NamedTuple):
             patch = named_freely(proposal.patch, finder, membership.changes)
             proposals.append(proposal._replace(patch=patch))
             if proposal.is_wanted:
-                notes += membership.add(path, patch.name, patch.data, Placing(level=patch.level))
-        return Plan(path.name, path, found, proposals, proposer.leftovers, notes)
+                notes += membership.add(path, patch.name, patch.data, PatchPosition(level=patch.level))
+        return MendPlan(path.name, path, found, proposals, proposer.leftovers, notes)
 
 
-def compared(plans: Sequence[Plan], folder: Path, report: Report) -> dict[str, dict[str, Any]]:
+def compared(plans: Sequence[MendPlan], folder: Path, report: Report) -> dict[str, dict[str, Any]]:
     """For each recipe in the report of a rebuild, its tests against those of the build that was mended."""
     before = {plan.name: plan.found.results for plan in plans}
     return {

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
+from ebmend.patchgen import GeneratedPatch, PatchMetadata, SourceTree, generate, same_test
+from ebmend.patchgen.engine import edits_for
 from ebmend.progress import Progress
-from ebmend.rules import Generated, Metadata, Sources, generate, same_test
-from ebmend.rules.engine import edits_for
 from ebmend.triage.model import Cause, Triage
 from ebmend.wording import did_you_mean
 
@@ -30,7 +30,7 @@ _MOST_TRIED = 300
 
 
 class Proposal(NamedTuple):
-    patch: Generated
+    patch: GeneratedPatch
     causes: tuple[Cause, ...]
     tests: tuple[str, ...]
     """The failed tests that it is for."""
@@ -51,7 +51,7 @@ class Proposal(NamedTuple):
         }
 
 
-class Leftover(NamedTuple):
+class UnmendedCause(NamedTuple):
     """A cause, or some of its tests, that no rule mends."""
 
     cause: Cause
@@ -62,8 +62,8 @@ class Leftover(NamedTuple):
         return {"cause": self.cause.to_json(), "tests": list(self.tests), "reason": self.reason}
 
 
-class Wishes(NamedTuple):
-    metadata: Metadata
+class MendOptions(NamedTuple):
+    metadata: PatchMetadata
     skips: Sequence[str] = ()
     """The tests that the user has asked to skip."""
     rules: Sequence[str] = ()
@@ -88,12 +88,12 @@ def could_be_mended(found: Triage) -> bool:
     return any(cause.tests for cause in found.causes)
 
 
-def without_rule(cause: Cause) -> Leftover:
-    return Leftover(cause, cause.tests, f"no rule mends a failure of the kind {cause.kind}")
+def without_rule(cause: Cause) -> UnmendedCause:
+    return UnmendedCause(cause, cause.tests, f"no rule mends a failure of the kind {cause.kind}")
 
 
-class Proposer:
-    def __init__(self, found: Triage, sources: Sources, wishes: Wishes, progress: Progress) -> None:
+class PatchProposer:
+    def __init__(self, found: Triage, sources: SourceTree, wishes: MendOptions, progress: Progress) -> None:
         self._progress = progress
         self._found = found
         self._sources = sources
@@ -103,7 +103,7 @@ class Proposer:
         self._tried: Counter[str] = Counter()
         self._covered: set[str] = set()
         self.proposals: list[Proposal] = []
-        self.leftovers: list[Leftover] = []
+        self.leftovers: list[UnmendedCause] = []
 
     def run(self) -> None:
         """Patches are made on top of each other, and those that are only proposed on top of all that are wanted."""
@@ -138,7 +138,7 @@ class Proposer:
         if not fitting:
             return
         try:
-            options, metadata = self._options(rule, fitting), Metadata(reason, metadata.link, metadata.author)
+            options, metadata = self._options(rule, fitting), PatchMetadata(reason, metadata.link, metadata.author)
             patch = generate(rule, options, self._sources, metadata, ran=True)
         except EbmendError as error:
             self._refusals |= dict.fromkeys(fitting, error.message)
@@ -163,13 +163,15 @@ class Proposer:
             return False
         return True
 
-    def _leftovers(self) -> Iterator[Leftover]:
+    def _leftovers(self) -> Iterator[UnmendedCause]:
         for cause in self._found.causes:
             tests = tuple(self._open(cause))
             if refusal := next((self._refusals[test] for test in tests if test in self._refusals), None):
-                yield Leftover(cause, tests, refusal)
+                yield UnmendedCause(cause, tests, refusal)
             elif tests and cause.kind in _SKIPPABLE:
                 many = f"{len(tests)} tests share this cause, which is too many to skip"
-                yield Leftover(cause, tests, many if len(tests) > _MOST_SKIPPED else "no rule that was chosen mends it")
+                yield UnmendedCause(
+                    cause, tests, many if len(tests) > _MOST_SKIPPED else "no rule that was chosen mends it"
+                )
             elif tests or not cause.tests:
                 yield without_rule(cause)

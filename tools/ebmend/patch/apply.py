@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 from ebmend.patch import level as levels
 from ebmend.patch.effort import Effort
-from ebmend.patch.model import Notice, Patch
+from ebmend.patch.model import Patch, PatchWarning
 from ebmend.patch.place import DEFAULT_FUZZ
-from ebmend.patch.result import Outcome, verdict_of
-from ebmend.patch.section import SectionJob, SectionResult
+from ebmend.patch.result import ApplyResult, verdict_of
+from ebmend.patch.section import SectionApplier, SectionResult
 from ebmend.patch.tree import Tree
 
 
 @dataclass(frozen=True, slots=True)
-class How:
+class ApplyOptions:
     """The circumstances in which a patch is applied."""
 
     folder: str = ""
@@ -24,21 +24,21 @@ class How:
     """How to tell the user of a level that works."""
 
 
-def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
+def apply(patch: Patch, tree: Tree, how: ApplyOptions | None = None) -> ApplyResult:
     """Raises `EbmendError` for a patch that is past a limit."""
-    how, effort = how or How(), Effort()
+    how, effort = how or ApplyOptions(), Effort()
     if not patch.data:  # GNU patch is content with it
         if how.level is not None:
-            return Outcome("clean", tree, how.level, warnings=patch.warnings)
-        empty = Notice("the patch is empty, and eb fails on that", "restore it, or drop it from the series")
-        return Outcome("failed", tree, problems=(empty,))
+            return ApplyResult("clean", tree, how.level, warnings=patch.warnings)
+        empty = PatchWarning("the patch is empty, and eb fails on that", "restore it, or drop it from the series")
+        return ApplyResult("failed", tree, problems=(empty,))
     guess = levels.guess_level(patch, tree, how.folder) if how.level is None else None
     level = guess.level if guess else how.level
     if patch.error:
-        return Outcome("failed", tree, level, problems=(patch.error,), warnings=patch.warnings)
+        return ApplyResult("failed", tree, level, problems=(patch.error,), warnings=patch.warnings)
     doubt = guess and levels.wrong_guess(patch, guess, tree, how.folder)
     if level is None:
-        outcome = Outcome("failed", tree, problems=(levels.no_level(patch, tree, how.folder),))
+        outcome = ApplyResult("failed", tree, problems=(levels.no_level(patch, tree, how.folder),))
     else:
         outcome = _apply_at(patch, tree, how, level, effort, explain=not doubt)
     warnings = patch.warnings
@@ -48,14 +48,16 @@ def apply(patch: Patch, tree: Tree, how: How | None = None) -> Outcome:
         warnings += (doubt,)
     if patch.blanked_line and outcome.hunks and (outcome.hunks[-1].fuzz or outcome.hunks[-1].status == "failed"):
         message = "the last line has no newline, so GNU patch reads it as blank"
-        warnings += (Notice(message, "add the newline", patch.blanked_line, "dropped"),)
+        warnings += (PatchWarning(message, "add the newline", patch.blanked_line, "dropped"),)
     level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
     if outcome.verdict == "failed" and level_may_help and patch.sections:
         outcome = _with_better_level(outcome, patch, tree, how, effort)
     return replace(outcome, warnings=warnings)
 
 
-def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How, effort: Effort) -> Outcome:
+def _with_better_level(
+    outcome: ApplyResult, patch: Patch, tree: Tree, how: ApplyOptions, effort: Effort
+) -> ApplyResult:
     label = patch.sections[0].label
     likely = levels.intended_level(label, tree, how.folder)
     for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
@@ -65,14 +67,16 @@ def _with_better_level(outcome: Outcome, patch: Patch, tree: Tree, how: How, eff
     return outcome
 
 
-def _apply_at(patch: Patch, original: Tree, how: How, level: int, effort: Effort, *, explain: bool) -> Outcome:
+def _apply_at(
+    patch: Patch, original: Tree, how: ApplyOptions, level: int, effort: Effort, *, explain: bool
+) -> ApplyResult:
     # One tree is changed in place, since a copy for each section would cost time by the square of their number.
     changes, folders = dict(original.changes), set(original.new_folders)
     tree = Tree(original.files, changes, folders)
     results: list[SectionResult] = []
     failures = 0
     for section in patch.sections:
-        result = SectionJob(section, tree, how.folder, level, how.fuzz, effort, explain).run()
+        result = SectionApplier(section, tree, how.folder, level, how.fuzz, effort, explain).run()
         results.append(replace(result, changes={}))  # which would keep every version of a file in memory
         changes |= result.changes
         folders |= Tree(tree.files).changed(result.changes).new_folders
@@ -82,10 +86,12 @@ def _apply_at(patch: Patch, original: Tree, how: How, level: int, effort: Effort
 
     hunks = tuple(hunk for result in results for hunk in result.hunks)
     if not failures:
-        return Outcome(verdict_of(hunks), tree, level, hunks)
+        return ApplyResult(verdict_of(hunks), tree, level, hunks)
     if all(result.already_applied for result in results if result.hunks or result.problem) and any(
         result.hunks or (result.problem and result.problem.kind != "no-file") for result in results
     ):
-        notice = Notice("its changes are already in the sources, or it was made in reverse", "drop it from the series")
-        return Outcome("already-applied", original, level, hunks, (notice,))
-    return Outcome("failed", original, level, hunks, tuple(result.problem for result in results if result.problem))
+        notice = PatchWarning(
+            "its changes are already in the sources, or it was made in reverse", "drop it from the series"
+        )
+        return ApplyResult("already-applied", original, level, hunks, (notice,))
+    return ApplyResult("failed", original, level, hunks, tuple(result.problem for result in results if result.problem))

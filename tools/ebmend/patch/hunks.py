@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ebmend.patch.model import NO_NEWLINE, Notice, RawHunk
+from ebmend.patch.model import NO_NEWLINE, PatchWarning, RawHunk
 
 _UNIFIED = re.compile(rb"@@ -(\d{1,15})(?:,(\d{1,15}))? ?\+(\d{1,15})(?:,(\d{1,15}))? ?@")
 _CONTEXT_RANGE = re.compile(rb"(?:\*\*\*|---) (\d{1,15})(?:,(\d{1,15}))? (?:\*\*\*\*|----)\r?\n")
@@ -18,7 +18,7 @@ _Half = list[tuple[bytes, list[bytes]]]
 class Malformed(Exception):
     def __init__(self, message: str, line: int, hint: str = _RECOUNT) -> None:
         super().__init__(message)
-        self.notice = Notice(message, hint, line, "malformed")
+        self.notice = PatchWarning(message, hint, line, "malformed")
 
 
 class Irregular(Exception):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.patch.model import Notice, Patch, level_names_in
+from ebmend.patch.model import Patch, PatchWarning, level_names_in
 from ebmend.patch.section import missing_file_hint
 from ebmend.patch.tree import LONGEST_PATH, Tree
 
@@ -11,13 +11,13 @@ _MOST_LEVELS = 100
 _MOST_STEPS = 1_000_000
 
 
-class Guess(NamedTuple):
+class LevelGuess(NamedTuple):
     level: int
     name: str
     """The `+++` name that decided it."""
 
 
-def guess_level(patch: Patch, tree: Tree, folder: str) -> Guess | None:
+def guess_level(patch: Patch, tree: Tree, folder: str) -> LevelGuess | None:
     """The first `+++` name that is a file once some folders are stripped decides, at the lowest such level."""
     steps = 0
     for name in dict.fromkeys(patch.level_names):
@@ -27,7 +27,7 @@ def guess_level(patch: Patch, tree: Tree, folder: str) -> Guess | None:
                 message = f"guessing its level takes more than the limit of {_MOST_STEPS:,} steps through folders"
                 raise EbmendError(message, "give the level")
             if parts[-1] and tree.kind("/".join(filter(None, parts[level:])), folder) == "file":
-                return Guess(level, name)
+                return LevelGuess(level, name)
     return None
 
 
@@ -40,26 +40,26 @@ def intended_level(name: str, tree: Tree, folder: str) -> int:
     return next(inside, min(1, len(parts) - 1))
 
 
-def wrong_guess(patch: Patch, guess: Guess, tree: Tree, folder: str) -> Notice | None:
+def wrong_guess(patch: Patch, guess: LevelGuess, tree: Tree, folder: str) -> PatchWarning | None:
     """Say so if the guess rests on the description, or on another file that happens to have the same name."""
     if guess.name in level_names_in(patch.header):
         message = f"eb takes level {guess.level} from `+++ {guess.name}` in the description"
-        return Notice(message, "reword that line, or give the level in the recipe", kind="level")
+        return PatchWarning(message, "reword that line, or give the level in the recipe", kind="level")
     parts = guess.name.split("/")
     level = intended_level(guess.name, tree, folder)
     if level >= guess.level or tree.kind(parts[level], folder) != "folder":
         return None
     meant, taken = "/".join(parts[level:]), "/".join(parts[guess.level :])
     message = f"{meant} is not in the sources, so eb would try ./{taken} instead"
-    return Notice(message, missing_file_hint(meant, tree, folder), kind="no-file")
+    return PatchWarning(message, missing_file_hint(meant, tree, folder), kind="no-file")
 
 
-def no_level(patch: Patch, tree: Tree, folder: str) -> Notice:
+def no_level(patch: Patch, tree: Tree, folder: str) -> PatchWarning:
     """Why no level can be guessed."""
     if patch.sections and all(section.old.state(0) or section.new.state(0) for section in patch.sections):
-        return Notice("eb cannot guess the level of a patch that only creates or deletes files", kind="no-level")
+        return PatchWarning("eb cannot guess the level of a patch that only creates or deletes files", kind="no-level")
     if not patch.level_names:
-        return Notice("eb guesses the level from `+++` lines, and this patch has none", kind="no-level")
+        return PatchWarning("eb guesses the level from `+++` lines, and this patch has none", kind="no-level")
     names = [section.label for section in patch.sections if not section.old.state(0)] or patch.level_names
     name = "/".join(names[0].split("/")[intended_level(names[0], tree, folder) :])
     if tree.kind(name, folder) == "file":
@@ -68,9 +68,9 @@ def no_level(patch: Patch, tree: Tree, folder: str) -> Notice:
             if name.isascii() or " " in name
             else f"misreads the name {name}"
         )
-        return Notice(f"eb {why}, so it finds no level", kind="no-level")
+        return PatchWarning(f"eb {why}, so it finds no level", kind="no-level")
     others = f", nor {'is the other file' if len(names) == 2 else f'are the {len(names) - 1} other files'}" * (
         len(names) > 1
     )
     message = f"{name} is not in the sources{others}, so eb finds no level"
-    return Notice(message, missing_file_hint(name, tree, folder), kind="no-level")
+    return PatchWarning(message, missing_file_hint(name, tree, folder), kind="no-level")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ebmend import texts
-from ebmend.patch.names import Name, header_name, strip
+from ebmend.patch.names import HeaderName, header_name, strip
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
 
@@ -16,7 +16,7 @@ Unmodelled = Literal["irregular", "ed", "prereq", "tangled"]
 
 
 @dataclass(frozen=True, slots=True)
-class Notice:
+class PatchWarning:
     """Something that is wrong with a patch."""
 
     message: str
@@ -67,10 +67,10 @@ class RawHunk(NamedTuple):
 
 
 @dataclass(slots=True)
-class Side:
+class FileHeader:
     """What the headers say about a file before the change, or after it."""
 
-    names: list[Name] = field(default_factory=list)
+    names: list[HeaderName] = field(default_factory=list)
     mode: int | None = None
     git_says: Literal["absent", "empty"] | None = None
     starts_at_zero: bool = False
@@ -92,9 +92,9 @@ class Section:
     """The changes to one file."""
 
     line: int
-    old: Side
-    new: Side
-    index: Side
+    old: FileHeader
+    new: FileHeader
+    index: FileHeader
     """From `Index:` lines, which count only where there is no other name."""
     raw_hunks: tuple[RawHunk, ...]
     is_git: bool
@@ -152,9 +152,9 @@ class Patch:
     header: bytes
     """The text before the first change."""
     sections: tuple[Section, ...]
-    warnings: tuple[Notice, ...]
+    warnings: tuple[PatchWarning, ...]
     """Parts that GNU patch would pass over in silence."""
-    error: Notice | None
+    error: PatchWarning | None
     """Why GNU patch would give up on it."""
     unmodelled: Unmodelled | None
     """A rare construct that the engine leaves to GNU patch."""

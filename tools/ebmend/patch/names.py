@@ -14,7 +14,7 @@ _EPOCH = re.compile(
 _SLASHES = re.compile("/+")
 
 
-class Name(NamedTuple):
+class HeaderName(NamedTuple):
     """The name on one header line."""
 
     path: str | None
@@ -37,21 +37,21 @@ def _take(text: bytes, *, spaces: bool) -> tuple[bytes, bytes]:
     return name.partition(b"\0")[0], text[len(name) :]
 
 
-def header_name(text: bytes, *, dated: bool = True) -> Name:
+def header_name(text: bytes, *, dated: bool = True) -> HeaderName:
     """The name after `---`, `+++`, `***` or `Index:`. It can hold spaces only if a tab sets the date apart."""
     text = text.lstrip()
     name, rest = _take(text, spaces=b"\t" in text or not dated)
     if name == b"/dev/null":
-        return Name(None, absent=True)
-    return Name(os.fsdecode(name), absent=bool(_EPOCH.match(rest)))
+        return HeaderName(None, absent=True)
+    return HeaderName(os.fsdecode(name), absent=bool(_EPOCH.match(rest)))
 
 
-def git_names(text: bytes) -> tuple[Name, Name] | None:
+def git_names(text: bytes) -> tuple[HeaderName, HeaderName] | None:
     """The two names after `diff --git`. Unquoted ones with spaces cannot be told apart."""
     old, rest = _take(text.lstrip(), spaces=False)
     new, tail = _take(rest.lstrip(), spaces=False)
     if old and new and rest[:1].isspace() and not tail.strip():
-        return Name(os.fsdecode(old)), Name(os.fsdecode(new))
+        return HeaderName(os.fsdecode(old)), HeaderName(os.fsdecode(new))
     return None
 
 

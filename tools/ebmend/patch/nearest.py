@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ebmend.patch.model import Hunk
-from ebmend.patch.result import Nearest
+from ebmend.patch.result import NearestMatch
 
 _LEAST_SIMILARITY = 45
 _MOST_LINES = 300  # of a hunk; its start is enough to find the place
@@ -14,7 +14,7 @@ _MOST_COMPARED = 10_000  # bytes; comparing takes time by their square
 _TOO_COMMON = 200
 
 
-def nearest(hunk: Hunk, lines: list[bytes]) -> Nearest | None:
+def nearest(hunk: Hunk, lines: list[bytes]) -> NearestMatch | None:
     from rapidfuzz import fuzz
 
     wanted = hunk.old[:_MOST_LINES]
@@ -32,7 +32,7 @@ def nearest(hunk: Hunk, lines: list[bytes]) -> Nearest | None:
         return None
     start, end = _widened(keys, file_keys, start)
     found = lines[start:end]
-    return Nearest(start + 1, similarity, _shortened(list(_differences(wanted, found))), _remark(wanted, found))
+    return NearestMatch(start + 1, similarity, _shortened(list(_differences(wanted, found))), _remark(wanted, found))
 
 
 def _key(line: bytes) -> bytes:

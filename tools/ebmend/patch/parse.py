@@ -8,7 +8,7 @@ from typing import Literal
 
 from ebmend.patch.effort import TRY_WITH_EB
 from ebmend.patch.hunks import NORMAL, HunkReader, Irregular, Malformed, indentation, split_lines
-from ebmend.patch.model import Notice, Patch, RawHunk, Section, Side, Unmodelled
+from ebmend.patch.model import FileHeader, Patch, PatchWarning, RawHunk, Section, Unmodelled
 from ebmend.patch.names import git_names, header_name
 
 MOST_BYTES = 64 << 20
@@ -30,11 +30,11 @@ class _Heading:
     """The header lines since the last section."""
 
     line: int = 0
-    stars_or_plus: Side = field(default_factory=Side)
-    dashes: Side = field(default_factory=Side)
-    index: Side = field(default_factory=Side)
-    git_old: Side = field(default_factory=Side)
-    git_new: Side = field(default_factory=Side)
+    stars_or_plus: FileHeader = field(default_factory=FileHeader)
+    dashes: FileHeader = field(default_factory=FileHeader)
+    index: FileHeader = field(default_factory=FileHeader)
+    git_old: FileHeader = field(default_factory=FileHeader)
+    git_new: FileHeader = field(default_factory=FileHeader)
     moves: set[tuple[bytes, bytes]] = field(default_factory=set)
     is_git: bool = False
     has_git_details: bool = False
@@ -132,7 +132,9 @@ def parse_patch(data: bytes, *, binary: bool = False) -> Patch:
 
 
 def _past_limit(data: bytes, limit: str) -> Patch:
-    return Patch(data, b"", (), (), Notice(f"it has more than the limit of {limit}", TRY_WITH_EB, 1, "limit"), None)
+    return Patch(
+        data, b"", (), (), PatchWarning(f"it has more than the limit of {limit}", TRY_WITH_EB, 1, "limit"), None
+    )
 
 
 class _Parser:
@@ -146,7 +148,7 @@ class _Parser:
             self.unseen = self.lines.pop()
         self.heading = _Heading()
         self.sections: list[Section] = []
-        self.warnings: list[Notice] = []
+        self.warnings: list[PatchWarning] = []
         self.first_header: int | None = None
         self.unmodelled: Unmodelled | None = None
         self.dropping = False
@@ -169,7 +171,7 @@ class _Parser:
         if _is_tangled(self.sections):
             self.unmodelled = self.unmodelled or "tangled"
         if self.data and not (self.sections or error or self.unmodelled):
-            error = Notice("it holds no change that patch can read", _unreadable_hint(self.data), 1, "malformed")
+            error = PatchWarning("it holds no change that patch can read", _unreadable_hint(self.data), 1, "malformed")
         if not self.data:
             self.warn("the patch is empty", "restore it, or drop it from the series", 0)
         header = b"".join(self.lines[: self.first_header])
@@ -292,7 +294,9 @@ class _Parser:
             self.mark_start(at)
             name = header_name(self.lines[at].lstrip(b" \tX")[4:]).path
             message = f"the section for {name} has no `@@ -line,count +line,count @@` line, so GNU patch ignores it"
-            self.warnings.append(Notice(message, "restore the @@ line, or remove the section", at + 1, "dead-section"))
+            self.warnings.append(
+                PatchWarning(message, "restore the @@ line, or remove the section", at + 1, "dead-section")
+            )
 
     def note_tail(self, reader: HunkReader) -> None:
         """Warn if changes follow a section's last hunk directly, as they do when its counts are too small."""
@@ -307,5 +311,5 @@ class _Parser:
         reader.at = end
 
     def warn(self, message: str, hint: str, at: int) -> None:
-        self.warnings.append(Notice(message, hint, at + 1, "dropped"))
+        self.warnings.append(PatchWarning(message, hint, at + 1, "dropped"))
         self.dropping = True

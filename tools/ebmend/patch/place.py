@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ebmend.patch.effort import Effort
 from ebmend.patch.model import Hunk
-from ebmend.patch.text import Text
+from ebmend.patch.text import FileLines
 
 DEFAULT_FUZZ = 2
 
@@ -17,11 +17,11 @@ class Placement(NamedTuple):
     fuzz: int
 
 
-class Editor:
+class HunkPlacer:
     """Applies one section's hunks to a file, from its top down."""
 
     def __init__(self, data: bytes, effort: Effort | None = None) -> None:
-        self.text = Text(data, effort or Effort())
+        self.text = FileLines(data, effort or Effort())
         self._output: list[bytes] = []
         self._used = 0  # how many of the file's lines are behind the last change
         self._drift = 0  # the last hunk's offset, which the next is expected to share

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ebmend.patch.model import Notice
+from ebmend.patch.model import PatchWarning
 from ebmend.patch.tree import Tree
 
-Verdict = Literal["clean", "offset", "fuzz", "already-applied", "failed", "missing", "copied", "unchecked"]
-APPLIED: tuple[Verdict, ...] = ("clean", "offset", "fuzz", "copied")
+PatchVerdict = Literal["clean", "offset", "fuzz", "already-applied", "failed", "missing", "copied", "unchecked"]
+APPLIED: tuple[PatchVerdict, ...] = ("clean", "offset", "fuzz", "copied")
 
 
-class Nearest(NamedTuple):
+class NearestMatch(NamedTuple):
     """The place in a file that is most like what a failed hunk expects."""
 
     line: int
@@ -31,18 +31,18 @@ class HunkResult(NamedTuple):
     offset: int = 0
     fuzz: int = 0
     patch_line: int | None = None
-    nearest: Nearest | None = None
+    nearest: NearestMatch | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    verdict: Verdict
+class ApplyResult:
+    verdict: PatchVerdict
     tree: Tree
     """With the patch if it applies, and untouched if not."""
     level: int | None = None
     hunks: tuple[HunkResult, ...] = ()
-    problems: tuple[Notice, ...] = ()
-    warnings: tuple[Notice, ...] = ()
+    problems: tuple[PatchWarning, ...] = ()
+    warnings: tuple[PatchWarning, ...] = ()
 
     @property
     def applied(self) -> bool:
@@ -54,6 +54,6 @@ class Outcome:
         return any(problem.kind in ("no-file", "no-level") for problem in self.problems)
 
 
-def verdict_of(hunks: tuple[HunkResult, ...]) -> Verdict:
+def verdict_of(hunks: tuple[HunkResult, ...]) -> PatchVerdict:
     """The verdict on a patch whose hunks all applied."""
     return "fuzz" if any(hunk.fuzz for hunk in hunks) else "offset" if any(hunk.offset for hunk in hunks) else "clean"

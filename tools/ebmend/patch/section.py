@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ebmend.patch.effort import Effort
-from ebmend.patch.model import Hunk, Notice, Section
+from ebmend.patch.model import Hunk, PatchWarning, Section
 from ebmend.patch.nearest import nearest
-from ebmend.patch.place import Editor, Placement
+from ebmend.patch.place import HunkPlacer, Placement
 from ebmend.patch.result import HunkResult
 from ebmend.patch.text import MOST_SPLIT
-from ebmend.patch.tree import LONGEST_NAME, Entry, Tree
+from ebmend.patch.tree import LONGEST_NAME, Tree, TreeEntry
 
 _MOST_EXPLAINED = 10  # failed hunks of one file that get a search for the nearest place
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "submodules", "deps"}
@@ -20,9 +20,9 @@ _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "external",
 
 @dataclass(slots=True)
 class SectionResult:
-    changes: dict[str, Entry | None] = field(default_factory=dict)
+    changes: dict[str, TreeEntry | None] = field(default_factory=dict)
     hunks: list[HunkResult] = field(default_factory=list)
-    problem: Notice | None = None
+    problem: PatchWarning | None = None
     already_applied: bool = False
 
     @property
@@ -36,7 +36,7 @@ class _Refusal(Exception):
         self.message, self.hint, self.kind, self.done = message, hint, kind, done
 
 
-class SectionJob(NamedTuple):
+class SectionApplier(NamedTuple):
     section: Section
     tree: Tree
     folder: str
@@ -49,7 +49,7 @@ class SectionJob(NamedTuple):
         try:
             return self._run()
         except _Refusal as refusal:
-            problem = Notice(refusal.message, refusal.hint, self.section.line, refusal.kind)
+            problem = PatchWarning(refusal.message, refusal.hint, self.section.line, refusal.kind)
             return SectionResult(problem=problem, already_applied=refusal.done)
 
     def _may_explain(self) -> bool:
@@ -64,7 +64,7 @@ class SectionJob(NamedTuple):
         """Where a name leads, if GNU patch would go there."""
         return None if ".." in name.split("/") else self.tree.resolve(name, self.folder, confine=True)
 
-    def entry(self, name: str) -> Entry | None:
+    def entry(self, name: str) -> TreeEntry | None:
         path = self.path(name)
         return None if path is None else self.tree.entry(path)
 
@@ -140,11 +140,11 @@ class SectionJob(NamedTuple):
         elif kind == "link":
             if b"\0" in data:
                 raise _Refusal(f"the target of the link {name} holds a NUL byte")
-            result.changes[target] = Entry("link", None, data)
+            result.changes[target] = TreeEntry("link", None, data)
         else:
             sets_mode = section.new.mode and section.new.mode != section.old.mode
             permissions = (section.new.mode or 0) & 0o777 if sets_mode else entry.mode if entry else None
-            result.changes[target] = Entry("file", permissions, data)
+            result.changes[target] = TreeEntry("file", permissions, data)
         return result
 
     def _target(self, source: str) -> str:
@@ -159,7 +159,7 @@ class SectionJob(NamedTuple):
 
     def _edit(self, name: str, data: bytes) -> tuple[SectionResult, bytes]:
         hunks = self.section.hunks
-        editor, result = Editor(data, self.effort), SectionResult()
+        editor, result = HunkPlacer(data, self.effort), SectionResult()
         if hunks and self._looks_reversed(editor, hunks[0]):
             return self._reversed(name, data), data
         failures = 0
@@ -175,10 +175,10 @@ class SectionJob(NamedTuple):
                     break
         return result, editor.result()
 
-    def _place(self, editor: Editor, hunk: Hunk) -> Placement | None:
+    def _place(self, editor: HunkPlacer, hunk: Hunk) -> Placement | None:
         return next(filter(None, (editor.locate(hunk, fuzz) for fuzz in editor.fuzz_steps(hunk, self.most_fuzz))), None)
 
-    def _looks_reversed(self, editor: Editor, first: Hunk) -> bool:
+    def _looks_reversed(self, editor: HunkPlacer, first: Hunk) -> bool:
         """GNU patch skips a file whose first hunk fits backwards with less fuzz than it needs forwards."""
         for fuzz in editor.fuzz_steps(first, self.most_fuzz):
             if editor.locate(first, fuzz):
@@ -188,7 +188,7 @@ class SectionJob(NamedTuple):
         return False
 
     def _reversed(self, name: str, data: bytes) -> SectionResult:
-        editor, result = Editor(data, self.effort), SectionResult()
+        editor, result = HunkPlacer(data, self.effort), SectionResult()
         for number, hunk in enumerate(self.section.hunks[: _MOST_EXPLAINED * 10], 1):
             if number > 1 and not editor.locate(hunk.reversed(), 0) and (placement := editor.locate(hunk, 0)):
                 result.hunks.append(HunkResult(name, number, "applied", placement.line, placement.offset, 0, hunk.line))
@@ -197,10 +197,10 @@ class SectionJob(NamedTuple):
         result.already_applied = all(hunk.status == "already-applied" for hunk in result.hunks)
         if not result.already_applied:
             message = f"GNU patch skips {name}, as its first hunk looks reversed or already applied"
-            result.problem = Notice(message, None, self.section.line, "reversed")
+            result.problem = PatchWarning(message, None, self.section.line, "reversed")
         return result
 
-    def _failure(self, name: str, number: int, hunk: Hunk, editor: Editor, explain: bool) -> HunkResult:
+    def _failure(self, name: str, number: int, hunk: Hunk, editor: HunkPlacer, explain: bool) -> HunkResult:
         if hunk.new and (placement := editor.locate(hunk.reversed(), 0)):
             return HunkResult(name, number, "already-applied", placement.line, patch_line=hunk.line)
         explain = explain and editor.text.length <= MOST_SPLIT and self._may_explain()

@@ -15,7 +15,7 @@ _SEARCHES_BEFORE_INDEX = 20  # of the whole file, which take about as long as ma
 _RARE = 8
 
 
-class Text:
+class FileLines:
     def __init__(self, data: bytes, effort: Effort) -> None:
         self.data = data
         self._effort = effort

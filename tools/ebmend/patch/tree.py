@@ -12,7 +12,7 @@ LONGEST_PATH = 4096
 LONGEST_NAME = 255
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     kind: Literal["file", "link", "folder", "other"]
     mode: int | None = None
     """Permission bits. None for a new file, which gets the usual ones."""
@@ -20,13 +20,13 @@ class Entry(NamedTuple):
     """A link's target, or a changed file's content."""
 
 
-FOLDER = Entry("folder")
+FOLDER = TreeEntry("folder")
 
 
 class Files(Protocol):
     """Where a tree's unchanged files come from. Paths are relative, and lead through no link."""
 
-    def entry(self, path: str) -> Entry | None: ...
+    def entry(self, path: str) -> TreeEntry | None: ...
 
     def read(self, path: str) -> bytes: ...
 
@@ -37,11 +37,11 @@ class Files(Protocol):
 @dataclass(frozen=True, slots=True)
 class Tree:
     files: Files
-    changes: Mapping[str, Entry | None] = field(default_factory=dict)
+    changes: Mapping[str, TreeEntry | None] = field(default_factory=dict)
     """New content by path, or None for a file that was removed."""
     new_folders: Set[str] = frozenset()
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         if self.changes.get(path):
             return self.changes[path]
         if not path or path in self.new_folders:
@@ -52,7 +52,7 @@ class Tree:
         entry = self.entry(path)
         return entry.data if entry and entry.data is not None else self.files.read(path)
 
-    def changed(self, changes: Mapping[str, Entry | None]) -> "Tree":
+    def changed(self, changes: Mapping[str, TreeEntry | None]) -> "Tree":
         folders = set(self.new_folders)
         for path, entry in changes.items():
             while entry and (path := posixpath.dirname(path)) and path not in folders:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 from ebmend.patch.hunks import split_lines
 from ebmend.patch.model import NO_NEWLINE
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.tree import Tree, TreeEntry
 
 _SPECIAL = re.compile(rb'[\x00-\x1f"\\\x7f]')
 
 
-def git_mode(entry: Entry) -> bytes:
+def git_mode(entry: TreeEntry) -> bytes:
     return b"120000" if entry.kind == "link" else b"100755" if (entry.mode or 0) & 0o100 else b"100644"
 
 
@@ -66,8 +66,8 @@ def diff_file(path: str, old: bytes | None, new: bytes | None, *, prefixes: tupl
 
 def diff_entry(
     names: tuple[str, str],
-    old: Entry | None,
-    new: Entry | None,
+    old: TreeEntry | None,
+    new: TreeEntry | None,
     *,
     git: bool = True,
     hunks: Callable[[bytes, bytes], bytes] = diff_hunks,

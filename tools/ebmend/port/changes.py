@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from patiencediff import PatienceSequenceMatcher
 
-from ebmend.port.document import C_LIKE, Document, Scope
-from ebmend.port.model import Verdict
+from ebmend.port.document import C_LIKE, FileVersion, Scope
+from ebmend.port.model import PortVerdict
 from ebmend.port.tokens import indent_of, keys, likeness, matcher
 
 _IMPORT = re.compile(r"(?:from [\w.]+ )?import ([\w., ]+)")
@@ -16,10 +16,10 @@ _ALIKE = 60
 _LONG = 300  # lines
 
 
-class Change(NamedTuple):
+class LineChange(NamedTuple):
     """`added` takes the place of the lines from `start` up to `end`."""
 
-    file: Document
+    file: FileVersion
     start: int
     end: int
     added: list[str]
@@ -54,13 +54,15 @@ class Change(NamedTuple):
         is_same = keys(self.removed, False) == keys(self.added, False)
         return is_same and (is_indented_alike or self.file.path.endswith(C_LIKE))
 
-    def by_line(self) -> list["Change"]:
+    def by_line(self) -> list["LineChange"]:
         """One change for each line, if it edits several lines one by one. Else none."""
         pairs = list(zip(self.removed, self.added, strict=False))
         is_paired = 1 < len(self.added) == self.end - self.start
         if not is_paired or any(likeness(old, new) < _ALIKE for old, new in pairs):
             return []
-        return [Change(self.file, at, at + 1, [new]) for at, (old, new) in enumerate(pairs, self.start) if old != new]
+        return [
+            LineChange(self.file, at, at + 1, [new]) for at, (old, new) in enumerate(pairs, self.start) if old != new
+        ]
 
     @property
     def scope(self) -> Scope | None:
@@ -76,10 +78,10 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Fate:
-    verdict: Verdict
+class ChangeOutcome:
+    verdict: PortVerdict
     detail: str
-    change: Change | None = None
+    change: LineChange | None = None
     """In the new sources: the change to make, or where the old one would belong."""
     guess: bool = False
 
@@ -104,12 +106,12 @@ def matching(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     return {at: first + at - start for _, start, end, first, _ in same for at in range(start, end)}
 
 
-def changes_between(old: Document, patched: Document) -> list[Change]:
+def changes_between(old: FileVersion, patched: FileVersion) -> list[LineChange]:
     steps = _steps(old.lines, patched.lines)
-    return [Change(old, start, end, patched.lines[a:b]) for tag, start, end, a, b in steps if tag != "equal"]
+    return [LineChange(old, start, end, patched.lines[a:b]) for tag, start, end, a, b in steps if tag != "equal"]
 
 
-def applied(file: Document, changes: Sequence[Change]) -> bytes | None:
+def applied(file: FileVersion, changes: Sequence[LineChange]) -> bytes | None:
     """None if the changes overlap."""
     lines: list[str] = []
     done = 0

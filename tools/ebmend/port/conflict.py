@@ -3,14 +3,14 @@
 import itertools
 import textwrap
 
-from ebmend.port.changes import Change, Fate
+from ebmend.port.changes import ChangeOutcome, LineChange
 
 _WIDTH = 38
 _CONTEXT = 2
 _MOST_LINES = 24
 
 
-def side_by_side(change: Change, fate: Fate) -> str:
+def side_by_side(change: LineChange, fate: ChangeOutcome) -> str:
     lines, place = change.file.lines, fate.change
     start = max(change.start - _CONTEXT, 0)
     before, after = lines[start : change.start], lines[change.end : change.end + _CONTEXT]

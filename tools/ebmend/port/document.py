@@ -11,8 +11,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ebmend.patch.hunks import split_lines
+from ebmend.patchgen.module import LARGEST, statements
 from ebmend.port.tokens import line_key
-from ebmend.rules.module import LARGEST, statements
 
 C_LIKE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh")
 _LONGEST_HEADING = 500
@@ -33,7 +33,7 @@ class Scope(NamedTuple):
         return self.name.rpartition(".")[2]
 
 
-class Document:
+class FileVersion:
     """The text is decoded as Latin-1, which carries every byte through."""
 
     def __init__(self, path: str, data: bytes) -> None:

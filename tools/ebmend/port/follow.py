@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from rapidfuzz import fuzz
 
-from ebmend.port.changes import Change, Fate
-from ebmend.port.document import Document, Scope
+from ebmend.port.changes import ChangeOutcome, LineChange
+from ebmend.port.document import FileVersion, Scope
 from ebmend.port.merge import merge
-from ebmend.port.release import View
+from ebmend.port.release import ReleaseView
 from ebmend.port.removals import unless_moved
 from ebmend.port.tokens import is_telling, likeness, line_key
 from ebmend.port.upstream import went_upstream
@@ -29,7 +29,9 @@ _MOST_SEARCHES = 2000  # for one file; each reads all the sources
 class Follower:
     """For the changes to one file."""
 
-    def __init__(self, file: Document, old: View, new: View, patched: Document | None = None) -> None:
+    def __init__(
+        self, file: FileVersion, old: ReleaseView, new: ReleaseView, patched: FileVersion | None = None
+    ) -> None:
         self.patched, self._searches, self._compared = patched, 0, 0
         self.file, self.old, self.new = file, old, new
         self.successor, self.is_sure = new.file(file.path), True
@@ -49,7 +51,7 @@ class Follower:
             share, path = max(shares)
             self.successor, self.is_sure = self.new.file(path), share >= _SURELY_MOVED and len(shares) == 1
 
-    def fates(self, change: Change) -> list[tuple[Change, Fate]]:
+    def fates(self, change: LineChange) -> list[tuple[LineChange, ChangeOutcome]]:
         """A change that fails as a whole is tried line by line, where it edits lines one by one."""
         fate = self._fate(change)
         if fate.verdict == "conflict" and (lines := change.by_line()):
@@ -58,22 +60,26 @@ class Follower:
                 return [(line, _because(part, "taken line by line", guess=True)) for line, part in parts]
         return [(change, fate)]
 
-    def _fate(self, change: Change) -> Fate:
+    def _fate(self, change: LineChange) -> ChangeOutcome:
         scope, file = change.scope, self.successor
         window = None
         if file and file.data == self.file.data:
-            return self._checked(change, Fate("refreshed", "the file is unchanged", change._replace(file=file)))
+            return self._checked(
+                change, ChangeOutcome("refreshed", "the file is unchanged", change._replace(file=file))
+            )
         if file and file.is_wide and not self.file.is_wide:
-            return Fate("conflict", f"{file.path} is in UTF-16 now, which a patch cannot be carried to")
+            return ChangeOutcome("conflict", f"{file.path} is in UTF-16 now, which a patch cannot be carried to")
         if file and self.patched and file.data == self.patched.data:
-            return self._checked(change, Fate("upstream", "the new file is the patched one", Change(file, 0, 0, [])))
+            return self._checked(
+                change, ChangeOutcome("upstream", "the new file is the patched one", LineChange(file, 0, 0, []))
+            )
         if file and scope and file.parses:
             if twin := self._twin(scope, file):
                 window = _in_scope(change, scope, file, twin)
         elif file:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
         if window and not self._can_afford(window):
-            return Fate("conflict", "too much differs around it to be compared", window.whereabouts)
+            return ChangeOutcome("conflict", "too much differs around it to be compared", window.whereabouts)
         if window and (fate := merge(window)):
             if fate.verdict == "upstream" and self.patched:
                 fate = unless_moved(window, fate, self.patched)
@@ -83,10 +89,12 @@ class Follower:
             if self._can_afford(whole) and (fate := went_upstream(whole)) and not fate.guess:
                 return self._checked(change, fate)
         if change.is_spacing:
-            return Fate("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
+            return ChangeOutcome("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
         self._searches += 1
         if self._searches > _MOST_SEARCHES:
-            return Fate("conflict", f"its lines were not sought, as {_MOST_SEARCHES:,} changes to this file are lost")
+            return ChangeOutcome(
+                "conflict", f"its lines were not sought, as {_MOST_SEARCHES:,} changes to this file are lost"
+            )
         if scope and not window and (fate := self._in_moved_scope(change, scope)):
             return fate
         return self._in_moved_lines(change) or self._lost(change, window)
@@ -100,7 +108,7 @@ class Follower:
         self._compared += window.excess
         return self._compared <= _MOST_PASSES * (len(self.file.lines) + len(window.new.lines))
 
-    def _twin(self, scope: Scope, file: Document) -> Scope | None:
+    def _twin(self, scope: Scope, file: FileVersion) -> Scope | None:
         """The scope of the same name. Among several, such as a property and its setter, the most similar."""
         twins = file.named.get(scope.name, [])[:_MOST_CANDIDATES]
         if len(twins) < 2:
@@ -108,7 +116,7 @@ class Follower:
         text = "".join(self.file.keys[scope.start : scope.end])
         return max(twins, key=lambda twin: likeness(text, "".join(file.keys[twin.start : twin.end])), default=None)
 
-    def _checked(self, change: Change, fate: Fate) -> Fate:
+    def _checked(self, change: LineChange, fate: ChangeOutcome) -> ChangeOutcome:
         if not fate.change:
             return fate
         file, start = fate.change.file, fate.change.start
@@ -121,7 +129,7 @@ class Follower:
                 return replace(fate, detail=f"it was in {before} and lands in {after}", guess=True)
         return fate
 
-    def _in_moved_scope(self, change: Change, scope: Scope) -> Fate | None:
+    def _in_moved_scope(self, change: LineChange, scope: Scope) -> ChangeOutcome | None:
         """In a function of the same name at a new place, or in a new one with much the same body."""
         body = "".join(self.file.keys[scope.head + 1 : scope.end])
         paths = [self.successor.path] if self.successor else []
@@ -139,13 +147,13 @@ class Follower:
             return None
         _, file, other = max(found, key=lambda candidate: candidate[0])
         window = _in_scope(change, scope, file, other)
-        fate = merge(window) or Fate("conflict", "upstream changed the same lines", window.whereabouts)
+        fate = merge(window) or ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
         return _because(fate, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
 
     def _likeliest(self, paths: list[str]) -> list[str]:
         return sorted(paths, key=lambda path: -fuzz.ratio(path, self.file.path))[:_MOST_CANDIDATES]
 
-    def _in_moved_lines(self, change: Change) -> Fate | None:
+    def _in_moved_lines(self, change: LineChange) -> ChangeOutcome | None:
         """Wherever the lines that it changes, or those around an insertion, have newly appeared."""
         start, end = max(change.start - 3, 0), min(change.end + 3, len(self.file.lines))
         own = [line for line in change.removed if is_telling(line)]
@@ -156,7 +164,7 @@ class Follower:
         longest = sorted(clues, key=lambda line: -len(line.strip()))[:_MOST_CLUES]
         return next(filter(None, (self._near(clue, clues, change, start, end) for clue in longest)), None)
 
-    def _near(self, clue: str, clues: list[str], change: Change, start: int, end: int) -> Fate | None:
+    def _near(self, clue: str, clues: list[str], change: LineChange, start: int, end: int) -> ChangeOutcome | None:
         needle, key = clue.strip().encode("latin-1"), line_key(clue)
         paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
         paths = paths or [
@@ -176,20 +184,22 @@ class Follower:
             if fate := merge(window):
                 return _because(fate, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True)
             if file is not self.successor:
-                return Fate("conflict", f"its lines seem to have moved to {path}, and changed", window.whereabouts)
+                return ChangeOutcome(
+                    "conflict", f"its lines seem to have moved to {path}, and changed", window.whereabouts
+                )
         return None
 
-    def _lost(self, change: Change, window: Window | None) -> Fate:
+    def _lost(self, change: LineChange, window: Window | None) -> ChangeOutcome:
         scope = change.scope
         if window is None:
             if scope and self.successor:
                 is_test = scope.own_name.lower().startswith("test")
                 sure = is_test and not self.new.defining(scope.own_name) and not self._has_heir(scope)
-                return Fate("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
-            return Fate("obsolete", "the file is gone, and no successor was found", guess=True)
+                return ChangeOutcome("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
+            return ChangeOutcome("obsolete", "the file is gone, and no successor was found", guess=True)
         if _is_removed(window) and not self._is_elsewhere(window):
-            return Fate("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
-        return Fate("conflict", "upstream changed the same lines", window.whereabouts)
+            return ChangeOutcome("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
+        return ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
 
     def _is_elsewhere(self, window: Window) -> bool:
         """Whether most of the lines that it changes are still in the file."""
@@ -203,17 +213,17 @@ class Follower:
         return any(fuzz.partial_ratio(scope.own_name[4:], other.own_name[4:]) >= _EDITED for other in new)
 
 
-def _replaces_head(change: Change) -> bool:
+def _replaces_head(change: LineChange) -> bool:
     return change.scope is not None and change.start <= change.scope.head < change.end
 
 
-def _in_scope(change: Change, scope: Scope, file: Document, twin: Scope) -> Window:
+def _in_scope(change: LineChange, scope: Scope, file: FileVersion, twin: Scope) -> Window:
     return Window(change, (scope.start, scope.end), file, (twin.start, twin.end))
 
 
-def _because(fate: Fate, reason: str, guess: bool) -> Fate:
+def _because(fate: ChangeOutcome, reason: str, guess: bool) -> ChangeOutcome:
     verdict = "merged" if fate.carried else fate.verdict
-    return Fate(verdict, f"{reason}; {fate.detail}", fate.change, guess or fate.guess)
+    return ChangeOutcome(verdict, f"{reason}; {fate.detail}", fate.change, guess or fate.guess)
 
 
 def _is_removed(window: Window) -> bool:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from ebmend.port.changes import Change, Fate
+from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.tokens import Token, indent_of, keys, matcher, tokenize
 from ebmend.port.upstream import MOST_TOKENS, merged_tokens
 from ebmend.port.window import Window
 
 
-def within_lines(window: Window) -> Fate | None:
+def within_lines(window: Window) -> ChangeOutcome | None:
     """Repeat the patch's edits of tokens in upstream's text. A three-way merge of the tokens must agree."""
     change, python = window.change, window.old.python
     if list(map(indent_of, change.removed)) != list(map(indent_of, change.added)):
@@ -52,14 +52,14 @@ def within_lines(window: Window) -> Fate | None:
     own = len(keys(window.before, python)), len(base) - len(keys(window.after, python))
     lines = [line + "\n" for line in text.split("\n")]
     lines = [*lines[:-1], lines[-1][:-1]] if lines[-1] != "\n" else lines[:-1]
-    result = _trimmed(Change(window.new, window.new_start, window.new_end, lines))
+    result = _trimmed(LineChange(window.new, window.new_start, window.new_end, lines))
     if result.removed == change.removed:
-        return Fate("refreshed", "upstream changed the lines next to it", result, guess=True)
+        return ChangeOutcome("refreshed", "upstream changed the lines next to it", result, guess=True)
     if _stays(places, own[0] - 1, own[1] + 1):
-        return Fate("merged", "upstream reformatted its lines", result)
+        return ChangeOutcome("merged", "upstream reformatted its lines", result)
     if sum(index in places for index in range(*own)) * 2 <= own[1] - own[0]:
         return None
-    return Fate("merged", "it is merged with an edit that upstream made on the same lines", result, guess=True)
+    return ChangeOutcome("merged", "it is merged with an edit that upstream made on the same lines", result, guess=True)
 
 
 def _double_quoted(text: str) -> str:
@@ -84,11 +84,11 @@ def _starts_line(text: str, tokens: Sequence[Token], index: int) -> bool:
     return index == 0 or "\n" in text[tokens[index - 1].end : _start(tokens, index, tokens[index - 1].end)]
 
 
-def _trimmed(change: Change) -> Change:
+def _trimmed(change: LineChange) -> LineChange:
     """Without the lines at either end that it leaves alone."""
     file, start, end, added = change
     while start < end and added and file.lines[start] == added[0]:
         start, added = start + 1, added[1:]
     while start < end and added and file.lines[end - 1] == added[-1]:
         end, added = end - 1, added[:-1]
-    return Change(file, start, end, added)
+    return LineChange(file, start, end, added)

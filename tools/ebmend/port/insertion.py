@@ -2,14 +2,14 @@
 
 import re
 
-from ebmend.port.changes import Change, Fate
+from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.tokens import indent_of, is_telling
 from ebmend.port.window import Window, fitted, line_above, line_below
 
 _MARK = re.compile(r"(?i)skip|xfail|expectedfailure")
 
 
-def insertion(window: Window) -> Fate | None:
+def insertion(window: Window) -> ChangeOutcome | None:
     change, old, new = window.change, window.old, window.new
     above, below = line_above(window), line_below(window)
     at: int | None
@@ -46,7 +46,9 @@ def insertion(window: Window) -> Fate | None:
         return None
     guess = guess or (old.python and below is not None and not _shifts_alike(window, pair, below))
     detail = "upstream changed the lines next to where it inserts" if guess else "the lines around it are unchanged"
-    return Fate("refreshed" if added == change.added else "merged", detail, Change(new, at, at, added), guess)
+    return ChangeOutcome(
+        "refreshed" if added == change.added else "merged", detail, LineChange(new, at, at, added), guess
+    )
 
 
 def _shifts_alike(window: Window, pair: tuple[str, str], below: int) -> bool:
@@ -56,7 +58,7 @@ def _shifts_alike(window: Window, pair: tuple[str, str], below: int) -> bool:
     return len({(shift > 0) - (shift < 0) for shift in shifts}) <= 1
 
 
-def _is_top_level(change: Change) -> bool:
+def _is_top_level(change: LineChange) -> bool:
     first = next((line for line in change.added if line.strip()), "")
     return change.file.python and not change.decorates and first.startswith(("import ", "from ", "def ", "class "))
 
@@ -70,7 +72,7 @@ def _has_new_mark(window: Window) -> bool:
     return any(_MARK.search(key) for key in window.new.keys[slice(*window.new_span)] if key not in old)
 
 
-def _beside_moved_line(window: Window, above: int | None) -> Fate | None:
+def _beside_moved_line(window: Window, above: int | None) -> ChangeOutcome | None:
     """Lines that use a name from the line above go where that line went."""
     change, old, new = window.change, window.old, window.new
     index = next((index for index in range(change.start - 1, window.start - 1, -1) if old.keys[index]), None)
@@ -83,7 +85,9 @@ def _beside_moved_line(window: Window, above: int | None) -> Fate | None:
     if new.lines[at] != line or not window.new_span[0] <= at < window.new_span[1]:
         return None
     at += 1 + (index + 1 < change.start and new.keys[at + 1 : at + 2] == [""])
-    return Fate("merged", f"it follows {assigned[1]}, which moved", Change(new, at, at, change.added), guess=True)
+    return ChangeOutcome(
+        "merged", f"it follows {assigned[1]}, which moved", LineChange(new, at, at, change.added), guess=True
+    )
 
 
 def _last_resort(window: Window) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ebmend.port.changes import Change, Fate
+from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.inline import within_lines
 from ebmend.port.insertion import insertion
 from ebmend.port.tokens import code, indent_of, is_telling, likeness, line_key, occurrences
@@ -14,7 +14,7 @@ _NEIGHBOURS = 3
 _EDITED, _CLEARLY = 60, 10  # the likeness of a line to what it became, and its lead over the next best
 
 
-def merge(window: Window) -> Fate | None:
+def merge(window: Window) -> ChangeOutcome | None:
     """None if no way is found that can be verified."""
     if fate := went_upstream(window):
         return fate
@@ -24,7 +24,7 @@ def merge(window: Window) -> Fate | None:
     else:
         fate = insertion(window)
     if fate and fate.verdict == "refreshed" and not fate.guess and window.is_reformatted:
-        return Fate("merged", "upstream reformatted the lines around it", fate.change)
+        return ChangeOutcome("merged", "upstream reformatted the lines around it", fate.change)
     return fate
 
 
@@ -42,7 +42,7 @@ def _neighbours_stay(window: Window, start: int, end: int) -> tuple[bool, bool]:
     return above[-up:] == before[-up:], below[:down] == after[:down]
 
 
-def _same_lines(window: Window) -> Fate | None:
+def _same_lines(window: Window) -> ChangeOutcome | None:
     change, new = window.change, window.new
     wanted = change.file.keys[change.start : change.end]
     start = window.places.get(change.start)
@@ -60,7 +60,7 @@ def _same_lines(window: Window) -> Fate | None:
         return None
     guess = not (above and below) and not ((above or below) and is_telling_enough and _is_unique(window, wanted))
     detail = "upstream changed the lines next to it" if guess else "its lines are unchanged"
-    return Fate("refreshed", detail, Change(new, start, end, change.added), guess)
+    return ChangeOutcome("refreshed", detail, LineChange(new, start, end, change.added), guess)
 
 
 def _is_unique(window: Window, wanted: list[str]) -> bool:
@@ -70,7 +70,7 @@ def _is_unique(window: Window, wanted: list[str]) -> bool:
     )
 
 
-def _commented_out(window: Window) -> Fate | None:
+def _commented_out(window: Window) -> ChangeOutcome | None:
     """The patch turns lines into comments, and does so with what upstream made of them."""
     change = window.change
     mark = re.match(r"[ \t]*(#+|//|!)", next((line for line in change.added if line.strip()), ""))
@@ -88,10 +88,12 @@ def _commented_out(window: Window) -> Fate | None:
     first = next(pair for pair in zip(change.removed, change.added, strict=True) if pair[0].strip())
     prefix = mark[0] + " " * (len(first[1].rstrip()) - len(first[0].rstrip()) > len(mark[1]))
     added = [prefix + line.removeprefix(indent) if line.strip() else line for line in lines]
-    return Fate("merged", "it comments out lines that upstream edited", Change(window.new, start, end, added), True)
+    return ChangeOutcome(
+        "merged", "it comments out lines that upstream edited", LineChange(window.new, start, end, added), True
+    )
 
 
-def _in_edited_lines(window: Window) -> Fate | None:
+def _in_edited_lines(window: Window) -> ChangeOutcome | None:
     if (at := _heir(window)) is None:
         return edits_went_upstream(window)
     change = window.change
@@ -99,7 +101,9 @@ def _in_edited_lines(window: Window) -> Fate | None:
     if fate := edits_went_upstream(line):
         return fate
     if fate := within_lines(line):
-        return Fate("merged", "it is merged with an edit that upstream made on the same lines", fate.change, guess=True)
+        return ChangeOutcome(
+            "merged", "it is merged with an edit that upstream made on the same lines", fate.change, guess=True
+        )
     return None
 
 
@@ -115,7 +119,7 @@ def _heir(window: Window) -> int | None:
     return ranked[0][1] if is_clear and is_telling(change.removed[0]) else None
 
 
-def _rewrapped_lines(window: Window) -> Fate | None:
+def _rewrapped_lines(window: Window) -> ChangeOutcome | None:
     """Upstream only reformatted the lines, so the patch's own take their place."""
     change = window.change
     found = find_lines(window, change.start, change.end)
@@ -131,4 +135,4 @@ def _rewrapped_lines(window: Window) -> Fate | None:
     )
     guess = not any(_neighbours_stay(window, *found)) or (min(old_depths) < 0) != (min(new_depths) < 0)
     detail = "upstream reformatted its lines" + ", and changed what is around them" * guess
-    return Fate("merged", detail, Change(window.new, *found, added), guess)
+    return ChangeOutcome("merged", detail, LineChange(window.new, *found, added), guess)

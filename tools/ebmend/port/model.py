@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-Verdict = Literal["kept", "refreshed", "merged", "upstream", "obsolete", "conflict"]
-CARRIED: tuple[Verdict, ...] = ("kept", "refreshed", "merged")
+PortVerdict = Literal["kept", "refreshed", "merged", "upstream", "obsolete", "conflict"]
+CARRIED: tuple[PortVerdict, ...] = ("kept", "refreshed", "merged")
 
 
 class Versions(NamedTuple):
@@ -18,7 +18,7 @@ class Versions(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Original:
+class OriginalPatch:
     """A patch of the old series."""
 
     name: str
@@ -33,30 +33,30 @@ class Original:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class ChangeEvidence:
     """What became of one change: a run of removed and added lines in a hunk."""
 
     file: str
     line: int
     """In the old sources."""
-    verdict: Verdict
+    verdict: PortVerdict
     detail: str
     new_file: str | None = None
     new_line: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Ported:
+class PortResult:
     name: str
     """The old patch's name."""
-    verdict: Verdict
+    verdict: PortVerdict
     data: bytes | None = None
     """The patch for the new sources, if the verdict is in `CARRIED`. It is applied in the same subfolder."""
     level: int | None = None
     """To be written in the recipe. None if eb guesses it."""
     review: tuple[str, ...] = ()
     """Why a person should look. Empty if the verdict is certain."""
-    hunks: tuple[Evidence, ...] = ()
+    hunks: tuple[ChangeEvidence, ...] = ()
     conflict: str = ""
     """The old sources, the new ones and the patch, side by side."""
 
@@ -76,6 +76,9 @@ class Ported:
         }
 
 
-def tally(patches: Iterable[Ported]) -> str:
+def tally(patches: Iterable[PortResult]) -> str:
     counts = Counter(ported.verdict for ported in patches)
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict]) or "no patches"
+    return (
+        ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(PortVerdict) if counts[verdict])
+        or "no patches"
+    )

@@ -7,14 +7,14 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import MOST_BYTES
-from ebmend.port.model import Ported, Versions
+from ebmend.patchgen.engine import numbered
+from ebmend.port.model import PortResult, Versions
 from ebmend.port.series import ported_name
-from ebmend.rules.engine import numbered
-from ebmend.series.changes import Changes
+from ebmend.series.changes import PendingChanges
 
 
 def store(
-    originals: Sequence[Path], results: Sequence[Ported], versions: Versions, folder: Path, changes: Changes
+    originals: Sequence[Path], results: Sequence[PortResult], versions: Versions, folder: Path, changes: PendingChanges
 ) -> list[Path | None]:
     """Where each patch goes. A kept one is copied as it is, also if it is compressed."""
     paths: list[Path | None] = []

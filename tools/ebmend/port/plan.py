@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ebmend.patch.tree import Entry
+from ebmend.patch.tree import TreeEntry
 from ebmend.port import suspects
-from ebmend.port.changes import Change, Fate, applied, changes_between
-from ebmend.port.document import C_LIKE, Document
+from ebmend.port.changes import ChangeOutcome, LineChange, applied, changes_between
+from ebmend.port.document import C_LIKE, FileVersion
 from ebmend.port.follow import Follower
 from ebmend.port.imports import with_their_users
 from ebmend.port.model import Versions
-from ebmend.port.release import View, document
+from ebmend.port.release import ReleaseView, document
 
 _VERSION = re.compile(r"[\w.+-]+", re.A)
 _MARKS = [
@@ -21,17 +21,22 @@ _MARKS = [
 ]
 
 
-class Plan:
+class PortPlan:
     def __init__(
-        self, effect: Mapping[str, Entry | None], renames: Mapping[str, str], old: View, new: View, versions: Versions
+        self,
+        effect: Mapping[str, TreeEntry | None],
+        renames: Mapping[str, str],
+        old: ReleaseView,
+        new: ReleaseView,
+        versions: Versions,
     ) -> None:
         """`effect` is what the patch makes of the old sources."""
         renames = {path: name for path, name in renames.items() if old.file(path) and not old.tree.entry(name)}
         names = set(renames.values())
         effect = {path: effect[renames.get(path, path)] for path in effect if path not in names}
         self._old, self._new, self._effect, self._versions = old, new, effect, versions
-        self.fates: list[tuple[Change, Fate]] = []
-        self.files: dict[str, Entry | None] = {}
+        self.fates: list[tuple[LineChange, ChangeOutcome]] = []
+        self.files: dict[str, TreeEntry | None] = {}
         self.doubts: list[str] = []
         """They hold wherever the changes are put."""
         self.renames: dict[str, str] = {}
@@ -51,7 +56,7 @@ class Plan:
                     found += suspects.doubled_lines(change, fate.change)
                 self.doubts += (f"{change.file.path}:{change.start + 1}: {doubt}" for doubt in found)
 
-    def _edit(self, file: Document, entry: Entry) -> None:
+    def _edit(self, file: FileVersion, entry: TreeEntry) -> None:
         patched = document(file.path, entry.data or b"")
         follower = Follower(file, self._old, self._new, patched)
         fates = [pair for change in changes_between(file, patched) for pair in follower.fates(change)]
@@ -60,13 +65,13 @@ class Plan:
         if before and _is_executable(before) != _is_executable(entry):
             now = target and self._new.tree.entry(target.path)
             if not target or not now:
-                fate = Fate("obsolete", "the file whose mode it changes is gone", guess=True)
+                fate = ChangeOutcome("obsolete", "the file whose mode it changes is gone", guess=True)
             elif _is_executable(now) == _is_executable(entry):
-                fate = Fate("upstream", "the file has this mode")
+                fate = ChangeOutcome("upstream", "the file has this mode")
             else:
-                fate = Fate("refreshed", "it changes the file's mode", guess=not follower.is_sure)
-                self.files[target.path] = Entry("file", entry.mode, target.data)
-            self.fates.append((Change(file, 0, 0, []), fate))
+                fate = ChangeOutcome("refreshed", "it changes the file's mode", guess=not follower.is_sure)
+                self.files[target.path] = TreeEntry("file", entry.mode, target.data)
+            self.fates.append((LineChange(file, 0, 0, []), fate))
 
     def _rename(self, path: str, name: str) -> None:
         """After the file's edits, which were followed under its old name."""
@@ -75,22 +80,22 @@ class Plan:
         follower = Follower(file, self._old, self._new)
         target, is_taken = follower.successor, bool(self._new.tree.entry(name)) or name in self.files
         if is_taken and (target is None or target.path == name):
-            fate = Fate("upstream", f"the file is {name} now", guess=target is None)
+            fate = ChangeOutcome("upstream", f"the file is {name} now", guess=target is None)
         elif target is None:
-            fate = Fate("obsolete", "the file that it renames is gone", guess=True)
+            fate = ChangeOutcome("obsolete", "the file that it renames is gone", guess=True)
         elif is_taken or self._new.tree.resolve(name) != name:
-            fate = Fate("conflict", f"it renames the file to {name}, which upstream has too")
+            fate = ChangeOutcome("conflict", f"it renames the file to {name}, which upstream has too")
         else:
             moved = target.path != path
             detail = f"it renames {target.path} to {name}"
-            fate = Fate("merged" if moved else "refreshed", detail, guess=moved)
+            fate = ChangeOutcome("merged" if moved else "refreshed", detail, guess=moved)
             entry = self.files.get(target.path) or self._new.tree.entry(target.path)
             assert entry
             self.files[name] = entry if target.path in self.files else entry._replace(data=target.data)
             self.files[target.path], self.renames[target.path] = None, name
-        self.fates.append((Change(file, 0, 0, []), fate))
+        self.fates.append((LineChange(file, 0, 0, []), fate))
 
-    def _whole_file(self, path: str, file: Document | None, entry: Entry | None) -> None:
+    def _whole_file(self, path: str, file: FileVersion | None, entry: TreeEntry | None) -> None:
         """A file that is created or deleted, or a link."""
         before, now = (_content(view, path) for view in (self._old, self._new))
         wanted = (entry.data or b"") if entry else None
@@ -98,22 +103,22 @@ class Plan:
         if now == wanted:
             moved = file and Follower(file, self._old, self._new).successor
             if moved and entry is None:
-                fate = Fate("conflict", f"the file that it deletes seems to be {moved.path} now")
+                fate = ChangeOutcome("conflict", f"the file that it deletes seems to be {moved.path} now")
             else:
-                fate = Fate("upstream", "the new sources have this file" if entry else "the file is deleted")
+                fate = ChangeOutcome("upstream", "the new sources have this file" if entry else "the file is deleted")
         elif now == before and self._new.tree.resolve(path) == path:
             lost = self._old.tree.kind(folder) == "folder" and self._new.tree.kind(folder) != "folder"
             detail = "the file's folder is gone" if lost else f"it {'writes' if entry else 'deletes'} the file"
-            fate, self.files[path] = Fate("refreshed", detail, guess=lost), entry
+            fate, self.files[path] = ChangeOutcome("refreshed", detail, guess=lost), entry
         else:
             other = self._new.file(path)
             detail = "upstream has another file of this name" if entry else "upstream changed the file that it deletes"
-            fate = Fate("conflict", detail, Change(other, 0, len(other.lines), []) if other else None)
-        file = file or Document(path, b"")
-        self.fates.append((Change(file, 0, len(file.lines), Document(path, wanted or b"").lines), fate))
+            fate = ChangeOutcome("conflict", detail, LineChange(other, 0, len(other.lines), []) if other else None)
+        file = file or FileVersion(path, b"")
+        self.fates.append((LineChange(file, 0, len(file.lines), FileVersion(path, wanted or b"").lines), fate))
 
     def _assemble(self) -> None:
-        by_file: dict[str, list[tuple[int, Change]]] = defaultdict(list)
+        by_file: dict[str, list[tuple[int, LineChange]]] = defaultdict(list)
         for index, (_, fate) in enumerate(self.fates):
             if fate.carried and fate.change:
                 by_file[fate.change.file.path].append((index, fate.change))
@@ -128,7 +133,7 @@ class Plan:
             elif entry := self.files.get(path) or self._new.tree.entry(path):
                 self.files[path] = entry._replace(data=data)
 
-    def _verify(self, file: Document, data: bytes, indexes: list[int]) -> str | None:
+    def _verify(self, file: FileVersion, data: bytes, indexes: list[int]) -> str | None:
         result = document(file.path, data)
         if file.parses and not result.parses:
             return f"{file.path} would no longer parse"
@@ -148,7 +153,7 @@ class Plan:
         return None
 
 
-def _with_new_version(fate: Fate, versions: Versions) -> Fate:
+def _with_new_version(fate: ChangeOutcome, versions: Versions) -> ChangeOutcome:
     """A patch that sets the software's own version must set the new one."""
     if not (fate.carried and fate.change and all(map(_VERSION.fullmatch, versions))) or versions.old == versions.new:
         return fate
@@ -156,10 +161,12 @@ def _with_new_version(fate: Fate, versions: Versions) -> Fate:
     added = [setting.sub(rf"\g<1>{versions.new}", line) for line in fate.change.added]
     if added == fate.change.added or setting.search("".join(fate.change.removed)):
         return fate
-    return Fate("merged", f"it now sets the version to {versions.new}", fate.change._replace(added=added), guess=True)
+    return ChangeOutcome(
+        "merged", f"it now sets the version to {versions.new}", fate.change._replace(added=added), guess=True
+    )
 
 
-def _balance(change: Change) -> int:
+def _balance(change: LineChange) -> int:
     """How many more brackets, comments and `#if` it leaves open."""
     added, removed = "".join(change.added), "".join(change.removed)
     marks = _MARKS if change.file.path.endswith(C_LIKE) else _MARKS[:1]
@@ -170,10 +177,10 @@ def _balance(change: Change) -> int:
     )
 
 
-def _is_executable(entry: Entry) -> bool:
+def _is_executable(entry: TreeEntry) -> bool:
     return bool((entry.mode or 0) & 0o100)
 
 
-def _content(view: View, path: str) -> bytes | None:
+def _content(view: ReleaseView, path: str) -> bytes | None:
     entry = view.tree.entry(path)
     return None if entry is None else view.tree.read(path) if entry.kind in ("file", "link") else b"\0"

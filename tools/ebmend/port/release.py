@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import Entry, Tree
-from ebmend.port.document import C_LIKE, Document
-from ebmend.rules import Sources
+from ebmend.patch.tree import Tree, TreeEntry
+from ebmend.patchgen import SourceTree
+from ebmend.port.document import C_LIKE, FileVersion
 
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
 _FAMILIES = (C_LIKE, (".cmake", "CMakeLists.txt"))
 
-document = lru_cache(24)(Document)
+document = lru_cache(24)(FileVersion)
 
 
 def kin(path: str) -> tuple[str, ...]:
@@ -28,7 +28,7 @@ class _Subfolder:
     def __init__(self, tree: Tree, folder: str) -> None:
         self._tree, self._prefix = tree, posixpath.join(folder, "")
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         return self._tree.entry(self._prefix + path)
 
     def read(self, path: str) -> bytes:
@@ -40,7 +40,7 @@ class _Subfolder:
 
 
 class Release:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: SourceTree) -> None:
         self.sources = sources
 
     @cached_property
@@ -52,14 +52,14 @@ class Release:
                 found[name.decode()].append(posixpath.join(self.sources.folder, path))
         return dict(found)
 
-    def view(self, subfolder: str) -> "View":
+    def view(self, subfolder: str) -> "ReleaseView":
         folder = self.sources.tree.resolve(subfolder, self.sources.folder, follow=True)
         if folder is None:
             raise EbmendError(f"the folder {subfolder} is outside {self.sources.label}", "name one that is inside")
-        return View(self, folder)
+        return ReleaseView(self, folder)
 
 
-class View:
+class ReleaseView:
     """A release from the folder in which one patch is applied, as it is before that patch."""
 
     def __init__(self, release: Release, folder: str) -> None:
@@ -71,7 +71,7 @@ class View:
     def exists(self) -> bool:
         return self.sources.tree.kind(self.sources.folder) == "folder"
 
-    def file(self, path: str) -> Document | None:
+    def file(self, path: str) -> FileVersion | None:
         entry = self.tree.entry(path)
         return document(path, self.tree.read(path)) if entry and entry.kind == "file" else None
 
@@ -87,7 +87,7 @@ class View:
         paths = self._release.definitions.get(name, [])
         return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
-    def keep(self, changes: Mapping[str, Entry | None]) -> None:
+    def keep(self, changes: Mapping[str, TreeEntry | None]) -> None:
         """Make these changes for the patches that follow."""
         sources = self._release.sources
         tree = sources.tree.changed({self._prefix + path: entry for path, entry in changes.items()})

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from ebmend.port.changes import Change, Fate
-from ebmend.port.document import Document
+from ebmend.port.changes import ChangeOutcome, LineChange
+from ebmend.port.document import FileVersion
 from ebmend.port.tokens import is_telling, likeness, line_key, occurrences
 from ebmend.port.window import Window
 
@@ -13,7 +13,7 @@ _NEARBY = 40  # lines
 _ALIKE = 85
 
 
-def unless_moved(window: Window, fate: Fate, patched: Document) -> Fate:
+def unless_moved(window: Window, fate: ChangeOutcome, patched: FileVersion) -> ChangeOutcome:
     """`fate` says that the change went upstream. `patched` is the old file with all of the patch."""
     change, new = window.change, window.new
     if (left := _left_over(window, patched)) is None:
@@ -21,13 +21,13 @@ def unless_moved(window: Window, fate: Fate, patched: Document) -> Fate:
     first, last = window.new_span
     found = occurrences(change.removed, new.lines[first:last])
     if not change.added and len(found) == len(occurrences(change.removed, window.old.lines)) == 1:
-        moved = Change(new, first + found[0], first + found[0] + len(change.removed), [])
-        return Fate("merged", "upstream moved what it removes", moved, guess=True)
+        moved = LineChange(new, first + found[0], first + found[0] + len(change.removed), [])
+        return ChangeOutcome("merged", "upstream moved what it removes", moved, guess=True)
     detail = f"{fate.detail}, but a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
     return replace(fate, detail=detail, guess=True)
 
 
-def _left_over(window: Window, patched: Document) -> str | None:
+def _left_over(window: Window, patched: FileVersion) -> str | None:
     change, old, new = window.change, window.old, window.new
     removed = [key for key in map(line_key, change.removed) if is_telling(key) or old.counts[key] == 1]
     removed = [key for key in removed if patched.counts[key] < old.counts[key]]

@@ -4,19 +4,19 @@ import os
 from collections.abc import Mapping
 
 from ebmend.patch.model import Patch
-from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.result import ApplyResult
+from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import diff_hunks, diff_trees, git_mode
 
 
-def renames_in(patch: Patch, outcome: Outcome) -> dict[str, str]:
+def renames_in(patch: Patch, outcome: ApplyResult) -> dict[str, str]:
     """The new name for each old one."""
     effect, level = outcome.tree.changes, outcome.level or 0
     pairs = ((section.old.path(level), section.new.path(level)) for section in patch.sections if section.moves)
     return {old: new for old, new in pairs if old and new and effect.get(old, True) is None and effect.get(new)}
 
 
-def diff_with_renames(tree: Tree, files: Mapping[str, Entry | None], renames: Mapping[str, str]) -> bytes:
+def diff_with_renames(tree: Tree, files: Mapping[str, TreeEntry | None], renames: Mapping[str, str]) -> bytes:
     """A rename whose names would need quoting, or that also changes the mode, is a deletion and a new file."""
     rest, sections = dict(files), []
     for old, new in renames.items():

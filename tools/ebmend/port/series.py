@@ -7,21 +7,21 @@ from pathlib import Path
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
-from ebmend.port.model import Original, Ported, Versions
+from ebmend.patchgen import open_source
+from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.release import Release, kin
-from ebmend.port.verdict import Job
+from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
-from ebmend.rules import open_source
 
 
 def port_series(
-    patches: Sequence[Original],
+    patches: Sequence[OriginalPatch],
     old_source: Path,
     new_source: Path,
     versions: Versions,
     settings: Settings,
     progress: Progress = SILENT,
-) -> list[Ported]:
+) -> list[PortResult]:
     """One result for each patch. The sources are archives or folders."""
     parsed = [parse_patch(original.data) for original in patches]
     for original, patch in zip(patches, parsed, strict=True):
@@ -40,14 +40,14 @@ def port_series(
         try:
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))
-                job = Job(original, patch, old.view(original.folder), new.view(original.folder), versions)
+                job = PatchPorter(original, patch, old.view(original.folder), new.view(original.folder), versions)
                 results.append(job.run())
         finally:
             progress.status(None)
     return results
 
 
-def ported_name(ported: Ported, versions: Versions) -> str:
+def ported_name(ported: PortResult, versions: Versions) -> str:
     """`Name-version_what.patch` with the new version, unless the patch is unchanged."""
     if ported.verdict == "kept":
         return ported.name

@@ -4,17 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ebmend.port.changes import Change
-from ebmend.port.document import Document
+from ebmend.port.changes import LineChange
+from ebmend.port.document import FileVersion
 from ebmend.port.model import Versions
-from ebmend.port.release import View
+from ebmend.port.release import ReleaseView
 from ebmend.port.tokens import is_telling, line_key
 
 _NEARBY = 30
 _MOST_HOMES = 10
 
 
-def old_version(change: Change, versions: Versions) -> Iterator[str]:
+def old_version(change: LineChange, versions: Versions) -> Iterator[str]:
     if "." not in versions.old or versions.old == versions.new:
         return
     parts = map(re.escape, versions.old.split("."))
@@ -24,10 +24,10 @@ def old_version(change: Change, versions: Versions) -> Iterator[str]:
         yield f"it writes the old version number {versions.old}"
 
 
-def doubled_lines(change: Change, made: Change) -> Iterator[str]:
+def doubled_lines(change: LineChange, made: LineChange) -> Iterator[str]:
     """Upstream has added, close by, much of what the patch adds."""
 
-    def near(place: Change) -> Counter[str]:
+    def near(place: LineChange) -> Counter[str]:
         return Counter(place.file.keys[max(place.start - _NEARBY, 0) : place.end + _NEARBY])
 
     added = {line_key(line) for line in change.added if is_telling(line)} - set(map(line_key, change.removed))
@@ -37,7 +37,7 @@ def doubled_lines(change: Change, made: Change) -> Iterator[str]:
         yield "upstream has added some of the same lines close by"
 
 
-def doubled_definitions(old: Document, patched: Document, new: Document, result: Document) -> list[str]:
+def doubled_definitions(old: FileVersion, patched: FileVersion, new: FileVersion, result: FileVersion) -> list[str]:
     """The names that the patch defines, and that upstream now defines too."""
     before, meant, now, after = map(_defined, (old, patched, new, result))
     return [name for name in after if after[name] > max(now[name], meant[name], 1) and now[name] > before[name]] + [
@@ -45,13 +45,13 @@ def doubled_definitions(old: Document, patched: Document, new: Document, result:
     ]
 
 
-def _defined(file: Document) -> Counter[str]:
+def _defined(file: FileVersion) -> Counter[str]:
     if file.python:
         return Counter(scope.name for scope in file.scopes)
     return Counter(name.decode() for name in re.findall(rb"^[ \t]*#[ \t]*define[ \t]+(\w+)", file.data, re.M))
 
 
-def moved_tests(change: Change, old: View, new: View) -> Iterator[str]:
+def moved_tests(change: LineChange, old: ReleaseView, new: ReleaseView) -> Iterator[str]:
     """The patch names a test, as in a list of skips or an override, that is no longer where it was."""
     if not change.file.python:
         return
@@ -67,6 +67,6 @@ def moved_tests(change: Change, old: View, new: View) -> Iterator[str]:
                 yield f"it names the test {lost[0]}, which {now}"
 
 
-def _homes(name: str, view: View) -> set[str]:
+def _homes(name: str, view: ReleaseView) -> set[str]:
     files = filter(None, map(view.file, sorted(view.defining(name))[:_MOST_HOMES]))
     return {f"{file.path}::{scope.name}" for file in files for scope in file.scopes if scope.own_name == name}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from merge3 import Merge3
 
-from ebmend.port.changes import Change, Fate
+from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, matcher, occurrences
 from ebmend.port.window import Window, line_below
 
@@ -29,17 +29,17 @@ def merged_tokens(base: list[str], patched: list[str], upstream: list[str]) -> l
     return result
 
 
-def went_upstream(window: Window) -> Fate | None:
+def went_upstream(window: Window) -> ChangeOutcome | None:
     change, python = window.change, window.old.python
     if window.upstream == window.patched:
-        return Fate("upstream", "the new sources have exactly this change", window.whereabouts)
+        return ChangeOutcome("upstream", "the new sources have exactly this change", window.whereabouts)
     split = code if code(change.added, python) != code(change.removed, python) else keys
     removed, added = split(change.removed, python), split(change.added, python)
     if removed == added:  # only white space changes, of which tokens know nothing
         at = window.places.get(change.start)
         is_in = change.added and at is not None and window.new.lines[at : at + len(change.added)] == change.added
         is_in = is_in or _has_blank_lines(window)
-        return Fate("upstream", "the new sources have this spacing", window.whereabouts) if is_in else None
+        return ChangeOutcome("upstream", "the new sources have this spacing", window.whereabouts) if is_in else None
     before, after = split(window.before, python), split(window.after, python)
     base, patched, upstream = (split(lines, python) for lines in (window.base, window.patched, window.upstream))
     if upstream == base:
@@ -48,8 +48,8 @@ def went_upstream(window: Window) -> Fate | None:
     def gained(part: list[str]) -> int:
         return len(occurrences(part, upstream)) - len(occurrences(part, base))
 
-    def fate(detail: str, guess: bool = False) -> Fate:
-        return Fate("upstream", detail, window.whereabouts, guess)
+    def fate(detail: str, guess: bool = False) -> ChangeOutcome:
+        return ChangeOutcome("upstream", detail, window.whereabouts, guess)
 
     old_is_gone = not removed or bool(occurrences(removed, added)) or gained(removed) < 0
     if upstream == patched or (old_is_gone and gained(before[-_NEIGHBOURS:] + added + after[:_NEIGHBOURS]) > 0):
@@ -77,7 +77,7 @@ def _has_blank_lines(window: Window) -> bool:
     return blank(reversed(window.new.lines[window.new_start : below])) >= wanted
 
 
-def edits_went_upstream(window: Window) -> Fate | None:
+def edits_went_upstream(window: Window) -> ChangeOutcome | None:
     """Upstream rewrote the lines, and each run of tokens that the patch writes is there, beside the same neighbours."""
     python = window.old.python
     base, patched, upstream = (code(lines, python) for lines in (window.base, window.patched, window.upstream))
@@ -98,10 +98,12 @@ def edits_went_upstream(window: Window) -> Fate | None:
         if not ((left and gained(left + written) > 0) or (right and gained(written + right) > 0)):
             return None
         is_sure = is_sure and start == end and reach == 1 and gained(written) == 1
-    return Fate("upstream", "upstream rewrote the lines, and they have its edits", window.whereabouts, not is_sure)
+    return ChangeOutcome(
+        "upstream", "upstream rewrote the lines, and they have its edits", window.whereabouts, not is_sure
+    )
 
 
-def overtaken(window: Window) -> Fate | None:
+def overtaken(window: Window) -> ChangeOutcome | None:
     """The patch only raises limits, such as tolerances, and upstream has raised each at least as far."""
     python = window.old.python
     removed, added = code(window.change.removed, python), code(window.change.added, python)
@@ -123,10 +125,12 @@ def overtaken(window: Window) -> Fate | None:
         ]
         if upstream.count(old) >= base.count(old) or not heirs or min(heirs) < float(new):
             return None
-    return Fate("obsolete", "upstream seems to have raised the same limit as far", window.whereabouts, guess=True)
+    return ChangeOutcome(
+        "obsolete", "upstream seems to have raised the same limit as far", window.whereabouts, guess=True
+    )
 
 
-def _added_elsewhere(window: Window) -> Fate | None:
+def _added_elsewhere(window: Window) -> ChangeOutcome | None:
     """An import or a definition that upstream added at another place."""
     change = window.change
     wanted = [line.rstrip() for line in change.added if line.strip()]
@@ -136,11 +140,13 @@ def _added_elsewhere(window: Window) -> Fate | None:
         return _defined_elsewhere(window)
     if all(window.new.counts[key] and not window.old.counts[key] for key in map(line_key, wanted)):
         is_top_level = set(wanted) <= {line.rstrip() for line in window.new.lines}
-        return Fate("upstream", "the new sources have this import", window.whereabouts) if is_top_level else None
+        return (
+            ChangeOutcome("upstream", "the new sources have this import", window.whereabouts) if is_top_level else None
+        )
     return None
 
 
-def _defined_elsewhere(window: Window) -> Fate | None:
+def _defined_elsewhere(window: Window) -> ChangeOutcome | None:
     """The patch adds one function or class, and upstream has much the same under that name."""
     change, text = window.change, "".join(window.change.added)
     found = re.match(r"(?>(?:[ \t]*(?:[@#].*)?\r?\n)*)([ \t]*)(?:async def|def|class) (\w+)", text)
@@ -152,5 +158,7 @@ def _defined_elsewhere(window: Window) -> Fate | None:
         if likeness("".join(lines), text) >= _SAME_DEFINITION:
             is_same = code(lines, True) == code(change.added, True)
             detail = f"the new sources define {name}" + ", a little differently" * (not is_same)
-            return Fate("upstream", detail, Change(window.new, twin.start, twin.end, []), guess=not is_same)
+            return ChangeOutcome(
+                "upstream", detail, LineChange(window.new, twin.start, twin.end, []), guess=not is_same
+            )
     return None

@@ -4,19 +4,19 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ebmend import rules
+from ebmend import patchgen
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How, apply
+from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.level import guess_level, intended_level
 from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Entry
-from ebmend.port.changes import Change, Fate
+from ebmend.patch.result import ApplyResult
+from ebmend.patch.tree import TreeEntry
+from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.conflict import side_by_side
-from ebmend.port.model import Evidence, Original, Ported, Verdict, Versions
-from ebmend.port.plan import Plan
-from ebmend.port.release import View, document
+from ebmend.port.model import ChangeEvidence, OriginalPatch, PortResult, PortVerdict, Versions
+from ebmend.port.plan import PortPlan
+from ebmend.port.release import ReleaseView, document
 from ebmend.port.renames import diff_with_renames, renames_in
 from ebmend.series.attempt import attempt
 from ebmend.wording import some_of
@@ -27,43 +27,45 @@ _FILE_HEADING = re.compile(
 _MOST_SHOWN = 10
 _MOSTLY = 3  # changes that went upstream, for each that upstream made in another way
 
-Files = Mapping[str, Entry | None]
+ChangedFiles = Mapping[str, TreeEntry | None]
 
 
-class Job:
+class PatchPorter:
     """`run` leaves the patch applied to the old sources, and what it became to the new ones."""
 
-    def __init__(self, original: Original, patch: Patch, old: View, new: View, versions: Versions) -> None:
+    def __init__(
+        self, original: OriginalPatch, patch: Patch, old: ReleaseView, new: ReleaseView, versions: Versions
+    ) -> None:
         self.original, self.patch, self.old, self.new, self.versions = original, patch, old, new, versions
         self.level = original.level
         if self.level is None and patch.sections and all(s.old.state(0) or s.new.state(0) for s in patch.sections):
             self.level = intended_level(patch.sections[0].label, old.tree, "")
 
-    def run(self) -> Ported:
+    def run(self) -> PortResult:
         before = self._try(self.old, fuzz=2)
         if not before.applied:
             return self._by_rule_or(lambda: self._without_base(before), None)
-        plan = Plan(before.tree.changes, renames_in(self.patch, before), self.old, self.new, self.versions)
+        plan = PortPlan(before.tree.changes, renames_in(self.patch, before), self.old, self.new, self.versions)
         ported = self._by_rule_or(lambda: self._settle(plan), plan)
         self.old.keep(before.tree.changes)
         return ported
 
-    def _try(self, view: View, fuzz: int) -> Outcome:
-        return attempt(self.patch, view.tree, How(level=self.level, fuzz=fuzz), self.original.opts)
+    def _try(self, view: ReleaseView, fuzz: int) -> ApplyResult:
+        return attempt(self.patch, view.tree, ApplyOptions(level=self.level, fuzz=fuzz), self.original.opts)
 
-    def _as_it_is(self) -> Outcome | None:
+    def _as_it_is(self) -> ApplyResult | None:
         outcome = self._try(self.new, fuzz=0)
         return outcome if outcome.verdict in ("clean", "offset") and self._still_parses(outcome.tree.changes) else None
 
-    def _still_parses(self, files: Files) -> bool:
+    def _still_parses(self, files: ChangedFiles) -> bool:
         pairs = ((self.new.file(path), entry) for path, entry in files.items())
         return all(document(f.path, e.data or b"").parses for f, e in pairs if f and e and f.parses)
 
-    def _settle(self, plan: Plan) -> Ported:
+    def _settle(self, plan: PortPlan) -> PortResult:
         verdicts = {fate.verdict for _, fate in plan.fates}
         hunks = tuple(_evidence(change, fate) for change, fate in plan.fates)
         guesses = _notes([(change, fate) for change, fate in plan.fates if fate.guess])
-        result = Ported(self.original.name, "conflict", hunks=hunks)
+        result = PortResult(self.original.name, "conflict", hunks=hunks)
         direct = self._as_it_is()
         if direct and verdicts <= {"refreshed", "merged"} and _same(direct.tree.changes, plan.files):
             moves = _notes([(change, fate) for change, fate in plan.fates if fate.guess and _left_scope(change, fate)])
@@ -86,7 +88,7 @@ class Job:
         if direct and not guesses and not is_repeat:
             guesses.append("as it is, it would apply at another place, or repeat what upstream has")
         if not verdicts & {"refreshed", "merged"}:
-            verdict: Verdict = "obsolete" if "obsolete" in verdicts else "upstream"
+            verdict: PortVerdict = "obsolete" if "obsolete" in verdicts else "upstream"
             return replace(result, verdict=verdict, review=_unique(guesses))
         if dropped := sum(not fate.carried for _, fate in plan.fates):
             guesses.append(f"{dropped} of its {len(hunks)} changes are upstream or obsolete; is the rest still needed?")
@@ -95,11 +97,11 @@ class Job:
             replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files, plan.renames
         )
 
-    def _kept(self, result: Ported, outcome: Outcome) -> Ported:
+    def _kept(self, result: PortResult, outcome: ApplyResult) -> PortResult:
         self.new.keep(outcome.tree.changes)
         return replace(result, verdict="kept", data=self.original.data, level=self.level)
 
-    def _written(self, result: Ported, files: Files, renames: Mapping[str, str]) -> Ported:
+    def _written(self, result: PortResult, files: ChangedFiles, renames: Mapping[str, str]) -> PortResult:
         """With a patch that makes these files, under the old description."""
         lines = self.patch.header.splitlines(keepends=True)
         while lines and _FILE_HEADING.match(lines[-1]):
@@ -107,7 +109,7 @@ class Job:
         header = b"".join(lines)
         data = header + diff_with_renames(self.new.tree, files, renames)
         patch = parse_patch(data)
-        outcome = apply(patch, self.new.tree, How(level=1, fuzz=0))
+        outcome = apply(patch, self.new.tree, ApplyOptions(level=1, fuzz=0))
         if not outcome.applied or not _same(outcome.tree.changes, files):
             note = "the ported patch does not give the merged files; make it by hand"
             return replace(result, verdict="conflict", review=(*result.review, note))
@@ -115,32 +117,34 @@ class Job:
         self.new.keep(outcome.tree.changes)
         return replace(result, data=data, level=None if guess and guess.level == 1 else 1)
 
-    def _by_rule_or(self, as_text: Callable[[], Ported], plan: Plan | None) -> Ported:
-        if not rules.read_header(self.original.data):
+    def _by_rule_or(self, as_text: Callable[[], PortResult], plan: PortPlan | None) -> PortResult:
+        if not patchgen.read_header(self.original.data):
             return as_text()
         try:
-            made = rules.again(self.original.data, self.new.sources, self.original.name)
+            made = patchgen.again(self.original.data, self.new.sources, self.original.name)
         except EbmendError as error:
             result, note = as_text(), f"its rule cannot make it again: {error.message}"
             return replace(result, review=(*result.review, note)) if result.carried else result
-        outcome = apply(parse_patch(made.data), self.new.tree, How(level=1, fuzz=0))
+        outcome = apply(parse_patch(made.data), self.new.tree, ApplyOptions(level=1, fuzz=0))
         detail = f"made again by the rule {made.rule}"
-        hunks = tuple(Evidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in outcome.hunks)
+        hunks = tuple(ChangeEvidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in outcome.hunks)
         fates = plan.fates if plan else []
         moves = _notes([(change, fate) for change, fate in fates if fate.carried and _left_scope(change, fate)])
-        result = Ported(self.original.name, "refreshed", made.data, made.level, _unique([*made.notes, *moves]), hunks)
+        result = PortResult(
+            self.original.name, "refreshed", made.data, made.level, _unique([*made.notes, *moves]), hunks
+        )
         if (direct := self._as_it_is()) and _same(direct.tree.changes, outcome.tree.changes):
             return self._kept(replace(result, hunks=tuple(replace(hunk, verdict="kept") for hunk in hunks)), direct)
         self.new.keep(outcome.tree.changes)
         return result
 
-    def _without_base(self, before: Outcome) -> Ported:
+    def _without_base(self, before: ApplyResult) -> PortResult:
         """With nothing to compare, only trying the patch is left."""
         cause = before.problems[0].message if before.problems else "a hunk does not fit"
         cause = cause if self.old.exists else f"they have no folder {self.original.folder}"
         note = f"it does not apply to the old sources ({cause}), so nothing could be verified"
         note += f"; {hint}" if before.problems and (hint := before.problems[0].hint) else ""
-        result = Ported(self.original.name, "conflict", review=(note,))
+        result = PortResult(self.original.name, "conflict", review=(note,))
         if direct := self._as_it_is():
             return self._kept(result, direct)
         if self._try(self.new, fuzz=0).verdict == "already-applied":
@@ -151,10 +155,12 @@ class Job:
                 replace(result, verdict="refreshed"), after.tree.changes, renames_in(self.patch, after)
             )
         failed = [hunk for hunk in after.hunks if hunk.status == "failed"]
-        return replace(result, hunks=tuple(Evidence(h.file, h.line, "conflict", "it does not fit") for h in failed))
+        return replace(
+            result, hunks=tuple(ChangeEvidence(h.file, h.line, "conflict", "it does not fit") for h in failed)
+        )
 
 
-def _left_scope(change: Change, fate: Fate) -> bool:
+def _left_scope(change: LineChange, fate: ChangeOutcome) -> bool:
     if fate.change is None:
         return True
     file = fate.change.file
@@ -164,19 +170,19 @@ def _left_scope(change: Change, fate: Fate) -> bool:
     return change.file.heading(change.start) != file.heading(fate.change.start)
 
 
-def _same(one: Files, other: Files) -> bool:
-    def content(files: Files) -> dict[str, bytes | None]:
+def _same(one: ChangedFiles, other: ChangedFiles) -> bool:
+    def content(files: ChangedFiles) -> dict[str, bytes | None]:
         return {path: entry.data if entry else None for path, entry in files.items()}
 
     return content(one) == content(other)
 
 
-def _evidence(change: Change, fate: Fate) -> Evidence:
+def _evidence(change: LineChange, fate: ChangeOutcome) -> ChangeEvidence:
     place = (fate.change.file.path, fate.change.start + 1) if fate.change else (None, None)
-    return Evidence(change.file.path, change.start + 1, fate.verdict, fate.detail, *place)
+    return ChangeEvidence(change.file.path, change.start + 1, fate.verdict, fate.detail, *place)
 
 
-def _notes(fates: Sequence[tuple[Change, Fate]]) -> list[str]:
+def _notes(fates: Sequence[tuple[LineChange, ChangeOutcome]]) -> list[str]:
     """One for all the changes of a file that have the same thing to say."""
     lines: dict[tuple[str, str], list[int]] = {}
     for change, fate in fates:

@@ -4,17 +4,17 @@ import itertools
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from ebmend.port.changes import Change, matching
-from ebmend.port.document import Document
+from ebmend.port.changes import LineChange, matching
+from ebmend.port.document import FileVersion
 from ebmend.port.tokens import code, indent_of, is_telling, keys, occurrences, tokenize
 
-Span = tuple[int, int]
+LineRange = tuple[int, int]
 
 _REACH = 100  # lines
 
 
 @lru_cache(8)
-def _aligned(old: Document, old_span: Span, new: Document, new_span: Span) -> dict[int, int]:
+def _aligned(old: FileVersion, old_span: LineRange, new: FileVersion, new_span: LineRange) -> dict[int, int]:
     found = matching(old.keys[slice(*old_span)], new.keys[slice(*new_span)])
     return {old_span[0] + before: new_span[0] + after for before, after in found.items()}
 
@@ -22,7 +22,7 @@ def _aligned(old: Document, old_span: Span, new: Document, new_span: Span) -> di
 class Window:
     """It reaches to the nearest telling line on either side that both files have, or to the ends of the spans."""
 
-    def __init__(self, change: Change, old_span: Span, new: Document, new_span: Span) -> None:
+    def __init__(self, change: LineChange, old_span: LineRange, new: FileVersion, new_span: LineRange) -> None:
         self.change, self.old, self.new = change, change.file, new
         self.old_span, self.new_span = old_span, new_span
         self.places = _aligned(self.old, old_span, new, new_span)
@@ -68,8 +68,8 @@ class Window:
         return self.old.python and self.base != self.upstream and code(self.base, True) == code(self.upstream, True)
 
     @property
-    def whereabouts(self) -> Change:
-        return Change(self.new, self.new_start, self.new_end, [])
+    def whereabouts(self) -> LineChange:
+        return LineChange(self.new, self.new_start, self.new_end, [])
 
 
 def fitted(window: Window, lines: Sequence[str], old: str, new: str) -> list[str] | None:

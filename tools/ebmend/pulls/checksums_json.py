@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ebmend.recipe.model import Recipe
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 
 NAME = "checksums.json"
 
 
-def entries_for(finder: Finder, variants: Iterable[Recipe]) -> dict[str, Any]:
+def entries_for(finder: FileFinder, variants: Iterable[Recipe]) -> dict[str, Any]:
     """Those that eb would hold the recipe's files to."""
     files = (entry for variant in variants for part in variant.parts for entry in part.files)
     names = [entry.name for entry in files if entry.checksum is None or finder.site.json_checksums_first]

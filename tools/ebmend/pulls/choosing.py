@@ -9,21 +9,21 @@ from typing import Any
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
-from ebmend.github.staging import Staged
-from ebmend.lint.targets import Targets, changed_targets, find_targets
+from ebmend.lint.targets import LintFiles, changed_targets, find_targets
+from ebmend.pr_checkout.staging import StagedPullRequest
 from ebmend.recipe.model import PATCH_ENDINGS
-from ebmend.recipe.search import Layout, files_under, find_recipes, letter_of
+from ebmend.recipe.search import RepositoryLayout, files_under, find_recipes, letter_of
 from ebmend.recipe.users import as_typed
 
 _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs", "patches")
 _MOST_ORIGINS = 30
 
 
-class Choice:
-    def __init__(self, github: GitHub, staged: Sequence[Staged], settings: Settings) -> None:
+class PullRequestFiles:
+    def __init__(self, github: GitHub, staged: Sequence[StagedPullRequest], settings: Settings) -> None:
         self.github, self.staged = github, staged
         self._tell = github.progress.notice
         # A head that stands alone may be years old, so the trees that follow the target branch go first.
@@ -34,7 +34,7 @@ class Choice:
         """With the pull requests first on the robot path."""
 
     @property
-    def of_recipes(self) -> list[Staged]:
+    def of_recipes(self) -> list[StagedPullRequest]:
         return [item for item in self.staged if item.kind == "recipes"]
 
     def to_json(self) -> dict[str, Any]:
@@ -44,34 +44,34 @@ class Choice:
             "pull_requests": items,
         }
 
-    def targets(self, names: Sequence[str], facts: Facts) -> Targets:
+    def targets(self, names: Sequence[str], eb_info: EasyBuildInfo) -> LintFiles:
         """What `lint` examines."""
-        found = find_targets(self._resolved(names), facts, self.settings) if names else self._changed(facts)
-        self._tell_origins(found.recipes, facts)
+        found = find_targets(self._resolved(names), eb_info, self.settings) if names else self._changed(eb_info)
+        self._tell_origins(found.recipes, eb_info)
         return found
 
-    def recipes(self, names: Sequence[str], facts: Facts) -> list[Path]:
-        found = find_recipes(self._resolved(names), facts.site) if names else self._changed(facts).recipes
-        self._tell_origins(found, facts)
+    def recipes(self, names: Sequence[str], eb_info: EasyBuildInfo) -> list[Path]:
+        found = find_recipes(self._resolved(names), eb_info.site) if names else self._changed(eb_info).recipes
+        self._tell_origins(found, eb_info)
         return found
 
-    def to_build(self, names: Sequence[str], facts: Facts) -> list[Path]:
-        if not (found := self.recipes(names, facts)):
+    def to_build(self, names: Sequence[str], eb_info: EasyBuildInfo) -> list[Path]:
+        if not (found := self.recipes(names, eb_info)):
             pulls = " and ".join(str(item.pull.ref) for item in self.of_recipes)
             hint = "name the recipes to build; for easyblocks use --include-easyblocks-from-pr"
             raise EbmendError(f"there is nothing to build in {pulls}", hint)
         return found
 
-    def _changed(self, facts: Facts) -> Targets:
+    def _changed(self, eb_info: EasyBuildInfo) -> LintFiles:
         """The changed recipes and patches, and the recipes that use such a patch."""
         paths = [path for item in self.of_recipes for path in item.paths if not _is_aside(path, item.folder)]
-        found = changed_targets(paths, facts, self.settings)
+        found = changed_targets(paths, eb_info, self.settings)
         # A recipe that two trees have is taken from the pull request that changes it.
         own, recipes = set(paths), dict[str, Path]()
         for path in sorted(map(Path.absolute, found.recipes), key=lambda path: path not in own):
             recipes.setdefault(str(path) if path in own else self._inner(path), path)
             recipes.setdefault(self._inner(path), path)
-        return Targets(list(dict.fromkeys(recipes.values())), [path.absolute() for path in found.patches])
+        return LintFiles(list(dict.fromkeys(recipes.values())), [path.absolute() for path in found.patches])
 
     def _inner(self, path: Path) -> str:
         return next((str(path.relative_to(i.folder)) for i in self.staged if path.is_relative_to(i.folder)), str(path))
@@ -92,7 +92,7 @@ class Choice:
             yield from (path for path in files_under(Path(root), (".eb", *PATCH_ENDINGS)) if path.name in spellings)
 
     def easyblocks(self) -> list[Path]:
-        found: dict[str, tuple[Staged, Path]] = {}
+        found: dict[str, tuple[StagedPullRequest, Path]] = {}
         for item in (item for item in self.staged if item.kind == "easyblocks"):
             paths = [path for path in item.paths if path.is_relative_to(item.folder / "easybuild/easyblocks")]
             paths = [path for path in paths if path.suffix == ".py" and path.stem != "__init__" and path.is_file()]
@@ -109,7 +109,7 @@ class Choice:
             self._tell(f"easyblock {name}: from {item.pull.ref}")
         return [path for _, path in found.values()]
 
-    def _tell_origins(self, recipes: Sequence[Path], facts: Facts) -> None:
+    def _tell_origins(self, recipes: Sequence[Path], eb_info: EasyBuildInfo) -> None:
         if not recipes:
             self._tell("no recipe is changed, nor any patch that a recipe uses")
         changed = {item.pull.ref: set(item.paths) for item in self.of_recipes}
@@ -122,7 +122,7 @@ class Choice:
             origin = " and ".join(changers) or f"the tree of {holders[0].pull.ref}, which does not change it"
             name = path.parent.name
             inner = ("", name, f"{letter_of(name)}/{name}")
-            others = (Path(root, folder, path.name) for root in facts.site.robot_paths for folder in inner)
+            others = (Path(root, folder, path.name) for root in eb_info.site.robot_paths for folder in inner)
             hidden = next((f", in place of {other}" for other in others if os.path.isfile(other)), "")
             self._tell(f"{path.name}: from {origin}{hidden}")
         if len(recipes) > _MOST_ORIGINS:
@@ -137,10 +137,10 @@ class Choice:
         return lambda text: pattern.sub(r"\1", text)
 
 
-def _roots(item: Staged) -> list[str]:
+def _roots(item: StagedPullRequest) -> list[str]:
     usual = [str(item.folder / name) for name in _USUAL_ROOTS if (item.folder / name).is_dir()]
     recipes = [path for path in item.paths if path.suffix == ".eb" and not _is_aside(path, item.folder)]
-    own = [root for path in recipes if os.path.isfile(path) for root in Layout.around(path).roots]
+    own = [root for path in recipes if os.path.isfile(path) for root in RepositoryLayout.around(path).roots]
     inside = [root for root in dict.fromkeys([*own, *usual]) if Path(root).is_relative_to(item.folder)]
     return inside or [str(item.folder)]
 

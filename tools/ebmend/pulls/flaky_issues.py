@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.github.client import GitHub, GitHubError, Json
-from ebmend.history.flaky import Count, Suspect, Verdicts
-from ebmend.report.markdown import clipped, code, fenced, fitting, table
+from ebmend.history.flaky import FlakinessReport, RunCounts, UnreliableTest
+from ebmend.markdown import clipped, code, fenced, fitting, table
 from ebmend.wording import counted
 
-Action = Literal["open", "update", "reopen", "close", "none"]
+IssueAction = Literal["open", "update", "reopen", "close", "none"]
 
 Mask = Callable[[str], str]
 
@@ -25,12 +25,12 @@ _LEADS = {
 }
 
 
-class Step(NamedTuple):
+class IssueUpdate(NamedTuple):
     """What is to be done about one issue."""
 
-    action: Action
+    action: IssueAction
     reason: str
-    suspect: Suspect
+    suspect: UnreliableTest
     title: str
     body: str
     number: int | None = None
@@ -42,7 +42,7 @@ class Step(NamedTuple):
         return {"recipe": self.suspect.recipe, "test": self.suspect.test, **fields}
 
 
-class Tracker:
+class IssueTracker:
     def __init__(self, github: GitHub, repo: str, mask: Mask) -> None:
         self._github, self._mask = github, mask
         self._path = f"/repos/{repo}/issues"
@@ -54,7 +54,7 @@ class Tracker:
                 f"{repo} has its issues turned off", "turn them on in its settings, or use another --repo"
             )
 
-    def plan(self, verdicts: Verdicts, most_new: int | None = None) -> list[Step]:
+    def plan(self, verdicts: FlakinessReport, most_new: int | None = None) -> list[IssueUpdate]:
         """A test that this history does not know is left alone, as it may be known elsewhere."""
         mine = _Index(self._mine())
         # A colleague's issue counts, or each would file their own. A stranger's must not stand in for ours.
@@ -64,10 +64,12 @@ class Tracker:
             if issue.get("author_association") in _TRUSTED and not self._github.is_mine(issue)
         )
         opened = 0
-        steps: list[Step] = []
+        steps: list[IssueUpdate] = []
         for verdict, suspects in verdicts._asdict().items():
             for suspect in suspects:
-                step = Step("open", "it is flaky", suspect, _title(suspect, self._mask), self._body(suspect, verdict))
+                step = IssueUpdate(
+                    "open", "it is flaky", suspect, _title(suspect, self._mask), self._body(suspect, verdict)
+                )
                 if found := mine.matching(step):
                     steps.append(_about(found[0], _next_step(step, verdict, found[0])))
                     extra = step._replace(action="close", reason=f"it doubles #{found[0]['number']}", body="")
@@ -84,7 +86,7 @@ class Tracker:
                     opened += 1
         return steps
 
-    def take(self, step: Step) -> Step:
+    def take(self, step: IssueUpdate) -> IssueUpdate:
         if step.action == "open":
 
             def filed() -> Json | None:
@@ -108,13 +110,13 @@ class Tracker:
     def _mine(self) -> list[Json]:
         return list(filter(self._github.is_mine, self._issues(state="all", creator=self._github.user["login"])))
 
-    def _body(self, suspect: Suspect, verdict: str) -> str:
+    def _body(self, suspect: UnreliableTest, verdict: str) -> str:
         text = fitting(lambda most: "\n\n".join(_blocks(suspect, verdict, most, self._mask)), len(suspect.platforms))
         # The marker comes first, where no trace can get before it.
         return f"<!-- ebmend:flaky id={_id(suspect)} -->\n{text}"
 
 
-def _id(suspect: Suspect) -> str:
+def _id(suspect: UnreliableTest) -> str:
     return fs.key_of(suspect.recipe, suspect.test)[:20]
 
 
@@ -127,18 +129,18 @@ class _Index:
             marker = _MARKER.search(issue.get("body") or "")
             self._issues.setdefault(("id", marker[1]) if marker else ("title", issue["title"]), []).append(issue)
 
-    def matching(self, step: Step) -> list[Json]:
+    def matching(self, step: IssueUpdate) -> list[Json]:
         """The open ones first, then the oldest."""
         keys = ("id", _id(step.suspect)), ("title", step.title)
         found = (issue for key in keys for issue in self._issues.get(key, ()))
         return sorted(found, key=lambda issue: (issue["state"] != "open", issue["number"]))
 
 
-def _about(issue: Json, step: Step) -> Step:
+def _about(issue: Json, step: IssueUpdate) -> IssueUpdate:
     return step._replace(number=issue["number"], url=issue["html_url"])
 
 
-def _next_step(step: Step, verdict: str, issue: Json) -> Step:
+def _next_step(step: IssueUpdate, verdict: str, issue: Json) -> IssueUpdate:
     if issue["state"] != "open":
         closed = datetime.fromisoformat(issue.get("closed_at") or issue["updated_at"])
         if verdict == "flaky" and datetime.fromisoformat(step.suspect.last_failed) > closed:
@@ -151,19 +153,19 @@ def _next_step(step: Step, verdict: str, issue: Json) -> Step:
     return step._replace(action="update", reason="it now always fails" if verdict == "broken" else "there is news")
 
 
-def _title(suspect: Suspect, mask: Mask) -> str:
+def _title(suspect: UnreliableTest, mask: Mask) -> str:
     test = test if len(test := mask(suspect.test)) <= 140 else "..." + test[-137:]
     return clipped(f"Flaky test: {code(test)} in {code(mask(suspect.recipe))}", 256)
 
 
-def _blocks(suspect: Suspect, verdict: str, most: int, mask: Mask) -> Iterator[str]:
+def _blocks(suspect: UnreliableTest, verdict: str, most: int, mask: Mask) -> Iterator[str]:
     def quote(text: str, length: int = 200) -> str:
         """Masked while it is whole, as half of a secret would not be known."""
         return code(clipped(mask(text), length))
 
     yield f"{quote(suspect.test, 2000)} of {quote(suspect.recipe)} {_LEADS[verdict]}"
     rows = [
-        [quote(on["host"]), quote(on["platform"]) if on["platform"] else "", *(f"{on[n]:,}" for n in Count._fields)]
+        [quote(on["host"]), quote(on["platform"]) if on["platform"] else "", *(f"{on[n]:,}" for n in RunCounts._fields)]
         for on in suspect.platforms[:most]
     ]
     if len(suspect.platforms) > 1:

@@ -11,20 +11,20 @@ from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.comments import list_comments
 from ebmend.github.pulls import PullRequest
-from ebmend.pulls.reports import Posted, read_no_result, read_report
-from ebmend.pulls.status import Head, Status, status_of
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
+from ebmend.pulls.reports import PostedReport, read_no_result, read_report
+from ebmend.pulls.status import HeadCommit, PullRequestStatus, status_of
 
 _MOST_LOGS = 15
 _GIST = re.compile(r"https?://\S+/([0-9a-f]{7,64})/?")
 _LOG_LINK = re.compile(r"partial log available at (https?://[^\s)]+)")
 
 
-def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) -> Status:
+def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) -> PullRequestStatus:
     github.progress.status(f"reading the comments on {pull.ref}")
     comments = list_comments(github, pull.ref)
     reports = list(filter(None, map(read_report, comments)))
-    head = Head(pull.head_sha, None, _time(pull.head_pushed_at))
+    head = HeadCommit(pull.head_sha, None, _time(pull.head_pushed_at))
     if any(head.is_newer_than(report) is None for report in reports):
         commit = github.find(f"/repos/{pull.repo}/git/commits/{pull.head_sha}") or {}
         head = head._replace(committed=_time((commit.get("committer") or {}).get("date")))
@@ -57,7 +57,7 @@ def _gist_text(github: GitHub, link: str | None) -> str:
     return "\n".join(file.get("content") or "" for file in (files or {}).values() if file)
 
 
-def _cause_in_gists(github: GitHub, report: Posted) -> str | None:
+def _cause_in_gists(github: GitHub, report: PostedReport) -> str | None:
     """eb's full report links to a second gist, with the end of the log."""
     from ebmend.triage.run import triage
 
@@ -68,4 +68,4 @@ def _cause_in_gists(github: GitHub, report: Posted) -> str | None:
         log = Path(folder, "partial.log")
         log.write_text(text, encoding="utf-8", errors="replace")
         headline = next((cause.headline for cause in triage([log]).causes if cause.kind != "unknown"), None)
-    return headline and Redactor(os.environ).text(headline)
+    return headline and Masker(os.environ).text(headline)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ebmend.history.model import Facts
+from ebmend.history.model import HostFacts
 
 _LINE = re.compile(r"(\S+) - ((?:Linux|Darwin)\b[^,]*), (.*), Python (\S+)")
 _ARCH = re.compile(r"x86_64|aarch64|arm64|ppc64(le)?|riscv\d+|i\d86|POWER|AArch(32|64)|RISC-V-\d+", re.I)
@@ -13,11 +13,11 @@ _ARCH_NAMES = {"power": "ppc64le", "arm64": "aarch64", "risc-v-64": "riscv64"}
 _OS_NAMES = {"red hat enterprise linux": "RHEL", "centos linux": "CentOS Linux", "debian gnu/linux": "Debian"}
 
 
-class Host(NamedTuple):
+class ReportedHost(NamedTuple):
     name: str
     cpu: str
     python: str
-    facts: Facts
+    facts: HostFacts
 
     @property
     def platform(self) -> str:
@@ -28,12 +28,12 @@ class Host(NamedTuple):
         return ", ".join(str(word) for word in words if word)
 
 
-def read_host(line: str) -> Host | None:
+def read_host(line: str) -> ReportedHost | None:
     found = _LINE.fullmatch(line)
     if not found:
         return None
     name, system, hardware, python = found.groups()
-    facts: Facts = {"os": _system(system)}
+    facts: HostFacts = {"os": _system(system)}
     cpu, *gpus = _GPU.split(hardware)
     arch, _, rest = cpu.partition(", ")
     has_arch = bool(_ARCH.fullmatch(arch))
@@ -48,7 +48,7 @@ def read_host(line: str) -> Host | None:
             facts["gpu_driver"] = driver
     elif has_arch:  # a version too old to name the architecture names no GPU either
         facts["gpu"] = facts["gpu_driver"] = "none"
-    return Host(name, "" if cpu == "UNKNOWN" else cpu, python, facts)
+    return ReportedHost(name, "" if cpu == "UNKNOWN" else cpu, python, facts)
 
 
 def _system(text: str) -> str:

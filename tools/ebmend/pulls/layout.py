@@ -8,21 +8,21 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.pulls import checksums_json
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe
-from ebmend.recipe.search import Finder, Layout, files_under, find_recipes, letter_of
+from ebmend.recipe.search import FileFinder, RepositoryLayout, files_under, find_recipes, letter_of
 from ebmend.wording import did_you_mean, some_of
 
 _MOST_FILE = 100 * fs.MIB  # GitHub refuses a push with a larger one
 _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs")
 
 
-class Change(NamedTuple):
+class ProposedChange(NamedTuple):
     path: str
     """From the top of the repository."""
     action: Literal["added", "changed", "removed"]
@@ -32,7 +32,7 @@ class Change(NamedTuple):
         return {"path": self.path, "action": self.action}
 
 
-class Offer(NamedTuple):
+class ProposedFiles(NamedTuple):
     """What the user wants in the repository, and out of it."""
 
     recipes: list[Recipe]
@@ -41,7 +41,7 @@ class Offer(NamedTuple):
     removed: Sequence[str] = ()
 
 
-def read_offer(arguments: Sequence[str], removed: Sequence[str], facts: Facts) -> Offer:
+def read_offer(arguments: Sequence[str], removed: Sequence[str], eb_info: EasyBuildInfo) -> ProposedFiles:
     """A folder stands for its recipes, and any file but a recipe is taken as a patch."""
     if "" in arguments:  # it would stand for the current folder
         raise EbmendError("one of the names is empty", "check the variables in the command")
@@ -53,14 +53,18 @@ def read_offer(arguments: Sequence[str], removed: Sequence[str], facts: Facts) -
     if not others and (listed := next((path for path in patches if path.name == checksums_json.NAME), None)):
         raise EbmendError(f"{listed} cannot be proposed alone", "name the recipes; each brings its entries")
     patches = [path for path in patches if path.name != checksums_json.NAME]
-    return Offer(
-        [read_recipe(path, facts.language) for path in find_recipes(others, facts.site, to_edit=True)], patches, removed
+    return ProposedFiles(
+        [read_recipe(path, eb_info.vocabulary) for path in find_recipes(others, eb_info.site, to_edit=True)],
+        patches,
+        removed,
     )
 
 
-def place(offer: Offer, top: Path, facts: Facts, settings: Settings, progress: Progress) -> list[Change]:
+def place(
+    offer: ProposedFiles, top: Path, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
+) -> list[ProposedChange]:
     """Write the offer into the checkout at `top`. What is there already, byte for byte, is no change."""
-    placer = _Placer(Path(os.path.realpath(top)), offer, facts, settings, progress)
+    placer = _Placer(Path(os.path.realpath(top)), offer, eb_info, settings, progress)
     for name in offer.removed:
         placer.remove(name)
     for recipe in offer.recipes:
@@ -74,15 +78,17 @@ def _moved(recipe: Recipe, path: Path) -> Recipe:
     return recipe._replace(document=recipe.document._replace(path=path))
 
 
-def _is_own(path: Path, finder: Finder) -> bool:
+def _is_own(path: Path, finder: FileFinder) -> bool:
     """If not, it is the site's copy, which may be older than the repository's."""
-    return any(map(path.is_relative_to, (finder.folder, *Layout.around(finder.recipe.path).roots)))
+    return any(map(path.is_relative_to, (finder.folder, *RepositoryLayout.around(finder.recipe.path).roots)))
 
 
 class _Placer:
-    def __init__(self, top: Path, offer: Offer, facts: Facts, settings: Settings, progress: Progress) -> None:
-        self.top, self.facts, self.settings, self.progress = top, facts, settings, progress
-        self.changes: dict[Path, Change] = {}
+    def __init__(
+        self, top: Path, offer: ProposedFiles, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
+    ) -> None:
+        self.top, self.eb_info, self.settings, self.progress = top, eb_info, settings, progress
+        self.changes: dict[Path, ProposedChange] = {}
         self.named = {patch.name: patch for patch in offer.patches}
         self.origins: dict[Path, tuple[Path, bytes]] = {}
         self.by_name: dict[str, list[Path]] = {}
@@ -95,7 +101,7 @@ class _Placer:
         """The folder that holds the recipes, and whether it sorts them by letter and name."""
         usual = next((self.top / name for name in _USUAL_ROOTS if (self.top / name).is_dir()), None)
         folders = {path.parent: path for path in self.recipes if not usual or path.is_relative_to(usual)}
-        roots = {folder: Layout.around(path).recipes for folder, path in folders.items()}
+        roots = {folder: RepositoryLayout.around(path).recipes for folder, path in folders.items()}
         ways = Counter((root, root != folder) for folder, root in roots.items() if root.is_relative_to(self.top))
         if usual:
             return usual, ways[usual, True] >= ways[usual, False]
@@ -130,18 +136,18 @@ class _Placer:
             real = self._inside(source, target)
             self._put(real, checksums_json.with_entries(real.read_bytes() if real.is_file() else None, entries))
 
-    def _finder(self, recipe: Recipe) -> Finder:
-        return Finder(recipe, self.facts.site, self.settings)
+    def _finder(self, recipe: Recipe) -> FileFinder:
+        return FileFinder(recipe, self.eb_info.site, self.settings)
 
     def _variants(self, recipe: Recipe) -> list[Recipe]:
-        return [recipe, *on_other_architectures(recipe, self.facts.language)]
+        return [recipe, *on_other_architectures(recipe, self.eb_info.vocabulary)]
 
     def _is(self, path: Path, name: str) -> bool:
         """Whether a recipe of the repository is the one that eb would look for under `name`."""
         if not path.is_relative_to(self.root) or path.name == name:
             return path.is_relative_to(self.root)
         try:
-            recipe = read_recipe(path, self.facts.language)
+            recipe = read_recipe(path, self.eb_info.vocabulary)
         except EbmendError:
             return True
         return name == f"{recipe.name}-{recipe.full_version}.eb"
@@ -171,7 +177,7 @@ class _Placer:
         for candidate in map(Path, self._finder(moved).places(part, entry)):
             if candidate.is_relative_to(self.top) and candidate.is_file():
                 return candidate
-        layout = Layout.around(placed)
+        layout = RepositoryLayout.around(placed)
         if entry.alt_location:
             return self._folder(layout.patches or self.root, entry.alt_location) / entry.name
         return layout.home_of_patches(moved) / entry.name
@@ -190,7 +196,7 @@ class _Placer:
         for path in () if name in self.by_name else self.recipes:
             try:
                 if os.fsencode(name) in fs.read_bounded(path, MOST_BYTES, "recipe"):
-                    uses = self._patches(read_recipe(path, self.facts.language))
+                    uses = self._patches(read_recipe(path, self.eb_info.vocabulary))
                     yield from (self._home(*use, path) for use in uses if use[2].filename == name)
             except (EbmendError, OSError):
                 continue
@@ -209,7 +215,7 @@ class _Placer:
             hint = did_you_mean(Path(name).name, self.by_name) or "give a file's name, or its path in the repository"
             raise EbmendError(f"the repository has no {name} to remove", hint)
         found[0].unlink(missing_ok=True)
-        self.changes[found[0]] = Change(str(found[0].relative_to(self.top)), "removed")
+        self.changes[found[0]] = ProposedChange(str(found[0].relative_to(self.top)), "removed")
 
     def _inside(self, source: Path, target: Path) -> Path:
         """Where `target` really is, if it may be written."""
@@ -235,5 +241,5 @@ class _Placer:
         if not existed or real.read_bytes() != data:
             real.parent.mkdir(parents=True, exist_ok=True)
             real.write_bytes(data)
-            change = Change(str(real.relative_to(self.top)), "changed" if existed else "added", recipe)
+            change = ProposedChange(str(real.relative_to(self.top)), "changed" if existed else "added", recipe)
             self.changes.setdefault(real, change)

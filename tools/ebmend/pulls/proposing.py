@@ -7,25 +7,25 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ebmend.config import Settings, cpu_count
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.github import forks
 from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
-from ebmend.github.workspace import Workspace, workspace
 from ebmend.lint.finding import Finding
 from ebmend.lint.run import Linter
-from ebmend.lint.selection import Selection
-from ebmend.lint.targets import Targets, changed_targets
+from ebmend.lint.selection import RuleSelection
+from ebmend.lint.targets import LintFiles, changed_targets
+from ebmend.pr_checkout.workspace import Workspace, workspace
 from ebmend.progress import Progress
 from ebmend.pulls import titles
-from ebmend.pulls.layout import Change, Offer, place
+from ebmend.pulls.layout import ProposedChange, ProposedFiles, place
 
 _BY_A_CHANGED_PATCH = ("wrong-checksum", "missing-patch")
 _SIGNATURE = "(created using `ebmend pr new`)"
 
 
-class Wishes(NamedTuple):
+class PullRequestOptions(NamedTuple):
     """What the user said in place of the defaults."""
 
     title: str | None = None
@@ -37,7 +37,7 @@ class Wishes(NamedTuple):
     draft: bool = False
 
 
-class Outcome(NamedTuple):
+class PullRequestResult(NamedTuple):
     action: Literal["opened", "already-open", "updated", "unchanged", "dry-run", "lint-failed"]
     repo: str
     base: str
@@ -46,7 +46,7 @@ class Outcome(NamedTuple):
     branch: str
     title: str
     message: str
-    files: Sequence[Change]
+    files: Sequence[ProposedChange]
     findings: Sequence[Finding]
     diff: str
     commit: str | None = None
@@ -59,15 +59,15 @@ class Outcome(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Proposer:
+class PullRequestProposer:
     github: GitHub
-    facts: Facts
+    eb_info: EasyBuildInfo
     settings: Settings
-    selection: Selection
+    selection: RuleSelection
     progress: Progress
     dry_run: bool
 
-    def new(self, repo: str, offer: Offer, wishes: Wishes) -> Outcome:
+    def new(self, repo: str, offer: ProposedFiles, wishes: PullRequestOptions) -> PullRequestResult:
         """Can be run again after any fault: it takes up the branch and the pull request of the earlier run."""
         github = self.github
         target = forks.read_repository(github, repo)
@@ -84,7 +84,7 @@ class Proposer:
             branch = work.checked_name(wishes.branch or titles.branch_name(changes))
             title, message = wishes.title or titles.title_of(changes), wishes.message or titles.commit_message(changes)
             texts = (branch, title, message, changes, findings, work.diff())
-            outcome = Outcome(self._stop(findings), target.name, base, fork.name if fork else None, *texts)
+            outcome = PullRequestResult(self._stop(findings), target.name, base, fork.name if fork else None, *texts)
             if outcome.action == "lint-failed":
                 return outcome
             if fork is None:
@@ -113,7 +113,7 @@ class Proposer:
                 raise EbmendError(error.message, hint) from error
         return outcome._replace(title=pull.title, number=pull.number, url=pull.url)
 
-    def update(self, ref: PullRef, offer: Offer, wishes: Wishes) -> Outcome:
+    def update(self, ref: PullRef, offer: ProposedFiles, wishes: PullRequestOptions) -> PullRequestResult:
         pull = read_pull(self.github, ref)
         if pull.state != "open":
             raise EbmendError(f"{ref} is {pull.state}", "`ebmend pr new` opens another")
@@ -125,7 +125,7 @@ class Proposer:
             changes, findings = self._prepare(work, offer)
             title, message = wishes.title or pull.title, wishes.message or titles.commit_message(changes)
             texts = (pull.head_ref, title, message, changes, findings, work.diff())
-            outcome = Outcome(self._stop(findings), pull.repo, pull.base_ref, pull.head_repo, *texts)
+            outcome = PullRequestResult(self._stop(findings), pull.repo, pull.base_ref, pull.head_repo, *texts)
             outcome = outcome._replace(number=pull.number, url=pull.url)
             if outcome.action == "lint-failed" or self.dry_run:
                 return outcome
@@ -140,18 +140,18 @@ class Proposer:
                 raise EbmendError(message, error.hint) from error
         return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
 
-    def _prepare(self, work: Workspace, offer: Offer) -> tuple[list[Change], list[Finding]]:
-        changes = place(offer, work.folder, self.facts, self.settings, self.progress)
+    def _prepare(self, work: Workspace, offer: ProposedFiles) -> tuple[list[ProposedChange], list[Finding]]:
+        changes = place(offer, work.folder, self.eb_info, self.settings, self.progress)
         work.stage([change.path for change in changes])
         # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
         settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)
         paths = [work.folder / change.path for change in changes]
-        recipes, patches = changed_targets(paths, self.facts, settings)
-        linter = Linter(self.facts, settings, self.selection, cpu_count(), self.progress)
-        findings = linter.lint(Targets([path for path in recipes if path.absolute() in paths], patches))
+        recipes, patches = changed_targets(paths, self.eb_info, settings)
+        linter = Linter(self.eb_info, settings, self.selection, cpu_count(), self.progress)
+        findings = linter.lint(LintFiles([path for path in recipes if path.absolute() in paths], patches))
         # Their other faults are not this pull request's.
         others = [path for path in recipes if path.absolute() not in paths]
-        findings += (found for found in linter.lint(Targets(others, [])) if found.rule in _BY_A_CHANGED_PATCH)
+        findings += (found for found in linter.lint(LintFiles(others, [])) if found.rule in _BY_A_CHANGED_PATCH)
         return changes, [_from_the_top(finding, work.folder) for finding in findings]
 
     def _stop(self, findings: Sequence[Finding]) -> Literal["lint-failed", "dry-run"]:
@@ -167,7 +167,7 @@ def _from_the_top(finding: Finding, top: Path) -> Finding:
     )
 
 
-def _taken(fork: forks.Repository, branch: str, pull: PullRequest | None) -> EbmendError:
+def _taken(fork: forks.GitHubRepository, branch: str, pull: PullRequest | None) -> EbmendError:
     if pull:
         hint = f"`ebmend pr update {pull.number} --repo {pull.repo} ...` adds to it; --branch opens another"
         return EbmendError(f"{pull.ref} is already open from the branch {branch}, with other content", hint)

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from ebmend.history.model import moment
-from ebmend.pulls.host_line import Host, read_host
-from ebmend.report.comment import Stamp, read_stamp
-from ebmend.report.words import STATUS
+from ebmend.publish.comment import CommentStamp, read_stamp
+from ebmend.pulls.host_line import ReportedHost, read_host
+from ebmend.views.words import STATUS
 
 _MOST_LINE = 1000
 _START = re.compile(r"Test report by @?\S+")
@@ -23,7 +23,7 @@ _NO_RESULT = re.compile(r" on `([^`]+)` for commit ([0-9a-f]{40,64}) gave no res
 _UNPARSED = "Failed during parsing of the easyconfigs"
 
 
-class Posted(NamedTuple):
+class PostedReport(NamedTuple):
     """One test report."""
 
     comment_id: int
@@ -38,11 +38,11 @@ class Posted(NamedTuple):
     """Such as a success in which some tests failed."""
     built: int | None
     attempted: int | None
-    host: Host
+    host: ReportedHost
     link: str | None
     commit: str | None
     cause: str | None
-    stamp: Stamp | None
+    stamp: CommentStamp | None
 
     @property
     def started(self) -> datetime:
@@ -84,7 +84,7 @@ def read_no_result(comment: Mapping[str, Any]) -> NoResult | None:
     return NoResult(comment["id"], comment.get("html_url") or "", _author(comment), time, found[1], found[2], cause)
 
 
-def read_report(comment: Mapping[str, Any]) -> Posted | None:
+def read_report(comment: Mapping[str, Any]) -> PostedReport | None:
     lines = _report_lines(comment)
     # Logs may follow the host's line, and what they say is not the verdict.
     end, host = next(((n, host) for n, line in enumerate(lines) if (host := read_host(line))), (0, None))
@@ -97,7 +97,7 @@ def read_report(comment: Mapping[str, Any]) -> Posted | None:
     link = _first(_LINK, lines[end : end + 3])
     own = read_stamp(comment["body"])
     unparsed = any(line.startswith(_UNPARSED) for line in lines[:end])
-    return Posted(
+    return PostedReport(
         comment_id=comment["id"],
         url=comment.get("html_url") or "",
         author=_author(comment),

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ebmend.history.host_factors import HostFactor, separators
 from ebmend.history.model import moment
-from ebmend.history.separate import Separator, separators
-from ebmend.pulls.reports import NoResult, Posted
-from ebmend.report.markdown import clipped, code, fitting, table
-from ebmend.report.words import STATUS
+from ebmend.markdown import clipped, code, fitting, table
+from ebmend.pulls.reports import NoResult, PostedReport
+from ebmend.views.words import STATUS
 from ebmend.wording import counted
 
 _LABELS = {
@@ -26,14 +26,14 @@ _LABELS = {
 _NO_VERDICT = ("nothing-built", "interrupted")
 
 
-class Head(NamedTuple):
+class HeadCommit(NamedTuple):
     sha: str
     committed: datetime | None
     """It was not pushed before this, unless the date is forged."""
     last_push: datetime | None
     """To any branch of its repository, so it was not pushed after this."""
 
-    def is_newer_than(self, report: Posted) -> bool | None:
+    def is_newer_than(self, report: PostedReport) -> bool | None:
         """eb names no commit, and GitHub tells no time of a branch's push, so there may be no answer."""
         if report.commit:
             return not self.sha.startswith(report.commit)
@@ -42,8 +42,8 @@ class Head(NamedTuple):
         return True if self.committed and report.started < self.committed else None
 
 
-class Row(NamedTuple):
-    report: Posted
+class StatusRow(NamedTuple):
+    report: PostedReport
     predates_head: bool | None
     reports: int
     """How many this host has posted."""
@@ -76,27 +76,27 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Status:
-    head: Head
-    rows: list[Row]
+class PullRequestStatus:
+    head: HeadCommit
+    rows: list[StatusRow]
     """Those that may be of the head first, and failures first among them."""
     no_results: Sequence[NoResult] = ()
     """The latest of each bot and target, on the head, unless a later job there gave a result."""
 
     @property
-    def current(self) -> list[Posted]:
+    def current(self) -> list[PostedReport]:
         return [row.report for row in self.rows if not row.predates_head]
 
     @property
     def has_failure(self) -> bool:
         return any(report.status == "failed" for report in self.current)
 
-    def _sides(self) -> tuple[list[Posted], list[Posted]]:
+    def _sides(self) -> tuple[list[PostedReport], list[PostedReport]]:
         """Another commit would explain a difference as well as any fact, so older reports have no say."""
         return [r for r in self.current if r.status == "failed"], [r for r in self.current if r.status == "success"]
 
     @functools.cached_property
-    def separators(self) -> list[Separator]:
+    def separators(self) -> list[HostFactor]:
         return separators(*([report.host.facts for report in side] for side in self._sides()))
 
     @property
@@ -124,19 +124,21 @@ class Status:
         return {"summary": self.summary, "hosts": hosts, "separators": found, "no_results": jobs}
 
 
-def status_of(reports: Iterable[Posted], head: Head, no_results: Iterable[NoResult] = ()) -> Status:
+def status_of(
+    reports: Iterable[PostedReport], head: HeadCommit, no_results: Iterable[NoResult] = ()
+) -> PullRequestStatus:
     # Two sites may each have a `node1`, one host may build in several containers, and nobody can replace
     # the result of somebody else.
-    by_host: dict[tuple[object, ...], list[Posted]] = {}
+    by_host: dict[tuple[object, ...], list[PostedReport]] = {}
     for report in reports:
         by_host.setdefault((report.author, report.host.name, report.host.facts["os"]), []).append(report)
 
-    def rank(report: Posted) -> tuple[object, ...]:
+    def rank(report: PostedReport) -> tuple[object, ...]:
         """Neither a late report on an old commit nor a run that built nothing hides a result on the head."""
         return not head.is_newer_than(report), report.status not in _NO_VERDICT, report.time, report.comment_id
 
     latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
-    rows = [Row(report, head.is_newer_than(report), count) for report, count in latest]
+    rows = [StatusRow(report, head.is_newer_than(report), count) for report, count in latest]
     rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
     jobs = {(job.author, job.target): job for job in no_results if job.commit == head.sha}
     for report in itertools.chain.from_iterable(by_host.values()):
@@ -144,10 +146,10 @@ def status_of(reports: Iterable[Posted], head: Head, no_results: Iterable[NoResu
             key = report.author, report.stamp.target
             if key in jobs and jobs[key].comment_id < report.comment_id:  # an edit changes a time, but not the order
                 del jobs[key]
-    return Status(head, rows, list(jobs.values()))
+    return PullRequestStatus(head, rows, list(jobs.values()))
 
 
-def _standing(reports: Sequence[Posted]) -> Posted:
+def _standing(reports: Sequence[PostedReport]) -> PostedReport:
     """The first of a host's reports, unless it is a success of other recipes than those that failed on its commit."""
     latest, built = reports[0], set[str]()
     for report in reports:
@@ -159,13 +161,13 @@ def _standing(reports: Sequence[Posted]) -> Posted:
     return latest
 
 
-def status_comment(status: Status) -> str:
+def status_comment(status: PullRequestStatus) -> str:
     return fitting(
         lambda most: "\n\n".join(_blocks(status, most)), min(1000, max(len(status.rows), len(status.no_results)))
     )
 
 
-def _blocks(status: Status, most: int) -> Iterator[str]:
+def _blocks(status: PullRequestStatus, most: int) -> Iterator[str]:
     rows = status.rows[:most]
     yield f"**Test reports** at {code(status.head.sha[:12])}: {status.summary}"
     if rows:
@@ -185,7 +187,7 @@ def _item(job: NoResult) -> str:
     return f"- [No result]({job.url}) on {target} from {author}: {cause}"
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: StatusRow) -> list[str]:
     report = row.report
     # The only link is the one that GitHub gave. A login in code is no mention.
     result = f"[{row.result}]({report.url})" if report.url else row.result

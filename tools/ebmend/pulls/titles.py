@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from ebmend.pulls import checksums_json
-from ebmend.pulls.layout import Change
+from ebmend.pulls.layout import ProposedChange
 from ebmend.recipe.model import Recipe
 from ebmend.wording import some_of
 
@@ -33,7 +33,7 @@ def conventional_title(recipes: Sequence[Recipe]) -> str:
     return f"{{{classes}}}[{toolchains}] {_first(software, 3)}" + (f" w/ {_first(suffixes, 2)}" if suffixes else "")
 
 
-def commit_message(changes: Sequence[Change]) -> str:
+def commit_message(changes: Sequence[ProposedChange]) -> str:
     """Such as `adding easyconfigs: a.eb and patches: b.patch`."""
     clauses = []
     for action, verb in _VERBS.items():
@@ -47,14 +47,14 @@ def commit_message(changes: Sequence[Change]) -> str:
     return "; ".join(clauses)
 
 
-def title_of(changes: Sequence[Change]) -> str:
+def title_of(changes: Sequence[ProposedChange]) -> str:
     """The conventional title announces new recipes, so a pull request without any says what it changes."""
     new = [change.recipe for change in changes if change.recipe and change.action == "added"]
     title = " ".join((conventional_title(new) if new else commit_message(changes)).split())
     return title if len(title) <= MOST_TITLE else title[: MOST_TITLE - 3] + "..."
 
 
-def branch_name(changes: Sequence[Change]) -> str:
+def branch_name(changes: Sequence[ProposedChange]) -> str:
     """The same for the same files, so that a second try finds the branch of the first."""
     first = next((change for change in changes if change.recipe), changes[0])
     words = re.sub(r"[^A-Za-z0-9+]+", lambda gap: "." if gap[0] == "." else "-", PurePosixPath(first.path).stem)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
-from ebmend.lint.check import Checked
-from ebmend.pulls.choosing import Choice
-from ebmend.report.markdown import clipped, code, fitting, folded, table
-from ebmend.report.upload import redactor_for
-from ebmend.report.words import pull_request
+from ebmend.lint.check import CheckResult
+from ebmend.markdown import clipped, code, fitting, folded, table
+from ebmend.publish.upload import redactor_for
+from ebmend.pulls.choosing import PullRequestFiles
 from ebmend.series.result import PatchResult
+from ebmend.views.words import pull_request
 from ebmend.wording import counted
 
 _FINE = ("clean", "offset", "copied")
@@ -18,14 +18,14 @@ _OUTCOMES = {0: "all is in order", 1: "there are problems", 2: "not everything c
 Quote = Callable[[str], str]
 
 
-def comment_on(pulls: Choice, results: Sequence[Checked], exit_code: int, source: Path | None) -> str:
+def comment_on(pulls: PullRequestFiles, results: Sequence[CheckResult], exit_code: int, source: Path | None) -> str:
     """It has no secret, and no path of the cache or the home folder."""
-    redactor, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
+    masker, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
 
     def mask(text: str) -> str:
         for item in pulls.staged:
             text = text.replace(f"{item.folder}/", "")
-        return redactor.text(text.replace(f"{home}/", "~/") if home else text)
+        return masker.text(text.replace(f"{home}/", "~/") if home else text)
 
     about = [pull_request(item.to_json()) for item in pulls.staged]
     about += [f"{item.pull.ref}: {warning}" for item in pulls.staged for warning in item.warnings]
@@ -33,7 +33,7 @@ def comment_on(pulls: Choice, results: Sequence[Checked], exit_code: int, source
     return verdicts_comment(results, exit_code, about, mask)
 
 
-def verdicts_comment(results: Sequence[Checked], exit_code: int, about: Sequence[str], mask: Quote) -> str:
+def verdicts_comment(results: Sequence[CheckResult], exit_code: int, about: Sequence[str], mask: Quote) -> str:
     """`about` says what was checked. All text from outside goes through `mask`."""
     ordered = sorted(results, key=lambda c: (all(p.applied for p in c.series.patches), not c.findings))
 
@@ -52,7 +52,7 @@ def verdicts_comment(results: Sequence[Checked], exit_code: int, about: Sequence
     return fitting(render, min(1000, max(len(results), longest)))
 
 
-def _blocks(checked: Checked, most: int, quote: Quote) -> Iterator[str]:
+def _blocks(checked: CheckResult, most: int, quote: Quote) -> Iterator[str]:
     patches = checked.series.patches
     applied = f"{sum(patch.applied for patch in patches)} of {len(patches)} patches apply" if patches else "no patches"
     yield f"#### {quote(checked.path.name)}: {applied if checked.readable else 'cannot be read'}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ebmend.recipe.document import Document
+from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.limits import Budget
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.templates import Templates
@@ -11,7 +11,7 @@ from ebmend.recipe.templates import Templates
 PARAMETERS = ("dependencies", "hiddendependencies", "builddependencies")
 
 
-def read_dependencies(document: Document, arch: str, budget: Budget) -> Iterator[Dependency]:
+def read_dependencies(document: RecipeDocument, arch: str, budget: Budget) -> Iterator[Dependency]:
     """The dependencies that hold on this architecture, with templates unresolved. External modules are left out."""
     for parameter in PARAMETERS:
         listed = document.parameters.get(parameter)

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend import fs
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.recipe.evaluate import Evaluation, evaluate
 from ebmend.recipe.limits import MOST_BYTES, REREADING
 from ebmend.recipe.text import RecipeText
 
 
-class Document(NamedTuple):
+class RecipeDocument(NamedTuple):
     path: Path
     text: RecipeText
     module: ast.Module
@@ -52,14 +52,14 @@ class Document(NamedTuple):
         return node.lineno if node else self.evaluation.lines.get(id(container[key]), default)
 
 
-def read_document(path: Path, language: Language, data: bytes | None = None) -> Document:
+def read_document(path: Path, vocabulary: RecipeVocabulary, data: bytes | None = None) -> RecipeDocument:
     """Evaluate the recipe at `path`, or `data` as if it were saved there."""
     text = RecipeText.decode(fs.read_bounded(path, MOST_BYTES, "recipe") if data is None else data)
-    return evaluate_document(path, text, text.parse(path), language)
+    return evaluate_document(path, text, text.parse(path), vocabulary)
 
 
-def evaluate_document(path: Path, text: RecipeText, module: ast.Module, language: Language) -> Document:
-    evaluation = evaluate(module, language.constants, path)
-    spelled = {language.parameter_aliases.get(name, name): name for name in evaluation.values}
+def evaluate_document(path: Path, text: RecipeText, module: ast.Module, vocabulary: RecipeVocabulary) -> RecipeDocument:
+    evaluation = evaluate(module, vocabulary.constants, path)
+    spelled = {vocabulary.parameter_aliases.get(name, name): name for name in evaluation.values}
     parameters = {name: evaluation.values[spelling] for name, spelling in spelled.items()}
-    return Document(path, text, module, evaluation, parameters, spelled)
+    return RecipeDocument(path, text, module, evaluation, parameters, spelled)

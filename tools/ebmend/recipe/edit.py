@@ -10,21 +10,21 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.recipe import checksums
 from ebmend.recipe.evaluate import Display
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.read import on_other_architectures, reread
-from ebmend.recipe.spans import WIDTH, Brackets, Edit, Item, Spans
+from ebmend.recipe.spans import WIDTH, Brackets, ListItem, SpanEdit, Spans
 
 _MOST_TRIES = 200
 
-Row = tuple[Any, ...]
+EntrySummary = tuple[Any, ...]
 """A patch as the recipe means it: parameter, name, level, sourcepath, copy, opts, alt_location, checksum."""
 
 
-class CannotEdit(EbmendError):
+class CannotEditError(EbmendError):
     pass
 
 
@@ -35,7 +35,7 @@ class NewPatch(NamedTuple):
     sourcepath: str = ""
 
 
-def row_of(entry: PatchEntry) -> Row:
+def row_of(entry: PatchEntry) -> EntrySummary:
     details = entry.level, entry.sourcepath, entry.copy, entry.opts, entry.alt_location
     return entry.parameter, entry.name, *details, entry.checksum
 
@@ -57,13 +57,13 @@ def _all_else(recipe: Recipe, number: int) -> object:
     return parts, [len(recipe.main.listed(name)) for name in ("exts_list", "components")]
 
 
-class Editor:
+class RecipeEditor:
     """Edits one part of a recipe. Each method returns the recipe's new text."""
 
-    def __init__(self, recipe: Recipe, part: Part, language: Language) -> None:
+    def __init__(self, recipe: Recipe, part: Part, vocabulary: RecipeVocabulary) -> None:
         self.recipe = recipe
         self.part = part
-        self.language = language
+        self.vocabulary = vocabulary
         self.document = recipe.document
         self.spans = Spans(recipe.document.text.text)
         self.number = next(index for index, other in enumerate(recipe.parts) if other is part)
@@ -71,22 +71,29 @@ class Editor:
 
     # Reading back
 
-    def verified(self, attempts: Iterable[list[Edit]], intend: Callable[[list[Row]], list[Row]], by_hand: str) -> str:
-        before = [self.recipe, *on_other_architectures(self.recipe, self.language)]
+    def verified(
+        self,
+        attempts: Iterable[list[SpanEdit]],
+        intend: Callable[[list[EntrySummary]], list[EntrySummary]],
+        by_hand: str,
+    ) -> str:
+        before = [self.recipe, *on_other_architectures(self.recipe, self.vocabulary)]
         for edits in itertools.islice(attempts, self.document.most_rereads(_MOST_TRIES)):
             text = self.spans.edited(edits)
             with contextlib.suppress(RecipeError):
-                first = reread(self.recipe, text, self.language)
-                after = [first, *on_other_architectures(first, self.language)]
+                first = reread(self.recipe, text, self.vocabulary)
+                after = [first, *on_other_architectures(first, self.vocabulary)]
                 if len(before) == len(after) and all(
                     self._is_as_intended(*pair, intend) for pair in zip(before, after, strict=True)
                 ):
                     return text
         where = f" of {self.part.name}" if self.part.name else ""
         reason = f"the patches or checksums{where} are computed or shared, so they cannot be edited with certainty"
-        raise CannotEdit(f"{self.recipe.path}: {reason}", by_hand)
+        raise CannotEditError(f"{self.recipe.path}: {reason}", by_hand)
 
-    def _is_as_intended(self, old: Recipe, new: Recipe, intend: Callable[[list[Row]], list[Row]]) -> bool:
+    def _is_as_intended(
+        self, old: Recipe, new: Recipe, intend: Callable[[list[EntrySummary]], list[EntrySummary]]
+    ) -> bool:
         numbers = [n for n, part in enumerate(old.parts) if (part.kind, part.name) == (self.part.kind, self.part.name)]
         number = self.number if self.number in numbers else numbers[0] if numbers else -1
         if _all_else(old, number) != _all_else(new, number):
@@ -107,7 +114,7 @@ class Editor:
             statements = self.document.evaluation.assignments.get(self.document.spelled.get(parameter, parameter), [])
             return [statement.value for statement in statements if statement.value]
         options = self._own_options()
-        aliases = self.language.parameter_aliases
+        aliases = self.vocabulary.parameter_aliases
         pairs = zip(options.keys, options.values, strict=True) if options else ()
         return [value for key, value in pairs if aliases.get(name := getattr(key, "value", ""), name) == parameter]
 
@@ -147,14 +154,14 @@ class Editor:
         uses_double = bool(samples) and samples[0].lstrip("({").startswith('"')
         return f'"{text}"' if uses_double and repr(text) == f"'{text}'" and '"' not in text else repr(text)
 
-    def checksum_item(self, name: str, sha256: str) -> tuple[Item, Any]:
+    def checksum_item(self, name: str, sha256: str) -> tuple[ListItem, Any]:
         """How this recipe writes a checksum, and the value that gives."""
         last = next((item for item in reversed(self.sums) if item is not None), None)
         # Dicts with several names choose a source by architecture, and say nothing of the style.
         if last is None or (isinstance(last, dict) and len(last) == 1):
             key, value = self.quoted(name), self.quoted(sha256)
-            return Item([f"{{{key}: {value}}}", f"{{{key}:\n {value}}}"]), {name: sha256}
-        return Item([self.quoted(sha256)], comment=name), sha256
+            return ListItem([f"{{{key}: {value}}}", f"{{{key}:\n {value}}}"]), {name: sha256}
+        return ListItem([self.quoted(sha256)], comment=name), sha256
 
     def _entry_text(self, patch: NewPatch) -> str:
         name = self.quoted(patch.name)
@@ -177,7 +184,7 @@ class Editor:
     def add_patch(self, patch: NewPatch, before: str | None = None) -> str:
         """Add a patch at the end of the series, or before another. It gets a checksum if those before it have one."""
 
-        def position(rows: list[Row]) -> int:
+        def position(rows: list[EntrySummary]) -> int:
             names = [row[1] for row in rows if row[0] == "patches"]
             return names.index(before) if before in names else len(names)
 
@@ -185,24 +192,24 @@ class Editor:
         slot, entry = self.slot_for(index), self._entry_text(patch)
         item, checksum = self.checksum_item(patch.name, patch.sha256)
         by_hand = f"add {entry} to `patches`"
-        for_sums: list[list[Edit]] = [[]]
+        for_sums: list[list[SpanEdit]] = [[]]
         if len(self.sums) >= slot:
             for_sums = [brackets.insert(at, item) for brackets, at in self.places("checksums", slot, to_insert=True)]
             by_hand += f", and {item.forms[0]} to `checksums` as item {slot + 1}"
         else:
             checksum = None
         if "patches" in self.part.options:
-            for_list = [b.insert(at, Item([entry])) for b, at in self.places("patches", index, to_insert=True)]
+            for_list = [b.insert(at, ListItem([entry])) for b, at in self.places("patches", index, to_insert=True)]
         else:
             for_list = list(self._new_list(entry))
         row = ("patches", patch.name, patch.level, patch.sourcepath, None, "", None, checksum)
 
-        def intend(rows: list[Row]) -> list[Row]:
+        def intend(rows: list[EntrySummary]) -> list[EntrySummary]:
             return [*rows[: position(rows)], row, *rows[position(rows) :]]
 
         return self.verified((a + b for a in for_list for b in for_sums), intend, by_hand)
 
-    def _new_list(self, entry: str) -> Iterator[list[Edit]]:
+    def _new_list(self, entry: str) -> Iterator[list[SpanEdit]]:
         if self.part.kind == "main":
             text = f"patches = [{entry}]"
             body = self.document.module.body
@@ -211,7 +218,7 @@ class Editor:
                     top = next(node for node in reversed(body) if node.lineno <= statement.lineno)
                     yield [self.spans.add_statement(top, text if len(text) <= WIDTH else f"patches = [\n    {entry}]")]
             return
-        item = Item([f"'patches': [{entry}]", f"'patches': [\n    {entry}]"])
+        item = ListItem([f"'patches': [{entry}]", f"'patches': [\n    {entry}]"])
         if options := self._own_options():
             keys = [getattr(key, "value", None) for key in options.keys]
             brackets = Brackets(self.spans, options)
@@ -220,25 +227,25 @@ class Editor:
             yield brackets.insert(0, item)  # away from the checksums, if both edits would fall on one spot
         elif isinstance(node := self.document.evaluation.display_of(self.part.written), ast.Tuple | ast.List):
             end, indent = self.spans.of(node.elts[-1])[1], self.spans.indent(self.spans.of(node)[0])
-            yield [Edit(end, end, f", {{\n{indent}    {item.forms[0]},\n{indent}}}")]
+            yield [SpanEdit(end, end, f", {{\n{indent}    {item.forms[0]},\n{indent}}}")]
 
     def remove_patch(self, entry: PatchEntry) -> str:
         places = self.places(entry.parameter, self.index_of(entry), to_insert=False)
         for_list = [self._without(b, at, entry.parameter) for b, at in places] + [b.remove(at) for b, at in places]
-        for_sums: list[list[Edit]] = [[]]
+        for_sums: list[list[SpanEdit]] = [[]]
         by_hand = f"remove {entry.name} from `{entry.parameter}`"
         if len(self.sums) > entry.slot:
             for_sums = [b.remove(at, entry.name) for b, at in self.places("checksums", entry.slot, to_insert=False)]
             by_hand += f", and item {entry.slot + 1} from `checksums`"
         is_last = all(other.name != entry.name for other in self.part.patches[self.part.patches.index(entry) + 1 :])
 
-        def intend(rows: list[Row]) -> list[Row]:
+        def intend(rows: list[EntrySummary]) -> list[EntrySummary]:
             found = [at for at, row in enumerate(rows) if row[:2] == (entry.parameter, entry.name)]
             return [row for at, row in enumerate(rows) if not found or at != found[-1 if is_last else 0]]
 
         return self.verified((a + b for a in for_list for b in for_sums), intend, by_hand)
 
-    def _without(self, brackets: Brackets, at: int, parameter: str) -> list[Edit]:
+    def _without(self, brackets: Brackets, at: int, parameter: str) -> list[SpanEdit]:
         """Remove an item, and with the last one the whole parameter, unless that was laid out to stay."""
         spans, expressions = self.spans, self._expressions(parameter)
         is_whole = len(expressions) == 1 and spans.of(expressions[0]) == (brackets.open - 1, brackets.close + 1)
@@ -256,7 +263,7 @@ class Editor:
     def set_checksum(self, entry: PatchEntry, sha256: str) -> str:
         """Replace the one SHA-256 that a patch has, or give it one where the list ends just before it."""
         item, value = self.checksum_item(entry.filename, sha256)
-        attempts: list[list[Edit]] = []
+        attempts: list[list[SpanEdit]] = []
         if entry.slot == len(self.sums):
             attempts = [b.insert(at, item) for b, at in self.places("checksums", entry.slot, to_insert=True)]
         elif len(old := checksums.values(entry.checksum, entry.filename)) == 1 and old[0][0] == "sha256":
@@ -266,18 +273,18 @@ class Editor:
         intend = self.replacing(entry, (*row_of(entry)[:-1], value))
         return self.verified(attempts, intend, f"make {item.forms[0]} item {entry.slot + 1} of `checksums`")
 
-    def replacing(self, entry: PatchEntry, new: Row) -> Callable[[list[Row]], list[Row]]:
+    def replacing(self, entry: PatchEntry, new: EntrySummary) -> Callable[[list[EntrySummary]], list[EntrySummary]]:
         """The intention to put a row in an entry's place, which may be another place on another architecture."""
         at = self.part.patches.index(entry)
 
-        def intend(rows: list[Row]) -> list[Row]:
+        def intend(rows: list[EntrySummary]) -> list[EntrySummary]:
             numbers = [n for n, row in enumerate(rows) if row == row_of(entry)]
             chosen = at if at in numbers else numbers[0] if numbers else None
             return [new if n == chosen else row for n, row in enumerate(rows)]
 
         return intend
 
-    def _new_digits(self, node: ast.Constant, old: str, new: str) -> Edit:
+    def _new_digits(self, node: ast.Constant, old: str, new: str) -> SpanEdit:
         written = self.spans.text(*self.spans.of(node))
         return self.spans.replace(node, written.replace(old, new) if old in written else repr(new))
 

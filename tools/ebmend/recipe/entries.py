@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ebmend.errors import RecipeError
-from ebmend.recipe.document import Document
+from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.limits import ITEM, Budget
 from ebmend.recipe.model import URL_SCHEMES, PatchEntry, Source
 from ebmend.recipe.templates import Templates
@@ -17,7 +17,7 @@ _PATCH_FORMS = "write a name, (name, level), (name, path), or a dict with " + ",
 class EntryReader:
     def __init__(
         self,
-        document: Document,
+        document: RecipeDocument,
         options: Mapping[str, Any],
         templates: Templates,
         source_urls: Sequence[Any],

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import RecipeError
 from ebmend.recipe import limits, subset
-from ebmend.recipe.limits import Refused, Stream
+from ebmend.recipe.limits import EvaluationRefusedError, Stream
 
 MISSING_COMMA = "a comma is missing after this item"
 _UNBOUND = object()
@@ -59,7 +59,7 @@ def evaluate(module: ast.Module, constants: Mapping[str, Any], path: Path) -> Ev
         machine.run(module.body)
         if machine.result.changed:  # a change in place can swell every value that holds the changed one
             machine.budget.weigh(machine.names)
-    except Refused as error:
+    except EvaluationRefusedError as error:
         raise RecipeError(path, machine.line, str(error), _HINT) from error
     except (_Break, _Continue) as error:
         raise RecipeError(path, machine.line, "`break` or `continue` outside a loop") from error
@@ -90,11 +90,13 @@ class _Machine:
         self.line = node.lineno
         self.steps += 1
         if self.steps > limits.MOST_STEPS:
-            raise Refused(f"evaluating the recipe takes more than the limit of {limits.MOST_STEPS:,} steps")
+            raise EvaluationRefusedError(
+                f"evaluating the recipe takes more than the limit of {limits.MOST_STEPS:,} steps"
+            )
 
-    def refuse(self, node: ast.stmt | ast.expr) -> Refused:
+    def refuse(self, node: ast.stmt | ast.expr) -> EvaluationRefusedError:
         self.line = node.lineno
-        return Refused(
+        return EvaluationRefusedError(
             f"{subset.SPELLED.get(type(node), f'`{type(node).__name__.lower()}`')} is not supported in a recipe"
         )
 
@@ -224,7 +226,7 @@ class _Machine:
                 self.result.lines.setdefault(id(value), node.lineno)
             elif isinstance(value, bytes | complex) or value is ...:
                 self.line = node.lineno
-                raise Refused(f"{type(value).__name__} values are not supported in a recipe")
+                raise EvaluationRefusedError(f"{type(value).__name__} values are not supported in a recipe")
             else:
                 self.budget.spend(limits.ITEM + self.budget.weigh(value))
             return value
@@ -236,7 +238,7 @@ class _Machine:
             return handler(self, node)
         self.brackets += 1
         if self.brackets > limits.MOST_DEPTH:
-            raise Refused(f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}")
+            raise EvaluationRefusedError(f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}")
         display = handler(self, node)
         self.brackets -= 1
         return display
@@ -258,7 +260,7 @@ class _Machine:
         if node.id not in self.constants:
             self.line = node.lineno
             if node.id in subset.BUILTINS:
-                raise Refused(f"`{node.id}` is supported in a recipe only where it is called")
+                raise EvaluationRefusedError(f"`{node.id}` is supported in a recipe only where it is called")
             raise NameError(f"the name `{node.id}` is not defined")
         return self.result.constants.setdefault(node.id, copy.copy(self.constants[node.id]))
 
@@ -361,7 +363,7 @@ class _Machine:
     ) -> Any:
         self.line, kind = node.lineno, type(node.op)
         if kind not in operators:
-            raise Refused("`@` is not supported in a recipe")
+            raise EvaluationRefusedError("`@` is not supported in a recipe")
         self.budget.operation(kind, left, right)
         return operators[kind](left, right)
 
@@ -429,19 +431,21 @@ class _Machine:
         if isinstance(callee, ast.Attribute):
             owner = self.owner(callee.value) if callee.attr in subset.CHEAP else self.value(callee.value)
             if callee.attr not in subset.METHODS.get(type(owner), ()):
-                raise Refused(f"the method `{callee.attr}` of {type(owner).__name__} is not supported in a recipe")
+                raise EvaluationRefusedError(
+                    f"the method `{callee.attr}` of {type(owner).__name__} is not supported in a recipe"
+                )
             return owner, getattr(self.changing(owner) if callee.attr in subset.MUTATING else owner, callee.attr)
         if isinstance(callee, ast.Name) and callee.id in subset.BUILTINS and self.is_builtin(callee.id):
             return None, subset.BUILTINS[callee.id]
         if isinstance(callee, ast.Tuple | ast.List | ast.Dict | ast.Constant):
             self.line = callee.end_lineno or callee.lineno
             raise TypeError(MISSING_COMMA)
-        raise Refused(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
+        raise EvaluationRefusedError(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
 
     def is_instance(self, subject: ast.expr, kinds: ast.expr) -> bool:
         names = [getattr(kind, "id", "") for kind in (kinds.elts if isinstance(kinds, ast.Tuple) else [kinds])]
         if not all(name in subset.TYPES and self.is_builtin(name) for name in names):
-            raise Refused("`isinstance` is supported in a recipe only for the built-in types")
+            raise EvaluationRefusedError("`isinstance` is supported in a recipe only for the built-in types")
         return isinstance(self.owner(subject), tuple(subset.TYPES[name] for name in names))
 
 

@@ -41,7 +41,7 @@ _ONE_KEY = {"add", "discard", "get", "pop", "remove", "setdefault"}
 _SPLITTING = {"list", "tuple", "sorted", "reversed", "enumerate", "zip", "extend"}
 
 
-class Refused(Exception):
+class EvaluationRefusedError(Exception):
     """Something that the evaluator will not do."""
 
 
@@ -78,12 +78,14 @@ class Budget:
         if size > 0:
             self.left -= size
             if self.left < 0:
-                raise Refused(f"the recipe's values grow past the limit of {MOST_SIZE:,} characters")
+                raise EvaluationRefusedError(f"the recipe's values grow past the limit of {MOST_SIZE:,} characters")
 
     def entries(self, count: int) -> None:
         self._entries += count
         if self._entries > MOST_ENTRIES:
-            raise Refused(f"the recipe lists more than the limit of {MOST_ENTRIES:,} files, dependencies and parts")
+            raise EvaluationRefusedError(
+                f"the recipe lists more than the limit of {MOST_ENTRIES:,} files, dependencies and parts"
+            )
 
     def weigh(self, value: object, depth: int = 0) -> int:
         """Pay for a value's full size, counting shared parts each time they occur, as printing it would."""
@@ -99,7 +101,7 @@ class Budget:
             self.spend(len(value[:MOST_SIZE]) * (ITEM + self.weigh(max(abs(value.start), abs(value.stop)))))
         elif isinstance(value, list | tuple | set | frozenset | dict | Stream | KeysView | ValuesView | ItemsView):
             if depth > MOST_DEPTH:
-                raise Refused(f"a value is nested more than {MOST_DEPTH} deep, or holds itself")
+                raise EvaluationRefusedError(f"a value is nested more than {MOST_DEPTH} deep, or holds itself")
             items = value.rest if isinstance(value, Stream) else value
             self.spend(len(items) * ITEM)
             for item in items:
@@ -132,7 +134,7 @@ class Budget:
             bits, more = left.bit_length(), right.bit_length()
             grown: dict[type, int] = {ast.Pow: bits * right, ast.LShift: bits + right, ast.Mult: bits + more}
             if grown.get(kind, 0) > MOST_BITS:
-                raise Refused(f"a number grows past the limit of {MOST_BITS:,} bits")
+                raise EvaluationRefusedError(f"a number grows past the limit of {MOST_BITS:,} bits")
         elif kind is ast.Mod and isinstance(left, str):
             self._percent(left, right)
         elif kind is ast.Mult:
@@ -179,7 +181,9 @@ class Budget:
         self.spend(template.count("%") * ITEM)
         fields = _PERCENT.findall(template)
         if any("*" in spec or key[1:].endswith("(") for key, spec in fields):
-            raise Refused("`*` as a width, and parentheses in a key, are not supported in `%` formatting")
+            raise EvaluationRefusedError(
+                "`*` as a width, and parentheses in a key, are not supported in `%` formatting"
+            )
         self.widths(" ".join(spec for _, spec in fields))
         if isinstance(values, dict):  # only names can be repeated
             self.spend(len(fields) * self.weigh(values))
@@ -194,7 +198,7 @@ class Budget:
             fields = [field for field in Formatter().parse(owner) if field[1] is not None]
             for _, field, spec, _ in fields:
                 if "." in (field or "") or "{" in (spec or ""):
-                    raise Refused("attributes and nested fields in `format` are not supported")
+                    raise EvaluationRefusedError("attributes and nested fields in `format` are not supported")
                 self.widths(spec or "")
             self.spend(len(fields) * self.weigh([*args, *options.values()]))
         elif name == "replace" and len(args) > 1 and isinstance(args[0], str) and isinstance(args[1], str):

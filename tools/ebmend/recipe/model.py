@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ebmend.eb.facts import Easyblock
-from ebmend.recipe.document import Document
+from ebmend.eb.info import Easyblock
+from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.templates import Templates
 
 PATCH_ENDINGS = (".patch", ".patch.bz2", ".patch.gz", ".patch.xz")
@@ -117,7 +117,7 @@ class Dependency:
 
 
 class Recipe(NamedTuple):
-    document: Document
+    document: RecipeDocument
     name: str
     version: str
     version_prefix: str

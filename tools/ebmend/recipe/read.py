@@ -5,47 +5,47 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ebmend.eb.facts import ARCHITECTURES, Easyblock, Language
+from ebmend.eb.info import ARCHITECTURES, Easyblock, RecipeVocabulary
 from ebmend.errors import RecipeError
 from ebmend.recipe import dependencies
-from ebmend.recipe.document import Document, evaluate_document, read_document
+from ebmend.recipe.document import RecipeDocument, evaluate_document, read_document
 from ebmend.recipe.entries import EntryReader
-from ebmend.recipe.limits import ITEM, Budget, Refused
+from ebmend.recipe.limits import ITEM, Budget, EvaluationRefusedError
 from ebmend.recipe.model import Part, Recipe, Toolchain
 from ebmend.recipe.templates import Templates
 
 _PATCH_LISTS = ("patches", "postinstallpatches")
 
 
-def read_recipe(path: Path, language: Language, data: bytes | None = None) -> Recipe:
+def read_recipe(path: Path, vocabulary: RecipeVocabulary, data: bytes | None = None) -> Recipe:
     """The recipe at `path`, or `data` as if it were saved there."""
-    return recipe_of(read_document(path, language, data), language)
+    return recipe_of(read_document(path, vocabulary, data), vocabulary)
 
 
-def reread(recipe: Recipe, text: str, language: Language) -> Recipe:
+def reread(recipe: Recipe, text: str, vocabulary: RecipeVocabulary) -> Recipe:
     """The recipe as it would be with this text."""
-    return read_recipe(recipe.path, language, recipe.document.text.encode(text, recipe.path))
+    return read_recipe(recipe.path, vocabulary, recipe.document.text.encode(text, recipe.path))
 
 
-def on_other_architectures(recipe: Recipe, language: Language, *, only_patched: bool = False) -> list[Recipe]:
+def on_other_architectures(recipe: Recipe, vocabulary: RecipeVocabulary, *, only_patched: bool = False) -> list[Recipe]:
     """The recipe on each other architecture that it supports, if it depends on that at all.
 
     `only_patched` leaves out the extensions and components without patches, of which a bundle has a thousand.
     """
     variants, document = [], recipe.document
     if "ARCH" in document.evaluation.constants:
-        for arch in sorted(set(ARCHITECTURES) - {language.constants["ARCH"]}):
+        for arch in sorted(set(ARCHITECTURES) - {vocabulary.constants["ARCH"]}):
             with contextlib.suppress(RecipeError):
-                elsewhere = language._replace(constants=language.constants | {"ARCH": arch})
+                elsewhere = vocabulary._replace(constants=vocabulary.constants | {"ARCH": arch})
                 other = evaluate_document(recipe.path, document.text, document.module, elsewhere)
                 variants.append(recipe_of(other, elsewhere, only_patched=only_patched))
     return variants
 
 
-def recipe_of(document: Document, language: Language, *, only_patched: bool = False) -> Recipe:
+def recipe_of(document: RecipeDocument, vocabulary: RecipeVocabulary, *, only_patched: bool = False) -> Recipe:
     try:
-        return _Reader(document, language, only_patched).recipe()
-    except Refused as error:
+        return _Reader(document, vocabulary, only_patched).recipe()
+    except EvaluationRefusedError as error:
         raise RecipeError(document.path, 1, str(error), "split it into several recipes") from error
 
 
@@ -54,10 +54,10 @@ def _as_list(value: Any) -> list[Any]:
 
 
 class _Reader:
-    def __init__(self, document: Document, language: Language, only_patched: bool) -> None:
+    def __init__(self, document: RecipeDocument, vocabulary: RecipeVocabulary, only_patched: bool) -> None:
         self.only_patched = only_patched
         self.document = document
-        self.language = language
+        self.vocabulary = vocabulary
         self.parameters = document.parameters
         self.budget = Budget()
 
@@ -76,9 +76,9 @@ class _Reader:
 
     def recipe(self) -> Recipe:
         self.require_identity()
-        listed = list(dependencies.read_dependencies(self.document, self.language.constants["ARCH"], self.budget))
+        listed = list(dependencies.read_dependencies(self.document, self.vocabulary.constants["ARCH"], self.budget))
         versions = [(found.name, found.version) for found in listed if found.iteration == 0]
-        templates = Templates.of(self.document.path, self.parameters, versions, self.language).settled()
+        templates = Templates.of(self.document.path, self.parameters, versions, self.vocabulary).settled()
         main = self.main(templates)
         urls = templates.resolve(self.source_urls(main.easyblock), self.budget)
         return Recipe(
@@ -96,10 +96,10 @@ class _Reader:
         return _as_list(self.parameters.get("source_urls", easyblock.source_urls))
 
     def main(self, templates: Templates) -> Part:
-        easyblock = self.language.easyblock(self.parameters.get("easyblock"), templates.text("%(name)s"))
+        easyblock = self.vocabulary.easyblock(self.parameters.get("easyblock"), templates.text("%(name)s"))
         reader = EntryReader(self.document, self.parameters, templates, self.source_urls(easyblock), None, self.budget)
         sources = reader.sources()
-        sources += reader.crates(len(sources), self.language.crates_url)
+        sources += reader.crates(len(sources), self.vocabulary.crates_url)
         # The Python easyblock puts its ctypes patch last, with a checksum in the same list.
         patches = reader.patches(len(sources), ("patches", "patch_ctypes_ld_library_path", "postinstallpatches"))
         version = templates.text("%(version)s")
@@ -111,7 +111,7 @@ class _Reader:
         for name, value, kind in ((parameter, items, list | tuple), (defaults, shared, dict)):
             if not isinstance(value, kind):
                 raise self.lacking(name, "write a dict" if kind is dict else "write a list")
-        aliases = self.language.parameter_aliases
+        aliases = self.vocabulary.parameter_aliases
         self.budget.entries(len(items))
         first_line = self.document.line_of_parameter(parameter)
         for index, item in enumerate(items):
@@ -140,9 +140,9 @@ class _Reader:
     def components(self, main: Part, main_urls: list[Any]) -> Iterator[Part]:
         for item, line, templates, options in self.listed(main, "components", "default_component_specs"):
             name, version = templates.values["name"], templates.values["version"]
-            easyblock = self.language.easyblock(options.get("easyblock"), name)
+            easyblock = self.vocabulary.easyblock(options.get("easyblock"), name)
             if not easyblock.bases and not options.get("easyblock"):
-                easyblock = self.language.easyblock(self.parameters.get("default_easyblock"), name)
+                easyblock = self.vocabulary.easyblock(self.parameters.get("default_easyblock"), name)
             options = {"start_dir": self.parameters.get("start_dir")} | options
             urls = _as_list(options.get("source_urls")) + main_urls
             reader = EntryReader(self.document, options, templates, urls, line, self.budget)
@@ -156,7 +156,7 @@ class _Reader:
         if "PythonBundle" in bases:
             return {"source_urls": self.source_urls(main.easyblock), "nosource": self.parameters.get("dummy_package")}
         if "EB_Python" in bases:
-            return {"source_urls": [self.language.constants["PYPI_SOURCE"]]}
+            return {"source_urls": [self.vocabulary.constants["PYPI_SOURCE"]]}
         if "JuliaBundle" in bases:
             return {
                 "sources": [{"download_filename": "v%(version)s.tar.gz", "filename": "%(name)s-%(version)s.tar.gz"}]
@@ -167,7 +167,7 @@ class _Reader:
         defaults = self.extension_defaults(main)
         for item, line, templates, options in self.listed(main, "exts_list", "exts_default_options"):
             name, version = templates.values["name"], templates.values["version"]
-            easyblock = self.language.easyblock(options.get("easyblock"), name)
+            easyblock = self.vocabulary.easyblock(options.get("easyblock"), name)
             options = defaults | options
             urls = _as_list(options.get("source_urls")) + main_urls
             reader = EntryReader(self.document, options, templates, urls, line, self.budget)

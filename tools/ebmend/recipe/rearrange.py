@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ebmend.recipe import checksums
-from ebmend.recipe.edit import CannotEdit, Editor, Row, row_of
+from ebmend.recipe.edit import CannotEditError, EntrySummary, RecipeEditor, row_of
 from ebmend.recipe.model import PatchEntry
-from ebmend.recipe.spans import WIDTH, Brackets, Edit, Item
+from ebmend.recipe.spans import WIDTH, Brackets, ListItem, SpanEdit
 
 Span = tuple[int, int]
 
@@ -23,7 +23,7 @@ class _Written(NamedTuple):
     beside: Span | None
 
 
-class Rearranger(Editor):
+class Rearranger(RecipeEditor):
     def _written(self, brackets: Brackets, at: int) -> _Written:
         spans, (start, end) = self.spans, brackets.items[at]
         above = beside = None
@@ -52,7 +52,7 @@ class Rearranger(Editor):
         for_sums = list(self._moved("checksums", slots)) if any(slot < len(self.sums) for slot in slots) else [[]]
         order = [row_of(entries[to])[:-1] for to in sorted(moves)]
 
-        def intend(rows: list[Row]) -> list[Row]:
+        def intend(rows: list[EntrySummary]) -> list[EntrySummary]:
             if [row[:-1] for row in rows[: len(listed)]] == [row_of(entry)[:-1] for entry in listed]:
                 return [rows[moves.get(at, at)] for at in range(len(rows))]
             # Another architecture has other patches, among which these must come in the same order.
@@ -61,7 +61,7 @@ class Rearranger(Editor):
 
         return self.verified((a + b for a in self._moved("patches", moves) for b in for_sums), intend, by_hand)
 
-    def _moved(self, parameter: str, moves: dict[int, int]) -> Iterator[list[Edit]]:
+    def _moved(self, parameter: str, moves: dict[int, int]) -> Iterator[list[SpanEdit]]:
         choices = itertools.product(*(self._candidates(parameter, index) for index in moves))
         for choice in itertools.islice(choices, 12):
             written = dict(zip(moves, choice, strict=True))
@@ -70,7 +70,7 @@ class Rearranger(Editor):
             edits = []
             for kind in range(len(_Written._fields)):
                 pairs = [(written[to][kind], written[origin][kind]) for to, origin in moves.items()]
-                found = [Edit(*to, self._text(origin)) for to, origin in pairs if to and origin]
+                found = [SpanEdit(*to, self._text(origin)) for to, origin in pairs if to and origin]
                 edits += found if len(found) == len(pairs) else []  # comments move only if each has somewhere to go
             yield edits
 
@@ -79,22 +79,22 @@ class Rearranger(Editor):
         index = self.index_of(entry)
         text = self._entry_source(new, self.quoted(new.name))
         by_hand = f"write {text} in place of {entry.name} in `{entry.parameter}`"
-        for_list: list[list[Edit]] = [[]]
+        for_list: list[list[SpanEdit]] = [[]]
         if new != entry:
             for_list = [self._relisted(written, entry, new) for written in self._candidates(entry.parameter, index)]
         elif entry.checksum is None:
             return self.document.text.text
         else:
-            with contextlib.suppress(CannotEdit):
+            with contextlib.suppress(CannotEditError):
                 return self.set_checksum(entry, sha256)
 
         value: Any = None
-        for_sums: list[list[Edit]] = [[]]
+        for_sums: list[list[SpanEdit]] = [[]]
         if entry.checksum is not None:
             key, digits = self.quoted(new.filename), self.quoted(sha256)
-            item, value = Item([digits]), sha256
+            item, value = ListItem([digits]), sha256
             if isinstance(entry.checksum, dict):
-                item, value = Item([f"{{{key}: {digits}}}", f"{{{key}:\n {digits}}}"]), {new.filename: sha256}
+                item, value = ListItem([f"{{{key}: {digits}}}", f"{{{key}:\n {digits}}}"]), {new.filename: sha256}
             by_hand += f", and {item.forms[0]} as item {entry.slot + 1} of `checksums`"
             for_sums = [self._resummed(at, item, entry, new) for at in self._candidates("checksums", entry.slot)]
             if not checksums.values(entry.checksum, entry.filename) and isinstance(entry.checksum, dict):
@@ -122,16 +122,16 @@ class Rearranger(Editor):
             return self.spans.of(names[0]) if names else item
         return self.spans.of(node.elts[0]) if node and node.elts else item
 
-    def _relisted(self, written: _Written, old: PatchEntry, new: PatchEntry) -> list[Edit]:
+    def _relisted(self, written: _Written, old: PatchEntry, new: PatchEntry) -> list[SpanEdit]:
         span = self._name_span(written.item)
         is_plain = self._entry_source(old, "") == ""
         keeps_name = new.name == old.name and (is_plain or span != written.item)
         name = self._text(span) if keeps_name else self.quoted(new.name)
         if replace(old, name=new.name) == new and (is_plain or span != written.item):
-            return [Edit(*span, name)]
-        return [Edit(*written.item, self._entry_source(new, name))]
+            return [SpanEdit(*span, name)]
+        return [SpanEdit(*written.item, self._entry_source(new, name))]
 
-    def _resummed(self, written: _Written, item: Item, old: PatchEntry, new: PatchEntry) -> list[Edit]:
+    def _resummed(self, written: _Written, item: ListItem, old: PatchEntry, new: PatchEntry) -> list[SpanEdit]:
         start, end = written.item
         before = self.spans.before(start)
         fits = len(before + item.forms[0]) + 1 <= WIDTH and "\n" not in self._text(written.item)
@@ -143,4 +143,4 @@ class Rearranger(Editor):
         if written.above and beside.strip() and len(before + text + beside) + 1 > WIDTH and "\n" not in text:
             above, beside = f"{above}{before}{beside.strip()}\n", ""
         comments = ((written.above, above), (written.beside, beside))
-        return [Edit(start, end, text), *(Edit(*span, said) for span, said in comments if span)]
+        return [SpanEdit(start, end, text), *(SpanEdit(*span, said) for span, said in comments if span)]

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ebmend.errors import EbmendError, RecipeError
-from ebmend.recipe.edit import CannotEdit, row_of
+from ebmend.recipe.edit import CannotEditError, row_of
 from ebmend.recipe.model import PatchEntry, Recipe, Source
 from ebmend.recipe.read import on_other_architectures, reread
 from ebmend.recipe.rearrange import Rearranger
-from ebmend.recipe.spans import Edit, Item
+from ebmend.recipe.spans import ListItem, SpanEdit
 
 
 def require_version(version: str, option: str) -> None:
@@ -22,11 +22,11 @@ def require_version(version: str, option: str) -> None:
 
 
 class ReleaseEditor(Rearranger):
-    def _readings(self, attempts: list[list[Edit]]) -> Iterator[tuple[str, Recipe]]:
+    def _readings(self, attempts: list[list[SpanEdit]]) -> Iterator[tuple[str, Recipe]]:
         for edits in attempts:
             text = self.spans.edited(edits)
             with contextlib.suppress(RecipeError):
-                new = reread(self.recipe, text, self.language)
+                new = reread(self.recipe, text, self.vocabulary)
                 if [part.name for part in new.parts] == [part.name for part in self.recipe.parts]:
                     yield text, new
 
@@ -59,20 +59,20 @@ class ReleaseEditor(Rearranger):
                 return text
         line = nodes[0].lineno if nodes else self.part.line
         reason = f"the version of {self.part.name or self.recipe.name} is computed, so it cannot be set with certainty"
-        raise CannotEdit(f"{self.recipe.path}:{line}: {reason}", "port a copy in which it is a plain string")
+        raise CannotEditError(f"{self.recipe.path}:{line}: {reason}", "port a copy in which it is a plain string")
 
     def spell_out(self, entry: PatchEntry) -> str:
         """Write a patch's name without templates, so that it stays when the version changes."""
         index = self.index_of(entry)
         for_list = [
-            [Edit(*self._name_span(written.item), self.quoted(entry.name))]
+            [SpanEdit(*self._name_span(written.item), self.quoted(entry.name))]
             for written in self._candidates(entry.parameter, index)
         ]
-        for_sums: list[list[Edit]] = []
+        for_sums: list[list[SpanEdit]] = []
         if isinstance(entry.checksum, dict):
             value = entry.checksum.get(entry.filename)
             key = self.quoted(entry.filename)
-            item = Item([f"{{{key}: {value!r}}}", f"{{{key}:\n {value!r}}}"])
+            item = ListItem([f"{{{key}: {value!r}}}", f"{{{key}:\n {value!r}}}"])
             for_sums = [self._resummed(at, item, entry, entry) for at in self._candidates("checksums", entry.slot)]
         attempts = (a + b for a in for_list for b in [*for_sums, []])
         return self.verified(attempts, lambda rows: rows, f"write {entry.name!r} in `{entry.parameter}` as it is")
@@ -80,17 +80,17 @@ class ReleaseEditor(Rearranger):
     def set_source_checksum(self, source: Source, sha256: str | None, old_name: str) -> str:
         """None takes the old release's checksum away. `old_name` is replaced in the comments."""
         digits = self.quoted(sha256) if sha256 else "None"
-        item = Item([digits])
+        item = ListItem([digits])
         if isinstance(source.checksum, dict):
             elsewhere = [
                 other.filename
-                for variant in on_other_architectures(self.recipe, self.language)
+                for variant in on_other_architectures(self.recipe, self.vocabulary)
                 for part in variant.parts[self.number : self.number + 1]
                 for other in part.sources[source.slot : source.slot + 1]
             ]
             pairs = dict.fromkeys(elsewhere, "None") | {source.filename: digits}
             forms = ((f"{self.quoted(name)}:{gap}{value}" for name, value in pairs.items()) for gap in (" ", "\n "))
-            item = Item(["{" + ",\n ".join(form) + "}" for form in forms])
+            item = ListItem(["{" + ",\n ".join(form) + "}" for form in forms])
         old, new = PatchEntry(name=old_name, line=0, slot=0), PatchEntry(name=source.name, line=0, slot=0)
         attempts = [self._resummed(at, item, old, new) for at in self._candidates("checksums", source.slot)]
         if isinstance(self.part.options.get("checksums"), str):
@@ -110,4 +110,6 @@ class ReleaseEditor(Rearranger):
             if found == sha256 and files(recipe) == files(self.recipe):
                 return text
         reason = f"the checksum of {old_name} is computed or shared, so it cannot be edited with certainty"
-        raise CannotEdit(f"{self.recipe.path}:{source.line}: {reason}", "port a copy in which `checksums` is a list")
+        raise CannotEditError(
+            f"{self.recipe.path}:{source.line}: {reason}", "port a copy in which `checksums` is a list"
+        )

@@ -5,7 +5,7 @@ Tuples and sets count as arrays. Each `title` completes the sentence "expected .
 
 from typing import Any
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 
 Schema = dict[str, Any]
 
@@ -146,14 +146,14 @@ _KNOWN: Schema = {
 }
 
 
-def value_schema(language: Language) -> Schema:
+def value_schema(vocabulary: RecipeVocabulary) -> Schema:
     """The form of each parameter's value. It leaves open which further names an easyblock allows."""
     properties = {
         name: {"description": description, **(_FLAG if isinstance(default, bool) else {})}
-        for name, (default, description) in language.parameters.items()
+        for name, (default, description) in vocabulary.parameters.items()
     }
     for name, schema in _KNOWN.items():
-        properties[name] = {**schema, **({"description": language.parameters[name][1]} if name in properties else {})}
+        properties[name] = {**schema, **({"description": vocabulary.parameters[name][1]} if name in properties else {})}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "an EasyBuild recipe",
@@ -164,30 +164,30 @@ def value_schema(language: Language) -> Schema:
     }
 
 
-def standard_names(language: Language) -> set[str]:
-    return {*language.parameters, *language.parameter_aliases, *language.deprecated_parameters, "parallel"}
+def standard_names(vocabulary: RecipeVocabulary) -> set[str]:
+    return {*vocabulary.parameters, *vocabulary.parameter_aliases, *vocabulary.deprecated_parameters, "parallel"}
 
 
-def recipe_schema(language: Language) -> Schema:
+def recipe_schema(vocabulary: RecipeVocabulary) -> Schema:
     """The whole schema: it also holds a recipe to the parameters that its easyblock has."""
-    schema = value_schema(language)
+    schema = value_schema(vocabulary)
     aliases = {
         alias: {"$ref": f"#/properties/{name}"}
-        for alias, name in language.parameter_aliases.items()
+        for alias, name in vocabulary.parameter_aliases.items()
         if name in schema["properties"]
     }
-    standard = {"anyOf": [{"enum": sorted(standard_names(language))}, {"pattern": LOCAL_NAMES}]}
+    standard = {"anyOf": [{"enum": sorted(standard_names(vocabulary))}, {"pattern": LOCAL_NAMES}]}
     conditions = []
-    for name, facts in sorted(language.easyblocks.items()):
-        if facts["parameters"] is None:
+    for name, eb_info in sorted(vocabulary.easyblocks.items()):
+        if eb_info["parameters"] is None:
             continue
         chosen: list[Schema] = [{"properties": {"easyblock": {"const": name}}, "required": ["easyblock"]}]
         if name.startswith("EB_"):
             software = name[3:]
-            for letter, spelling in language.class_name_letters.items():
+            for letter, spelling in vocabulary.class_name_letters.items():
                 software = software.replace(spelling, letter)
             chosen.append({"properties": {"name": {"const": software}, "easyblock": {"type": "null"}}})
-        names = {"anyOf": [_ref("standard_name"), {"enum": facts["parameters"]}]}
+        names = {"anyOf": [_ref("standard_name"), {"enum": eb_info["parameters"]}]}
         conditions.append({"if": {"anyOf": chosen}, "then": {"propertyNames": names}})
     definitions = {**_DEFINITIONS, "standard_name": standard}
     return schema | {"properties": schema["properties"] | aliases, "allOf": conditions, "$defs": definitions}

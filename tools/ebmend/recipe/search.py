@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
-from ebmend.eb.facts import Site
+from ebmend.eb.info import SiteConfiguration
 from ebmend.errors import EbmendError
-from ebmend.recipe.limits import MOST_JSON_BYTES, Budget, Refused
+from ebmend.recipe.limits import MOST_JSON_BYTES, Budget, EvaluationRefusedError
 from ebmend.recipe.model import FileEntry, Part, Recipe
 from ebmend.recipe.text import RecipeText
 from ebmend.wording import did_you_mean
@@ -40,7 +40,7 @@ def _is_by_letter(file: Path, top: str) -> bool:
         return False
 
 
-class Layout(NamedTuple):
+class RepositoryLayout(NamedTuple):
     """How the repository around a recipe is arranged."""
 
     recipes: Path
@@ -49,7 +49,7 @@ class Layout(NamedTuple):
     """The `patches/` beside `easyconfigs/`, where there is one."""
 
     @classmethod
-    def around(cls, recipe: Path) -> "Layout":
+    def around(cls, recipe: Path) -> "RepositoryLayout":
         root = os.path.dirname(os.path.abspath(recipe))
         above, name = os.path.split(root)
         top, letter = os.path.split(above)
@@ -60,7 +60,7 @@ class Layout(NamedTuple):
         return cls(_folder(root), _folder(patches) if name == "easyconfigs" and os.path.isdir(patches) else None)
 
     @classmethod
-    def around_patch(cls, patch: Path) -> "Layout":
+    def around_patch(cls, patch: Path) -> "RepositoryLayout":
         root = cls.around(patch).recipes
         for folder in (root, root.parent):  # patches/<Name>/ is searched too
             if folder.name == "patches" and (folder.parent / "easyconfigs").is_dir():
@@ -80,18 +80,18 @@ class Layout(NamedTuple):
         return [str(root) for root in (self.recipes, self.patches) if root]
 
 
-def robot_paths(recipes: Iterable[Path], site: Site, settings: Settings) -> list[str]:
+def robot_paths(recipes: Iterable[Path], site: SiteConfiguration, settings: Settings) -> list[str]:
     """The robot path for these recipes: pull requests, what `--robot-paths` names, their repositories, the site's."""
     asked = [os.path.abspath(path) for path in (settings.robot_paths or "").split(":") if path]
-    own = [root for recipe in recipes for root in Layout.around(recipe).roots]
+    own = [root for recipe in recipes for root in RepositoryLayout.around(recipe).roots]
     staged = [*(root for root in own if root in settings.staged), *settings.staged]
     return list(dict.fromkeys([*staged, *asked, *own, *site.robot_paths]))
 
 
-class Finder:
+class FileFinder:
     """Finds the files of one recipe."""
 
-    def __init__(self, recipe: Recipe, site: Site, settings: Settings) -> None:
+    def __init__(self, recipe: Recipe, site: SiteConfiguration, settings: Settings) -> None:
         self.recipe = recipe
         self.site = site
         self.folder = os.path.dirname(os.path.abspath(recipe.path))
@@ -105,7 +105,7 @@ class Finder:
 
     @functools.cached_property
     def _own_roots(self) -> list[str]:
-        return [self.folder, *Layout.around(self.recipe.path).roots]
+        return [self.folder, *RepositoryLayout.around(self.recipe.path).roots]
 
     def roots(self, alt_location: str | None) -> list[str]:
         beside = [] if alt_location else [self.folder]
@@ -159,7 +159,7 @@ class Finder:
             Budget().weigh(found)
         except ValueError as error:
             raise EbmendError(f"{self.checksums_json} is not valid JSON: {error}", "correct or remove it") from error
-        except (RecursionError, Refused) as error:
+        except (RecursionError, EvaluationRefusedError) as error:
             raise EbmendError(f"{self.checksums_json} holds more than checksums", "correct or remove it") from error
         if not isinstance(found, dict):
             raise EbmendError(f"{self.checksums_json} is not a JSON object", 'write {"file name": "checksum", ...}')
@@ -183,7 +183,7 @@ def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
         yield from (here / name for name in sorted(names) if name.endswith(endings) and name[0] != ".")
 
 
-def find_recipes(arguments: Sequence[str], site: Site, *, to_edit: bool = False) -> list[Path]:
+def find_recipes(arguments: Sequence[str], site: SiteConfiguration, *, to_edit: bool = False) -> list[Path]:
     """The recipes that command-line arguments name: files, folders, or file names to search for.
 
     With `to_edit`, a bare name cannot stand for a recipe of EasyBuild's own installation.
@@ -215,11 +215,15 @@ def _recipes_here() -> list[str]:
     above = [here, *here.parents]
     top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), 0)
     roots = [folder / name for folder in above[: top + 1] for name in ("easyconfigs", "easybuild/easyconfigs")]
-    roots += [root for root in [Layout.around(here / "any.eb").recipes] if root != here or here.name == "easyconfigs"]
+    roots += [
+        root
+        for root in [RepositoryLayout.around(here / "any.eb").recipes]
+        if root != here or here.name == "easyconfigs"
+    ]
     return [os.path.relpath(root) for root in roots if root.is_dir()]
 
 
-def _find_by_name(name: str, site: Site, to_edit: bool) -> Path:
+def _find_by_name(name: str, site: SiteConfiguration, to_edit: bool) -> Path:
     if "/" in name:
         roots, known = [], list(Path(name).parent.glob("*.eb"))
     else:

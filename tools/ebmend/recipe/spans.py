@@ -16,7 +16,7 @@ _BLANK = re.compile(rb"\s*+")
 _CLOSING = re.compile(r"([ \t,)\]}]*[)\]}],?)([ \t]*#.*)?")
 
 
-class Edit(NamedTuple):
+class SpanEdit(NamedTuple):
     start: int
     end: int
     text: str
@@ -67,26 +67,26 @@ class Spans:
         """Whether nothing but a comma and a comment follows."""
         return bool(_REST_OF_LINE.match(self.data, offset))
 
-    def replace(self, node: ast.expr, text: str) -> Edit:
-        return Edit(*self.of(node), text)
+    def replace(self, node: ast.expr, text: str) -> SpanEdit:
+        return SpanEdit(*self.of(node), text)
 
-    def edited(self, edits: Iterable[Edit]) -> str:
+    def edited(self, edits: Iterable[SpanEdit]) -> str:
         pieces, done = [], 0
         for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
             pieces += [self.text(done, start), text.replace("\n", self.newline)]
             done = max(done, end)
         return "".join([*pieces, self.text(done, len(self.data))])
 
-    def add_statement(self, after: ast.stmt, text: str) -> Edit:
+    def add_statement(self, after: ast.stmt, text: str) -> SpanEdit:
         end = self.line_end(self.of(after)[1])
-        return Edit(end, end, "\n" + text)
+        return SpanEdit(end, end, "\n" + text)
 
-    def remove_statement(self, statement: ast.stmt) -> Edit:
+    def remove_statement(self, statement: ast.stmt) -> SpanEdit:
         start, end = self.of(statement)
-        return Edit(self.previous_line_end(start), self.line_end(end), "")
+        return SpanEdit(self.previous_line_end(start), self.line_end(end), "")
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """Something to put in a list or a dict."""
 
     forms: Sequence[str]
@@ -137,7 +137,7 @@ class Brackets:
             return [own[-1], hanging]
         return [" " * len(spans.before(self.items[0][0])), hanging] if self.items else [hanging]
 
-    def _on_new_line(self, item: Item, tail: str, *, comment_fits_after: bool) -> str:
+    def _on_new_line(self, item: ListItem, tail: str, *, comment_fits_after: bool) -> str:
         """The item after a line break, within the width if it can be."""
         choices = []
         for indent in self._indents():
@@ -150,7 +150,7 @@ class Brackets:
         fitting = (text for text, rest in choices if all(len(line) <= WIDTH for line in (text + rest).split("\n")))
         return next(fitting, choices[-1][0])
 
-    def insert(self, index: int, item: Item) -> list[Edit]:
+    def insert(self, index: int, item: ListItem) -> list[SpanEdit]:
         spans = self.spans
         anchor = self.items[index - 1][1] if index else self.open
         if spans.ends_line(anchor):
@@ -158,24 +158,24 @@ class Brackets:
             lacks_comma = index > 0 and self.commas[index - 1] is None
             end = spans.line_end(anchor)
             text = self._on_new_line(item, "" if lacks_comma else ",", comment_fits_after=True)
-            return [*[Edit(anchor, anchor, ",")] * lacks_comma, Edit(end, end, text)]
+            return [*[SpanEdit(anchor, anchor, ",")] * lacks_comma, SpanEdit(end, end, text)]
         if not self.items:
             text = self._on_new_line(item, ",", comment_fits_after=True)
-            return [Edit(anchor, anchor, f"{text}\n{spans.indent(self.open)}")]
+            return [SpanEdit(anchor, anchor, f"{text}\n{spans.indent(self.open)}")]
         first, rest = item.forms[0], spans.after(anchor)
         fits = not item.comment and "\n" not in first and len(spans.before(anchor) + first + rest) + 2 <= WIDTH
         if not index:
             anchor = self.items[0][0]
-            return [Edit(anchor, anchor, first + (", " if fits else ",\n" + self._indents()[0]))]
+            return [SpanEdit(anchor, anchor, first + (", " if fits else ",\n" + self._indents()[0]))]
         if fits:
-            return [Edit(anchor, anchor, ", " + first)]
+            return [SpanEdit(anchor, anchor, ", " + first)]
         if (closing := _CLOSING.fullmatch(rest)) and closing[2]:
             # The comment stays with the item that it is about, and only the brackets move down.
             text = self._on_new_line(item, closing[1], comment_fits_after=False)
-            return [Edit(anchor, spans.line_end(anchor), f",{closing[2]}{text}{closing[1]}")]
-        return [Edit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
+            return [SpanEdit(anchor, spans.line_end(anchor), f",{closing[2]}{text}{closing[1]}")]
+        return [SpanEdit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
 
-    def remove(self, index: int, label: str | None = None) -> list[Edit]:
+    def remove(self, index: int, label: str | None = None) -> list[SpanEdit]:
         """Take an item out, with a comment on its line, and one above it that says only `label`."""
         spans, (start, end) = self.spans, self.items[index]
         if self._starts_line(index):
@@ -183,22 +183,22 @@ class Brackets:
             if label and spans.before(above).strip().removeprefix("#").strip() == label:
                 start = spans.line_start(above)
             if spans.ends_line(end):
-                cut = Edit(spans.previous_line_end(start), spans.line_end(end), "")
+                cut = SpanEdit(spans.previous_line_end(start), spans.line_end(end), "")
                 if (
                     len(self) == 1
                     and not spans.text(self.open, cut.start).strip() + spans.text(cut.end, self.close).strip()
                 ):
-                    return [Edit(self.open, self.close, "")]
+                    return [SpanEdit(self.open, self.close, "")]
                 comma = self.commas[index - 1] if index and self.commas[index] is None else None
-                return [cut] if comma is None else [Edit(comma, comma + 1, ""), cut]
+                return [cut] if comma is None else [SpanEdit(comma, comma + 1, ""), cut]
             if index and (closing := _CLOSING.fullmatch(spans.after(end))) and not closing[2]:
                 previous = self.items[index - 1][1]
                 if comment := re.fullmatch(r",([ \t]*#.*)", spans.text(previous, spans.previous_line_end(start))):
-                    return [Edit(previous, spans.line_end(end), closing[1] + comment[1])]
+                    return [SpanEdit(previous, spans.line_end(end), closing[1] + comment[1])]
         if index and "#" not in spans.text(self.items[index - 1][1], start):
-            return [Edit(self.items[index - 1][1], end, "")]
+            return [SpanEdit(self.items[index - 1][1], end, "")]
         comma = self.commas[index]
         following = self.items[index + 1][0] if index + 1 < len(self) else self.close
         if "#" not in spans.text(end, following):
-            return [Edit(start, following, "")]
-        return [Edit(start, end if comma is None else comma + 1, "")]
+            return [SpanEdit(start, following, "")]
+        return [SpanEdit(start, end if comma is None else comma + 1, "")]

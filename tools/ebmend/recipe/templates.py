@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend.eb.facts import Language
+from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import RecipeError
 from ebmend.recipe.limits import ITEM, LONGEST_TEXT, Budget
 
@@ -22,22 +22,26 @@ class Templates(NamedTuple):
 
     @classmethod
     def of(
-        cls, path: Path, parameters: Mapping[str, Any], versions: Iterable[tuple[str, str]], language: Language
+        cls,
+        path: Path,
+        parameters: Mapping[str, Any],
+        versions: Iterable[tuple[str, str]],
+        vocabulary: RecipeVocabulary,
     ) -> "Templates":
         """The templates of a recipe, given the name and version of each of its dependencies."""
         toolchain = parameters["toolchain"]
         values = {
-            "arch": language.constants["ARCH"],
+            "arch": vocabulary.constants["ARCH"],
             "sysroot": "",
             "software_commit": "",
             "toolchain_name": toolchain["name"],
             "toolchain_version": toolchain["version"],
         }
         for name in ("versionprefix", "versionsuffix", "github_account", "bitbucket_account"):
-            value = parameters.get(name, language.parameters[name][0])
+            value = parameters.get(name, vocabulary.parameters[name][0])
             if isinstance(value, str):
                 values[name] = value
-        prefixes = {name.lower(): prefix for name, prefix in language.version_templates.items()}
+        prefixes = {name.lower(): prefix for name, prefix in vocabulary.version_templates.items()}
         for name, version in versions:
             if prefix := prefixes.get(name.lower()):
                 parts = version.split(".")
@@ -45,7 +49,7 @@ class Templates(NamedTuple):
                 values[f"{prefix}shortver"] = ".".join(parts[:2])
                 if len(parts) > 1:
                     values[f"{prefix}minver"] = parts[1]
-        return cls(values, language.template_aliases, path).named(parameters["name"], parameters["version"])
+        return cls(values, vocabulary.template_aliases, path).named(parameters["name"], parameters["version"])
 
     def named(self, name: str, version: str) -> "Templates":
         """These templates for other software, such as an extension."""

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from ebmend import fs, parallel
 from ebmend.config import Settings, cpu_count
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe
-from ebmend.recipe.search import Finder, Layout, files_under
+from ebmend.recipe.search import FileFinder, RepositoryLayout, files_under
 
 
-class Use(NamedTuple):
+class PatchUse(NamedTuple):
     recipe: str
     part: str | None
     name: str
@@ -28,15 +28,18 @@ class Use(NamedTuple):
         return self.path == patch if self.path else os.path.basename(patch) == self.name and not os.path.exists(patch)
 
 
-def uses_in(recipe: Recipe, facts: Facts, settings: Settings) -> list[Use]:
+def uses_in(recipe: Recipe, eb_info: EasyBuildInfo, settings: Settings) -> list[PatchUse]:
     """The patches that a recipe has on any architecture."""
-    uses: list[Use] = []
+    uses: list[PatchUse] = []
     has_any = "patch" in recipe.document.text.text
-    for variant in (recipe, *(on_other_architectures(recipe, facts.language, only_patched=True) if has_any else ())):
-        finder = Finder(variant, facts.site, settings)
+    for variant in (
+        recipe,
+        *(on_other_architectures(recipe, eb_info.vocabulary, only_patched=True) if has_any else ()),
+    ):
+        finder = FileFinder(variant, eb_info.site, settings)
         for part, entry in variant.patches():
             path = finder.find(part, entry)
-            uses.append(Use(str(recipe.path), part.name, entry.filename, os.path.realpath(path) if path else None))
+            uses.append(PatchUse(str(recipe.path), part.name, entry.filename, os.path.realpath(path) if path else None))
     return list(dict.fromkeys(uses))
 
 
@@ -45,9 +48,9 @@ def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Itera
 
     Those whose uses are `known`, by absolute path, are given only if they are for the same software.
     """
-    by_repository: dict[Layout, set[Path]] = {}
+    by_repository: dict[RepositoryLayout, set[Path]] = {}
     for patch in patches:
-        by_repository.setdefault(Layout.around_patch(patch), set()).add(Path(os.path.abspath(patch)).parent)
+        by_repository.setdefault(RepositoryLayout.around_patch(patch), set()).add(Path(os.path.abspath(patch)).parent)
     for layout, folders in by_repository.items():
         names = tuple({folder.name for folder in folders})
         is_for_all = any(str(folder) in layout.roots for folder in folders)
@@ -66,18 +69,18 @@ def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Itera
 
 
 def find_users(
-    patches: Iterable[Path], facts: Facts, settings: Settings, progress: Progress = SILENT
-) -> dict[Path, list[Use]]:
+    patches: Iterable[Path], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
+) -> dict[Path, list[PatchUse]]:
     """Recipes that cannot be read are passed over."""
     real = {patch: os.path.realpath(patch) for patch in patches}
 
-    def read(path: Path) -> list[Use]:
+    def read(path: Path) -> list[PatchUse]:
         try:
-            return uses_in(read_recipe(as_typed(path), facts.language), facts, settings)
+            return uses_in(read_recipe(as_typed(path), eb_info.vocabulary), eb_info, settings)
         except EbmendError:
             return []
 
-    by_name: dict[str, list[Use]] = {}
+    by_name: dict[str, list[PatchUse]] = {}
     recipes = list(dict.fromkeys(possible_users(real)))
     for done, uses in enumerate(parallel.map_in_order(read, recipes, cpu_count(), chunk=100)):
         if len(recipes) > 200 and done % 100 == 0:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ebmend.report.redact import Redactor
+from ebmend.masking import Masker
 from ebmend.triage.model import Triage
-from ebmend.triage.results import Results, Totals
+from ebmend.triage.results import TestResults, Totals
 
 Entry = dict[str, Any]
 """One of a report's `builds`."""
@@ -23,40 +23,40 @@ def was_attempted(entry: Entry) -> bool:
     )
 
 
-def add_triage(folder: Path, entry: Entry, redactor: Redactor) -> Results:
+def add_triage(folder: Path, entry: Entry, masker: Masker) -> TestResults:
     from ebmend.triage.run import triage_build
 
-    found = masked(triage_build(folder, entry), redactor)
+    found = masked(triage_build(folder, entry), masker)
     entry.update(found.to_json())
     return found.results
 
 
-def masked(found: Triage, redactor: Redactor) -> Triage:
+def masked(found: Triage, masker: Masker) -> Triage:
     """Even a masked file can hide a secret behind colour codes or XML escapes, which triage takes away."""
 
     def clean(value: Any) -> Any:
         """A named tuple, with its texts masked."""
         return value and value._make(
-            tuple(map(redactor.text, item)) if isinstance(item, tuple) else redactor.document(item) for item in value
+            tuple(map(masker.text, item)) if isinstance(item, tuple) else masker.document(item) for item in value
         )
 
-    old, new = found.results, Results()
+    old, new = found.results, TestResults()
     for prefix, suite in old.suites.items():
-        target = new.suite(redactor.text(prefix))
+        target = new.suite(masker.text(prefix))
         for state in ("passed", "skipped"):
             if names := suite.names(state):
-                target.add(state, redactor.text("\n".join(names)).split("\n"))
+                target.add(state, masker.text("\n".join(names)).split("\n"))
         for name, trouble in suite.troubled.items():
-            target.troubled[redactor.text(name).replace("\n", " ")] = trouble._replace(evidence=clean(trouble.evidence))
-    new.unnamed, new.dead = old.unnamed, dict.fromkeys(map(redactor.text, old.dead))
+            target.troubled[masker.text(name).replace("\n", " ")] = trouble._replace(evidence=clean(trouble.evidence))
+    new.unnamed, new.dead = old.unnamed, dict.fromkeys(map(masker.text, old.dead))
     new.runs, new.files, new.seconds = old.runs, old.files, old.seconds
-    causes, warnings = tuple(map(clean, found.causes)), tuple(map(redactor.text, found.warnings))
+    causes, warnings = tuple(map(clean, found.causes)), tuple(map(masker.text, found.warnings))
     return found._replace(causes=causes, results=new, warnings=warnings)
 
 
-def stated_results(entry: Entry) -> Results:
+def stated_results(entry: Entry) -> TestResults:
     """What an entry says of its tests, for when its files are gone. Passes and skips have no names."""
-    results, totals = Results(), totals_of(entry)
+    results, totals = TestResults(), totals_of(entry)
     for state, tests in (("failed", entry["failed_tests"]), ("flaky", entry["flaky_tests"])):
         for test in tests:
             results.fail(*_parted(test.replace("\n", " ")), state)  # type: ignore[arg-type]

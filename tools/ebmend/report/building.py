@@ -5,40 +5,40 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.builds import interrupts as signals
-from ebmend.builds.session import Request, Session
+from ebmend.builds.session import BuildRequest, BuildSession
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
-from ebmend.lint.check import Checked
+from ebmend.lint.check import CheckResult
 from ebmend.progress import SILENT, Progress
 from ebmend.report.folder import ReportWriter, default_folder
 from ebmend.report.host import describe_host
 from ebmend.report.saved import Report
 
 
-class Finished(NamedTuple):
+class FinishedReport(NamedTuple):
     report: Report
     folder: Path
 
 
 def build_and_report(
-    request: Request,
-    facts: Facts,
+    request: BuildRequest,
+    eb_info: EasyBuildInfo,
     settings: Settings,
     *,
     command: Sequence[str],
     folder: Path | None = None,
     progress: Progress = SILENT,
-    on_checked: Callable[[Checked], None] = lambda checked: None,
-) -> Finished:
+    on_checked: Callable[[CheckResult], None] = lambda checked: None,
+) -> FinishedReport:
     """Check, build, triage and record the recipes. `command` is what the report says was run.
 
     It must run in the main thread, since it takes over the signals: one of them gives a report that is `interrupted`.
     It raises EbmendError if eb cannot start, and no report is left unless something had been built by then.
     """
-    session = Session(request, facts, settings, progress)
-    host = describe_host(session.facts.site, session.modules.name)
+    session = BuildSession(request, eb_info, settings, progress)
+    host = describe_host(session.eb_info.site, session.modules.name)
     folder = folder or default_folder(settings.data_dir, request.recipes[0])
     with signals.caught() as interrupts:
         history = history_file(settings.data_dir)
@@ -58,4 +58,4 @@ def build_and_report(
                 writer.discard()
             raise
         writer.close()
-    return Finished(report, folder)
+    return FinishedReport(report, folder)

@@ -14,21 +14,21 @@ from pathlib import Path
 from typing import Any
 
 from ebmend import __version__, fs
-from ebmend.builds.result import Build, overall
+from ebmend.builds.result import BuildResult, overall
 from ebmend.errors import EbmendError, describe
 from ebmend.history import store
+from ebmend.masking import Masker
+from ebmend.patchgen import effects
 from ebmend.progress import SILENT, Progress
-from ebmend.report import words
 from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
-from ebmend.report.html import pack_tests, render_html
-from ebmend.report.markdown_report import render_markdown
 from ebmend.report.recording import add_news, news_of, run_of
-from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report, report_json
-from ebmend.rules import effects
 from ebmend.series.attempt import load_patch
 from ebmend.series.result import PatchResult
+from ebmend.views import words
+from ebmend.views.html import pack_tests, render_html
+from ebmend.views.markdown_report import render_markdown
 
 _OWN_NAMES = ("report.json", "report.md", "report.html", "upload.json", ".work")
 _PULL_KEYS = ("number", "head_sha", "base_sha")
@@ -73,11 +73,11 @@ class ReportWriter:
         self._host = host
         self._command = shlex.join(command)
         self._directory = os.getcwd()
-        self._redactor = Redactor(os.environ)
+        self._redactor = Masker(os.environ)
         self._pulls = self._redactor.document(list(pull_requests))
         self._requested = set(requested)
         self._started = datetime.now(UTC)
-        self._entries: dict[int, tuple[Build, dict[str, Any]]] = {}
+        self._entries: dict[int, tuple[BuildResult, dict[str, Any]]] = {}
         self._tables: dict[int, str] = {}
         self._history = history
         self._progress = progress
@@ -125,7 +125,7 @@ class ReportWriter:
             path.rename(target)
         self._progress.notice(f"the report that was in that folder is now in {earlier}")
 
-    def write(self, builds: Sequence[Build]) -> Report:
+    def write(self, builds: Sequence[BuildResult]) -> Report:
         """Write the report as it stands. A build is stored, triaged and recorded the first time it is seen."""
         new = [n for n, build in enumerate(builds, 1) if n not in self._entries or self._entries[n][0] is not build]
         for number in new:
@@ -207,7 +207,7 @@ class ReportWriter:
         with contextlib.suppress(OSError):
             self.folder.rmdir()
 
-    def _entry(self, build: Build, number: int) -> dict[str, Any]:
+    def _entry(self, build: BuildResult, number: int) -> dict[str, Any]:
         logs, notes = {}, list(build.notes)
         for name, source in build.files.items():
             target = Path("builds", f"{number}-{words.file_name(build.path.name)}", name)

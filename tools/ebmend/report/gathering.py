@@ -7,21 +7,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ebmend import __version__, fs
-from ebmend.builds.result import Build, overall
+from ebmend.builds.result import BuildResult, overall
 from ebmend.builds.run import skipped_for
 from ebmend.errors import EbmendError
+from ebmend.masking import Masker
 from ebmend.progress import Progress
 from ebmend.report import spreading
 from ebmend.report.analysis import Entry, untriaged, was_attempted
 from ebmend.report.excerpt import excerpt_of
-from ebmend.report.html import pack_tests, render_html
-from ebmend.report.job_plan import JobPlan, Planned, job_folder, lock_of
+from ebmend.report.job_plan import JobPlan, PlannedJob, job_folder, lock_of
 from ebmend.report.job_work import report_of, was_built
-from ebmend.report.markdown_report import render_markdown
-from ebmend.report.redact import Redactor
 from ebmend.report.saved import FORMAT_VERSION, Report, load_report, report_json, triage_again
-from ebmend.runners.model import LOG_NAME, Status
+from ebmend.runners.model import LOG_NAME, JobStatus
 from ebmend.triage.model import Cause
+from ebmend.views.html import pack_tests, render_html
+from ebmend.views.markdown_report import render_markdown
 
 _CAUSES = {
     "time-limit": ("timeout", "raise --time-limit"),
@@ -48,7 +48,7 @@ def collect(folder: Path, plan: JobPlan, progress: Progress, *, wait: bool, canc
 def _gathered_before(folder: Path, plan: JobPlan) -> Report | None:
     if not (folder / "report.json").exists():
         return None
-    report = load_report(folder, Redactor(os.environ))[1]
+    report = load_report(folder, Masker(os.environ))[1]
     if report["started"] != plan.started:
         hint = "move its report.json away, to collect the jobs in its place"
         raise EbmendError(f"{folder} has the report of another build by now", hint)
@@ -56,21 +56,21 @@ def _gathered_before(folder: Path, plan: JobPlan) -> Report | None:
 
 
 def _gather(
-    folder: Path, plan: JobPlan, statuses: Sequence[Status], progress: Progress, *, interrupted: bool
+    folder: Path, plan: JobPlan, statuses: Sequence[JobStatus], progress: Progress, *, interrupted: bool
 ) -> Report:
     """Write the report of jobs that have all ended. `interrupted` says that the user has cancelled them."""
-    redactor, entries, tables = Redactor(os.environ), list[Entry](), {}
-    reports = {job.name: report_of(folder, job.name, redactor) for job in plan.jobs}
+    masker, entries, tables = Masker(os.environ), list[Entry](), {}
+    reports = {job.name: report_of(folder, job.name, masker) for job in plan.jobs}
     recipes = {job.name: Path(job.recipe) for job in plan.jobs}
     for number, (job, status) in enumerate(zip(plan.jobs, statuses, strict=True)):
         progress.status("gathering the jobs' reports", number, len(statuses))
         missing = [recipes[name] for name in job.needs if not was_built(reports[name])]
         builds, dead = _builds(job, status, reports[job.name], missing, interrupted)
         for entry in builds:
-            _place_logs(folder, job, entry, len(entries) + 1, redactor, with_job_log=entry is dead)
-            entry.update(redactor.document(entry))
+            _place_logs(folder, job, entry, len(entries) + 1, masker, with_job_log=entry is dead)
+            entry.update(masker.document(entry))
             if was_attempted(entry):
-                tables[len(entries)] = pack_tests(triage_again(folder, entry, redactor))
+                tables[len(entries)] = pack_tests(triage_again(folder, entry, masker))
             if entry is dead and entry["status"] == "failed" and status.ending != "exited":
                 kind, remedy = _CAUSES.get(status.ending or "", ("unknown", None))
                 cause = Cause(kind, entry["error"], entry["logs"].get(LOG_NAME), None, remedy=remedy)
@@ -78,18 +78,18 @@ def _gather(
                 entry["causes"] = [cause.to_json(), *others]
             entries.append(entry)
     progress.status(None)
-    first = next(filter(None, reports.values()), {"host": plan.host, "environment": redactor.environment()})
-    pulls = redactor.document(plan.pull_requests)
-    verdict = overall(Build(Path(entry["path"]), entry["status"]) for entry in entries)
+    first = next(filter(None, reports.values()), {"host": plan.host, "environment": masker.environment()})
+    pulls = masker.document(plan.pull_requests)
+    verdict = overall(BuildResult(Path(entry["path"]), entry["status"]) for entry in entries)
     report = {
         "format_version": FORMAT_VERSION,
         "status": verdict,
         "ebmend": __version__,
         "command": plan.command,
-        "directory": redactor.text(plan.directory),
+        "directory": masker.text(plan.directory),
         "started": plan.started,
         "seconds": _seconds(plan, reports.values()),
-        "host": redactor.document(first["host"]),
+        "host": masker.document(first["host"]),
         "pull_request": next(({key: pull[key] for key in ("number", "head_sha", "base_sha")} for pull in pulls), None),
         "pull_requests": pulls,
         "builds": entries,
@@ -109,7 +109,7 @@ def _seconds(plan: JobPlan, reports: Iterable[Report | None]) -> float:
 
 
 def _builds(
-    job: Planned, status: Status, own: Report | None, missing: list[Path], interrupted: bool
+    job: PlannedJob, status: JobStatus, own: Report | None, missing: list[Path], interrupted: bool
 ) -> tuple[list[Entry], Entry | None]:
     """The entries of a job, and the one among them during which it died."""
     if not own and missing:
@@ -128,7 +128,7 @@ def _builds(
     return builds, dead
 
 
-def _blank(job: Planned, status: str, notes: Sequence[str] = ()) -> Entry:
+def _blank(job: PlannedJob, status: str, notes: Sequence[str] = ()) -> Entry:
     return {
         "recipe": Path(job.recipe).name,
         "path": job.recipe,
@@ -144,7 +144,7 @@ def _blank(job: Planned, status: str, notes: Sequence[str] = ()) -> Entry:
 
 
 def _place_logs(
-    folder: Path, job: Planned, entry: Entry, number: int, redactor: Redactor, *, with_job_log: bool
+    folder: Path, job: PlannedJob, entry: Entry, number: int, masker: Masker, *, with_job_log: bool
 ) -> None:
     """Give the logs their place in the common report. The job's own stays whole, so this can be repeated."""
     source, home = job_folder(folder, job.name), Path("builds", f"{number}-{job.name.rsplit('-', 2)[0]}")
@@ -161,7 +161,7 @@ def _place_logs(
         for file in (*left, source / LOG_NAME):
             if file.is_file() and not file.is_symlink():
                 name = "console.log" if file.name == LOG_NAME and not logs else file.name
-                redactor.copy(file, folder / home / name)
+                masker.copy(file, folder / home / name)
                 logs[name] = str(home / name)
         shown = next((logs[name] for name in ("command.log", "console.log", LOG_NAME) if name in logs), None)
         if shown and not entry["excerpt"]:

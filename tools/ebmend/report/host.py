@@ -9,12 +9,12 @@ from typing import Any
 
 from ebmend import proc
 from ebmend.config import cpu_count
-from ebmend.eb.facts import Site
+from ebmend.eb.info import SiteConfiguration
 from ebmend.eb.program import which
 from ebmend.errors import EbmendError
 
 
-def describe_host(site: Site, modules_tool: str) -> dict[str, Any]:
+def describe_host(site: SiteConfiguration, modules_tool: str) -> dict[str, Any]:
     import archspec.cpu
 
     system, microarchitecture = os.uname(), str(archspec.cpu.host().name)

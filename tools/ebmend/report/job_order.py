@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from ebmend import proc
 from ebmend.builds.command import Launcher
-from ebmend.builds.session import Session
+from ebmend.builds.session import BuildSession
 from ebmend.errors import EbmendError
 
 _LISTED = re.compile(r"^ \* \[(.)\] .* \(module: (.+)\)$", re.M)
 
 
-class Modules(NamedTuple):
+class JobModules(NamedTuple):
     used: frozenset[str]
     installed: frozenset[str]
     """Those among them that the job installs."""
 
 
-def clashes(session: Session) -> dict[Path, list[Path]]:
+def clashes(session: BuildSession) -> dict[Path, list[Path]]:
     """For each recipe, the earlier ones to wait for. eb does not look again after waiting for another eb's lock."""
     order = session.order
-    if not session.facts.site.resolves_dependencies or len(order) < 2:
+    if not session.eb_info.site.resolves_dependencies or len(order) < 2:
         return {}
     if session.request.pull_requests:
         reason = "eb would have to run the pull request here to tell which share a missing dependency"
@@ -37,7 +37,7 @@ def clashes(session: Session) -> dict[Path, list[Path]]:
     return {path: [before] for before, path in itertools.pairwise(order)}
 
 
-def waits_for(jobs: Mapping[Path, Modules]) -> dict[Path, list[Path]]:
+def waits_for(jobs: Mapping[Path, JobModules]) -> dict[Path, list[Path]]:
     """No job runs beside one that may install a module that it uses. If the first fails, the next tries again."""
     installer: dict[str, Path] = {}
     users: dict[str, list[Path]] = {}
@@ -53,13 +53,13 @@ def waits_for(jobs: Mapping[Path, Modules]) -> dict[Path, list[Path]]:
     return found
 
 
-def _ask_eb(session: Session) -> dict[Path, Modules]:
-    request, progress, found = session.request, session.progress, dict[Path, Modules]()
+def _ask_eb(session: BuildSession) -> dict[Path, JobModules]:
+    request, progress, found = session.request, session.progress, dict[Path, JobModules]()
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
         options = [*request.options, "--dry-run", "--disable-terse", f"--tmpdir={scratch}"]
-        site = session.facts.site
+        site = session.eb_info.site
         launcher = Launcher(
-            session.facts, session.settings, site, options, session.modules, session.order, Path(scratch)
+            session.eb_info, session.settings, site, options, session.modules, session.order, Path(scratch)
         )
         try:
             for number, path in enumerate(session.order):
@@ -70,7 +70,7 @@ def _ask_eb(session: Session) -> dict[Path, Modules]:
                 # A job is skipped unless those that it needs have succeeded, and then their modules are there.
                 there = {name for other in session.needs(path) if other in found for name in found[other].used}
                 installed = frozenset(name for mark, name in listed if mark != "x") - there
-                found[path] = Modules(frozenset(name for _, name in listed), installed)
+                found[path] = JobModules(frozenset(name for _, name in listed), installed)
         finally:
             progress.status(None)
     return found

@@ -35,7 +35,7 @@ _FIELDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Planned:
+class PlannedJob:
     name: str
     recipe: str
     needs: list[str]
@@ -50,7 +50,7 @@ class JobPlan:
     directory: str
     host: dict[str, Any]
     """The submitter's. The report names it only if no job tells of its own."""
-    jobs: list[Planned]
+    jobs: list[PlannedJob]
     options: list[str]
     stall_after: float
     pull_requests: list[dict[str, Any]]
@@ -99,7 +99,7 @@ def load_plan(folder: Path) -> JobPlan:
             raise ValueError(f"at {error.json_path}, {error.message}")
         if not datetime.fromisoformat(found["started"]).tzinfo:
             raise ValueError("its start has no time zone")
-        jobs = [Planned(job["name"], job["recipe"], job["needs"]) for job in found["jobs"]]
+        jobs = [PlannedJob(job["name"], job["recipe"], job["needs"]) for job in found["jobs"]]
         earlier: set[str] = set()
         for job in jobs:
             if job.name in earlier:

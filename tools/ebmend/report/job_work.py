@@ -5,22 +5,22 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ebmend.builds.session import Request
+from ebmend.builds.session import BuildRequest
 from ebmend.config import Settings
-from ebmend.eb.facts import load_facts
+from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.github import trees
+from ebmend.masking import Masker
+from ebmend.pr_checkout import trees
 from ebmend.progress import Progress
 from ebmend.report.building import build_and_report
 from ebmend.report.job_plan import job_folder, load_plan
-from ebmend.report.redact import Redactor
 from ebmend.report.saved import Report, load_report
 
 
-def report_of(folder: Path, name: str, redactor: Redactor) -> Report | None:
+def report_of(folder: Path, name: str, masker: Masker) -> Report | None:
     """None if the job left none that can be read."""
     try:
-        return load_report(job_folder(folder, name) / "report", redactor)[1]
+        return load_report(job_folder(folder, name) / "report", masker)[1]
     except EbmendError:
         return None
 
@@ -36,7 +36,7 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
     if not job:
         raise EbmendError(f"{folder} has no job {name}", "give each build its own --report-dir")
     for other in plan.jobs:
-        if other.name in job.needs and not was_built(report_of(folder, other.name, Redactor(os.environ))):
+        if other.name in job.needs and not was_built(report_of(folder, other.name, Masker(os.environ))):
             progress.notice(f"skipped, since {Path(other.recipe).name} was not built")
             return None
     for path in (plan.directory, job.recipe):
@@ -48,10 +48,10 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
     )
     settings = replace(settings, staged=tuple(plan.staged))
     easyblocks = [Path(path) for path in plan.easyblocks]
-    request = Request([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
+    request = BuildRequest([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
     with contextlib.ExitStack() as stack:
         for pull in plan.pull_requests:
             trees.hold(Path(pull["folder"]), stack)
-        own, facts = job_folder(folder, name) / "report", load_facts(settings)
+        own, eb_info = job_folder(folder, name) / "report", load_eb_info(settings)
         command = ["ebmend", "build", job.recipe, "--", *plan.options]
-        return build_and_report(request, facts, settings, command=command, folder=own, progress=progress).report
+        return build_and_report(request, eb_info, settings, command=command, folder=own, progress=progress).report

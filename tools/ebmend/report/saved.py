@@ -7,10 +7,10 @@ from typing import Any
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.masking import Masker
 from ebmend.report import validity
 from ebmend.report.analysis import Entry, add_triage, stated_results, untriaged
-from ebmend.report.redact import Redactor
-from ebmend.triage.results import Results
+from ebmend.triage.results import TestResults
 
 FORMAT_VERSION = 1
 MOST_BYTES = 128 * fs.MIB
@@ -23,7 +23,7 @@ def report_json(report: Report) -> str:
     return json.dumps(report, indent=1) + "\n"
 
 
-def load_report(path: Path, redactor: Redactor) -> tuple[Path, Report]:
+def load_report(path: Path, masker: Masker) -> tuple[Path, Report]:
     """The folder of a report, given that or its report.json, and the report: checked and masked."""
     file = path / "report.json" if path.is_dir() else path
     hint = "name a folder that `ebmend build` wrote; `ebmend triage` reads other logs and results"
@@ -36,7 +36,7 @@ def load_report(path: Path, redactor: Redactor) -> tuple[Path, Report]:
             message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
             raise EbmendError(message, "upgrade ebmend")
         # Masked first, so that what is checked is what is used.
-        validity.validate(report := redactor.document(report, trusted=False))
+        validity.validate(report := masker.document(report, trusted=False))
     except validity.NoReportError as error:
         reason, remedy, *_ = *error.args, hint
         raise EbmendError(f"{file} is not a report: {reason}", remedy) from error
@@ -71,5 +71,5 @@ def knows_better(folder: Path, entry: Entry) -> bool:
     return bool(entry["causes"] or entry["totals"]) and not has_files(folder, entry)
 
 
-def triage_again(folder: Path, entry: Entry, redactor: Redactor) -> Results:
-    return stated_results(entry) if knows_better(folder, entry) else add_triage(folder, entry, redactor)
+def triage_again(folder: Path, entry: Entry, masker: Masker) -> TestResults:
+    return stated_results(entry) if knows_better(folder, entry) else add_triage(folder, entry, masker)

@@ -11,28 +11,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
-from ebmend.builds.session import Request, Session
+from ebmend.builds.session import BuildRequest, BuildSession
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.eb.program import without_tokens
 from ebmend.errors import EbmendError
+from ebmend.masking import Masker
 from ebmend.progress import Progress
 from ebmend.recipe.search import robot_paths
 from ebmend.report.folder import ReportWriter
 from ebmend.report.host import describe_host
 from ebmend.report.job_order import clashes
-from ebmend.report.job_plan import FILE_NAME, MOST_JOBS, JobPlan, Planned, job_folder, load_plan, lock_of, save_plan
-from ebmend.report.redact import Redactor
+from ebmend.report.job_plan import FILE_NAME, MOST_JOBS, JobPlan, PlannedJob, job_folder, load_plan, lock_of, save_plan
 from ebmend.runners.catalog import runner_named
-from ebmend.runners.model import Job, Status, Unavailable
-from ebmend.runners.records import Records
+from ebmend.runners.model import Job, JobStatus, RunnerUnavailableError
+from ebmend.runners.records import JobRecords
 
 # Slurm sets these for the node and the devices that it gives a job.
 _OF_THE_NODE = ("HOSTNAME", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _LONGEST_PAUSE = 30
 
 
-class Resources(NamedTuple):
+class JobResources(NamedTuple):
     cores: int | None = None
     seconds: int | None = None
     options: Sequence[str] = ()
@@ -40,13 +40,13 @@ class Resources(NamedTuple):
 
 
 def spread(
-    request: Request,
-    facts: Facts,
+    request: BuildRequest,
+    eb_info: EasyBuildInfo,
     settings: Settings,
     progress: Progress,
     *,
     runner: str,
-    resources: Resources,
+    resources: JobResources,
     folder: Path,
     command: Sequence[str],
     worker: Sequence[str],
@@ -57,24 +57,24 @@ def spread(
     if len(request.recipes) > MOST_JOBS:
         message = f"{len(request.recipes):,} recipes are more than the {MOST_JOBS:,} that one build may submit"
         raise EbmendError(message, "build them in parts")
-    session = Session(request, facts, settings, progress)
-    site, mark = session.facts.site, os.urandom(4).hex()
+    session = BuildSession(request, eb_info, settings, progress)
+    site, mark = session.eb_info.site, os.urandom(4).hex()
     names = {
         path: f"{re.sub(r'(?a)[^a-zA-Z0-9.+-]|^[.+-]', '_', path.stem)[:100]}-{mark}-{number}"
         for number, path in enumerate(session.order, 1)
     }
-    jobs: list[Planned] = []
+    jobs: list[PlannedJob] = []
     earlier: set[Path] = set()
     for path, name in names.items():
         # In a cycle, one needs a later one, which eb will report.
         needs = [names[other] for other in session.needs(path) if other in earlier]
-        jobs.append(Planned(name, os.path.abspath(path), needs))
+        jobs.append(PlannedJob(name, os.path.abspath(path), needs))
         earlier.add(path)
     waits = {names[path]: [names[other] for other in others] for path, others in clashes(session).items()}
     plan = JobPlan(
         runner=runner,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=Redactor(os.environ).text(shlex.join(command)),
+        command=Masker(os.environ).text(shlex.join(command)),
         directory=os.getcwd(),
         host=describe_host(site, session.modules.name),
         jobs=jobs,
@@ -101,7 +101,7 @@ def spread(
             try:
                 cancel_all(folder, plan)
             except EbmendError:
-                if any(Records(own).has("submitted.json") for own in _folders(folder, plan).values()):
+                if any(JobRecords(own).has("submitted.json") for own in _folders(folder, plan).values()):
                     progress.warning(f"jobs may be left; `ebmend report collect --cancel {folder}` ends them")
             raise
     return plan
@@ -120,7 +120,7 @@ def _check_unused(folder: Path) -> None:
 def _submit(
     folder: Path,
     plan: JobPlan,
-    resources: Resources,
+    resources: JobResources,
     worker: Sequence[str],
     waits: Mapping[str, Sequence[str]],
     progress: Progress,
@@ -136,11 +136,11 @@ def _submit(
         progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")
 
 
-def look(folder: Path, plan: JobPlan) -> list[Status]:
+def look(folder: Path, plan: JobPlan) -> list[JobStatus]:
     return [*runner_named(plan.runner).statuses(_folders(folder, plan)).values()]
 
 
-def unfinished(statuses: Sequence[Status]) -> str:
+def unfinished(statuses: Sequence[JobStatus]) -> str:
     """Such as `1 running, 2 queued`. Empty if all have ended."""
     states = [status.state for status in statuses]
     return ", ".join(f"{states.count(state)} {state}" for state in ("running", "queued") if state in states)
@@ -150,7 +150,7 @@ def cancel_all(folder: Path, plan: JobPlan) -> None:
     runner_named(plan.runner).cancel(_folders(folder, plan))
 
 
-def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[Status]:
+def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[JobStatus]:
     """Until all have ended, and through any time that the runner cannot answer."""
     started, said = time.monotonic(), ""
     with contextlib.ExitStack() as stack:
@@ -163,7 +163,7 @@ def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[Status]:
                 progress.status(f"jobs: {now}")
                 if now != said:
                     progress.step(f"jobs: {now}")
-            except Unavailable as error:
+            except RunnerUnavailableError as error:
                 if (now := str(error)) != said:
                     progress.warning(f"{error}; still waiting")
             said = now

@@ -9,7 +9,7 @@ from ebmend.errors import EbmendError
 
 LOG_NAME = "job.log"
 
-Ending = Literal["exited", "time-limit", "out-of-memory", "cancelled", "node-failure", "never-starts", "lost"]
+JobEnding = Literal["exited", "time-limit", "out-of-memory", "cancelled", "node-failure", "never-starts", "lost"]
 
 
 class Job(NamedTuple):
@@ -29,11 +29,11 @@ class Job(NamedTuple):
     """The ids of jobs that must end first."""
 
 
-class Status(NamedTuple):
+class JobStatus(NamedTuple):
     state: Literal["absent", "queued", "running", "ended"]
     """`absent`: there is no trace of it, in the runner or in its folder."""
     id: str | None = None
-    ending: Ending | None = None
+    ending: JobEnding | None = None
     exit_code: int | None = None
     reason: str = ""
     node: str | None = None
@@ -43,11 +43,11 @@ class Status(NamedTuple):
         return self.state in ("queued", "running")
 
 
-class Refused(EbmendError):
+class JobRefusedError(EbmendError):
     """The job was not accepted, and will not be if it is submitted again."""
 
 
-class Unavailable(EbmendError):
+class RunnerUnavailableError(EbmendError):
     """The runner cannot answer now. That says nothing about any job, not even one that was being submitted."""
 
 
@@ -59,11 +59,11 @@ class Runner(ABC):
         """Return the job's id. If a job of this name exists or has run, it is not started again."""
 
     @abstractmethod
-    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, Status]: ...
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, JobStatus]: ...
 
     @abstractmethod
     def cancel(self, jobs: Mapping[str, Path]) -> None:
         """Does nothing to those that have ended."""
 
-    def status(self, name: str, folder: Path) -> Status:
+    def status(self, name: str, folder: Path) -> JobStatus:
         return self.statuses({name: folder})[name]

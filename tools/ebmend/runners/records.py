@@ -14,26 +14,28 @@ from typing import Any, get_args
 
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
-from ebmend.runners.model import LOG_NAME, Ending, Job, Refused, Status, Unavailable
+from ebmend.runners.model import LOG_NAME, Job, JobEnding, JobRefusedError, JobStatus, RunnerUnavailableError
 
 FORMAT_VERSION = 1
 FOLDER_NAME = ".runner"
 
 
-def prepare(job: Job) -> "Records":
+def prepare(job: Job) -> "JobRecords":
     """Check the job, and make its folder."""
     if not re.fullmatch(r"\w[\w.+@:-]{0,199}", job.name, re.ASCII):
-        raise Refused(f"{job.name!r} cannot name a job", "use up to 200 letters, digits and _ . + @ : -")
+        raise JobRefusedError(f"{job.name!r} cannot name a job", "use up to 200 letters, digits and _ . + @ : -")
     if not job.command:
-        raise Refused(f"the job {job.name} has no command", "give it one")
+        raise JobRefusedError(f"the job {job.name} has no command", "give it one")
     texts = (*job.command, *job.options, *job.env, *job.env.values())
     if any("\0" in text for text in texts) or any(not name or "=" in name for name in job.env):
-        raise Refused(f"the job {job.name} has a NUL byte or a bad variable name", "correct its command or environment")
+        raise JobRefusedError(
+            f"the job {job.name} has a NUL byte or a bad variable name", "correct its command or environment"
+        )
     if any(limit is not None and limit <= 0 for limit in (job.cores, job.seconds)):
-        raise Refused(f"the job {job.name} asks for no cores or no time", "give a number above 0")
+        raise JobRefusedError(f"the job {job.name} asks for no cores or no time", "give a number above 0")
     with disk_faults():
         job.folder.mkdir(parents=True, exist_ok=True)
-    return Records(job.folder)
+    return JobRecords(job.folder)
 
 
 @contextlib.contextmanager
@@ -42,7 +44,7 @@ def disk_faults() -> Iterator[None]:
         yield
     except OSError as error:
         hint = "check the permissions and the free space"
-        raise Unavailable(f"cannot use the job's folder: {describe(error)}", hint) from error
+        raise RunnerUnavailableError(f"cannot use the job's folder: {describe(error)}", hint) from error
 
 
 def read_tail(path: Path, size: int) -> bytes:
@@ -53,7 +55,7 @@ def read_tail(path: Path, size: int) -> bytes:
     return b""
 
 
-class Records:
+class JobRecords:
     def __init__(self, folder: Path) -> None:
         folder = folder.absolute()
         self.folder = folder.parent / FOLDER_NAME / folder.name
@@ -73,7 +75,7 @@ class Records:
         if not isinstance(found, dict):
             return {}
         if isinstance(version := found.get("format_version"), int) and version > FORMAT_VERSION:
-            raise Unavailable(f"{self.folder / name} was written by a newer ebmend", "upgrade ebmend")
+            raise RunnerUnavailableError(f"{self.folder / name} was written by a newer ebmend", "upgrade ebmend")
         return found
 
     def write(self, name: str, **values: object) -> None:
@@ -84,15 +86,15 @@ class Records:
         value = self.read(name).get(key)
         return value if isinstance(value, str) and re.fullmatch(r"[\w.,\[\]-]{1,200}", value, re.ASCII) else None
 
-    def ended(self) -> Status | None:
+    def ended(self) -> JobStatus | None:
         found = self.read("ended.json")
-        if found.get("ending") not in get_args(Ending):
+        if found.get("ending") not in get_args(JobEnding):
             return None
         code, reason = found.get("exit_code"), str(found.get("reason", ""))[:500]
         job_id, node = self.word("ended.json", "id"), self.word("ended.json", "node")
-        return Status("ended", job_id, found["ending"], code if type(code) is int else None, reason, node)
+        return JobStatus("ended", job_id, found["ending"], code if type(code) is int else None, reason, node)
 
-    def end(self, status: Status) -> Status:
+    def end(self, status: JobStatus) -> JobStatus:
         """A folder that cannot be written changes nothing about how the job ended."""
         with contextlib.suppress(EbmendError):
             self.write("ended.json", **status._asdict())

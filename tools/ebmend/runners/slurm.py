@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ebmend.runners.model import LOG_NAME, Ending, Job, Refused, Runner, Status, Unavailable
-from ebmend.runners.records import Records, prepare, try_lock
+from ebmend.runners.model import LOG_NAME, Job, JobEnding, JobRefusedError, JobStatus, Runner, RunnerUnavailableError
+from ebmend.runners.records import JobRecords, prepare, try_lock
 from ebmend.runners.slurm_script import batch_script, status_from_records
 
 _PATIENCE = 120
@@ -39,7 +39,7 @@ _PASSING_FAULT = re.compile(
     r"|communication|authentication|munge|MaxSubmit",
     re.IGNORECASE,
 )
-_ENDINGS: dict[str, tuple[Ending, str]] = {
+_ENDINGS: dict[str, tuple[JobEnding, str]] = {
     "COMPLETED": ("exited", ""),
     "FAILED": ("exited", ""),
     "TIMEOUT": ("time-limit", "it reached its time limit"),
@@ -63,7 +63,7 @@ _ROW = re.compile(r"([^|]+)\|([^|]*)\|(\d+)\|(\w+)\|(\d+(?::\d+)?)\|([^|]*)\|(.*
 
 
 class _Seen(NamedTuple):
-    status: Status
+    status: JobStatus
     is_hopeless: bool
 
 
@@ -76,14 +76,16 @@ class SlurmRunner(Runner):
             with contextlib.suppress(OSError):  # without locks, the script still lets only one job run
                 while not try_lock(lock):
                     if time.monotonic() > deadline:
-                        raise Unavailable(f"another process is still submitting {job.name}", "try again later")
+                        raise RunnerUnavailableError(
+                            f"another process is still submitting {job.name}", "try again later"
+                        )
                     time.sleep(0.05)
             job_id = records.word("submitted.json", "id") or self.status(job.name, job.folder).id or _sbatch(job, lock)
             records.write("submitted.json", id=job_id)
         return job_id
 
-    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, Status]:
-        records = {name: Records(folder) for name, folder in jobs.items()}
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, JobStatus]:
+        records = {name: JobRecords(folder) for name, folder in jobs.items()}
         ended = {name: status for name in jobs if (status := records[name].ended())}
         seen = _squeue([name for name in jobs if name not in ended])
         return {name: ended.get(name) or _status(records[name], seen[name]) for name in jobs}
@@ -94,11 +96,13 @@ class SlurmRunner(Runner):
         if ids := [str(status.id) for statuses in reversed(live.values()) for status in statuses]:
             _ask(["scancel", "--quiet", *ids])
         for name in filter(live.get, live):
-            with contextlib.suppress(Unavailable):  # it only tells why the job is gone, once Slurm has forgotten it
-                Records(jobs[name]).write("cancel.json")
+            with contextlib.suppress(
+                RunnerUnavailableError
+            ):  # it only tells why the job is gone, once Slurm has forgotten it
+                JobRecords(jobs[name]).write("cancel.json")
 
 
-def _status(records: Records, seen: Sequence[_Seen]) -> Status:
+def _status(records: JobRecords, seen: Sequence[_Seen]) -> JobStatus:
     if not seen:
         return status_from_records(records)
     wanted = records.word("started.json", "id") or records.word("submitted.json", "id")
@@ -116,10 +120,10 @@ def check_options(options: Sequence[str]) -> None:
         is_long = name.startswith("--") and any(other.startswith(name) for other in _UNFOLLOWABLE)
         if is_long or _UNFOLLOWABLE_SHORT.match(word) or word == ":":
             hint = "take it out; to choose a cluster, set SLURM_CLUSTERS"
-            raise Refused(f"sbatch cannot be given {word}: ebmend could not follow the job", hint)
+            raise JobRefusedError(f"sbatch cannot be given {word}: ebmend could not follow the job", hint)
         if not word.startswith("-") and not re.fullmatch(r"--[\w-]+|-\w", before):
             hint = "write each option as one word, as in --sbatch-arg=--partition=gpu"
-            raise Refused(f"sbatch would take {word!r} for the job's script", hint)
+            raise JobRefusedError(f"sbatch would take {word!r} for the job's script", hint)
 
 
 def _environment() -> dict[str, str]:
@@ -140,12 +144,12 @@ def _run(command: Sequence[str], script: str = "", keep: Sequence[int] = ()) -> 
         )
     except OSError as error:
         hint = "run this where Slurm's commands are on PATH, or use the local runner"
-        raise Unavailable(f"cannot run {command[0]}: {error.strerror}", hint) from error
+        raise RunnerUnavailableError(f"cannot run {command[0]}: {error.strerror}", hint) from error
     except subprocess.TimeoutExpired as error:
-        raise Unavailable(f"{command[0]} gave no answer in {_PATIENCE} s", "try again later") from error
+        raise RunnerUnavailableError(f"{command[0]} gave no answer in {_PATIENCE} s", "try again later") from error
     complaint = " ".join(done.stderr.decode(errors="replace").split())[:1000]
     if done.returncode < 0:
-        raise Unavailable(f"{command[0]} was killed by signal {-done.returncode}", "try again")
+        raise RunnerUnavailableError(f"{command[0]} was killed by signal {-done.returncode}", "try again")
     output = done.stdout.decode(errors="replace")
     return output, (complaint or f"{command[0]} exited with {done.returncode}") if done.returncode else None
 
@@ -157,8 +161,10 @@ def _ask(command: Sequence[str]) -> str:
     return output
 
 
-def _unavailable(complaint: str) -> Unavailable:
-    return Unavailable(f"Slurm cannot be used now: {complaint}", "its jobs are not affected; try again later")
+def _unavailable(complaint: str) -> RunnerUnavailableError:
+    return RunnerUnavailableError(
+        f"Slurm cannot be used now: {complaint}", "its jobs are not affected; try again later"
+    )
 
 
 def _as_pattern(path: str) -> str:
@@ -182,7 +188,9 @@ def _sbatch(job: Job, lock: int) -> str:
     if complaint and _PASSING_FAULT.search(complaint):
         raise _unavailable(complaint)
     if complaint:
-        raise Refused(f"Slurm refused the job: {complaint}", "check the cores, the time limit and sbatch's options")
+        raise JobRefusedError(
+            f"Slurm refused the job: {complaint}", "check the cores, the time limit and sbatch's options"
+        )
     if not (found := re.search(r"^(\d+)(;\S+)?$", output, re.MULTILINE)):
         raise _unavailable(f"sbatch printed no job id, but {output[:200]!r}")
     return found[1]
@@ -209,12 +217,12 @@ def _squeue(names: Sequence[str]) -> dict[str, list[_Seen]]:
     return found
 
 
-def _parsed(job_id: str, state: str, raw: str, node: str, reason: str) -> Status:
+def _parsed(job_id: str, state: str, raw: str, node: str, reason: str) -> JobStatus:
     if state not in _ENDINGS:
-        waiting = Status("queued", job_id, reason="" if reason == "None" else reason)
-        return waiting if state in _WAITING else Status("running", job_id, node=node or None)
+        waiting = JobStatus("queued", job_id, reason="" if reason == "None" else reason)
+        return waiting if state in _WAITING else JobStatus("running", job_id, node=node or None)
     ending, words = _ENDINGS[state]
-    status = Status("ended", job_id, ending, reason=words, node=node or None)
+    status = JobStatus("ended", job_id, ending, reason=words, node=node or None)
     if ending != "exited":
         return status
     code, signal = map(int, raw.split(":")) if ":" in raw else (int(raw) >> 8 & 255, int(raw) & 127)

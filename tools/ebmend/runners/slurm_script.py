@@ -4,12 +4,12 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from ebmend.runners.model import Ending, Job, Status
-from ebmend.runners.records import Records, read_tail
+from ebmend.runners.model import Job, JobEnding, JobStatus
+from ebmend.runners.records import JobRecords, read_tail
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # What slurmstepd writes to the log. Once Slurm has forgotten a job, nothing else tells why it was stopped.
-_LAST_WORDS: tuple[tuple[str, Ending, str], ...] = (
+_LAST_WORDS: tuple[tuple[str, JobEnding, str], ...] = (
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT", "time-limit", "it reached its time limit"),
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO NODE FAILURE", "node-failure", "its node failed"),
     (r"JOB {id} ON \S+ CANCELLED AT \S+ DUE TO PREEMPTION", "cancelled", "it was preempted by another job"),
@@ -27,7 +27,7 @@ def batch_script(job: Job, inherited: Iterable[str]) -> str:
     exports = [f"command export {shlex.quote(own.pop(name))}\n" for name in list(own) if _NAME.fullmatch(name)]
     command = ["/usr/bin/env", "--", *own.values(), *job.command] if own else job.command
     return f"""#!/bin/sh
-records={shlex.quote(str(Records(job.folder).folder))}
+records={shlex.quote(str(JobRecords(job.folder).folder))}
 cd {shlex.quote(str(job.folder.absolute()))} || exit 125
 (set -C; printf '{{"id": "%s", "node": "%s"}}' "$SLURM_JOB_ID" "$SLURMD_NODENAME" >"$records/started.json") || exit 125
 trap : TERM
@@ -40,12 +40,12 @@ exit "$code"
 """
 
 
-def status_from_records(records: Records) -> Status:
+def status_from_records(records: JobRecords) -> JobStatus:
     """For a job that Slurm does not know."""
     job_id = records.word("started.json", "id") or records.word("submitted.json", "id")
     if not job_id:
-        return Status("absent")
-    status = Status("ended", job_id, node=records.word("started.json", "node"))
+        return JobStatus("absent")
+    status = JobStatus("ended", job_id, node=records.word("started.json", "node"))
     code = records.read("exit.json").get("exit_code")
     log = read_tail(records.log, 1 << 18).decode(errors="replace")
     for pattern, ending, reason in _LAST_WORDS:

@@ -13,17 +13,17 @@ from pathlib import Path
 from ebmend import proc
 from ebmend.errors import describe
 from ebmend.runners import processes
-from ebmend.runners.model import Job, Status
-from ebmend.runners.records import Records
+from ebmend.runners.model import Job, JobStatus
+from ebmend.runners.records import JobRecords
 
 _PAUSE = 0.1
 
 
 def supervise(job: Job) -> None:
-    records, stopped = Records(job.folder), threading.Event()
+    records, stopped = JobRecords(job.folder), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: stopped.set())
-    own = Status("ended", processes.identity(os.getpid()), node=socket.gethostname())
+    own = JobStatus("ended", processes.identity(os.getpid()), node=socket.gethostname())
     records.write("submitted.json", id=own.id, node=own.node, waits=bool(job.after))
 
     def is_cancelled() -> bool:

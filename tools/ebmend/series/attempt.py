@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How, apply
+from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.level import guess_level
-from ebmend.patch.model import Notice, Patch
+from ebmend.patch.model import Patch, PatchWarning
 from ebmend.patch.parse import MOST_BYTES, parse_patch
-from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.result import ApplyResult
+from ebmend.patch.tree import Tree, TreeEntry
 
 _FUZZ = re.compile(r"(?:-F|--fuzz=)(\d{1,4})")
 _LEVEL = re.compile(r"(?:-p|--strip=)(\d{1,4})")
@@ -57,22 +57,22 @@ def copy_target(file: Path, name: str, tree: Tree, place: str | None) -> str | N
     return tree.resolve(posixpath.join(place, name) if tree.kind(place) == "folder" else place, follow=True)
 
 
-def copy(file: Path, name: str, tree: Tree, place: str | None) -> Outcome:
+def copy(file: Path, name: str, tree: Tree, place: str | None) -> ApplyResult:
     if (target := copy_target(file, name, tree, place)) is None:
-        return Outcome("copied", tree)
+        return ApplyResult("copied", tree)
     data = fs.read_bounded(file, MOST_BYTES, "file to copy")
-    return Outcome("copied", tree.changed({target: Entry("file", file.stat().st_mode & 0o777, data)}))
+    return ApplyResult("copied", tree.changed({target: TreeEntry("file", file.stat().st_mode & 0o777, data)}))
 
 
-def attempt(patch: Patch, tree: Tree, how: How, opts: str = "") -> Outcome:
+def attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str = "") -> ApplyResult:
     """`opts` are further options for GNU patch, as a recipe gives them."""
     try:
         return _attempt(patch, tree, how, opts)
     except EbmendError as error:
-        return Outcome("unchecked", tree, problems=(Notice(error.message, error.hint),))
+        return ApplyResult("unchecked", tree, problems=(PatchWarning(error.message, error.hint),))
 
 
-def _attempt(patch: Patch, tree: Tree, how: How, opts: str) -> Outcome:
+def _attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str) -> ApplyResult:
     try:
         words = shlex.split(re.sub(r"(?<!\S)(?:(-[Fp])|(--fuzz|--strip)) +", lambda m: m[1] or m[2] + "=", opts))
     except ValueError:

@@ -9,7 +9,7 @@ from ebmend.patch.write import diff_file
 from ebmend.recipe.users import as_typed
 
 
-class Changes:
+class PendingChanges:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
         self._modes: dict[Path, int] = {}

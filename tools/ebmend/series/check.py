@@ -9,21 +9,21 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How
-from ebmend.patch.model import Notice
-from ebmend.patch.result import Outcome, Verdict
+from ebmend.patch.apply import ApplyOptions
+from ebmend.patch.model import PatchWarning
+from ebmend.patch.result import ApplyResult, PatchVerdict
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 from ebmend.series.attempt import PatchFile, attempt, copy, load_patch
 from ebmend.series.result import PatchResult
 from ebmend.series.stage import Stage, extension_class
-from ebmend.sources.obtain import Fetcher, Obtained
+from ebmend.sources.obtain import Fetcher, FetchResult
 
 _IGNORE_PATCHES = ("Tarball", "OCamlPackage")  # when they install an extension
 
 
-class Scope(NamedTuple):
+class CheckScope(NamedTuple):
     source: Path | None = None
     """Stands in for the first source, and is not held to its checksum."""
     all_sources: bool = False
@@ -33,7 +33,7 @@ class Scope(NamedTuple):
 
 class SeriesResult(NamedTuple):
     patches: tuple[PatchResult, ...]
-    sources: tuple[Obtained, ...]
+    sources: tuple[FetchResult, ...]
     notes: tuple[str, ...]
     """Where eb may come to another result."""
 
@@ -47,18 +47,20 @@ class _Item(NamedTuple):
     """The verdict, if it does not depend on the sources."""
 
 
-def check_series(finder: Finder, settings: Settings, scope: Scope, progress: Progress = SILENT) -> SeriesResult:
+def check_series(
+    finder: FileFinder, settings: Settings, scope: CheckScope, progress: Progress = SILENT
+) -> SeriesResult:
     """One patch that fails is left out, so the rest still get a verdict."""
-    return Checker(Fetcher(finder, settings, progress), scope).run()
+    return SeriesChecker(Fetcher(finder, settings, progress), scope).run()
 
 
-class Checker:
-    def __init__(self, fetcher: Fetcher, scope: Scope) -> None:
+class SeriesChecker:
+    def __init__(self, fetcher: Fetcher, scope: CheckScope) -> None:
         self.fetcher = fetcher
         self.scope = scope
         self.recipe = fetcher.finder.recipe
         self.first_source = next((source for part in self.recipe.parts for source in part.sources), None)
-        self.obtained: dict[int, Obtained] = {}
+        self.obtained: dict[int, FetchResult] = {}
         self.stage_notes: list[str] = []
 
     def run(self) -> SeriesResult:
@@ -78,17 +80,17 @@ class Checker:
         )
         return SeriesResult(patches, sources, self.notes(items, patches))
 
-    def obtain(self, part: Part, source: Source, *, download: bool) -> Obtained:
+    def obtain(self, part: Part, source: Source, *, download: bool) -> FetchResult:
         if self.scope.source and source is self.first_source:
-            return Obtained(source, self.scope.source)
+            return FetchResult(source, self.scope.source)
         if id(source) not in self.obtained:
             self.obtained[id(source)] = self.fetcher.obtain(part, source, download=download)
         return self.obtained[id(source)]
 
     def load(self, part: Part, entry: PatchEntry) -> _Item:
-        def settled(verdict: Verdict, message: str, hint: str | None, file: PatchFile | None = None) -> _Item:
+        def settled(verdict: PatchVerdict, message: str, hint: str | None, file: PatchFile | None = None) -> _Item:
             path, sha256 = (file.path, file.sha256) if file else (None, None)
-            result = PatchResult(entry.name, part.name, verdict, path, sha256, problems=(Notice(message, hint),))
+            result = PatchResult(entry.name, part.name, verdict, path, sha256, problems=(PatchWarning(message, hint),))
             return _Item(part, entry, None, None, result)
 
         found = self.fetcher.obtain_patch(part, entry)
@@ -141,7 +143,7 @@ class Checker:
         stage.tree = outcome.tree
         if item.part.kind == "extension" and (name := extension_class(item.part, self.recipe.main)) in _IGNORE_PATCHES:
             hint = "make it a component, or install it with another easyblock"
-            ignored = Notice(f"eb never applies it: {name} ignores the patches of an extension", hint)
+            ignored = PatchWarning(f"eb never applies it: {name} ignores the patches of an extension", hint)
             outcome = replace(outcome, warnings=(*outcome.warnings, ignored))
         sha256 = item.file.sha256 if item.file else fs.digest(item.path)
         return PatchResult.of(item.entry.name, item.part.name, item.path, sha256, outcome)
@@ -153,26 +155,30 @@ class Checker:
         place = stage.place(item.part, self.recipe.main, item.entry.sourcepath)
         return not place or stage.tree.kind(place) is None
 
-    def outcome(self, item: _Item, stage: Stage) -> Outcome:
+    def outcome(self, item: _Item, stage: Stage) -> ApplyResult:
         part, entry, tree = item.part, item.entry, stage.tree
         sources = part.sources or self.recipe.main.sources
         if not sources:
-            return Outcome("failed", tree, problems=(Notice("there are no sources to apply it to"),))
+            return ApplyResult("failed", tree, problems=(PatchWarning("there are no sources to apply it to"),))
         if gap := stage.gap_for(sources[0]):
-            return Outcome("unchecked", tree, problems=(gap,))
+            return ApplyResult("unchecked", tree, problems=(gap,))
         place = stage.place_of(part, self.recipe.main, entry)
         if item.file is None:
             assert item.path
             return copy(item.path, entry.filename, tree, place)
         if place is None:
-            return Outcome("unchecked", tree, problems=(Notice(f"{entry.sourcepath} is outside the build folder"),))
+            return ApplyResult(
+                "unchecked", tree, problems=(PatchWarning(f"{entry.sourcepath} is outside the build folder"),)
+            )
         if tree.kind(place) == "folder":
             hint = f"it applies at level {{level}}: write ({entry.name!r}, {{level}}) in the recipe"
-            outcome = attempt(item.file.patch, tree, How(place, entry.level, level_hint=hint), entry.opts)
+            outcome = attempt(item.file.patch, tree, ApplyOptions(place, entry.level, level_hint=hint), entry.opts)
         else:
             hint = "check the entry's `sourcepath`, or the component's `start_dir`"
-            notice = Notice(f"the folder {place}, where it is applied, is not in the sources", hint, kind="no-file")
-            outcome = Outcome("failed", tree, problems=(notice,))
+            notice = PatchWarning(
+                f"the folder {place}, where it is applied, is not in the sources", hint, kind="no-file"
+            )
+            outcome = ApplyResult("failed", tree, problems=(notice,))
         if outcome.lacks_files and stage.gaps:
             doubt = stage.gaps[0].notice
             doubt = replace(doubt, message=f"it may be for another source, and {doubt.message}")

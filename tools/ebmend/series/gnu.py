@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import proc
-from ebmend.patch.model import Notice, Patch
+from ebmend.patch.model import Patch, PatchWarning
 from ebmend.patch.names import strip
-from ebmend.patch.result import HunkResult, Outcome, verdict_of
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.result import ApplyResult, HunkResult, verdict_of
+from ebmend.patch.tree import Tree, TreeEntry
 
 _FILE = re.compile(r"patching (?:file|symbolic link) '?(.*?)'?(?: \(.*\))?$")
 _HUNK = re.compile(r"Hunk #(\d+) (succeeded|FAILED|ignored) at (-?\d+)(?: with fuzz (\d+))?(?: \(offset (-?\d+))?")
@@ -20,7 +20,7 @@ _TROUBLE = re.compile(
 )
 
 
-def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Sequence[str]) -> Outcome:
+def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Sequence[str]) -> ApplyResult:
     """`options` must be ones that keep GNU patch inside its folder."""
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
         root, patch_file = Path(scratch, "tree"), Path(scratch, "change.patch")
@@ -35,7 +35,7 @@ def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Se
             said = _TROUBLE.findall(done.stdout + done.stderr) or ["it does not apply"]
             problems = tuple(_problem(line.replace(str(patch_file), "the patch")) for line in said[:5])
             reversed_only = all("Reversed" in line for line in said) and all(h.status != "applied" for h in hunks)
-            return Outcome(
+            return ApplyResult(
                 "already-applied" if reversed_only else "failed", tree, level, hunks, problems, patch.warnings
             )
         after = _collect(root)
@@ -44,15 +44,15 @@ def run_gnu_patch(patch: Patch, tree: Tree, folder: str, level: int, options: Se
         for name in before.keys() | after.keys()
         if before.get(name) != after.get(name) and (path := tree.resolve(name, folder, confine=True))
     }
-    return Outcome(verdict_of(hunks), tree.changed(changes), level, hunks, warnings=patch.warnings)
+    return ApplyResult(verdict_of(hunks), tree.changed(changes), level, hunks, warnings=patch.warnings)
 
 
-def _problem(said: str) -> Notice:
+def _problem(said: str) -> PatchWarning:
     lacks_file = said.startswith(("can't find", "No file"))
-    return Notice(f"GNU patch says: {said}", kind="no-file" if lacks_file else "problem")
+    return PatchWarning(f"GNU patch says: {said}", kind="no-file" if lacks_file else "problem")
 
 
-def _lay_out(patch: Patch, tree: Tree, folder: str, level: int, root: Path) -> dict[str, Entry]:
+def _lay_out(patch: Patch, tree: Tree, folder: str, level: int, root: Path) -> dict[str, TreeEntry]:
     for name in sorted({name for written in patch.file_names if (name := strip(written, level))}):
         path = None if ".." in name.split("/") else tree.resolve(name, folder, confine=True)
         entry = None if path is None else tree.entry(path)
@@ -75,16 +75,16 @@ def _lay_out(patch: Patch, tree: Tree, folder: str, level: int, root: Path) -> d
     return _collect(root)
 
 
-def _collect(root: Path) -> dict[str, Entry]:
+def _collect(root: Path) -> dict[str, TreeEntry]:
     entries = {}
     for parent, folders, names in os.walk(root):
         for path in (Path(parent, name) for name in [*folders, *names]):
             mode, name = path.lstat().st_mode, str(path.relative_to(root))
             if stat.S_ISLNK(mode):
-                entries[name] = Entry("link", None, os.fsencode(os.readlink(path)))
+                entries[name] = TreeEntry("link", None, os.fsencode(os.readlink(path)))
             elif stat.S_ISREG(mode):
                 path.chmod(mode | 0o400)
-                entries[name] = Entry("file", mode & 0o777, path.read_bytes())
+                entries[name] = TreeEntry("file", mode & 0o777, path.read_bytes())
     return entries
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.patch.model import Section
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import files_under, find_recipes
-from ebmend.recipe.users import Use, as_typed, find_users, uses_in
+from ebmend.recipe.users import PatchUse, as_typed, find_users, uses_in
 from ebmend.series.attempt import load_patch
 
 
@@ -22,7 +22,7 @@ class ListedPatch(NamedTuple):
     path: str
     sha256: str
     description: str | None
-    recipes: list[Use]
+    recipes: list[PatchUse]
     files: list[str]
     added: int
     removed: int
@@ -35,32 +35,32 @@ class ListedPatch(NamedTuple):
 
 
 def list_patches(
-    arguments: Sequence[str], facts: Facts, settings: Settings, progress: Progress = SILENT
+    arguments: Sequence[str], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
 ) -> list[ListedPatch]:
     """Each argument is a patch, a recipe or a folder."""
-    named: dict[str, list[Use]] = {}
+    named: dict[str, list[PatchUse]] = {}
     for argument in arguments:
-        for path, uses in _patches(argument, facts, settings):
+        for path, uses in _patches(argument, eb_info, settings):
             named.setdefault(os.path.realpath(path), []).extend(uses)
     listed = []
-    for path, uses in find_users(map(Path, named), facts, settings, progress).items():
+    for path, uses in find_users(map(Path, named), eb_info, settings, progress).items():
         users = {(os.path.realpath(use.recipe), use.part): use for use in [*uses, *named[str(path)]]}
         listed.append(_describe(as_typed(path), list(users.values())))
     return listed
 
 
-def _patches(argument: str, facts: Facts, settings: Settings) -> list[tuple[Path, list[Use]]]:
+def _patches(argument: str, eb_info: EasyBuildInfo, settings: Settings) -> list[tuple[Path, list[PatchUse]]]:
     path = Path(argument)
     if path.is_dir():
-        own = [(patch, list[Use]()) for patch in files_under(path, PATCH_ENDINGS)]
+        own = [(patch, list[PatchUse]()) for patch in files_under(path, PATCH_ENDINGS)]
         # A folder of recipes whose patches are kept elsewhere stands for those.
-        return own or [pair for file in files_under(path, (".eb",)) for pair in _patches(str(file), facts, settings)]
+        return own or [pair for file in files_under(path, (".eb",)) for pair in _patches(str(file), eb_info, settings)]
     if argument.endswith((*PATCH_ENDINGS, ".diff")):
         found = [path] if path.exists() else list(files_under(Path(), (path.name,)))
         if not (found := [file for file in found if file.name == path.name]):
             raise EbmendError(f"there is no patch {argument} in or below this folder", "give its path")
         return [(file, []) for file in found]
-    uses = uses_in(read_recipe(find_recipes([argument], facts.site)[0], facts.language), facts, settings)
+    uses = uses_in(read_recipe(find_recipes([argument], eb_info.site)[0], eb_info.vocabulary), eb_info, settings)
     return [(Path(use.path), [use]) for use in uses if use.path and use.name.endswith((*PATCH_ENDINGS, ".diff"))]
 
 
@@ -75,7 +75,7 @@ def _file_of(section: Section) -> str:
     )
 
 
-def _describe(path: Path, uses: list[Use]) -> ListedPatch:
+def _describe(path: Path, uses: list[PatchUse]) -> ListedPatch:
     file = load_patch(path)
     sections = file.patch.sections
     tags = [line[:1] for section in sections for hunk in section.raw_hunks for line in hunk.body]

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
-from ebmend.recipe.edit import Editor, NewPatch
+from ebmend.recipe.edit import NewPatch, RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, Recipe
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder, Layout
+from ebmend.recipe.search import FileFinder, RepositoryLayout
 from ebmend.recipe.users import as_typed, find_users
-from ebmend.series.changes import Changes
+from ebmend.series.changes import PendingChanges
 from ebmend.wording import did_you_mean, some_of
 
 _UNSAFE = re.compile(r"[\s%'\"\\;&|<>()$`*?#]")
 
 
-class Placing(NamedTuple):
+class PatchPosition(NamedTuple):
     """How a patch goes into a series."""
 
     part: str | None = None
@@ -32,19 +32,19 @@ class Placing(NamedTuple):
     after: str | None = None
 
 
-class Membership(NamedTuple):
-    facts: Facts
+class EditSession(NamedTuple):
+    eb_info: EasyBuildInfo
     settings: Settings
-    changes: Changes
+    changes: PendingChanges
 
     def read(self, path: Path) -> Recipe:
         """The recipe with the changes so far."""
-        return read_recipe(path, self.facts.language, self.changes.read(path))
+        return read_recipe(path, self.eb_info.vocabulary, self.changes.read(path))
 
     def save(self, recipe: Recipe, text: str) -> None:
         self.changes.write(recipe.path, recipe.document.text.encode(text, recipe.path))
 
-    def add(self, path: Path, name: str, data: bytes, placing: Placing) -> list[str]:
+    def add(self, path: Path, name: str, data: bytes, placing: PatchPosition) -> list[str]:
         """Return what the user should know."""
         if not name.endswith(PATCH_ENDINGS) or _UNSAFE.search(name) or not name.isprintable():
             raise EbmendError(
@@ -56,7 +56,7 @@ class Membership(NamedTuple):
             raise EbmendError(
                 f"{path} has no sources of its own to patch", "name an extension or component with --part"
             )
-        finder = Finder(recipe, self.facts.site, self.settings)
+        finder = FileFinder(recipe, self.eb_info.site, self.settings)
         self._store(finder, part, name, data)
         names = [entry.name for entry in part.patches if entry.parameter == "patches"]
         if name in names:
@@ -66,7 +66,7 @@ class Membership(NamedTuple):
             at = names.index(_neighbour(recipe, names, neighbour))
             before = [*names, None][at if placing.before else at + 1]
         patch = NewPatch(name, sha256, placing.level, placing.sourcepath)
-        self.save(recipe, Editor(recipe, part, self.facts.language).add_patch(patch, before))
+        self.save(recipe, RecipeEditor(recipe, part, self.eb_info.vocabulary).add_patch(patch, before))
         notes = recipe.document.notes
         if next(e for e in find_part(self.read(path), placing.part).patches if e.name == name).checksum is not None:
             return notes
@@ -76,9 +76,9 @@ class Membership(NamedTuple):
         lacking = f"{path.name} lacks checksums for the files before {name}, so it got none; see eb --inject-checksums"
         return [*notes, lacking]
 
-    def _store(self, finder: Finder, part: Part, name: str, data: bytes) -> None:
+    def _store(self, finder: FileFinder, part: Part, name: str, data: bytes) -> None:
         places = [Path(place) for place in finder.candidates(name, extension=part.kind == "extension")]
-        home = Layout.around(finder.recipe.path).home_of_patches(finder.recipe)
+        home = RepositoryLayout.around(finder.recipe.path).home_of_patches(finder.recipe)
         found = next(
             (
                 place
@@ -98,11 +98,11 @@ class Membership(NamedTuple):
         files = [pair for path in recipes for pair in self._unlist(path, name, part)]
         edited = {os.path.realpath(path): path for path in recipes}
         notes = [note for path in recipes for note in self.read(path).document.notes]
-        for file, uses in find_users([file for file, _ in files], self.facts, self.settings).items():
+        for file, uses in find_users([file for file, _ in files], self.eb_info, self.settings).items():
             others = {Path(use.recipe).name for use in uses if os.path.realpath(use.recipe) not in edited}
             others |= {p.name for p in edited.values() if any(e.filename == name for _, e in self.read(p).patches())}
             finder = next(finder for found, finder in files if found == file)
-            is_own = any(file.is_relative_to(root) for root in Layout.around(finder.recipe.path).roots)
+            is_own = any(file.is_relative_to(root) for root in RepositoryLayout.around(finder.recipe.path).roots)
             if not others and finder.checksums_json and name in finder.json_checksums:
                 set_json_checksum(finder.checksums_json, name, None, self.changes)
             if others and delete:
@@ -115,8 +115,8 @@ class Membership(NamedTuple):
                 notes.append(f"no recipe uses {as_typed(file)} now, so it can be deleted")
         return notes
 
-    def _unlist(self, path: Path, name: str, part_name: str | None) -> list[tuple[Path, Finder]]:
-        files: list[tuple[Path | None, Finder]] = []
+    def _unlist(self, path: Path, name: str, part_name: str | None) -> list[tuple[Path, FileFinder]]:
+        files: list[tuple[Path | None, FileFinder]] = []
         while True:
             recipe = self.read(path)
             parts = [find_part(recipe, part_name)] if part_name else recipe.parts
@@ -126,8 +126,8 @@ class Membership(NamedTuple):
             if len(owners := dict.fromkeys(part.name or recipe.name for part, _ in found)) > 1:
                 raise EbmendError(f"{path} lists {name} for {' and '.join(owners)}", "choose one with --part")
             part, entry = found[-1]
-            self.save(recipe, Editor(recipe, part, self.facts.language).remove_patch(entry))
-            finder = Finder(recipe, self.facts.site, self.settings)
+            self.save(recipe, RecipeEditor(recipe, part, self.eb_info.vocabulary).remove_patch(entry))
+            finder = FileFinder(recipe, self.eb_info.site, self.settings)
             files.append((finder.find(part, entry), finder))
         if not files:
             names = [entry.name for _, entry in recipe.patches()]
@@ -165,7 +165,7 @@ def _neighbour(recipe: Recipe, names: Sequence[str], typed: str) -> str:
     raise EbmendError(f"{recipe.path} does not list {typed}" + " in this series" * bool(elsewhere), hint)
 
 
-def set_json_checksum(path: Path, name: str, sha256: str | None, changes: Changes) -> None:
+def set_json_checksum(path: Path, name: str, sha256: str | None, changes: PendingChanges) -> None:
     """Set or, with None, remove an entry of `checksums.json`, keeping the file's indentation and order."""
     text = (changes.read(path) or b"{}").decode("utf-8-sig")
     known = json.loads(text)

@@ -9,15 +9,15 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
-from ebmend.recipe.search import Finder
-from ebmend.series.check import Checker, Scope
+from ebmend.recipe.search import FileFinder
+from ebmend.series.check import CheckScope, SeriesChecker
 from ebmend.series.result import PatchResult
 from ebmend.series.stage import Stage
 from ebmend.sources.build_dir import BuildDir, Listable
 from ebmend.sources.obtain import Fetcher
 
 
-class Patched(NamedTuple):
+class PatchedSources(NamedTuple):
     tree: Tree
     files: Listable
     """The build folder before any patch."""
@@ -29,14 +29,14 @@ class Patched(NamedTuple):
 
 @contextlib.contextmanager
 def patched_sources(
-    finder: Finder,
+    finder: FileFinder,
     settings: Settings,
     source: Path | None = None,
     progress: Progress = SILENT,
     keep: Collection[str] = (),
-) -> Iterator[Patched]:
+) -> Iterator[PatchedSources]:
     """`source` stands in for the first source. `keep` names more files to take from an archive while it is read."""
-    recipe, checker = finder.recipe, Checker(Fetcher(finder, settings, progress), Scope(source))
+    recipe, checker = finder.recipe, SeriesChecker(Fetcher(finder, settings, progress), CheckScope(source))
     main = recipe.main
     if not main.sources:
         hint = "write the patch with --source and --output, then add it with `ebmend patch add --part`"
@@ -50,4 +50,4 @@ def patched_sources(
             raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
         results = tuple(item.settled or checker.try_item(item, stage) for item in items)
         assert isinstance(stage.tree.files, BuildDir)
-        yield Patched(stage.tree, stage.tree.files, stage.place(main, main, "") or "", results)
+        yield PatchedSources(stage.tree, stage.tree.files, stage.place(main, main, "") or "", results)

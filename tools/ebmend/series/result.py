@@ -3,23 +3,23 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend.patch.model import Notice
-from ebmend.patch.result import APPLIED, HunkResult, Outcome, Verdict
+from ebmend.patch.model import PatchWarning
+from ebmend.patch.result import APPLIED, ApplyResult, HunkResult, PatchVerdict
 
 
 class PatchResult(NamedTuple):
     name: str
     part: str | None
-    verdict: Verdict
+    verdict: PatchVerdict
     path: Path | None = None
     sha256: str | None = None
     level: int | None = None
     hunks: tuple[HunkResult, ...] = ()
-    problems: tuple[Notice, ...] = ()
-    warnings: tuple[Notice, ...] = ()
+    problems: tuple[PatchWarning, ...] = ()
+    warnings: tuple[PatchWarning, ...] = ()
 
     @classmethod
-    def of(cls, name: str, part: str | None, path: Path, sha256: str, outcome: Outcome) -> "PatchResult":
+    def of(cls, name: str, part: str | None, path: Path, sha256: str, outcome: ApplyResult) -> "PatchResult":
         details = outcome.level, outcome.hunks, outcome.problems, outcome.warnings
         return cls(name, part, outcome.verdict, path, sha256, *details)
 
@@ -41,7 +41,7 @@ class PatchResult(NamedTuple):
         return max((hunk.fuzz for hunk in self.hunks), default=0)
 
     def to_json(self) -> dict[str, Any]:
-        def notices(items: tuple[Notice, ...]) -> list[dict[str, Any]]:
+        def notices(items: tuple[PatchWarning, ...]) -> list[dict[str, Any]]:
             return [{"message": item.message, "hint": item.hint, "line": item.line} for item in items]
 
         return {

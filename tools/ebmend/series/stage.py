@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patch.model import Notice
+from ebmend.patch.model import PatchWarning
 from ebmend.patch.tree import Tree
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Source
 from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, weld
 from ebmend.sources.index import ArchiveFiles
-from ebmend.sources.obtain import Obtained
-from ebmend.sources.unpacking import BUILD_DIR, Placing, Step, Unpacking, inside_build_dir, read_command
+from ebmend.sources.obtain import FetchResult
+from ebmend.sources.unpacking import BUILD_DIR, ExtractStep, PlaceStep, UnpackStep, inside_build_dir, read_command
 
 VENDOR_DIR = "easybuild_vendor"
 """Where the Cargo easyblock unpacks crates, in the build folder."""
@@ -26,11 +26,11 @@ BUILD_IN_INSTALL_DIR = frozenset(
 """The easyblocks that always set `buildininstalldir` in their code."""
 
 
-class Gap(NamedTuple):
+class MissingSource(NamedTuple):
     """A source that is not in the tree."""
 
     name: str
-    notice: Notice
+    notice: PatchWarning
 
 
 def extension_class(part: Part, main: Part) -> str:
@@ -69,7 +69,7 @@ class Stage:
         self._files = BuildDir()
         self._base: str | None = None
         self.tree = Tree(self._files)
-        self.gaps: list[Gap] = []
+        self.gaps: list[MissingSource] = []
         self.notes: list[str] = []
         self._added: set[tuple[str, str | None]] = set()
 
@@ -83,10 +83,10 @@ class Stage:
         paths = [*self._names, *(entry.copy or entry.sourcepath for entry in part.patches)]
         return any(folder in path for path in paths)
 
-    def gap_for(self, source: Source) -> Notice | None:
+    def gap_for(self, source: Source) -> PatchWarning | None:
         return next((gap.notice for gap in self.gaps if gap.name == source.name), None)
 
-    def add(self, part: Part, source: Source, obtained: Obtained, main: Part | None = None) -> None:
+    def add(self, part: Part, source: Source, obtained: FetchResult, main: Part | None = None) -> None:
         """`main` is the main software, from which other parts inherit."""
         self._added.add((source.name, source.extract_cmd))
         try:
@@ -94,9 +94,9 @@ class Stage:
             if self._base is None:  # eb settles this as soon as the first source is unpacked
                 self._base = self._files.base_dir()
         except EbmendError as error:
-            self.gaps.append(Gap(source.name, Notice(error.message, error.hint)))
+            self.gaps.append(MissingSource(source.name, PatchWarning(error.message, error.hint)))
 
-    def _unpack(self, part: Part, source: Source, obtained: Obtained, options: str) -> None:
+    def _unpack(self, part: Part, source: Source, obtained: FetchResult, options: str) -> None:
         path = obtained.path
         if path is None:
             raise EbmendError(obtained.failure or f"{source.name} could not be had", obtained.hint)
@@ -108,14 +108,14 @@ class Stage:
             reason = f"{source.name} is unpacked by a command of the recipe's own, which ebmend does not run"
             raise EbmendError(reason, None if source.slot else "unpack it yourself, and give the folder with --source")
         for step in steps:
-            if isinstance(step, Unpacking):
+            if isinstance(step, UnpackStep):
                 self._files.unpack(self._open(self._unzipped(path) if step.nested else path), step)
-            elif isinstance(step, Placing):
+            elif isinstance(step, PlaceStep):
                 self._files.place(path, source.filename, step)
             else:
                 self._files.rearrange(step)
         is_by_ending = not (source.extract_cmd or part.easyblock.extract_step) and any(
-            isinstance(step, Unpacking) for step in steps
+            isinstance(step, UnpackStep) for step in steps
         )
         if is_by_ending and part.kind != "extension" and obtained.sha256:
             from ebmend.sources.archive import why_eb_cannot_unpack
@@ -127,7 +127,7 @@ class Stage:
 
         return unzipped(path, self._settings.cache_dir)
 
-    def _add_folder(self, source: Source, path: Path, steps: list[Step] | None) -> None:
+    def _add_folder(self, source: Source, path: Path, steps: list[ExtractStep] | None) -> None:
         """A git checkout, or what the user has unpacked, stands for an archive that has it as its top folder."""
         config = source.git_config or {}
         if steps is None and config:
@@ -135,9 +135,11 @@ class Stage:
         own = "" if is_overlooked(path.resolve().name) else path.resolve().name
         name = str(config.get("clone_into") or config.get("repo_name") or own)
         files = BuildDir.holding(path, posixpath.basename(name) or "source")
-        for step in steps if steps and any(isinstance(step, Unpacking | Placing) for step in steps) else [Unpacking()]:
-            if isinstance(step, Unpacking | Placing):
-                self._files.unpack(files, step if isinstance(step, Unpacking) else Unpacking(step.target))
+        for step in (
+            steps if steps and any(isinstance(step, UnpackStep | PlaceStep) for step in steps) else [UnpackStep()]
+        ):
+            if isinstance(step, UnpackStep | PlaceStep):
+                self._files.unpack(files, step if isinstance(step, UnpackStep) else UnpackStep(step.target))
                 continue
             with contextlib.suppress(*[] if config else [EbmendError]):  # the user's folder may have any name
                 self._files.rearrange(step)
@@ -148,11 +150,11 @@ class Stage:
         files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
         return files
 
-    def _steps(self, part: Part, source: Source, options: str) -> list[Step] | None:
+    def _steps(self, part: Part, source: Source, options: str) -> list[ExtractStep] | None:
         is_binary = part.easyblock.extract_step == "Binary" and not part.options.get("extract_sources")
         name = source.name.lower()
         if (is_binary and part.kind == "main") or (name.endswith(".sh") and not source.extract_cmd):
-            return [Placing()]
+            return [PlaceStep()]
         command = source.extract_cmd or ("unzip %s" if name.endswith(".zip") else "tar xf %s")
         enter = f"mkdir {VENDOR_DIR} && cd {VENDOR_DIR} && " * source.is_crate
         return read_command(enter + self._placed(part, f"{command} {options}"))

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import Part, PatchEntry, Toolchain
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 from ebmend.series.attempt import load_patch
 
 
@@ -51,9 +51,9 @@ class RecipeSummary(NamedTuple):
         }
 
 
-def summarize(path: Path, facts: Facts, settings: Settings) -> RecipeSummary:
-    recipe = read_recipe(path, facts.language)
-    finder = Finder(recipe, facts.site, settings)
+def summarize(path: Path, eb_info: EasyBuildInfo, settings: Settings) -> RecipeSummary:
+    recipe = read_recipe(path, eb_info.vocabulary)
+    finder = FileFinder(recipe, eb_info.site, settings)
     return RecipeSummary(
         path=str(path),
         name=recipe.name,
@@ -71,7 +71,7 @@ def summarize(path: Path, facts: Facts, settings: Settings) -> RecipeSummary:
     )
 
 
-def _of_patch(finder: Finder, part: Part, entry: PatchEntry) -> PatchSummary:
+def _of_patch(finder: FileFinder, part: Part, entry: PatchEntry) -> PatchSummary:
     path = finder.find(part, entry)
     file = load_patch(path) if path and entry.copy is None else None
     return PatchSummary(

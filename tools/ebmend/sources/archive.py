@@ -12,7 +12,7 @@ from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
 from ebmend.sources import digests, tar
 from ebmend.sources.inflate import Inflater, inflating, packing_of
-from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
+from ebmend.sources.member import DamagedArchiveError, Member, MemberFilter, UnsupportedArchiveError
 
 _UNPACK_IT = "unpack it yourself, and give the folder with --source"
 # What eb's command for each ending can unpack. `tar xf` finds that out for itself, and a script is only copied.
@@ -30,15 +30,15 @@ _PACKING_BY_ENDING = {
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except Damaged as error:
+    except DamagedArchiveError as error:
         raise EbmendError(f"{path} cannot be read: {error}", "delete it and download it again") from error
-    except Unsupported as error:
+    except UnsupportedArchiveError as error:
         raise EbmendError(f"{path} is not read: {error}", _UNPACK_IT) from error
     except OSError as error:
         raise EbmendError(f"cannot read {path}: {error.strerror}", "check the name and the permissions") from error
 
 
-def members(path: Path, wanted: Wanted, progress: Progress = SILENT) -> Iterator[Member]:
+def members(path: Path, wanted: MemberFilter, progress: Progress = SILENT) -> Iterator[Member]:
     with _reading(path):
         with open(path, "rb") as file:
             if packing_of(file) == "zip":
@@ -57,7 +57,7 @@ def members(path: Path, wanted: Wanted, progress: Progress = SILENT) -> Iterator
             elif inflater.is_compressed and ".tar" not in path.name and path.suffix in (".gz", ".bz2", ".xz"):
                 yield (os.fsencode(path.stem), "file", 0o644, b"", _joined(itertools.chain([first], chunks), path))
             elif inflater.packing and not inflater.is_compressed:
-                raise Unsupported(f"it is packed with {inflater.packing}")
+                raise UnsupportedArchiveError(f"it is packed with {inflater.packing}")
             else:
                 page = " but a web page" if first.lstrip()[:1] == b"<" else ""
                 hint = "download it again, or unpack it and give the folder with --source"
@@ -126,5 +126,5 @@ def read_unpacked(path: Path, limit: int, what: str) -> bytes:
                 hint = f"drop {path.suffix} from the name"
                 raise EbmendError(f"{path} is not compressed, although its name says so", hint)
             return _joined(inflater.chunks(), path, limit)
-    except (Damaged, Unsupported) as error:
+    except (DamagedArchiveError, UnsupportedArchiveError) as error:
         raise EbmendError(f"{path} cannot be read: {error}", "get a whole copy of it") from error

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import FOLDER, Entry, Files, Tree
+from ebmend.patch.tree import FOLDER, Files, Tree, TreeEntry
 from ebmend.sources.folder import FolderFiles
-from ebmend.sources.unpacking import Copying, Making, Placing, Removing, StrippingReturns, Unpacking
+from ebmend.sources.unpacking import CopyStep, MakeFolderStep, PlaceStep, RemoveStep, UnixLineEndsStep, UnpackStep
 
 _MOST_CHILDREN = 1000
 _DEEPEST = 100
@@ -48,10 +48,10 @@ class _Mount(NamedTuple):
 class _Lone(NamedTuple):
     """One entry, which is there under any name."""
 
-    only: Entry
+    only: TreeEntry
     starts_with_dot: bool = False
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         return None if "/" in path else self.only
 
     def read(self, path: str) -> bytes:
@@ -81,7 +81,7 @@ class BuildDir:
         result._mounts.append(_Mount(FolderFiles(folder), "", name))
         return result
 
-    def unpack(self, files: Listable, how: Unpacking) -> None:
+    def unpack(self, files: Listable, how: UnpackStep) -> None:
         sources, target = [""], self._target(how.target)
         for _ in range(how.strip - (bool(how.strip) and files.starts_with_dot)):
             paths = [_join(folder, name) for folder in sources for name in files.children(folder, _MOST_CHILDREN)]
@@ -91,22 +91,22 @@ class BuildDir:
             target = _join(target, how.top)
         self._mounts[:0] = [_Mount(files, source, target) for source in sources]
 
-    def place(self, file: Path, name: str, how: Placing) -> None:
+    def place(self, file: Path, name: str, how: PlaceStep) -> None:
         file = file.resolve()
-        files = _Lone(Entry("link", None, os.fsencode(file))) if how.links else FolderFiles(file.parent)
+        files = _Lone(TreeEntry("link", None, os.fsencode(file))) if how.links else FolderFiles(file.parent)
         self._mounts.insert(0, _Mount(files, file.name, self._target(how.target, name)))
 
-    def rearrange(self, step: Making | Removing | Copying | StrippingReturns) -> None:
+    def rearrange(self, step: MakeFolderStep | RemoveStep | CopyStep | UnixLineEndsStep) -> None:
         match step:
-            case Making(folder):
+            case MakeFolderStep(folder):
                 self._mounts.insert(0, _Mount(BuildDir(), "", self._target(folder)))
-            case Removing(pattern):
+            case RemoveStep(pattern):
                 self._mounts[:0] = [_Mount(BuildDir(), "", path, hides=True) for path in self._matches(pattern)]
-            case StrippingReturns(folder):
+            case UnixLineEndsStep(folder):
                 view = self._view(folder := self._target(folder))
                 view._strips_returns = True
                 self._mounts.insert(0, _Mount(view, folder, folder))
-            case Copying(patterns, target, moves):
+            case CopyStep(patterns, target, moves):
                 for path in [path for pattern in patterns for path in self._matches(pattern) or [pattern]]:
                     if not self.entry(path):
                         raise EbmendError(
@@ -152,7 +152,7 @@ class BuildDir:
             raise EbmendError(f"`extract_cmd` copies or moves {path or 'the files'} too often to be followed")
         return view
 
-    def locate(self, path: str) -> tuple[Listable, str, Entry] | None:
+    def locate(self, path: str) -> tuple[Listable, str, TreeEntry] | None:
         """Which files provide a path, under which name, and what it is."""
         for mount in self._mounts:
             if (rest := _below(path, mount.target)) is not None:
@@ -168,7 +168,7 @@ class BuildDir:
                 return mount.files, "", FOLDER
         return None
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         found = self.locate(path)
         return found[2] if found else None
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.net import Client, Progress
+from ebmend.net import DownloadCallback, HttpClient
 
 LARGEST_DOWNLOAD = 64 << 30
 WORTH_KEEPING = 8 * fs.MIB
@@ -61,7 +61,7 @@ class Download:
             if is_ours and time.time() - path.lstat().st_mtime > _ABANDONED_AFTER:
                 path.unlink()
 
-    def fetch(self, client: Client, url: str, progress: Progress) -> tuple[str, bool]:
+    def fetch(self, client: HttpClient, url: str, progress: DownloadCallback) -> tuple[str, bool]:
         """Return the SHA-256 of what the URL has, and whether that was accepted. Raises `NetError`."""
         try:
             self._target.parent.mkdir(parents=True, exist_ok=True)

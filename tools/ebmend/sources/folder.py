@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import fs
-from ebmend.patch.tree import FOLDER, Entry, Tree
+from ebmend.patch.tree import FOLDER, Tree, TreeEntry
 from ebmend.sources.index import LARGEST_FILE
 
 _MOST_SEARCHED = 200_000
@@ -20,14 +20,14 @@ class FolderFiles:
         self.root = root
         self._by_name: dict[str, list[str]] | None = None
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         try:
             mode = os.lstat(self.root / path).st_mode
             if stat.S_ISLNK(mode):
-                return Entry("link", None, os.fsencode(os.readlink(self.root / path)))
+                return TreeEntry("link", None, os.fsencode(os.readlink(self.root / path)))
         except OSError:
             return None
-        return FOLDER if stat.S_ISDIR(mode) else Entry("file" if stat.S_ISREG(mode) else "other", mode & 0o777)
+        return FOLDER if stat.S_ISDIR(mode) else TreeEntry("file" if stat.S_ISREG(mode) else "other", mode & 0o777)
 
     def read(self, path: str) -> bytes:
         return fs.read_bounded(self.root / path, LARGEST_FILE, "file to patch")

@@ -17,7 +17,7 @@ from typing import Any
 
 from ebmend import cache, fs
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import LONGEST_PATH, Entry
+from ebmend.patch.tree import LONGEST_PATH, TreeEntry
 from ebmend.progress import Progress
 from ebmend.sources import digests
 from ebmend.sources.member import tidy
@@ -89,7 +89,7 @@ class ArchiveFiles:
         self._progress = progress
         self._selection = _Selection(names)
         self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
-        self._entries: dict[str, Entry | None] = {}
+        self._entries: dict[str, TreeEntry | None] = {}
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
@@ -125,16 +125,16 @@ class ArchiveFiles:
         members = next((members for members in self._listings(folder) if marker in members), b"")
         return members.rpartition(marker)[2].partition(b"\0")[0]
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         if path not in self._entries:
             self._entries[path] = self._entry(path)
         return self._entries[path]
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> TreeEntry | None:
         if not (record := self._original(path)[1]):
             return None
         kind = _KINDS.get(record[:1], "other")
-        return Entry("link", None, record[4:]) if kind == "link" else Entry(kind, int(record[1:4], 8))
+        return TreeEntry("link", None, record[4:]) if kind == "link" else TreeEntry(kind, int(record[1:4], 8))
 
     def _original(self, path: str) -> tuple[str, bytes]:
         """The member that a path stands for once hard links are followed, and its record."""

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from ebmend import fs
 from ebmend.sources import member
 from ebmend.sources.digests import index_file
-from ebmend.sources.member import Damaged, Unsupported
+from ebmend.sources.member import DamagedArchiveError, UnsupportedArchiveError
 
 XZ_MEMORY = 272 * fs.MIB  # a dictionary of 256 MiB, and the rest of the decoder
 _CHUNK = 1 << 20
@@ -48,7 +48,7 @@ def _gunzipped(file: BinaryIO) -> Iterator[bytes]:
     try:
         yield from iter(functools.partial(igzip.open(file).read, _CHUNK), b"")  # type: ignore[no-untyped-call]
     except fault as error:
-        raise Damaged(str(error)) from error
+        raise DamagedArchiveError(str(error)) from error
 
 
 def stream(decompressor: Any, packed: bytes, more: Callable[[], bytes]) -> Iterator[bytes]:
@@ -79,8 +79,8 @@ def _streams(file: BinaryIO, packing: str) -> Iterator[bytes]:
                 yield from stream(decompressor, packed, more)
             except lzma.LZMAError as error:
                 if "limit" in str(error):
-                    raise Unsupported("its xz dictionary is larger than the limit of 256 MiB") from error
-                raise Damaged(str(error)) from error
+                    raise UnsupportedArchiveError("its xz dictionary is larger than the limit of 256 MiB") from error
+                raise DamagedArchiveError(str(error)) from error
             packed = decompressor.unused_data
         packed = packed or more()
 
@@ -126,7 +126,7 @@ class Inflater:
         while True:
             ready = self._ready.get()
             if isinstance(ready, OSError | EOFError):
-                raise Damaged("it is cut off" if isinstance(ready, EOFError) else str(ready)) from ready
+                raise DamagedArchiveError("it is cut off" if isinstance(ready, EOFError) else str(ready)) from ready
             if isinstance(ready, BaseException):
                 raise ready
             chunk, self.position = ready

@@ -8,24 +8,24 @@ MOST_MEMBERS = 2_000_000
 Member = tuple[bytes, str, int, bytes, bytes | None]
 """Path, kind, mode, a link's target, and the content if it was asked for."""
 
-Wanted = Callable[[bytes, int], bool]
+MemberFilter = Callable[[bytes, int], bool]
 """Whether to keep the content of the file with this path and size."""
 
 
-class Damaged(Exception):
+class DamagedArchiveError(Exception):
     """An archive that cannot be read to its end."""
 
 
-class Unsupported(Exception):
+class UnsupportedArchiveError(Exception):
     """An archive that may be sound, but is past a limit or of a kind that is not read."""
 
 
-def too_large() -> Unsupported:
-    return Unsupported(f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB")
+def too_large() -> UnsupportedArchiveError:
+    return UnsupportedArchiveError(f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB")
 
 
-def too_many() -> Unsupported:
-    return Unsupported(f"it has more than the limit of {MOST_MEMBERS:,} members")
+def too_many() -> UnsupportedArchiveError:
+    return UnsupportedArchiveError(f"it has more than the limit of {MOST_MEMBERS:,} members")
 
 
 def tidy(path: bytes) -> bytes:

@@ -13,14 +13,14 @@ from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
 from ebmend.recipe import checksums
 from ebmend.recipe.model import FileEntry, Part, PatchEntry, Source
-from ebmend.recipe.search import Finder
+from ebmend.recipe.search import FileFinder
 from ebmend.sources import digests
 
 if TYPE_CHECKING:
-    from ebmend.net import Client
+    from ebmend.net import HttpClient
 
 
-class Obtained(NamedTuple):
+class FetchResult(NamedTuple):
     entry: FileEntry
     path: Path | None
     """A file, or a folder for a git checkout or a `--source`."""
@@ -34,32 +34,32 @@ class Obtained(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fetcher:
-    finder: Finder
+    finder: FileFinder
     settings: Settings
     progress: Progress
-    _known: dict[str, Obtained] = field(default_factory=dict)
+    _known: dict[str, FetchResult] = field(default_factory=dict)
 
-    def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> Obtained:
+    def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> FetchResult:
         key = repr((part.kind, replace(entry, line=0, slot=0)))  # two parts may get one name from different places
         if (known := self._known.get(key)) and not known.path:  # do not ask the network twice
-            return Obtained(entry, None, known.sha256, known.mismatch, failure=known.failure, hint=known.hint)
+            return FetchResult(entry, None, known.sha256, known.mismatch, failure=known.failure, hint=known.hint)
         try:
             if path := self.finder.find(part, entry):
                 return self._verified(entry, path)
             if not download:
-                return Obtained(entry, None, failure=f"{entry.name} is not on this machine")
+                return FetchResult(entry, None, failure=f"{entry.name} is not on this machine")
             if isinstance(entry, Source) and entry.git_config:
                 result = self._checkout(entry)
             else:
                 result = self._download(part, entry)
         except EbmendError as error:
-            result = Obtained(entry, None, failure=error.message, hint=error.hint)
+            result = FetchResult(entry, None, failure=error.message, hint=error.hint)
         finally:
             self.progress.status(None)
         self._known[key] = result
         return result
 
-    def obtain_patch(self, part: Part, entry: PatchEntry) -> Obtained:
+    def obtain_patch(self, part: Part, entry: PatchEntry) -> FetchResult:
         """eb looks for any patch at the source URLs. Without a checksum, that is too likely to find a mistyped name."""
         return self.obtain(part, entry, download=entry.is_downloaded or bool(entry.urls and entry.checksum))
 
@@ -72,18 +72,18 @@ class Fetcher:
     def _is_pinned(self, entry: FileEntry) -> bool:
         return bool(checksums.values(self.finder.checksum(entry), entry.filename))
 
-    def _verified(self, entry: FileEntry, path: Path) -> Obtained:
+    def _verified(self, entry: FileEntry, path: Path) -> FetchResult:
         if not isinstance(entry, Source):
-            return Obtained(entry, path)
+            return FetchResult(entry, path)
         sha256 = digests.sha256(path, self.settings.cache_dir)
         accepted = self._accepts(entry, path, sha256)
-        return Obtained(entry, path, sha256, mismatch=not accepted, verified=accepted and self._is_pinned(entry))
+        return FetchResult(entry, path, sha256, mismatch=not accepted, verified=accepted and self._is_pinned(entry))
 
     def _not_here(self, entry: FileEntry, why: str) -> str:
         roots = self.finder.source_paths if entry.is_url else self.finder.roots(entry.alt_location)
         return f"{entry.filename} is not in {', '.join(roots)}, and {why}"
 
-    def _checkout(self, source: Source) -> Obtained:
+    def _checkout(self, source: Source) -> FetchResult:
         from ebmend import vcs
 
         config: Any = source.git_config
@@ -97,9 +97,9 @@ class Fetcher:
             except OSError as error:
                 raise EbmendError(f"cannot clone into {describe(error)}", "set EBMEND_CACHE_DIR") from error
             cache.CHECKOUTS.trim(target)
-        return Obtained(source, target)
+        return FetchResult(source, target)
 
-    def _download(self, part: Part, entry: FileEntry) -> Obtained:
+    def _download(self, part: Part, entry: FileEntry) -> FetchResult:
         target = self.finder.download_target(part, entry)
         if target is None:
             raise EbmendError(f"the name {entry.name} leads out of the source path", "use a plain file name")
@@ -115,7 +115,7 @@ class Fetcher:
             cache.LOCKS.trim(lock)
             return self._verified(entry, target) if os.path.isfile(target) else self._fetch(entry, target, hint)
 
-    def _fetch(self, entry: FileEntry, target: Path, hint: str) -> Obtained:
+    def _fetch(self, entry: FileEntry, target: Path, hint: str) -> FetchResult:
         from ebmend.net import NetError, without_password
         from ebmend.sources.download import Download
 
@@ -133,23 +133,23 @@ class Fetcher:
                     continue
                 if accepted:
                     self.progress.notice(f"downloaded {entry.filename} to {target.parent}")
-                    return Obtained(entry, target, sha256, verified=is_pinned)
+                    return FetchResult(entry, target, sha256, verified=is_pinned)
                 rejected = sha256
                 failures.append(f"{without_password(url)}: its SHA-256 is {sha256}, not the recipe's")
         if download.kept:
             hint = f"run the command again to go on from the {download.kept >> 20:,} MiB that came, or {hint}"
         why = "downloading it failed:\n" + "\n".join(f"  {line}" for line in failures)
         failure = self._not_here(entry, why if failures else "the recipe gives no URL for it")
-        return Obtained(entry, None, rejected, mismatch=bool(rejected), failure=failure, hint=hint)
+        return FetchResult(entry, None, rejected, mismatch=bool(rejected), failure=failure, hint=hint)
 
-    def _attempts(self, entry: FileEntry, failures: list[str]) -> Iterator[tuple["Client", str]]:
+    def _attempts(self, entry: FileEntry, failures: list[str]) -> Iterator[tuple["HttpClient", str]]:
         """The recipe's URLs, then pip's index, then EasyBuild's mirrors. An index that the site has set goes first."""
-        from ebmend.net import Client
-        from ebmend.sources.pypi import Index, Package
+        from ebmend.net import HttpClient
+        from ebmend.sources.pypi import PackageFile, PackageIndex
 
-        client = Client()
-        package = next(filter(None, map(Package.at, entry.urls)), None)
-        index = Index(client) if package else None
+        client = HttpClient()
+        package = next(filter(None, map(PackageFile.at, entry.urls)), None)
+        index = PackageIndex(client) if package else None
         from_index = ((index.client, url) for url in index.urls(package, failures)) if index and package else iter(())
         if index and index.is_mirror:
             yield from from_index

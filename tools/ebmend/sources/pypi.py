@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ebmend import fs
-from ebmend.net import Client, NetError, without_password
+from ebmend.net import HttpClient, NetError, without_password
 
 _BY_NAME = re.compile(r"/packages/source/[^/]/([^/]+)/([^/]+)$")
 _BY_HASH = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/(([^/]+?)-\d[^/]*)$")
@@ -22,13 +22,13 @@ _LINK = re.compile(r"""<a\s[^<>]*?\bhref\s*=\s*["']([^"']+)""", re.I)
 
 
 @dataclass(frozen=True, slots=True)
-class Package:
+class PackageFile:
     project: str
     filename: str
     origin: str
 
     @classmethod
-    def at(cls, url: str) -> "Package | None":
+    def at(cls, url: str) -> "PackageFile | None":
         """The package that a download URL of the Python package index stands for."""
         origin = "/".join(url.split("/")[:3])
         if found := _BY_NAME.search(url):
@@ -56,7 +56,7 @@ def pip_settings() -> dict[str, str]:
     return {name.lower().replace("_", "-"): value for name, value in items if value}
 
 
-def _default_index(package: Package) -> str:
+def _default_index(package: PackageFile) -> str:
     """pip's own default where pip is installed, else the host that the recipe names."""
     try:
         return str(importlib.import_module("pip._internal.models.index").PyPI.simple_url)
@@ -64,8 +64,8 @@ def _default_index(package: Package) -> str:
         return f"{package.origin}/simple"
 
 
-class Index:
-    def __init__(self, client: Client) -> None:
+class PackageIndex:
+    def __init__(self, client: HttpClient) -> None:
         self._settings = pip_settings()
         self.client = replace(client, ca_file=self._settings.get("cert"), proxy=self._settings.get("proxy"))
 
@@ -73,7 +73,7 @@ class Index:
     def is_mirror(self) -> bool:
         return "index-url" in self._settings
 
-    def urls(self, package: Package, failures: list[str]) -> Iterator[str]:
+    def urls(self, package: PackageFile, failures: list[str]) -> Iterator[str]:
         """Where the indexes have the file. Why one does not is added to `failures`."""
         first = self._settings.get("index-url") or _default_index(package)
         for index in [first, *self._settings.get("extra-index-url", "").split()]:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 
 from ebmend.sources import member
-from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
+from ebmend.sources.member import DamagedArchiveError, Member, MemberFilter, UnsupportedArchiveError
 
 _BLOCK = 512
 _MOST_METADATA = 1 << 20
@@ -49,7 +49,7 @@ class _Stream:
             self.at -= len(self.chunk)
             self.chunk = next(self.chunks, b"")
             if not self.chunk:
-                raise Damaged("it ends in the middle of a file")
+                raise DamagedArchiveError("it ends in the middle of a file")
 
     def content(self, size: int) -> bytes:
         at, end = self.at, self.at + size + -size % _BLOCK
@@ -58,7 +58,7 @@ class _Stream:
             return self.chunk[at : at + size]
         data = self.read(size)
         if len(data) < size:
-            raise Damaged("it ends in the middle of a file")
+            raise DamagedArchiveError("it ends in the middle of a file")
         self.skip(-size % _BLOCK)
         return data
 
@@ -68,7 +68,7 @@ def _number(field: bytes) -> int:
         return int.from_bytes(field[1:])
     digits = field.removeprefix(b"\0").partition(b"\0")[0].strip()
     if digits.strip(b"01234567"):
-        raise Damaged("a header is not valid")
+        raise DamagedArchiveError("a header is not valid")
     return int(digits or b"0", 8)
 
 
@@ -84,7 +84,7 @@ def is_header(block: bytes) -> bool:
     others = block[:148] + b" " * 8 + block[156:]
     try:
         return _number(block[148:156]) in (sum(others), sum(others) - 256 * sum(byte > 127 for byte in others))
-    except Damaged:
+    except DamagedArchiveError:
         return False
 
 
@@ -97,7 +97,7 @@ def _pax_records(data: bytes) -> dict[bytes, bytes]:
     while at < len(data) and data[at]:
         length = data[at : at + 12].partition(b" ")[0]
         if not length.isdigit() or int(length) <= len(length) or not data.startswith(b"\n", at + int(length) - 1):
-            raise Damaged("an extended header is not valid")
+            raise DamagedArchiveError("an extended header is not valid")
         key, _, value = data[at + len(length) + 1 : at + int(length) - 1].partition(b"=")
         records[key] = value
         at += int(length)
@@ -112,7 +112,7 @@ def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
         if len(block := stream.chunk[at : at + _BLOCK]) == _BLOCK:
             stream.at = at + _BLOCK
         elif 0 < len(block := stream.read(_BLOCK)) < _BLOCK:
-            raise Damaged("it ends in the middle of a header")
+            raise DamagedArchiveError("it ends in the middle of a header")
         if not block or block == _END:
             return
         size, stated = block[124:135], block[148:156]
@@ -123,12 +123,12 @@ def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
             is_usual = False
         if not (is_usual and block[135] <= 32 and size.isdigit()):
             if not is_header(block):
-                raise Damaged("a header is not valid")
+                raise DamagedArchiveError("a header is not valid")
             length = _number(block[124:136])
         yield block, length, block[156:157]
 
 
-def members(chunks: Iterator[bytes], wanted: Wanted) -> Iterator[Member]:
+def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
     stream = _Stream(chunks)
     extended: dict[bytes, bytes] = {}
     room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED
@@ -170,7 +170,7 @@ def members(chunks: Iterator[bytes], wanted: Wanted) -> Iterator[Member]:
 def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream: _Stream) -> dict[bytes, bytes]:
     """Take in a header that is no member, but may tell of the next. What pax says outranks GNU's long names."""
     if size > _MOST_METADATA:
-        raise Unsupported("a header is larger than the limit of 1 MiB")
+        raise UnsupportedArchiveError("a header is larger than the limit of 1 MiB")
     data = stream.content(size)
     if flag in (b"L", b"K"):
         extended.setdefault(b"path" if flag == b"L" else b"linkpath", data)

@@ -19,7 +19,7 @@ _SED_RETURNS = re.compile(r"""sed -i (?:-e )?(["'])s/(?:\\r|\r)\$//g?\1""")
 
 
 # Paths in steps are relative to the build folder, and may have wildcards.
-class Unpacking(NamedTuple):
+class UnpackStep(NamedTuple):
     target: str = ""
     strip: int = 0
     top: str = ""
@@ -28,34 +28,34 @@ class Unpacking(NamedTuple):
     """The source is a zip that holds the tar to unpack."""
 
 
-class Placing(NamedTuple):
+class PlaceStep(NamedTuple):
     """The source as it is, or a link to it, goes to or into `target`."""
 
     target: str = ""
     links: bool = False
 
 
-class Making(NamedTuple):
+class MakeFolderStep(NamedTuple):
     folder: str
 
 
-class Removing(NamedTuple):
+class RemoveStep(NamedTuple):
     path: str
 
 
-class Copying(NamedTuple):
+class CopyStep(NamedTuple):
     paths: tuple[str, ...]
     target: str
     moves: bool
 
 
-class StrippingReturns(NamedTuple):
+class UnixLineEndsStep(NamedTuple):
     """Every file in the folder gets Unix line endings."""
 
     folder: str
 
 
-Step = Unpacking | Placing | Making | Removing | Copying | StrippingReturns
+ExtractStep = UnpackStep | PlaceStep | MakeFolderStep | RemoveStep | CopyStep | UnixLineEndsStep
 
 
 class _NotFollowed(Exception):
@@ -68,7 +68,7 @@ def inside_build_dir(path: str) -> str | None:
     return path[len(BUILD_DIR) + 1 :] if (path + "/").startswith(BUILD_DIR + "/") else None
 
 
-def read_command(command: str) -> list[Step] | None:
+def read_command(command: str) -> list[ExtractStep] | None:
     """The steps of a chain of common commands. None if it does anything else, or reaches outside the build folder."""
     if len(command) > LONGEST_COMMAND or "%(" in command or _SOURCE in command:
         return None
@@ -98,11 +98,11 @@ class _Shell:
         except ValueError:
             raise _NotFollowed from None
 
-    def read(self, text: str) -> list[Step]:
+    def read(self, text: str) -> list[ExtractStep]:
         if (found := _STRIP_RETURNS.fullmatch(text)) and _SED_RETURNS.fullmatch(
             found["piped"] or found["direct"] or ""
         ):
-            return [StrippingReturns(self.folder)]
+            return [UnixLineEndsStep(self.folder)]
         if "|" in text:
             return [self.pipe(*text.split("|", 1))]
         words = self.words(text)
@@ -119,13 +119,13 @@ class _Shell:
                 self.folder = self.path(folder)
                 return []
             case ["mkdir"], _ if set(flags) <= set("-pv"):
-                return [Making(self.path(name)) for name in names]
+                return [MakeFolderStep(self.path(name)) for name in names]
             case ["rm" | "rmdir"], _ if set(flags) <= set("-rRfv") and all(map(self.path, names)):
-                return [Removing(self.path(name)) for name in names]
+                return [RemoveStep(self.path(name)) for name in names]
             case ["cp" | "ln"], ["\0", target] if set(flags) <= set("-adfprRsvL"):
-                return [Placing(self.path(target), links="s" in flags)]
+                return [PlaceStep(self.path(target), links="s" in flags)]
             case ["cp" | "mv" as verb], [_, *_, target] if set(flags) <= set("-adfprRv"):
-                return [Copying(tuple(map(self.copied, names[:-1])), self.path(target), verb == "mv")]
+                return [CopyStep(tuple(map(self.copied, names[:-1])), self.path(target), verb == "mv")]
         raise _NotFollowed
 
     def copied(self, word: str) -> str:
@@ -134,13 +134,13 @@ class _Shell:
             raise _NotFollowed
         return path
 
-    def pipe(self, source: str, sink: str) -> Unpacking:
+    def pipe(self, source: str, sink: str) -> UnpackStep:
         source, words = " ".join(source.split()), self.words(sink)
         if words[:1] != ["tar"] or _SOURCE in words or not (source == "unzip -p %s" or _DECOMPRESS.fullmatch(source)):
             raise _NotFollowed
         return self.tar([word for word in words[1:] if word != "-"])._replace(nested=source.startswith("unzip"))
 
-    def tar(self, arguments: list[str]) -> Unpacking:
+    def tar(self, arguments: list[str]) -> UnpackStep:
         target, strip, top = ".", "0", ""
         rest = iter(arguments)
         for word in rest:
@@ -160,12 +160,12 @@ class _Shell:
                 raise _NotFollowed
         if not re.fullmatch("[0-9]", strip) or (top and strip != "0"):
             raise _NotFollowed
-        return Unpacking(self.path(target), int(strip), top)
+        return UnpackStep(self.path(target), int(strip), top)
 
-    def unzip(self, arguments: list[str]) -> Unpacking:
+    def unzip(self, arguments: list[str]) -> UnpackStep:
         match [word for word in arguments if not re.fullmatch("-[qo]+", word)]:
             case ["\0"]:
-                return Unpacking(self.folder)
+                return UnpackStep(self.folder)
             case ["\0", "-d", target] | ["-d", target, "\0"]:
-                return Unpacking(self.path(target))
+                return UnpackStep(self.path(target))
         raise _NotFollowed

@@ -16,7 +16,7 @@ from typing import BinaryIO, NamedTuple
 
 from ebmend.sources import member
 from ebmend.sources.inflate import XZ_MEMORY, stream
-from ebmend.sources.member import Damaged, Member, Unsupported, Wanted
+from ebmend.sources.member import DamagedArchiveError, Member, MemberFilter, UnsupportedArchiveError
 
 _END = struct.Struct("<4s8xLL2x")
 _LOCATOR_64 = struct.Struct("<4s4xQ4x")
@@ -48,13 +48,13 @@ def _directory(file: BinaryIO) -> tuple[int, int]:
     tail_start = file.seek(max(0, file.seek(0, io.SEEK_END) - _END.size - _LONGEST_COMMENT - _LOCATOR_64.size))
     tail = file.read()
     if (at := tail.rfind(b"PK\5\6")) < 0:
-        raise Damaged("it is cut off")
+        raise DamagedArchiveError("it is cut off")
     _, size, start = _END.unpack_from(tail, at)
     if at >= _LOCATOR_64.size and tail.startswith(b"PK\6\7", at - _LOCATOR_64.size):
         file.seek(_LOCATOR_64.unpack_from(tail, at - _LOCATOR_64.size)[1])
         _, size, start = _END_64.unpack(file.read(_END_64.size))
     if start + size > tail_start + at:
-        raise Damaged("its directory is not valid")
+        raise DamagedArchiveError("its directory is not valid")
     return start, start + size
 
 
@@ -80,7 +80,7 @@ def _entries(file: BinaryIO) -> Iterator[_Entry]:
             file.read(_ENTRY.size)
         )
         if magic != b"PK\1\2":
-            raise Damaged("its directory is not valid")
+            raise DamagedArchiveError("its directory is not valid")
         path, extra = file.read(lengths[0]).partition(b"\0")[0], file.read(lengths[1])
         at += _ENTRY.size + sum(lengths)
         if system == _DOS and b"/" not in path:
@@ -115,16 +115,16 @@ def _unpacked(file: BinaryIO, entry: _Entry) -> Iterator[bytes]:
         size = b"\xff" * 8 if entry.flags & 2 else entry.size.to_bytes(8, "little")  # the flag promises an end mark
         yield from stream(lzma.LZMADecompressor(lzma.FORMAT_ALONE, XZ_MEMORY), properties + size, more)
     else:
-        raise Unsupported(f"it uses zip's compression method {entry.method}")
+        raise UnsupportedArchiveError(f"it uses zip's compression method {entry.method}")
 
 
 def _content(file: BinaryIO, entry: _Entry) -> Iterator[bytes]:
     if entry.flags & _ENCRYPTED:
-        raise Unsupported("it is encrypted")
+        raise UnsupportedArchiveError("it is encrypted")
     file.seek(entry.offset)
     magic, name_length, extra_length = _LOCAL.unpack(file.read(_LOCAL.size))
     if magic != b"PK\3\4":
-        raise Damaged("a header is not valid")
+        raise DamagedArchiveError("a header is not valid")
     file.seek(name_length + extra_length, io.SEEK_CUR)
     size = crc = 0
     for chunk in _unpacked(file, entry):
@@ -133,7 +133,7 @@ def _content(file: BinaryIO, entry: _Entry) -> Iterator[bytes]:
             break
         yield chunk
     if (size, crc) != (entry.size, entry.crc):
-        raise Damaged(f"{entry.path.decode(errors='replace')} does not have its size or checksum")
+        raise DamagedArchiveError(f"{entry.path.decode(errors='replace')} does not have its size or checksum")
 
 
 @contextlib.contextmanager
@@ -141,13 +141,13 @@ def _as_damage() -> Iterator[None]:
     try:
         yield
     except (struct.error, EOFError) as error:
-        raise Damaged("it is cut off") from error
+        raise DamagedArchiveError("it is cut off") from error
     # A wrong offset makes a seek fail, and bz2 reports bad data as an OSError too.
     except (zlib.error, lzma.LZMAError, OSError, ValueError, OverflowError) as error:
-        raise Damaged(str(error)) from error
+        raise DamagedArchiveError(str(error)) from error
 
 
-def members(file: BinaryIO, wanted: Wanted) -> Iterator[Member]:
+def members(file: BinaryIO, wanted: MemberFilter) -> Iterator[Member]:
     with _as_damage():
         for entry in _entries(file):
             if entry.path.endswith(b"/"):

@@ -2,7 +2,7 @@
 
 import re
 
-from ebmend.triage.scan import Scan, Section
+from ebmend.triage.scan import FailureText, Scan
 
 _RESULT = re.compile(r"(X?PASS|X?FAIL|SKIP|ERROR): (.+)")
 _COUNT = re.compile(r"# (TOTAL|X?PASS|X?FAIL|SKIP|ERROR): +(\d+)$")
@@ -19,7 +19,7 @@ class AutomakeOutput:
         # Any program may print such lines, so they are results only once the summary follows.
         self._results: list[tuple[str, str, int]] = []
         self._counts: dict[str, int] = {}
-        self._log: tuple[str, Section] | None = None
+        self._log: tuple[str, FailureText] | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -37,7 +37,7 @@ class AutomakeOutput:
             self._close_log()
             status, name, _ = self._results[-1]
             self._results.clear()
-            self._log = status, Section(name, scan.number + 1)
+            self._log = status, FailureText(name, scan.number + 1)
             return True
         elif line == _RULE:
             self._close_log()
@@ -68,10 +68,10 @@ class AutomakeOutput:
             elif status == "ERROR" and others > 0:
                 others -= 1
             elif failures:
-                self._fail(status, Section(name, number))
+                self._fail(status, FailureText(name, number))
         scan.summary(passed=not failures)
 
-    def _fail(self, status: str, log: Section) -> None:
+    def _fail(self, status: str, log: FailureText) -> None:
         scan, test = self._scan, ("", log.title)
         remedy = None if log.lines else "Its output is in test-suite.log, which `make check VERBOSE=1` prints."
         plain = scan.evidence("test", f"{status}: {log.title}", remedy)._replace(line=log.first_line, group=status)

@@ -2,7 +2,7 @@
 
 import re
 
-from ebmend.triage.scan import Scan, Section
+from ebmend.triage.scan import FailureText, Scan
 
 _START = re.compile(r"running \d+ tests?$")
 _RESULT = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)(?:$|, )")
@@ -17,7 +17,7 @@ class CargoOutput:
         self._scan = scan
         self._is_running = False
         self._has_failure = False
-        self._output: Section | None = None
+        self._output: FailureText | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -41,7 +41,7 @@ class CargoOutput:
             scan.summary(passed=totals[1] == "ok")
         elif title := _TITLE.match(line):
             self._close()
-            self._output = Section(title[1], scan.number + 1)
+            self._output = FailureText(title[1], scan.number + 1)
         elif self._output:
             self._output.add(line)
         elif not (result := _RESULT.match(line)):

@@ -15,8 +15,8 @@ from ebmend.triage.junit import JunitFile, NotJunit, pytorch_suite
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.log import LogReader, LogReading
 from ebmend.triage.merge import merged
-from ebmend.triage.results import FAILING, Evidence, Results, suite_key
-from ebmend.triage.streams import STDIN, Unreadable
+from ebmend.triage.results import FAILING, Evidence, TestResults, suite_key
+from ebmend.triage.streams import STDIN, UnreadableError
 
 # A log comes from a stranger, so of the paths in it only those that eb gives its own files are followed.
 _EB_OWN_FILE = re.compile(r".*/(easybuild-[^/]*\.log(\.\d+)?(\.(gz|bz2))?|run-shell-cmd-output/[^/]+/out\.txt)")
@@ -29,7 +29,7 @@ UNREADABLE = "unreadable "
 
 
 @dataclass
-class Findings:
+class CollectedResults:
     """What the files of one build or test run show, before it is grouped into causes."""
 
     leading: list[Evidence] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Findings:
     """Reasons why it is no pass, which explain nothing."""
     silent: list[Evidence] = field(default_factory=list)
     """Files that show neither a result nor a failure. They are doubts if no other file shows any."""
-    results: Results = field(default_factory=Results)
+    results: TestResults = field(default_factory=TestResults)
     warnings: list[str] = field(default_factory=list)
     has_pass: bool = False
 
@@ -51,8 +51,8 @@ class Collector:
         self._knowledge = knowledge
         self._root = root
         self._progress = progress
-        self._findings = Findings()
-        self._xml, self._logs = Results(), Results()
+        self._findings = CollectedResults()
+        self._xml, self._logs = TestResults(), TestResults()
         self._pytorch_suites: set[str] = set()
         self._collected: Counter[str] = Counter()
         self._read: set[str] = set()
@@ -92,7 +92,7 @@ class Collector:
                 self._read_junit(path, itertools.chain([first], chunks), is_named, is_empty=not start)
             else:
                 self._read_log(path, itertools.chain([first], chunks), is_named, follow)
-        except Unreadable as error:
+        except UnreadableError as error:
             headline = f"{self.shown(path)} cannot be read: {error.message}"
             group = UNREADABLE + error.message[:12]
             doubt = Evidence("unknown", headline, self.shown(path), remedy=error.hint, group=group)
@@ -109,7 +109,7 @@ class Collector:
                 raise
             findings.silent.append(Evidence("unknown", f"{shown}: {error}", shown, group="other"))
             return
-        except Unreadable as error:
+        except UnreadableError as error:
             # PyTorch leaves files with only a comment, for runs that had nothing to do.
             if not (file.pytorch and not file.has_root and not is_empty and "no element found" in error.message):
                 raise
@@ -173,7 +173,7 @@ class Collector:
             self.read_file(path, is_named=False, follow=False)
         return any(os.path.realpath(path) in self._explaining for path in chosen)
 
-    def findings(self) -> Findings:
+    def findings(self) -> CollectedResults:
         """Once, when all is read."""
         findings = self._findings
         for prefix in self._pytorch_suites & self._xml.suites.keys():  # there, the order of a test's files is not known
@@ -187,6 +187,6 @@ class Collector:
         return findings
 
 
-def is_explained(causes: list[Evidence], doubts: list[Evidence], results: Results) -> bool:
+def is_explained(causes: list[Evidence], doubts: list[Evidence], results: TestResults) -> bool:
     """Whether these tell of a failure, if only by naming the command that failed."""
     return bool(causes or any(doubt.signature for doubt in doubts) or results.ids(*FAILING))

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ebmend.triage.results import FAILING, Results, State, Totals, has_died
+from ebmend.triage.results import FAILING, TestResults, TestState, Totals, has_died
 
 
 class Comparison(NamedTuple):
@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
         return self._asdict()
 
 
-def compare(run: Results, base: Results, totals: tuple[Totals, Totals] | None = None) -> Comparison:
+def compare(run: TestResults, base: TestResults, totals: tuple[Totals, Totals] | None = None) -> Comparison:
     """`totals` are those of the run and the base, where they are known already."""
     new, old = totals or (run.totals(), base.totals())
     result = Comparison(
@@ -52,5 +52,5 @@ def compare(run: Results, base: Results, totals: tuple[Totals, Totals] | None = 
     return result
 
 
-def _states(results: Results, prefix: str) -> dict[str, State]:
+def _states(results: TestResults, prefix: str) -> dict[str, TestState]:
     return results.suites[prefix].states() if prefix in results.suites else {}

@@ -3,7 +3,7 @@
 import re
 
 from ebmend.triage.rerun import ctest_command
-from ebmend.triage.scan import Scan, Section
+from ebmend.triage.scan import FailureText, Scan
 
 _START = re.compile(r" +Start +(\d+): (.+)")
 _RESULT = re.compile(r" *+(?:\d+/\d+ +)?Test +#(\d+): (.+?)(?<! ) \.*+ *+(?:Passed\b|([A-Za-z ]{0,30}\*\*\*.*))")
@@ -21,8 +21,8 @@ class CtestOutput:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._running: dict[str, Section] = {}
-        self._failure: tuple[Section, str] | None = None
+        self._running: dict[str, FailureText] = {}
+        self._failure: tuple[FailureText, str] | None = None
         self._is_listing = False
         self._folder: str | None = None
 
@@ -38,7 +38,7 @@ class CtestOutput:
         scan = self._scan
         if "Start " in line and (started := _START.match(line)):
             self._close()
-            self._running[started[1]] = Section(started[2], scan.number + 1)
+            self._running[started[1]] = FailureText(started[2], scan.number + 1)
             scan.start(("", started[2]))
         elif " #" in line and (result := _RESULT.match(line)):
             self._close()
@@ -59,7 +59,7 @@ class CtestOutput:
             section.first_line, section.lines = scan.number, [line]
         elif self._is_listing and (listed := _LISTED.match(line)):
             if listed[1] not in scan.results.suite("").troubled:
-                self._failure = Section(listed[1], scan.number), listed[2]
+                self._failure = FailureText(listed[1], scan.number), listed[2]
                 self._close()
                 scan.is_testing = False
         elif self._failure and "slurmstepd" not in line:
@@ -72,12 +72,12 @@ class CtestOutput:
             return False
         return True
 
-    def _result(self, printed: Section | None, name: str, status: str | None) -> None:
+    def _result(self, printed: FailureText | None, name: str, status: str | None) -> None:
         scan = self._scan
         if status is None or "Skipped" in status or "Disabled" in status:
             scan.quiet("", "skipped" if status else "passed", name)
         else:
-            section = printed if printed and printed.lines else Section(name, scan.number + 1)
+            section = printed if printed and printed.lines else FailureText(name, scan.number + 1)
             self._failure = section, " ".join(status.replace("***", " ").split()).strip(":")
         self._resume()
 

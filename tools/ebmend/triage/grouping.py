@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ebmend.triage.model import Cause
 from ebmend.triage.rerun import rerun_command
-from ebmend.triage.results import FAILING, Evidence, Results
+from ebmend.triage.results import FAILING, Evidence, TestResults
 
 _WIDEST = 300
 _VARYING = re.compile(
@@ -28,7 +28,7 @@ def group_of(headline: str) -> str:
 
 
 def causes_of(
-    leading: Iterable[Evidence], among_tests: Iterable[Evidence], results: Results, trailing: Iterable[Evidence]
+    leading: Iterable[Evidence], among_tests: Iterable[Evidence], results: TestResults, trailing: Iterable[Evidence]
 ) -> tuple[Cause, ...]:
     """The causes of failed tests go between those that explain the whole run and those that explain nothing."""
     first: dict[str, Evidence] = {}

@@ -2,7 +2,7 @@
 
 import re
 
-from ebmend.triage.scan import Scan, Section
+from ebmend.triage.scan import FailureText, Scan
 
 _TEST = re.compile(r"\[ +(RUN|OK|SKIPPED|FAILED) +\] ([\w/]++\.[\w/]++)")
 _RULE = re.compile(r"\[={10}\] (?:(Running)|(\d+) tests? from .* ran)")
@@ -16,7 +16,7 @@ class GtestOutput:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._output: Section | None = None  # since the last result
+        self._output: FailureText | None = None  # since the last result
         self._named = {"PASSED": 0, "SKIPPED": 0}
         self._failed: set[str] = set()
 
@@ -33,7 +33,7 @@ class GtestOutput:
             self._output = None
             if rule[1]:
                 scan.runner_died()
-                self._output, scan.is_testing = Section("", scan.number + 1), True
+                self._output, scan.is_testing = FailureText("", scan.number + 1), True
                 self._named, self._failed = dict.fromkeys(self._named, 0), set()
             else:
                 scan.summary(passed=not self._failed and bool(int(rule[2])))
@@ -44,7 +44,7 @@ class GtestOutput:
             scan.found.append(scan.evidence("test", line))
         else:
             if self._output is None and _FAILURE.match(line):  # a brief run announces nothing
-                self._output = Section("", scan.number)
+                self._output = FailureText("", scan.number)
                 self._named, self._failed = dict.fromkeys(self._named, 0), set()
             if self._output:
                 self._output.add(line)
@@ -53,9 +53,9 @@ class GtestOutput:
 
     def _result(self, status: str, name: str) -> None:
         scan, output = self._scan, self._output
-        self._output = output and Section(name, scan.number + 1)
+        self._output = output and FailureText(name, scan.number + 1)
         if status == "RUN":
-            self._output = Section(name, scan.number + 1)
+            self._output = FailureText(name, scan.number + 1)
             scan.start(("", name))
         elif status != "FAILED":
             if output:  # else it is the list at the end

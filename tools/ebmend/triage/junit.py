@@ -13,8 +13,8 @@ from ebmend.triage.explain import explain
 from ebmend.triage.grouping import shortened
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.rerun import ctest_command
-from ebmend.triage.results import FAILING, Evidence, Results, State
-from ebmend.triage.streams import Unreadable, decoded
+from ebmend.triage.results import FAILING, Evidence, TestResults, TestState
+from ebmend.triage.streams import UnreadableError, decoded
 
 MOST_DEPTH = 200
 LONGEST_TAG = 16 * fs.MIB
@@ -25,10 +25,10 @@ _ANSI_LEFT = re.compile(r"(?:#x1B)?\[[0-9;]+m")
 _PYTORCH_FOLDER = re.compile(r"python-(pytest|unittest)|dist-[\w-]+")
 _OTHER_ENCODING = re.compile(rb"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf|(?:us-)?ascii)([\w-]+)""")
 _RERUNS = {"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"}
-_GRAVITY: dict[State, int] = {"passed": 0, "skipped": 1, "failed": 2, "error": 3}
+_GRAVITY: dict[TestState, int] = {"passed": 0, "skipped": 1, "failed": 2, "error": 3}
 
 
-class NotJunit(Unreadable):
+class NotJunit(UnreadableError):
     """Well-formed XML of another kind."""
 
 
@@ -60,13 +60,13 @@ def _legal(chunks: Iterator[bytes]) -> Iterator[bytes]:
         hole = (last + chunk).find(_HOLE) if b"\0" in chunk else -1
         if hole >= 0:
             yield chunk[: max(hole - len(last), 0)].translate(None, _FORBIDDEN)
-            raise Unreadable("it is damaged: a part of it is only zero bytes")
+            raise UnreadableError("it is damaged: a part of it is only zero bytes")
         yield chunk.translate(None, _FORBIDDEN)
         last = (last + chunk[-len(_HOLE) :])[-len(_HOLE) :]
 
 
-def _too_deep() -> Unreadable:
-    return Unreadable(f"it is nested more than the limit of {MOST_DEPTH} deep")
+def _too_deep() -> UnreadableError:
+    return UnreadableError(f"it is nested more than the limit of {MOST_DEPTH} deep")
 
 
 class _Text:
@@ -100,10 +100,10 @@ class JunitFile:
         self._classes: dict[str, tuple[str, str, list[str]]] = {}
         self._passed: dict[str, list[str]] = {}
         self._skipped: defaultdict[str, list[str]] = defaultdict(list)
-        self._troubled: dict[tuple[str, str], tuple[State, Evidence | None]] = {}
+        self._troubled: dict[tuple[str, str], tuple[TestState, Evidence | None]] = {}
         self._case: tuple[str, str, list[str]] | None = None
         self._name = ""
-        self._state: State = "passed"
+        self._state: TestState = "passed"
         self._silent: tuple[str, str] | None = None  # the last failure with no text; CTest has it in the output
         # Ends are only counted, by a handler in C, since one in Python would double the time.
         self._starts = 0
@@ -133,14 +133,14 @@ class JunitFile:
                 self._starts -= len(self._ends)
                 self._ends.clear()
                 if size - parser.CurrentByteIndex > LONGEST_TAG:
-                    raise Unreadable(f"a tag or comment is longer than the limit of {LONGEST_TAG // fs.MIB} MiB")
+                    raise UnreadableError(f"a tag or comment is longer than the limit of {LONGEST_TAG // fs.MIB} MiB")
             parser.Parse(b"", True)
         except expat.ExpatError as error:
             is_cut = error.code in (3, 5, 6, 20)
             reason = "it is cut off" if is_cut and self.has_root else expat.ErrorString(error.code)
-            raise Unreadable(f"{reason} (line {error.lineno})") from error
+            raise UnreadableError(f"{reason} (line {error.lineno})") from error
         except (LookupError, ValueError) as error:  # an unknown encoding
-            raise Unreadable(str(error)) from error
+            raise UnreadableError(str(error)) from error
         finally:
             self._drop_unfinished_case()
             del self._parser  # its handlers refer back to this, which would keep every file's names in memory
@@ -152,7 +152,7 @@ class JunitFile:
             self.cases -= 1
 
     def _doctype(self, *details: object) -> None:
-        raise Unreadable("it has a DOCTYPE, which is refused")
+        raise UnreadableError("it has a DOCTYPE, which is refused")
 
     def _root(self, tag: str, attributes: dict[str, str]) -> None:
         if tag not in ("testsuites", "testsuite"):
@@ -226,7 +226,7 @@ class JunitFile:
             self._skipped[self._case[0]].append(self._case[2].pop())
             self._state = "skipped"
 
-    def _become(self, state: State) -> bool:
+    def _become(self, state: TestState) -> bool:
         """Within one element, error beats failure beats skipped."""
         assert self._case
         if _GRAVITY[state] <= _GRAVITY[self._state]:
@@ -290,7 +290,7 @@ class JunitFile:
             self._troubled[key] = earlier if earlier and keeps else (self._state, evidence)
             self._silent = key if is_silent and not keeps else None
 
-    def add_to(self, results: Results) -> None:
+    def add_to(self, results: TestResults) -> None:
         """In one file a failure beats a pass. Across files a later pass, or in PyTorch's folder any, makes it flaky."""
         results.runs += self.cases + self.reruns
         results.seconds += self.seconds if 0 <= self.seconds < 1e12 else 0

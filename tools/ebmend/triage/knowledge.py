@@ -11,7 +11,7 @@ from typing import Any
 from ebmend import fs, toml
 from ebmend.errors import EbmendError
 from ebmend.triage.model import KINDS
-from ebmend.triage.sieve import Index, Sieve
+from ebmend.triage.sieve import LineSieve, WordIndex
 from ebmend.triage.streams import decoded
 from ebmend.wording import did_you_mean
 
@@ -73,8 +73,8 @@ class Knowledge:
         for number, signature in enumerate(self._in_order):
             for text in signature.needs:
                 self._needing.setdefault(text, []).append(number)
-        self._texts_in = lru_cache(256)(Index(self._needing).texts_in)  # a warning tends to come again and again
-        self._sieves: dict[tuple[tuple[str, ...], ...], Sieve] = {}
+        self._texts_in = lru_cache(256)(WordIndex(self._needing).texts_in)  # a warning tends to come again and again
+        self._sieves: dict[tuple[tuple[str, ...], ...], LineSieve] = {}
 
     def match(self, line: str, *, in_test: bool = False) -> tuple[Signature, re.Match[str]] | None:
         """The first signature that fits. A site's come before the built-in ones."""
@@ -89,11 +89,11 @@ class Knowledge:
                 return signature, found
         return None
 
-    def sieve(self, texts: tuple[str, ...], starts: tuple[str, ...]) -> Sieve:
+    def sieve(self, texts: tuple[str, ...], starts: tuple[str, ...]) -> LineSieve:
         """For the lines that a signature may act on, and those with these texts or starts."""
         if (texts, starts) not in self._sieves:
             acting = (s for s in self._in_order if s.role != "ignore" or s.decisive or s.until)
-            self._sieves[texts, starts] = Sieve([*texts, *(text for s in acting for text in s.needs)], starts)
+            self._sieves[texts, starts] = LineSieve([*texts, *(text for s in acting for text in s.needs)], starts)
         return self._sieves[texts, starts]
 
     def has_ended(self, lines: Sequence[str]) -> bool | None:

@@ -17,8 +17,8 @@ from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.meson_output import MesonOutput
 from ebmend.triage.pytest_output import PytestOutput, split_at_quiet_lines
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
-from ebmend.triage.scan import Runner, Scan
-from ebmend.triage.sieve import Sieve
+from ebmend.triage.scan import OutputReader, Scan
+from ebmend.triage.sieve import LineSieve
 from ebmend.triage.streams import CleanText
 from ebmend.triage.unittest_output import UnittestOutput
 
@@ -45,10 +45,10 @@ class LogReader:
         self._clues = scan.clues
         self._pytest = PytestOutput(scan)
         others = (UnittestOutput, CtestOutput, MesonOutput, AutomakeOutput, CargoOutput, GtestOutput)
-        self._runners: tuple[Runner, ...] = (self._pytest, *(runner(scan) for runner in others))
+        self._runners: tuple[OutputReader, ...] = (self._pytest, *(runner(scan) for runner in others))
         self._runner_start = re.compile("|".join(runner.STARTS for runner in self._runners))
-        self._busy: list[Runner] = []
-        self._owner: Runner | None = None  # the runner that is in the middle of a failure's text
+        self._busy: list[OutputReader] = []
+        self._owner: OutputReader | None = None  # the runner that is in the middle of a failure's text
         self._text = CleanText(iter(()))
         self._files = RunTestOutput(scan, self._end_runners)
         self._eb = EbOutput(scan, self._files, self._end_runners)
@@ -90,7 +90,7 @@ class LogReader:
                 self._read_line(_as_shown(text[at + 1 : end]))
                 at = end
 
-    def _sieve(self) -> Sieve:
+    def _sieve(self) -> LineSieve:
         starts = (f"\n{start}" for start in (*_OUTSIDE_STARTS, *MARKERS))
         texts = (*starts, "\r", " failed!", TRACEBACK)
         return self._scan.knowledge.sieve(texts, (EbOutput.STARTS, self._runner_start.pattern))

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 
-from ebmend.triage.results import Results, suite_key
+from ebmend.triage.results import TestResults, suite_key
 
 
 def _plain(name: str) -> str:
     return name.replace("::", ".")
 
 
-def merged(xml: Results, logs: Results, collected: Counter[str]) -> tuple[Results, list[str]]:
+def merged(xml: TestResults, logs: TestResults, collected: Counter[str]) -> tuple[TestResults, list[str]]:
     """JUnit files count where they cover a suite. The logs add other suites, and failures that left no XML."""
     if not xml.suites:
         logs.dead |= xml.dead
@@ -49,7 +49,7 @@ def merged(xml: Results, logs: Results, collected: Counter[str]) -> tuple[Result
     return xml, warnings
 
 
-def _gaps(xml: Results, collected: Counter[str], counterparts: Callable[[str], list[str]]) -> list[str]:
+def _gaps(xml: TestResults, collected: Counter[str], counterparts: Callable[[str], list[str]]) -> list[str]:
     """A retry can overwrite the XML of the run before it, and a crash leaves none."""
     warnings = []
     for key, number in collected.items():

@@ -3,7 +3,7 @@
 import re
 
 from ebmend.triage.results import Evidence
-from ebmend.triage.scan import Scan, Section
+from ebmend.triage.scan import FailureText, Scan
 
 _STATUS = "OK|SKIP|IGNORED|EXPECTEDFAIL|FAIL|UNEXPECTEDPASS|ERROR|TIMEOUT|INTERRUPT"
 _RESULT = re.compile(rf" *\d++/\d++ (\S.*?)(?<! ) ++({_STATUS}) ++(\d++\.\d++) ?s\b *+(.*)")
@@ -17,7 +17,7 @@ class MesonOutput:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._failure: tuple[str, Evidence] | None = None  # the last result, whose output may follow
-        self._output: Section | None = None
+        self._output: FailureText | None = None
         self._is_repeating = False
         self._has_results = False
 
@@ -37,7 +37,7 @@ class MesonOutput:
             if self._output:
                 self._close()
             else:
-                self._output = Section("", self._scan.number + 1)
+                self._output = FailureText("", self._scan.number + 1)
         elif self._output:
             self._output.add("" if line in ("stdout:", "stderr:") else line)
         elif line == "Summary of Failures:":

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ebmend.triage.compare import Comparison, compare
-from ebmend.triage.results import FAILING, Results, Totals
+from ebmend.triage.results import FAILING, TestResults, Totals
 
 KINDS = (
     *("compile", "link", "configure", "patch", "checksum", "download", "missing-dependency", "test", "import"),
@@ -42,7 +42,7 @@ class Triage(NamedTuple):
 
     causes: tuple[Cause, ...]
     """The most telling one first. Empty only if all is well."""
-    results: Results
+    results: TestResults
     """ebmend's own record of each test, which may change between versions."""
     totals: Totals
     warnings: tuple[str, ...] = ()

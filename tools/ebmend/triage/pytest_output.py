@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from ebmend.triage.results import Evidence, State, suite_key
-from ebmend.triage.scan import Scan, Section, Test
+from ebmend.triage.results import Evidence, TestState, suite_key
+from ebmend.triage.scan import FailureText, Scan, Test
 
 # Whole lines of tests that passed or were skipped. Nearly all of a large log is these, and they are read in bulk.
 # `(?:x|)` takes much less time than `(?:x)?`.
@@ -36,7 +36,7 @@ _STOPPED = re.compile(r"!{3,} (.+?) !{3,}$")
 _PLACE = re.compile(r'([^\s:]+\.py):\d+: |\s*File "(?:[^"]*/)?([^"/]+\.py)", line \d+, in test')
 _PARTS = ("FAILURES", "ERRORS", "RERUNS", "PASSES", "XFAILURES", "XPASSES", "warnings summary", "slowest ")
 _BATCH = 5000
-_STATES: dict[str, State] = {
+_STATES: dict[str, TestState] = {
     "PASSED": "passed",
     "XPASS": "passed",
     "SKIPPED": "skipped",
@@ -68,11 +68,11 @@ class PytestOutput:
         self._begin()
 
     def _begin(self) -> None:
-        self._seen: Counter[State] = Counter()
+        self._seen: Counter[TestState] = Counter()
         self._failures: dict[Test, str] = {}  # with the last status of each
         self._is_nested = False  # in the output of a pytest that a failed test ran
         self._part = ""  # the last banner
-        self._section: Section | None = None
+        self._section: FailureText | None = None
         self._explained: list[tuple[str, Evidence]] = []
         self._files: dict[str, str] = {}  # by title, for failures that have nothing but a section
         self._messages: dict[Test, Evidence] = {}
@@ -135,7 +135,7 @@ class PytestOutput:
         if self._part in ("FAILURES", "ERRORS"):
             if first == "_" and (title := _TITLE.match(line)):
                 self._close_section()
-                self._section = Section(title[1], self._scan.number + 1)
+                self._section = FailureText(title[1], self._scan.number + 1)
             elif self._section:
                 self._section.add(line)
             return self._section is not None
@@ -196,7 +196,7 @@ class PytestOutput:
         elif is_failure:
             self._failures[test] = status
         if message and is_failure:
-            section = Section("", scan.number)
+            section = FailureText("", scan.number)
             section.add(message)
             self._messages.setdefault(test, scan.explain(section) or scan.evidence("test", message))
 
@@ -284,7 +284,7 @@ class PytestOutput:
         failing = sum("RERUN" not in status for status in self._failures.values())
         self.end()
         scan.results.seconds += seconds
-        stated: dict[State, int] = {
+        stated: dict[TestState, int] = {
             "passed": count["passed"] + count["xpassed"],
             "skipped": count["skipped"] + count["xfailed"],
         }

@@ -9,18 +9,18 @@ from typing import Any
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.triage.collect import UNREADABLE, Collector, Findings, is_explained
+from ebmend.triage.collect import UNREADABLE, CollectedResults, Collector, is_explained
 from ebmend.triage.eb_output import STEP_KINDS
 from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
-from ebmend.triage.results import Evidence, Results
+from ebmend.triage.results import Evidence, TestResults
 from ebmend.triage.scan import CUT_SHORT
 
 _NOT_BUILT = ("nothing-built", "skipped")
 _STALL = re.compile(r"(no output for .+?)( in the \S+ step|)")
 
 
-def read_report(folder: Path, new_collector: Callable[[], Collector], within: str = "") -> list[Findings]:
+def read_report(folder: Path, new_collector: Callable[[], Collector], within: str = "") -> list[CollectedResults]:
     """Each build by itself, since a test that fails in one and passes in the next is not flaky.
 
     `within` selects the builds that have files in this folder of the report's.
@@ -35,7 +35,9 @@ def read_report(folder: Path, new_collector: Callable[[], Collector], within: st
             builds = [b for b in builds if any(Path(log).is_relative_to(within) for log in b.get("logs", {}).values())]
         findings = [read_build(new_collector(), folder, build) for build in builds]
         return (
-            findings if findings or within else [Findings(doubts=[Evidence("unknown", "nothing was built", str(path))])]
+            findings
+            if findings or within
+            else [CollectedResults(doubts=[Evidence("unknown", "nothing was built", str(path))])]
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError, EbmendError) as error:
         collector = new_collector()
@@ -54,7 +56,7 @@ def _saved_files(folder: Path, build: dict[str, Any]) -> dict[str, Path]:
     }
 
 
-def _interruption(build: dict[str, Any], results: Results, log: str | None) -> Evidence:
+def _interruption(build: dict[str, Any], results: TestResults, log: str | None) -> Evidence:
     """It becomes the cause of the test that was running, as well."""
     where = f" in the {build['failed_step']} step" if build.get("failed_step") else ""
     stalls = (found[1] for note in build.get("notes", ()) if (found := _STALL.fullmatch(note)) and found[2] == where)
@@ -76,10 +78,10 @@ def _interruption(build: dict[str, Any], results: Results, log: str | None) -> E
     return cause
 
 
-def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> Findings:
+def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> CollectedResults:
     status, step = build["status"], build.get("failed_step")
     if status in _NOT_BUILT:
-        return Findings(has_pass=True)
+        return CollectedResults(has_pass=True)
     files = _saved_files(folder, build)
     if "junit" in files:
         top = os.path.realpath(folder)

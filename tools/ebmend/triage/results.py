@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterator
 from typing import Literal, NamedTuple
 
-State = Literal["passed", "failed", "error", "skipped", "flaky"]
-FAILING: tuple[State, ...] = ("failed", "error")
+TestState = Literal["passed", "failed", "error", "skipped", "flaky"]
+FAILING: tuple[TestState, ...] = ("failed", "error")
 
 _MOST_EXCERPTS = 3000
 
@@ -31,8 +31,8 @@ class Evidence(NamedTuple):
     """What evidence with the same cause has in common."""
 
 
-class Trouble(NamedTuple):
-    state: State
+class TestFailure(NamedTuple):
+    state: TestState
     """failed, error or flaky."""
     evidence: Evidence | None
 
@@ -40,8 +40,8 @@ class Trouble(NamedTuple):
 class Suite:
     def __init__(self) -> None:
         # Names are kept joined by newlines, at a third of the memory that a set of them takes.
-        self._quiet: dict[State, list[str]] = {"skipped": [], "passed": []}
-        self.troubled: dict[str, Trouble] = {}
+        self._quiet: dict[TestState, list[str]] = {"skipped": [], "passed": []}
+        self.troubled: dict[str, TestFailure] = {}
 
     def add(self, state: Literal["passed", "skipped"], names: Collection[str]) -> None:
         """A pass makes an earlier failure flaky. A skip changes no other result."""
@@ -64,13 +64,13 @@ class Suite:
         """Those that had this result at least once."""
         return set("\n".join(self._quiet[state]).split("\n")) if self._quiet[state] else set()
 
-    def states(self) -> dict[str, State]:
-        states: dict[str, State] = dict.fromkeys(self.names("skipped"), "skipped")
+    def states(self) -> dict[str, TestState]:
+        states: dict[str, TestState] = dict.fromkeys(self.names("skipped"), "skipped")
         states.update(dict.fromkeys(self.names("passed"), "passed"))
         states.update((name, trouble.state) for name, trouble in self.troubled.items())
         return states
 
-    def count(self) -> Counter[State]:
+    def count(self) -> Counter[TestState]:
         passed, skipped = self.names("passed"), self.names("skipped")
         for names, others in ((passed, self.troubled), (skipped, self.troubled), (skipped, passed)):
             names.difference_update(others)
@@ -106,10 +106,10 @@ class Totals(NamedTuple):
     """As the test runners state them."""
 
 
-class Results:
+class TestResults:
     def __init__(self) -> None:
         self.suites: dict[str, Suite] = {}
-        self.unnamed: Counter[State] = Counter()
+        self.unnamed: Counter[TestState] = Counter()
         """Tests that a summary counts and no line names."""
         self.dead: dict[str, None] = {}
         """Suites that did not run to their end, as `suite_key` gives them. The empty one stands for the whole run."""
@@ -123,13 +123,13 @@ class Results:
             self.suites[prefix] = Suite()
         return self.suites[prefix]
 
-    def fail(self, prefix: str, name: str, state: State, evidence: Evidence | None = None) -> None:
+    def fail(self, prefix: str, name: str, state: TestState, evidence: Evidence | None = None) -> None:
         """Record a failed attempt. An error in teardown does not hide the failure before it."""
         troubled = self.suite(prefix).troubled
         earlier = troubled.get(name)
         if earlier and earlier.state == "failed" and state == "error":
             state, evidence = "failed", None if earlier.evidence else evidence
-        troubled[name] = Trouble(state, earlier.evidence if earlier else None)
+        troubled[name] = TestFailure(state, earlier.evidence if earlier else None)
         if evidence:
             self.explain(prefix, name, evidence)
 
@@ -143,7 +143,7 @@ class Results:
         troubled = self.suites[prefix].troubled
         troubled[name] = troubled[name]._replace(evidence=evidence)
 
-    def absorb(self, other: "Results") -> None:
+    def absorb(self, other: "TestResults") -> None:
         """Take in the results of another log or build."""
         for prefix, suite in other.suites.items():
             self.suite(prefix).absorb(suite)
@@ -153,11 +153,11 @@ class Results:
         self.files += other.files
         self.seconds += other.seconds
 
-    def troubles(self) -> Iterator[tuple[str, Trouble]]:
+    def troubles(self) -> Iterator[tuple[str, TestFailure]]:
         """Each test that failed at least once, by id."""
         return ((prefix + name, t) for prefix, suite in self.suites.items() for name, t in suite.troubled.items())
 
-    def ids(self, *states: State) -> list[str]:
+    def ids(self, *states: TestState) -> list[str]:
         """Of failed, error or flaky tests."""
         return [test for test, trouble in self.troubles() if trouble.state in states]
 

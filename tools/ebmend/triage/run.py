@@ -8,7 +8,7 @@ from typing import Any
 
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
-from ebmend.triage.collect import Collector, Findings
+from ebmend.triage.collect import CollectedResults, Collector
 from ebmend.triage.folders import place_in_report, result_files
 from ebmend.triage.grouping import causes_of
 from ebmend.triage.knowledge import Knowledge, site_files
@@ -37,8 +37,8 @@ def triage(
         hint = "name a log, a JUnit file, a report folder, or - for standard input"
         raise EbmendError(f"there is no file {absent or 'to read'}", hint)
     new_collector = functools.partial(Collector, knowledge or Knowledge(site_files()), progress=progress)
-    collector, parts = new_collector(), list[Findings]()
-    reports: dict[str, list[Findings]] = {}
+    collector, parts = new_collector(), list[CollectedResults]()
+    reports: dict[str, list[CollectedResults]] = {}
 
     def has_report(folder: Path, within: str = "") -> bool:
         if (key := os.path.realpath(folder / within)) not in reports and os.path.isfile(folder / "report.json"):
@@ -55,7 +55,9 @@ def triage(
         files = list(result_files(path, inner))
         collector.read_files(files)
         if not sum(map(has_report, inner)) and not files:
-            parts.append(Findings(doubts=[Evidence("unknown", f"{path} holds no log and no JUnit file", str(path))]))
+            parts.append(
+                CollectedResults(doubts=[Evidence("unknown", f"{path} holds no log and no JUnit file", str(path))])
+            )
     return _concluded(collector.findings(), *(part for builds in reports.values() for part in builds), *parts)
 
 
@@ -64,7 +66,7 @@ def triage_build(folder: Path, build: dict[str, Any], knowledge: Knowledge | Non
     return _concluded(read_build(Collector(knowledge or Knowledge(site_files()), folder), folder, build))
 
 
-def _concluded(whole: Findings, *others: Findings) -> Triage:
+def _concluded(whole: CollectedResults, *others: CollectedResults) -> Triage:
     for other in others:
         whole.leading += other.leading
         whole.found += other.found

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from ebmend.triage.clues import Clue, Clues
 from ebmend.triage.explain import MOST_LINES, explain
 from ebmend.triage.knowledge import FATAL, FINAL, WEAK, WRAPPER, Knowledge
-from ebmend.triage.results import Evidence, Results, State
+from ebmend.triage.results import Evidence, TestResults, TestState
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
 _TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
@@ -16,7 +16,7 @@ Test = tuple[str, str]
 """Suite and name."""
 
 
-class Section:
+class FailureText:
     """The text of one failure, as it comes in."""
 
     def __init__(self, title: str, first_line: int) -> None:
@@ -30,7 +30,7 @@ class Section:
         self.lines.append(line)
 
 
-class Runner(Protocol):
+class OutputReader(Protocol):
     """The reader of one test runner's output."""
 
     STARTS: str
@@ -63,7 +63,7 @@ class Scan:
         self.knowledge = knowledge
         self.path = path
         self.number = 0
-        self.results = Results()
+        self.results = TestResults()
         self.clues = Clues(knowledge, path)
         self.file = ""
         """The test file that run_test.py has started, as `suite_key` spells it."""
@@ -94,7 +94,7 @@ class Scan:
     def evidence(self, kind: str, headline: str, remedy: str | None = None) -> Evidence:
         return Evidence(kind, headline, self.path, self.number or None, remedy=remedy)
 
-    def explain(self, section: Section, kind: str = "test") -> Evidence | None:
+    def explain(self, section: FailureText, kind: str = "test") -> Evidence | None:
         return explain(section.lines, self.knowledge, self.path, section.first_line, kind)
 
     def start(self, test: Test) -> None:
@@ -118,7 +118,7 @@ class Scan:
         self.running, self.is_testing = None, True
         self.clues.reset()
 
-    def fail(self, test: Test, state: State, evidence: Evidence | None = None, *, is_attempt: bool = True) -> None:
+    def fail(self, test: Test, state: TestState, evidence: Evidence | None = None, *, is_attempt: bool = True) -> None:
         self.results.fail(*test, state, evidence)
         self._failed.append(test)
         self.results.runs += is_attempt

@@ -12,7 +12,7 @@ _HEADS = re.compile(r"[ \n]([^ ][^ ])")
 _BRANCHING = 2  # characters after the entry
 
 
-class Index:
+class WordIndex:
     """Which of many texts are in one line. Most are looked up by how their words begin, and not searched for."""
 
     def __init__(self, texts: Iterable[str]) -> None:
@@ -28,7 +28,7 @@ class Index:
         return [text for text in likely + self._headless if text in line]
 
 
-class Sieve:
+class LineSieve:
     def __init__(self, texts: Iterable[str], starts: Iterable[str] = ()) -> None:
         """A text that begins with a newline stands at the start of a line, as do the patterns in `starts`."""
         entered: dict[str, list[tuple[str, str]]] = {}

@@ -25,7 +25,7 @@ _WIDE = {
 }
 
 
-class Unreadable(EbmendError):
+class UnreadableError(EbmendError):
     """A file that cannot be read to its end. What came before still counts."""
 
 
@@ -47,7 +47,7 @@ def _decompressed(file: IO[bytes], magic: bytes) -> IO[bytes]:
 
 def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
     if path == STDIN and sys.stdin is None:
-        raise Unreadable("standard input is closed")
+        raise UnreadableError("standard input is closed")
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
             reader = _decompressed(file, file.peek(6)[:6])  # type: ignore[union-attr]
@@ -70,19 +70,19 @@ def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
             if pieces:
                 yield b"".join(pieces)
     except EOFError as error:
-        raise Unreadable("it is cut off") from error
+        raise UnreadableError("it is cut off") from error
     except Exception as error:  # each decompressor has errors of its own
-        raise Unreadable(getattr(error, "strerror", None) or str(error)) from error
+        raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
 
 
 def require_text(first: bytes) -> None:
     """Refuse a file by its first chunk. The texts in a program or an archive would pass for a log's."""
     if first.startswith(b"PK\3\4") or first.startswith((b"ustar\0", b"ustar  \0"), 257):
-        raise Unreadable("it is an archive", "Unpack it, and name the folder.")
+        raise UnreadableError("it is an archive", "Unpack it, and name the folder.")
     if first.startswith(b"\x28\xb5\x2f\xfd"):
-        raise Unreadable("it is compressed with zstd", "Pipe it through `zstdcat` to `ebmend triage -`.")
+        raise UnreadableError("it is compressed with zstd", "Pipe it through `zstdcat` to `ebmend triage -`.")
     if b"\0" in first[:16] and re.search(rb"[\1-\6]", first[:16]) and not _wide_encoding(first):
-        raise Unreadable("it is not text", "Name a log or a JUnit file.")
+        raise UnreadableError("it is not text", "Name a log or a JUnit file.")
 
 
 def _wide_encoding(first: bytes) -> str | None:
@@ -128,7 +128,7 @@ class CleanText:
                     rest = text[end:]
                 elif len(rest) < _LONGEST_LINE:
                     rest += text
-        except Unreadable:
+        except UnreadableError:
             yield _cleaned(rest)
             raise
         if rest != "\n":

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from ebmend.triage.results import State, suite_key
-from ebmend.triage.scan import Scan, Section, Test
+from ebmend.triage.results import TestState, suite_key
+from ebmend.triage.scan import FailureText, Scan, Test
 
 _NAME = r"(\w+) \(([\w.]+)\)"
 _STATUS = r"(ok|OK|FAIL|ERROR|skipped|skip|SKIP|expected failure|XFAIL|unexpected success|UNEXPECTED SUCCESS)"
@@ -23,8 +23,8 @@ class UnittestOutput:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._section: tuple[Section, Test, State] | None = None
-        self._seen: Counter[State] = Counter()
+        self._section: tuple[FailureText, Test, TestState] | None = None
+        self._seen: Counter[TestState] = Counter()
         self._failed: set[Test] = set()
         self._explained: set[Test] = set()
         self._ran: int | None = None
@@ -47,7 +47,7 @@ class UnittestOutput:
         scan = self._scan
         if line.startswith(("FAIL", "ERROR", "UNEXPECTED")) and (title := _TITLE.match(line)):
             self._close()
-            section = Section(title[1], scan.number + 1)
+            section = FailureText(title[1], scan.number + 1)
             self._section = section, self._test(title[2], title[3]), "error" if title[1] == "ERROR" else "failed"
             return True
         if line.startswith("Ran ") and (ran := _RAN.match(line)):
@@ -86,7 +86,7 @@ class UnittestOutput:
             self._seen["passed" if status == "ok" else "skipped"] += 1
             self._scan.quiet(test[0], "passed" if status == "ok" else "skipped", test[1])
         else:
-            unexpected = Section("", self._scan.number)
+            unexpected = FailureText("", self._scan.number)
             unexpected.add("unexpected success")
             evidence = self._scan.explain(unexpected) if status.startswith("unexpected") else None
             self._scan.fail(test, "error" if status == "error" else "failed", evidence)

@@ -10,16 +10,16 @@ from pathlib import Path
 from time import time
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts
+from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, Recipe
-from ebmend.recipe.search import Finder
-from ebmend.series.editing.listed import Listed, choose_part, file_names, lay_out, load_series
+from ebmend.recipe.search import FileFinder
+from ebmend.series.editing.listed import LoadedPatch, choose_part, file_names, lay_out, load_series
 from ebmend.series.editing.opened import Checkout
-from ebmend.series.editing.replay import Replayed, replay
-from ebmend.series.editing.repository import BASE_BRANCH, Author, NewCommit, Repository
-from ebmend.series.editing.state import UNFINISHED, Record, State
+from ebmend.series.editing.replay import ReplayResult, replay
+from ebmend.series.editing.repository import BASE_BRANCH, Author, CheckoutRepository, NewCommit
+from ebmend.series.editing.state import UNFINISHED, CheckoutState, CommitRecord
 from ebmend.series.editing.whole import WholeArchive, files_below
 from ebmend.series.stage import Stage
 from ebmend.sources.build_dir import Listable
@@ -32,13 +32,13 @@ def check_out(
     folder: Path,
     part_name: str | None,
     source: Path | None,
-    facts: Facts,
+    eb_info: EasyBuildInfo,
     settings: Settings,
     progress: Progress,
-) -> Replayed:
+) -> ReplayResult:
     """`source` stands in for the part's first source. On an error, nothing is left behind."""
-    part, finder = choose_part(recipe, part_name), Finder(recipe, facts.site, settings)
-    fetcher, repository = Fetcher(finder, settings, progress), Repository(folder)
+    part, finder = choose_part(recipe, part_name), FileFinder(recipe, eb_info.site, settings)
+    fetcher, repository = Fetcher(finder, settings, progress), CheckoutRepository(folder)
     series = load_series(fetcher, part)
     with _new_folder(folder):
         repository.create()
@@ -56,7 +56,7 @@ def check_out(
         progress.status("writing the files")
         repository.run("update-ref", f"refs/heads/{BASE_BRANCH}", state.base)
         repository.run("update-ref", "HEAD", state.base)
-        result = replay(Checkout(repository, state, series, part, finder, facts, settings))
+        result = replay(Checkout(repository, state, series, part, finder, eb_info, settings))
     return result._replace(notes=[*notes, *result.notes])
 
 
@@ -94,8 +94,8 @@ def _new_folder(folder: Path) -> Iterator[None]:
 
 
 def _commit_sources(
-    repository: Repository, stage: Stage, recipe: Recipe, part: Part, series: list[Listed]
-) -> tuple[State, list[str]]:
+    repository: CheckoutRepository, stage: Stage, recipe: Recipe, part: Part, series: list[LoadedPatch]
+) -> tuple[CheckoutState, list[str]]:
     home = stage.place(part, recipe.main, "")
     if home is None or stage.tree.kind(home) != "folder":
         message = f"the folder in which {part.name or recipe.name} is patched is not in the sources"
@@ -114,10 +114,12 @@ def _commit_sources(
     title = f"Unpack {part.name or recipe.name} {part.version}\n"
     author = Author("ebmend", "", int(time()) - len(series) - 1)
     [base] = repository.write(None, [NewCommit(author, title, files_below(stage.tree, root, left_out))])
-    records = [Record(item.entry.name, item.sha256, inside(at)) for item, at in zip(series, places, strict=True)]
+    records = [CommitRecord(item.entry.name, item.sha256, inside(at)) for item, at in zip(series, places, strict=True)]
     folders = sorted({inside(at) or "" for at in places if at and stage.tree.kind(at) == "folder"} - {""})
     sources = [source.name for source in part.sources]
-    state = State(os.path.abspath(recipe.path), part.name, sources, base, inside(home) or "", folders, {}, records)
+    state = CheckoutState(
+        os.path.abspath(recipe.path), part.name, sources, base, inside(home) or "", folders, {}, records
+    )
 
     notes = [f"the checkout lacks {gap.name}: {gap.notice.message}" for gap in stage.gaps]
     if left_out:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ebmend.patch.align import Alignment
-from ebmend.patch.apply import How
+from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.effort import Effort
 from ebmend.patch.hunks import split_lines
 from ebmend.patch.model import Hunk
 from ebmend.patch.nearest import nearest
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.place import DEFAULT_FUZZ, Editor
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.place import DEFAULT_FUZZ, HunkPlacer
+from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.series.attempt import attempt
 from ebmend.series.editing.diffs import hunk_body
 from ebmend.series.editing.files import file_at, is_binary
-from ebmend.series.editing.listed import Listed
-from ebmend.series.editing.sections import Piece, cut
+from ebmend.series.editing.listed import LoadedPatch
+from ebmend.series.editing.sections import PatchPiece, cut
 
 OURS, THEIRS = b"<<<<<<< the sources", b">>>>>>> the patch"
 _EXPECTED = b"||||||| what the patch expects"
@@ -50,14 +50,14 @@ def has_markers(data: bytes) -> bool:
     )
 
 
-def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
+def lay_conflict(item: LoadedPatch, tree: Tree, folder: str, level: int) -> Conflict:
     assert item.patch
     if not (parts := cut(item.patch)) or not parts[0]:
         return Conflict(tree, {}, item.patch.data)
-    failed: dict[str, list[tuple[Piece, Hunk]]] = {}
+    failed: dict[str, list[tuple[PatchPiece, Hunk]]] = {}
     rejects, effort = [], Effort()
     for piece in parts[0]:
-        outcome = attempt(parse_patch(piece.text), tree, How(folder, level), item.entry.opts)
+        outcome = attempt(parse_patch(piece.text), tree, ApplyOptions(folder, level), item.entry.opts)
         tree = outcome.tree
         if outcome.applied or (outcome.verdict == "already-applied" and piece.paths(tree, folder, level)):
             continue
@@ -67,13 +67,13 @@ def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
         if not (entry and entry.kind == "file" and is_edit and piece.hunks) or is_binary(entry):
             rejects.append(piece.text)
             continue
-        editor = Editor(entry.data or b"", effort)
+        editor = HunkPlacer(entry.data or b"", effort)
         for hunk in piece.section.hunks:
             if not _put(editor, hunk):
                 failed.setdefault(path, []).append((piece, hunk))
         sets_mode = piece.section.new.mode not in (None, piece.section.old.mode)
         mode = (piece.section.new.mode or 0) & 0o777 if sets_mode else entry.mode
-        tree = tree.changed({path: Entry("file", mode, editor.result())})
+        tree = tree.changed({path: TreeEntry("file", mode, editor.result())})
 
     # Markers go in last, so that later sections for the same file still find their lines.
     stages = {}
@@ -97,7 +97,7 @@ def lay_conflict(item: Listed, tree: Tree, folder: str, level: int) -> Conflict:
     return Conflict(tree, stages, b"".join(rejects))
 
 
-def _put(editor: Editor, hunk: Hunk) -> bool:
+def _put(editor: HunkPlacer, hunk: Hunk) -> bool:
     """Apply the hunk. True also if it is already in."""
     for fuzz in editor.fuzz_steps(hunk, DEFAULT_FUZZ):
         if placement := editor.locate(hunk, fuzz):

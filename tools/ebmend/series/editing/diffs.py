@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ebmend.patch.hunks import split_lines
 from ebmend.patch.model import Hunk, Patch
 from ebmend.patch.parse import parse_patch
-from ebmend.patch.place import Editor
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.place import HunkPlacer
+from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import diff_entry, diff_hunks, tagged
 from ebmend.series.editing.files import Difference, file_at
 
@@ -19,7 +19,7 @@ _MOST_COMPARED = 256 << 20
 _OPENS_SCOPE = re.compile(rb"[A-Za-z_$]")
 
 
-class Style(NamedTuple):
+class DiffStyle(NamedTuple):
     """How a patch names its files."""
 
     folder: str
@@ -27,7 +27,7 @@ class Style(NamedTuple):
     is_git: bool = True
 
     @classmethod
-    def of(cls, patch: Patch, folder: str, level: int) -> "Style":
+    def of(cls, patch: Patch, folder: str, level: int) -> "DiffStyle":
         prefixes = []
         for letter, side in (("a", "old"), ("b", "new")):
             names = (getattr(section, side).path(0) or "" for section in patch.sections)
@@ -42,7 +42,7 @@ class Style(NamedTuple):
             return self._replace(is_git=True).sections(before, changes)
         return b"".join(texts)
 
-    def section(self, path: str, old: Entry | None, new: Entry | None) -> bytes:
+    def section(self, path: str, old: TreeEntry | None, new: TreeEntry | None) -> bytes:
         before, after = (prefix + path[len(self.folder) :].lstrip("/") for prefix in self.prefixes)
         return diff_entry((before, after), old, new, git=self.is_git, hunks=hunks_between)
 
@@ -97,7 +97,7 @@ def _effects(text: bytes, data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
     """For each hunk: a digest of the file with only its change, its line there, and its text."""
     hunks = _read_hunks(text)
     for hunk, lines in zip(hunks, _apart(text, hunks), strict=True):
-        editor = Editor(data)
+        editor = HunkPlacer(data)
         if (placement := editor.locate(hunk, 0)) and editor.apply(hunk, placement):
             yield hashlib.sha256(editor.result()).digest(), placement.line, b"".join(lines)
         else:

@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
-from ebmend.series.changes import Changes
+from ebmend.series.changes import PendingChanges
 from ebmend.series.editing import messages
 from ebmend.series.editing.conflict import has_markers
 from ebmend.series.editing.files import Difference, difference, file_at
-from ebmend.series.editing.listed import Listed
+from ebmend.series.editing.listed import LoadedPatch
 from ebmend.series.editing.match import match
 from ebmend.series.editing.opened import Checkout
 from ebmend.series.editing.replay import ignored_note, remember
 from ebmend.series.editing.repository import Commit, CommitFiles, typed
-from ebmend.series.editing.rewrite import Goal, create, rewrite, with_header
-from ebmend.series.editing.state import Record
-from ebmend.series.editing.store import Planned, Policy, Store
-from ebmend.series.membership import Membership
+from ebmend.series.editing.rewrite import RewriteGoal, create, rewrite, with_header
+from ebmend.series.editing.state import CommitRecord
+from ebmend.series.editing.store import PlannedPatch, SeriesWriter, StorePolicy
+from ebmend.series.membership import EditSession
 from ebmend.wording import some_of
 
 
-class Fate(NamedTuple):
+class PatchOutcome(NamedTuple):
     """What has become of one patch."""
 
     name: str
@@ -34,15 +34,15 @@ class Fate(NamedTuple):
     moved: bool = False
 
 
-class Exported(NamedTuple):
-    changes: Changes
-    fates: list[Fate]
+class ExportResult(NamedTuple):
+    changes: PendingChanges
+    fates: list[PatchOutcome]
     notes: list[str]
-    records: list[Record]
+    records: list[CommitRecord]
     """The checkout's, once the changes are written."""
 
 
-def fates_of(series: list[Listed], plan: list[Planned]) -> list[Fate]:
+def fates_of(series: list[LoadedPatch], plan: list[PlannedPatch]) -> list[PatchOutcome]:
     from difflib import SequenceMatcher
 
     order = [series.index(planned.item) for planned in plan if planned.item]
@@ -52,11 +52,11 @@ def fates_of(series: list[Listed], plan: list[Planned]) -> list[Fate]:
     for planned in plan:
         old = planned.item.entry.name if planned.item else planned.name
         moved = bool(planned.item and series.index(planned.item) not in steady)
-        fates.append(Fate(planned.name, planned.action, old if old != planned.name else None, moved))
-    return fates + [Fate(item.entry.name, "dropped") for index, item in enumerate(series) if index not in order]
+        fates.append(PatchOutcome(planned.name, planned.action, old if old != planned.name else None, moved))
+    return fates + [PatchOutcome(item.entry.name, "dropped") for index, item in enumerate(series) if index not in order]
 
 
-def export(checkout: Checkout, policy: Policy) -> Exported:
+def export(checkout: Checkout, policy: StorePolicy) -> ExportResult:
     """Nothing is written."""
     repository, state = checkout.repository, checkout.state
     commits, notes = _finished_commits(checkout)
@@ -75,12 +75,12 @@ def export(checkout: Checkout, policy: Policy) -> Exported:
     matched = match(commits, state.records, does_same)
     plan, records = [], []
     for index, commit in enumerate(commits):
-        goal = Goal(trees[index], trees[index + 1], "", commit.title)
+        goal = RewriteGoal(trees[index], trees[index + 1], "", commit.title)
         if index in matched:
             record = replace(state.records[matched[index]])
             planned = _plan_old(checkout.series[matched[index]], record, commit, goal, notes)
         else:
-            record = Record("", "", state.home)
+            record = CommitRecord("", "", state.home)
             planned = _plan_new(record, commit, goal)
         if planned is None:
             notes.append(f"{commit.title} changes nothing, so it gets no patch")
@@ -91,13 +91,13 @@ def export(checkout: Checkout, policy: Policy) -> Exported:
         plan.append(planned)
         records.append(record)
 
-    membership = Membership(checkout.facts, checkout.settings, Changes())
-    notes += Store(membership, checkout.finder, checkout.part, policy).run(checkout.series, plan)
+    membership = EditSession(checkout.eb_info, checkout.settings, PendingChanges())
+    notes += SeriesWriter(membership, checkout.finder, checkout.part, policy).run(checkout.series, plan)
     for record, planned in zip(records, plan, strict=True):
         if planned.copies_into_folder and planned.item and planned.name != record.name:
             record.place = posixpath.join(record.place or "", planned.item.entry.filename)
         record.name, record.sha256 = planned.name, planned.sha256
-    return Exported(membership.changes, fates_of(checkout.series, plan), notes, records)
+    return ExportResult(membership.changes, fates_of(checkout.series, plan), notes, records)
 
 
 def _finished_commits(checkout: Checkout) -> tuple[list[Commit], list[str]]:
@@ -130,7 +130,7 @@ def _refuse_markers(commit: Commit, before: Tree, changes: Difference) -> None:
             raise EbmendError(f"{commit.title} leaves conflict markers in {path}", "resolve them, and amend the commit")
 
 
-def _plan_new(record: Record, commit: Commit, goal: Goal) -> Planned | None:
+def _plan_new(record: CommitRecord, commit: Commit, goal: RewriteGoal) -> PlannedPatch | None:
     home, changes = record.place or "", goal.changes()
     if not changes:
         return None
@@ -140,16 +140,18 @@ def _plan_new(record: Record, commit: Commit, goal: Goal) -> Planned | None:
     description, labels = messages.read_message(commit.message)
     made = create(goal._replace(folder=record.place or ""), messages.new_header(description, commit.author))
     name = next((label for label in labels[:1] if label), "")
-    return Planned(None, *made, "added", name, topic=description.partition("\n")[0], sourcepath=sourcepath)
+    return PlannedPatch(None, *made, "added", name, topic=description.partition("\n")[0], sourcepath=sourcepath)
 
 
-def _plan_old(item: Listed, record: Record, commit: Commit, goal: Goal, notes: list[str]) -> Planned | None:
+def _plan_old(
+    item: LoadedPatch, record: CommitRecord, commit: Commit, goal: RewriteGoal, notes: list[str]
+) -> PlannedPatch | None:
     outcome = item.apply(goal.before, record.place)
     is_same = goal.is_met_by(outcome)
     if not is_same and not goal.changes():
         return None
     description, labels = messages.read_message(commit.message)
-    planned = Planned(item, level=item.entry.level)
+    planned = PlannedPatch(item, level=item.entry.level)
     if labels and not {record.label, record.name} & {*labels}:
         planned.name, planned.action = labels[0], "renamed"
     if item.patch is None:
@@ -167,7 +169,9 @@ def _plan_old(item: Listed, record: Record, commit: Commit, goal: Goal, notes: l
     return planned
 
 
-def _plan_copy(planned: Planned, item: Listed, record: Record, goal: Goal, *, is_same: bool) -> Planned:
+def _plan_copy(
+    planned: PlannedPatch, item: LoadedPatch, record: CommitRecord, goal: RewriteGoal, *, is_same: bool
+) -> PlannedPatch:
     target = item.copy_target(goal.before, record.place)
     planned.copies_into_folder = record.place is not None and goal.before.kind(record.place) == "folder"
     if not is_same:

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How
+from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.level import intended_level
 from ebmend.patch.model import Patch
-from ebmend.patch.result import Outcome
+from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.series.attempt import attempt, copy, copy_target, load_patch
 from ebmend.series.membership import find_part
 from ebmend.series.stage import Stage
-from ebmend.sources.obtain import Fetcher, Obtained
+from ebmend.sources.obtain import Fetcher, FetchResult
 
 
-class Listed(NamedTuple):
+class LoadedPatch(NamedTuple):
     entry: PatchEntry
     path: Path
     sha256: str
@@ -29,20 +29,20 @@ class Listed(NamedTuple):
     def copy_target(self, tree: Tree, place: str | None) -> str | None:
         return copy_target(self.path, self.entry.filename, tree, place)
 
-    def apply(self, tree: Tree, place: str | None) -> Outcome:
+    def apply(self, tree: Tree, place: str | None) -> ApplyResult:
         """The verdict is never `unchecked`."""
         if self.patch is None:
             return copy(self.path, self.entry.filename, tree, place)
         if place is None:
             raise EbmendError(f"{self.entry.name} is applied outside the build folder", "correct its `sourcepath`")
-        outcome = attempt(self.patch, tree, How(place, self.entry.level), self.entry.opts)
+        outcome = attempt(self.patch, tree, ApplyOptions(place, self.entry.level), self.entry.opts)
         if outcome.verdict == "unchecked":
             raise EbmendError(
                 f"cannot apply {self.entry.name}: {outcome.problems[0].message}", outcome.problems[0].hint
             )
         return outcome
 
-    def level_meant(self, outcome: Outcome, tree: Tree, folder: str) -> int:
+    def level_meant(self, outcome: ApplyResult, tree: Tree, folder: str) -> int:
         """The level that its names are written for, also where eb finds none or takes the wrong file."""
         is_doubtful = not outcome.applied and self.entry.level is None and outcome.lacks_files
         if outcome.level is not None and not is_doubtful:
@@ -67,7 +67,7 @@ def choose_part(recipe: Recipe, name: str | None) -> Part:
     raise EbmendError(f"{name or recipe.path} has no sources of its own", hint)
 
 
-def load_series(fetcher: Fetcher, part: Part) -> list[Listed]:
+def load_series(fetcher: Fetcher, part: Part) -> list[LoadedPatch]:
     series = []
     for entry in series_of(part):
         found = fetcher.obtain_patch(part, entry)
@@ -76,9 +76,9 @@ def load_series(fetcher: Fetcher, part: Part) -> list[Listed]:
             hint = found.hint or "put it beside the recipe, or take it out with `ebmend patch remove`"
             raise EbmendError(found.failure if found.hint and found.failure else where, hint)
         if entry.copy is None:
-            series.append(Listed(entry, *load_patch(found.path)))
+            series.append(LoadedPatch(entry, *load_patch(found.path)))
         else:
-            series.append(Listed(entry, found.path, fs.digest(found.path), None))
+            series.append(LoadedPatch(entry, found.path, fs.digest(found.path), None))
     return series
 
 
@@ -105,7 +105,7 @@ def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -
         for owner, source in [(other, source) for other in parts for source in other.sources]:
             if not stage.lacks(owner, source):
                 continue
-            found = Obtained(source, stand_in) if stand_in and source.name == first.name else None
+            found = FetchResult(source, stand_in) if stand_in and source.name == first.name else None
             found = found or fetcher.obtain(owner, source)
             if found.mismatch and found.path:
                 hint = "delete it to download it again, or use it as it is with --source"
@@ -123,7 +123,7 @@ def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -
             stage.tree = item.apply(stage.tree, stage.place_of(other, recipe.main, item.entry)).tree
 
 
-def file_names(series: Sequence[Listed]) -> set[str]:
+def file_names(series: Sequence[LoadedPatch]) -> set[str]:
     return {name for item in series if item.patch for name in item.patch.file_names}
 
 

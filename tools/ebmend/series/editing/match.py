@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 from ebmend.series.editing.messages import read_message
 from ebmend.series.editing.repository import Commit
-from ebmend.series.editing.state import Record
+from ebmend.series.editing.state import CommitRecord
 
 
 def match(
-    commits: Sequence[Commit], records: Sequence[Record], does_same: Callable[[int, int], bool]
+    commits: Sequence[Commit], records: Sequence[CommitRecord], does_same: Callable[[int, int], bool]
 ) -> dict[int, int]:
     """The index of each commit's record, where it has one. `does_same` compares the changes of the two.
 

@@ -5,29 +5,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.config import Settings
-from ebmend.eb.facts import Facts, load_facts
+from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT
 from ebmend.recipe.model import Part
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import Finder
-from ebmend.series.editing.listed import Listed, choose_part, load_series
-from ebmend.series.editing.repository import BASE_BRANCH, Commit, CommitFiles, Repository
-from ebmend.series.editing.state import START_AGAIN, State, find_checkout, load_state
+from ebmend.recipe.search import FileFinder
+from ebmend.series.editing.listed import LoadedPatch, choose_part, load_series
+from ebmend.series.editing.repository import BASE_BRANCH, CheckoutRepository, Commit, CommitFiles
+from ebmend.series.editing.state import START_AGAIN, CheckoutState, find_checkout, load_state
 from ebmend.sources.obtain import Fetcher
 
 REMEMBERED = ("prefix", "sourcepath", "robot_paths", "arch")
 
 
 class Checkout(NamedTuple):
-    repository: Repository
-    state: State
-    series: list[Listed]
+    repository: CheckoutRepository
+    state: CheckoutState
+    series: list[LoadedPatch]
     """One for each of the state's records."""
     part: Part
-    finder: Finder
-    facts: Facts
+    finder: FileFinder
+    eb_info: EasyBuildInfo
     settings: Settings
 
     def tree(self, files: CommitFiles) -> Tree:
@@ -48,15 +48,15 @@ class Checkout(NamedTuple):
 def open_checkout(folder: Path, settings: Settings) -> Checkout:
     """Flags that were given for the checkout hold, unless `settings` has others."""
     folder = find_checkout(folder)
-    state, repository = load_state(folder), Repository(folder)
+    state, repository = load_state(folder), CheckoutRepository(folder)
     repository.require_settled()
     prefix, sourcepath, robot_paths, arch = (getattr(settings, name) or state.settings.get(name) for name in REMEMBERED)
     settings = replace(settings, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths, arch=arch)
     if not Path(state.recipe).is_file():
         raise EbmendError(f"{state.recipe}, from which {folder} was checked out, is gone", "put it back")
-    facts = load_facts(settings)
-    recipe = read_recipe(Path(state.recipe), facts.language)
-    part, finder = choose_part(recipe, state.part), Finder(recipe, facts.site, settings)
+    eb_info = load_eb_info(settings)
+    recipe = read_recipe(Path(state.recipe), eb_info.vocabulary)
+    part, finder = choose_part(recipe, state.part), FileFinder(recipe, eb_info.site, settings)
     if [source.name for source in part.sources] != state.sources:
         raise EbmendError(f"the sources of {recipe.path} have changed since {folder} was checked out", START_AGAIN)
     series = load_series(Fetcher(finder, settings, SILENT), part)
@@ -64,7 +64,7 @@ def open_checkout(folder: Path, settings: Settings) -> Checkout:
     for records in (state.records, *state.earlier):
         if [(record.name, record.sha256) for record in records] == now:
             state.advance(records)
-            return Checkout(repository, state, series, part, finder, facts, settings)
+            return Checkout(repository, state, series, part, finder, eb_info, settings)
     names = sorted({name for name, _ in {(record.name, record.sha256) for record in state.records} ^ {*now}})
     message = f"the patches of {recipe.path} have changed since {folder} was checked out"
     raise EbmendError(f"{message}: {', '.join(names) or 'their order'}", f"undo that, or {START_AGAIN}")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, Recipe
-from ebmend.recipe.search import Finder
-from ebmend.series.editing.export import Fate, fates_of
+from ebmend.recipe.search import FileFinder
+from ebmend.series.editing.export import PatchOutcome, fates_of
 from ebmend.series.editing.listed import (
     choose_part,
     earlier_parts,
@@ -18,34 +18,34 @@ from ebmend.series.editing.listed import (
     load_series,
     series_of,
 )
-from ebmend.series.editing.rewrite import Goal, rewrite
-from ebmend.series.editing.store import Planned, Policy, Store
-from ebmend.series.membership import Membership
+from ebmend.series.editing.rewrite import RewriteGoal, rewrite
+from ebmend.series.editing.store import PlannedPatch, SeriesWriter, StorePolicy
+from ebmend.series.membership import EditSession
 from ebmend.series.result import PatchResult
 from ebmend.series.stage import Stage
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import did_you_mean
 
 
-class Request(NamedTuple):
+class RefreshRequest(NamedTuple):
     names: Sequence[str] = ()
     """The patches to refresh. None stands for all."""
     part: str | None = None
     source: Path | None = None
     """Stands in for the first source of the part, or of the recipe."""
     fuzz_only: bool = False
-    policy: Policy = Policy()
+    policy: StorePolicy = StorePolicy()
 
 
-class Refreshed(NamedTuple):
-    fates: list[tuple[str | None, Fate]]
+class RefreshResult(NamedTuple):
+    fates: list[tuple[str | None, PatchOutcome]]
     """With the name of their part."""
     failures: list[PatchResult]
     """If there are any, the changes must not be written."""
     notes: list[str]
 
 
-def refresh(membership: Membership, path: Path, request: Request, progress: Progress) -> Refreshed:
+def refresh(membership: EditSession, path: Path, request: RefreshRequest, progress: Progress) -> RefreshResult:
     """The changes go into the membership's."""
     recipe = membership.read(path)
     parts = [choose_part(recipe, request.part)] if request.part else list(recipe.parts)
@@ -56,8 +56,8 @@ def refresh(membership: Membership, path: Path, request: Request, progress: Prog
             f"{path} does not list {name}", did_you_mean(name, known) or "`ebmend show` lists its patches"
         )
     first = next((part for part in parts if part.sources), parts[0])
-    fetcher = Fetcher(Finder(recipe, membership.facts.site, membership.settings), membership.settings, progress)
-    result = Refreshed([], [], [])
+    fetcher = Fetcher(FileFinder(recipe, membership.eb_info.site, membership.settings), membership.settings, progress)
+    result = RefreshResult([], [], [])
     for part in parts:
         if any(entry.copy is None and (not names or entry.filename in names) for entry in series_of(part)):
             stands_in = part is first or (not part.sources and first.kind == "main")
@@ -67,11 +67,16 @@ def refresh(membership: Membership, path: Path, request: Request, progress: Prog
 
 
 def _refresh_part(
-    membership: Membership, fetcher: Fetcher, recipe: Recipe, part: Part, request: Request, result: Refreshed
+    membership: EditSession,
+    fetcher: Fetcher,
+    recipe: Recipe,
+    part: Part,
+    request: RefreshRequest,
+    result: RefreshResult,
 ) -> None:
     series = load_series(fetcher, part)
     wanted = [item for item in series if not request.names or item.entry.filename in request.names]
-    plan = [Planned(item, level=item.entry.level) for item in series]
+    plan = [PlannedPatch(item, level=item.entry.level) for item in series]
     earlier = [item for other in earlier_parts(recipe, part) for item in load_series(fetcher, other)]
     with contextlib.ExitStack() as stack:
         stage = Stage(file_names([*earlier, *series]), fetcher.settings, fetcher.progress, stack)
@@ -83,7 +88,7 @@ def _refresh_part(
                 result.failures.append(PatchResult.of(item.entry.name, part.name, item.path, item.sha256, outcome))
                 return
             if item.patch and item in wanted and outcome.verdict in ("fuzz", "offset")[: 2 - request.fuzz_only]:
-                goal = Goal(stage.tree, outcome.tree, place or "", item.entry.name)
+                goal = RewriteGoal(stage.tree, outcome.tree, place or "", item.entry.name)
                 planned.data, planned.level = rewrite(goal, item, outcome, item.patch.header)
                 planned.action = "refreshed"
                 if outcome.verdict == "fuzz":
@@ -91,5 +96,5 @@ def _refresh_part(
                         f"{item.entry.name} needed fuzz, so see that its changes are in the right place"
                     )
             stage.tree = outcome.tree
-    result.notes.extend(Store(membership, fetcher.finder, part, request.policy).run(series, plan))
+    result.notes.extend(SeriesWriter(membership, fetcher.finder, part, request.policy).run(series, plan))
     result.fates.extend((part.name, fate) for fate in fates_of(series, plan))

@@ -5,28 +5,28 @@ from time import time
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.patch.result import Outcome
-from ebmend.patch.tree import Entry, Tree
+from ebmend.patch.result import ApplyResult
+from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import git_mode
 from ebmend.series.editing import messages
 from ebmend.series.editing.conflict import has_markers, lay_conflict
 from ebmend.series.editing.files import Difference, difference, file_at, git_can_hold
-from ebmend.series.editing.listed import Listed
+from ebmend.series.editing.listed import LoadedPatch
 from ebmend.series.editing.opened import Checkout
 from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit, typed
-from ebmend.series.editing.state import Record, State
+from ebmend.series.editing.state import CheckoutState, CommitRecord
 from ebmend.series.result import PatchResult
 from ebmend.wording import some_of
 
 
-class Replayed(NamedTuple):
-    state: State
+class ReplayResult(NamedTuple):
+    state: CheckoutState
     results: list[PatchResult]
     """The patches that were tried in this run. If the state has stopped, the last one is why."""
     notes: list[str]
 
 
-def remember(record: Record, commit: Commit) -> None:
+def remember(record: CommitRecord, commit: Commit) -> None:
     record.status, record.commit = "applied", commit.id
     record.stamp = commit.stamp
     record.description, labels = messages.read_message(commit.message)
@@ -56,7 +56,7 @@ def _commit(checkout: Checkout, parent: str, commits: dict[int, NewCommit]) -> s
     return ids[-1] if ids else parent
 
 
-def replay(checkout: Checkout) -> Replayed:
+def replay(checkout: Checkout) -> ReplayResult:
     """The work tree must hold nothing that is to be kept."""
     repository, state = checkout.repository, checkout.state
     head = repository.head
@@ -82,10 +82,12 @@ def replay(checkout: Checkout) -> Replayed:
         failure[0].status, failure[0].commit = "conflict", head
         _stop(checkout, head, tree, *failure)
     state.save(repository.folder)
-    return Replayed(state, results, notes)
+    return ReplayResult(state, results, notes)
 
 
-def _stop(checkout: Checkout, head: str, tree: Tree, record: Record, item: Listed, outcome: Outcome) -> None:
+def _stop(
+    checkout: Checkout, head: str, tree: Tree, record: CommitRecord, item: LoadedPatch, outcome: ApplyResult
+) -> None:
     """Leave the work tree and the index as a merge that failed does."""
     assert item.patch
     if outcome.verdict == "already-applied":
@@ -97,9 +99,9 @@ def _stop(checkout: Checkout, head: str, tree: Tree, record: Record, item: Liste
     }
     if conflict.rejects:
         state.rejects = item.entry.filename[:200] + ".rej"
-        while conflict.tree.entry(state.rejects) or not git_can_hold(state.rejects, Entry("file")):
+        while conflict.tree.entry(state.rejects) or not git_can_hold(state.rejects, TreeEntry("file")):
             state.rejects = "_" + state.rejects.replace("\\", "_")
-        changes[state.rejects] = Entry("file", 0o644, conflict.rejects)
+        changes[state.rejects] = TreeEntry("file", 0o644, conflict.rejects)
     # Git writes the files, since it follows no link in doing so.
     files = sorted(changes.items(), key=lambda pair: pair[1] is not None)
     [scratch] = repository.write(head, [NewCommit(Author("ebmend", "", 0), "", files)])
@@ -107,7 +109,7 @@ def _stop(checkout: Checkout, head: str, tree: Tree, record: Record, item: Liste
     state.conflicts = sorted(conflict.stages)
     rows = [b"0 %s\t%s\0" % (b"0" * len(head), os.fsencode(path)) for path in [*state.conflicts, state.rejects] if path]
     for path, versions in conflict.stages.items():
-        mode = git_mode(file_at(conflict.tree, path) or Entry("file"))
+        mode = git_mode(file_at(conflict.tree, path) or TreeEntry("file"))
         for number, data in enumerate(versions, 1):
             blob = repository.run("hash-object", "-w", "--no-filters", "--stdin", feed=[data]).strip()
             rows.append(b"%s %s %d\t%s\0" % (mode, blob, number, os.fsencode(path)))
@@ -145,7 +147,7 @@ def unresolved(checkout: Checkout) -> list[str]:
     return marked + [path for path in [state.rejects] if path and os.path.lexists(folder / path)]
 
 
-def resume(checkout: Checkout) -> Replayed:
+def resume(checkout: Checkout) -> ReplayResult:
     """Commit the work tree as the patch that failed, unless the user has, and apply the rest."""
     repository, index = checkout.repository, _stopped_at(checkout)
     record, history, status = checkout.state.records[index], checkout.history(), repository.status()
@@ -174,7 +176,7 @@ def resume(checkout: Checkout) -> Replayed:
     return _with_ignored(replay(checkout), status.ignored)
 
 
-def skip(checkout: Checkout) -> Replayed:
+def skip(checkout: Checkout) -> ReplayResult:
     """Throw away the patch that failed, with all that is not committed, and apply the rest."""
     repository, state = checkout.repository, checkout.state
     record = state.records[_stopped_at(checkout)]
@@ -196,5 +198,5 @@ def ignored_note(ignored: list[str]) -> list[str]:
     return [f"in no patch, as git ignores them (`git add -f` takes them): {some_of(ignored)}"] if ignored else []
 
 
-def _with_ignored(result: Replayed, ignored: list[str]) -> Replayed:
+def _with_ignored(result: ReplayResult, ignored: list[str]) -> ReplayResult:
     return result._replace(notes=[*ignored_note(ignored), *result.notes])

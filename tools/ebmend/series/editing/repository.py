@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ebmend import vcs
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import FOLDER, Entry
+from ebmend.patch.tree import FOLDER, TreeEntry
 from ebmend.patch.write import git_mode, quoted
 from ebmend.series.editing.files import Difference, git_can_hold
 
@@ -69,10 +69,10 @@ class Commit(NamedTuple):
 class NewCommit(NamedTuple):
     author: Author
     message: str
-    files: Iterable[tuple[str, Entry | None]]
+    files: Iterable[tuple[str, TreeEntry | None]]
 
 
-class Status(NamedTuple):
+class WorkTreeStatus(NamedTuple):
     changed: list[str]
     unmerged: list[str]
     untracked: list[str]
@@ -84,7 +84,7 @@ def typed(folder: Path) -> str:
     return shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
 
 
-class Repository:
+class CheckoutRepository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.private = folder / ".git"
@@ -156,9 +156,9 @@ class Repository:
         contents = iter(self.objects([row[3].decode() for _, row in rows if row[4] != b"D"]))
         return {path: None if row[4] == b"D" else _entry(row[1])._replace(data=next(contents)) for path, row in rows}
 
-    def status(self) -> Status:
+    def status(self) -> WorkTreeStatus:
         options = "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"
-        status = Status([], [], [], [])
+        status = WorkTreeStatus([], [], [], [])
         for line in filter(None, os.fsdecode(self.run("status", *options)).split("\0")):
             code, is_unmerged = line[:2], "U" in line[:2] or line[:2] in ("AA", "DD")
             tracked = status.unmerged if is_unmerged else status.changed
@@ -195,22 +195,22 @@ def _stream(parent: str | None, commits: Sequence[NewCommit]) -> Iterator[bytes]
     yield b"done\n"
 
 
-def _entry(mode: bytes) -> Entry:
+def _entry(mode: bytes) -> TreeEntry:
     if mode == b"120000":
-        return Entry("link")
-    return Entry("other") if mode == b"160000" else Entry("file", 0o755 if mode == b"100755" else 0o644)
+        return TreeEntry("link")
+    return TreeEntry("other") if mode == b"160000" else TreeEntry("file", 0o755 if mode == b"100755" else 0o644)
 
 
 class CommitFiles:
     """A commit as `Files`."""
 
-    def __init__(self, repository: Repository, commit: str) -> None:
+    def __init__(self, repository: CheckoutRepository, commit: str) -> None:
         self._repository = repository
         self._contents: dict[str, bytes] = {}
         listing = repository.run("ls-tree", "-r", "-t", "-z", commit).split(b"\0")[:-1]
         self._rows = {os.fsdecode(path): row for row, _, path in (line.partition(b"\t") for line in listing)}
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         if path not in self._rows:
             return None
         mode = self._rows[path][:6]

@@ -9,27 +9,27 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import How
+from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.parse import MOST_BYTES, parse_patch
-from ebmend.patch.result import Outcome
+from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree
 from ebmend.series.attempt import attempt
-from ebmend.series.editing.diffs import Style, hunks_between, relocated, with_old_hunks
+from ebmend.series.editing.diffs import DiffStyle, hunks_between, relocated, with_old_hunks
 from ebmend.series.editing.files import Difference, difference, file_at, is_binary
-from ebmend.series.editing.listed import Listed
-from ebmend.series.editing.sections import Piece, cut
+from ebmend.series.editing.listed import LoadedPatch
+from ebmend.series.editing.sections import PatchPiece, cut
 from ebmend.wording import some_of
 
 _BLOB_IDS = re.compile(rb"^index [0-9a-f]+\.\.[0-9a-f]+( 100\d+)?\r?\n", re.M)
 
 
-class Made(NamedTuple):
+class RewrittenPatch(NamedTuple):
     data: bytes
     level: int | None
     """What its entry must say. None where eb's guess will do."""
 
 
-class Goal(NamedTuple):
+class RewriteGoal(NamedTuple):
     """What a patch is to do."""
 
     before: Tree
@@ -39,7 +39,7 @@ class Goal(NamedTuple):
     title: str
     """How to speak of it in an error."""
 
-    def is_met_by(self, outcome: Outcome) -> bool:
+    def is_met_by(self, outcome: ApplyResult) -> bool:
         return outcome.applied and not difference(outcome.tree, self.after)
 
     def changes(self) -> Difference:
@@ -70,7 +70,9 @@ class Goal(NamedTuple):
                 f"{self.title} changes the binary file {some_of(binary)}, which a patch cannot hold", hint
             )
 
-    def first_met(self, candidates: Iterable[bytes], levels: Iterable[int | None], opts: str, *, exact: bool) -> Made:
+    def first_met(
+        self, candidates: Iterable[bytes], levels: Iterable[int | None], opts: str, *, exact: bool
+    ) -> RewrittenPatch:
         """With `exact`, the patch must apply with no offset or fuzz."""
         levels = list(dict.fromkeys(levels))
         for data in candidates:
@@ -78,35 +80,35 @@ class Goal(NamedTuple):
                 raise EbmendError(f"the patch for {self.title} is larger than {MOST_BYTES >> 20} MiB", "split it")
             patch = parse_patch(data)
             for level in levels:
-                outcome = attempt(patch, self.before, How(self.folder, level), opts)
+                outcome = attempt(patch, self.before, ApplyOptions(self.folder, level), opts)
                 is_luck = any(warning.kind == "no-file" for warning in outcome.warnings) and level != levels[-1]
                 if self.is_met_by(outcome) and (outcome.verdict == "clean" or not exact) and not is_luck:
-                    return Made(data, level)
+                    return RewrittenPatch(data, level)
         raise EbmendError(
             f"found no patch with which GNU patch gives exactly the files of {self.title}, so nothing was written",
             f"the entry's options, {opts}, may be in the way" if opts else "split it into simpler changes",
         )
 
 
-def create(goal: Goal, header: bytes) -> Made:
+def create(goal: RewriteGoal, header: bytes) -> RewrittenPatch:
     changes = goal.changes()
     goal.refuse_binary(changes, goal.before)
-    return goal.first_met([header + Style(goal.folder).sections(goal.before, changes)], [None, 1], "", exact=True)
+    return goal.first_met([header + DiffStyle(goal.folder).sections(goal.before, changes)], [None, 1], "", exact=True)
 
 
-def with_header(goal: Goal, item: Listed, outcome: Outcome, header: bytes) -> Made:
+def with_header(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: bytes) -> RewrittenPatch:
     """`outcome` is that of the item as it is, which meets the goal."""
     assert item.patch
     data = header + item.patch.data[len(item.patch.header) :]
     return goal.first_met([data], [item.entry.level, outcome.level], item.entry.opts, exact=False)
 
 
-def rewrite(goal: Goal, item: Listed, outcome: Outcome, header: bytes) -> Made:
+def rewrite(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: bytes) -> RewrittenPatch:
     """`outcome` is that of the item as it is."""
     assert item.patch
     patch, changes, level = item.patch, goal.changes(), item.level_meant(outcome, goal.before, goal.folder)
     goal.refuse_binary(difference(outcome.tree, goal.after, changes), outcome.tree)
-    style = Style.of(patch, goal.folder, level)
+    style = DiffStyle.of(patch, goal.folder, level)
     if patch.error and header == patch.data:  # what could not be read is no description
         header = b""
 
@@ -125,17 +127,17 @@ def rewrite(goal: Goal, item: Listed, outcome: Outcome, header: bytes) -> Made:
 class _Mender(NamedTuple):
     """Works section by section, so that the text between them stays, and so do those that are still right."""
 
-    goal: Goal
-    style: Style
+    goal: RewriteGoal
+    style: DiffStyle
     level: int
     opts: str
 
-    def apply(self, text: bytes, tree: Tree) -> Outcome:
-        return attempt(parse_patch(text), tree, How(self.goal.folder, self.level), self.opts)
+    def apply(self, text: bytes, tree: Tree) -> ApplyResult:
+        return attempt(parse_patch(text), tree, ApplyOptions(self.goal.folder, self.level), self.opts)
 
-    def body(self, pieces: list[Piece]) -> bytes:
+    def body(self, pieces: list[PatchPiece]) -> bytes:
         goal, tree = self.goal, self.goal.before
-        last: dict[str, Piece] = {}
+        last: dict[str, PatchPiece] = {}
         for piece in pieces:
             last |= dict.fromkeys(piece.paths(tree, goal.folder, self.level), piece)
             tree = self.apply(piece.text, tree).tree
@@ -154,7 +156,7 @@ class _Mender(NamedTuple):
             tree = after
         return b"".join(texts) + self.style.sections(tree, difference(tree, goal.after))
 
-    def made_exact(self, piece: Piece, tree: Tree) -> tuple[bytes, Tree]:
+    def made_exact(self, piece: PatchPiece, tree: Tree) -> tuple[bytes, Tree]:
         outcome = self.apply(piece.text, tree)
         if outcome.verdict == "clean" or not outcome.applied:
             return piece.text if outcome.applied else b"", outcome.tree
@@ -167,7 +169,7 @@ class _Mender(NamedTuple):
                 return text, outcome.tree
         return self.made_anew(piece, tree, difference(tree, outcome.tree)), outcome.tree
 
-    def made_anew(self, piece: Piece, tree: Tree, changes: Difference) -> bytes:
+    def made_anew(self, piece: PatchPiece, tree: Tree, changes: Difference) -> bytes:
         if len(changes) == 1 and piece.hunks:
             [(path, new)] = changes.items()
             old = file_at(tree, path)

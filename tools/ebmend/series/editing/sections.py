@@ -11,7 +11,7 @@ _HEADING = (b"--- ", b"+++ ", b"diff ", b"Index:", b"===")
 _GIT_DETAIL = re.compile(rb"(diff --git|index|(old|new|deleted file|new file) mode|(dis)?similarity|rename|copy) ")
 
 
-class Piece(NamedTuple):
+class PatchPiece(NamedTuple):
     section: Section
     prose: bytes
     """What stands between the previous section, or the header, and this one."""
@@ -29,7 +29,7 @@ class Piece(NamedTuple):
         return sorted(dict.fromkeys(paths), key=lambda path: tree.entry(path) is None)
 
 
-def cut(patch: Patch) -> tuple[list[Piece], bytes] | None:
+def cut(patch: Patch) -> tuple[list[PatchPiece], bytes] | None:
     """The pieces after the header, and the text after them. None unless it is a plain unified diff."""
     if patch.error or patch.unmodelled not in (None, "tangled"):
         return None
@@ -56,6 +56,8 @@ def cut(patch: Patch) -> tuple[list[Piece], bytes] | None:
             first = end
         if start < at:
             return None
-        pieces.append(Piece(section, *(b"".join(lines[a:b]) for a, b in ((at, start), (start, first), (first, end)))))
+        pieces.append(
+            PatchPiece(section, *(b"".join(lines[a:b]) for a, b in ((at, start), (start, first), (first, end))))
+        )
         at = end
     return pieces, b"".join(lines[at:])

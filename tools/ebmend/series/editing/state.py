@@ -18,7 +18,7 @@ START_AGAIN = "check the series out again, and bring your commits over with `git
 
 
 @dataclass(slots=True)
-class Record:
+class CommitRecord:
     """One entry of the recipe, and the commit that stands for it."""
 
     name: str
@@ -37,7 +37,7 @@ class Record:
 
 
 @dataclass(slots=True)
-class State:
+class CheckoutState:
     recipe: str
     part: str | None
     sources: list[str]
@@ -48,18 +48,18 @@ class State:
     folders: list[str]
     """Folders that entries name. Git would forget an empty one."""
     settings: dict[str, str | None]
-    records: list[Record]
-    earlier: list[list[Record]] = field(default_factory=list)
+    records: list[CommitRecord]
+    earlier: list[list[CommitRecord]] = field(default_factory=list)
     """The records before each export, the latest first, for when the user has undone it."""
     conflicts: list[str] = field(default_factory=list)
     """The files in which the patch that stopped the checkout left markers."""
     rejects: str | None = None
 
     @property
-    def stopped(self) -> Record | None:
+    def stopped(self) -> CommitRecord | None:
         return next((record for record in self.records if record.status in ("conflict", "pending")), None)
 
-    def advance(self, records: list[Record]) -> None:
+    def advance(self, records: list[CommitRecord]) -> None:
         if records != self.records:
             self.records, self.earlier = records, [self.records, *self.earlier][:_MOST_EARLIER]
 
@@ -80,7 +80,7 @@ def find_checkout(folder: Path) -> Path:
     raise EbmendError(f"{folder} is not a checkout of a series", "make one with `ebmend series checkout RECIPE DIR`")
 
 
-def load_state(folder: Path) -> State:
+def load_state(folder: Path) -> CheckoutState:
     path = folder / ".git" / _NAME
     try:
         fields = json.loads(fs.read_bounded(path, 256 * fs.MIB, "checkout's state"))
@@ -89,7 +89,7 @@ def load_state(folder: Path) -> State:
             raise EbmendError(message, "use the ebmend that made the checkout, or a newer one")
         fields["records"] = _records(fields["records"])
         fields["earlier"] = [_records(records) for records in fields["earlier"]]
-        state = State(**fields)
+        state = CheckoutState(**fields)
         _require(str, state.recipe, state.base, state.home, state.part or "", state.rejects or "")
         _require(str, *state.sources, *state.folders, *state.conflicts, *filter(None, state.settings.values()))
         int(state.base, 16)
@@ -98,9 +98,9 @@ def load_state(folder: Path) -> State:
     return state
 
 
-def _records(listed: Any) -> list[Record]:
+def _records(listed: Any) -> list[CommitRecord]:
     _require(str, *(value for fields in listed for value in fields.values() if value is not None))
-    return [Record(**fields) for fields in listed]
+    return [CommitRecord(**fields) for fields in listed]
 
 
 def _require(kind: type, *values: object) -> None:

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
 from ebmend.recipe.rearrange import Rearranger
-from ebmend.recipe.search import Finder, Layout, letter_of
-from ebmend.recipe.users import Use, as_typed, find_users
-from ebmend.series.editing.listed import Listed, series_of, sha256_of
-from ebmend.series.membership import Membership, Placing, find_part, set_json_checksum
+from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
+from ebmend.recipe.users import PatchUse, as_typed, find_users
+from ebmend.series.editing.listed import LoadedPatch, series_of, sha256_of
+from ebmend.series.membership import EditSession, PatchPosition, find_part, set_json_checksum
 from ebmend.wording import some_of
 
 _LONGEST_TOPIC = 50
@@ -24,10 +24,10 @@ _UNSAFE = re.compile(r"[^\w.+-]+", re.A)
 
 
 @dataclass(slots=True)
-class Planned:
+class PlannedPatch:
     """One entry of the series as it is to be."""
 
-    item: Listed | None
+    item: LoadedPatch | None
     """What it was. None for a new one."""
     data: bytes | None = None
     """Its new content, not compressed. None keeps the bytes."""
@@ -42,7 +42,7 @@ class Planned:
     sha256: str = ""
 
 
-class Policy(NamedTuple):
+class StorePolicy(NamedTuple):
     in_place: bool = False
     """Change a shared patch for all its users."""
     delete: bool = False
@@ -74,28 +74,28 @@ def topic_of(subject: str) -> str:
     return topic or "change"
 
 
-class Store:
+class SeriesWriter:
     """Collects its changes in the membership's, and writes nothing."""
 
-    def __init__(self, membership: Membership, finder: Finder, part: Part, policy: Policy) -> None:
+    def __init__(self, membership: EditSession, finder: FileFinder, part: Part, policy: StorePolicy) -> None:
         self.membership = membership
         self.changes = membership.changes
         self.finder = finder
         self.recipe = finder.recipe
         self.part = part
         self.policy = policy
-        self.layout = Layout.around(self.recipe.path)
+        self.layout = RepositoryLayout.around(self.recipe.path)
         self.notes: list[str] = []
-        self._users: dict[Path, list[Use]] = {}
+        self._users: dict[Path, list[PatchUse]] = {}
         self._taken = {entry.filename for _, entry in self.recipe.patches()}
 
-    def run(self, series: Sequence[Listed], plan: Sequence[Planned]) -> list[str]:
+    def run(self, series: Sequence[LoadedPatch], plan: Sequence[PlannedPatch]) -> list[str]:
         """Return what the user should know."""
         surviving = [planned.item for planned in plan if planned.item]
         dropped = [item for item in series if item not in surviving]
         touched = [planned for planned in plan if planned.item and (planned.data is not None or planned.name)]
         paths = [item.path for item in (*dropped, *(planned.item for planned in touched)) if item and self._owns(item)]
-        self._users = find_users(paths, self.membership.facts, self.membership.settings) if paths else {}
+        self._users = find_users(paths, self.membership.eb_info, self.membership.settings) if paths else {}
         self._taken |= {planned.name for planned in plan}
 
         for planned in plan:
@@ -124,19 +124,19 @@ class Store:
     def _editor(self) -> tuple[Rearranger, list[PatchEntry]]:
         recipe = self.membership.read(self.recipe.path)
         part = find_part(recipe, self.part.name)
-        return Rearranger(recipe, part, self.membership.facts.language), series_of(part)
+        return Rearranger(recipe, part, self.membership.eb_info.vocabulary), series_of(part)
 
-    def _owns(self, item: Listed) -> bool:
+    def _owns(self, item: LoadedPatch) -> bool:
         """Whether the file is in the recipe's repository, and not a download or another collection's."""
         real = Path(os.path.realpath(item.path))
         is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in self.layout.roots)
         return is_inside and not item.entry.is_url and not self.finder.is_download(item.path)
 
-    def _others(self, item: Listed) -> list[Use]:
+    def _others(self, item: LoadedPatch) -> list[PatchUse]:
         here = os.path.realpath(self.recipe.path), self.part.name
         return [use for use in self._users.get(item.path, []) if (os.path.realpath(use.recipe), use.part) != here]
 
-    def _change(self, planned: Planned, item: Listed, series: Sequence[Listed]) -> None:
+    def _change(self, planned: PlannedPatch, item: LoadedPatch, series: Sequence[LoadedPatch]) -> None:
         entry, others = item.entry, self._others(item)
         sharers = some_of(sorted({Path(use.recipe).name + f" ({use.part})" * bool(use.part) for use in others}))
         why = None
@@ -172,15 +172,15 @@ class Store:
 
     def _relist(self, editor: Rearranger, old: PatchEntry, new: PatchEntry, sha256: str) -> None:
         self.membership.save(editor.recipe, editor.replace_patch(old, new, sha256))
-        finder = Finder(editor.recipe, self.finder.site, self.membership.settings)
+        finder = FileFinder(editor.recipe, self.finder.site, self.membership.settings)
         if finder.checksums_json and old.name in finder.json_checksums:
             set_json_checksum(finder.checksums_json, new.name, sha256, self.changes)
 
-    def _update_user(self, use: Use, planned: Planned, *, needs_level: bool) -> None:
+    def _update_user(self, use: PatchUse, planned: PlannedPatch, *, needs_level: bool) -> None:
         def entries() -> list[tuple[Rearranger, PatchEntry]]:
             recipe = self.membership.read(Path(use.recipe))
             found = [(part, entry) for part, entry in recipe.patches() if (part.name, entry.filename) == use[1:3]]
-            return [(Rearranger(recipe, part, self.membership.facts.language), entry) for part, entry in found]
+            return [(Rearranger(recipe, part, self.membership.eb_info.vocabulary), entry) for part, entry in found]
 
         if not (count := len(entries())):
             message = f"{use.recipe} uses {use.name} only on another architecture, so its checksum cannot be set"
@@ -190,7 +190,7 @@ class Store:
             new = replace(old, level=planned.level) if needs_level and old.level is None else old
             self._relist(editor, old, new, planned.sha256)
 
-    def _names(self, planned: Planned, item: Listed | None) -> Iterator[str]:
+    def _names(self, planned: PlannedPatch, item: LoadedPatch | None) -> Iterator[str]:
         """`<Name>-<version>_<what>.patch`, and then the same with a number."""
         prefix = _UNSAFE.sub("-", f"{self.part.name or self.recipe.name}-{self.part.version}") + "_"
         topic, ending = topic_of(planned.topic), ".patch"
@@ -206,7 +206,7 @@ class Store:
                 topic = counted[1]
         return (f"{prefix}{topic}{f'-{number}' * (number > 1)}{ending}" for number in itertools.count(1))
 
-    def _place(self, planned: Planned, data: bytes, item: Listed | None) -> bytes:
+    def _place(self, planned: PlannedPatch, data: bytes, item: LoadedPatch | None) -> bytes:
         """Put the content under a name that eb finds nothing else by, and return the file's bytes."""
         location, is_copy = item.entry.alt_location if item else None, bool(item and not item.patch)
         if planned.name and (_UNSAFE.search(planned.name) or not (is_copy or planned.name.endswith(PATCH_ENDINGS))):
@@ -234,13 +234,13 @@ class Store:
                 return content
         raise EbmendError(f"there is another patch named {planned.name}", "choose another name in the commit's trailer")
 
-    def _add(self, planned: Planned, before: str | None) -> None:
+    def _add(self, planned: PlannedPatch, before: str | None) -> None:
         content = self._place(planned, planned.data or b"", None)
         planned.sha256 = sha256_of(content)
-        placing = Placing(self.part.name, planned.level, planned.sourcepath, before)
+        placing = PatchPosition(self.part.name, planned.level, planned.sourcepath, before)
         self.notes += self.membership.add(self.recipe.path, planned.name, content, placing)
 
-    def _retire(self, item: Listed) -> None:
+    def _retire(self, item: LoadedPatch) -> None:
         name, finder = item.entry.name, self.finder
         is_listed = any(entry.name == name for _, entry in self.membership.read(self.recipe.path).patches())
         if is_listed or self._others(item) or not self._owns(item):

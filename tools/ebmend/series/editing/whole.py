@@ -9,7 +9,7 @@ from typing import IO
 
 from ebmend import fs
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import FOLDER, LONGEST_PATH, Entry, Tree
+from ebmend.patch.tree import FOLDER, LONGEST_PATH, Tree, TreeEntry
 from ebmend.progress import Progress
 from ebmend.series.editing.files import git_can_hold
 from ebmend.sources.archive import members
@@ -30,7 +30,7 @@ class WholeArchive:
     def __init__(self, archive: Path, spool: IO[bytes], progress: Progress) -> None:
         self.starts_with_dot = False
         self._spool = spool
-        self._folders: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._folders: dict[str, dict[str, TreeEntry]] = defaultdict(dict)
         self._spans: dict[str, tuple[int, int]] = {}
 
         def wanted(path: bytes, size: int) -> bool:
@@ -45,16 +45,16 @@ class WholeArchive:
             if path := _tidy(written):
                 self._add(path, self._keep(path, kind, mode, target, data))
 
-    def _keep(self, path: str, kind: str, mode: int, target: bytes, data: bytes | None) -> Entry:
+    def _keep(self, path: str, kind: str, mode: int, target: bytes, data: bytes | None) -> TreeEntry:
         if data is not None:
             self._spans[path] = self._spool.tell(), self._spool.write(data)
-            return Entry("file", mode)
+            return TreeEntry("file", mode)
         if kind == "hardlink" and (original := self.entry(_tidy(target))) and original.kind in ("file", "link"):
             self._spans[path] = self._spans.get(_tidy(target), (0, 0))
             return original
-        return Entry("link", None, target) if kind == "link" else FOLDER if kind == "folder" else Entry("other")
+        return TreeEntry("link", None, target) if kind == "link" else FOLDER if kind == "folder" else TreeEntry("other")
 
-    def _add(self, path: str, entry: Entry) -> None:
+    def _add(self, path: str, entry: TreeEntry) -> None:
         while path:  # an archive need not list its folders
             path, name = posixpath.split(path)
             is_known = path in self._folders
@@ -62,7 +62,7 @@ class WholeArchive:
             if is_known:
                 break
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         folder, _, name = path.rpartition("/")
         return self._folders.get(folder, {}).get(name)
 
@@ -78,7 +78,7 @@ class WholeArchive:
         return []
 
 
-def files_below(tree: Tree, root: str, left_out: list[str]) -> Iterator[tuple[str, Entry]]:
+def files_below(tree: Tree, root: str, left_out: list[str]) -> Iterator[tuple[str, TreeEntry]]:
     """Each file and link with its content, by its path from `root`. What git cannot hold goes into `left_out`."""
     build_dir = tree.files
     assert isinstance(build_dir, BuildDir)

@@ -1,0 +1,42 @@
+import pytest
+
+from ebmend.errors import EbmendError
+from ebmend.patchgen import same_test
+from ebmend.test_ids import parse_id
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("dir/test_x.py::TestA::test_b", "dir/test_x.py::TestA::test_b"),
+        ("FAILED [0.01s] dir/test_x.py::TestA::test_b - AssertionError: a::b", "dir/test_x.py::TestA::test_b"),
+        ("dist-gloo:dir/test_x.py::TestA::test_b", "dir/test_x.py::TestA::test_b"),
+        ("test_x.py::test_b[a b-1.5] FAILED", "test_x.py::test_b[a b-1.5]"),
+        ("test_x.py::TestA", "test_x.py::TestA"),
+        ("TestA::test_b", "TestA::test_b"),
+        ("TestA.test_b", "TestA::test_b"),
+        ("TestA.test_b_p_0.5", "TestA::test_b_p_0.5"),
+        ("__main__.TestA.test_b", "TestA::test_b"),
+        ("dist-gloo:pkg.test_x.TestA.test_b", "pkg/test_x.py::TestA::test_b"),
+        ("test_x.test_b", "test_x.py::test_b"),
+        ("test_b (__main__.TestA)", "TestA::test_b"),
+        ("test_b (jit.test_x.TestA.test_b) ... FAIL", "jit/test_x.py::TestA::test_b"),
+        ("DISABLED test_b (__main__.TestA)", "TestA::test_b"),
+        ("UNEXPECTED SUCCESS: test_b (__main__.TestA.test_b)", "TestA::test_b"),
+        ("PYTORCH_OPINFO_SAMPLE_INPUT_INDEX=1 python test/test_x.py TestA.test_b", "test/test_x.py::TestA::test_b"),
+        (" `test_b` ", "test_b"),
+    ],
+)
+def test_ids_are_read_as_people_paste_them(text, expected):
+    assert str(parse_id(text)) == expected
+
+
+@pytest.mark.parametrize("text", ["", "two words", "test_x.py", "TestA.test_b\n--- a/x", "TestA.test_\udc80"])
+def test_other_text_is_refused(text):
+    with pytest.raises(EbmendError, match="not the id of a test"):
+        parse_id(text)
+
+
+def test_ids_compare_across_forms():
+    assert same_test("test/jit/test_x.py::TestA::test_b", "test_jit.TestA.test_b")
+    assert not same_test("TestA.test_b", "TestB.test_b")

@@ -1,0 +1,73 @@
+"""`ebmend check`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ebmend.cli import options, targets
+from ebmend.cli.render.findings import PRINTERS
+from ebmend.config import Settings
+from ebmend.lint.selection import RuleSelection
+from ebmend.sources.inflate import head_start
+
+
+@click.command("check")
+@click.argument("recipes", nargs=-1, metavar="RECIPE|DIR...", type=click.Path())
+@options.source
+@click.option("--strict", is_flag=True, help="Fail on fuzz and warnings too.")
+@click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
+@click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
+@click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
+@targets.changed
+@options.from_pr
+@options.repo
+@click.option("--comment", is_flag=True, help="Keep the verdicts on the pull request, as one comment.")
+@click.option("--dry-run", is_flag=True, help="Print that comment, and send nothing.")
+@targets.with_selection
+@options.jobs
+@options.with_settings()
+@options.output_format(*PRINTERS)
+def command(
+    recipes: Sequence[str],
+    source: Path | None,
+    strict: bool,
+    all_sources: bool,
+    no_post_install: bool,
+    verbose: bool,
+    changed: str | None,
+    from_pr: Sequence[str],
+    repo: str,
+    comment: bool,
+    dry_run: bool,
+    selection: RuleSelection,
+    jobs: int,
+    settings: Settings,
+    output_format: str,
+) -> int:
+    """Try every patch of a recipe on its sources, as eb would, without building anything.
+
+    \b
+    Examples:
+      ebmend check PyTorch-2.6.0-foss-2024a.eb
+      ebmend check PyTorch-2.6.0-foss-2024a.eb --source ~/pytorch-v2.7.0.tar.gz
+      ebmend check --from-pr 15073 --comment
+    """
+    if not recipes and not changed and not from_pr:
+        raise click.UsageError("name recipes or folders, or use --changed or --from-pr")
+    if (comment and not from_pr) or (dry_run and not comment):
+        raise click.UsageError("--comment needs --from-pr" if comment else "--dry-run goes with --comment")
+    pulls = targets.staged(from_pr, repo, changed, settings)
+    if pulls and comment and not dry_run:
+        _ = pulls.github.user  # a bad token should not show only after the sources are downloaded
+    is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
+    with head_start(source if is_one else None, settings.cache_dir):
+        # Imported here, so that the archive is inflated meanwhile.
+        from ebmend.cli.checking import check_and_print
+        from ebmend.series.check import CheckScope
+
+        scope = CheckScope(source, all_sources, post_install=not no_post_install)
+        flags = {"strict": strict, "verbose": verbose, "comment": comment, "dry_run": dry_run}
+        return check_and_print(
+            recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, pulls=pulls, **flags
+        )

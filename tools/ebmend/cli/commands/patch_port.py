@@ -1,0 +1,70 @@
+"""`ebmend patch port`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ebmend.cli import options, terminal
+from ebmend.cli.render.ported import print_ported, print_tally
+from ebmend.config import Settings
+from ebmend.port.model import OriginalPatch, Versions
+from ebmend.port.output import store
+from ebmend.port.series import port_series
+from ebmend.series.attempt import load_patch
+from ebmend.series.changes import PendingChanges
+
+_SOURCE = click.Path(exists=True, path_type=Path)
+
+
+@click.command("port")
+@click.argument("patches", nargs=-1, required=True, metavar="PATCH...", type=click.Path(path_type=Path))
+@click.option("--old-source", required=True, type=_SOURCE, metavar="ARCHIVE|DIR", help="What the patches apply to.")
+@click.option("--new-source", required=True, type=_SOURCE, metavar="ARCHIVE|DIR", help="What to port them to.")
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where patches go."
+)
+@click.option("--old-version", default="", metavar="VERSION", help="To notice a patch that writes it.")
+@click.option("--new-version", default="", metavar="VERSION", help="For the names of the patches that change.")
+@options.level
+@click.option("--subdir", "subfolder", default="", metavar="DIR", help="Apply them in this folder of the sources.")
+@click.option("--dry-run", is_flag=True, help="Give the verdicts, and write nothing.")
+@options.output_format()
+@options.with_settings(without=("arch", "prefix", "sourcepath", "robot_paths"))
+def command(
+    patches: Sequence[Path],
+    old_source: Path,
+    new_source: Path,
+    output: Path | None,
+    old_version: str,
+    new_version: str,
+    level: int | None,
+    subfolder: str,
+    dry_run: bool,
+    output_format: str,
+    settings: Settings,
+) -> int:
+    """Carry patches, in order, to a new version of the sources.
+
+    Each is kept, refreshed, merged, upstream, obsolete or in conflict. A review note says where that is a guess.
+
+    \b
+    Example:
+      ebmend patch port *.patch --old-source demo-1.0.tar.gz --new-source demo-2.0.tar.gz --output ported
+    """
+    if output is None and not dry_run:
+        raise click.UsageError("give --output DIR, or --dry-run")
+    versions = Versions(old_version, new_version)
+    originals = [OriginalPatch(path.name, load_patch(path).patch.data, level, subfolder) for path in patches]
+    with terminal.progress() as progress:
+        results = port_series(originals, old_source, new_source, versions, settings, progress)
+    changes = PendingChanges()
+    paths = store(patches, results, versions, output, changes) if output and not dry_run else [None] * len(results)
+    changes.commit()
+    if output_format == "json":
+        terminal.print_json({"patches": [result.to_json(path) for result, path in zip(results, paths, strict=True)]})
+    else:
+        for result, path in zip(results, paths, strict=True):
+            print_ported(result, path, f"(level {result.level})" * (result.level is not None), evidence=True)
+        print_tally(results)
+    return int(any(result.verdict == "conflict" for result in results))

@@ -1,0 +1,64 @@
+"""`ebmend triage`"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebmend.cli import options, terminal
+from ebmend.cli.render import causes
+from ebmend.cli.terminal import say
+from ebmend.triage.knowledge import Knowledge, site_files
+from ebmend.triage.run import triage
+from ebmend.triage.streams import STDIN
+
+_PATH = click.Path(path_type=Path, allow_dash=True)
+
+
+@click.command("triage")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=_PATH)
+@click.option("--base", multiple=True, metavar="PATH", type=_PATH, help="Compare with this earlier run.")
+@click.option("--knowledge", multiple=True, metavar="FILE", type=_PATH, help="Also use the signatures in this file.")
+@options.output_format()
+def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Path], output_format: str) -> int:
+    """Say why a build or a test run failed.
+
+    It reads logs, JUnit files, folders of them and report folders, also compressed. A dash is standard input.
+
+    \b
+    Examples:
+      ebmend triage slurm-884213.out
+      ebmend triage new/test-reports --base old/test-reports
+    """
+    if STDIN in paths and STDIN in base:
+        raise click.UsageError("standard input cannot be both the run and its --base; save one of them to a file")
+    known = Knowledge(site_files(knowledge))
+    with terminal.progress() as progress:
+        result = triage(paths, known, progress=progress)
+        earlier = triage(base, known, progress=progress) if base else None
+    comparison = result.against(earlier) if earlier else None
+    document: dict[str, Any] = result.to_json() | {"comparison": comparison and comparison.to_json()}
+    if earlier and not earlier.totals.tests:
+        document["warnings"].append(
+            f"the base, {os.fspath(base[0])}, has no test results, so every failure counts as new"
+        )
+    if output_format == "json":
+        terminal.print_json(document)
+        return int(bool(result.causes))
+
+    causes.print_causes(document["causes"])
+    if not result.causes:
+        say(("no failure", "good"))
+    if result.causes and (result.totals.tests or comparison or document["warnings"]):
+        say()
+    causes.print_tests("flaky: failed, then passed", document["flaky_tests"], "warn")
+    causes.print_tests("suites that did not run to their end", document["dead_suites"], "warn")
+    if comparison:
+        causes.print_comparison(document["comparison"])
+    for warning in document["warnings"]:
+        say(("warning: ", "warn"), warning)
+    if result.totals.tests or comparison:
+        say((causes.totals_text(document["totals"], comparison.deltas if comparison else None), "bold"))
+    return int(bool(result.causes))

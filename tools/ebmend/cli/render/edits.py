@@ -1,0 +1,29 @@
+"""How a command that edits files ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from ebmend.cli import terminal
+from ebmend.series.changes import PendingChanges
+
+part = click.option(
+    "--part", "--extension", "part", metavar="NAME", help="The extension or component whose patch it is."
+)
+
+
+def finish(changes: PendingChanges, notes: Sequence[str], dry_run: bool, output_format: str, **more: Any) -> None:
+    diff = changes.diff()
+    if not dry_run:
+        changes.commit()
+    if output_format == "json":
+        terminal.print_json({"changed": [str(path) for path in changes.paths], "diff": diff, "notes": notes, **more})
+        return
+    if dry_run:
+        terminal.print_diff(diff)
+    else:
+        for path in changes.paths:
+            terminal.say((f"{changes.verb(path):<8}", "good"), str(path))
+    for note in notes:
+        terminal.say((f"note: {note}", "dim"), error=dry_run)

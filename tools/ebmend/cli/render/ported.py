@@ -1,0 +1,29 @@
+"""The verdicts of `port` and `patch port`, as text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ebmend.cli.terminal import indented, say
+from ebmend.port.model import PortResult, tally
+
+_MARGIN = 10
+
+
+def print_ported(ported: PortResult, output: Path | None, remark: str = "", *, evidence: bool = False) -> None:
+    """Without `evidence`, only the changes in conflict are listed."""
+    style = "bad" if ported.verdict == "conflict" else "warn" if ported.review else "good"
+    renamed = f" -> {output.name}" if output and output.name != ported.name else ""
+    say((ported.verdict.ljust(_MARGIN), style), ported.name, renamed, (f"  {remark}" * bool(remark), "dim"))
+    for hunk in ported.hunks:
+        is_shown = ported.verdict != "kept" if evidence else hunk.verdict == "conflict"
+        if is_shown and not any(note.startswith(f"{hunk.file}:") and hunk.detail in note for note in ported.review):
+            say((indented(f"{hunk.file}:{hunk.line}: {hunk.verdict}: {hunk.detail}", _MARGIN), "dim"))
+    for note in ported.review:
+        say((indented(f"review: {note}", _MARGIN), "warn"))
+    if evidence and ported.conflict:
+        say(ported.conflict)
+
+
+def print_tally(patches: Sequence[PortResult]) -> None:
+    to_review = sum(bool(ported.review) for ported in patches)
+    say((tally(patches) + f"; {to_review} to review" * bool(to_review), "bold"))

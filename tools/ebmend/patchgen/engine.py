@@ -1,0 +1,151 @@
+"""Run a rule, and make of its edits a patch that is known to apply."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ebmend import vcs
+from ebmend.errors import EbmendError
+from ebmend.patch.apply import ApplyOptions, apply
+from ebmend.patch.level import guess_level
+from ebmend.patch.parse import parse_patch
+from ebmend.patch.tree import Tree
+from ebmend.patch.write import diff_file
+from ebmend.patchgen.header import PatchHeader, PatchMetadata, one_line, read_header, write_header
+from ebmend.patchgen.module import SourceEdit
+from ebmend.patchgen.rule import NoMatchError, Rewrite, RuleInput, RuleOptions
+from ebmend.patchgen.rules import load_rule
+from ebmend.patchgen.sources import SourceTree
+
+_LONGEST_TOPIC = 80
+
+
+@dataclass(frozen=True, slots=True)
+class GeneratedPatch:
+    name: str
+    """`Name-version_what.patch`"""
+    data: bytes
+    description: str
+    tests: tuple[str, ...]
+    sources: SourceTree
+    """With the patch applied, for the next one to go on top."""
+    rule: str
+    files: tuple[str, ...]
+    level: int | None
+    """To be written in the recipe, where eb cannot guess it."""
+    notes: tuple[str, ...]
+
+    @property
+    def tree(self) -> Tree:
+        return self.sources.tree
+
+    def fits(self, sources: SourceTree, own: "GeneratedPatch") -> bool:
+        """Whether this patch can stand in for `own`, which was made for `sources`: no fuzz, and the same result."""
+        if (self.name.partition("_")[0], self.files, self.level) != (own.name.partition("_")[0], own.files, own.level):
+            return False
+        outcome = apply(parse_patch(self.data), sources.tree, ApplyOptions(sources.folder, level=1, fuzz=0))
+        after = replace(sources, tree=outcome.tree)
+        return outcome.applied and all(after.read(path) == own.sources.read(path) for path in own.files)
+
+
+def edits_for(
+    rule_name: str, options: RuleOptions, sources: SourceTree, reason: str = "", *, ran: bool = False
+) -> Rewrite:
+    """What the rule would change. This is much quicker than making the patch."""
+    rule, reason = load_rule(rule_name), one_line(reason)
+    options = rule.complete(options)
+    if rule.needs_reason and not reason:
+        raise EbmendError(f"{rule_name} needs a reason", "say with --reason why the test cannot pass")
+    try:
+        return rule.rewrite(RuleInput(options, sources, reason, ran))
+    except RecursionError as error:
+        message = f"{rule_name} met an expression in {sources.label} that is nested too deeply"
+        raise EbmendError(message, "write this patch by hand") from error
+
+
+def generate(
+    rule_name: str,
+    options: RuleOptions,
+    sources: SourceTree,
+    metadata: PatchMetadata | None = None,
+    *,
+    ran: bool = False,
+) -> GeneratedPatch:
+    """`ran` says that the tests' ids come from a run of these sources."""
+    rule, metadata = load_rule(rule_name), metadata or PatchMetadata()
+    options = rule.complete(options)
+    rewrite = edits_for(rule_name, options, sources, metadata.reason, ran=ran)
+    files = _edited(rewrite.edits, sources)
+    if not files:
+        raise NoMatchError(
+            f"{rule_name} has nothing to change in {sources.label}", "the sources may have the fix already"
+        )
+
+    logs = {option.name for option in rule.options if option.kind == "log"}
+    recorded = {
+        name: value
+        for name, value in {**options, **rewrite.record}.items()
+        if name not in logs and value is not None and value is not False and value != []
+    }
+    description, tests = one_line(metadata.description) or rewrite.description, tuple(dict.fromkeys(rewrite.tests))
+    data = write_header(PatchHeader(rule_name, recorded, tests, replace(metadata, description=description)))
+    data += b"".join(diff_file(path, sources.read(path), new) for path, new in files.items())
+
+    patch = parse_patch(data)
+    outcome = apply(patch, sources.tree, ApplyOptions(sources.folder, level=1, fuzz=0))
+    after = replace(sources, tree=outcome.tree)
+    if outcome.verdict != "clean" or outcome.warnings or any(after.read(path) != files[path] for path in files):
+        cause = next((notice.message for notice in (*outcome.problems, *outcome.warnings)), "it gives another result")
+        raise EbmendError(f"the patch for {', '.join(files)} would not apply: {cause}", "write this one by hand")
+    guess = guess_level(patch, sources.tree, sources.folder)
+    level = None if guess and guess.level == 1 else 1
+    name = _file_name(sources, metadata.topic or rewrite.topic)
+    after = replace(after, taken=sources.taken | {name})
+    notes = tuple(dict.fromkeys(rewrite.notes))
+    return GeneratedPatch(name, data, description, tests, after, rule_name, tuple(files), level, notes)
+
+
+def again(data: bytes, sources: SourceTree, name: str = "") -> GeneratedPatch:
+    """Make a generated patch anew for other sources. `name` is its file name, whose `what` is then kept."""
+    header = read_header(data)
+    if header is None:
+        hint = "only a patch from `ebmend patch generate`, with its header intact, can be made again"
+        raise EbmendError(f"{name or 'the patch'} records no rule", hint)
+    topic = re.sub(r"^.*?-v?\d[^_]*_", "", name.removesuffix(".patch"))
+    return generate(header.rule, header.options, sources, replace(header.metadata, topic=topic))
+
+
+def git_author(folder: Path) -> str:
+    """`Name <address>` as git has them for a commit in this folder, or as much of that as is set."""
+
+    def setting(key: str) -> str:
+        try:
+            return os.environ.get(f"GIT_AUTHOR_{key.upper()}") or vcs.git(folder, "config", f"user.{key}").strip()
+        except EbmendError:
+            return ""
+
+    name, address = setting("name"), setting("email")
+    return f"{name} <{address}>".strip() if address else name
+
+
+def _edited(edits: Sequence[SourceEdit], sources: SourceTree) -> dict[str, bytes]:
+    paths = sorted({edit.path for edit in edits})
+    files = {path: sources.module(path).edited([edit for edit in edits if edit.path == path]) for path in paths}
+    return {path: data for path, data in files.items() if data != sources.read(path)}
+
+
+def _file_name(sources: SourceTree, topic: str) -> str:
+    def safe(text: str) -> str:
+        return re.sub(r"[^A-Za-z0-9._+-]+", "-", text).strip("-.")
+
+    prefix = safe("-".join(filter(None, (sources.name, sources.version))))
+    stem = "_".join(filter(None, (prefix, safe(topic[:_LONGEST_TOPIC]) or "fix")))
+    return next(name for name in numbered(stem) if name not in sources.taken)
+
+
+def numbered(stem: str, suffix: str = ".patch") -> Iterator[str]:
+    """A name, and those to try if it is taken."""
+    return (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))

@@ -1,0 +1,52 @@
+"""Generated patches for recipes, under names that hide no other patch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ebmend.patchgen.engine import GeneratedPatch, numbered
+from ebmend.patchgen.sources import SourceTree, open_recipe
+from ebmend.progress import Progress
+from ebmend.recipe.search import FileFinder, RepositoryLayout
+from ebmend.series.changes import PendingChanges
+from ebmend.series.membership import EditSession, PatchPosition
+
+Make = Callable[[SourceTree, Path], GeneratedPatch]
+"""From the sources, and the folder whose git settings name the author."""
+
+
+def named_freely(
+    patch: GeneratedPatch,
+    finder: FileFinder,
+    changes: PendingChanges,
+    others: Mapping[str, GeneratedPatch] | None = None,
+) -> GeneratedPatch:
+    """With a number in its name if another patch has that: one that eb would find, or one of `others`."""
+    home = RepositoryLayout.around(finder.recipe.path).home_of_patches(finder.recipe)
+
+    def stored(name: str) -> bytes | None:
+        if others and name in others:
+            return others[name].data
+        places = [*map(Path, finder.candidates(name)), home / name]
+        return next(filter(None, map(changes.read, places)), None)
+
+    names = numbered(patch.name.removesuffix(".patch"))
+    return replace(patch, name=next(name for name in names if stored(name) in (None, patch.data)))
+
+
+def for_recipes(
+    make: Make, paths: Sequence[Path], membership: EditSession, source: Path | None, progress: Progress, *, add: bool
+) -> tuple[list[GeneratedPatch], list[str]]:
+    """The patches, and notes. Recipes share a patch where it comes out the same for them."""
+    made, notes = dict[str, GeneratedPatch](), list[str]()
+    for path in paths:
+        finder = FileFinder(membership.read(path), membership.eb_info.site, membership.settings)
+        with open_recipe(finder, membership.settings, source, progress) as sources:
+            notes += sources.notes
+            patch = make(sources, path.parent)
+            patch = next((other for other in made.values() if other.fits(sources, patch)), patch)
+        patch = named_freely(patch, finder, membership.changes, made)
+        made[patch.name] = patch
+        if add:
+            notes += membership.add(path, patch.name, patch.data, PatchPosition(level=patch.level))
+    return list(made.values()), notes

@@ -1,0 +1,182 @@
+"""The sources that rules work on, seen from the folder where eb applies patches."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from patiencediff import PatienceSequenceMatcher
+
+from ebmend import fs
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import Tree
+from ebmend.patchgen.module import PythonFile
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.search import FileFinder
+from ebmend.series.patched import patched_sources
+from ebmend.sources.build_dir import BuildDir, Listable
+from ebmend.sources.folder import FolderFiles
+from ebmend.sources.index import ArchiveFiles
+from ebmend.sources.unpacking import UnpackStep
+
+_PYTHON = ("*.py",)
+_MOST_CHILDREN = 100_000
+_DEEPEST = 60
+_MOST_HELD = 256 * fs.MIB  # each search reads the same files
+
+
+class _Shared:
+    """What stays the same while patches are stacked."""
+
+    def __init__(self, files: Listable, opened: Tree, folder: str) -> None:
+        self.files, self.opened, self.folder = files, opened, folder
+        self.modules: dict[tuple[str, bytes], PythonFile] = {}
+        self._held: dict[str, bytes] = {}
+        self._room = _MOST_HELD
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(_walk(self.files, self.folder))
+
+    def held(self, path: str) -> bytes:
+        if (data := self._held.get(path)) is None:
+            try:
+                data = self.files.read(path)
+            except EbmendError:
+                data = b""
+            if len(data) <= self._room:
+                self._held[path] = data
+                self._room -= len(data)
+        return data
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    tree: Tree
+    folder: str
+    label: str
+    """What to call them in a message."""
+    name: str
+    version: str
+    _shared: _Shared
+    taken: frozenset[str] = frozenset()
+    """The names of the patches that are applied."""
+    notes: tuple[str, ...] = ()
+    """Patches of the series that are left out because they do not apply."""
+
+    def read(self, path: str) -> bytes:
+        return self.tree.read(posixpath.join(self.folder, path))
+
+    def searched(self, path: str) -> bytes:
+        """For a search through many files. Nothing for one that is removed, or too large to patch."""
+        path = posixpath.join(self.folder, path)
+        if path in self.tree.changes:
+            return self.tree.read(path) if self.tree.changes[path] else b""
+        return self._shared.held(path)
+
+    def module(self, path: str) -> PythonFile:
+        key = path, self.read(path)
+        if key not in self._shared.modules:
+            self._shared.modules[key] = PythonFile(*key)
+        return self._shared.modules[key]
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Links are left out, as GNU patch does not follow them."""
+        changes, prefix = self.tree.changes, posixpath.join(self.folder, "")
+        paths = {path for path in self._shared.paths if path not in changes}
+        paths |= {path for path, entry in changes.items() if entry and entry.kind == "file"}
+        return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+
+    @cached_property
+    def python_files(self) -> list[str]:
+        return [path for path in self.files if path.endswith(".py")]
+
+    def containing(self, word: str) -> list[str]:
+        """The Python files that hold this word."""
+        if word not in self._containing:
+            wanted = word.encode(errors="replace")
+            self._containing[word] = [path for path in self.python_files if wanted in self.searched(path)]
+        return self._containing[word]
+
+    @cached_property
+    def _containing(self) -> dict[str, list[str]]:
+        return {}
+
+    def ending_like(self, path: str) -> list[str]:
+        """The Python files that share the longest ending with a path, which may be from another machine."""
+        parts = posixpath.normpath(path.replace("\\", "/")).split("/")
+        found = [known for known in self.python_files if known.rpartition("/")[2] == parts[-1]]
+        for length in range(2, len(parts) + 1):
+            if not (longer := [known for known in found if known.split("/")[-length:] == parts[-length:]]):
+                break
+            found = longer
+        return sorted(found, key=lambda known: known.count("/"))
+
+    def line_now(self, path: str, line: int) -> int:
+        """Where a line of the sources as they were opened is under the patches stacked since."""
+        full = posixpath.join(self.folder, path)
+        if self.tree.changes.get(full) is self._shared.opened.changes.get(full) or not self._shared.opened.entry(full):
+            return line
+        before, now = self._shared.opened.read(full), self.read(path)
+        matcher = PatienceSequenceMatcher(None, before.splitlines(), now.splitlines())
+        for _, old, old_end, new, new_end in matcher.get_opcodes():
+            if old < line <= old_end:
+                return min(new + line - old, max(new_end, new + 1))
+        return line
+
+
+def _walk(files: Listable, folder: str) -> Iterator[str]:
+    for name in files.children(folder, _MOST_CHILDREN):
+        path = posixpath.join(folder, name)
+        entry = None if name == ".git" else files.entry(path)
+        if entry and entry.kind == "file":
+            yield path
+        elif entry and entry.kind == "folder" and path.count("/") < _DEEPEST:
+            yield from _walk(files, path)
+
+
+@contextlib.contextmanager
+def open_recipe(
+    finder: FileFinder, settings: Settings, source: Path | None = None, progress: Progress = SILENT
+) -> Iterator[SourceTree]:
+    """The main software's sources under its series. `source` stands in for the first one."""
+    recipe = finder.recipe
+    with patched_sources(finder, settings, source, progress, keep=_PYTHON) as patched:
+        notes = tuple(
+            f"{result.name} is left out of the series of {recipe.path.name} ({result.verdict}); see `ebmend check`"
+            for result in patched.results
+            if not result.applied
+        )
+        label, shared = f"the sources of {recipe.path.name}", _Shared(patched.files, patched.tree, patched.folder)
+        taken = frozenset(entry.filename for _, entry in recipe.patches())
+        yield SourceTree(patched.tree, patched.folder, label, recipe.name, recipe.version, shared, taken, notes)
+
+
+@contextlib.contextmanager
+def open_source(
+    source: Path, settings: Settings, progress: Progress = SILENT, keep: Collection[str] = ()
+) -> Iterator[SourceTree]:
+    """An archive or a folder. The software's name and version are taken from the file's name.
+
+    `keep` names further files that will be read, as for `ArchiveFiles`.
+    """
+    with contextlib.ExitStack() as stack:
+        files: Listable
+        if source.is_dir():
+            files, folder = FolderFiles(source), ""
+        else:
+            archive = ArchiveFiles(source, [*_PYTHON, *keep], settings.cache_dir, progress)
+            stack.callback(archive.close)
+            files = BuildDir()
+            files.unpack(archive, UnpackStep())
+            folder = files.base_dir()
+        stem = re.sub(r"(\.tar)?\.(tar|tgz|gz|bz2|xz|zip)$", "", source.resolve().name)
+        found = re.fullmatch(r"(.+?)[-_]v?(\d.*)", stem)
+        name, version = found.groups() if found else (stem, "")
+        tree = Tree(files)
+        yield SourceTree(tree, folder, str(source), name, version, _Shared(files, tree, folder))

@@ -1,0 +1,1 @@
+"""A pull request as a folder: fetched with git, merged into its target branch, and cached."""

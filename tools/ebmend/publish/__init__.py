@@ -1,0 +1,1 @@
+"""A report on GitHub: its gist, and its comments on pull requests."""

@@ -1,0 +1,79 @@
+"""The files of a report's gist, each small enough to be read back whole."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ebmend.github.gists import LARGEST_FILE
+from ebmend.masking import Masker
+from ebmend.report.excerpt import last_lines
+from ebmend.report.saved import Report, report_json
+from ebmend.views import words
+from ebmend.views.markdown_report import CUT_NOTE, render_markdown
+
+# GitHub shows a gist's files in the order of their names.
+MARKDOWN_NAME = "ebmend-report.md"
+
+_MOST_LOGS = 20
+_LOG_LINES = 500
+_NEVER_CUT = ("builds", "pull_requests", "gpus")
+# Under --debug, eb logs the whole environment each time it restores it.
+_DEBUG_RECORD = re.compile(r"^== \S+ \S+ \S+ DEBUG .*\n?(?:(?!== \d).*\n)*", re.M)
+
+
+def gist_files(report: Report, folder: Path, masker: Masker) -> dict[str, str]:
+    """`report` must be masked already. Logs were masked when they were stored, and are once more."""
+
+    def clean(text: str) -> str:
+        return masker.text(_DEBUG_RECORD.sub("", text))
+
+    files = {MARKDOWN_NAME: render_markdown(report, LARGEST_FILE), "report.json": _json(report)}
+    for name, path in _logs(report, folder):
+        with contextlib.suppress(OSError):
+            if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, clean)).strip():
+                files[name] = text.replace("\0", "?") + "\n"
+    return files
+
+
+def _logs(report: Report, folder: Path) -> Iterator[tuple[str, Path]]:
+    for number, build in words.telling_first(report):
+        if words.build_tone(build) == "good" or build["status"] in ("nothing-built", "skipped"):
+            continue
+        for log in ("command.log", "easybuild.log" if "easybuild.log" in build["logs"] else "console.log"):
+            # Only `builds/` is known to be masked, and the folder may be one that holds other things too.
+            path = Path(os.path.realpath(folder / build["logs"].get(log, "")))
+            if path.is_relative_to(Path(os.path.realpath(folder), "builds")) and path.is_file():
+                yield f"tail-{number + 1}-{words.file_name(build['recipe'])}-{log}", path
+
+
+def _json(report: Report) -> str:
+    for version in _ever_smaller(report):
+        # Without indentation it is written many times faster, and no longer.
+        if len(json.dumps(version)) < LARGEST_FILE and len(text := report_json(version)) <= LARGEST_FILE:
+            return text
+    return json.dumps({"format_version": report["format_version"], "status": report["status"], "cut": CUT_NOTE})
+
+
+def _ever_smaller(report: Report) -> Iterator[Report]:
+    """Each still follows the schema, and its totals stay true."""
+    yield report
+    builds = [build | {"patches": [p | {"hunks": []} for p in build["patches"]]} for build in report["builds"]]
+    report = report | {"builds": builds, "cut": CUT_NOTE}
+    for most in (3000, 1000, 300, 100, 30, 10):
+        yield _capped(report, most)
+    report = _capped(report, 10)
+    builds = [build for _, build in words.telling_first(report)]
+    while builds := builds[: len(builds) // 2]:
+        yield report | {"builds": builds}
+
+
+def _capped(value: Any, most: int, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _capped(item, most, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_capped(item, most) for item in (value if name in _NEVER_CUT else value[:most])]
+    return value[: 100 * most] if isinstance(value, str) else value

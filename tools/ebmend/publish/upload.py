@@ -1,0 +1,183 @@
+"""Send a saved report to GitHub: one gist, then a comment on each of its pull requests.
+
+Every step first asks GitHub what is there, so an upload can be repeated from any point and adds nothing twice.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend import fs
+from ebmend.errors import EbmendError, describe
+from ebmend.github.client import GitHub, GitHubError, Json
+from ebmend.github.comments import PostedComment, marked, put_comment
+from ebmend.github.gists import Gist, GistDraft, put_gist
+from ebmend.github.pulls import PullRef, parse_pull, read_pull
+from ebmend.github.token import HOW_TO_GET_ONE
+from ebmend.masking import Masker
+from ebmend.publish.comment import Pull, comment_marker, own_builds, read_stamp, render_comment
+from ebmend.publish.gist import gist_files
+from ebmend.publish.upload_state import UploadState, load_state
+from ebmend.report.folder import is_being_written
+from ebmend.report.saved import Report, load_report
+from ebmend.views import words
+
+_CLOCK_SKEW = timedelta(days=1)
+
+
+class CommentDestination(NamedTuple):
+    ref: PullRef
+    pull: Pull
+
+
+@dataclass(frozen=True, slots=True)
+class UploadPlan:
+    """What would be sent. `gist` is None if that is nothing."""
+
+    folder: Path
+    report: Report
+    gist: GistDraft | None
+    targets: list[CommentDestination]
+    notes: list[str]
+
+    def comment(self, target: CommentDestination, login: str, gist_url: str) -> str:
+        return marked(
+            render_comment(self.report, target.pull, login, gist_url), comment_marker(self.report, target.pull)
+        )
+
+
+class UploadResult(NamedTuple):
+    gist: Gist | None
+    comments: dict[PullRef, PostedComment]
+
+
+def try_token(github: GitHub, *, to_comment: bool) -> None:
+    """Fail now for a token that an upload would fail for."""
+    scopes, token = github.scopes, github.token
+    if scopes is None or not token or token.value.startswith("github_pat_"):
+        return
+    missing = [] if "gist" in scopes else ["gist"]
+    missing += ["public_repo"] if to_comment and not scopes & {"public_repo", "repo"} else []
+    if missing:
+        raise GitHubError(f"the token from {token.source} lacks the scope {' and '.join(missing)}", HOW_TO_GET_ONE)
+
+
+def redactor_for(github: GitHub) -> Masker:
+    """It also knows a token that is in no variable."""
+    return Masker({**os.environ, "EBMEND_TOKEN": github.token.value} if github.token else os.environ)
+
+
+def plan_upload(path: Path, github: GitHub, *, repo: str, public: bool = False) -> UploadPlan:
+    """Nothing is sent. `repo` is for a report that does not name the repository of its pull request."""
+    masker = redactor_for(github)
+    folder, report = load_report(path, masker)
+    if is_being_written(folder):
+        raise EbmendError(f"a build is still writing to {folder}", "upload the report when it has ended")
+    if report["status"] == "nothing-built":
+        return UploadPlan(
+            folder, report, None, [], ["nothing was built, so nothing is posted; `-- --rebuild` builds again"]
+        )
+
+    pulls = report.get("pull_requests") or [{"repo": repo} | pull for pull in [report["pull_request"]] if pull]
+    targets, notes = [], []
+    for ref, pull in {parse_pull(f"{pull['repo']}#{pull['number']}", repo, github.url): pull for pull in pulls}.items():
+        if _was_left_out(report, pull):
+            notes.append(f"none of the recipes of {ref} was built, so it gets no comment")
+        else:
+            targets.append(CommentDestination(ref, pull))
+    subject = ", ".join(str(target.ref) for target in targets) or next((b["recipe"] for b in report["builds"]), "")
+    title = f"EasyBuild test report for {subject[:120]} on {report['host']['name'][:64]}: {words.verdict(report)}"
+    draft = GistDraft(_key(report), " ".join(title.split()), gist_files(report, folder, masker), public)
+    return UploadPlan(folder, report, draft, targets, notes)
+
+
+def _was_left_out(report: Report, pull: Pull) -> bool:
+    """Whether the success is only that of another pull request's recipes."""
+    own = own_builds(report, pull)
+    return bool(own) and all(build["status"] == "nothing-built" for build in own)
+
+
+def _key(report: Report) -> str:
+    """Nothing that triage or masking can change is in it."""
+    builds = [[build["status"], build["seconds"], build["sha256"]] for build in report["builds"]]
+    host = [report["host"][name] for name in ("name", "os")]
+    return fs.key_of(json.dumps([host, report["started"], report["seconds"], builds]))[:20]
+
+
+def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
+    if not plan.gist:
+        return UploadResult(None, {})
+    with fs.taking_turns(cache_dir / "uploads" / f"{plan.gist.key}.lock"):
+        state = load_state(plan.folder, plan.gist.key, github.url)
+        try_token(github, to_comment=bool(plan.targets))
+        for target in plan.targets:
+            _check_pull(github, target)
+        not_before = max(_time(plan.report["started"]), datetime(2000, 1, 1, tzinfo=UTC)) - _CLOCK_SKEW
+        gist = put_gist(github, plan.gist, known_id=state.gist_id, not_before=not_before)
+        if gist.public != plan.gist.public:
+            github.progress.warning(f"the gist was made {'public' if gist.public else 'secret'} earlier, and stays so")
+        with _saving(state, plan.folder, github):
+            state.gist = {"id": gist.id, "url": gist.url}
+            return UploadResult(gist, _comment_on_each(plan, github, gist, state))
+
+
+def _check_pull(github: GitHub, target: CommentDestination) -> None:
+    """The same name and number on another GitHub is somebody else's pull request."""
+    found = read_pull(github, target.ref)
+    built, here = (url.lower().split("/")[2:3] for url in (target.pull.get("url", found.url), found.url))
+    if built != here:
+        message = f"the report is about {target.pull['url']}, but GITHUB_API_URL leads to {found.url}"
+        raise EbmendError(message, "set GITHUB_API_URL as it was for the build")
+    if found.head_sha != target.pull["head_sha"]:
+        github.progress.warning(
+            f"{target.ref} has changed since the build; the comment names the commit that was built"
+        )
+
+
+@contextlib.contextmanager
+def _saving(state: UploadState, folder: Path, github: GitHub) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        try:
+            state.save(folder)
+        except OSError as error:
+            github.progress.warning(f"the links are not kept with the report: {describe(error)}")
+
+
+def _comment_on_each(plan: UploadPlan, github: GitHub, gist: Gist, state: UploadState) -> dict[PullRef, PostedComment]:
+    """A pull request that is locked does not cost the others their comment."""
+    posted, refusals = {}, []
+    for ref, pull in plan.targets:
+        text = render_comment(plan.report, pull, github.user["login"], gist.url)
+        try:
+            mark = comment_marker(plan.report, pull)
+            posted[ref] = put_comment(github, ref, mark, text, keep=lambda old: _says_more(old, plan.report))
+            state.comments[str(ref)] = posted[ref].url
+        except GitHubError as error:
+            refusals.append(error)
+    if refusals:
+        raise GitHubError("\n".join(error.message for error in refusals), refusals[0].hint, refusals[0].status)
+    return posted
+
+
+def _says_more(comment: Json, report: Report) -> bool:
+    """Neither a late upload of an earlier run nor a run that was cut short replaces a result."""
+    if not (stamp := read_stamp(comment["body"])):
+        return False
+    if (stamp.status == "interrupted") != (report["status"] == "interrupted"):
+        return stamp.status != "interrupted"
+    try:
+        return _time(stamp.started) > _time(report["started"])
+    except ValueError:
+        return False
+
+
+def _time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,1 @@
+"""A recipe moved to a new version, with its patches."""

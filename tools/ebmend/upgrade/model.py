@@ -1,0 +1,88 @@
+"""What porting recipes takes and gives."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend.lint.finding import Finding
+from ebmend.port.model import PortResult
+
+
+class UpgradeRequest(NamedTuple):
+    version: str
+    part: str | None = None
+    old_source: Path | None = None
+    new_source: Path | None = None
+    trust_source: bool = False
+    """Whether `new_source` is the release itself, whatever its name."""
+    recipe_version: str | None = None
+    """The version of the bundle around `part`."""
+
+
+class PortedPatch(NamedTuple):
+    ported: PortResult
+    part: str | None
+    output: Path | None
+
+
+class NewSource(NamedTuple):
+    name: str
+    sha256: str | None
+    origin: str
+    """Where the checksum comes from, or why there is none."""
+
+
+@dataclass(slots=True)
+class UpgradedRecipe:
+    old: Path
+    new: Path
+    software: str
+    old_version: str
+    new_version: str
+    patches: list[PortedPatch] = field(default_factory=list)
+    sources: list[NewSource] = field(default_factory=list)
+    gone_tests: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "old": str(self.old),
+            "new": str(self.new),
+            "sources": [source._asdict() for source in self.sources],
+            "excluded_tests": [finding.to_json() for finding in self.gone_tests],
+        }
+
+
+class SharedPatch(NamedTuple):
+    """A patch, and the new recipes in which it met this fate."""
+
+    patch: PortedPatch
+    recipes: list[Path]
+
+    def to_json(self) -> dict[str, Any]:
+        recipes = [str(path) for path in self.recipes]
+        return self.patch.ported.to_json(self.patch.output) | {"part": self.patch.part, "recipes": recipes}
+
+
+def shared_patches(recipes: list[UpgradedRecipe]) -> list[SharedPatch]:
+    """The series merged into one list. A patch appears once for each fate that it met."""
+    merged: list[SharedPatch] = []
+
+    def fate(patch: PortedPatch) -> object:
+        return patch.ported.name, patch.part, patch.ported.verdict, patch.output, patch.ported.review
+
+    for recipe in recipes:
+        after = 0
+        for patch in recipe.patches:
+            alike = (
+                at
+                for at, seen in enumerate(merged)
+                if fate(seen.patch) == fate(patch) and recipe.new not in seen.recipes
+            )
+            at = next(alike, None)
+            if at is None:
+                at = after
+                merged.insert(at, SharedPatch(patch, []))
+            merged[at].recipes.append(recipe.new)
+            after = max(after, at + 1)
+    return merged

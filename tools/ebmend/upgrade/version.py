@@ -1,0 +1,297 @@
+"""Make the recipe for a new release out of the old one. Changes are collected, and nothing is written."""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ebmend.errors import EbmendError
+from ebmend.patch.parse import parse_patch
+from ebmend.port.model import OriginalPatch, PortResult, Versions
+from ebmend.port.series import port_series, ported_name
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.edit import CannotEditError
+from ebmend.recipe.model import Part, PatchEntry, Recipe
+from ebmend.recipe.read import on_other_architectures, read_recipe, reread
+from ebmend.recipe.release import ReleaseEditor, require_version
+from ebmend.recipe.search import FileFinder
+from ebmend.recipe.users import as_typed
+from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
+from ebmend.series.membership import EditSession, find_part, set_json_checksum
+from ebmend.sources.build_dir import weld
+from ebmend.sources.obtain import Fetcher
+from ebmend.upgrade import excluded_tests, file_names, sources
+from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeRequest
+from ebmend.wording import some_of
+
+_Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortResult]]
+
+
+def port_recipes(
+    membership: EditSession,
+    paths: Sequence[Path],
+    request: UpgradeRequest,
+    progress: Progress = SILENT,
+    *,
+    dry_run: bool = False,
+) -> list[UpgradedRecipe]:
+    """A dry run also answers for a recipe whose new file exists already."""
+    require_version(request.version, "--to")
+    if request.recipe_version is not None:
+        require_version(request.recipe_version, "--recipe-version")
+    if request.trust_source and not (request.new_source and request.new_source.is_file()):
+        raise EbmendError("--trust-source needs an archive to take the checksum of", "give it with --new-source")
+    upgrades = [_Upgrade(membership, path, request, progress) for path in paths]
+    first = upgrades[0].result
+    seen: dict[str, Path] = {}
+    for result in (upgrade.result for upgrade in upgrades):
+        if result.software != first.software or (request.old_source and result.old_version != first.old_version):
+            message = f"{result.old} is for {result.software} {result.old_version}"
+            raise EbmendError(f"{message}, and {first.old} for {first.software} {first.old_version}", "port them apart")
+        if (other := seen.setdefault(os.path.realpath(result.new), result.old)) != result.old:
+            raise EbmendError(f"{other} and {result.old} would both become {result.new}", "name only one of them")
+        if os.path.lexists(result.new) and dry_run:
+            result.notes.append(f"{result.new.name} exists already, so only a dry run is possible")
+        elif os.path.lexists(result.new):
+            raise EbmendError(f"{result.new} exists already", "move it away, or compare with it by --dry-run")
+    done: _Done = {}
+    return [upgrade.run(done) for upgrade in upgrades]
+
+
+def _origins(part: Part) -> list[object]:
+    return [(source.name, source.urls, source.git_config) for source in part.sources]
+
+
+def _original(part: Part, item: LoadedPatch) -> OriginalPatch | None:
+    """None for a file that is copied, or that eb applies outside the top folder of the part's first source."""
+    entry = item.entry
+    # A component's patches are applied in its `start_dir`, which begins in the build folder.
+    start = posixpath.normpath(part.text("start_dir")) if part.kind == "component" else "<top>"
+    top = start.partition("/")[0]
+    first, _, folder = posixpath.normpath(weld(start, entry.sourcepath)).partition("/")
+    if not item.patch or first != top or top in ("", ".", "..") or "%(" in start + folder:
+        return None
+    return OriginalPatch(entry.filename, item.patch.data, entry.level, folder, entry.opts)
+
+
+def _untried(item: LoadedPatch) -> PortResult:
+    note = "it was not tried, as eb applies it outside the sources' top folder; try the new recipe with `ebmend check`"
+    return PortResult(item.entry.filename, "kept", review=(note,) if item.patch else ())
+
+
+class _Upgrade:
+    """Parts are named by their number, which is the same in every draft."""
+
+    def __init__(self, membership: EditSession, path: Path, request: UpgradeRequest, progress: Progress) -> None:
+        self.membership = membership
+        self.vocabulary = membership.eb_info.vocabulary
+        self.request = request
+        self.progress = progress
+        self.old = self.draft = read_recipe(path, self.vocabulary)
+        asked = find_part(self.old, request.part)
+        if request.part and not asked.sources:  # a bundle's extension often has the bundle's name
+            asked = next((part for part in self.old.parts if part.name == request.part), asked)
+        self.asked = next(number for number, part in enumerate(self.old.parts) if part is asked)
+        if asked.version == request.version:
+            raise EbmendError(f"{path} has {asked.name or self.old.name} {asked.version} already", "give another --to")
+        if request.recipe_version and not self.asked:
+            raise EbmendError("--recipe-version is for the bundle around a part", "name the part with --part")
+        self.bumped = self._with_version(self.old)
+        """The old recipe with nothing but the new version."""
+        self.moving = self._moving_parts()
+        self.lead = self._lead()
+        """The part that --old-source and --new-source are for."""
+        lead = self.bumped.parts[self.lead]
+        new_path = file_names.recipe_path(self.old, self.bumped, lead)
+        old_version = self.old.parts[self.lead].version
+        self.result = UpgradedRecipe(path, new_path, lead.name or self.old.name, old_version, lead.version)
+        self.finder = FileFinder(self.old, membership.eb_info.site, membership.settings)
+        self.fetcher = Fetcher(self.finder, membership.settings, progress)
+
+    def _with_version(self, recipe: Recipe) -> Recipe:
+        for number, version in ((0, self.request.recipe_version), (self.asked, self.request.version)):
+            if version:
+                text = ReleaseEditor(recipe, recipe.parts[number], self.vocabulary).set_version(version)
+                recipe = reread(recipe, text, self.vocabulary)
+        if self.request.recipe_version not in (None, recipe.version):
+            message = f"{recipe.path} takes the version of {self.request.part} from its own"
+            raise EbmendError(message, "leave out --recipe-version")
+        return recipe
+
+    def _moving_parts(self) -> list[int]:
+        """Those whose sources change. Several may take their version from one variable."""
+        return [
+            number
+            for number, (old, new) in enumerate(zip(self.old.parts, self.bumped.parts, strict=True))
+            if old.sources and (number == self.asked or old.version != new.version or _origins(old) != _origins(new))
+            if number == self.asked or not all(sources.is_unchanged(source, old) for source in new.sources)
+        ]
+
+    def _lead(self) -> int:
+        if not self.moving:
+            names = [part.name for part in self.old.parts if part.name and part.sources]
+            hint = f"name one with --part: {some_of(names)}" if names else "there is nothing to port; edit a copy"
+            raise EbmendError(f"{self.old.path} has no sources that follow this version", hint)
+        if self.asked in self.moving:
+            return self.asked
+        namesakes = [n for n in self.moving if (self.old.parts[n].name or "").lower() == self.old.name.lower()]
+        return (namesakes or self.moving)[0]
+
+    def _editor(self, number: int) -> ReleaseEditor:
+        return ReleaseEditor(self.draft, self.draft.parts[number], self.vocabulary)
+
+    def _keep(self, text: str) -> None:
+        self.draft = reread(self.draft, text, self.vocabulary)
+
+    def run(self, done: _Done) -> UpgradedRecipe:
+        for number in self.moving:
+            self._port_part(number, done)
+        self._set_version()
+        for number in self.moving:
+            self._set_source_checksums(number)
+        if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
+            self._flag_tests()
+        self._note_leftovers()
+        text = self.draft.document.text
+        self.membership.changes.write(self.result.new, text.encode(text.text, self.result.new))
+        return self.result
+
+    def _new_release(self, number: int) -> Path:
+        given = self.request.new_source if number == self.lead else None
+        return given or sources.new_release(self.fetcher, self.old.parts[number], self.bumped.parts[number])
+
+    def _port_part(self, number: int, done: _Done) -> None:
+        part = self.old.parts[number]
+        versions = Versions(part.version, self.bumped.parts[number].version)
+        series = load_series(self.fetcher, part)
+        listed = [_original(part, item) for item in series]
+        originals = tuple(filter(None, listed))
+        new_source = self._new_release(number) if originals or number == self.lead else None
+        verdicts: list[PortResult] = []
+        if originals and new_source:
+            given = self.request.old_source if number == self.lead else None
+            key = originals, given or sources.old_release(self.fetcher, part), new_source, versions
+            if key not in done:
+                done[key] = port_series(*key, self.membership.settings, self.progress)
+            verdicts = done[key]
+        remaining = iter(verdicts)
+        fates = [next(remaining) if original else _untried(item) for item, original in zip(series, listed, strict=True)]
+        if sum(not source.is_crate for source in part.sources) > 1:
+            doubt = f"only {part.sources[0].name} was looked at, and the patch may be for another source"
+            fates = [fate if fate.carried else replace(fate, review=(*fate.review, doubt)) for fate in fates]
+        at = 0
+        for item, ported in zip(series, fates, strict=True):
+            self.result.patches.append(PortedPatch(ported, part.name, self._relist(number, at, item, ported, versions)))
+            at += ported.carried or ported.verdict == "conflict"
+        for entry in (entry for entry in part.patches if entry.parameter != "patches"):
+            untried = PortResult(entry.filename, "kept", review=(f"it was not tried, as it is in `{entry.parameter}`",))
+            self.result.patches.append(PortedPatch(untried, part.name, self.finder.find(part, entry)))
+
+    def _relist(self, number: int, at: int, item: LoadedPatch, ported: PortResult, versions: Versions) -> Path | None:
+        """Give the draft's entry `at` its fate. One in conflict stays, for `series checkout` to stop at."""
+        editor = self._editor(number)
+        entry = editor.part.patches[at]
+        if ported.verdict == "conflict":
+            return None
+        if not ported.carried:
+            self._keep(editor.remove_patch(entry))
+            return None
+        if ported.verdict == "kept":
+            if item.patch and ported.level is not None and ported.level != entry.level:
+                self._keep(editor.replace_patch(entry, replace(entry, level=ported.level), item.sha256))
+            return as_typed(item.path)
+        assert ported.data is not None
+        name, sha256 = ported_name(ported, versions), sha256_of(ported.data)
+        path = file_names.store_patch(self.finder, editor.part, entry, name, ported.data, self.membership.changes)
+        self._keep(editor.replace_patch(entry, replace(entry, name=path.name, level=ported.level), sha256))
+        self._set_json_checksum(entry.name, path.name, sha256)
+        return path
+
+    def _set_json_checksum(self, old_name: str, name: str, sha256: str) -> bool:
+        """Return whether the old file had its checksum in `checksums.json`. Entries there are never changed."""
+        known = self.finder.json_checksums
+        if not self.finder.checksums_json or old_name not in known:
+            return False
+        if name not in known:
+            set_json_checksum(self.finder.checksums_json, name, sha256, self.membership.changes)
+        return True
+
+    def _set_version(self) -> None:
+        def entries(recipe: Recipe) -> list[tuple[int, PatchEntry]]:
+            return [(number, entry) for number, part in enumerate(recipe.parts) for entry in part.patches]
+
+        def meant(recipe: Recipe) -> list[object]:
+            return [(entry.name, entry.checksum) for _, entry in entries(recipe)]
+
+        pairs = zip(meant(self.draft), meant(self._with_version(self.draft)), strict=False)
+        for index in [index for index, (before, after) in enumerate(pairs) if before != after]:
+            number, entry = entries(self.draft)[index]
+            self._keep(self._editor(number).spell_out(entry))
+        bumped = self._with_version(self.draft)
+        if meant(bumped) != meant(self.draft):
+            message = (
+                f"{self.old.path}: its patches depend on the version in a way that cannot be edited with certainty"
+            )
+            raise CannotEditError(message, "port a copy that lists them by their plain names")
+        self.draft = bumped
+
+    def _set_source_checksums(self, number: int) -> None:
+        old = self.old.parts[number]
+        for before, source in zip(old.sources, self.bumped.parts[number].sources, strict=False):
+            is_lead = number == self.lead and source.slot == 0
+            if not is_lead and sources.is_unchanged(source, old):
+                continue
+            if not is_lead and source.name == before.name:
+                self.result.notes.append(f"{source.name} keeps its name and checksum, although its URL has changed")
+                continue
+            given, trust = (self.request.new_source, self.request.trust_source) if is_lead else (None, False)
+            found = sources.checksum_of(self.fetcher, old, self.bumped.parts[number], source, given, trust)
+            editor = self._editor(number)
+            in_json = bool(found.sha256 and self._set_json_checksum(before.name, source.name, found.sha256))
+            if before.checksum is not None:
+                # A checksum under the old name does not count as that of the new file.
+                listed = replace(editor.part.sources[source.slot], checksum=before.checksum)
+                self._keep(editor.set_source_checksum(listed, found.sha256, before.name))
+            elif found.sha256 and not in_json:
+                found = found._replace(sha256=None, origin="the old recipe has none for it either")
+            if is_lead and found.sha256 and not sources.has_own_name(source, old):
+                self.result.notes.append(f"{source.name} does not follow the version; correct its name or commit")
+            self.result.sources.append(found)
+
+    def _flag_tests(self) -> None:
+        labels = [
+            section.label
+            for patch in self.result.patches
+            if patch.ported.data
+            for section in parse_patch(patch.ported.data).sections
+        ]
+        patched = {"/".join(label.split("/")[level:]) for label in labels for level in range(3)}
+        gone = excluded_tests.gone_tests(self.draft, self._new_release(0), patched, self.membership.settings)
+        self.draft, gone = excluded_tests.flag(self.draft, gone, self.vocabulary)
+        self.result.gone_tests = [finding._replace(path=str(self.result.new)) for finding in gone]
+
+    def _note_leftovers(self) -> None:
+        notes, name = self.result.notes, self.result.new.name
+        if self.draft.full_version == self.old.full_version:
+            notes.append(f"{name} makes the same module as the old recipe; --recipe-version gives it its own version")
+        for number in self.moving:
+            part = self.draft.parts[number]
+            if number != self.lead:
+                notes.append(f"{part.name or self.old.name} takes the same version, and is ported too")
+            if any(source.is_crate for source in part.sources):
+                notes.append(f"{name} still lists the old release's `crates`")
+        here = {entry.name for _, entry in self.draft.patches()}
+        variants = on_other_architectures(self.draft, self.vocabulary)
+        if others := sorted({entry.name for variant in variants for _, entry in variant.patches()} - here):
+            notes.append(f"not ported, as only other architectures use them: {some_of(others)}")
+        version = self.result.old_version
+        mention = re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
+        lines = [
+            str(number)
+            for number, line in enumerate(self.draft.document.text.text.splitlines(), 1)
+            if mention.search(line) and not any(patch in line for patch in here)
+        ]
+        if lines:
+            notes.append(f"{name} still says {version} on line {some_of(lines)}")
