@@ -91,7 +91,7 @@ def write_atomic(path: Path, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def taking_turns(lock_file: Path) -> Iterator[None]:
+def file_lock(lock_file: Path) -> Iterator[None]:
     """Keep other processes out of the block, to spare them the same work. Where no lock can be had, it just runs."""
     import filelock
 

@@ -18,7 +18,7 @@ def keep_issues(found: FlakinessReport, repo: str, *, confirmed: bool, limit: in
     """Each step is printed as it is taken, so that a fault halfway leaves a record."""
     steps: list[IssueUpdate] = []
     # Two runs at once would each find no issue.
-    with terminal.progress() as progress, fs.taking_turns(Settings.load().data_dir / "issues.lock"):
+    with terminal.progress() as progress, fs.file_lock(Settings.load().data_dir / "issues.lock"):
         github = GitHub.connect(progress=progress)
         tracker = IssueTracker(github, repo, redactor_for(github).text)
         for step in tracker.plan(found, limit):

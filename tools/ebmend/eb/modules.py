@@ -74,7 +74,7 @@ def _installed(settings: Settings, progress: Progress) -> Path:
             raise EbmendError(f"Environment Modules cannot run from {prefix}", hint)
         try:
             prefix.parent.mkdir(parents=True, exist_ok=True)
-            with fs.taking_turns(prefix.with_suffix(".lock")):
+            with fs.file_lock(prefix.with_suffix(".lock")):
                 if not is_ready():
                     shutil.rmtree(prefix, ignore_errors=True)
                     _install(prefix, progress)

@@ -152,7 +152,7 @@ class Mirror(ShallowRepository):
         if output.count(b"\0") > MOST_FILES:
             raise EbmendError(f"commit {commit[:12]} has more than {MOST_FILES:,} files and folders", hint)
         pairs = (line.partition("\t") for line in os.fsdecode(output).split("\0")[:-1])
-        return {name: GitEntry(eb_info[:6], eb_info[-40:]) for eb_info, _, name in pairs if eb_info[:6] != _FOLDER}
+        return {name: GitEntry(head[:6], head[-40:]) for head, _, name in pairs if head[:6] != _FOLDER}
 
     def renames(self, gone: GitListing, added: GitListing) -> dict[str, str]:
         """The new names of those files that git takes to have moved. Among very many, only unchanged ones are found."""

@@ -99,7 +99,7 @@ def stage(
         mirror, ancestry = Mirror(home, url, github), Ancestry(home, url, github)
         job = functools.partial(_Stager(github, mirror, ancestry, home / "trees", stack).stage, group)
         try:
-            with fs.taking_turns(home / "lock"):
+            with fs.file_lock(home / "lock"):
                 staged.update(zip((item for item, _ in group), working_on([mirror, ancestry], job), strict=True))
         except OSError as error:
             hint = "check the permissions and the free space, or set EBMEND_CACHE_DIR"

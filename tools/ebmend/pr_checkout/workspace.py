@@ -66,7 +66,7 @@ class Workspace(LocalRepository):
             spec = f"+{kept(commit)}:refs/start"
             self.pipe(*FETCH, "--depth=1", "--", str(mirror.folder), spec, env={"GIT_ALLOW_PROTOCOL": "file"})
 
-        with fs.taking_turns(home / "lock"):
+        with fs.file_lock(home / "lock"):
             working_on([mirror], copy)
 
     def wait_for(self, url: str) -> None:

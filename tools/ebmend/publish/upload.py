@@ -112,7 +112,7 @@ def _key(report: Report) -> str:
 def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
     if not plan.gist:
         return UploadResult(None, {})
-    with fs.taking_turns(cache_dir / "uploads" / f"{plan.gist.key}.lock"):
+    with fs.file_lock(cache_dir / "uploads" / f"{plan.gist.key}.lock"):
         state = load_state(plan.folder, plan.gist.key, github.url)
         try_token(github, to_comment=bool(plan.targets))
         for target in plan.targets:

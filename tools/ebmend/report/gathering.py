@@ -33,7 +33,7 @@ _CAUSES = {
 
 def collect(folder: Path, plan: JobPlan, progress: Progress, *, wait: bool, cancel: bool = False) -> Report:
     """The build's report, which is written once, however many ask for it."""
-    with fs.taking_turns(lock_of(folder)):
+    with fs.file_lock(lock_of(folder)):
         if report := _gathered_before(folder, plan):
             return report
     if cancel:
@@ -41,7 +41,7 @@ def collect(folder: Path, plan: JobPlan, progress: Progress, *, wait: bool, canc
     statuses = spreading.wait(folder, plan, progress) if wait or cancel else spreading.look(folder, plan)
     if left := spreading.unfinished(statuses):
         raise EbmendError(f"not all jobs have ended: {left}", "try again later, or add --wait or --cancel")
-    with fs.taking_turns(lock_of(folder)):
+    with fs.file_lock(lock_of(folder)):
         return _gathered_before(folder, plan) or _gather(folder, plan, statuses, progress, interrupted=cancel)
 
 

@@ -91,7 +91,7 @@ def spread(
         public_gist=public_gist,
     )
     # Under this lock, nobody collects jobs that are yet to be submitted.
-    with fs.taking_turns(lock_of(folder)):
+    with fs.file_lock(lock_of(folder)):
         _check_unused(folder)
         ReportWriter(folder, plan.host, command).close()  # sets an earlier report aside
         save_plan(folder, plan)

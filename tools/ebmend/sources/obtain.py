@@ -111,7 +111,7 @@ class Fetcher:
         # A second download would replace the file while the first process reads it.
         self.progress.status(f"downloading {entry.filename}")
         lock = cache.LOCKS.entry(self.settings.cache_dir, fs.key_of(os.path.realpath(target)))
-        with fs.taking_turns(lock):
+        with fs.file_lock(lock):
             cache.LOCKS.trim(lock)
             return self._verified(entry, target) if os.path.isfile(target) else self._fetch(entry, target, hint)
 
