@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ebmend.lint.rules import RULES
+from ebmend.lint.registry import RULES
 from support.recipes import write_recipe
 from support.shared import ROOT
 

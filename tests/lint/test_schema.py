@@ -3,8 +3,8 @@ import random
 import jsonschema
 import pytest
 
-from ebmend.lint.parameters import as_json
-from ebmend.lint.sieve import QuickValidator
+from ebmend.lint.quick_schema import QuickValidator
+from ebmend.lint.rules.parameters import as_json
 from ebmend.recipe.schema import recipe_schema, value_schema
 
 RECIPE = {

@@ -8,7 +8,7 @@ import click
 
 from ebmend.cli.options import CommandFunction
 from ebmend.config import Settings
-from ebmend.lint.rules import RULES
+from ebmend.lint.registry import RULES
 from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 
 if TYPE_CHECKING:

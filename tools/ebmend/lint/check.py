@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
-from ebmend.lint import checksums, excluded_tests
 from ebmend.lint.finding import MOST_PROBLEMS, Finding
-from ebmend.lint.patches import examine_patch
 from ebmend.lint.recipe import RecipeLinter
+from ebmend.lint.rules import checksums, excluded_tests
+from ebmend.lint.rules.patches import examine_patch
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.series.check import CheckScope, SeriesResult, check_series

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ebmend.lint.rules import RULES, Severity
+from ebmend.lint.registry import RULES, Severity
 
 MOST_PROBLEMS = 1000
 """In one file. Its examination ends there."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from ebmend.collection.users import find_users
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding, Problem
 from ebmend.lint.recipe import RecipeExamination
 from ebmend.lint.run import Linter
 from ebmend.recipe.text import RecipeText
-from ebmend.recipe.users import find_users
 from ebmend.series.changes import PendingChanges
 
 _MOST_FIXES = 1000  # in one recipe

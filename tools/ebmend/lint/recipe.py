@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError, RecipeError
-from ebmend.lint import dependencies, excluded_tests, identity, misreading, patches, syntax, whitespace
-from ebmend.lint.checksums import PartChecksums, Sums, is_plainly_sound
+from ebmend.lint.context import Ignores, LintedRecipe
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
-from ebmend.lint.parameters import ParameterRules
-from ebmend.lint.subject import Ignores, LintedRecipe
+from ebmend.lint.rules import dependencies, excluded_tests, identity, misreading, patches, syntax, whitespace
+from ebmend.lint.rules.checksums import PartChecksums, Sums, is_plainly_sound
+from ebmend.lint.rules.parameters import ParameterRules
 from ebmend.recipe.document import read_document
 from ebmend.recipe.evaluate import MISSING_COMMA
 from ebmend.recipe.read import recipe_of

@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ebmend import fs, parallel
+from ebmend.collection.users import PatchUse, as_typed, possible_users, uses_in
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.lint.cache import LintCache
+from ebmend.lint.context import Ignores
 from ebmend.lint.finding import Finding, Problem
-from ebmend.lint.patches import examine_patch
 from ebmend.lint.providers import Providers
 from ebmend.lint.recipe import RecipeLinter
+from ebmend.lint.rules.patches import examine_patch
 from ebmend.lint.selection import RuleSelection
-from ebmend.lint.subject import Ignores
 from ebmend.lint.targets import LintFiles
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder, RepositoryLayout, distinct, robot_paths
-from ebmend.recipe.users import PatchUse, as_typed, possible_users, uses_in
 
 CachedFinding = Sequence[Any]
 """A finding without its path, which depends on how the file was named."""

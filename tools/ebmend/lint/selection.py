@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ebmend import fs, toml
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding
-from ebmend.lint.rules import RULES
+from ebmend.lint.registry import RULES
 from ebmend.texts import decode
 from ebmend.wording import did_you_mean
 

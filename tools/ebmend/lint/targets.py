@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.users import as_typed, find_users
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import RepositoryLayout, distinct, files_under, find_recipes
-from ebmend.recipe.users import as_typed, find_users
 
 
 class LintFiles(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ebmend import fs
+from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
@@ -16,7 +17,6 @@ from ebmend.lint.targets import LintFiles, changed_targets, find_targets
 from ebmend.pr_checkout.staging import StagedPullRequest
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import RepositoryLayout, files_under, find_recipes, letter_of
-from ebmend.recipe.users import as_typed
 
 _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs", "patches")
 _MOST_ORIGINS = 30

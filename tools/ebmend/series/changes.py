@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from ebmend import fs
+from ebmend.collection.users import as_typed
 from ebmend.patch.parse import MOST_BYTES
 from ebmend.patch.write import diff_file
-from ebmend.recipe.users import as_typed
 
 
 class PendingChanges:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ebmend.collection.users import PatchUse, as_typed, find_users, uses_in
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
@@ -13,7 +14,6 @@ from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import files_under, find_recipes
-from ebmend.recipe.users import PatchUse, as_typed, find_users, uses_in
 from ebmend.series.attempt import load_patch
 
 

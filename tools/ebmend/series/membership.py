@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.users import as_typed, find_users
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
@@ -15,7 +16,6 @@ from ebmend.recipe.edit import NewPatch, RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder, RepositoryLayout
-from ebmend.recipe.users import as_typed, find_users
 from ebmend.series.changes import PendingChanges
 from ebmend.wording import did_you_mean, some_of
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from ebmend.config import Settings
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import RecipeError
-from ebmend.lint import excluded_tests
 from ebmend.lint.finding import Finding
+from ebmend.lint.rules import excluded_tests
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import reread
 from ebmend.recipe.spans import SpanEdit, Spans

@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from ebmend.collection.users import as_typed
 from ebmend.errors import EbmendError
 from ebmend.patchgen.engine import numbered
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
-from ebmend.recipe.users import as_typed
 from ebmend.series.changes import PendingChanges
 
 _UNSAFE = re.compile(r"[^\w.+-]+", re.A)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ebmend.collection.users import as_typed
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
 from ebmend.port.model import OriginalPatch, PortResult, Versions
@@ -17,7 +18,6 @@ from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
 from ebmend.recipe.release import ReleaseEditor, require_version
 from ebmend.recipe.search import FileFinder
-from ebmend.recipe.users import as_typed
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.sources.build_dir import weld

@@ -14,7 +14,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.lint.finding import Finding
 from ebmend.lint.fix import Fixer
-from ebmend.lint.rules import RULES
+from ebmend.lint.registry import RULES
 from ebmend.lint.run import Linter
 from ebmend.lint.selection import RuleSelection
 from ebmend.lint.targets import LintFiles, changed_since, find_targets

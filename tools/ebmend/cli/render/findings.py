@@ -8,7 +8,7 @@ from typing import Any
 from ebmend import __version__
 from ebmend.cli import terminal
 from ebmend.lint.finding import Finding
-from ebmend.lint.rules import RULES
+from ebmend.lint.registry import RULES
 
 
 def _in_repository(path: str) -> str:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.users import PatchUse, as_typed, find_users
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
 from ebmend.recipe.rearrange import Rearranger
 from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
-from ebmend.recipe.users import PatchUse, as_typed, find_users
 from ebmend.series.editing.listed import LoadedPatch, series_of, sha256_of
 from ebmend.series.membership import EditSession, PatchPosition, find_part, set_json_checksum
 from ebmend.wording import some_of

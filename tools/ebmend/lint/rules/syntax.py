@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import LintedRecipe
 from ebmend.recipe.evaluate import Display
 from ebmend.recipe.spans import SpanEdit
 from ebmend.recipe.text import COMMENT_OR_STRING

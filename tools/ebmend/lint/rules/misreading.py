@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import LintedRecipe
 
 # eb's own patterns, with bounds where they would backtrack.
 _SECTION = re.compile(

@@ -11,7 +11,7 @@ from typing import Any
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Problem
-from ebmend.lint.patches import digest_of_changes
+from ebmend.lint.rules.patches import digest_of_changes
 from ebmend.patch.parse import parse_patch
 from ebmend.recipe import checksums
 from ebmend.recipe.edit import CannotEditError, RecipeEditor

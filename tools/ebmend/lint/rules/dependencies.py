@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem
-from ebmend.lint.subject import LintedRecipe
 from ebmend.recipe.dependencies import PARAMETERS
 from ebmend.recipe.model import Dependency, Recipe
 from ebmend.recipe.spans import SpanEdit

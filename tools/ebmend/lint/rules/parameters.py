@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ebmend.eb.info import RecipeVocabulary
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import MOST_PROBLEMS, Problem, shown
-from ebmend.lint.sieve import QuickValidator
-from ebmend.lint.subject import LintedRecipe
+from ebmend.lint.quick_schema import QuickValidator
 from ebmend.recipe.schema import LOCAL_NAMES, REQUIRED, standard_names, value_schema
 from ebmend.wording import closest, did_you_mean
 

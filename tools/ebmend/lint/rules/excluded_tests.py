@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ebmend.config import Settings
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem
-from ebmend.lint.subject import LintedRecipe
 from ebmend.progress import SILENT
 from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.model import Recipe

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
+from ebmend.lint.context import Ignores
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
-from ebmend.lint.subject import Ignores
 from ebmend.patch.model import Patch
 from ebmend.recipe.edit import RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry

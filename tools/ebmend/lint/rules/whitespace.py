@@ -4,8 +4,8 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem, shown
-from ebmend.lint.subject import LintedRecipe
 
 _NAMES = {
     *("name", "version", "versionsuffix", "versionprefix", "homepage", "docurls", "easyblock", "moduleclass"),
