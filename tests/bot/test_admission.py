@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.bot.admission import admit, job_environment, order_for
+from ebmend.bot.admission import admit, job_environment, submission_for
 from ebmend.bot.arguments import RequestRefusedError
 from ebmend.bot.commands import BuildCommand, parse_comment
 from ebmend.bot.configuration import Target
@@ -34,7 +34,7 @@ def admitted(text, target=TARGET):
 
 def ordered(text, target):
     [build] = parse_comment(f"@bot please test @ a {text}", "bot")
-    return order_for(build, target, PullRef("o/n", 12), "f" * 40, Path("/{prefix}"))
+    return submission_for(build, target, PullRef("o/n", 12), "f" * 40, Path("/{prefix}"))
 
 
 def test_a_plain_request_gets_the_defaults():

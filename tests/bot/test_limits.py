@@ -63,7 +63,7 @@ def test_masking_does_not_open_a_code_span(site, pull):
 def test_lint_runs_outside_any_transaction(site, pull):
     pull.add_comment("reviewer", ASK)
     with site.bot() as bot:
-        bot.errands.lint = lambda pull: LintSummary(others=(f"in a transaction: {bot.state._db.in_transaction}",))
+        bot.subprocesses.lint = lambda pull: LintSummary(others=(f"in a transaction: {bot.state._db.in_transaction}",))
         bot.round()
     assert site.settle()[0].job.lint == "in a transaction: False"
 
@@ -96,7 +96,7 @@ def test_rate_limit_is_sat_out_across_rounds(site, pull):
     assert (site.round(), site.round(), len(site.github.requests)) == ([], [], 1)
     site.github.remaining = 5000
     with site.bot() as bot:
-        bot.state.note(quiet_until=1)
+        bot.state.set(quiet_until=1)
     assert len(site.settle()) == 1
 
 
@@ -140,7 +140,7 @@ def test_job_fetches_for_itself_what_the_bot_could_not(site, pull):
     def fail(naming, file):
         raise EbmendError("no space")
 
-    site.errands.pack = fail
+    site.subprocesses.pack = fail
     pull.add_comment("reviewer", ASK)
     assert site.settle()[0].outcome == "failed"
     assert "must fetch its pull request itself: no space" in (site.folder / "state/bot.log").read_text()

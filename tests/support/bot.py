@@ -58,11 +58,11 @@ def write_configuration(folder, github, settings=None, **target):
     return write(folder / "bot.toml", "\n".join(lines) + "\n")
 
 
-class NoErrands(BotSubprocesses):
+class NoSubprocesses(BotSubprocesses):
     def lint(self, pull):
         return LintSummary()
 
-    def pack(self, naming, file):
+    def pack(self, selection, file):
         pass
 
 
@@ -70,7 +70,7 @@ class Site:
     """Each round opens the state anew, as `bot run --once` does. Lint finds nothing, and nothing is fetched."""
 
     def __init__(self, github, folder):
-        self.github, self.folder, self.errands = github, folder, NoErrands()
+        self.github, self.folder, self.subprocesses = github, folder, NoSubprocesses()
         self.script = write(folder / "job.sh", JOB)
         write(folder / "report.json", json.dumps(report_for(REPO, 987654321, "HEAD_SHA")))
         self.configure()
@@ -81,7 +81,7 @@ class Site:
     @contextlib.contextmanager
     def bot(self):
         with open_bot(load_configuration(self.config), self.github.client()) as bot:
-            yield bot._replace(errands=self.errands)
+            yield bot._replace(subprocesses=self.subprocesses)
 
     def round(self):
         """The requests, after it."""

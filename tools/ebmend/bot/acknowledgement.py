@@ -11,7 +11,7 @@ from ebmend.masking import Masker
 
 
 def progress_of(request: BotRequest) -> str:
-    """In Markdown."""
+    """Say in Markdown how far a request has got."""
     if request.state == "finished":
         return f"finished: {request.note}"
     state = {"waiting": "waiting for a free slot", "submitting": "being submitted"}.get(request.state, request.state)
@@ -21,6 +21,7 @@ def progress_of(request: BotRequest) -> str:
 
 
 def acknowledgement(request: BotRequest, masker: Masker) -> PendingComment:
+    """Write the comment that shows a request's command and progress."""
     lines = [
         f"@{request.login}: your request for {code(request.target)} was accepted on {code(os.uname().nodename)}.",
         "",

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ebmend.bot import handover
 from ebmend.bot.arguments import EB, SBATCH, AllowedOption, RequestRefusedError, quoted
 from ebmend.bot.commands import BuildCommand
 from ebmend.bot.configuration import Target
@@ -14,6 +13,7 @@ from ebmend.bot.job_files import REPORT_DIR
 from ebmend.bot.state import JobSubmission
 from ebmend.eb.program import without_tokens
 from ebmend.github.pulls import PullRef
+from ebmend.pr_checkout import packing
 
 _EASYBLOCKS = "--include-easyblocks-from-pr"
 _NUMBERS = re.compile(r"[1-9][0-9]{0,8}(,[1-9][0-9]{0,8}){0,9}")
@@ -28,6 +28,8 @@ _LOGIN_IN_URL = re.compile(r"(^|://)[^/@\s]*:[^/@\s]*@|://[^/@\s]+@")
 
 
 class AdmittedBuild(NamedTuple):
+    """A build command whose options the target allows, with the target's defaults filled in."""
+
     cores: int | None
     seconds: int
     eb_options: tuple[str, ...]
@@ -42,7 +44,7 @@ class AdmittedBuild(NamedTuple):
 
 
 def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
-    """Raises `Refusal`. Whether `build.commit` is the head is for the caller to find out; its form is checked here."""
+    """Hold a build command to what the target allows, or raise `RequestRefusedError`. The caller checks the commit."""
     if build.problem:
         raise RequestRefusedError(build.problem)
     if build.commit is not None and not re.fullmatch(r"[0-9a-f]{7,40}", build.commit):
@@ -85,32 +87,40 @@ def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
     )
 
 
-def order_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: str, folder: Path) -> JobSubmission:
-    """The job for a request, which runs in `folder`. Raises `Refusal`. `head_sha` is the full one."""
+def submission_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: str, folder: Path) -> JobSubmission:
+    """Make the job for a build command, to run in `folder`, or raise `RequestRefusedError`."""
     admitted, report_dir = admit(build, target), folder / REPORT_DIR
     places = {"{report_dir}": report_dir, "{job_dir}": folder, "{prefix}": target.prefix}
     wrapper = [re.sub(r"\{\w+\}", lambda key: str(places.get(key[0], key[0])), word) for word in admitted.wrapper]
     naming = ["--from-pr", f"{ref.number}@{head_sha}", "--repo", ref.repo]
     naming += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
     command = [*wrapper, *target.ebmend, "build", "--report-dir", str(report_dir), *naming]
-    command += ["--fetched", str(folder / handover.FILE_NAME), "--prefix", str(target.prefix)]
+    command += ["--fetched", str(folder / packing.FILE_NAME), "--prefix", str(target.prefix)]
     for flag, folders in (("--sourcepath", target.sourcepath), ("--robot-paths", target.robot_paths)):
         if folders:
             command += [flag, os.pathsep.join(map(str, folders))]
     command += [*["--offline"] * target.offline, *admitted.recipes, "--", *admitted.eb_options]
     options, environment = list(admitted.sbatch_options), dict(admitted.environment)
-    return JobSubmission(command, admitted.cores, admitted.seconds, options, environment, pulls=naming, asked=build)
+    return JobSubmission(
+        command,
+        admitted.cores,
+        admitted.seconds,
+        options,
+        environment,
+        easyblocks=list(admitted.easyblocks_from_pr),
+        asked=build,
+    )
 
 
-def job_environment(order: JobSubmission, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
-    """The job's whole environment. Pass the bot's own with its token in, so that copies of it are recognised."""
+def job_environment(submission: JobSubmission, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the job's whole environment. Pass the bot's own with its token in, so that copies of it are recognised."""
     inherited = {
         name: value
         for name, value in without_tokens(environ).items()
         if name in target.pass_environment
         or (_INHERITED.fullmatch(name) and not _SECRET_NAME.search(name) and not _LOGIN_IN_URL.search(value))
     }
-    return {**inherited, **order.environment}
+    return {**inherited, **submission.environment}
 
 
 def _values(options: list[AllowedOption], name: str) -> list[str]:

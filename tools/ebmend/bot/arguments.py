@@ -38,13 +38,15 @@ class RequestRefusedError(EbmendError):
 
 
 def quoted(text: str) -> str:
-    """A stranger's text as a short code span, from which it cannot mention, link or pose as a marker."""
+    """Quote a stranger's text as a short code span, from which it cannot mention, link or pose as a marker."""
     text = Masker({}).text(text[:1000])
     safe = re.sub(r"[^ -~]|[`<>]", "?", text[:80]).replace("@", "(at)").strip()
     return f"`{safe or ' '}{'...' if len(text) > 80 else ''}`"
 
 
 class AllowedOption(NamedTuple):
+    """One option from a comment, in its long form."""
+
     name: str
     """Empty for a word that is no option."""
     value: str | None = None
@@ -54,6 +56,8 @@ class AllowedOption(NamedTuple):
 
 
 class OptionRules(NamedTuple):
+    """Which options of one program, eb or sbatch, a configuration may set and a comment may ask for."""
+
     setting: str
     short: Mapping[str, str]
     capped: Sequence[str]
@@ -65,6 +69,7 @@ class OptionRules(NamedTuple):
     """If known, all the options that need no value."""
 
     def fault_in_fixed(self, entry: str) -> str | None:
+        """Say why a target may not pass this option to every job, if it may not."""
         name = entry.partition("=")[0]
         if not _LONG_OPTION.fullmatch(entry):
             return "must be one word, as --name or --name=value"
@@ -73,6 +78,7 @@ class OptionRules(NamedTuple):
         return "is the bot's to set" if name in self.reserved else None
 
     def fault_in_allowed(self, entry: str) -> str | None:
+        """Say why a target may not let comments use this option, if it may not."""
         if fault := self.fault_in_fixed(entry):
             return fault
         name, equals, _ = entry.partition("=")
@@ -83,6 +89,7 @@ class OptionRules(NamedTuple):
         return None
 
     def parse(self, text: str, allowed: Sequence[str]) -> list[AllowedOption]:
+        """Split a comment's options, and raise `RequestRefusedError` for any that is not allowed."""
         words = self._split(text)[::-1]
         valued = {*self.capped, *(entry.partition("=")[0] for entry in allowed if "=" in entry)}
         options = []

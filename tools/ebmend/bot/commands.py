@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ebmend.bot.arguments import quoted
-from ebmend.bot.comment_text import GAP, spoken
+from ebmend.bot.comment_text import GAP, own_words
 from ebmend.bot.configuration import BotConfiguration
 
 MOST_COMMANDS = 50
@@ -16,7 +16,7 @@ LONGEST_COMMENT = 65_536
 
 @dataclass(frozen=True, slots=True)
 class BuildCommand:
-    """The options are as typed, and None where absent."""
+    """Asks for a build. The options are as typed, and None where absent."""
 
     target: str
     """Empty for a bare `bot: build`, until `commands_for` fills it in."""
@@ -33,21 +33,29 @@ class BuildCommand:
 
 @dataclass(frozen=True, slots=True)
 class StatusCommand:
+    """Asks for the requests on this pull request."""
+
     target: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class CancelCommand:
+    """Asks to cancel the unfinished requests on this pull request."""
+
     target: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class HelpCommand:
+    """Asks what the bot understands."""
+
     target: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class MistypedCommand:
+    """Something addressed to the bot that it does not understand."""
+
     hint: str
     """Markdown that mentions nobody, and is itself no request."""
     target: str | None = None
@@ -88,7 +96,7 @@ _TARGET_IN_TYPO = re.compile(rf"(?:@ ?|\b(?:target|instance|inst):)({_NAME})", r
 
 
 def parse_comment(body: str, account: str) -> list[BotCommand]:
-    """The commands in order, for any bot on the account, and then at most one `Typo`.
+    """The commands in order, for any bot on the account, and then at most one `MistypedCommand`.
 
     A setting belongs to the build before it. Those before the first build, and a lone COMMIT, belong to all.
     """
@@ -100,7 +108,7 @@ def parse_comment(body: str, account: str) -> list[BotCommand]:
         ]
     parted = _UNDER_QUOTE.sub("\\1\n", body)
     try:
-        text, parted_text = spoken(body), None if parted == body else spoken(parted)
+        text, parted_text = own_words(body), None if parted == body else own_words(parted)
     except (ValueError, IndexError, RecursionError):  # anybody may write one, and it must not stop every round
         return [MistypedCommand("The Markdown of this comment could not be read. Ask in a plainer one.")]
     commands = _commands_in(text, account)
@@ -143,7 +151,7 @@ def _commands_in(text: str, account: str) -> list[BotCommand]:
 
 
 def commands_for(commands: Iterable[BotCommand], configuration: BotConfiguration) -> list[BotCommand]:
-    """Those that this bot answers, with targets spelled as in `configuration.targets`, and at most one `Typo`."""
+    """Keep the commands that this bot answers, with targets spelled as configured, and at most one mistyped one."""
     names = {name.lower(): name for name in configuration.targets}
     others = configuration.other_targets
     choices = ", ".join(map(quoted, [*configuration.targets, *(others or ())]))
@@ -167,7 +175,7 @@ def commands_for(commands: Iterable[BotCommand], configuration: BotConfiguration
 
 
 def help_text(account: str, configuration: BotConfiguration) -> str:
-    """Markdown that mentions nobody, and is itself no request."""
+    """Write the answer to `help`, in Markdown that mentions nobody and is itself no command."""
     lines = [
         "Write these in a new comment, outside quotes and code:",
         "",

@@ -23,7 +23,7 @@ _MARKUP = re.compile(
 _PLAIN = str.maketrans("\xa0\u201c\u201d", ' ""')
 
 
-def spoken(body: str) -> str:
+def own_words(body: str) -> str:
     """The text that GitHub shows outside quotes and code, with plain line ends, spaces and quotation marks."""
     body = body.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     page = _markdown().render(_MAIL_REPLY.split(body, maxsplit=1)[0])

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 
-def complaints(document: Mapping[str, Any], schema: Mapping[str, Any]) -> list[str]:
+def schema_errors(document: Mapping[str, Any], schema: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each way in which the document breaks the schema."""
     from jsonschema import Draft202012Validator, validators
 
     # TOML tells 2 from 2.0, which JSON does not, and has nan, which passes every bound.

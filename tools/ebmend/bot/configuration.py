@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from ebmend import fs, toml
 from ebmend.bot import arguments
-from ebmend.bot.config_errors import complaints
+from ebmend.bot.config_errors import schema_errors
 from ebmend.config import seconds_in
 from ebmend.eb.program import without_tokens
 from ebmend.errors import EbmendError
@@ -24,6 +24,8 @@ _SEE = "docs/bot-setup.md lists the settings, and `ebmend bot init FILE` writes 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """A cluster or machine that the bot builds on, with its limits and options."""
+
     name: str
     runner: Literal["local", "slurm"]
     prefix: Path
@@ -51,6 +53,8 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class BotConfiguration:
+    """The settings of one bot, which serves one repository."""
+
     repo: str
     state_dir: Path
     allowed_users: Mapping[str, int]
@@ -67,8 +71,9 @@ class BotConfiguration:
 
 
 def load_configuration(path: Path) -> BotConfiguration:
+    """Read and check the file. Paths in it are relative to its folder."""
     document = _read(path)
-    if problems := complaints(document, json.loads(SCHEMA.read_bytes())) or _contradictions(document):
+    if problems := schema_errors(document, json.loads(SCHEMA.read_bytes())) or _contradictions(document):
         raise EbmendError("\n".join(f"{path}: {problem}" for problem in problems), _SEE)
     base, document = Path(os.path.abspath(path)).parent, _for_the_system(document)
     configuration = BotConfiguration(

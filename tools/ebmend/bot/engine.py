@@ -18,7 +18,7 @@ from ebmend.bot.polling import poll
 from ebmend.bot.pruning import prune
 from ebmend.bot.state import BotState, open_state
 from ebmend.bot.subprocesses import BotSubprocesses
-from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.client import GitHub, GitHubError, RateLimitError
 from ebmend.github.token import HOW_TO_GET_ONE
 from ebmend.publish.upload import redactor_for, try_token
 
@@ -29,14 +29,16 @@ _LONGEST_QUIET = 3660
 
 
 class Bot(NamedTuple):
+    """A bot with its configuration and its open state."""
+
     configuration: BotConfiguration
     github: GitHub
     """Its `progress` is the bot's log."""
     state: BotState
-    errands: BotSubprocesses
+    subprocesses: BotSubprocesses
 
     def round(self) -> GitHubError | None:
-        """Returns why the poll failed, if it did. Jobs are looked after all the same, but none is started."""
+        """Poll, look after the jobs and send what is due. If the poll fails, start no job, and return why."""
         repo, failure = self.configuration.repo, None
         try:
             self._take_in()
@@ -50,25 +52,25 @@ class Bot(NamedTuple):
         return failure
 
     def once(self) -> None:
-        """Only the first round tries the token, so that an idle one is a single conditional request."""
-        if self.state.fact("since") is None:
+        """Do one round. Only the very first tries the token, so that an idle one is a single conditional request."""
+        if self.state.get("since") is None:
             try_token(self.github, to_comment=True)
         if failure := self.round():
             raise failure
 
     def serve(self) -> NoReturn:
-        """It outlasts an outage, also one at its start, but not a wrong token or repository."""
+        """Do rounds for ever. It outlasts an outage, also one at its start, but not a wrong token or repository."""
         self.github.progress.notice(f"watching {self.configuration.repo}")
         is_token_tried = False
         while True:
             is_token_tried = is_token_tried or self._try_token()
             failure = self.round()
-            if failure and is_refusal(failure) and self.state.fact("since") is None:
+            if failure and is_refusal(failure) and self.state.get("since") is None:
                 raise failure
             time.sleep(self.configuration.poll_seconds)
 
     def rehearse(self) -> list[str]:
-        """What a round would submit and post. The state should be a copy."""
+        """Return what a round would submit and post. The state should be a copy."""
         try_token(self.github, to_comment=True)
         self._take_in()
         waiting = self.state.requests("state = 'waiting' AND cancelled_by IS NULL")
@@ -82,7 +84,7 @@ class Bot(NamedTuple):
         if seconds := _quiet(self.state):
             raise _rate_limited(seconds)
         poll(self.github, self.configuration.repo, self.state)
-        self.state.note(polled=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+        self.state.set(polled=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
         Intake(*self).run()
 
     def _try_token(self) -> bool:
@@ -90,7 +92,7 @@ class Bot(NamedTuple):
         if _quiet(self.state):
             return False
         try:
-            self.state.note(login=self.github.user["login"])
+            self.state.set(login=self.github.user["login"])
         except GitHubError as error:
             if error.status == 401 or is_refusal(error):
                 raise
@@ -101,7 +103,7 @@ class Bot(NamedTuple):
 
 @contextlib.contextmanager
 def open_bot(configuration: BotConfiguration, github: GitHub, *, copy: bool = False) -> Iterator[Bot]:
-    """With `copy`, it works on a copy of the state in memory, and writes no log."""
+    """Lock and open the bot's state. With `copy`, work on a copy of it in memory, and write no log."""
     if not github.token:
         raise GitHubError("the bot needs a GitHub token, and none was found", HOW_TO_GET_ONE)
     folder, mask = configuration.state_dir, redactor_for(github).text
@@ -114,7 +116,7 @@ def open_bot(configuration: BotConfiguration, github: GitHub, *, copy: bool = Fa
         def wait(seconds: float) -> None:
             """GitHub may ban a client that goes on asking, so a long wait is noted for the rounds to come."""
             if seconds > _LONGEST_WAIT:
-                state.note(quiet_until=time.time() + min(seconds, _LONGEST_QUIET))
+                state.set(quiet_until=time.time() + min(seconds, _LONGEST_QUIET))
                 raise _rate_limited(seconds)
             github.sleep(seconds)
 
@@ -125,9 +127,9 @@ def open_bot(configuration: BotConfiguration, github: GitHub, *, copy: bool = Fa
 
 def _quiet(state: BotState) -> float:
     """For how many more seconds GitHub is to be left alone."""
-    left = float(state.fact("quiet_until") or 0) - time.time()
+    left = float(state.get("quiet_until") or 0) - time.time()
     return left if 0 < left <= _LONGEST_QUIET else 0
 
 
 def _rate_limited(seconds: float) -> GitHubError:
-    return GitHubError("rate limited by GitHub", f"the bot asks again in {math.ceil(seconds / 60)} min", 429)
+    return RateLimitError("rate limited by GitHub", f"the bot asks again in {math.ceil(seconds / 60)} min", 429)

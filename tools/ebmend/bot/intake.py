@@ -9,7 +9,7 @@ from dataclasses import replace
 from ebmend import fs
 from ebmend.bot import commands
 from ebmend.bot.acknowledgement import progress_of
-from ebmend.bot.admission import admit, order_for
+from ebmend.bot.admission import admit, submission_for
 from ebmend.bot.arguments import RequestRefusedError
 from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.outbox import PendingComment, enqueue, is_refusal
@@ -18,7 +18,7 @@ from ebmend.bot.subprocesses import BotSubprocesses, LintSummary
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import marker
-from ebmend.github.pulls import PullRef, PullRequest, read_pull
+from ebmend.github.pulls import NoSuchPullRequestError, PullRef, PullRequest, read_pull
 from ebmend.markdown import code, fenced, table
 from ebmend.publish.upload import redactor_for
 from ebmend.wording import counted
@@ -34,19 +34,19 @@ _MOST_TURNED_AWAY = 20
 
 
 class Intake:
-    """Lasts for one round, so what it learns of a pull request is newer than every comment that it handles."""
+    """Answers the comments in the inbox. It lasts for one round, so what it knows of a pull request is fresh."""
 
     def __init__(
-        self, configuration: BotConfiguration, github: GitHub, state: BotState, errands: BotSubprocesses
+        self, configuration: BotConfiguration, github: GitHub, state: BotState, subprocesses: BotSubprocesses
     ) -> None:
-        self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
-        self._log, self._redactor = github.progress, redactor_for(github)
+        self._configuration, self._github, self._state, self._subprocesses = configuration, github, state, subprocesses
+        self._log, self._masker = github.progress, redactor_for(github)
         self._bot = fs.key_of(configuration.repo.lower(), sorted(configuration.targets))[:8]
         self._pull = functools.cache(lambda number: read_pull(github, PullRef(configuration.repo, number)))
         self._linted = functools.cache(self._try_lint)
 
     def run(self) -> None:
-        """A comment that cannot be handled now stays, and so do the later ones on its pull request."""
+        """Handle each comment. One that cannot be handled now stays, and so do the later ones on its pull request."""
         stuck, deadline = set(), time.monotonic() + _MOST_SECONDS
         for comment in self._state.unhandled():
             if comment.pull in stuck:
@@ -58,14 +58,14 @@ class Intake:
                 if error.status in (403, 429) and not is_refusal(error):
                     break
                 stuck.add(comment.pull)
-                if error.status == 404 and error.message.endswith(f"pull request {comment.pull}"):
+                if isinstance(error, NoSuchPullRequestError):
                     self._state.handled(comment)
             if time.monotonic() > deadline:
                 break
 
     @functools.cached_property
     def _account(self) -> str:
-        self._state.note(login=(login := self._github.user["login"]))
+        self._state.set(login=(login := self._github.user["login"]))
         return self._configuration.account or str(login)
 
     def _handle(self, comment: InboxComment) -> None:
@@ -73,7 +73,7 @@ class Intake:
         is_allowed = comment.user_id in self._configuration.allowed_users.values()
         # What is slow comes first. All changes are then one transaction, so no crash leaves a comment half handled.
         vetted = [self._vetted(comment, command, number) for number, command in enumerate(asked, 1) if is_allowed]
-        with self._state.together():
+        with self._state.transaction():
             if is_allowed:
                 parts = dict.fromkeys(filter(None, (self._answer(comment, item) for item in vetted)))
                 for number, text in enumerate(_in_comments(list(parts)), 1):
@@ -128,16 +128,16 @@ class Intake:
         _check_head(pull, comment, build.commit)
         name = f"ebmend-{pull.number}-{comment.id}-{number}-{self._bot}"
         ref = PullRef(self._configuration.repo, pull.number)
-        order = order_for(build, target, ref, pull.head_sha, self._state.folder_of(name))
+        submission = submission_for(build, target, ref, pull.head_sha, self._state.folder_of(name))
         linted = self._linted(pull)
         if target.robot_paths or target.sourcepath:
             linted = linted.with_patches_elsewhere()
         if linted.fatal and not admitted.recipes:
             findings = fenced(self._some(linted.fatal))
             raise RequestRefusedError(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{findings}")
-        order = replace(order, lint=self._some((*linted.fatal, *linted.others)))
+        submission = replace(submission, lint=self._some((*linted.fatal, *linted.others)))
         who = comment.user_id, comment.login
-        return BotRequest(name, pull.number, *who, target.name, pull.head_sha, target.runner, order, time.time())
+        return BotRequest(name, pull.number, *who, target.name, pull.head_sha, target.runner, submission, time.time())
 
     def _accept(self, comment: InboxComment, request: BotRequest) -> str | None:
         most = self._configuration.max_waiting_per_user
@@ -155,13 +155,13 @@ class Intake:
 
     def _try_lint(self, pull: PullRequest) -> LintSummary:
         try:
-            return self._errands.lint(pull)
+            return self._subprocesses.lint(pull)
         except EbmendError as error:
             self._log.warning(f"#{pull.number}: lint could not run, so the job goes ahead without it: {error}")
             return LintSummary(others=("lint could not run; the bot's log says why",))
 
     def _some(self, lines: Sequence[str]) -> str:
-        shown = [self._redactor.text(line)[:300] for line in lines[:10]]
+        shown = [self._masker.text(line)[:300] for line in lines[:10]]
         return "\n".join(shown + [f"and {len(lines) - 10} more"] * (len(lines) > 10))
 
     def _requests_on(self, comment: InboxComment, target: str | None) -> list[BotRequest]:

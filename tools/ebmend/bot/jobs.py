@@ -6,9 +6,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ebmend.bot import handover
 from ebmend.bot.acknowledgement import acknowledgement
-from ebmend.bot.admission import job_environment, order_for
+from ebmend.bot.admission import job_environment, submission_for
 from ebmend.bot.arguments import RequestRefusedError
 from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.outbox import enqueue
@@ -19,24 +18,26 @@ from ebmend.errors import EbmendError, describe
 from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef
 from ebmend.markdown import code
+from ebmend.pr_checkout import packing
 from ebmend.publish.upload import redactor_for
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, JobRefusedError, JobStatus, RunnerUnavailableError
+from ebmend.workflows.pull_requests import PullRequestSelection
 
 
 class JobDriver:
-    """Lasts for one round."""
+    """Submits, follows and cancels the requests' jobs. It lasts for one round."""
 
     def __init__(
-        self, configuration: BotConfiguration, github: GitHub, state: BotState, errands: BotSubprocesses
+        self, configuration: BotConfiguration, github: GitHub, state: BotState, subprocesses: BotSubprocesses
     ) -> None:
-        self._configuration, self._github, self._state, self._errands = configuration, github, state, errands
-        self._log, self._redactor = github.progress, redactor_for(github)
+        self._configuration, self._github, self._state, self._subprocesses = configuration, github, state, subprocesses
+        self._log, self._masker = github.progress, redactor_for(github)
         # A controller that is down takes seconds to say so, so these get no job for the rest of the round.
         self._silent_targets: set[str] = set()
 
     def run(self, *, may_start: bool) -> None:
-        """Jobs that exist go first, as those that have ended make room."""
+        """Take each unfinished request a step further. Jobs that exist go first, as those that have ended make room."""
         requests = sorted(self._state.unfinished(), key=lambda request: request.state == "waiting")
         statuses = self._statuses([request for request in requests if request.state != "waiting"])
         for request in requests:
@@ -44,7 +45,7 @@ class JobDriver:
                 if status := JobStatus("absent") if request.state == "waiting" else statuses.get(request.name):
                     self._advance(request, status, may_start)
         for request in self._state.unfinished():
-            enqueue(self._state, acknowledgement(request, self._redactor))
+            enqueue(self._state, acknowledgement(request, self._masker))
 
     @contextlib.contextmanager
     def _leaving(self, what: str, *targets: str) -> Iterator[None]:
@@ -105,14 +106,16 @@ class JobDriver:
         if not request.job.asked:
             return request
         target, ref = self._configuration.targets[request.target], PullRef(self._configuration.repo, request.pull)
-        order = order_for(request.job.asked, target, ref, request.head, self._state.folder_of(request.name))
-        return replace(request, runner=target.runner, job=replace(order, lint=request.job.lint))
+        submission = submission_for(request.job.asked, target, ref, request.head, self._state.folder_of(request.name))
+        return replace(request, runner=target.runner, job=replace(submission, lint=request.job.lint))
 
     def _hand_over(self, request: BotRequest) -> None:
-        file = self._state.folder_of(request.name) / handover.FILE_NAME
+        file = self._state.folder_of(request.name) / packing.FILE_NAME
         try:
-            if request.job.pulls and not file.exists():
-                self._errands.pack(request.job.pulls, file)
+            if request.job.asked and not file.exists():
+                pinned = [f"{request.pull}@{request.head}"]
+                selection = PullRequestSelection(pinned, self._configuration.repo, request.job.easyblocks)
+                self._subprocesses.pack(selection, file)
         except EbmendError as error:
             self._log.warning(f"{request.name}: the job must fetch its pull request itself: {error}")
 
@@ -127,15 +130,17 @@ class JobDriver:
 
     def _job(self, request: BotRequest) -> Job:
         """The environment is made now, and not stored."""
-        order, token, folder = request.job, self._github.token, self._state.folder_of(request.name)
+        submission, token, folder = request.job, self._github.token, self._state.folder_of(request.name)
         own = {**os.environ, **({"GITHUB_TOKEN": token.value} if token else {})}
-        env = job_environment(order, self._configuration.targets[request.target], own)
-        return Job(request.name, order.command, folder, env, order.cores, order.seconds, order.options)
+        env = job_environment(submission, self._configuration.targets[request.target], own)
+        return Job(
+            request.name, submission.command, folder, env, submission.cores, submission.seconds, submission.options
+        )
 
     def _follow(self, request: BotRequest, status: JobStatus) -> None:
         known = replace(request, job_id=request.job_id or status.id)
         if status.state == "queued" or status.state == "running":
-            note = self._redactor.text(status.reason or status.node or "")
+            note = self._masker.text(status.reason or status.node or "")
             if (now := replace(known, state=status.state, note=note)) != request:
                 self._state.save(now)
                 self._log.notice(f"{request.name}: {status.state}")
@@ -144,8 +149,8 @@ class JobDriver:
 
     def _reporter(self) -> ResultReporter:
         """The stored login lets a job's end be recorded while GitHub is down."""
-        login = self._state.fact("login") or self._github.user["login"]
-        return ResultReporter(self._configuration.repo, login, self._redactor)
+        login = self._state.get("login") or self._github.user["login"]
+        return ResultReporter(self._configuration.repo, login, self._masker)
 
     def _fail(self, request: BotRequest, outcome: str, cause: str, detail: str = "") -> None:
         folder = self._state.folder_of(request.name)
@@ -153,10 +158,10 @@ class JobDriver:
 
     def _finish(self, request: BotRequest, result: RequestResult) -> None:
         request = replace(request, state="finished", outcome=result.outcome, note=result.summary, ended=time.time())
-        with self._state.together():
+        with self._state.transaction():
             self._state.save(request)
-            enqueue(self._state, acknowledgement(request, self._redactor))
+            enqueue(self._state, acknowledgement(request, self._masker))
             enqueue(self._state, result.letter)
         with contextlib.suppress(OSError):
-            (self._state.folder_of(request.name) / handover.FILE_NAME).unlink()
+            (self._state.folder_of(request.name) / packing.FILE_NAME).unlink()
         self._log.notice(f"{request.name}: finished: {result.summary}")

@@ -11,7 +11,7 @@ from ebmend.errors import EbmendError, describe
 
 @contextlib.contextmanager
 def only_instance(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock with the process, and jobs do not inherit it."""
+    """Refuse to run beside another bot. The kernel drops the lock with the process, and jobs do not inherit it."""
     with contextlib.ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,8 @@ class _File(RotatingFileHandler):
 
 
 class BotLog(Progress):
+    """Masks each notice, shows it, and writes it to the log file."""
+
     def __init__(self, path: Path | None, shown: Progress, mask: Callable[[str], str]) -> None:
         self._file = path and _File(path, maxBytes=10 * fs.MIB, backupCount=3, encoding="utf-8")
         self._shown = shown

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ebmend.bot.state import BotState
-from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.client import GitHub, GitHubError, RateLimitError
 from ebmend.github.comments import marked, put_comment
 from ebmend.github.gists import GistDraft, put_gist
 from ebmend.github.pulls import PullRef
@@ -22,30 +22,33 @@ _GIVE_UP_AFTER = 7 * _DAY
 
 
 class PendingComment(NamedTuple):
+    """A comment that is to be posted, with the gist that it links to."""
+
     mark: str
-    """The comment's marker. A second letter with the same one updates the comment."""
+    """The comment's marker. A second one with the same marker updates the comment."""
     pull: int
     body: str
     request: str | None = None
     gist: GistDraft | None = None
 
 
-def enqueue(state: BotState, letter: PendingComment) -> None:
+def enqueue(state: BotState, comment: PendingComment) -> None:
+    """Put a comment in the outbox, or replace the text of the one with its marker."""
     state.run(
         "INSERT INTO outbox (mark, pull, body, request, gist, created) VALUES (?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (mark) DO UPDATE SET body = excluded.body, state = 'due'"
         " WHERE body != excluded.body AND state != 'dropped'",
-        letter.mark,
-        letter.pull,
-        letter.body.encode(errors="replace").decode(),
-        letter.request,
-        letter.gist and json.dumps(asdict(letter.gist)),
+        comment.mark,
+        comment.pull,
+        comment.body.encode(errors="replace").decode(),
+        comment.request,
+        comment.gist and json.dumps(asdict(comment.gist)),
         time.time(),
     )
 
 
 def flush(github: GitHub, repo: str, state: BotState) -> bool:
-    """Send what is due, oldest first, and say whether all of it went. A letter that is refused holds up no other."""
+    """Send what is due, oldest first, and say whether all of it went. A comment that is refused holds up no other."""
     all_went = True
     due = state.run("SELECT mark FROM outbox WHERE state = 'due' AND next_try <= ? ORDER BY rowid", time.time())
     for (mark,) in due:
@@ -67,8 +70,8 @@ def flush(github: GitHub, repo: str, state: BotState) -> bool:
 
 
 def is_refusal(error: GitHubError) -> bool:
-    """Whether it is about what was asked, and not about GitHub or the token."""
-    return error.status in (403, 404, 410, 413, 422) and "rate limited" not in error.message
+    """Say whether GitHub refused this very request, rather than being down, busy or unhappy with the token."""
+    return error.status in (403, 404, 410, 413, 422) and not isinstance(error, RateLimitError)
 
 
 def _send(github: GitHub, ref: PullRef, state: BotState, row: sqlite3.Row) -> None:
@@ -107,4 +110,4 @@ def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
 
 def _drop(github: GitHub, state: BotState, row: sqlite3.Row, reason: str) -> None:
     state.run("UPDATE outbox SET state = 'dropped', error = ? WHERE mark = ?", reason, row["mark"])
-    github.progress.warning(f"#{row['pull']}: a letter is dropped: {reason}")
+    github.progress.warning(f"#{row['pull']}: a comment is dropped: {reason}")

@@ -7,6 +7,7 @@ from ebmend.bot.state import BotState
 
 
 def overview(state: BotState) -> dict[str, Any]:
+    """Return the requests and the unsent comments, as `bot status` prints them."""
     requests = [
         {
             **{
@@ -21,8 +22,8 @@ def overview(state: BotState) -> dict[str, Any]:
     ]
     unsent = state.run("SELECT pull, request, state, attempts, error FROM outbox WHERE state != 'sent' ORDER BY rowid")
     return {
-        "repo": state.fact("repo"),
-        "last_poll": state.fact("polled"),
+        "repo": state.get("repo"),
+        "last_poll": state.get("polled"),
         "requests": requests,
         "outbox": [dict(row) for row in unsent],
     }

@@ -17,26 +17,26 @@ _OVERLAP = timedelta(seconds=60)
 
 
 def poll(github: GitHub, repo: str, state: BotState) -> None:
-    """The position moves only after the comments are stored, so a crash can only repeat a read."""
-    if (since := state.fact("since")) is None:
+    """Put new comments in the inbox. The position moves only once they are stored, so a crash only repeats a read."""
+    if (since := state.get("since")) is None:
         _begin(github, repo, state)
         return
     # Newest first, so that any new comment changes this page's ETag.
     path = _path(repo, since, direction="desc")
-    if etag := state.fact("etag"):
+    if etag := state.get("etag"):
         github.remember(path, etag, [])
     first = _page(github, path)
-    settled, floor, moved = _settled(first), int(state.fact("floor") or 0), since
+    settled, floor, moved = _settled(first), int(state.get("floor") or 0), since
     for page in _pages_since(github, repo, since) if _has_more(first) else [first.data]:
-        with state.together():
+        with state.transaction():
             for item in (item for item in page if item["updated_at"] >= since):
                 if item["updated_at"] <= settled:
                     moved = max(moved, item["updated_at"])
                 if item["id"] > floor and (comment := _candidate(item)):
                     state.receive(comment)
     is_whole = not _has_more(first) and moved == since
-    with state.together():
-        state.note(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
+    with state.transaction():
+        state.set(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
         state.run("DELETE FROM inbox WHERE handled AND written < ?", moved)
 
 
@@ -59,8 +59,8 @@ def _begin(github: GitHub, repo: str, state: BotState) -> None:
     """Whatever is there at the first start is history."""
     reply = _page(github, f"/repos/{repo}/issues/comments?sort=created&direction=desc&per_page=1")
     newest = reply.data[0] if reply.data else {"id": 0, "created_at": "2008-01-01T00:00:00Z"}
-    with state.together():
-        state.note(floor=newest["id"], since=newest["created_at"])
+    with state.transaction():
+        state.set(floor=newest["id"], since=newest["created_at"])
     github.progress.notice(f"first start: comments on {repo} count from now on")
 
 

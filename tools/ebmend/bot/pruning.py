@@ -10,7 +10,7 @@ from ebmend.runners.records import JobRecords
 
 
 def prune(state: BotState, days: float, log: Progress) -> None:
-    """A request stays for as long as something about it is still to be sent."""
+    """Delete the requests that ended more than `days` ago, unless something about them is still to be sent."""
     before = time.time() - days * 86_400
     unsent = "SELECT request FROM outbox WHERE state = 'due' AND request IS NOT NULL"
     for request in state.requests(f"state = 'finished' AND ended < ? AND name NOT IN ({unsent})", before):
@@ -22,7 +22,7 @@ def prune(state: BotState, days: float, log: Progress) -> None:
         shutil.rmtree(records, ignore_errors=True)
         if os.path.lexists(folder):
             log.warning(f"{folder} could not be deleted whole; delete it by hand")
-        with state.together():
+        with state.transaction():
             state.run("DELETE FROM outbox WHERE request = ?", request.name)
             state.run("DELETE FROM requests WHERE name = ?", request.name)
         log.notice(f"{request.name}: pruned")

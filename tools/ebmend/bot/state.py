@@ -37,6 +37,8 @@ CREATE INDEX outbox_by_state ON outbox (state);
 
 @dataclass(frozen=True, slots=True)
 class InboxComment:
+    """A comment that may hold bot commands."""
+
     id: int
     pull: int
     user_id: int
@@ -57,14 +59,16 @@ class JobSubmission:
     environment: dict[str, str]
     """What it adds to the inherited one, which is not stored."""
     lint: str = ""
-    pulls: list[str] = field(default_factory=list)
-    """The options that name the pull requests to fetch for it."""
+    easyblocks: list[str] = field(default_factory=list)
+    """The numbers of the pull requests whose easyblocks it uses."""
     asked: BuildCommand | None = None
     """What the rest was made from, so that it can be made again. Early states lack it."""
 
 
 @dataclass(frozen=True, slots=True)
 class BotRequest:
+    """A build that the bot has accepted, and how far it has got."""
+
     name: str
     """Also that of its job, and of the job's folder."""
     pull: int
@@ -85,58 +89,69 @@ class BotRequest:
 
 
 class BotState:
+    """The open database. Its tables are the inbox, the requests, the outbox and a few named values."""
+
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._db = connection
         self.folder = folder
 
     def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        """Run one SQL statement, and return its rows."""
         return self._db.execute(sql, values).fetchall()
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        """All of the block's changes are kept, or none."""
+    def transaction(self) -> Iterator[None]:
+        """Keep all of the block's changes, or none."""
         self.run("BEGIN IMMEDIATE")
         with self._db:
             yield
 
-    def fact(self, name: str) -> str | None:
+    def get(self, name: str) -> str | None:
+        """Return a named value, such as the time of the last poll."""
         return next((str(row[0]) for row in self.run("SELECT value FROM facts WHERE name = ?", name)), None)
 
-    def note(self, **facts: object) -> None:
-        for name, value in facts.items():
+    def set(self, **values: object) -> None:
+        """Store named values."""
+        for name, value in values.items():
             self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, str(value))
 
     def receive(self, comment: InboxComment) -> None:
+        """Put a comment in the inbox, unless it is there."""
         self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0)", *asdict(comment).values())
 
     def unhandled(self) -> Iterator[InboxComment]:
-        """One at a time, as a flood of long ones would fill the memory."""
+        """Yield the waiting comments one at a time, as a flood of long ones would fill the memory."""
         for (number,) in self.run("SELECT id FROM inbox WHERE NOT handled ORDER BY id"):
             yield InboxComment(*self.run("SELECT * FROM inbox WHERE id = ?", number)[0][:6])
 
     def handled(self, comment: InboxComment) -> None:
+        """Mark a comment as handled, and drop its text."""
         self.run("UPDATE inbox SET handled = 1, body = '' WHERE id = ?", comment.id)
 
     def save(self, request: BotRequest) -> None:
+        """Store a request, in place of any of its name."""
         values = asdict(request) | {"job": json.dumps(asdict(request.job))}
         names, marks = ", ".join(values), ", ".join("?" * len(values))
         self.run(f"INSERT OR REPLACE INTO requests ({names}) VALUES ({marks})", *values.values())
 
     def requests(self, condition: str = "1", *values: object) -> list[BotRequest]:
-        """Oldest first."""
+        """Return the requests that meet an SQL condition, oldest first."""
         rows = self.run(f"SELECT * FROM requests WHERE {condition} ORDER BY accepted, name", *values)
-        return [replace(BotRequest(**dict(row)), job=_order(row["job"])) for row in rows]
+        return [replace(BotRequest(**dict(row)), job=_submission(row["job"])) for row in rows]
 
     def unfinished(self) -> list[BotRequest]:
+        """Return the requests that have no result yet."""
         return self.requests("state != 'finished'")
 
     def folder_of(self, name: str) -> Path:
+        """Return the folder of a request's job."""
         return self.folder / "jobs" / name
 
 
-def _order(text: str) -> JobSubmission:
+def _submission(text: str) -> JobSubmission:
     try:
         fields = json.loads(text)
+        fields.pop("pulls", None)  # once stored beside `asked`, from which it follows
         return JobSubmission(**fields | {"asked": fields.get("asked") and BuildCommand(**fields["asked"])})
     except (ValueError, TypeError, AttributeError) as error:
         raise sqlite3.DatabaseError("a request in it is damaged") from error
@@ -144,7 +159,7 @@ def _order(text: str) -> JobSubmission:
 
 @contextlib.contextmanager
 def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotState]:
-    """With `copy`, the state is read into memory, and nothing is written to the disk."""
+    """Open or create the state. With `copy`, it is read into memory, and nothing is written to the disk."""
     path = folder / NAME
     try:
         place = ":memory:" if copy else path
@@ -161,8 +176,8 @@ def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotSt
             if version == 0:
                 connection.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
             state = BotState(connection, folder.absolute())
-            if (known := state.fact("repo")) is None:
-                state.note(repo=repo)
+            if (known := state.get("repo")) is None:
+                state.set(repo=repo)
             elif known.lower() != repo.lower():
                 raise EbmendError(f"{path} is the state of a bot for {known}", f"give {repo} its own state_dir")
             yield state

@@ -1,23 +1,33 @@
-"""What the bot does with a pull request's files. Each errand is a process with a time limit, and runs none of them."""
+"""What the bot does with a pull request's files. Each task is a process with a time limit, and runs none of them."""
 
+import contextlib
 import json
 import os
+import pickle
+import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ebmend import proc
-from ebmend.errors import EbmendError
+from ebmend.config import Settings
+from ebmend.errors import EbmendError, describe
 from ebmend.github.pulls import PullRequest
+from ebmend.pr_checkout.packing import PackedPullRequests, pack
+from ebmend.workflows.pull_requests import PullRequestSelection, fetch_pull_requests
 
 # Other errors may depend on the target, or be in a recipe that eb reads and ebmend does not.
 _FATAL = ("missing-patch", "malformed-patch", "wrong-checksum", "misplaced-checksum")
 _SECONDS = 300
 
+Result = TypeVar("Result")
+
 
 class LintSummary(NamedTuple):
+    """The errors that lint found in a pull request, as lines for a comment."""
+
     fatal: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     """Errors on which eb has the last word."""
@@ -29,6 +39,8 @@ class LintSummary(NamedTuple):
 
 
 class BotSubprocesses:
+    """The slow work on a pull request's files. Tests replace it."""
+
     def lint(self, pull: PullRequest) -> LintSummary:
         """Finds out, before a job is spent on it, that it cannot build. Raises if lint itself cannot run."""
         naming = f"--from-pr={pull.number}@{pull.head_sha}", f"--repo={pull.repo}"
@@ -46,10 +58,42 @@ class BotSubprocesses:
             (fatal if is_fatal else others).append(line)
         return LintSummary(tuple(fatal), tuple(others))
 
-    def pack(self, naming: Sequence[str], file: Path) -> None:
-        """Fetch for a job the pull requests that these options name."""
-        if (done := _python("ebmend.cli.bot_pack", *naming, "--", str(file))).returncode:
-            raise EbmendError(" ".join(done.stderr.splitlines()[-1:]) or f"exit code {done.returncode}")
+    def pack(self, selection: PullRequestSelection, file: Path) -> None:
+        """Fetch a job's pull requests, and pack them into `file`."""
+        _in_subprocess(_pack, selection, file)
+
+
+def _pack(selection: PullRequestSelection, file: Path) -> None:
+    with contextlib.ExitStack() as stack:
+        files = fetch_pull_requests(selection, Settings.load(), stack)
+        pack(PackedPullRequests(files.staged, files.settings.staged), file)
+
+
+def _in_subprocess(task: Callable[..., Result], *arguments: object) -> Result:
+    """Run a function of this module in a new process, so that a stranger's files cannot hold up the bot."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            input=pickle.dumps((task, arguments)),
+            capture_output=True,
+            timeout=_SECONDS,
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise EbmendError(f"it took more than {_SECONDS} s") from error
+    if done.returncode:
+        raise EbmendError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed")
+    result: Result = pickle.loads(done.stdout)
+    return result
+
+
+def serve() -> None:
+    """Be the other end of `_in_subprocess`."""
+    task, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        pickle.dump(task(*arguments), sys.stdout.buffer)
+    except (EbmendError, OSError) as error:
+        sys.exit(describe(error) if isinstance(error, OSError) else error.message)
 
 
 def _python(module: str, *arguments: str) -> CompletedProcess[str]:

@@ -48,8 +48,14 @@ class UncertainError(GitHubError):
     """A POST whose reply was lost, and which may have had its effect."""
 
 
+class RateLimitError(GitHubError):
+    """GitHub wants a longer wait than the caller allows."""
+
+
 @dataclass(frozen=True, slots=True)
 class ApiResponse:
+    """The parsed body and the headers of an answer."""
+
     data: Any
     headers: Mapping[str, str]
     """With names in lower case."""
@@ -57,6 +63,8 @@ class ApiResponse:
 
 @dataclass
 class GitHub:
+    """A client for one API and one token. It retries, waits for rate limits and remembers ETags."""
+
     url: str
     token: GitHubToken | None = None
     progress: Progress = SILENT
@@ -100,9 +108,11 @@ class GitHub:
         return bool((item.get("user") or {}).get("id") == self.user["id"])
 
     def get(self, path: str, **query: str | int) -> Json:
+        """Read one object."""
         return self._object("GET", f"{path}?{urlencode(query)}" if query else path)
 
     def find(self, path: str, **query: str | int) -> Json | None:
+        """Read one object, or return None if it does not exist."""
         try:
             return self.get(path, **query)
         except GitHubError as error:
@@ -111,6 +121,7 @@ class GitHub:
             return None
 
     def pages(self, path: str, **query: str | int) -> Iterator[Json]:
+        """Yield the items of every page of a list."""
         url, seen = f"{self.url}{path}?{urlencode({'per_page': 100, **query})}", set[str]()
         while url and url not in seen:
             if len(seen) == _MOST_PAGES:
@@ -128,6 +139,7 @@ class GitHub:
         self._remembered[self.url + path] = ApiResponse(data, {"etag": etag})
 
     def patch(self, path: str, body: Json) -> Json:
+        """Change an object, and return it."""
         return self._object("PATCH", path, body)
 
     def delete(self, path: str) -> None:
@@ -250,7 +262,7 @@ class GitHub:
 
     def _rate_limited(self, what: str, status: int, wait: float) -> GitHubError:
         hint = f"try again in {max(1, round(wait / 60))} min" + ("" if self.token else f", or {HOW_TO_GET_ONE}")
-        return GitHubError(f"{what}: rate limited by GitHub (HTTP {status})", hint, status)
+        return RateLimitError(f"{what}: rate limited by GitHub (HTTP {status})", hint, status)
 
     def _not_github(self, path: str) -> GitHubError:
         hint = "check GITHUB_API_URL; for GitHub Enterprise it is https://HOST/api/v3"

@@ -12,6 +12,10 @@ _REPO = r"[A-Za-z0-9][\w-]*/(?!\.\.?(?![\w.-]))[\w.-]+"
 _NUMBER = r"([1-9]\d{0,9})"
 
 
+class NoSuchPullRequestError(GitHubError):
+    """The repository has no pull request of that number, as far as the token can see."""
+
+
 @dataclass(frozen=True, slots=True)
 class PullRef:
     """The name of a pull request."""
@@ -49,6 +53,7 @@ class PullRequest:
 
     @classmethod
     def of(cls, data: Json) -> "PullRequest":
+        """Read it from the API's answer."""
         try:
             base, head, fork = data["base"], data["head"], data["head"].get("repo") or {}
             return cls(
@@ -87,7 +92,8 @@ def parse_pull(text: str, repo: str, api_url: str) -> PullRef:
 
 
 def read_pull(github: GitHub, ref: PullRef) -> PullRequest:
+    """Ask GitHub for a pull request."""
     if (data := github.find(f"/repos/{ref.repo}/pulls/{ref.number}")) is None:
         hint = "check the number and --repo; a private repository needs a token with the scope repo"
-        raise GitHubError(f"{ref.repo} has no pull request {ref.number}", hint, 404)
+        raise NoSuchPullRequestError(f"{ref.repo} has no pull request {ref.number}", hint, 404)
     return PullRequest.of(data)

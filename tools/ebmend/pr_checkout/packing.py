@@ -19,18 +19,20 @@ _INDEX = "pulls.json"
 
 
 class PackedPullRequests(NamedTuple):
+    """Staged pull requests, as they go into the file or come out of it."""
+
     staged: Sequence[StagedPullRequest]
     roots: Sequence[str]
     """The folders that come first on the robot path."""
 
 
-def pack(handover: PackedPullRequests, path: Path) -> None:
-    """One file, since a repository of recipes has tens of thousands, and a shared file system is slow with those."""
-    names = {folder: f"tree-{n}" for n, folder in enumerate(dict.fromkeys(item.folder for item in handover.staged), 1)}
-    roots = [(Path(root), top) for root in handover.roots for top in names if Path(root).is_relative_to(top)]
+def pack(packed: PackedPullRequests, path: Path) -> None:
+    """Write them to one file. A repository has tens of thousands, and a shared file system is slow with those."""
+    names = {folder: f"tree-{n}" for n, folder in enumerate(dict.fromkeys(item.folder for item in packed.staged), 1)}
+    roots = [(Path(root), top) for root in packed.roots for top in names if Path(root).is_relative_to(top)]
     index = {
         "ebmend": __version__,
-        "staged": [asdict(item) | {"folder": names[item.folder]} for item in handover.staged],
+        "staged": [asdict(item) | {"folder": names[item.folder]} for item in packed.staged],
         "roots": [str(names[top] / root.relative_to(top)) for root, top in roots],
     }
     entry, data = tarfile.TarInfo(_INDEX), json.dumps(index).encode()
@@ -45,7 +47,7 @@ def pack(handover: PackedPullRequests, path: Path) -> None:
 
 
 def unpack(path: Path, folder: Path) -> PackedPullRequests:
-    """The file is the bot's own, and its trees were made safe when they were staged."""
+    """Unpack the file into `folder`. It is the bot's own, and its trees were made safe when they were staged."""
     try:
         with tarfile.open(path, "r:gz") as archive:
             archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # since Python 3.11.4
