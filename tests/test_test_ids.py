@@ -1,8 +1,10 @@
+import json
+import pickle
+
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patchgen import same_test
-from ebmend.test_ids import parse_id
+from ebmend.test_ids import TestId, parse_id
 
 
 @pytest.mark.parametrize(
@@ -38,5 +40,12 @@ def test_other_text_is_refused(text):
 
 
 def test_ids_compare_across_forms():
-    assert same_test("test/jit/test_x.py::TestA::test_b", "test_jit.TestA.test_b")
-    assert not same_test("TestA.test_b", "TestB.test_b")
+    assert TestId("test/jit/test_x.py::TestA::test_b").is_same_test(TestId("test_jit.TestA.test_b"))
+    assert not TestId("TestA.test_b").is_same_test(TestId("TestB.test_b"))
+
+
+def test_an_id_stays_the_text_that_was_printed():
+    printed = "dist-gloo:x.py::A::test_b"
+    test = pickle.loads(pickle.dumps(TestId(printed)))
+    assert (test, json.dumps(test), test.file, test.short) == (printed, f'"{printed}"', "x.py", "A.test_b")
+    assert (TestId("Suite/Case 1").name, TestId("Suite/Case 1").cls) == ("Suite/Case 1", "")

@@ -108,4 +108,4 @@ def test_an_id_is_read_back_as_it_is_written():
     plain = [test for test in found if test.file and test.cls.startswith("Test") and test.name.startswith("test_b")]
     plain = [test for test in plain if (test.cls + test.name).isidentifier()]
     assert len(plain) > 20
-    assert all(try_id(str(test))[1:] == test[1:] for test in plain)
+    assert all(try_id(str(test)).short == test.short for test in plain)

@@ -1,6 +1,7 @@
 """Test ids, in the forms that runners print and people paste."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
@@ -16,19 +17,61 @@ _DOTTED = re.compile(r"((?:[\w/-]+\.)*?)(?:(_*[A-Z]\w*)\.)?([a-z_][^\s.]*)")
 _CLASS = re.compile(r"((?:[\w/-]+\.)*)(_*[A-Z]\w*)")
 
 
-class TestId(NamedTuple):
+class _Parts(NamedTuple):
     file: str
-    """A path or its ending. It may be the file that runs the test, and not the one that defines it. May be empty."""
     cls: str
     name: str
-    """Empty for a whole class. It includes pytest's `[parameters]`."""
 
-    def __str__(self) -> str:
-        return "::".join(filter(None, self))
+
+class TestId(str):
+    """The name of a test, as a runner printed it. It compares and is stored as that text.
+
+    Any text will do. One in no Python runner's form, such as a CTest name, is all `name`.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, file: str, class_name: str, name: str) -> "TestId":
+        """Join parts in pytest's form, `file::Class::name`. They are kept, so that no odd name is misread."""
+        joined = _JoinedId("::".join(filter(None, (file, class_name, name))))
+        joined.parts = _Parts(file, class_name, name)
+        return joined
+
+    @property
+    def _parts(self) -> _Parts:
+        return getattr(self, "parts", None) or _split(self) or _Parts("", "", str(self))
+
+    @property
+    def file(self) -> str:
+        """A path or its ending, or nothing. It may be the file that runs the test, and not the one that defines it."""
+        return self._parts.file
+
+    @property
+    def cls(self) -> str:
+        return self._parts.cls
+
+    @property
+    def name(self) -> str:
+        """With pytest's `[parameters]`. It is empty if the id names a whole class."""
+        return self._parts.name
 
     @property
     def short(self) -> str:
-        return ".".join(filter(None, self[1:]))
+        """`Class.name`, as unittest takes it."""
+        return ".".join(filter(None, self._parts[1:]))
+
+    def in_file(self, file: str) -> "TestId":
+        return TestId.of(file, self.cls, self.name)
+
+    def is_same_test(self, other: "TestId") -> bool:
+        """Whether the names agree, and the classes where both ids have one. Files do not count: tests get imported."""
+        has_one_class = bool(self.name and not (self.cls and other.cls))
+        return self.name == other.name and (self.cls == other.cls or has_one_class)
+
+
+class _JoinedId(TestId):
+    parts: _Parts
 
 
 def _file_of(module: str) -> str:
@@ -36,7 +79,8 @@ def _file_of(module: str) -> str:
     return "" if module in ("", "__main__", "__mp_main__") else module.replace(".", "/") + ".py"
 
 
-def try_id(text: str) -> TestId | None:
+@lru_cache(4096)
+def _split(text: str) -> _Parts | None:
     text = text.strip().strip("`'\"")
     if len(text) > 2000 or not text.isprintable():
         return None
@@ -47,35 +91,31 @@ def try_id(text: str) -> TestId | None:
             file, classes = "", f"{file}::{classes}"
         file = file if file.endswith(".py") else _file_of(file)
         if re.fullmatch(r"_*[A-Z]\w*", name):
-            return TestId(file, name, "")
-        return TestId(file, classes.removesuffix("::").rpartition("::")[2], name)
+            return _Parts(file, name, "")
+        return _Parts(file, classes.removesuffix("::").rpartition("::")[2], name)
     if found := _UNITTEST.fullmatch(text):
-        return TestId(_file_of(found[2]), found[3], found[1])
-    if (found := _COMMAND.fullmatch(text)) and (inner := try_id(found[2])):
+        return _Parts(_file_of(found[2]), found[3], found[1])
+    if (found := _COMMAND.fullmatch(text)) and (inner := _split(found[2])):
         return inner._replace(file=found[1])
     if found := _CLASS.fullmatch(text):
-        return TestId(_file_of(found[1]), found[2], "")
+        return _Parts(_file_of(found[1]), found[2], "")
     if found := re.fullmatch(r"((?:[\w/-]+\.)*?)(_*[A-Z]\w*)\.(test.*)", text) or _DOTTED.fullmatch(text):
-        return None if found[3] == "py" else TestId(_file_of(found[1]), found[2] or "", found[3])
+        return None if found[3] == "py" else _Parts(_file_of(found[1]), found[2] or "", found[3])
     return None
+
+
+def try_id(text: str) -> TestId | None:
+    """Like `parse_id`, but return None for other text."""
+    parts = _split(text)
+    return TestId.of(*parts) if parts else None
 
 
 def parse_id(text: str) -> TestId:
     """Read a pytest node id, `[module.]Class.test`, `test (module.Class)` or `python file.py Class.test`.
 
-    What runners and bots put around these is dropped: `FAILED`, `DISABLED`, `dist-gloo:`, a message.
+    What runners and bots put around these is dropped: `FAILED`, `dist-gloo:`, a message.
     """
     if found := try_id(text):
         return found
     hint = "write Class.test_name, path/test_x.py::Class::test_name or `test_name (module.Class)`"
     raise EbmendError(f"{text[:200]!r} is not the id of a test", hint)
-
-
-def same_test(one: str, other: str) -> bool:
-    """Whether two ids agree in name, and in class where both have one. Files do not count: tests get imported."""
-    first, second = try_id(one), try_id(other)
-    return bool(first and second and agree(first, second))
-
-
-def agree(one: TestId, other: TestId) -> bool:
-    return one.name == other.name and (one.cls == other.cls or bool(one.name and not (one.cls and other.cls)))

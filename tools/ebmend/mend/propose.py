@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.patchgen import GeneratedPatch, PatchMetadata, SourceTree, generate, same_test
-from ebmend.patchgen.engine import edits_for
+from ebmend.patchgen import FailedTest, GeneratedPatch, PatchMetadata, SourceTree, generate, require_match
 from ebmend.progress import Progress
+from ebmend.test_ids import TestId
 from ebmend.triage.model import Cause, Triage
 from ebmend.wording import did_you_mean
 
@@ -80,7 +80,7 @@ class MendOptions(NamedTuple):
 
 
 def _is_named(test: str, name: str) -> bool:
-    return name == test or same_test(name, test)
+    return TestId(name).is_same_test(TestId(test))
 
 
 def could_be_mended(found: Triage) -> bool:
@@ -121,12 +121,9 @@ class PatchProposer:
     def _open(self, cause: Cause) -> list[str]:
         return [test for test in cause.tests if test not in self._covered]
 
-    def _options(self, rule: str, tests: Sequence[str]) -> dict[str, Any]:
-        options: dict[str, Any] = {"test": list(tests)}
-        if rule in ("highlight-to-regex", "tolerance"):
-            texts = ((test, evidence.excerpt) for test in tests if (evidence := self._evidence.get(test)))
-            options["log"] = "".join(f"____ {test} ____\n{text}\n" for test, text in texts)
-        return options
+    def _failure(self, test: str) -> FailedTest:
+        evidence = self._evidence.get(test)
+        return FailedTest(TestId(test), evidence.excerpt if evidence else "")
 
     def _propose(self, rule: str, causes: Sequence[Cause], tests: Sequence[str], *, is_wanted: bool) -> None:
         if not tests:
@@ -138,8 +135,8 @@ class PatchProposer:
         if not fitting:
             return
         try:
-            options, metadata = self._options(rule, fitting), PatchMetadata(reason, metadata.link, metadata.author)
-            patch = generate(rule, options, self._sources, metadata, ran=True)
+            metadata = PatchMetadata(reason, metadata.link, metadata.author)
+            patch = generate(rule, {}, self._sources, metadata, failures=[*map(self._failure, fitting)])
         except EbmendError as error:
             self._refusals |= dict.fromkeys(fitting, error.message)
             return
@@ -157,7 +154,7 @@ class PatchProposer:
             return False
         self._progress.status(f"trying {rule} on {test}")
         try:
-            edits_for(rule, self._options(rule, [test]), self._sources, reason, ran=True)
+            require_match(rule, self._failure(test), self._sources, reason)
         except EbmendError as error:
             self._refusals.setdefault(test, f"{rule}: {error.message}")
             return False

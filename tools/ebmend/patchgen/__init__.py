@@ -17,22 +17,24 @@ is read once. `generate` writes nothing. It raises `NoMatch` if the rule finds n
                         whole_test=bool (worth a try where the traceback shows no assertion that can be changed)
     unmark-xfail        test=[id], all_variants=bool
 
-An id may have any form that `ids.parse_id` reads. `log` is the text of a whole log or of one test's traceback. Its
-line numbers are those of the sources as they were opened, also under stacked patches.
+An id may have any form that `test_ids.parse_id` reads. `log` is the text of a whole log or of one test's traceback. Its
+line numbers are those of the sources as they were opened, also under stacked patches. In place of `test` and `log`,
+`generate(rule, {}, sources, failures=[FailedTest(id, traceback)])` takes the failures of a run.
 
 `read_header(data)` gives the rule, options and tests of a generated patch, or None, and `again(data, sources)` makes
 that patch for other sources. `effects(data)` lists the tests that any patch skips or loosens. Tests are given as
-`path::Class::test`, with the path of the file that defines the class; `same_test` compares ids across forms.
+`path::Class::test`, with the path of the file that defines the class.
 """
 
 from ebmend.patchgen.effects import effects
-from ebmend.patchgen.engine import GeneratedPatch, again, generate, git_author
+from ebmend.patchgen.engine import GeneratedPatch, again, generate, git_author, require_match
 from ebmend.patchgen.header import PatchHeader, PatchMetadata, read_header
+from ebmend.patchgen.logs import FailedTest
 from ebmend.patchgen.rule import NoMatchError
-from ebmend.patchgen.sources import SourceTree, open_recipe, open_source
-from ebmend.test_ids import same_test
+from ebmend.series.source_tree import SourceTree, open_recipe, open_source
 
 __all__ = [
+    "FailedTest",
     "GeneratedPatch",
     "NoMatchError",
     "PatchHeader",
@@ -45,5 +47,5 @@ __all__ = [
     "open_recipe",
     "open_source",
     "read_header",
-    "same_test",
+    "require_match",
 ]

@@ -7,7 +7,7 @@ from ebmend.patchgen import logs
 from ebmend.patchgen.brackets import add_arguments
 from ebmend.patchgen.differences import number
 from ebmend.patchgen.module import Function, PythonFile, SourceEdit, argument, last_name, parameters_of
-from ebmend.patchgen.sources import SourceTree
+from ebmend.series.source_tree import SourceTree
 
 NAMES = ("atol", "rtol")
 NEED_BOTH = ("assertEqual", "assert_close", "common")
@@ -68,7 +68,7 @@ def failing_assertion(frames: Sequence[logs.Frame], sources: SourceTree) -> tupl
     found: tuple[PythonFile, ast.Call] | None = None
     helper = None
     for path, line in filter(None, (logs.find_frame(frame, sources) for frame in dict.fromkeys(reversed(frames)))):
-        module = sources.module(path)
+        module = sources.parsed(path, PythonFile)
         call = assertion_at(module, line)
         if helper and not call:
             call = next((call for call in calls_at(module, line) if last_name(call) == helper), None)

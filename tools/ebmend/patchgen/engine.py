@@ -15,10 +15,12 @@ from ebmend.patch.parse import parse_patch
 from ebmend.patch.tree import Tree
 from ebmend.patch.write import diff_file
 from ebmend.patchgen.header import PatchHeader, PatchMetadata, one_line, read_header, write_header
-from ebmend.patchgen.module import SourceEdit
+from ebmend.patchgen.logs import FailedTest, read_failures, without_noise
+from ebmend.patchgen.module import PythonFile, SourceEdit
 from ebmend.patchgen.rule import NoMatchError, Rewrite, RuleInput, RuleOptions
 from ebmend.patchgen.rules import load_rule
-from ebmend.patchgen.sources import SourceTree
+from ebmend.series.source_tree import SourceTree
+from ebmend.test_ids import parse_id
 
 _LONGEST_TOPIC = 80
 
@@ -51,19 +53,29 @@ class GeneratedPatch:
         return outcome.applied and all(after.read(path) == own.sources.read(path) for path in own.files)
 
 
-def edits_for(
-    rule_name: str, options: RuleOptions, sources: SourceTree, reason: str = "", *, ran: bool = False
-) -> Rewrite:
-    """What the rule would change. This is much quicker than making the patch."""
+def _rewrite(
+    rule_name: str, options: RuleOptions, sources: SourceTree, reason: str, failures: Sequence[FailedTest]
+) -> tuple[RuleOptions, Rewrite]:
+    """Run a rule. Return its complete options, and what it would change."""
     rule, reason = load_rule(rule_name), one_line(reason)
+    if failures:
+        options = {"test": [str(failure.test) for failure in failures], **options}
     options = rule.complete(options)
     if rule.needs_reason and not reason:
         raise EbmendError(f"{rule_name} needs a reason", "say with --reason why the test cannot pass")
+    known = None if options.get("log") is None else read_failures(options["log"])
+    if failures:
+        known = [FailedTest(parse_id(test or ""), without_noise(text)) for test, text in failures if text]
     try:
-        return rule.rewrite(RuleInput(options, sources, reason, ran))
+        return options, rule.rewrite(RuleInput(options, sources, reason, known, ran=bool(failures)))
     except RecursionError as error:
         message = f"{rule_name} met an expression in {sources.label} that is nested too deeply"
         raise EbmendError(message, "write this patch by hand") from error
+
+
+def require_match(rule_name: str, failure: FailedTest, sources: SourceTree, reason: str) -> None:
+    """Raise the rule's error if it cannot mend this failure. This is much quicker than making the patch."""
+    _rewrite(rule_name, {}, sources, reason, [failure])
 
 
 def generate(
@@ -72,12 +84,11 @@ def generate(
     sources: SourceTree,
     metadata: PatchMetadata | None = None,
     *,
-    ran: bool = False,
+    failures: Sequence[FailedTest] = (),
 ) -> GeneratedPatch:
-    """`ran` says that the tests' ids come from a run of these sources."""
+    """Make a patch by a rule. `failures`, from a run of these sources, stand in for the options `test` and `log`."""
     rule, metadata = load_rule(rule_name), metadata or PatchMetadata()
-    options = rule.complete(options)
-    rewrite = edits_for(rule_name, options, sources, metadata.reason, ran=ran)
+    options, rewrite = _rewrite(rule_name, options, sources, metadata.reason, failures)
     files = _edited(rewrite.edits, sources)
     if not files:
         raise NoMatchError(
@@ -133,7 +144,9 @@ def git_author(folder: Path) -> str:
 
 def _edited(edits: Sequence[SourceEdit], sources: SourceTree) -> dict[str, bytes]:
     paths = sorted({edit.path for edit in edits})
-    files = {path: sources.module(path).edited([edit for edit in edits if edit.path == path]) for path in paths}
+    files = {
+        path: sources.parsed(path, PythonFile).edited([edit for edit in edits if edit.path == path]) for path in paths
+    }
     return {path: data for path, data in files.items() if data != sources.read(path)}
 
 

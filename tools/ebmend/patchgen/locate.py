@@ -18,7 +18,7 @@ from ebmend.patchgen.module import (
     string_of,
 )
 from ebmend.patchgen.rule import NoMatchError, listed
-from ebmend.patchgen.sources import SourceTree
+from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId
 from ebmend.wording import did_you_mean
 
@@ -54,7 +54,7 @@ class LocatedTest(NamedTuple):
     def template(self) -> TestId:
         """The id that stands for every test that is made of the function."""
         owner = self.owner.node.name if self.owner else ""
-        return TestId(self.module.path, owner, self.function.name if self.function else "")
+        return TestId.of(self.module.path, owner, self.function.name if self.function else "")
 
 
 class TestLocator:
@@ -87,7 +87,7 @@ class TestLocator:
 
     def module(self, path: str) -> Iterator[PythonFile]:
         try:
-            yield self.sources.module(path)
+            yield self.sources.parsed(path, PythonFile)
         except UnparsableError as error:
             self._unparsable[path] = error
 
@@ -209,7 +209,7 @@ class TestLocator:
                     yield template, "(?:_dynamic_shapes)?" * made_by_call + f"_{suffix}"
 
     def _in_class(self, test: TestId, cls: TestClass, device: str) -> LocatedTest | None:
-        test = test._replace(file=cls.module.path)
+        test = test.in_file(cls.module.path)
         if not test.name:
             return LocatedTest(test, cls.module, None, cls, cls, device)
         found = []
@@ -225,26 +225,28 @@ class TestLocator:
         for count in range(1, min(len(words) - 1, 5)):
             added, name = "".join(words[-count:]), "_".join(words[:-count])
             if added and test.cls.lower().startswith(added):
-                original = TestId(test.file, test.cls[len(added) :], name)
+                original = TestId.of(test.file, test.cls[len(added) :], name)
             elif added and test.cls.lower().endswith(added):
-                original = TestId(test.file, test.cls[: -len(added)], name)
+                original = TestId.of(test.file, test.cls[: -len(added)], name)
             else:
                 continue
             for cls, device in self._classes(original) if original.cls else ():
                 if found := self._in_class(original, cls, device):
-                    yield found._replace(id=test._replace(file=found.id.file))
+                    yield found._replace(id=test.in_file(found.id.file))
 
     def _without_class(self, test: TestId) -> Iterator[LocatedTest]:
         name = test.name.partition("[")[0]
         hinted = [module for path in self.sources.ending_like(test.file) for module in self.module(path)]
         for module in hinted or self.defining("def", name):
             if function := methods(module.tree).get(name):
-                yield LocatedTest(TestId(module.path, "", test.name), module, function)
+                yield LocatedTest(TestId.of(module.path, "", test.name), module, function)
                 continue
             for node in module.definitions:
                 if isinstance(node, ast.ClassDef) and name in methods(node):
                     cls = TestClass(module, node)
-                    yield LocatedTest(TestId(module.path, node.name, test.name), module, methods(node)[name], cls, cls)
+                    yield LocatedTest(
+                        TestId.of(module.path, node.name, test.name), module, methods(node)[name], cls, cls
+                    )
 
     def _not_found(self, test: TestId, classes: Sequence[TestClass]) -> NoMatchError:
         from rapidfuzz import fuzz, process

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ebmend.patchgen.sources import SourceTree
-from ebmend.test_ids import TestId, agree, try_id
+from ebmend.patchgen.module import PythonFile
+from ebmend.series.source_tree import SourceTree
+from ebmend.test_ids import TestId, try_id
 
 LONGEST_LINE = 2000  # the rest of a line is not read
 _NOISE = re.compile(
@@ -33,9 +34,13 @@ class Frame(NamedTuple):
     code: str
 
 
-class Failure(NamedTuple):
+class FailedTest(NamedTuple):
+    """A test that failed, with what it printed."""
+
     test: TestId | None
-    text: str
+    """None for a bare traceback, which may be any test's."""
+    text: str = ""
+    """Its traceback and message."""
 
     @property
     def exceptions(self) -> list[str]:
@@ -43,25 +48,35 @@ class Failure(NamedTuple):
         return _CHAIN.split(self.text)
 
 
-def failures(log: str, tests: Sequence[TestId] = ()) -> list[Failure]:
-    """Those of these tests, or all. Text without a test's heading is taken as it is, for any test."""
-    log = _NOISE.sub("", _TOO_LONG.sub(r"\1", log))
+def without_noise(text: str) -> str:
+    """Drop colour codes, time stamps and the ends of very long lines."""
+    return _NOISE.sub("", _TOO_LONG.sub(r"\1", text))
+
+
+def read_failures(log: str) -> list[FailedTest]:
+    """Cut a log into its failures. Text without a test's heading is one failure, of no test in particular."""
+    log = without_noise(log)
     headings = [(found, test) for found in _HEADING.finditer(log) if (test := try_id(found[1] or found[2]))]
     if not headings:
         ends = [(found.end(), try_id(found[1])) for found in _REPRO.finditer(log)]
         starts = [0, *(end for end, _ in ends)]
-        result = [Failure(test, log[start:end]) for start, (end, test) in zip(starts, ends, strict=False)]
-        result = result if len(result) > 1 else [Failure(ends[0][1] if ends else None, log)]
+        result = [FailedTest(test, log[start:end]) for start, (end, test) in zip(starts, ends, strict=False)]
+        result = result if len(result) > 1 else [FailedTest(ends[0][1] if ends else None, log)]
     else:
         result = []
         for (found, test), end in zip(headings, [*(h.start() for h, _ in headings[1:]), len(log)], strict=True):
             ending = _ENDING.search(log, found.end(), end)
-            result.append(Failure(test, log[found.end() : ending.start() if ending else end]))
-    return [failure for failure in result if not tests or not failure.test or is_among(failure.test, tests)]
+            result.append(FailedTest(test, log[found.end() : ending.start() if ending else end]))
+    return result
+
+
+def failures_of(tests: Sequence[TestId], failures: Sequence[FailedTest]) -> list[FailedTest]:
+    """Choose the failures that may be of these tests, or all if no test is named."""
+    return [failure for failure in failures if not tests or not failure.test or is_among(failure.test, tests)]
 
 
 def is_among(test: TestId, tests: Sequence[TestId]) -> bool:
-    return any(agree(test, other) or (not other.name and test.cls == other.cls) for other in tests)
+    return any(test.is_same_test(other) or (not other.name and test.cls == other.cls) for other in tests)
 
 
 def frames(text: str) -> Iterator[Frame]:
@@ -82,7 +97,7 @@ def find_frame(frame: Frame, sources: SourceTree) -> tuple[str, int] | None:
         guess, code = sources.line_now(path, frame.line), _ascii(frame.code.encode(errors="replace"))
         found = _numbers(sources.read(path)).get(code, []) if code else [guess]
         if found and frame.function.isidentifier():
-            module = sources.module(path)
+            module = sources.parsed(path, PythonFile)
             found = [number for number in found if frame.function in [node.name for node in module.around(number)]]
         if guess in found or len(found) == 1:
             return path, guess if guess in found else found[0]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ebmend.patchgen.engine import GeneratedPatch, numbered
-from ebmend.patchgen.sources import SourceTree, open_recipe
 from ebmend.progress import Progress
 from ebmend.recipe.search import FileFinder, RepositoryLayout
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession, PatchPosition
+from ebmend.series.source_tree import SourceTree, open_recipe
 
 Make = Callable[[SourceTree, Path], GeneratedPatch]
 """From the sources, and the folder whose git settings name the author."""

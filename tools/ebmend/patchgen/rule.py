@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ebmend.errors import EbmendError
+from ebmend.patchgen.logs import FailedTest
 from ebmend.patchgen.module import SourceEdit
-from ebmend.patchgen.sources import SourceTree
+from ebmend.series.source_tree import SourceTree
 from ebmend.wording import did_you_mean, some_of
 
 Effect = Literal["skipped", "loosened"]
@@ -65,6 +66,8 @@ class RuleInput(NamedTuple):
     """Every option of the rule. One that was not given is None, False or an empty list."""
     sources: SourceTree
     reason: str
+    failures: Sequence[FailedTest] | None = None
+    """From the `log` option, or from a run. None if there is neither."""
     ran: bool = False
     """Whether the tests' ids come from a run of these sources, so that none can be mistyped."""
 

@@ -69,7 +69,7 @@ def is_running(tests: Sequence[LocatedTest], instance: str | None, imports: Impo
             terms.append(f"{instance}.id().endswith({endings[0] if len(endings) == 1 else _tuple(endings, step)})")
     else:
         current = f'{imports.module("os")}.environ.get("PYTEST_CURRENT_TEST", "")'
-        marks = [f"::{test.id._replace(file='')}" + ("[" if is_stem(test) else " (") for test in tests]
+        marks = [f"::{test.id.in_file('')}" + ("[" if is_stem(test) else " (") for test in tests]
         terms = [f"{literal(mark)} in {current}" for mark in marks]
     return terms[0] if len(terms) == 1 else f"({' or '.join(terms)})"
 

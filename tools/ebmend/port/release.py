@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree, TreeEntry
-from ebmend.patchgen import SourceTree
 from ebmend.port.document import C_LIKE, FileVersion
+from ebmend.series.source_tree import SourceTree
 
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
 _FAMILIES = (C_LIKE, (".cmake", "CMakeLists.txt"))

@@ -7,11 +7,11 @@ from pathlib import Path
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
-from ebmend.patchgen import open_source
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.release import Release, kin
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
+from ebmend.series.source_tree import open_source
 
 
 def port_series(

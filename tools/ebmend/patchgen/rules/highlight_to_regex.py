@@ -11,7 +11,7 @@ from ebmend.patchgen.brackets import remove_items
 from ebmend.patchgen.locate import TestLocator
 from ebmend.patchgen.module import PythonFile, SourceEdit, UnparsableError, argument, literal, parse, string_of
 from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
-from ebmend.patchgen.sources import SourceTree
+from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId, parse_id
 
 OLD, NEW = "assertRaisesRegexWithHighlight", "assertRaisesRegex"
@@ -59,7 +59,7 @@ def _select(request: RuleInput, tests: Sequence[TestId], notes: list[str]) -> li
             calls += inside
     for path in [] if tests else paths:
         try:
-            calls += _calls(sources.module(path))
+            calls += _calls(sources.parsed(path, PythonFile))
         except UnparsableError as error:
             notes.append(f"{error.message}, so it is left as it is")
     return list(dict.fromkeys(calls))
@@ -92,10 +92,12 @@ def _shown(call: _Call, text: str) -> str | None:
     return None
 
 
-def _from_log(calls: Sequence[_Call], log: str, tests: Sequence[TestId], sources: SourceTree) -> dict[_Call, str]:
+def _from_failures(
+    calls: Sequence[_Call], failures: Sequence[logs.FailedTest], sources: SourceTree
+) -> dict[_Call, str]:
     """A traceback vouches only for the call that it went through. A bare message does for any that fits it."""
     found = {}
-    for failure in logs.failures(log, tests):
+    for failure in failures:
         frames = list(logs.frames(failure.text))
         places = list(filter(None, (logs.find_frame(frame, sources) for frame in frames)))
         for call in calls:
@@ -164,7 +166,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
     if not calls:
         error = _no_call(request.sources.label, request.sources.containing(OLD))
         raise NoMatchError(error.message, "; ".join(notes) or error.hint)
-    suffixes = _from_log(calls, options["log"], tests, request.sources) if options["log"] else {}
+    suffixes = _from_failures(calls, logs.failures_of(tests, request.failures or ()), request.sources)
     for record in options["stricter"]:
         for call in calls:
             if string_of(call.token) == record["token"] and _key(call, calls) | {"append": record["append"]} == record:

@@ -13,8 +13,8 @@ from ebmend.patchgen.imports import Imports
 from ebmend.patchgen.locate import LocatedTest, TestLocator
 from ebmend.patchgen.module import Function, PythonFile, SourceEdit, last_name, parameters_of
 from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, RuleOptions, listed
-from ebmend.patchgen.sources import SourceTree
 from ebmend.patchgen.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
+from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId, parse_id
 
 CAP = 1e-2
@@ -65,7 +65,7 @@ def _at_line(text: str, sources: SourceTree, tests: Sequence[LocatedTest]) -> tu
     if len(paths) != 1:
         hint = f"name one of {listed(paths, 5)}" if paths else "give its path from the top of the sources"
         raise NoMatchError(f"{found[1]} is {'not one file' if paths else 'not a Python file'} in {sources.label}", hint)
-    module, line = sources.module(paths[0]), sources.line_now(paths[0], int(found[2]))
+    module, line = sources.parsed(paths[0], PythonFile), sources.line_now(paths[0], int(found[2]))
     if call := assertions.assertion_at(module, line):
         return module, call
     close = sorted(assertions.assertions(module), key=lambda call: abs(call.lineno - line))[:3]
@@ -97,8 +97,8 @@ def _from_options(request: RuleInput, tests: Sequence[TestId], locator: TestLoca
 
 
 def _from_log(request: RuleInput, tests: Sequence[TestId], locator: TestLocator, notes: list[str]) -> list[_Target]:
-    options, found, errors = request.options, [], []
-    for failure in logs.failures(options["log"], tests):
+    failures, found, errors = request.failures or (), [], []
+    for failure in logs.failures_of(tests, failures):
         try:
             found += _from_failure(failure, request, [failure.test] if failure.test else tests, locator, notes)
         except NoMatchError as error:
@@ -106,7 +106,7 @@ def _from_log(request: RuleInput, tests: Sequence[TestId], locator: TestLocator,
     if not found and errors:
         raise errors[0]
     if not found:
-        failed = [failure.test.short for failure in logs.failures(options["log"]) if failure.test]
+        failed = [failure.test.short for failure in failures if failure.test]
         whose = f" for {listed([test.short for test in tests])}" if tests else ""
         hint = f"it has failures of {listed(failed, 5)}" if failed else "give --atol and --rtol with --line"
         raise NoMatchError(f"the log reports no differences between results{whose}", hint)
@@ -119,7 +119,7 @@ def _from_log(request: RuleInput, tests: Sequence[TestId], locator: TestLocator,
 
 
 def _from_failure(
-    failure: logs.Failure, request: RuleInput, tests: Sequence[TestId], locator: TestLocator, notes: list[str]
+    failure: logs.FailedTest, request: RuleInput, tests: Sequence[TestId], locator: TestLocator, notes: list[str]
 ) -> list[_Target]:
     options, sources = request.options, request.sources
     parts = [(text, read_differences(text)) for text in failure.exceptions]
@@ -144,7 +144,7 @@ def _from_failure(
     values = _values(differences, options, what, notes) if differences else _given(options)
     # unittest prints no file, but the traceback has it.
     here = next((frame.path for frame in frames if frame.function.startswith("test")), place[0].path)
-    targets = [_Target(*place, test._replace(file=test.file or here), values) for test in tests]
+    targets = [_Target(*place, test.in_file(test.file or here), values) for test in tests]
     return targets or [_Target(*place, None, values)]
 
 
@@ -173,10 +173,10 @@ def _from_record(record: RuleOptions, sources: SourceTree) -> _Target:
         raise EbmendError("the patch's header holds a tolerance that is not a number", "make the patch from a log")
     close = []
     for path in sources.ending_like(record["file"]):
-        module = sources.module(path)
+        module = sources.parsed(path, PythonFile)
         peers = _peers(module, record["function"], record["call"])
         if len(peers) == record["of"] and 0 <= record["index"] < len(peers):
-            test = parse_id(record["test"])._replace(file=path) if record["test"] else None
+            test = parse_id(record["test"]).in_file(path) if record["test"] else None
             return _Target(module, peers[record["index"]], test, {name: float(text) for name, text in texts.items()})
         inside = [call for call in assertions.assertions(module) if module.owner(call.lineno) == record["function"]]
         close += [_listing(module, peers or inside)] if peers or inside else []
@@ -198,9 +198,10 @@ def _merged(targets: Sequence[_Target]) -> dict[str, float]:
 
 
 def _loosen(
-    targets: Sequence[_Target], options: RuleOptions, locator: TestLocator, notes: list[str]
+    targets: Sequence[_Target], request: RuleInput, locator: TestLocator, notes: list[str]
 ) -> tuple[list[SourceEdit], list[str]]:
     """The edits of one assertion, and the tests that they reach."""
+    options = request.options
     module, call, place = targets[0].module, targets[0].call, targets[0].place
     around = [node for node in module.around(call.lineno) if isinstance(node, Function)]
     imports, condition, names = Imports(module, call.lineno), "", [f"{module.path}::{module.owner(call.lineno)}"]
@@ -226,7 +227,7 @@ def _loosen(
         else:
             condition, names = is_running(tests, instance, imports), []
         names += [str(test.id) for test in tests]
-        notes += doubts(tests, locator) if condition and options["log"] is None else ()
+        notes += doubts(tests, locator) if condition and request.failures is None else ()
     edits = list(assertions.set_tolerances(module, call, _merged(targets), condition))
     if (
         condition
@@ -240,7 +241,7 @@ def _loosen(
 def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
     """PyTorch's `assertEqual` takes the higher of its own tolerances and the test's, as `toleranceOverride` sets."""
     options, notes, values = request.options, list[str](), _given(request.options)
-    failures = logs.failures(options["log"], ids) if options["log"] else []
+    failures = logs.failures_of(ids, request.failures or ())
     differences = read_differences("\n".join(failure.text for failure in failures))
     if not ids or not (values or differences):
         raise EbmendError("--whole-test needs a test and its tolerances", "give --test, and --log or --atol")
@@ -275,14 +276,14 @@ def _rewrite(request: RuleInput) -> Rewrite:
         return _whole_tests(request, tests, locator)
     if options["assertions"]:
         targets = [_from_record(record, request.sources) for record in options["assertions"]]
-    elif options["log"] is not None:
+    elif request.failures is not None:
         targets = _from_log(request, tests, locator, notes)
     else:
         targets = list(_from_options(request, tests, locator))
     groups: dict[ast.Call, list[_Target]] = {}
     for target in targets:
         groups.setdefault(target.call, []).append(target)
-    results = [_loosen(group, options, locator, notes) for group in groups.values()]
+    results = [_loosen(group, request, locator, notes) for group in groups.values()]
     names = list(dict.fromkeys(name for _, reached in results for name in reached))
     if not names:
         raise NoMatchError(f"the assertion at {targets[0].place} allows that much already", "leave it as it is")

@@ -1,12 +1,13 @@
-"""The sources that rules work on, seen from the folder where eb applies patches."""
+"""Sources that can be searched and patched in memory, seen from the folder where eb applies patches."""
 
 import contextlib
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 
 from patiencediff import PatienceSequenceMatcher
 
@@ -14,15 +15,17 @@ from ebmend import fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
-from ebmend.patchgen.module import PythonFile
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
-from ebmend.series.patched import patched_sources
+from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.stage import Stage
 from ebmend.sources.build_dir import BuildDir, Listable
 from ebmend.sources.folder import FolderFiles
 from ebmend.sources.index import ArchiveFiles
+from ebmend.sources.obtain import Fetcher
 from ebmend.sources.unpacking import UnpackStep
 
+_Parsed = TypeVar("_Parsed")
 _PYTHON = ("*.py",)
 _MOST_CHILDREN = 100_000
 _DEEPEST = 60
@@ -34,7 +37,7 @@ class _Shared:
 
     def __init__(self, files: Listable, opened: Tree, folder: str) -> None:
         self.files, self.opened, self.folder = files, opened, folder
-        self.modules: dict[tuple[str, bytes], PythonFile] = {}
+        self.parsed: dict[tuple[object, str, bytes], object] = {}
         self._held: dict[str, bytes] = {}
         self._room = _MOST_HELD
 
@@ -56,6 +59,8 @@ class _Shared:
 
 @dataclass(frozen=True)
 class SourceTree:
+    """Sources under the patches so far. Paths are relative to `folder`."""
+
     tree: Tree
     folder: str
     label: str
@@ -78,11 +83,12 @@ class SourceTree:
             return self.tree.read(path) if self.tree.changes[path] else b""
         return self._shared.held(path)
 
-    def module(self, path: str) -> PythonFile:
-        key = path, self.read(path)
-        if key not in self._shared.modules:
-            self._shared.modules[key] = PythonFile(*key)
-        return self._shared.modules[key]
+    def parsed(self, path: str, parse: Callable[[str, bytes], _Parsed]) -> _Parsed:
+        """What `parse` makes of a file. The same content gives the same object, also under further patches."""
+        key = parse, path, self.read(path)
+        if key not in self._shared.parsed:
+            self._shared.parsed[key] = parse(*key[1:])
+        return cast(_Parsed, self._shared.parsed[key])
 
     @cached_property
     def files(self) -> list[str]:
@@ -145,16 +151,29 @@ def open_recipe(
     finder: FileFinder, settings: Settings, source: Path | None = None, progress: Progress = SILENT
 ) -> Iterator[SourceTree]:
     """The main software's sources under its series. `source` stands in for the first one."""
-    recipe = finder.recipe
-    with patched_sources(finder, settings, source, progress, keep=_PYTHON) as patched:
+    recipe, checker = finder.recipe, SeriesChecker(Fetcher(finder, settings, progress), CheckScope(source))
+    main = recipe.main
+    if not main.sources:
+        hint = "write the patch with --source and --output, then add it with `ebmend patch add --part`"
+        raise EbmendError(f"{recipe.path} has no sources of its own to patch", hint)
+    items = [checker.load(main, entry) for entry in main.patches if not entry.is_post_install]
+    names = {name for item in items if item.file for name in item.file.patch.file_names}
+    with contextlib.ExitStack() as stack:
+        stage = Stage({*names, *_PYTHON}, settings, progress, stack)
+        checker.lay_out([main], stage)
+        if gap := stage.gap_for(main.sources[0]):
+            raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
+        results = [item.settled or checker.try_item(item, stage) for item in items]
         notes = tuple(
             f"{result.name} is left out of the series of {recipe.path.name} ({result.verdict}); see `ebmend check`"
-            for result in patched.results
+            for result in results
             if not result.applied
         )
-        label, shared = f"the sources of {recipe.path.name}", _Shared(patched.files, patched.tree, patched.folder)
+        tree, folder = stage.tree, stage.place(main, main, "") or ""
+        assert isinstance(tree.files, BuildDir)
+        label, shared = f"the sources of {recipe.path.name}", _Shared(tree.files, tree, folder)
         taken = frozenset(entry.filename for _, entry in recipe.patches())
-        yield SourceTree(patched.tree, patched.folder, label, recipe.name, recipe.version, shared, taken, notes)
+        yield SourceTree(tree, folder, label, recipe.name, recipe.version, shared, taken, notes)
 
 
 @contextlib.contextmanager
