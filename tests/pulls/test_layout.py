@@ -8,7 +8,7 @@ import pytest
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT
 from ebmend.pulls import titles
-from ebmend.pulls.layout import place, read_offer
+from ebmend.pulls.layout import place, read_proposed_files
 from support.recipes import HEAD, PATCH, write, write_recipe
 
 PATCHES = "patches = ['fix.patch']\n"
@@ -20,7 +20,7 @@ def put(tmp_path, eb_info, settings):
     def run(target, *files, remove=(), robot_paths=None):
         for name, content in target.items():
             write(tmp_path / "target" / name, content)
-        offer = read_offer([str(file) for file in files], remove, eb_info)
+        offer = read_proposed_files([str(file) for file in files], remove, eb_info)
         return place(
             offer, tmp_path / "target", eb_info, dataclasses.replace(settings, robot_paths=robot_paths), SILENT
         )

@@ -9,7 +9,7 @@ from ebmend.lint.selection import RuleSelection
 from ebmend.pr_checkout.remote import RemoteError
 from ebmend.pr_checkout.workspace import Workspace
 from ebmend.progress import SILENT
-from ebmend.pulls.layout import read_offer
+from ebmend.pulls.layout import read_proposed_files
 from ebmend.pulls.proposing import PullRequestOptions, PullRequestProposer
 from support.git import commit_all, git
 from support.github_state import Repo
@@ -37,7 +37,7 @@ def propose(github, repo, eb_info):
 
     def run(*files, pull=None, remove=(), dry_run=False, login="maintainer", **wishes):
         proposer = PullRequestProposer(github.client(login), eb_info, Settings.load(), RuleSelection(), SILENT, dry_run)
-        offer = read_offer([str(file) for file in files], remove, eb_info)
+        offer = read_proposed_files([str(file) for file in files], remove, eb_info)
         if pull:
             return proposer.update(PullRef(repo.name, pull.number), offer, PullRequestOptions(**wishes))
         return proposer.new(repo.name, offer, PullRequestOptions(**wishes))

@@ -11,12 +11,12 @@ from ebmend.github.comments import LONGEST_COMMENT, marked
 from ebmend.github.pulls import PullRef, read_pull
 from ebmend.masking import Masker
 from ebmend.publish.comment import comment_marker, render_comment
-from ebmend.pulls.gathering import gather_status
 from ebmend.pulls.host_line import read_host
 from ebmend.pulls.reports import read_report
 from ebmend.pulls.status import status_comment
 from ebmend.report.saved import load_report
 from ebmend.runners.model import JobStatus
+from ebmend.workflows.pr_status import gather_status
 from support.bot import report_for
 from support.recipes import write
 from support.runs import saved_report

@@ -20,6 +20,8 @@ _MARK = ".trimmed"
 
 
 class CacheArea(NamedTuple):
+    """One folder of the cache, with its limits."""
+
     name: str
     most: int
     """Past this many bytes, the entries that were used longest ago go."""
@@ -77,6 +79,7 @@ UNZIPPED = CacheArea("unzipped", 2048 * fs.MIB, _DAY)
 
 
 def store(path: Path, value: Any) -> None:
+    """Write JSON with a checksum, by which `load` notices damage."""
     body = json.dumps(value).encode()
     fs.write_atomic(path, b"%d\n%s" % (zlib.crc32(body), body))
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The flags and variables that every command honours."""
+
     cache_dir: Path
     offline: bool = False
     eb: str | None = None

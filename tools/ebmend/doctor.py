@@ -34,6 +34,8 @@ _SLURM = ("sbatch", "squeue", "scancel")
 
 
 class Diagnosis(NamedTuple):
+    """One thing that ebmend needs, and what this machine has of it."""
+
     name: str
     state: DiagnosisState
     found: str
@@ -41,6 +43,8 @@ class Diagnosis(NamedTuple):
 
 
 def examine(settings: Settings, *, ask_github: bool, progress: Progress = SILENT) -> Iterator[Diagnosis]:
+    """Look at each thing that ebmend needs."""
+
     def tried(name: str, look: Callable[[], Diagnosis]) -> Diagnosis:
         progress.status(f"looking at {name}")
         try:

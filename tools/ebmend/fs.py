@@ -37,6 +37,7 @@ def read_bounded(path: Path, limit: int, what: str) -> bytes:
 
 
 def digest(path: Path, algorithm: str = "sha256") -> str:
+    """Return a file's checksum in hexadecimal."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
@@ -86,6 +87,7 @@ def _blaming(path: Path, partial: Path) -> Iterator[None]:
 
 
 def write_atomic(path: Path, data: bytes) -> None:
+    """Replace a file's content, whole or not at all."""
     with replacing(path) as file:
         file.write(data)
 
@@ -120,6 +122,7 @@ class Transaction:
         self._expected[path] = data
 
     def write(self, path: Path, data: bytes, mode: int | None = None) -> None:
+        """Give a file this content. It keeps its mode, unless one is given."""
         partial = self._stage(path)
         with _blaming(path, partial), open(partial, "xb") as file:
             file.write(data)
@@ -131,9 +134,11 @@ class Transaction:
             partial.chmod(mode)
 
     def link(self, path: Path, target: str) -> None:
+        """Make a symbolic link."""
         os.symlink(target, self._stage(path))
 
     def remove(self, path: Path) -> None:
+        """Delete a file."""
         _unlink_all([self._steps.get(path)])
         self._steps[path] = None
 
@@ -146,6 +151,7 @@ class Transaction:
         return partial
 
     def commit(self) -> None:
+        """Carry out the changes."""
         folders = {path.parent for path in self._steps}
         with _locked(folders):
             for path, data in self._expected.items():
@@ -178,6 +184,7 @@ class Transaction:
             _unlink_all(old for _, old in done)
 
     def discard(self) -> None:
+        """Drop the changes that were not carried out."""
         _unlink_all(self._steps.values())
         for folder in reversed(self._new_folders):
             with contextlib.suppress(OSError):

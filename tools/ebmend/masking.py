@@ -118,6 +118,8 @@ def _encodings(raw: bytes) -> Iterator[bytes]:
 
 
 class Masker:
+    """Replaces the secrets of an environment, and whatever looks like a secret, with `***`."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         secrets = [value for name, value in environment.items() if _is_secret(name) and not os.path.isdir(value)]
@@ -132,6 +134,7 @@ class Masker:
         self._beyond_ascii = [text for text in texts if not text.isascii()]
 
     def data(self, data: bytes) -> bytes:
+        """Mask bytes."""
         for secret, encoding in itertools.product(self._beyond_ascii, ("utf-16-le", "utf-16-be")):
             data = data.replace(secret.encode(encoding), MASK.decode().encode(encoding))
         return self._narrow(self._wide(data) if b"\0" in data else data)
@@ -160,6 +163,7 @@ class Masker:
         return data
 
     def text(self, text: str) -> str:
+        """Mask text."""
         return self.data(text.encode(errors="backslashreplace")).decode(errors="replace")
 
     def document(self, value: Any, *, trusted: bool = True) -> Any:
@@ -200,6 +204,7 @@ class Masker:
         }
 
     def copy(self, source: Path, target: Path) -> None:
+        """Copy a file of any size, masked."""
         with open(source, "rb") as reader, fs.replacing(target) as writer:
             rest = b""
             while chunk := reader.read(_CHUNK):

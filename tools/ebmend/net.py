@@ -56,6 +56,7 @@ class _Body(NamedTuple):
 
 
 def without_password(url: str) -> str:
+    """Return the URL as a message may show it."""
     scheme, separator, rest = url.partition("://")
     authority, slash, path = rest.partition("/")
     port = authority.rpartition("]")[2].partition(":")[2]

@@ -7,6 +7,7 @@ from ebmend.cli.overview import OVERVIEW
 
 
 def main() -> int:
+    """Run the command line, and return the exit code."""
     gc.set_threshold(100_000)  # syntax trees and lists of lines are many small objects, and hold no cycles
     if sys.argv[1:] in (["--help"], ["-h"]):
         try:

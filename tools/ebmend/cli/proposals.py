@@ -1,7 +1,5 @@
 """What `ebmend pr new` and `ebmend pr update` share."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -9,11 +7,11 @@ import click
 from ebmend.cli import terminal
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
-from ebmend.lint.selection import RuleSelection
 from ebmend.wording import counted
 
 if TYPE_CHECKING:
-    from ebmend.pulls.proposing import PullRequestProposer, PullRequestResult
+    from ebmend.pulls.proposing import PullRequestResult
+    from ebmend.workflows.propose import ProposeRequest
 
 
 def _not_blank(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -31,22 +29,12 @@ message = click.option("-m", "--message", callback=_not_blank, help="The commit 
 dry_run = click.option("--dry-run", is_flag=True, help="Lint and print the diff, and change nothing on GitHub.")
 
 
-@contextlib.contextmanager
-def proposer(settings: Settings, selection: RuleSelection, dry_run: bool) -> Iterator["PullRequestProposer"]:
-    from ebmend.eb.info import load_eb_info
-    from ebmend.github.client import GitHub
-    from ebmend.pulls.proposing import PullRequestProposer
+def propose(request: "ProposeRequest", settings: Settings, output_format: str) -> int:
+    """Run the request, print what came of it, and return the exit code."""
+    from ebmend.workflows.propose import run
 
-    eb_info = load_eb_info(settings)
     with terminal.progress() as progress:
-        github = GitHub.connect(progress=progress)
-        if not dry_run:
-            _ = github.user  # a bad token should not show only after the download
-        yield PullRequestProposer(github, eb_info, settings, selection, progress, dry_run)
-
-
-def show(outcome: "PullRequestResult", output_format: str) -> int:
-    """Returns the exit code."""
+        outcome = run(request, settings, progress)
     if output_format == "json":
         terminal.print_json(outcome.to_json())
     else:

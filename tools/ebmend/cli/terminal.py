@@ -51,6 +51,7 @@ def plain(text: str) -> str:
 
 
 def say(*pieces: StyledText, error: bool = False) -> None:
+    """Print one line: masked, with no control characters, and in colour on a terminal."""
     stream = sys.stderr if error else sys.stdout
     colour = _is_terminal(stream)
     pairs = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
@@ -61,6 +62,7 @@ def say(*pieces: StyledText, error: bool = False) -> None:
 
 
 def indented(text: str, width: int) -> str:
+    """Indent every line of the text."""
     return " " * width + text.replace("\n", "\n" + " " * width)
 
 
@@ -77,16 +79,19 @@ def print_table(rows: Sequence[Sequence[StyledText]], indent: int = 0) -> None:
 
 
 def print_json(document: object) -> None:
+    """Print the one JSON document of a command."""
     sys.stdout.write(json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
 def print_diff(diff: str) -> None:
+    """Print a unified diff, in colour on a terminal."""
     for line in diff.removesuffix("\n").split("\n") if diff else ():
         style = "bold" if line.startswith(("--- ", "+++ ", "diff ")) else {"+": "good", "-": "red"}.get(line[:1], "")
         say((line.removesuffix("\r"), style))
 
 
 def print_error(message: str, hint: str | None = None) -> None:
+    """Print an error and its hint to standard error."""
     say(("error: ", "bad"), message, error=True)
     if hint:
         say(("hint: ", "dim"), hint, error=True)
@@ -151,6 +156,7 @@ class TerminalProgress(Progress):
 
 @contextlib.contextmanager
 def progress() -> Iterator[Progress]:
+    """Show progress until the end of the block."""
     shown = TerminalProgress()
     try:
         yield shown

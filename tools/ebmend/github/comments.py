@@ -13,19 +13,21 @@ LONGEST_COMMENT = 65_536
 
 @dataclass(frozen=True, slots=True)
 class PostedComment:
+    """A comment on GitHub, and what had to be done to have it there."""
+
     id: int
     url: str
     action: Literal["created", "updated", "unchanged", "kept"]
 
 
 def marker(kind: str, **keys: str) -> str:
-    """A line that GitHub does not show: `<!-- ebmend:KIND key=value -->`, with the values URL-quoted."""
+    """Make a line that GitHub does not show: `<!-- ebmend:KIND key=value -->`, with the values URL-quoted."""
     pairs = "".join(f" {name}={quote(value, safe='/,', errors='replace')}" for name, value in keys.items())
     return f"<!-- ebmend:{kind}{pairs} -->"
 
 
 def read_marker(line: str, kind: str) -> dict[str, str] | None:
-    """What `marker` was given. None if the line is no marker of this kind."""
+    """Return the keys of a marker, or None if the line is no marker of this kind."""
     words = line.split()
     if words[:2] != ["<!--", f"ebmend:{kind}"] or words[-1] != "-->":
         return None
@@ -33,11 +35,12 @@ def read_marker(line: str, kind: str) -> dict[str, str] | None:
 
 
 def marked(text: str, mark: str) -> str:
-    """The comment as it is sent. The marker is its last line, where quoted text cannot stand in for it."""
+    """Add the marker as the last line, where quoted text cannot stand in for it."""
     return f"{text.rstrip()}\n\n{mark}"
 
 
 def has_marker(item: Json, mark: str) -> bool:
+    """Say whether the comment ends with this marker."""
     return bool((item.get("body") or "").rstrip().rpartition("\n")[2] == mark)
 
 

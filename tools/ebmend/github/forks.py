@@ -7,6 +7,8 @@ from ebmend.github.pulls import PullRequest
 
 
 class GitHubRepository(NamedTuple):
+    """A repository as the API gave it."""
+
     name: str
     """With its owner."""
     clone_url: str
@@ -20,6 +22,7 @@ class GitHubRepository(NamedTuple):
 
     @classmethod
     def of(cls, data: Json) -> "GitHubRepository":
+        """Read it from the API's answer."""
         try:
             ancestors = tuple(data[key]["full_name"].lower() for key in ("parent", "source") if data.get(key))
             return cls(data["full_name"], data["clone_url"], data["default_branch"], ancestors)
@@ -28,6 +31,7 @@ class GitHubRepository(NamedTuple):
 
 
 def read_repository(github: GitHub, name: str) -> GitHubRepository:
+    """Ask GitHub for a repository, by `owner/name`."""
     if (data := github.find(f"/repos/{name}")) is None:
         raise GitHubError(f"there is no repository {name}", "check its name, and that the token may read it", 404)
     return GitHubRepository.of(data)
@@ -38,7 +42,7 @@ def _is_related(fork: GitHubRepository, target: GitHubRepository) -> bool:
 
 
 def find_fork(github: GitHub, target: GitHubRepository, named: str | None = None) -> GitHubRepository | None:
-    """Where the branch goes. The owner of a repository cannot fork it, and so uses the repository itself."""
+    """Find the repository to push to. The owner of `target` cannot fork it, and so uses `target` itself."""
     if named:
         if not _is_related(fork := read_repository(github, named), target):
             raise GitHubError(f"{named} is not a fork of {target.name}", "correct --fork, or leave it out")
@@ -48,7 +52,7 @@ def find_fork(github: GitHub, target: GitHubRepository, named: str | None = None
 
 
 def make_fork(github: GitHub, target: GitHubRepository) -> GitHubRepository:
-    """If there is a fork under another name, GitHub answers with that. So asking twice does no harm."""
+    """Fork the repository. If there is a fork already, under any name, GitHub answers with that."""
     try:
         return GitHubRepository.of(github.create(f"/repos/{target.name}/forks", {}, find=lambda: None))
     except GitHubError as error:
@@ -67,6 +71,7 @@ def _open_from(github: GitHub, target: GitHubRepository, fork: GitHubRepository,
 
 
 def find_open_pull(github: GitHub, target: GitHubRepository, fork: GitHubRepository, branch: str) -> PullRequest | None:
+    """Return the pull request that is open from this branch, if there is one."""
     found = _open_from(github, target, fork, branch)
     return PullRequest.of(found) if found else None
 
@@ -74,7 +79,7 @@ def find_open_pull(github: GitHub, target: GitHubRepository, fork: GitHubReposit
 def open_pull(
     github: GitHub, target: GitHubRepository, fork: GitHubRepository, branch: str, fields: Json
 ) -> PullRequest:
-    """Never opens a second one from the same branch."""
+    """Open a pull request, but never a second one from the same branch."""
 
     def find() -> Json | None:
         return _open_from(github, target, fork, branch)

@@ -14,6 +14,8 @@ LARGEST_FILE = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class GistDraft:
+    """A gist to be sent. Its `key` goes into the description, by which it is found again."""
+
     key: str
     title: str
     files: Mapping[str, str]
@@ -24,6 +26,7 @@ class GistDraft:
         return f"{self.title} [ebmend:{self.key}]"
 
     def describes(self, gist: Json) -> bool:
+        """Say whether a gist on GitHub is this one."""
         return bool((gist.get("description") or "").endswith(f"[ebmend:{self.key}]"))
 
     def to_json(self) -> Json:
@@ -33,6 +36,8 @@ class GistDraft:
 
 @dataclass(frozen=True, slots=True)
 class Gist:
+    """A gist on GitHub, and what had to be done to have it there."""
+
     id: str
     url: str
     public: bool

@@ -22,6 +22,8 @@ _READ_KEYRING = "import keyring, sys; print(keyring.get_password(*sys.argv[1:]) 
 
 @dataclass(frozen=True, slots=True)
 class GitHubToken:
+    """A token. Its value is left out of its `repr`."""
+
     value: str = field(repr=False)
     source: str
     """Where it was found, for messages."""

@@ -11,11 +11,14 @@ _DEPTHS = (4, 16, 64, 256, 1024, 4096, 2**31 - 1)
 
 
 class Ancestry(ShallowRepository):
+    """Commits without their files, which is enough to find a merge base."""
+
     name = "commits"
     remote_name = "origin"  # git takes a filter only for a remote that it knows
     fetch_options = ("--filter=tree:0",)
 
     def open(self) -> None:
+        """Make it ready for use, as a partial clone."""
         super().open()
         # Checked each time, since fsck does not notice that they are gone.
         settings = {

@@ -12,6 +12,8 @@ _LARGEST = 16 * fs.MIB
 
 
 class MergeResult(NamedTuple):
+    """The merged files, and the names of those that conflict."""
+
     listing: GitListing
     conflicts: list[str]
     moved: dict[str, str]

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class GitEntry(NamedTuple):
+    """One file of a commit."""
+
     mode: str
     sha: str
 
@@ -44,6 +46,7 @@ GitListing = dict[str, GitEntry]
 
 
 def changes_between(old: GitListing, new: GitListing) -> dict[str, GitChange]:
+    """Return the files that differ, by name."""
     names = sorted({name for name, _ in old.items() ^ new.items()})
     return {name: GitChange(old.get(name), new.get(name)) for name in names}
 
@@ -65,6 +68,7 @@ class ShallowRepository(LocalRepository):
         self.url = url
 
     def open(self) -> None:
+        """Make it ready for use: create it, renew it, or clean up after a git that was killed."""
         if not (self.folder / "HEAD").is_file() or self._is_mostly_unused():
             self.discard()
             self.folder.mkdir(parents=True)
@@ -80,11 +84,13 @@ class ShallowRepository(LocalRepository):
         return unused > max(_MOST_UNUSED, len(ages) - unused)
 
     def discard(self) -> None:
+        """Delete it."""
         with contextlib.suppress(OSError):  # first, so that half of a repository is not taken for a whole one
             (self.folder / "HEAD").unlink()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def is_sound(self) -> bool:
+        """Say whether `git fsck` finds nothing wrong."""
         with contextlib.suppress(vcs.GitError):
             self.git("fsck", "--no-dangling", "--no-progress")
             return True
@@ -107,6 +113,7 @@ class ShallowRepository(LocalRepository):
 
 
 def kept(commit: str) -> str:
+    """Return the ref that keeps a commit from being dropped."""
     return f"refs/kept/{commit}"
 
 
@@ -171,6 +178,7 @@ class Mirror(ShallowRepository):
         return self.git("write-tree").strip()
 
     def sizes(self, files: Mapping[T, GitEntry]) -> dict[T, int]:
+        """Return the size of each file in bytes."""
         said = self.pipe("cat-file", "--batch-check=%(objectsize)", "--buffer", feed=_names(files)).splitlines()
         return dict(zip(files, map(self._size, said), strict=True))
 

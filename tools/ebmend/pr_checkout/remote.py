@@ -49,6 +49,7 @@ def credentials(github: GitHub, url: str) -> tuple[list[str], dict[str, str]]:
 
 
 def is_sha(text: object) -> bool:
+    """Say whether this is the full name of a commit."""
     return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{40}", text))
 
 
@@ -63,11 +64,13 @@ class LocalRepository:
     def pipe(
         self, *args: str, feed: bytes = b"", env: Mapping[str, str] | None = None, most: int | None = None
     ) -> bytes:
+        """Run a git command that stays on this machine, and return what it printed."""
         # With no protocol allowed, git cannot fetch a missing object unasked.
         env = {"GIT_ALLOW_PROTOCOL": "none", **(env or {})}
         return vcs.pipe(self.folder, *self._options, *args, feed=[feed], env=env, most=most)
 
     def git(self, *args: str) -> str:
+        """As `pipe`, as text."""
         return os.fsdecode(self.pipe(*args))
 
     def remote(self, url: str, command: Sequence[str], *refs: str, name: str | None = None) -> str:

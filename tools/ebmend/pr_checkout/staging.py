@@ -33,6 +33,8 @@ TreeChoice = Literal["merge", "head", "base"]
 
 
 class WantedPullRequest(NamedTuple):
+    """A pull request to stage."""
+
     ref: PullRef
     head: str | None = None
     """The commit to take, wherever the head is now."""
@@ -41,6 +43,8 @@ class WantedPullRequest(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class StagedPullRequest:
+    """A pull request whose files are in `folder`."""
+
     pull: PullRequest
     kind: PullRequestKind
     head_sha: str
@@ -70,7 +74,7 @@ class StagedPullRequest:
 def parse_wanted(
     texts: Iterable[str], repo: str, api_url: str, kind: PullRequestKind = "recipes"
 ) -> list[WantedPullRequest]:
-    """Each text is a list with commas. `@COMMIT` after an item pins its head."""
+    """Read the names of pull requests. Each text is a list with commas, and `@COMMIT` after an item pins its head."""
     found: dict[PullRef, WantedPullRequest] = {}
     for item in (item.strip() for text in texts for item in text.strip(",").split(",")):
         pinned = _PINNED.fullmatch(item)
@@ -84,7 +88,7 @@ def parse_wanted(
 def stage(
     github: GitHub, wanted: Sequence[WantedPullRequest], cache_dir: Path, stack: contextlib.ExitStack
 ) -> list[StagedPullRequest]:
-    """Pull requests with the same target are merged into one tree, so that each can use the others' files."""
+    """Fetch the pull requests. Those with the same target are merged into one tree, so each can use the others' files."""
     groups: dict[tuple[str, str], list[tuple[WantedPullRequest, PullRequest]]] = {}
     for item in wanted:
         github.progress.status(f"fetching {item.ref}")

@@ -22,13 +22,15 @@ _LINK, _SUBMODULE = "120000", "160000"
 
 
 class CachedTree(NamedTuple):
+    """A folder with the files of a commit or a merge."""
+
     folder: Path
     left_out: dict[str, str]
     """Why, by name."""
 
 
 def obtain_tree(mirror: Mirror, listing: GitListing, trees: Path, stack: contextlib.ExitStack) -> CachedTree:
-    """The caller holds the mirror's lock. The tree is safe from pruning until `stack` is closed."""
+    """Write the files into the cache, safe from pruning until `stack` is closed. The caller holds the mirror's lock."""
     folder = trees / fs.key_of(sorted((name, *entry) for name, entry in listing.items()))[:20]
     record = folder.with_suffix(".json")
     left_out = None

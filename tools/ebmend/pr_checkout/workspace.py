@@ -19,6 +19,8 @@ _FORK_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 120)
 
 
 class Workspace(LocalRepository):
+    """A checkout in a temporary folder."""
+
     def __init__(self, folder: Path, github: GitHub, cache_dir: Path) -> None:
         super().__init__(folder / "tree", github, "--literal-pathspecs")
         self.scratch, self._cache_dir = folder / "scratch", cache_dir
@@ -35,6 +37,7 @@ class Workspace(LocalRepository):
         return self.git("rev-parse", "HEAD").strip()
 
     def checked_name(self, branch: str) -> str:
+        """Return the name, or raise an error if no branch can have it."""
         with contextlib.suppress(vcs.GitError):
             if not branch.startswith(("-", "refs/")) and branch not in ("HEAD", "@"):
                 self.git("check-ref-format", f"refs/heads/{branch}")
@@ -80,11 +83,12 @@ class Workspace(LocalRepository):
         raise RemoteError(f"the fork {net.without_password(url)} is not ready", "run the same command again later")
 
     def stage(self, paths: Sequence[str]) -> None:
-        """Whatever a .gitignore says."""
+        """Stage these paths, whatever a .gitignore says."""
         names = b"".join(os.fsencode(path) + b"\0" for path in paths)
         self.pipe("update-index", "--add", "--remove", "-z", "--stdin", feed=names)
 
     def diff(self) -> str:
+        """Return the staged changes as a patch."""
         return self.git("diff-index", "--cached", "--patch", "HEAD")
 
     def is_staged_in(self, url: str, branch: str) -> bool:
@@ -95,6 +99,7 @@ class Workspace(LocalRepository):
         return _outcomes(theirs) == _outcomes(ours)
 
     def commit(self, message: str) -> str:
+        """Commit the staged changes, and return the commit's name."""
         options = [word for pair in self._identity().items() for word in ("-c", "user.{}={}".format(*pair))]
         text = message.encode(errors="surrogateescape")
         self.pipe(*options, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=text)
@@ -141,5 +146,6 @@ def _outcomes(raw_diff: str) -> list[str]:
 
 @contextlib.contextmanager
 def workspace(github: GitHub, cache_dir: Path) -> Iterator[Workspace]:
+    """Make a workspace that is deleted at the end of the block."""
     with tempfile.TemporaryDirectory(prefix="ebmend-", ignore_cleanup_errors=True) as folder:
         yield Workspace(Path(os.path.realpath(folder)), github, cache_dir)

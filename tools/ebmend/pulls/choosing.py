@@ -23,6 +23,8 @@ _MOST_ORIGINS = 30
 
 
 class PullRequestFiles:
+    """Staged pull requests, and the recipes, patches and easyblocks that they bring."""
+
     def __init__(self, github: GitHub, staged: Sequence[StagedPullRequest], settings: Settings) -> None:
         self.github, self.staged = github, staged
         self._tell = github.progress.notice
@@ -51,11 +53,13 @@ class PullRequestFiles:
         return found
 
     def recipes(self, names: Sequence[str], eb_info: EasyBuildInfo) -> list[Path]:
+        """Return the named recipes, or else those that the pull requests affect."""
         found = find_recipes(self._resolved(names), eb_info.site) if names else self._changed(eb_info).recipes
         self._tell_origins(found, eb_info)
         return found
 
     def to_build(self, names: Sequence[str], eb_info: EasyBuildInfo) -> list[Path]:
+        """As `recipes`, but having none is an error."""
         if not (found := self.recipes(names, eb_info)):
             pulls = " and ".join(str(item.pull.ref) for item in self.of_recipes)
             hint = "name the recipes to build; for easyblocks use --include-easyblocks-from-pr"
@@ -92,6 +96,7 @@ class PullRequestFiles:
             yield from (path for path in files_under(Path(root), (".eb", *PATCH_ENDINGS)) if path.name in spellings)
 
     def easyblocks(self) -> list[Path]:
+        """Return the easyblocks that the pull requests change."""
         found: dict[str, tuple[StagedPullRequest, Path]] = {}
         for item in (item for item in self.staged if item.kind == "easyblocks"):
             paths = [path for path in item.paths if path.is_relative_to(item.folder / "easybuild/easyblocks")]

@@ -43,6 +43,8 @@ class IssueUpdate(NamedTuple):
 
 
 class IssueTracker:
+    """The issues of one repository that are about flaky tests."""
+
     def __init__(self, github: GitHub, repo: str, mask: Mask) -> None:
         self._github, self._mask = github, mask
         self._path = f"/repos/{repo}/issues"
@@ -55,7 +57,7 @@ class IssueTracker:
             )
 
     def plan(self, verdicts: FlakinessReport, most_new: int | None = None) -> list[IssueUpdate]:
-        """A test that this history does not know is left alone, as it may be known elsewhere."""
+        """Say what to do about each test. One that this history does not know is left alone."""
         mine = _Index(self._mine())
         # A colleague's issue counts, or each would file their own. A stranger's must not stand in for ours.
         theirs = _Index(
@@ -64,43 +66,46 @@ class IssueTracker:
             if issue.get("author_association") in _TRUSTED and not self._github.is_mine(issue)
         )
         opened = 0
-        steps: list[IssueUpdate] = []
-        for verdict, suspects in verdicts._asdict().items():
-            for suspect in suspects:
-                step = IssueUpdate(
+        updates: list[IssueUpdate] = []
+        for verdict, tests in verdicts._asdict().items():
+            for suspect in tests:
+                update = IssueUpdate(
                     "open", "it is flaky", suspect, _title(suspect, self._mask), self._body(suspect, verdict)
                 )
-                if found := mine.matching(step):
-                    steps.append(_about(found[0], _next_step(step, verdict, found[0])))
-                    extra = step._replace(action="close", reason=f"it doubles #{found[0]['number']}", body="")
-                    steps += (_about(issue, extra) for issue in found[1:] if issue["state"] == "open")
+                if found := mine.matching(update):
+                    updates.append(_about(found[0], _next_update(update, verdict, found[0])))
+                    extra = update._replace(action="close", reason=f"it doubles #{found[0]['number']}", body="")
+                    updates += (_about(issue, extra) for issue in found[1:] if issue["state"] == "open")
                 elif verdict != "flaky":
                     continue
-                elif found := theirs.matching(step):
+                elif found := theirs.matching(update):
                     reason = f"{(found[0].get('user') or {}).get('login')} has filed it"
-                    steps.append(_about(found[0], step._replace(action="none", reason=reason)))
+                    updates.append(_about(found[0], update._replace(action="none", reason=reason)))
                 elif most_new and opened >= most_new:
-                    steps.append(step._replace(action="none", reason="it is beyond --limit"))
+                    updates.append(update._replace(action="none", reason="it is beyond --limit"))
                 else:
-                    steps.append(step)
+                    updates.append(update)
                     opened += 1
-        return steps
+        return updates
 
-    def take(self, step: IssueUpdate) -> IssueUpdate:
-        if step.action == "open":
+    def take(self, update: IssueUpdate) -> IssueUpdate:
+        """Make the update on GitHub, and return it with the issue's number."""
+        if update.action == "open":
 
             def filed() -> Json | None:
-                return next(iter(_Index(self._mine()).matching(step)), None)
+                return next(iter(_Index(self._mine()).matching(update)), None)
 
-            return _about(self._github.create(self._path, {"title": step.title, "body": step.body}, find=filed), step)
-        fields = {"body": step.body} if step.body else {}
-        if step.action == "close":
-            fields |= {"state": "closed", "state_reason": "completed" if step.body else "not_planned"}
-        elif step.action == "reopen":
+            return _about(
+                self._github.create(self._path, {"title": update.title, "body": update.body}, find=filed), update
+            )
+        fields = {"body": update.body} if update.body else {}
+        if update.action == "close":
+            fields |= {"state": "closed", "state_reason": "completed" if update.body else "not_planned"}
+        elif update.action == "reopen":
             fields |= {"state": "open"}
-        if step.action != "none":
-            self._github.patch(f"{self._path}/{step.number}", fields)
-        return step
+        if update.action != "none":
+            self._github.patch(f"{self._path}/{update.number}", fields)
+        return update
 
     def _issues(self, **query: str) -> list[Json]:
         # Not the search API, whose index lags behind. An issue filed meanwhile can put one on two pages.
@@ -129,28 +134,28 @@ class _Index:
             marker = _MARKER.search(issue.get("body") or "")
             self._issues.setdefault(("id", marker[1]) if marker else ("title", issue["title"]), []).append(issue)
 
-    def matching(self, step: IssueUpdate) -> list[Json]:
+    def matching(self, update: IssueUpdate) -> list[Json]:
         """The open ones first, then the oldest."""
-        keys = ("id", _id(step.suspect)), ("title", step.title)
+        keys = ("id", _id(update.suspect)), ("title", update.title)
         found = (issue for key in keys for issue in self._issues.get(key, ()))
         return sorted(found, key=lambda issue: (issue["state"] != "open", issue["number"]))
 
 
-def _about(issue: Json, step: IssueUpdate) -> IssueUpdate:
-    return step._replace(number=issue["number"], url=issue["html_url"])
+def _about(issue: Json, update: IssueUpdate) -> IssueUpdate:
+    return update._replace(number=issue["number"], url=issue["html_url"])
 
 
-def _next_step(step: IssueUpdate, verdict: str, issue: Json) -> IssueUpdate:
+def _next_update(update: IssueUpdate, verdict: str, issue: Json) -> IssueUpdate:
     if issue["state"] != "open":
         closed = datetime.fromisoformat(issue.get("closed_at") or issue["updated_at"])
-        if verdict == "flaky" and datetime.fromisoformat(step.suspect.last_failed) > closed:
-            return step._replace(action="reopen", reason="it has failed since its issue was closed")
-        return step._replace(action="none", reason="its issue is closed")
+        if verdict == "flaky" and datetime.fromisoformat(update.suspect.last_failed) > closed:
+            return update._replace(action="reopen", reason="it has failed since its issue was closed")
+        return update._replace(action="none", reason="its issue is closed")
     if verdict == "cleared":
-        return step._replace(action="close", reason="it has cleared")
-    if (issue.get("body") or "").replace("\r\n", "\n").strip() == step.body:
-        return step._replace(action="none", reason="its issue is up to date")
-    return step._replace(action="update", reason="it now always fails" if verdict == "broken" else "there is news")
+        return update._replace(action="close", reason="it has cleared")
+    if (issue.get("body") or "").replace("\r\n", "\n").strip() == update.body:
+        return update._replace(action="none", reason="its issue is up to date")
+    return update._replace(action="update", reason="it now always fails" if verdict == "broken" else "there is news")
 
 
 def _title(suspect: UnreliableTest, mask: Mask) -> str:

@@ -14,6 +14,8 @@ _OS_NAMES = {"red hat enterprise linux": "RHEL", "centos linux": "CentOS Linux",
 
 
 class ReportedHost(NamedTuple):
+    """A host as a test report describes it."""
+
     name: str
     cpu: str
     python: str
@@ -29,6 +31,7 @@ class ReportedHost(NamedTuple):
 
 
 def read_host(line: str) -> ReportedHost | None:
+    """Read the host's line of a report, or return None if this is another line."""
     found = _LINE.fullmatch(line)
     if not found:
         return None

@@ -23,6 +23,8 @@ _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs")
 
 
 class ProposedChange(NamedTuple):
+    """One file that a pull request adds, changes or removes."""
+
     path: str
     """From the top of the repository."""
     action: Literal["added", "changed", "removed"]
@@ -41,8 +43,8 @@ class ProposedFiles(NamedTuple):
     removed: Sequence[str] = ()
 
 
-def read_offer(arguments: Sequence[str], removed: Sequence[str], eb_info: EasyBuildInfo) -> ProposedFiles:
-    """A folder stands for its recipes, and any file but a recipe is taken as a patch."""
+def read_proposed_files(arguments: Sequence[str], removed: Sequence[str], eb_info: EasyBuildInfo) -> ProposedFiles:
+    """Read what the user named. A folder stands for its recipes, and any file but a recipe is taken as a patch."""
     if "" in arguments:  # it would stand for the current folder
         raise EbmendError("one of the names is empty", "check the variables in the command")
     patches = [Path(name) for name in arguments if not name.endswith(".eb") and os.path.isfile(name)]
@@ -61,15 +63,15 @@ def read_offer(arguments: Sequence[str], removed: Sequence[str], eb_info: EasyBu
 
 
 def place(
-    offer: ProposedFiles, top: Path, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
+    proposed: ProposedFiles, top: Path, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
 ) -> list[ProposedChange]:
-    """Write the offer into the checkout at `top`. What is there already, byte for byte, is no change."""
-    placer = _Placer(Path(os.path.realpath(top)), offer, eb_info, settings, progress)
-    for name in offer.removed:
+    """Write the files into the checkout at `top`. What is there already, byte for byte, is no change."""
+    placer = _Placer(Path(os.path.realpath(top)), proposed, eb_info, settings, progress)
+    for name in proposed.removed:
         placer.remove(name)
-    for recipe in offer.recipes:
+    for recipe in proposed.recipes:
         placer.add_recipe(recipe)
-    for patch in offer.patches:
+    for patch in proposed.patches:
         placer.add_named_patch(patch)
     return list(placer.changes.values())
 
@@ -85,11 +87,11 @@ def _is_own(path: Path, finder: FileFinder) -> bool:
 
 class _Placer:
     def __init__(
-        self, top: Path, offer: ProposedFiles, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
+        self, top: Path, proposed: ProposedFiles, eb_info: EasyBuildInfo, settings: Settings, progress: Progress
     ) -> None:
         self.top, self.eb_info, self.settings, self.progress = top, eb_info, settings, progress
         self.changes: dict[Path, ProposedChange] = {}
-        self.named = {patch.name: patch for patch in offer.patches}
+        self.named = {patch.name: patch for patch in proposed.patches}
         self.origins: dict[Path, tuple[Path, bytes]] = {}
         self.by_name: dict[str, list[Path]] = {}
         for path in files_under(top, ("",)):

@@ -38,6 +38,8 @@ class PullRequestOptions(NamedTuple):
 
 
 class PullRequestResult(NamedTuple):
+    """What was proposed, and what became of it."""
+
     action: Literal["opened", "already-open", "updated", "unchanged", "dry-run", "lint-failed"]
     repo: str
     base: str
@@ -60,6 +62,8 @@ class PullRequestResult(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class PullRequestProposer:
+    """Places, lints, commits and pushes files, in a checkout of its own."""
+
     github: GitHub
     eb_info: EasyBuildInfo
     settings: Settings
@@ -67,22 +71,25 @@ class PullRequestProposer:
     progress: Progress
     dry_run: bool
 
-    def new(self, repo: str, offer: ProposedFiles, wishes: PullRequestOptions) -> PullRequestResult:
-        """Can be run again after any fault: it takes up the branch and the pull request of the earlier run."""
+    def new(self, repo: str, files: ProposedFiles, options: PullRequestOptions) -> PullRequestResult:
+        """Open a pull request. After any fault it can be run again: it takes up the earlier run's branch."""
         github = self.github
         target = forks.read_repository(github, repo)
-        fork = forks.find_fork(github, target, wishes.fork) if github.token or not self.dry_run else None
-        base = wishes.base or target.default_branch
+        fork = forks.find_fork(github, target, options.fork) if github.token or not self.dry_run else None
+        base = options.base or target.default_branch
         with workspace(github, self.settings.cache_dir) as work:
             self.progress.notice(f"fetching {base} of {target.name}")
             if not work.start_from(target.clone_url, base):
                 raise EbmendError(f"{target.name} has no branch {base}", "name the branch to merge into with --base")
-            changes, findings = self._prepare(work, offer)
+            changes, findings = self._prepare(work, files)
             if not changes:
                 hint = "change a file first, or check --repo and --base"
                 raise EbmendError(f"nothing to propose: {base} of {target.name} has these files as they are", hint)
-            branch = work.checked_name(wishes.branch or titles.branch_name(changes))
-            title, message = wishes.title or titles.title_of(changes), wishes.message or titles.commit_message(changes)
+            branch = work.checked_name(options.branch or titles.branch_name(changes))
+            title, message = (
+                options.title or titles.title_of(changes),
+                options.message or titles.commit_message(changes),
+            )
             texts = (branch, title, message, changes, findings, work.diff())
             outcome = PullRequestResult(self._stop(findings), target.name, base, fork.name if fork else None, *texts)
             if outcome.action == "lint-failed":
@@ -104,16 +111,17 @@ class PullRequestProposer:
                 work.push(fork.clone_url, branch, is_new=True)
         outcome = outcome._replace(action="already-open" if pull else "opened", fork=fork.name, commit=commit)
         if not pull:
-            body = "\n\n".join(filter(None, (wishes.description, _SIGNATURE)))
+            body = "\n\n".join(filter(None, (options.description, _SIGNATURE)))
             try:
-                fields = {"base": base, "title": title, "body": body, "draft": wishes.draft}
+                fields = {"base": base, "title": title, "body": body, "draft": options.draft}
                 pull = forks.open_pull(github, target, fork, branch, fields)
             except EbmendError as error:
                 hint = f"{error.hint}. The branch {branch} is pushed, and the same command goes on from there"
                 raise EbmendError(error.message, hint) from error
         return outcome._replace(title=pull.title, number=pull.number, url=pull.url)
 
-    def update(self, ref: PullRef, offer: ProposedFiles, wishes: PullRequestOptions) -> PullRequestResult:
+    def update(self, ref: PullRef, files: ProposedFiles, options: PullRequestOptions) -> PullRequestResult:
+        """Add a commit to an open pull request. The push is never forced."""
         pull = read_pull(self.github, ref)
         if pull.state != "open":
             raise EbmendError(f"{ref} is {pull.state}", "`ebmend pr new` opens another")
@@ -122,8 +130,8 @@ class PullRequestProposer:
             url = pull.head_clone_url
             if not url or not work.start_from(url, pull.head_ref, parent_url=pull.clone_url):
                 raise EbmendError(f"the branch of {ref} is gone", "`ebmend pr new` opens another pull request")
-            changes, findings = self._prepare(work, offer)
-            title, message = wishes.title or pull.title, wishes.message or titles.commit_message(changes)
+            changes, findings = self._prepare(work, files)
+            title, message = options.title or pull.title, options.message or titles.commit_message(changes)
             texts = (pull.head_ref, title, message, changes, findings, work.diff())
             outcome = PullRequestResult(self._stop(findings), pull.repo, pull.base_ref, pull.head_repo, *texts)
             outcome = outcome._replace(number=pull.number, url=pull.url)
@@ -140,8 +148,8 @@ class PullRequestProposer:
                 raise EbmendError(message, error.hint) from error
         return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
 
-    def _prepare(self, work: Workspace, offer: ProposedFiles) -> tuple[list[ProposedChange], list[Finding]]:
-        changes = place(offer, work.folder, self.eb_info, self.settings, self.progress)
+    def _prepare(self, work: Workspace, files: ProposedFiles) -> tuple[list[ProposedChange], list[Finding]]:
+        changes = place(files, work.folder, self.eb_info, self.settings, self.progress)
         work.stage([change.path for change in changes])
         # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
         settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)

@@ -27,6 +27,8 @@ _NO_VERDICT = ("nothing-built", "interrupted")
 
 
 class HeadCommit(NamedTuple):
+    """A pull request's head, and what is known of when it was pushed."""
+
     sha: str
     committed: datetime | None
     """It was not pushed before this, unless the date is forged."""
@@ -43,6 +45,8 @@ class HeadCommit(NamedTuple):
 
 
 class StatusRow(NamedTuple):
+    """One host, with the report that counts for it."""
+
     report: PostedReport
     predates_head: bool | None
     reports: int
@@ -77,6 +81,8 @@ class StatusRow(NamedTuple):
 
 @dataclass(frozen=True)
 class PullRequestStatus:
+    """Where a pull request stands, by its test reports."""
+
     head: HeadCommit
     rows: list[StatusRow]
     """Those that may be of the head first, and failures first among them."""
@@ -127,6 +133,7 @@ class PullRequestStatus:
 def status_of(
     reports: Iterable[PostedReport], head: HeadCommit, no_results: Iterable[NoResult] = ()
 ) -> PullRequestStatus:
+    """Choose the report that counts for each host."""
     # Two sites may each have a `node1`, one host may build in several containers, and nobody can replace
     # the result of somebody else.
     by_host: dict[tuple[object, ...], list[PostedReport]] = {}
@@ -162,6 +169,7 @@ def _standing(reports: Sequence[PostedReport]) -> PostedReport:
 
 
 def status_comment(status: PullRequestStatus) -> str:
+    """Write the table of hosts as a comment."""
     return fitting(
         lambda most: "\n\n".join(_blocks(status, most)), min(1000, max(len(status.rows), len(status.no_results)))
     )

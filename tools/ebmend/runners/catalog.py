@@ -7,6 +7,7 @@ from ebmend.runners.slurm import SlurmRunner
 
 
 def runner_named(name: str) -> Runner:
+    """Return the runner that `--runner` or a target names."""
     if name == "local":
         return LocalRunner()
     if name == "slurm":

@@ -13,6 +13,8 @@ JobEnding = Literal["exited", "time-limit", "out-of-memory", "cancelled", "node-
 
 
 class Job(NamedTuple):
+    """A command to run, and what it needs."""
+
     name: str
     """Unique, and chosen before submitting, so that the job can be found again after a crash."""
     command: Sequence[str]
@@ -30,6 +32,8 @@ class Job(NamedTuple):
 
 
 class JobStatus(NamedTuple):
+    """Where a job stands, and how it ended if it has."""
+
     state: Literal["absent", "queued", "running", "ended"]
     """`absent`: there is no trace of it, in the runner or in its folder."""
     id: str | None = None
@@ -59,11 +63,13 @@ class Runner(ABC):
         """Return the job's id. If a job of this name exists or has run, it is not started again."""
 
     @abstractmethod
-    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, JobStatus]: ...
+    def statuses(self, jobs: Mapping[str, Path]) -> dict[str, JobStatus]:
+        """Return the status of each job."""
 
     @abstractmethod
     def cancel(self, jobs: Mapping[str, Path]) -> None:
-        """Does nothing to those that have ended."""
+        """Stop the jobs. This does nothing to those that have ended."""
 
     def status(self, name: str, folder: Path) -> JobStatus:
+        """Return the status of one job."""
         return self.statuses({name: folder})[name]

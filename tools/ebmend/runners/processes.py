@@ -26,6 +26,7 @@ def identity(pid: int) -> str | None:
 
 
 def is_alive(name: str) -> bool:
+    """Say whether the process that `identity` named is still running."""
     pid = name.partition("-")[0]
     return pid.isdecimal() and int(pid) > 1 and identity(int(pid)) == name
 

@@ -40,6 +40,7 @@ def prepare(job: Job) -> "JobRecords":
 
 @contextlib.contextmanager
 def disk_faults() -> Iterator[None]:
+    """Turn a fault of the disk into `RunnerUnavailableError`."""
     try:
         yield
     except OSError as error:
@@ -56,6 +57,8 @@ def read_tail(path: Path, size: int) -> bytes:
 
 
 class JobRecords:
+    """The small JSON files that say whether a job was submitted, has started and has ended."""
+
     def __init__(self, folder: Path) -> None:
         folder = folder.absolute()
         self.folder = folder.parent / FOLDER_NAME / folder.name
@@ -65,9 +68,11 @@ class JobRecords:
             self.folder = folder / FOLDER_NAME
 
     def has(self, name: str) -> bool:
+        """Say whether this record exists."""
         return os.path.lexists(self.folder / name)
 
     def read(self, name: str) -> dict[str, Any]:
+        """Return a record's fields. One that is absent or damaged has none."""
         try:
             found = json.loads(read_tail(self.folder / name, 1 << 16))
         except (ValueError, RecursionError):
@@ -79,14 +84,17 @@ class JobRecords:
         return found
 
     def write(self, name: str, **values: object) -> None:
+        """Write a record, whole or not at all."""
         with disk_faults():
             fs.write_atomic(self.folder / name, json.dumps({"format_version": FORMAT_VERSION, **values}).encode())
 
     def word(self, name: str, key: str) -> str | None:
+        """Return one field of a record, if it is a plain word such as a job's id."""
         value = self.read(name).get(key)
         return value if isinstance(value, str) and re.fullmatch(r"[\w.,\[\]-]{1,200}", value, re.ASCII) else None
 
     def ended(self) -> JobStatus | None:
+        """Return how the job ended, if that is recorded."""
         found = self.read("ended.json")
         if found.get("ending") not in get_args(JobEnding):
             return None
@@ -95,7 +103,7 @@ class JobRecords:
         return JobStatus("ended", job_id, found["ending"], code if type(code) is int else None, reason, node)
 
     def end(self, status: JobStatus) -> JobStatus:
-        """A folder that cannot be written changes nothing about how the job ended."""
+        """Record how the job ended, if the folder can be written, and return the status."""
         with contextlib.suppress(EbmendError):
             self.write("ended.json", **status._asdict())
         return status
@@ -113,6 +121,7 @@ class JobRecords:
 
 
 def try_lock(lock: int, mode: int = fcntl.LOCK_EX) -> bool:
+    """Take the lock if it is free, and say whether it was."""
     try:
         fcntl.flock(lock, mode | fcntl.LOCK_NB)
     except BlockingIOError:

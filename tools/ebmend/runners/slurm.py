@@ -68,6 +68,8 @@ class _Seen(NamedTuple):
 
 
 class SlurmRunner(Runner):
+    """Submits each job with sbatch, and finds it again by its name."""
+
     def submit(self, job: Job) -> str:
         check_options(job.options)
         records, deadline = prepare(job), time.monotonic() + _PATIENCE
@@ -115,6 +117,7 @@ def _status(records: JobRecords, seen: Sequence[_Seen]) -> JobStatus:
 
 
 def check_options(options: Sequence[str]) -> None:
+    """Refuse those options of sbatch with which a job could not be followed."""
     for before, word in zip(["", *options], options, strict=False):
         name = word.partition("=")[0]
         is_long = name.startswith("--") and any(other.startswith(name) for other in _UNFOLLOWABLE)

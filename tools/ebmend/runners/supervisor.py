@@ -20,6 +20,7 @@ _PAUSE = 0.1
 
 
 def supervise(job: Job) -> None:
+    """Wait for the job's turn, run it within its time limit, and record how it ended."""
     records, stopped = JobRecords(job.folder), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: stopped.set())
@@ -61,6 +62,7 @@ def supervise(job: Job) -> None:
 
 
 def main() -> None:
+    """Read a job from standard input, and supervise it in a detached process."""
     try:
         fields = json.load(sys.stdin)
     except ValueError:  # the submitter was killed, so the job is still to be submitted

@@ -12,6 +12,8 @@ _RULE = "=" * 76
 
 
 class AutomakeOutput:
+    """The `OutputReader` for `make check`."""
+
     STARTS = r"(?:X?PASS|X?FAIL|SKIP|ERROR): |# [A-Z]|=|All \d|\d++ (?:of|test)"
 
     def __init__(self, scan: Scan) -> None:

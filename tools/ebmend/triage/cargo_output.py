@@ -11,6 +11,8 @@ _TOTALS = re.compile(r"test result: (ok|FAILED)\. \d+ passed")
 
 
 class CargoOutput:
+    """The `OutputReader` for `cargo test`."""
+
     STARTS = r"running \d|test |---- "
 
     def __init__(self, scan: Scan) -> None:

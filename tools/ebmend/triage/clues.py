@@ -26,6 +26,8 @@ _FORTRAN_PLACE = re.compile(r" *\S+\.[fF]\w{0,2}:\d+:\d+:$")
 
 
 class Clue:
+    """One line that may explain the failure, with the lines around it."""
+
     def __init__(self, rank: int, evidence: Evidence, before: list[str], *, continues: bool = False) -> None:
         self.rank = rank
         self.kind = evidence.kind
@@ -43,6 +45,8 @@ class Clue:
 
 
 class Clues:
+    """The clues of one log so far. Work that goes well afterwards clears or weakens them."""
+
     def __init__(self, knowledge: Knowledge, path: str) -> None:
         self._knowledge = knowledge
         self._path = path
@@ -71,6 +75,7 @@ class Clues:
         self._recent.extend(lines)
 
     def read(self, line: str, number: int, *, only_final: bool = False) -> None:
+        """Match a line against the signatures. With `only_final`, only what ends a whole job counts."""
         if self._ignoring:
             if self._ignoring[0] in line or number > self._ignoring[1]:
                 self._ignoring = None
@@ -99,6 +104,7 @@ class Clues:
         return [clue for clue in self.found[self._sealed :] if clue.rank == CAUSE and clue.kind in _SURVIVABLE]
 
     def note(self, signature: Signature, headline: str, line: str, number: int) -> None:
+        """Act on a signature that a line has matched."""
         if signature.until:
             self._ignoring = signature.until, number + _MOST_IGNORED
         if signature.role in ("reset", "success"):
@@ -116,6 +122,7 @@ class Clues:
         self.add(signature.rank, evidence, line, continues=signature.continues)
 
     def add(self, rank: int, evidence: Evidence, line: str, *, continues: bool = False) -> None:
+        """Keep a clue, unless there are many of its rank."""
         self.close_traceback()
         if rank == WRAPPER and not self.found and (last := self._last_words()):
             # No line is known to be the cause, and the last one is more likely to be than the wrapper.
@@ -160,6 +167,7 @@ class Clues:
         return True
 
     def close_traceback(self) -> None:
+        """Turn the traceback that is being collected into a clue."""
         lines, self._traceback, self._indent = self._traceback, [], None
         if not lines:
             return

@@ -46,6 +46,8 @@ class CollectedResults:
 
 
 class Collector:
+    """Reads logs and JUnit files as one run."""
+
     def __init__(self, knowledge: Knowledge, root: Path | None = None, progress: Progress = SILENT) -> None:
         """Paths are shown relative to `root`."""
         self._knowledge = knowledge
@@ -59,6 +61,7 @@ class Collector:
         self._explaining: set[str] = set()  # the logs that tell of a failure
 
     def shown(self, path: Path) -> str:
+        """Return the path as a cause gives it."""
         return str(path.relative_to(self._root) if self._root and path.is_relative_to(self._root) else path)
 
     def read_files(self, paths: Iterable[Path]) -> None:
@@ -79,6 +82,7 @@ class Collector:
                 self.read_file(logs[name], is_named=False, follow=False)
 
     def read_file(self, path: Path, *, is_named: bool, follow: bool = True) -> None:
+        """Read one log or JUnit file. With `follow`, also read the logs of eb's that it names."""
         key = os.path.realpath(path) if path != STDIN else ""
         if key in self._read:
             return

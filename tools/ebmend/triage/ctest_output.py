@@ -17,6 +17,8 @@ _NUMBERED = re.compile(r"(\d+): ?(.*)")
 
 
 class CtestOutput:
+    """The `OutputReader` for CTest."""
+
     STARTS = r" *+(?:Start |Test |\d++[/%])|The following tests|No tests were"
 
     def __init__(self, scan: Scan) -> None:

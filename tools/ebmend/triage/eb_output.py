@@ -155,6 +155,7 @@ class EbOutput:
             scan.doubts.append(doubt._replace(group=UNFINISHED))
 
     def finish(self, *, ends_in_mid_line: bool) -> None:
+        """Settle the last build, and raise a doubt if the log ends in the middle of one."""
         scan = self._scan
         step, was_building = self._step, self._is_building and not self._has_eb_error
         if was_building:  # an error in the output of a command that eb got over is no cause

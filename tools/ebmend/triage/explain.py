@@ -39,6 +39,7 @@ class _Raised(NamedTuple):
 
 
 def clipped(lines: Sequence[str], start: int = 0, end: int | None = None) -> str:
+    """Join some of the lines into an excerpt, each cut to a readable width."""
     return "\n".join(line[:400].rstrip() for line in lines[max(start, 0) : end]).strip("\n")
 
 

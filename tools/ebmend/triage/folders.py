@@ -11,6 +11,7 @@ _NOT_A_RESULT = re.compile(r"CMake.*\.(txt|log)|config\.log|requirements.*\.txt|
 
 
 def is_report(folder: Path) -> bool:
+    """Say whether this is a report folder."""
     return os.path.isfile(folder / "report.json") and os.path.isdir(folder / "builds")
 
 

@@ -19,11 +19,13 @@ _SWEEPING = ("disk-full", "out-of-memory", "crash", "timeout", "import")
 
 
 def shortened(text: str) -> str:
+    """Make one line of the text, short enough for a headline."""
     text = " ".join(text[: 4 * _WIDEST].split())
     return text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
 
 
 def group_of(headline: str) -> str:
+    """Return the headline without its paths, addresses and numbers."""
     return _LISTS.sub("#", _VARYING.sub("#", headline))
 
 

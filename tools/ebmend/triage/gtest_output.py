@@ -11,6 +11,8 @@ _COUNT = re.compile(r"\[  (PASSED|SKIPPED) +\] (\d+) tests?\b")
 
 
 class GtestOutput:
+    """The `OutputReader` for GoogleTest."""
+
     STARTS = r"\[(?:={10}| ++[A-Z]++ ++)\]|" + _FAILURE.pattern
     in_section = False  # a test's output may end in a crash, so it is searched for clues too
 

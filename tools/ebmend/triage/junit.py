@@ -88,6 +88,8 @@ class _Text:
 
 
 class JunitFile:
+    """The test cases of one JUnit file."""
+
     def __init__(self, path: Path, shown: str, knowledge: Knowledge) -> None:
         self._shown = shown
         self._knowledge = knowledge
@@ -124,6 +126,7 @@ class JunitFile:
         return self._claims_failure and not self._shows_failure
 
     def read(self, chunks: Iterator[bytes]) -> None:
+        """Parse the file. If that fails, the cases before the fault are kept."""
         parser, size = self._parser, 0
         try:
             for chunk in _legal(_as_utf8(chunks)):

@@ -30,6 +30,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 class Signature:
+    """A pattern for one kind of line, and what such a line means."""
+
     def __init__(self, fields: dict[str, Any]) -> None:
         self.name: str = fields["name"]
         self.role: str = fields.get("role", "cause")
@@ -51,12 +53,15 @@ class Signature:
         return re.compile(self._pattern)
 
     def headline_of(self, found: re.Match[str]) -> str:
+        """Return the headline for a line that matched."""
         if self.headline:
             return found.expand(self.headline)
         return found.groupdict().get("headline") or found.string.removeprefix("E  ").removeprefix("##[error]")
 
 
 class Knowledge:
+    """All signatures, indexed so that few are tried on a line."""
+
     def __init__(self, site_files: Iterable[Path] = ()) -> None:
         tables = [*map(_read_site_file, site_files), tomllib.loads(_BUILT_IN.read_text(encoding="utf-8"))]
         by_name: dict[str, Signature] = {}
@@ -136,6 +141,7 @@ def _read_site_file(path: Path) -> dict[str, Any]:
 
 
 def check_table(table: dict[str, Any]) -> None:
+    """Raise `ValueError` if a knowledge file has a key or a value that it may not have."""
     for key, items in table.items():
         if key not in ("signature", *_LISTS):
             raise ValueError(f"`{key}` is not known")

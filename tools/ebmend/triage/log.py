@@ -32,6 +32,8 @@ def _as_shown(line: str) -> str:
 
 
 class LogReading(NamedTuple):
+    """What one log has shown."""
+
     scan: Scan
     is_pass: bool
     """Whether it shows that all went well, leaving its tests' results aside."""
@@ -40,6 +42,8 @@ class LogReading(NamedTuple):
 
 
 class LogReader:
+    """Hands the lines of one log to the readers of eb, of the test runners and of clues."""
+
     def __init__(self, knowledge: Knowledge, path: str) -> None:
         self._scan = scan = Scan(knowledge, path)
         self._clues = scan.clues
@@ -54,6 +58,7 @@ class LogReader:
         self._eb = EbOutput(scan, self._files, self._end_runners)
 
     def read(self, texts: Iterator[str]) -> None:
+        """Read the log, which comes in pieces of any size."""
         self._text = CleanText(texts)
         for block in self._text:
             self._read_block(block)
@@ -137,6 +142,7 @@ class LogReader:
         self._busy, self._owner = [], None
 
     def finish(self) -> LogReading:
+        """Tell every reader that the log has ended, and return what they found."""
         self._end_runners()
         self._files.note_cut()
         self._scan.end_file()

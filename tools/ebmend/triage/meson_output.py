@@ -12,6 +12,8 @@ _RULE = ("\u2015" * 8, "-" * 30)
 
 
 class MesonOutput:
+    """The `OutputReader` for `meson test`."""
+
     STARTS = r" *+\d++/\d|Ok: |Fail: |Summary of Failures"
 
     def __init__(self, scan: Scan) -> None:

@@ -59,6 +59,8 @@ def _split(node_id: str) -> Test:
 
 
 class PytestOutput:
+    """The `OutputReader` for pytest."""
+
     STARTS = r"[=!]|\d+ [a-z]|no tests ran|collect(?:ed|ing) |Running |\[gw|[^\s:]++::"
 
     def __init__(self, scan: Scan) -> None:

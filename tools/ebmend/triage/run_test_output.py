@@ -13,6 +13,8 @@ _CONSISTENTLY = re.compile(r"FAILED CONSISTENTLY: (?:test/)?(\S+?\.py::)(.+)")
 
 
 class RunTestOutput:
+    """Follows which test file is running, and which ones run_test.py says have failed."""
+
     def __init__(self, scan: Scan, end_runners: Callable[[], None]) -> None:
         self._scan = scan
         self._end_runners = end_runners

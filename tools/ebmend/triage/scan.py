@@ -25,6 +25,7 @@ class FailureText:
         self.lines: list[str] = []
 
     def add(self, line: str) -> None:
+        """Add a line. Of a very long text, only the start and the end are kept."""
         if len(self.lines) > 10 * MOST_LINES:
             del self.lines[MOST_LINES:-MOST_LINES]
         self.lines.append(line)
@@ -59,6 +60,8 @@ def _placed(evidence: Evidence) -> Evidence:
 
 
 class Scan:
+    """The state of one log while it is read."""
+
     def __init__(self, knowledge: Knowledge, path: str) -> None:
         self.knowledge = knowledge
         self.path = path
@@ -92,16 +95,20 @@ class Scan:
         return bool(self._failed)
 
     def evidence(self, kind: str, headline: str, remedy: str | None = None) -> Evidence:
+        """Make evidence that points at the current line."""
         return Evidence(kind, headline, self.path, self.number or None, remedy=remedy)
 
     def explain(self, section: FailureText, kind: str = "test") -> Evidence | None:
+        """Find the cause within the text of one failure."""
         return explain(section.lines, self.knowledge, self.path, section.first_line, kind)
 
     def start(self, test: Test) -> None:
+        """Note that a test has started."""
         self.running, self.is_testing = test, True
         self.clues.reset()
 
     def quiet(self, prefix: str, state: Literal["passed", "skipped"], name: str) -> None:
+        """Record a test that passed or was skipped."""
         self.results.suite(prefix).add(state, [name])
         self.results.runs += 1
         self.went_on()
@@ -119,6 +126,7 @@ class Scan:
         self.clues.reset()
 
     def fail(self, test: Test, state: TestState, evidence: Evidence | None = None, *, is_attempt: bool = True) -> None:
+        """Record a failed test. Without `is_attempt`, this only adds to a failure that is known."""
         self.results.fail(*test, state, evidence)
         self._failed.append(test)
         self.results.runs += is_attempt

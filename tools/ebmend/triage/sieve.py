@@ -23,12 +23,15 @@ class WordIndex:
             (self._by_head.setdefault(heads[-1], []) if heads else self._headless).append(text)
 
     def texts_in(self, line: str) -> list[str]:
+        """Return those of the texts that the line contains."""
         line = f"\n{line}"
         likely = [text for head in self._by_head.keys() & _HEADS.findall(line) for text in self._by_head[head]]
         return [text for text in likely + self._headless if text in line]
 
 
 class LineSieve:
+    """Finds the lines that hold any of many texts."""
+
     def __init__(self, texts: Iterable[str], starts: Iterable[str] = ()) -> None:
         """A text that begins with a newline stands at the start of a line, as do the patterns in `starts`."""
         entered: dict[str, list[tuple[str, str]]] = {}

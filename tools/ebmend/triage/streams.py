@@ -46,6 +46,7 @@ def _decompressed(file: IO[bytes], magic: bytes) -> IO[bytes]:
 
 
 def read_chunks(path: Path, progress: Progress = SILENT) -> Iterator[bytes]:
+    """Yield the bytes of a file or of standard input, decompressed."""
     if path == STDIN and sys.stdin is None:
         raise UnreadableError("standard input is closed")
     try:

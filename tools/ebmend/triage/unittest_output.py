@@ -19,6 +19,8 @@ _DOUBLE_RULE, _RULE = "=" * 70, "-" * 70
 
 
 class UnittestOutput:
+    """The `OutputReader` for unittest."""
+
     STARTS = r"FAIL|ERROR|UNEXPECTED|Ran |[^\S\n]*+\w++ \("
 
     def __init__(self, scan: Scan) -> None:

@@ -33,7 +33,7 @@ def command(
     selection: RuleSelection,
     settings: Settings,
     output_format: str,
-    **wishes: Any,
+    **chosen: Any,
 ) -> int:
     """Open a pull request with recipes and the patches they use. Your own checkout is left alone.
 
@@ -46,9 +46,8 @@ def command(
     """
     if not files and not remove:
         raise click.UsageError("name recipes, patches or folders")
-    from ebmend.pulls.layout import read_offer
     from ebmend.pulls.proposing import PullRequestOptions
+    from ebmend.workflows.propose import ProposeRequest
 
-    with proposals.proposer(settings, selection, dry_run) as proposer:
-        outcome = proposer.new(repo, read_offer(files, remove, proposer.eb_info), PullRequestOptions(**wishes))
-    return proposals.show(outcome, output_format)
+    request = ProposeRequest(files, remove, repo, PullRequestOptions(**chosen), selection, dry_run=dry_run)
+    return proposals.propose(request, settings, output_format)

@@ -32,21 +32,15 @@ def command(pull: str, repo: str, comment: bool, dry_run: bool, no_logs: bool, o
       ebmend pr status 23923
       ebmend pr status 23923 --comment
     """
-    from ebmend.github.client import GitHub
-    from ebmend.github.comments import marker, put_comment
-    from ebmend.github.pulls import parse_pull, read_pull
-    from ebmend.pulls.gathering import gather_status
     from ebmend.pulls.status import status_comment
+    from ebmend.workflows.pr_status import run
 
     with terminal.progress() as progress:
-        github = GitHub.connect(progress=progress)
-        found = read_pull(github, parse_pull(pull, repo, github.url))
-        status = gather_status(github, found, read_logs=not no_logs)
-        if output_format == "text":
-            say(status_comment(status)) if dry_run else _print(found, status)
-        posted = None
-        if comment and not dry_run:
-            posted = put_comment(github, found.ref, marker("status"), status_comment(status))
+        found, status, posted = run(
+            pull, repo, read_logs=not no_logs, comment=comment and not dry_run, progress=progress
+        )
+    if output_format == "text":
+        say(status_comment(status)) if dry_run else _print(found, status)
     if output_format == "json":
         about = {name: getattr(found, name) for name in ("repo", "number", "url", "title", "state", "head_sha")}
         said = asdict(posted) if posted else {"body": status_comment(status)} if dry_run else None

@@ -42,11 +42,8 @@ def command(
     """
     if not files and not remove and not title:
         raise click.UsageError("name recipes, patches or folders")
-    from ebmend.github.pulls import parse_pull
-    from ebmend.pulls.layout import read_offer
     from ebmend.pulls.proposing import PullRequestOptions
+    from ebmend.workflows.propose import ProposeRequest
 
-    with proposals.proposer(settings, selection, dry_run) as proposer:
-        ref = parse_pull(pull, repo, proposer.github.url)
-        outcome = proposer.update(ref, read_offer(files, remove, proposer.eb_info), PullRequestOptions(title, message))
-    return proposals.show(outcome, output_format)
+    request = ProposeRequest(files, remove, repo, PullRequestOptions(title, message), selection, pull, dry_run)
+    return proposals.propose(request, settings, output_format)

@@ -1,4 +1,4 @@
-"""Ask GitHub for all that goes into the status of a pull request."""
+"""Read the test reports on a pull request, and say where it stands."""
 
 import os
 import re
@@ -6,21 +6,43 @@ import tempfile
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
-from ebmend.github.comments import list_comments
-from ebmend.github.pulls import PullRequest
+from ebmend.github.comments import PostedComment, list_comments, marker, put_comment
+from ebmend.github.pulls import PullRequest, parse_pull, read_pull
 from ebmend.masking import Masker
+from ebmend.progress import SILENT, Progress
 from ebmend.pulls.reports import PostedReport, read_no_result, read_report
-from ebmend.pulls.status import HeadCommit, PullRequestStatus, status_of
+from ebmend.pulls.status import HeadCommit, PullRequestStatus, status_comment, status_of
 
 _MOST_LOGS = 15
 _GIST = re.compile(r"https?://\S+/([0-9a-f]{7,64})/?")
 _LOG_LINK = re.compile(r"partial log available at (https?://[^\s)]+)")
 
 
+class StatusResult(NamedTuple):
+    """A pull request, its test reports by host, and the comment that shows them if one was posted."""
+
+    pull: PullRequest
+    status: PullRequestStatus
+    posted: PostedComment | None
+
+
+def run(
+    name: str, repo: str, *, read_logs: bool = True, comment: bool = False, progress: Progress = SILENT
+) -> StatusResult:
+    """Read the reports on the pull request with this number or URL. With `comment`, keep their table on it."""
+    github = GitHub.connect(progress=progress)
+    pull = read_pull(github, parse_pull(name, repo, github.url))
+    status = gather_status(github, pull, read_logs=read_logs)
+    posted = put_comment(github, pull.ref, marker("status"), status_comment(status)) if comment else None
+    return StatusResult(pull, status, posted)
+
+
 def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) -> PullRequestStatus:
+    """Read the pull request's comments. With `read_logs`, triage the gists of eb's failed reports too."""
     github.progress.status(f"reading the comments on {pull.ref}")
     comments = list_comments(github, pull.ref)
     reports = list(filter(None, map(read_report, comments)))
