@@ -11,7 +11,8 @@ from pathlib import Path
 from ebmend import parallel
 from ebmend.config import Settings, cpu_count
 from ebmend.eb.info import load_eb_info
-from ebmend.recipe.edit import CannotEditError, NewPatch, RecipeEditor
+from ebmend.recipe.editor import CannotEditError
+from ebmend.recipe.part_editor import NewPatch, PartEditor
 from ebmend.recipe.read import read_recipe, reread
 from ebmend.recipe.search import files_under
 from ebmend.recipe.spans import WIDTH
@@ -22,13 +23,13 @@ PATCH = NewPatch("Example-1.0.0_a-patch-with-a-name-of-the-usual-length.patch", 
 def round_trip(recipe, number, vocabulary):
     original = recipe.document.text.text
     try:
-        text = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(PATCH)
+        text = PartEditor(recipe, recipe.parts[number], vocabulary).add_patch(PATCH)
     except CannotEditError:
         return "refused"
     added = reread(recipe, text, vocabulary)
     entry = next(entry for entry in added.parts[number].patches if entry.name == PATCH.name)
     try:
-        restored = RecipeEditor(added, added.parts[number], vocabulary).remove_patch(entry)
+        restored = PartEditor(added, added.parts[number], vocabulary).remove_patch(entry)
     except CannotEditError:
         return "added, but removal refused"
     if any(len(line) > WIDTH for line in set(text.splitlines()) - set(original.splitlines())):

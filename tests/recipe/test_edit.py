@@ -3,7 +3,8 @@ import textwrap
 
 import pytest
 
-from ebmend.recipe.edit import CannotEditError, NewPatch, RecipeEditor
+from ebmend.recipe.editor import CannotEditError
+from ebmend.recipe.part_editor import NewPatch, PartEditor
 from ebmend.recipe.read import read_recipe, reread
 from support.recipes import HEAD, write_recipe
 from support.shared import public_input
@@ -15,10 +16,10 @@ START = len(HEAD.format(name="demo", version="1.0", easyblock="Tarball"))
 
 def there_and_back(recipe, vocabulary, number=0, patch=PATCH, **options):
     """The text with the patch added, having checked that removing it restores the text."""
-    text = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(patch, **options)
+    text = PartEditor(recipe, recipe.parts[number], vocabulary).add_patch(patch, **options)
     added = reread(recipe, text, vocabulary)
     entry = next(entry for entry in added.parts[number].patches if entry.name == patch.name)
-    assert RecipeEditor(added, added.parts[number], vocabulary).remove_patch(entry) == recipe.document.text.text
+    assert PartEditor(added, added.parts[number], vocabulary).remove_patch(entry) == recipe.document.text.text
     assert all(len(line) <= 120 for line in set(text.splitlines()) - set(recipe.document.text.text.splitlines()))
     return text
 
@@ -166,7 +167,7 @@ def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, eb_info):
         text = there_and_back(recipe, eb_info.vocabulary, before=rng.choice([None, *names[1:]]))
         assert NEW in text, body
         for entry in recipe.main.patches:
-            without = RecipeEditor(recipe, recipe.main, eb_info.vocabulary).remove_patch(entry)
+            without = PartEditor(recipe, recipe.main, eb_info.vocabulary).remove_patch(entry)
             assert [e.name for e in reread(recipe, without, eb_info.vocabulary).main.patches] == [
                 n for n in names if n != entry.name
             ]

@@ -6,7 +6,7 @@ import re
 import tokenize
 from pathlib import Path
 
-from ebmend.recipe.edit import NewPatch, RecipeEditor
+from ebmend.recipe.part_editor import NewPatch, PartEditor
 from ebmend.recipe.read import read_recipe, reread
 from support.layouts import random_recipe
 
@@ -31,7 +31,7 @@ def there_and_back(chance, vocabulary):
     recipe = read_recipe(Path("demo-1.0.eb"), vocabulary, text.encode())
     names = [entry.name for entry in recipe.parts[number].patches]
     at, name = chance.randint(0, len(names)), "new" + "w" * chance.choice([0, 50]) + ".patch"
-    added = RecipeEditor(recipe, recipe.parts[number], vocabulary).add_patch(NewPatch(name, NEW), [*names, None][at])
+    added = PartEditor(recipe, recipe.parts[number], vocabulary).add_patch(NewPatch(name, NEW), [*names, None][at])
 
     patches, sums = lists_of(text)
     new_patches, new_sums = lists_of(added)
@@ -41,7 +41,7 @@ def there_and_back(chance, vocabulary):
 
     recipe = reread(recipe, added, vocabulary)
     part = recipe.parts[number]
-    return text, added, RecipeEditor(recipe, part, vocabulary).remove_patch(part.patches[at])
+    return text, added, PartEditor(recipe, part, vocabulary).remove_patch(part.patches[at])
 
 
 def test_removing_an_added_patch_restores_the_bytes(eb_info):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from ebmend.recipe.edit import CannotEditError
+from ebmend.recipe.editor import CannotEditError
+from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.rearrange import Rearranger
 from support.recipes import HEAD, write
 
 A, B, NEW = "a" * 64, "b" * 64, "c" * 64
@@ -17,7 +17,7 @@ START = HEAD.format(name="demo", version="1.0", easyblock="Tarball") + "sources 
 def editor(tmp_path, eb_info):
     def of(body, newline="\n"):
         recipe = read_recipe(write(tmp_path / "demo-1.0.eb", (START + body).replace("\n", newline)), eb_info.vocabulary)
-        return Rearranger(recipe, recipe.main, eb_info.vocabulary)
+        return PartEditor(recipe, recipe.main, eb_info.vocabulary)
 
     return of
 

@@ -1,9 +1,8 @@
 """Run a rule, and make of its edits a patch that is known to apply."""
 
-import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from ebmend.patchgen.logs import FailedTest, read_failures, without_noise
 from ebmend.patchgen.module import PythonFile, SourceEdit
 from ebmend.patchgen.rule import NoMatchError, Rewrite, RuleInput, RuleOptions
 from ebmend.patchgen.rules import load_rule
+from ebmend.series.patch_store import numbered, safe_name
 from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import parse_id
 
@@ -152,13 +152,8 @@ def _edited(edits: Sequence[SourceEdit], sources: SourceTree) -> dict[str, bytes
 
 def _file_name(sources: SourceTree, topic: str) -> str:
     def safe(text: str) -> str:
-        return re.sub(r"[^A-Za-z0-9._+-]+", "-", text).strip("-.")
+        return safe_name(text).strip("-.")
 
     prefix = safe("-".join(filter(None, (sources.name, sources.version))))
     stem = "_".join(filter(None, (prefix, safe(topic[:_LONGEST_TOPIC]) or "fix")))
     return next(name for name in numbered(stem) if name not in sources.taken)
-
-
-def numbered(stem: str, suffix: str = ".patch") -> Iterator[str]:
-    """A name, and those to try if it is taken."""
-    return (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ebmend.patchgen.engine import GeneratedPatch, numbered
+from ebmend.patchgen.engine import GeneratedPatch
 from ebmend.progress import Progress
-from ebmend.recipe.search import FileFinder, RepositoryLayout
+from ebmend.recipe.search import FileFinder
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession, PatchPosition
+from ebmend.series.patch_store import PatchStore, numbered
 from ebmend.series.source_tree import SourceTree, open_recipe
 
 Make = Callable[[SourceTree, Path], GeneratedPatch]
@@ -21,17 +22,11 @@ def named_freely(
     changes: PendingChanges,
     others: Mapping[str, GeneratedPatch] | None = None,
 ) -> GeneratedPatch:
-    """With a number in its name if another patch has that: one that eb would find, or one of `others`."""
-    home = RepositoryLayout.around(finder.recipe.path).home_of_patches(finder.recipe)
-
-    def stored(name: str) -> bytes | None:
-        if others and name in others:
-            return others[name].data
-        places = [*map(Path, finder.candidates(name)), home / name]
-        return next(filter(None, map(changes.read, places)), None)
-
+    """Put a number in the patch's name if another patch has that: one that eb would find, or one of `others`."""
+    store, others = PatchStore(finder, changes), others or {}
     names = numbered(patch.name.removesuffix(".patch"))
-    return replace(patch, name=next(name for name in names if stored(name) in (None, patch.data)))
+    free = (name for name in names if others.get(name, patch).data == patch.data and store.is_free(name, patch.data))
+    return replace(patch, name=next(free))
 
 
 def for_recipes(

@@ -7,10 +7,10 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import MOST_BYTES
-from ebmend.patchgen.engine import numbered
 from ebmend.port.model import PortResult, Versions
 from ebmend.port.series import ported_name
 from ebmend.series.changes import PendingChanges
+from ebmend.series.patch_store import numbered
 
 
 def store(

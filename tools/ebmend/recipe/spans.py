@@ -16,7 +16,12 @@ _BLANK = re.compile(rb"\s*+")
 _CLOSING = re.compile(r"([ \t,)\]}]*[)\]}],?)([ \t]*#.*)?")
 
 
+Span = tuple[int, int]
+
+
 class SpanEdit(NamedTuple):
+    """Puts `text` in place of some bytes."""
+
     start: int
     end: int
     text: str
@@ -36,6 +41,10 @@ class Spans:
 
     def text(self, start: int, end: int) -> str:
         return self.data[start:end].decode()
+
+    def lines(self, span: Span) -> str:
+        """A span's text with plain newlines, as an edit takes it."""
+        return self.text(*span).replace(self.newline, "\n")
 
     def line_start(self, offset: int) -> int:
         return self._starts[bisect.bisect_right(self._starts, offset) - 1]
@@ -94,6 +103,25 @@ class ListItem(NamedTuple):
     comment: str | None = None
 
 
+class WrittenItem(NamedTuple):
+    """An item of a list, with the comments that belong to it."""
+
+    above: Span | None
+    item: Span
+    beside: Span | None
+
+    def replaced(self, spans: Spans, item: ListItem, old_name: str = "", new_name: str = "") -> list[SpanEdit]:
+        """Write another item here, and rename a file in the comments. One that no longer fits beside it moves up."""
+        before = spans.before(self.item[0])
+        fits = len(before + item.forms[0]) + 1 <= WIDTH and "\n" not in spans.lines(self.item)
+        text = item.forms[0 if fits else -1].replace("\n", "\n" + " " * len(before))
+        above, beside = (spans.lines(at).replace(old_name, new_name) if at else "" for at in (self.above, self.beside))
+        if self.above and beside.strip() and len(before + text + beside) + 1 > WIDTH and "\n" not in text:
+            above, beside = f"{above}{before}{beside.strip()}\n", ""
+        comments = ((self.above, above), (self.beside, beside))
+        return [SpanEdit(*self.item, text), *(SpanEdit(*span, said) for span, said in comments if span)]
+
+
 class Brackets:
     """A list, tuple or dict as it is written. Removing an item that `insert` added gives back the same bytes."""
 
@@ -122,10 +150,23 @@ class Brackets:
         return len(self.items)
 
     def source(self, index: int) -> str:
-        """An item's text, in the form that `Item` takes."""
+        """An item's text, in the form that `ListItem` takes."""
         start, end = self.items[index]
         first, *rest = re.split(r"\r\n|\r|\n", self.spans.text(start, end))
         return "\n".join([first, *(" " + line.lstrip() for line in rest)])
+
+    def written(self, at: int) -> WrittenItem:
+        spans, (start, end) = self.spans, self.items[at]
+        above = beside = None
+        if spans.starts_line(start):
+            top = spans.line_start(start)
+            while top > self.open and spans.before(spans.previous_line_end(top)).lstrip().startswith("#"):
+                top = spans.line_start(spans.previous_line_end(top))
+            above = top, spans.line_start(start)
+        if spans.ends_line(end):
+            comma = self.commas[at]
+            beside = comma + 1 if comma is not None and comma < spans.line_end(end) else end, spans.line_end(end)
+        return WrittenItem(above, (start, end), beside)
 
     def _starts_line(self, index: int) -> bool:
         return self.spans.starts_line(self.items[index][0])

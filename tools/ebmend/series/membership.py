@@ -12,11 +12,12 @@ from ebmend.collection.users import as_typed, find_users
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
-from ebmend.recipe.edit import NewPatch, RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, Recipe
+from ebmend.recipe.part_editor import NewPatch, PartEditor
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder, RepositoryLayout
 from ebmend.series.changes import PendingChanges
+from ebmend.series.patch_store import PatchStore
 from ebmend.wording import did_you_mean, some_of
 
 _UNSAFE = re.compile(r"[\s%'\"\\;&|<>()$`*?#]")
@@ -57,7 +58,7 @@ class EditSession(NamedTuple):
                 f"{path} has no sources of its own to patch", "name an extension or component with --part"
             )
         finder = FileFinder(recipe, self.eb_info.site, self.settings)
-        self._store(finder, part, name, data)
+        PatchStore(finder, self.changes, part).adopt(name, data)
         names = [entry.name for entry in part.patches if entry.parameter == "patches"]
         if name in names:
             return [f"{path.name} already lists {name}"]
@@ -66,7 +67,7 @@ class EditSession(NamedTuple):
             at = names.index(_neighbour(recipe, names, neighbour))
             before = [*names, None][at if placing.before else at + 1]
         patch = NewPatch(name, sha256, placing.level, placing.sourcepath)
-        self.save(recipe, RecipeEditor(recipe, part, self.eb_info.vocabulary).add_patch(patch, before))
+        self.save(recipe, PartEditor(recipe, part, self.eb_info.vocabulary).add_patch(patch, before))
         notes = recipe.document.notes
         if next(e for e in find_part(self.read(path), placing.part).patches if e.name == name).checksum is not None:
             return notes
@@ -75,23 +76,6 @@ class EditSession(NamedTuple):
             return notes
         lacking = f"{path.name} lacks checksums for the files before {name}, so it got none; see eb --inject-checksums"
         return [*notes, lacking]
-
-    def _store(self, finder: FileFinder, part: Part, name: str, data: bytes) -> None:
-        places = [Path(place) for place in finder.candidates(name, extension=part.kind == "extension")]
-        home = RepositoryLayout.around(finder.recipe.path).home_of_patches(finder.recipe)
-        found = next(
-            (
-                place
-                for place in [*places, home / name]
-                if place.is_file() or (place == home / name and self.changes.read(place))
-            ),
-            None,
-        )
-        if found and self.changes.read(found) != data:
-            raise EbmendError(f"{found} is another patch of the same name", "give the new one its own name")
-        # A copy among the downloaded sources would not travel with the recipe.
-        if not found or finder.is_download(found):
-            self.changes.write(home / name, data)
 
     def remove(self, recipes: Sequence[Path], name: str, part: str | None, *, delete: bool) -> list[str]:
         """Return what the user should know."""
@@ -126,7 +110,7 @@ class EditSession(NamedTuple):
             if len(owners := dict.fromkeys(part.name or recipe.name for part, _ in found)) > 1:
                 raise EbmendError(f"{path} lists {name} for {' and '.join(owners)}", "choose one with --part")
             part, entry = found[-1]
-            self.save(recipe, RecipeEditor(recipe, part, self.eb_info.vocabulary).remove_patch(entry))
+            self.save(recipe, PartEditor(recipe, part, self.eb_info.vocabulary).remove_patch(entry))
             finder = FileFinder(recipe, self.eb_info.site, self.settings)
             files.append((finder.find(part, entry), finder))
         if not files:

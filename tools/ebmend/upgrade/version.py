@@ -13,16 +13,18 @@ from ebmend.patch.parse import parse_patch
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.series import port_series, ported_name
 from ebmend.progress import SILENT, Progress
-from ebmend.recipe.edit import CannotEditError
+from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import Part, PatchEntry, Recipe
+from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
-from ebmend.recipe.release import ReleaseEditor, require_version
+from ebmend.recipe.release import require_version, set_source_checksum, set_version
 from ebmend.recipe.search import FileFinder
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
+from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.sources.build_dir import weld
 from ebmend.sources.obtain import Fetcher
-from ebmend.upgrade import excluded_tests, file_names, sources
+from ebmend.upgrade import excluded_tests, sources
 from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeRequest
 from ebmend.wording import some_of
 
@@ -58,6 +60,14 @@ def port_recipes(
             raise EbmendError(f"{result.new} exists already", "move it away, or compare with it by --dry-run")
     done: _Done = {}
     return [upgrade.run(done) for upgrade in upgrades]
+
+
+def _recipe_path(old: Recipe, new: Recipe, part: Part) -> Path:
+    """eb's name for the new recipe. A bundle that keeps its version gets the part's name and version as well."""
+    stem = f"{new.name}-{new.full_version}"
+    if new.full_version == old.full_version:
+        stem += f"-{part.name}-{part.version}"
+    return old.path.with_name(safe_name(stem).lstrip(".-") + ".eb")
 
 
 def _origins(part: Part) -> list[object]:
@@ -104,7 +114,7 @@ class _Upgrade:
         self.lead = self._lead()
         """The part that --old-source and --new-source are for."""
         lead = self.bumped.parts[self.lead]
-        new_path = file_names.recipe_path(self.old, self.bumped, lead)
+        new_path = _recipe_path(self.old, self.bumped, lead)
         old_version = self.old.parts[self.lead].version
         self.result = UpgradedRecipe(path, new_path, lead.name or self.old.name, old_version, lead.version)
         self.finder = FileFinder(self.old, membership.eb_info.site, membership.settings)
@@ -113,7 +123,7 @@ class _Upgrade:
     def _with_version(self, recipe: Recipe) -> Recipe:
         for number, version in ((0, self.request.recipe_version), (self.asked, self.request.version)):
             if version:
-                text = ReleaseEditor(recipe, recipe.parts[number], self.vocabulary).set_version(version)
+                text = set_version(PartEditor(recipe, recipe.parts[number], self.vocabulary), version)
                 recipe = reread(recipe, text, self.vocabulary)
         if self.request.recipe_version not in (None, recipe.version):
             message = f"{recipe.path} takes the version of {self.request.part} from its own"
@@ -139,8 +149,8 @@ class _Upgrade:
         namesakes = [n for n in self.moving if (self.old.parts[n].name or "").lower() == self.old.name.lower()]
         return (namesakes or self.moving)[0]
 
-    def _editor(self, number: int) -> ReleaseEditor:
-        return ReleaseEditor(self.draft, self.draft.parts[number], self.vocabulary)
+    def _editor(self, number: int) -> PartEditor:
+        return PartEditor(self.draft, self.draft.parts[number], self.vocabulary)
 
     def _keep(self, text: str) -> None:
         self.draft = reread(self.draft, text, self.vocabulary)
@@ -203,8 +213,10 @@ class _Upgrade:
                 self._keep(editor.replace_patch(entry, replace(entry, level=ported.level), item.sha256))
             return as_typed(item.path)
         assert ported.data is not None
-        name, sha256 = ported_name(ported, versions), sha256_of(ported.data)
-        path = file_names.store_patch(self.finder, editor.part, entry, name, ported.data, self.membership.changes)
+        data, sha256 = ported.data, sha256_of(ported.data)
+        store = PatchStore(self.finder, self.membership.changes, editor.part, entry.alt_location)
+        stem = safe_name(ported_name(ported, versions)).lstrip(".-").removesuffix(".diff").removesuffix(".patch")
+        path = as_typed(store.put(next(name for name in numbered(stem) if store.is_free(name, data)), data))
         self._keep(editor.replace_patch(entry, replace(entry, name=path.name, level=ported.level), sha256))
         self._set_json_checksum(entry.name, path.name, sha256)
         return path
@@ -253,7 +265,7 @@ class _Upgrade:
             if before.checksum is not None:
                 # A checksum under the old name does not count as that of the new file.
                 listed = replace(editor.part.sources[source.slot], checksum=before.checksum)
-                self._keep(editor.set_source_checksum(listed, found.sha256, before.name))
+                self._keep(set_source_checksum(editor, listed, found.sha256, before.name))
             elif found.sha256 and not in_json:
                 found = found._replace(sha256=None, origin="the old recipe has none for it either")
             if is_lead and found.sha256 and not sources.has_own_name(source, old):

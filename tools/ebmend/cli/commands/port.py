@@ -13,10 +13,10 @@ from ebmend.cli.render.ported import print_ported, print_tally
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.patchgen.engine import numbered
 from ebmend.recipe.search import find_recipes
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
+from ebmend.series.patch_store import numbered
 from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeRequest, shared_patches
 from ebmend.upgrade.summary import render_summary
 from ebmend.upgrade.version import port_recipes

@@ -1,6 +1,5 @@
 """Write a series back: choose the names of its patches, and edit the recipes."""
 
-import itertools
 import os
 import posixpath
 import re
@@ -13,14 +12,14 @@ from typing import NamedTuple
 from ebmend.collection.users import PatchUse, as_typed, find_users
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
-from ebmend.recipe.rearrange import Rearranger
-from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
+from ebmend.recipe.part_editor import PartEditor
+from ebmend.recipe.search import FileFinder, RepositoryLayout
 from ebmend.series.editing.listed import LoadedPatch, series_of, sha256_of
 from ebmend.series.membership import EditSession, PatchPosition, find_part, set_json_checksum
+from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.wording import some_of
 
 _LONGEST_TOPIC = 50
-_UNSAFE = re.compile(r"[^\w.+-]+", re.A)
 
 
 @dataclass(slots=True)
@@ -121,10 +120,10 @@ class SeriesWriter:
             self._retire(item)
         return self.notes
 
-    def _editor(self) -> tuple[Rearranger, list[PatchEntry]]:
+    def _editor(self) -> tuple[PartEditor, list[PatchEntry]]:
         recipe = self.membership.read(self.recipe.path)
         part = find_part(recipe, self.part.name)
-        return Rearranger(recipe, part, self.membership.eb_info.vocabulary), series_of(part)
+        return PartEditor(recipe, part, self.membership.eb_info.vocabulary), series_of(part)
 
     def _owns(self, item: LoadedPatch) -> bool:
         """Whether the file is in the recipe's repository, and not a download or another collection's."""
@@ -170,17 +169,17 @@ class SeriesWriter:
                 self._update_user(use, planned, needs_level=new.level != old.level)
             self.notes.append(f"{entry.filename} has also changed for {sharers}; try it there with `ebmend check`")
 
-    def _relist(self, editor: Rearranger, old: PatchEntry, new: PatchEntry, sha256: str) -> None:
+    def _relist(self, editor: PartEditor, old: PatchEntry, new: PatchEntry, sha256: str) -> None:
         self.membership.save(editor.recipe, editor.replace_patch(old, new, sha256))
         finder = FileFinder(editor.recipe, self.finder.site, self.membership.settings)
         if finder.checksums_json and old.name in finder.json_checksums:
             set_json_checksum(finder.checksums_json, new.name, sha256, self.changes)
 
     def _update_user(self, use: PatchUse, planned: PlannedPatch, *, needs_level: bool) -> None:
-        def entries() -> list[tuple[Rearranger, PatchEntry]]:
+        def entries() -> list[tuple[PartEditor, PatchEntry]]:
             recipe = self.membership.read(Path(use.recipe))
             found = [(part, entry) for part, entry in recipe.patches() if (part.name, entry.filename) == use[1:3]]
-            return [(Rearranger(recipe, part, self.membership.eb_info.vocabulary), entry) for part, entry in found]
+            return [(PartEditor(recipe, part, self.membership.eb_info.vocabulary), entry) for part, entry in found]
 
         if not (count := len(entries())):
             message = f"{use.recipe} uses {use.name} only on another architecture, so its checksum cannot be set"
@@ -192,43 +191,34 @@ class SeriesWriter:
 
     def _names(self, planned: PlannedPatch, item: LoadedPatch | None) -> Iterator[str]:
         """`<Name>-<version>_<what>.patch`, and then the same with a number."""
-        prefix = _UNSAFE.sub("-", f"{self.part.name or self.recipe.name}-{self.part.version}") + "_"
+        prefix = safe_name(f"{self.part.name or self.recipe.name}-{self.part.version}") + "_"
         topic, ending = topic_of(planned.topic), ".patch"
         if item:
             old = item.entry.filename
             ending = next((end for end in PATCH_ENDINGS if old.endswith(end)), posixpath.splitext(old)[1])
             topic = old.removesuffix(ending)
             topic = topic[len(prefix) :] if topic.startswith(prefix) else re.sub(r"^.*?-v?\d[^_]*_(?=.)", "", topic)
-            topic = _UNSAFE.sub("-", topic)
+            topic = safe_name(topic)
             if (counted := re.fullmatch(r"(.+)-[2-9]", topic)) and item.path.with_name(
                 f"{prefix}{counted[1]}{ending}"
             ).exists():
                 topic = counted[1]
-        return (f"{prefix}{topic}{f'-{number}' * (number > 1)}{ending}" for number in itertools.count(1))
+        return numbered(prefix + topic, ending)
 
     def _place(self, planned: PlannedPatch, data: bytes, item: LoadedPatch | None) -> bytes:
         """Put the content under a name that eb finds nothing else by, and return the file's bytes."""
         location, is_copy = item.entry.alt_location if item else None, bool(item and not item.patch)
-        if planned.name and (_UNSAFE.search(planned.name) or not (is_copy or planned.name.endswith(PATCH_ENDINGS))):
+        if planned.name and (
+            safe_name(planned.name) != planned.name or not (is_copy or planned.name.endswith(PATCH_ENDINGS))
+        ):
             hint = "in the commit's trailer, end it in .patch and keep to letters, digits and ._-+"
             raise EbmendError(f"eb cannot use a patch named {planned.name}", hint)
+        store = PatchStore(self.finder, self.changes, self.part, location)
         for name in [planned.name] if planned.name else self._names(planned, item):
-            places = [
-                Path(at) for at in self.finder.candidates(name, location, extension=self.part.kind == "extension")
-            ]
-            target = self.layout.home_of_patches(self.recipe) / name
-            if location and target not in places:
-                target = Path(self.layout.roots[-1], letter_of(location), location, name)
-            if target not in places:
-                raise EbmendError(f"eb would not find a patch in {target.parent}", "check the entry's `alt_location`")
             content = packed(data, "" if is_copy else name)
-            rivals = [self.changes.read(at) for at in places if at == target or os.path.lexists(at)]
             is_listed = name in (self._taken if not planned.name else {e.filename for e in self._editor()[1]})
-            # The same change, made for a sister recipe a moment ago, is shared and not stored twice.
-            if not is_listed and all(rival in (None, content) for rival in rivals):
-                self.changes.write(
-                    target, content, item.path.stat().st_mode & 0o777 | 0o200 if item and is_copy else None
-                )
+            if not is_listed and store.is_free(name, content):
+                store.put(name, content, item.path.stat().st_mode & 0o777 | 0o200 if item and is_copy else None)
                 planned.name = name
                 self._taken.add(name)
                 return content
