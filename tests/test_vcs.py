@@ -1,6 +1,7 @@
 """Running git."""
 
 import hashlib
+import os
 
 import pytest
 
@@ -66,3 +67,16 @@ def test_old_git_is_named_with_the_least_that_works(monkeypatch):
     with pytest.raises(vcs.GitError, match=r"git 1\.8\.3 is too old") as raised:
         vcs.check_version()
     assert "2.20" in raised.value.hint
+
+
+def test_changed_files_are_found_inside_a_hook_whatever_their_names(repo, tmp_path, monkeypatch):
+    odd = write(repo / "sub" / os.fsdecode(b"caf\xe9 :x.eb"), "b")
+    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
+        monkeypatch.setenv(name, str(tmp_path / "other"))
+    assert vcs.changed_files(odd.parent, "HEAD") == [odd]
+    assert os.environ["GIT_DIR"] == str(tmp_path / "other")
+
+
+def test_changes_outside_a_repository_are_refused(tmp_path):
+    with pytest.raises(vcs.GitError, match="not in a git repository"):
+        vcs.changed_files(tmp_path, "HEAD")

@@ -1,5 +1,6 @@
 """Git. This is the only module that uses GitPython, which it imports on first use."""
 
+import contextlib
 import functools
 import os
 import re
@@ -7,12 +8,17 @@ import selectors
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+
+if TYPE_CHECKING:
+    from git import Commit as Commit
+    from git import Repo as Repo
+    from git import Tree as Tree
 
 LEAST_VERSION = (2, 20)
 """The first that can fetch commits without their trees."""
@@ -30,10 +36,11 @@ _VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_DEFAULT_HASH": "sha1"}
 # The most telling first: after a refused push, git's own error says only that it failed.
 _REASONS = (r"^ ! \[remote rejected\] .*? \((.+)\)$", r"^(?:fatal: |(?=error: ))(.+)", r"(\S.*)\s*\Z")
 _CHUNK = 1 << 16
+_AS_BYTES: dict[str, Any] = {"stdout_as_string": False}
 
 
 class GitError(EbmendError):
-    pass
+    """Git could not do its job."""
 
 
 class GitFailedError(GitError):
@@ -48,6 +55,57 @@ class GitOutputLimitError(EbmendError):
     """Git printed more than the caller allows, and was stopped."""
 
 
+@functools.cache
+def _repo_class() -> "type[Repo]":
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+    import git as gitpython
+
+    class OwnGit(gitpython.Git):
+        def execute(self, command: Any, **options: Any) -> Any:  # type: ignore[override]
+            # GitPython can add to the environment but not take from it.
+            unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
+            options["env"] = _VARIABLES | dict(options.get("env") or {})
+            return super().execute(["env", *unset, *command] if unset else command, **options)
+
+    class OwnRepo(gitpython.Repo):
+        GitCommandWrapperType = OwnGit
+
+    return OwnRepo
+
+
+def _require_git(folder: Path) -> None:
+    if not shutil.which("git"):
+        raise GitError("git is not installed", "install git")
+    if not os.path.isdir(folder) or not os.access(folder, os.X_OK):  # GitPython would run it in the current folder
+        raise GitError(f"cannot run git in {folder}", "check that the folder is there, and that you may enter it")
+
+
+def open_repo(folder: Path, *, search_parents: bool = False) -> "Repo":
+    """Open the repository in a folder, whatever other one the variables of a git hook name."""
+    _require_git(folder)
+    hidden = {name: os.environ.pop(name) for name in _REDIRECTS if name in os.environ}  # `Repo` reads them itself
+    try:
+        with reading(folder, "run it in a git repository"):
+            return _repo_class()(os.path.realpath(folder), search_parent_directories=search_parents, expand_vars=False)
+    finally:
+        os.environ.update(hidden)
+
+
+@contextlib.contextmanager
+def reading(folder: Path, hint: str = "see `git fsck`") -> Iterator[None]:
+    """Turn what GitPython raises while it reads a repository into a `GitError`."""
+    _repo_class()
+    from git import exc
+
+    try:
+        yield
+    except exc.InvalidGitRepositoryError as error:
+        raise GitError(f"{folder} is not in a git repository", hint) from error
+    except (exc.GitError, exc.ODBError, ValueError, LookupError, BrokenPipeError) as error:
+        said = str(getattr(error, "stderr", "") or error).strip().removeprefix("stderr: ")
+        raise GitError(f"cannot read the repository in {folder}: {said}", hint) from error
+
+
 def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
     """Run git in a folder, and return what it printed. `env` adds variables."""
     try:
@@ -60,18 +118,9 @@ def pipe(
     folder: Path, *args: str, feed: Iterable[bytes] = (), env: Mapping[str, str] | None = None, most: int | None = None
 ) -> bytes:
     """Run git with bytes in and at `most` so many out. `feed` is read piece by piece, so it may exceed the memory."""
-    if not shutil.which("git"):
-        raise GitError("git is not installed", "install git")
-    if not os.path.isdir(folder) or not os.access(folder, os.X_OK):  # GitPython would run it in the current folder
-        raise GitError(f"cannot run git in {folder}", "check that the folder is there, and that you may enter it")
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
-    import git as gitpython
-
-    # GitPython can add to the environment but not take from it.
-    unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
-    command = [*(["env", *unset] if unset else []), "git", *args]
-    runner: Any = gitpython.Git(folder)
-    handle = runner.execute(command, as_process=True, istream=subprocess.PIPE, env={**_VARIABLES, **(env or {})})
+    _require_git(folder)
+    runner: Any = _repo_class().GitCommandWrapperType(folder)
+    handle = runner.execute(["git", *args], as_process=True, istream=subprocess.PIPE, env=env)
     with handle.proc as process:
         try:
             output, errors = _exchange(process, feed, most)
@@ -119,11 +168,12 @@ def _exchange(process: Any, feed: Iterable[bytes], most: int | None) -> tuple[by
 
 @functools.cache
 def version() -> tuple[int, ...]:
-    """Such as (2, 31, 1)."""
+    """The version of git, such as (2, 31, 1)."""
     return tuple(map(int, re.findall(r"\d+", git(Path("/"), "--version"))[:3]))
 
 
 def check_version() -> None:
+    """Refuse a git that is too old for pull requests."""
     if version() < LEAST_VERSION:
         found, least = (".".join(map(str, numbers)) for numbers in (version(), LEAST_VERSION))
         raise GitError(
@@ -177,15 +227,13 @@ def committed(path: Path) -> bytes:
 
 def changed_files(folder: Path, ref: str) -> list[Path]:
     """What differs from where this branch left `ref`: committed or not, new, changed or deleted."""
-    try:
-        top = Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
-    except GitFailedError as error:
-        raise GitError(f"{folder}: {error.message}", "run it in a git repository") from error
-    try:
-        base = git(top, "merge-base", "--", ref, "HEAD").strip()
-    except GitError as error:
-        hint = "name a branch or commit; in a shallow clone, fetch enough history first"
-        raise GitError(f"cannot find where this branch left {ref}", hint) from error
-    names = git(top, "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", base, "--")
-    names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
-    return [top / name for name in sorted(set(names.split("\0")) - {""})]
+    with open_repo(folder, search_parents=True) as repo, reading(folder):
+        repo.git.rev_parse("--git-dir")  # git says so if it does not trust the repository's owner
+        base = repo.git.merge_base("--", ref, "HEAD", with_exceptions=False)
+        if not base:
+            hint = "name a branch or commit; in a shallow clone, fetch enough history first"
+            raise GitError(f"cannot find where this branch left {ref}", hint)
+        # `Commit.diff` and `untracked_files` fail on names that are not UTF-8.
+        names = repo.git.diff(base, "--", name_only=True, no_renames=True, no_ext_diff=True, z=True, **_AS_BYTES)
+        names += repo.git.ls_files(others=True, exclude_standard=True, z=True, **_AS_BYTES)
+        return [Path(repo.working_dir, name) for name in sorted(set(os.fsdecode(names).split("\0")) - {""})]

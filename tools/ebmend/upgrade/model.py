@@ -8,7 +8,7 @@ from ebmend.lint.finding import Finding
 from ebmend.port.model import PortResult
 
 
-class UpgradeRequest(NamedTuple):
+class UpgradeOptions(NamedTuple):
     version: str
     part: str | None = None
     old_source: Path | None = None

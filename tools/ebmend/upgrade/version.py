@@ -25,7 +25,7 @@ from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.sources.build_dir import weld
 from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade import excluded_tests, sources
-from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeRequest
+from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
 _Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortResult]]
@@ -34,7 +34,7 @@ _Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortRe
 def port_recipes(
     membership: EditSession,
     paths: Sequence[Path],
-    request: UpgradeRequest,
+    request: UpgradeOptions,
     progress: Progress = SILENT,
     *,
     dry_run: bool = False,
@@ -94,7 +94,7 @@ def _untried(item: LoadedPatch) -> PortResult:
 class _Upgrade:
     """Parts are named by their number, which is the same in every draft."""
 
-    def __init__(self, membership: EditSession, path: Path, request: UpgradeRequest, progress: Progress) -> None:
+    def __init__(self, membership: EditSession, path: Path, request: UpgradeOptions, progress: Progress) -> None:
         self.membership = membership
         self.vocabulary = membership.eb_info.vocabulary
         self.request = request

@@ -1,6 +1,5 @@
 """`ebmend patch generate`"""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from ebmend import fs
 from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
 from ebmend.config import Settings
-from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
 from ebmend.patchgen import (
     GeneratedPatch,
@@ -21,17 +19,13 @@ from ebmend.patchgen import (
     again,
     generate,
     git_author,
-    open_source,
 )
-from ebmend.patchgen.header import read_header
-from ebmend.patchgen.recipes import Make, for_recipes
 from ebmend.patchgen.rule import RuleOption
 from ebmend.patchgen.rules import load_rule, rule_names
-from ebmend.recipe.search import find_recipes
 from ebmend.series.attempt import load_patch
-from ebmend.series.changes import PendingChanges
-from ebmend.series.membership import EditSession
 from ebmend.triage.streams import UnreadableError, decoded, read_chunks
+from ebmend.workflows import generate as generate_workflow
+from ebmend.workflows.generate import PatchMaker
 
 _LARGEST_LOG = 256 * fs.MIB
 
@@ -71,7 +65,7 @@ _METADATA = {
 }
 
 
-def _command(name: str, text: str, own: Sequence[Any], maker: Callable[[dict[str, Any]], Make]) -> click.Command:
+def _command(name: str, text: str, own: Sequence[Any], maker: Callable[[dict[str, Any]], PatchMaker]) -> click.Command:
     def run(**values: Any) -> int:
         target = _Target(*(values.pop(field) for field in _Target._fields))
         if not target.recipes and not (target.source and (target.output or target.dry_run)):
@@ -112,7 +106,7 @@ def _read_log(path: Path) -> str:
 def _rule_command(name: str) -> click.Command:
     rule = load_rule(name)
 
-    def maker(values: dict[str, Any]) -> Make:
+    def maker(values: dict[str, Any]) -> PatchMaker:
         told = {field: values.pop(field) or "" for field in _METADATA}
         values |= {o.name: _read_log(values[o.name]) for o in rule.options if o.kind == "log" and values[o.name]}
         rule.complete(values)  # before an archive is read
@@ -133,7 +127,7 @@ def _rule_command(name: str) -> click.Command:
 
 
 def _again_command() -> click.Command:
-    def maker(values: dict[str, Any]) -> Make:
+    def maker(values: dict[str, Any]) -> PatchMaker:
         data = load_patch(values["patch"]).patch.data
         return lambda sources, folder: again(data, sources, values["patch"].name)
 
@@ -146,32 +140,17 @@ def _again_command() -> click.Command:
     return _command("again", text, [click.argument("patch", type=click.Path(path_type=Path))], maker)
 
 
-def _run(make: Make, target: _Target) -> int:
-    changes, notes = PendingChanges(), list[str]()
+def _run(make: PatchMaker, target: _Target) -> int:
+    request = generate_workflow.GenerateRequest(make, target.recipes, target.source, target.output, target.settings)
     try:
         with terminal.progress() as progress:
-            if target.recipes:
-                eb_info = load_eb_info(target.settings)
-                membership, paths = (
-                    EditSession(eb_info, target.settings, changes),
-                    find_recipes(target.recipes, eb_info.site, to_edit=not target.output),
-                )
-                made, notes = for_recipes(make, paths, membership, target.source, progress, add=not target.output)
-            elif target.source:
-                with open_source(target.source, target.settings, progress) as sources:
-                    made = [make(sources, Path.cwd())]
+            made, changes, notes = generate_workflow.run(request, progress)
     except NoMatchError as error:
         if target.output_format != "json":
             raise
         problem = {"message": error.message, "hint": error.hint}
-        terminal.print_json({"changed": [], "diff": "", "notes": notes, "patches": [], "problem": problem})
+        terminal.print_json({"changed": [], "diff": "", "notes": [], "patches": [], "problem": problem})
         return error.exit_code
-    for patch in made:
-        notes += patch.notes
-        if target.output and patch.level is not None:
-            notes.append(f"eb cannot guess its level, so add it with --level {patch.level}")
-    if target.output:
-        _write_output(made, target.output, changes)
     if target.output_format == "text" and not target.dry_run:
         for patch in made:
             terminal.say((patch.description, "bold"))
@@ -183,19 +162,8 @@ def _run(make: Make, target: _Target) -> int:
     ]
     if target.output_format == "json" and not target.recipes and not target.output:
         changes.write(Path(made[0].name), made[0].data)
-    edits.finish(changes, list(dict.fromkeys(notes)), target.dry_run, target.output_format, patches=listed)
+    edits.finish(changes, notes, target.dry_run, target.output_format, patches=listed)
     return 0
-
-
-def _write_output(made: Sequence[GeneratedPatch], output: str, changes: PendingChanges) -> None:
-    is_folder = output.endswith("/") or os.path.isdir(output)
-    if len(made) > 1 and not is_folder:
-        raise EbmendError("the recipes need different patches", "name a folder with --output")
-    for patch in made:
-        path = Path(output, patch.name) if is_folder else Path(output)
-        if (old := changes.read(path)) and not read_header(old):
-            raise EbmendError(f"{path} is already there and is not a generated patch", "name another, or delete it")
-        changes.write(path, patch.data)
 
 
 class _Rules(click.Group):

@@ -8,11 +8,8 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.render.ported import print_ported, print_tally
 from ebmend.config import Settings
-from ebmend.port.model import OriginalPatch, Versions
-from ebmend.port.output import store
-from ebmend.port.series import port_series
-from ebmend.series.attempt import load_patch
-from ebmend.series.changes import PendingChanges
+from ebmend.port.model import Versions
+from ebmend.workflows.port_patches import PortPatchesRequest, run
 
 _SOURCE = click.Path(exists=True, path_type=Path)
 
@@ -54,17 +51,14 @@ def command(
     """
     if output is None and not dry_run:
         raise click.UsageError("give --output DIR, or --dry-run")
-    versions = Versions(old_version, new_version)
-    originals = [OriginalPatch(path.name, load_patch(path).patch.data, level, subfolder) for path in patches]
+    versions, folder = Versions(old_version, new_version), None if dry_run else output
+    request = PortPatchesRequest(patches, old_source, new_source, versions, level, subfolder, folder, settings)
     with terminal.progress() as progress:
-        results = port_series(originals, old_source, new_source, versions, settings, progress)
-    changes = PendingChanges()
-    paths = store(patches, results, versions, output, changes) if output and not dry_run else [None] * len(results)
-    changes.commit()
+        ported = run(request, progress)
     if output_format == "json":
-        terminal.print_json({"patches": [result.to_json(path) for result, path in zip(results, paths, strict=True)]})
+        terminal.print_json({"patches": [result.to_json(path) for result, path in ported]})
     else:
-        for result, path in zip(results, paths, strict=True):
-            print_ported(result, path, f"(level {result.level})" * (result.level is not None), evidence=True)
-        print_tally(results)
-    return int(any(result.verdict == "conflict" for result in results))
+        for result, path in ported:
+            print_ported(result, path, "" if result.level is None else f"(level {result.level})", evidence=True)
+        print_tally([result for result, _ in ported])
+    return int(any(result.verdict == "conflict" for result, _ in ported))

@@ -1,6 +1,5 @@
 """`ebmend port`"""
 
-import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,15 +10,8 @@ from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
 from ebmend.cli.render.ported import print_ported, print_tally
 from ebmend.config import Settings
-from ebmend.eb.info import load_eb_info
-from ebmend.errors import EbmendError
-from ebmend.recipe.search import find_recipes
-from ebmend.series.changes import PendingChanges
-from ebmend.series.membership import EditSession
-from ebmend.series.patch_store import numbered
-from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeRequest, shared_patches
-from ebmend.upgrade.summary import render_summary
-from ebmend.upgrade.version import port_recipes
+from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeOptions
+from ebmend.workflows import upgrade
 
 _SOURCE = click.Path(exists=True, path_type=Path)
 
@@ -64,44 +56,20 @@ def command(
       ebmend port PyTorch-2.6.0-foss-2024a*.eb --to 2.7.1 --dry-run
       ebmend port SciPy-bundle-2024.05-gfbf-2024a.eb --part numpy --to 2.0.2 --recipe-version 2024.08
     """
-    eb_info, changes = load_eb_info(settings), PendingChanges()
-    paths = find_recipes(recipes, eb_info.site, to_edit=not dry_run)
-    if summary and os.path.lexists(summary) and not dry_run:
-        raise EbmendError(f"{summary} exists already", "move it away, or give another --summary")
-    request = UpgradeRequest(version, part, old_source, new_source, trust_source, recipe_version)
+    wanted = UpgradeOptions(version, part, old_source, new_source, trust_source, recipe_version)
     with terminal.progress() as progress:
-        results = port_recipes(EditSession(eb_info, settings, changes), paths, request, progress, dry_run=dry_run)
-    summary = None if dry_run else _add_summary(summary, results, changes)
-
-    patches = shared_patches(results)
-    notes = list(dict.fromkeys(note for result in results for note in _notes(result)))
+        result = upgrade.run(upgrade.UpgradeRequest(recipes, wanted, settings, summary, dry_run), progress)
     if output_format == "json":
-        listed = {"patches": [shared.to_json() for shared in patches], "recipes": [r.to_json() for r in results]}
-        edits.finish(changes, notes, dry_run, output_format, **listed, summary=summary and str(summary))
+        listed = {name: [item.to_json() for item in getattr(result, name)] for name in ("patches", "recipes")}
+        written = result.summary and str(result.summary)
+        edits.show(result.changes, result.notes, dry_run, output_format, **listed, summary=written)
     else:
-        edits.finish(changes, (), dry_run, output_format)
+        edits.show(result.changes, (), dry_run, output_format)
         terminal.say()
-        _print(results, patches, notes)
-        for step in () if dry_run else _next_steps(results, new_source):
+        _print(result.recipes, result.patches, result.notes)
+        for step in () if dry_run else _next_steps(result.recipes, new_source):
             terminal.say(("next: ", "bold"), step)
-    return int(any(shared.patch.ported.verdict == "conflict" for shared in patches))
-
-
-def _add_summary(path: Path | None, results: list[UpgradedRecipe], changes: PendingChanges) -> Path:
-    beside = map(results[0].new.with_suffix, numbered(".port", ".md"))
-    path = path or next(name for name in beside if not os.path.lexists(name))
-    if changes.read(path) is not None:
-        raise EbmendError(f"{path} is one of the files that porting writes", "give another --summary")
-    changes.write(path, render_summary(results).encode(errors="replace"))
-    return path
-
-
-def _notes(result: UpgradedRecipe) -> list[str]:
-    sums = [
-        f"the checksum of {name} is {origin}" if sha256 else f"{name} has no checksum: {origin}"
-        for name, sha256, origin in result.sources
-    ]
-    return sums + result.notes
+    return 0 if result.ok else 1
 
 
 def _print(results: list[UpgradedRecipe], patches: list[SharedPatch], notes: list[str]) -> None:

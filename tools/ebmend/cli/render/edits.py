@@ -14,9 +14,15 @@ part = click.option(
 
 
 def finish(changes: PendingChanges, notes: Sequence[str], dry_run: bool, output_format: str, **more: Any) -> None:
-    diff = changes.diff()
+    """Write the changes, unless it is a dry run, and show them."""
     if not dry_run:
         changes.commit()
+    show(changes, notes, dry_run, output_format, **more)
+
+
+def show(changes: PendingChanges, notes: Sequence[str], dry_run: bool, output_format: str, **more: Any) -> None:
+    """Print the files that were written, or after a dry run the diff. `more` are further JSON fields."""
+    diff = changes.diff()
     if output_format == "json":
         terminal.print_json({"changed": [str(path) for path in changes.paths], "diff": diff, "notes": notes, **more})
         return

@@ -61,9 +61,7 @@ def export(checkout: Checkout, policy: StorePolicy) -> ExportResult:
     repository, state = checkout.repository, checkout.state
     commits, notes = _finished_commits(checkout)
     changes = [repository.changes(commit) for commit in commits]
-    files = CommitFiles(repository, state.base)
-    files.preload(path for change in changes for path in change)
-    trees = [checkout.tree(files)]
+    trees = [checkout.tree(CommitFiles(repository, state.base))]
     for change in changes:
         trees.append(trees[-1].changed(change))
 

@@ -1,12 +1,13 @@
-"""The git repository of a checkout. Commits are written and read by plumbing, which no user setting changes."""
+"""The git repository of a checkout. GitPython reads its objects, and `git fast-import` writes them."""
 
 import os
 import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ebmend import vcs
 from ebmend.errors import EbmendError
@@ -41,7 +42,6 @@ _UNDER_WAY = {
     "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick",
 }
-_AUTHOR = re.compile(r"^author (.*?) ?<(.*)> (-?\d+)", re.M)
 
 
 class Author(NamedTuple):
@@ -85,9 +85,15 @@ def typed(folder: Path) -> str:
 
 
 class CheckoutRepository:
+    """What `series checkout` and `series export` do in git, in ways that no setting of the user changes."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.private = folder / ".git"
+
+    @cached_property
+    def repo(self) -> "vcs.Repo":
+        return vcs.open_repo(self.folder)
 
     def run(self, *args: str, feed: Iterable[bytes] = ()) -> bytes:
         # Naming both keeps git from taking another repository, above this one or among the sources.
@@ -122,39 +128,17 @@ class CheckoutRepository:
 
     def history(self, base: str) -> list[Commit]:
         """The commits after `base`, the oldest first."""
-        ids = self.text("rev-list", "--reverse", "--topo-order", "HEAD", f"^{base}", "--").split()
-        commits = []
-        for name, data in zip(ids, self.objects(ids), strict=True):
-            head, _, message = data.partition(b"\n\n")
-            encoding = re.search(rb"^encoding (ISO-?8859-1|latin-?1)$", head, re.M | re.I)
-            fields, text = (part.decode("latin-1" if encoding else "utf-8", "replace") for part in (head, message))
-            found = _AUTHOR.search(fields)
-            author = Author(found[1], found[2], int(found[3])) if found else Author("", "", 0)
-            commits.append(Commit(name, tuple(re.findall(r"^parent (\w+)", fields, re.M)), author, text))
-        return commits
-
-    def objects(self, ids: Sequence[str]) -> list[bytes]:
-        output = self.run("cat-file", "--batch", feed=(f"{name}\n".encode() for name in ids)) if ids else b""
-        contents, at = [], 0
-        for name in ids:
-            start = output.index(b"\n", at) + 1
-            size = output[at:start].split()[-1]
-            if not size.isdigit():
-                raise EbmendError(f"the repository in {self.folder} has lost the object {name}", "see `git fsck`")
-            contents.append(output[start : start + int(size)])
-            at = start + int(size) + 1
-        return contents
+        with vcs.reading(self.folder):
+            return [_commit(found) for found in self.repo.iter_commits(f"{base}..HEAD", reverse=True, topo_order=True)]
 
     def changes(self, commit: Commit) -> Difference:
-        options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
-        fields = self.run("diff-tree", *options, commit.parents[0], commit.id).split(b"\0")
-        rows = [(os.fsdecode(path), row.split()) for row, path in zip(fields[::2], fields[1::2], strict=False)]
-        for path, row in rows:
-            if row[1] == b"160000":
+        """The files that a commit changes, with their new content. In place of a commit's id, a tree's will do."""
+        changed = CommitFiles(self, commit.id).differences_from(CommitFiles(self, commit.parents[0]))
+        for path, entry in changed.items():
+            if entry and entry.kind == "other":
                 hint = "add its files in place of the repository"
                 raise EbmendError(f"{commit.title} adds the submodule {path}, which a patch cannot do", hint)
-        contents = iter(self.objects([row[3].decode() for _, row in rows if row[4] != b"D"]))
-        return {path: None if row[4] == b"D" else _entry(row[1])._replace(data=next(contents)) for path, row in rows}
+        return changed
 
     def status(self) -> WorkTreeStatus:
         options = "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"
@@ -195,38 +179,77 @@ def _stream(parent: str | None, commits: Sequence[NewCommit]) -> Iterator[bytes]
     yield b"done\n"
 
 
-def _entry(mode: bytes) -> TreeEntry:
-    if mode == b"120000":
-        return TreeEntry("link")
-    return TreeEntry("other") if mode == b"160000" else TreeEntry("file", 0o755 if mode == b"100755" else 0o644)
+def _commit(found: "vcs.Commit") -> Commit:
+    author = Author(found.author.name or "", found.author.email or "", found.authored_date)
+    return Commit(found.hexsha, tuple(parent.hexsha for parent in found.parents), author, str(found.message))
+
+
+_BY_MODE = {
+    0o040000: FOLDER,
+    0o100755: TreeEntry("file", 0o755),
+    0o120000: TreeEntry("link"),
+    0o160000: TreeEntry("other"),
+}
 
 
 class CommitFiles:
-    """A commit as `Files`."""
+    """The files of a commit, read from git when they are asked for."""
 
     def __init__(self, repository: CheckoutRepository, commit: str) -> None:
-        self._repository = repository
-        self._contents: dict[str, bytes] = {}
-        listing = repository.run("ls-tree", "-r", "-t", "-z", commit).split(b"\0")[:-1]
-        self._rows = {os.fsdecode(path): row for row, _, path in (line.partition(b"\t") for line in listing)}
+        self._where = repository.folder
+        with vcs.reading(self._where):
+            top = repository.repo.tree(commit)
+            top.path = ""  # one that was named by its own id has none
+            self._folders = {"": self._by_name(top)}
+
+    @staticmethod
+    def _by_name(tree: "vcs.Tree") -> dict[str, Any]:
+        # GitPython reads names as UTF-8, and paths here are in the locale's encoding.
+        return {os.fsdecode(posixpath.basename(item.path).encode(errors="surrogateescape")): item for item in tree}
+
+    def _folder(self, path: str) -> dict[str, Any]:
+        if path not in self._folders:
+            found = self._object(path)
+            with vcs.reading(self._where):
+                self._folders[path] = self._by_name(found) if found is not None and found.type == "tree" else {}
+        return self._folders[path]
+
+    def _object(self, path: str) -> Any:
+        folder, _, name = path.rpartition("/")
+        return self._folder(folder).get(name)
 
     def entry(self, path: str) -> TreeEntry | None:
-        if path not in self._rows:
+        if (found := self._object(path)) is None:
             return None
-        mode = self._rows[path][:6]
-        if mode == b"040000":
-            return FOLDER
-        return _entry(mode)._replace(data=self.read(path) if mode == b"120000" else None)
-
-    def preload(self, paths: Iterable[str]) -> None:
-        """Read many files with one run of git."""
-        wanted = [path for path in {*paths} - self._contents.keys() if b" blob " in self._rows.get(path, b"")]
-        ids = [self._rows[path].split()[2].decode() for path in wanted]
-        self._contents.update(zip(wanted, self._repository.objects(ids), strict=True))
+        entry = _BY_MODE.get(found.mode, TreeEntry("file", 0o644))
+        return entry._replace(data=self.read(path)) if entry.kind == "link" else entry
 
     def read(self, path: str) -> bytes:
-        self.preload([path])
-        return self._contents[path]
+        with vcs.reading(self._where):
+            return bytes(self._object(path).data_stream.read())
 
     def named(self, name: str) -> Sequence[str]:
-        return [path for path in self._rows if path.endswith(name) and posixpath.basename(path) == name][:10]
+        return [path for path in self._differing(None) if posixpath.basename(path) == name][:10]
+
+    def _differing(self, other: "CommitFiles | None") -> Iterator[str]:
+        """The paths at which the other commit has something else. Folders with the same id are not entered."""
+        folders = [""]
+        while folders:
+            folder = folders.pop()
+            own, theirs = self._folder(folder), other._folder(folder) if other else {}
+            for name in sorted({*own, *theirs}):
+                pair = [item for item in (own.get(name), theirs.get(name)) if item is not None]
+                if len({(item.binsha, item.mode) for item in pair}) == len(pair):
+                    kinds, path = {item.type for item in pair}, posixpath.join(folder, name)
+                    folders += [path] if "tree" in kinds else []
+                    yield from [path] if kinds != {"tree"} else []
+
+    def differences_from(self, parent: "CommitFiles") -> Difference:
+        """What this commit has in place of its parent's files."""
+        changed: dict[str, TreeEntry | None] = {}
+        for path in sorted(self._differing(parent)):
+            entry = self.entry(path)
+            if entry and entry.kind == "file":
+                entry = entry._replace(data=self.read(path))
+            changed[path] = None if entry == FOLDER else entry
+        return changed
