@@ -8,10 +8,10 @@ import pytest
 
 from ebmend.builds.command import Launcher
 from ebmend.builds.events import EventReader
-from ebmend.builds.result import duration
 from ebmend.builds.run import EbRun
 from ebmend.eb.modules import ModulesTool
 from ebmend.progress import SILENT
+from ebmend.wording import duration
 from support.recipes import write
 
 RECIPE = json.dumps({"event": "recipe", "time": 1, "path": "a.eb", "module": "a/1", "log": "a.log", "partial": []})
@@ -64,7 +64,7 @@ def check_events(chance, folder, eb_info, settings):
     assert list(whole.update()) == kinds and repr(vars(whole)) == repr(vars(run.events))
     run.events.finish()
     builds = list(run._builds(0, interrupted=False))
-    assert all(0 <= part.seconds < math.inf for build in builds for part in (build, *build.steps))
+    assert all(0 <= part.seconds < math.inf for build in builds for part in (build.record, *build.record.steps))
     assert all(math.isfinite(attempt.results_since) for attempt in whole.attempts)
     return len(builds)
 

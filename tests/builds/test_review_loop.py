@@ -11,12 +11,14 @@ import pytest
 
 from ebmend import fs
 from ebmend.cli import boundary, terminal
-from ebmend.cli.commands import build
 from ebmend.github.client import GitHub
-from ebmend.report.building import FinishedReport
+from ebmend.report.codec import to_json
+from ebmend.report.files import SavedReport
+from ebmend.workflows import build
 from support import github_api, github_openapi
 from support.builds import EBMEND
 from support.github import FAULTS, github, serving_github  # noqa: F401
+from support.runs import typed
 from support.shared import require
 
 REPO = "owner/recipes"
@@ -93,11 +95,11 @@ def test_token_is_tried_before_the_build(github, workshop, token, said):  # noqa
 def again(loop, github, monkeypatch, tmp_path, capsys):  # noqa: F811
     """Run a command in this process. It does not wait, and a build is a copy of the one that was made."""
 
-    def copy_of_build(request, *arguments, folder, **options):
+    def copy_of_build(inputs, eb_info, settings, command, folder, *more):
         shutil.copytree(loop.built.folder, folder, ignore=shutil.ignore_patterns("upload.json"))
-        report = loop.built.report | {"pull_requests": list(request.pull_requests), "status": run.status}
+        report = loop.built.report | {"pull_requests": to_json(inputs.pull_requests), "status": run.status}
         (folder / "report.json").write_text(json.dumps(report))
-        return FinishedReport(report, folder)
+        return SavedReport(typed(report), folder)
 
     def run(*arguments):
         monkeypatch.setattr(terminal, "_masks", [])
@@ -105,7 +107,7 @@ def again(loop, github, monkeypatch, tmp_path, capsys):  # noqa: F811
         return boundary.dispatch(), *capsys.readouterr()
 
     run.status = "failed"
-    monkeypatch.setattr(build, "build_and_report", copy_of_build)
+    monkeypatch.setattr(build, "build_here", copy_of_build)
     monkeypatch.setattr(GitHub, "connect", lambda **options: github.client(progress=options["progress"]))
     monkeypatch.chdir(tmp_path)
     for name, value in AUTHOR.items():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -14,7 +15,8 @@ from ebmend.publish.comment import comment_marker, render_comment
 from ebmend.pulls.host_line import read_host
 from ebmend.pulls.reports import read_report
 from ebmend.pulls.status import status_comment
-from ebmend.report.saved import load_report
+from ebmend.report.files import load_report
+from ebmend.report.model import Cause, PullRequestRecord
 from ebmend.runners.model import JobStatus
 from ebmend.workflows.pr_status import gather_status
 from support.bot import report_for
@@ -50,9 +52,10 @@ def status(github, pull):
 @pytest.fixture
 def by_ebmend(tmp_path):
     def body(commit, failure=None, **host):
-        _, report = load_report(saved_report(tmp_path, {"test_a": failure}, host=host), Masker({}))
-        report["builds"][0]["causes"] = [{"kind": "test", "headline": failure, "tests": []}] * bool(failure)
-        about = {"head_sha": commit}
+        report = load_report(saved_report(tmp_path, {"test_a": failure}, host=host), Masker({})).report
+        causes = (Cause("test", failure, None, None),) * bool(failure)
+        report = replace(report, builds=(replace(report.builds[0], causes=causes),))
+        about = PullRequestRecord(number=1, head_sha=commit, base_sha=commit)
         return marked(
             render_comment(report, about, "reviewer", "https://example.org/abc"), comment_marker(report, about)
         )

@@ -10,10 +10,11 @@ from ebmend.github.gists import LARGEST_FILE
 from ebmend.masking import Masker
 from ebmend.publish.comment import comment_marker, read_stamp, render_comment
 from ebmend.publish.gist import MARKDOWN_NAME, gist_files
+from ebmend.report.model import PullRequestRecord
 from support.builds import validator
-from support.runs import sample_report
+from support.runs import sample_report, typed
 
-PULL = {"repo": "owner/recipes", "number": 1, "head_sha": "a" * 40, "base_sha": "b" * 40, "tree": "merge"}
+PULL = PullRequestRecord(repo="owner/recipes", number=1, head_sha="a" * 40, base_sha="b" * 40, tree="merge")
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def report():
 
 
 def comment(report):
-    return marked(render_comment(report, PULL, "maintainer", "GIST"), comment_marker(report, PULL))
+    return marked(render_comment(typed(report), PULL, "maintainer", "GIST"), comment_marker(typed(report), PULL))
 
 
 def prose(text):
@@ -96,7 +97,7 @@ def test_long_lists_are_folded_and_cut_to_fit(report):
 
 def test_large_report_is_cut_to_files_that_are_still_valid(report, tmp_path):
     make_huge(report)
-    files = gist_files(report, tmp_path, Masker({}))
+    files = gist_files(typed(report), tmp_path, Masker({}))
     assert all(len(text.encode()) <= LARGEST_FILE for text in files.values())
     validator().validate(cut := json.loads(files["report.json"]))
     assert cut["cut"] and cut["builds"][1]["comparison"]["counts"]["new_failures"] == 4000

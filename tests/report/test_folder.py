@@ -3,24 +3,31 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
 
-from ebmend.builds.result import BuildResult
+from ebmend.builds import host
+from ebmend.builds.result import BuildResult, new_record, output_excerpt
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
-from ebmend.report import host
-from ebmend.report.excerpt import excerpt_of
-from ebmend.report.folder import ReportWriter
+from ebmend.report.model import ReportHeader
+from ebmend.workflows.report_writer import ReportWriter
 from support.builds import validator
 from support.recipes import write
+from support.runs import sample_report, typed
 
 
 @pytest.fixture
 def new_writer(tmp_path):
-    sample = json.loads((Path(__file__).parent / "samples/format-1.json").read_text())
-    return lambda *more: ReportWriter(tmp_path / "report", sample["host"], ["ebmend", "build"], *more)
+    sample = typed(sample_report())
+    header = ReportHeader(**{field.name: getattr(sample, field.name) for field in fields(ReportHeader)})
+    return lambda *more: ReportWriter(tmp_path / "report", header, *more)
+
+
+def result(name, status, files=None, **record):
+    return BuildResult(Path(name), replace(new_record(Path(name), status), **record), files or {})
 
 
 @pytest.mark.parametrize(
@@ -34,14 +41,14 @@ def new_writer(tmp_path):
     ],
 )
 def test_most_telling_status_is_that_of_the_report(new_writer, statuses, overall):
-    report = new_writer().write([BuildResult(Path("a.eb"), status) for status in statuses])
+    report = new_writer().write([result("a.eb", status) for status in statuses]).to_json()
     validator().validate(report)
     assert report["status"] == overall
 
 
 def test_builds_say_whether_they_were_asked_for(new_writer):
-    writer = new_writer(None, Progress(), (), [Path("b.eb")])
-    report = writer.write([BuildResult(Path(name), "success") for name in ("a.eb", "b.eb")])
+    writer = new_writer(None, Progress(), [Path("b.eb")])
+    report = writer.write([result(name, "success") for name in ("a.eb", "b.eb")]).to_json()
     assert [build["requested"] for build in report["builds"]] == [False, True]
 
 
@@ -70,7 +77,7 @@ def test_log_that_cannot_be_stored_stays_where_it_is_and_costs_no_report(new_wri
     writer = new_writer()
     log = write(writer.work / "console.log", "text")
     write(writer.folder / "builds", "a file in the way")
-    report = writer.write([BuildResult(Path("a.eb"), "failed", files={"console.log": log})])
+    report = writer.write([result("a.eb", "failed", files={"console.log": log})]).to_json()
     writer.close()
     assert "could not be stored" in report["builds"][0]["notes"][0]
     assert log.exists()
@@ -78,7 +85,7 @@ def test_log_that_cannot_be_stored_stays_where_it_is_and_costs_no_report(new_wri
 
 def test_reuse_of_a_folder_moves_only_what_ebmend_wrote(new_writer):
     writer = new_writer()
-    writer.write([BuildResult(Path("a.eb"), "failed", files={"console.log": write(writer.work / "log", "text")})])
+    writer.write([result("a.eb", "failed", files={"console.log": write(writer.work / "log", "text")})])
     writer.close()
     own = write(writer.folder / "builds/2024-spring/notes.txt", "mine")
     new_writer()
@@ -98,13 +105,13 @@ def test_folder_that_cannot_be_made_is_an_error_with_a_hint(new_writer, tmp_path
 def test_names_and_logs_need_not_be_utf8(new_writer):
     writer = new_writer()
     log = write(writer.work / "log", b"caf\xe9\n")
-    report = writer.write([BuildResult(Path("caf\udce9.eb"), "failed", files={"console.log": log})])
+    report = writer.write([result("caf\udce9.eb", "failed", files={"console.log": log})]).to_json()
     assert report["builds"][0]["excerpt"] == "caf\ufffd"
 
 
 def test_excerpt_is_the_end_of_a_log_as_a_terminal_would_show_it(tmp_path):
     log = write(tmp_path / "log", "early\n" * 100_000 + "\x1b[31mred\x1b[0m\r\n10%\r100%\n" + "x" * 5000 + "\n\n")
-    lines = excerpt_of(log).split("\n")
+    lines = output_excerpt(tmp_path, {"command.log": log.name}).split("\n")
     assert len(lines) == 40 and lines[-3:] == ["red", "100%", "x" * 400 + " ..."]
 
 
@@ -116,12 +123,12 @@ def test_gpus_are_those_that_the_driver_lists(tmp_path, monkeypatch, eb_info, sc
     write(tmp_path / "nvidia-smi", f"#!/bin/sh\n{script}\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     described = host.describe_host(eb_info.site, "Lmod")
-    assert (described["gpus"], described["gpu_driver"]) == (gpus, driver)
+    assert (list(described.gpus), described.gpu_driver) == (gpus, driver)
 
 
 def failed_build(writer):
     log = write(writer.work / "log", "x.c:3:1: error: unknown type name 'foo'\n")
-    return BuildResult(Path("a.eb"), "failed", failed_step="build", error="make failed", files={"command.log": log})
+    return result("a.eb", "failed", failed_step="build", error="make failed", files={"command.log": log})
 
 
 class Warnings(Progress):
@@ -135,20 +142,20 @@ class Warnings(Progress):
 def test_damaged_history_costs_only_a_warning(new_writer, tmp_path):
     warnings = Warnings()
     writer = new_writer(write(tmp_path / "history.sqlite", "text " * 100), warnings)
-    report = writer.write([failed_build(writer)])
+    report = writer.write([failed_build(writer)]).to_json()
     assert report["builds"][0]["causes"][0]["kind"] == "compile"
     assert json.loads((writer.folder / "report.json").read_text()) == report
     assert (writer.folder / "report.html").exists()
     assert "a.eb is not in the history" in warnings.texts[0]
 
 
-@pytest.mark.parametrize("stage", ["add_triage", "pack_tests", "run_of", "news_of", "render_html"])
+@pytest.mark.parametrize("stage", ["add_triage", "pack_tests", "run_of", "look_up", "render_html"])
 def test_report_is_on_disk_before_each_later_stage_and_survives_its_fault(new_writer, tmp_path, monkeypatch, stage):
     def fault(*args):
         raise RuntimeError(json.loads((writer.folder / "report.json").read_text())["builds"][0]["error"])
 
-    monkeypatch.setattr(f"ebmend.report.folder.{stage}", fault)
+    monkeypatch.setattr(f"ebmend.workflows.report_writer.{stage}", fault)
     warnings = Warnings()
     writer = new_writer(tmp_path / "history.sqlite", warnings)
-    validator().validate(writer.write([failed_build(writer)]))
+    validator().validate(writer.write([failed_build(writer)]).to_json())
     assert [text.partition(": ")[2] for text in warnings.texts] == ["RuntimeError: make failed"]

@@ -6,7 +6,7 @@ from ebmend.triage.results import Evidence, TestResults
 from ebmend.views.html import pack_tests, render_html
 from support.browser import chromium
 from support.recipes import write
-from support.runs import results_of, sample_report
+from support.runs import results_of, sample_report, typed
 
 HOSTILE = "\"'></script></title></pre><img src=x onerror=window.ran=1><script>window.ran=1</script>{{ 7*7 }}"
 ROWS = ".tests tbody code"
@@ -22,7 +22,7 @@ def page(tmp_path_factory):
 def show(page, tmp_path):
     def show(report=None, results=None, **options):
         tables = {1: pack_tests(results or results_of(a="P", b="F", c="S", d="R"))}
-        page.open(write(tmp_path / "report.html", render_html(report or sample_report(), tables)), **options)
+        page.open(write(tmp_path / "report.html", render_html(typed(report or sample_report()), tables)), **options)
 
     return show
 
@@ -43,7 +43,7 @@ def test_page_loads_nothing_else_and_breaks_no_rule_of_its_policy(page, show):
 
 
 def test_policy_stops_a_script_that_is_not_the_pages_own(page, tmp_path):
-    html = render_html(sample_report(), {}).replace("<main>", "<main><script>window.ran = 1</script>")
+    html = render_html(typed(sample_report()), {}).replace("<main>", "<main><script>window.ran = 1</script>")
     page.open(write(tmp_path / "report.html", html))
     assert page.value("window.ran") is None
 

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from ebmend.cli.render.reports import print_report
 from ebmend.views.markdown_report import render_markdown
 from support.builds import validator
+from support.runs import typed
 
 HOSTILE = [
     "```\n# MARK\n```",
@@ -44,7 +45,7 @@ def test_schema_refuses_an_unknown_status(report):
 
 
 def test_sample_renders_as_markdown(report):
-    text = render_markdown(report)
+    text = render_markdown(typed(report))
     assert text.startswith("# FAILED: `AssertionError: 0.31 is not below 0.3`\n\n1 built, 1 failed, 1 skipped in 12")
     assert "**1 newly failing**" in text and "41 tests (+1): 38 passed (-1), 1 failed (+1), 1 flaky (+1)" in text
     assert "| `solver-4.0.eb` | failed in the test step | 11 min 28 s |" in text
@@ -54,7 +55,7 @@ def test_sample_renders_as_markdown(report):
 
 
 def test_sample_renders_as_text(report, capsys):
-    print_report(report, Path("report"))
+    print_report(typed(report), Path("report"))
     text = capsys.readouterr().out
     assert "  solver-4.0.eb: failed in the test step (11 min 28 s)\n" in text
     assert text.startswith("FAILED: AssertionError: 0.31 is not below 0.3\n")
@@ -72,7 +73,7 @@ def tokens(report, text):
     build["patches"][0] |= {"name": text, "part": text, "description": text}
     build["findings"][0]["message"] = report["command"] = report["host"]["cpu"] = text
     report["environment"] = {"CFLAGS": text, text: None}
-    blocks = MarkdownIt("commonmark").enable("table").parse(render_markdown(report))
+    blocks = MarkdownIt("commonmark").enable("table").parse(render_markdown(typed(report)))
     return [token for block in blocks for token in block.children or [block]]
 
 
@@ -81,12 +82,12 @@ def test_text_from_outside_stays_inside_code(report, text):
     plain, hostile = tokens(report, "MARK"), tokens(report, text)
     assert [token.type for token in hostile] == [token.type for token in plain]
     assert {token.type for token in hostile if "MARK" in token.content} == {"fence", "code_inline"}
-    assert "`" * 80 not in render_markdown(report), "GitHub takes no more for the start of code"
-    assert not set("\x1b\x9b\u202e\r") & set(render_markdown(report))
+    assert "`" * 80 not in render_markdown(typed(report)), "GitHub takes no more for the start of code"
+    assert not set("\x1b\x9b\u202e\r") & set(render_markdown(typed(report)))
 
 
 def test_names_of_steps_and_kinds_can_be_no_markup(report):
     build, text = report["builds"][1], "<img> @ann [a](b)"
     build["failed_step"] = build["causes"][0]["kind"] = build["steps"][1]["name"] = text
     build["comparison"]["base"] |= {"failed_step": text, "status": text}
-    assert not any(part in render_markdown(report) for part in text.split())
+    assert not any(part in render_markdown(typed(report)) for part in text.split())

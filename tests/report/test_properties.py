@@ -17,8 +17,8 @@ from ebmend.github.gists import LARGEST_FILE
 from ebmend.masking import Masker
 from ebmend.publish.comment import read_stamp
 from ebmend.publish.upload import plan_upload
-from ebmend.report.rerender import render_again
-from ebmend.report.saved import load_report
+from ebmend.report.files import load_report
+from ebmend.workflows import rerender
 from support.hostile import SECRET, assert_harmless, hostile_text
 from support.runs import sample_report
 
@@ -87,7 +87,7 @@ def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     masker = Masker({"DB_PASS": SECRET})
     (folder / "report.json").write_text(json.dumps(make(chance)))
     try:
-        rendered = render_again(folder, folder / "no-history", masker)
+        rendered = rerender.run(folder, folder / "no-history", masker)
         plan = plan_upload(folder, GitHub("https://api.example.org"), repo="a/b")
     except EbmendError as error:
         assert error.hint
@@ -98,12 +98,12 @@ def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     assert "<intruder" not in page and page.count("</script>") <= 1 and SECRET not in page
     for target in plan.targets:
         comment = plan.comment(target, "maintainer", "GIST")
-        assert len(comment.encode()) <= LONGEST_COMMENT and read_stamp(comment).status == plan.report["status"]
+        assert len(comment.encode()) <= LONGEST_COMMENT and read_stamp(comment).status == plan.report.status
         harmless(comment)
     for text in plan.gist.files.values() if plan.gist else ():
         assert len(text.encode()) <= LARGEST_FILE and SECRET not in text
     (folder / "report.json").write_text(rendered.files["report.json"])
-    assert load_report(folder, masker)[1]["status"] == rendered.report["status"]
+    assert load_report(folder, masker).report.status == rendered.report.status
     return True
 
 

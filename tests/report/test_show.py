@@ -6,7 +6,7 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
-from ebmend.report import saved, validity
+from ebmend.report import files, validity
 from support.builds import validator
 from support.recipes import write
 from support.runs import junit, sample_report, saved_report
@@ -108,7 +108,7 @@ def test_report_that_cannot_be_read_is_an_error_with_a_hint(run, folder, old, ne
 def test_damage_is_named_in_plain_words(tmp_path, damage, words):
     write(tmp_path / "report.json", damage(json.dumps(sample_report(), indent=1)))
     with pytest.raises(EbmendError, match=rf"report\.json is not a report: .*{words}"):
-        saved.load_report(tmp_path, Masker({}))
+        files.load_report(tmp_path, Masker({}))
 
 
 def test_report_that_is_cut_anywhere_is_said_to_break_off():
@@ -125,7 +125,7 @@ def test_report_as_windows_saves_it_is_the_same(tmp_path, encoding):
         tmp_path / "report.json",
         json.dumps(report, indent=1, ensure_ascii=False).replace("\n", "\r\n").encode(encoding),
     )
-    assert saved.load_report(tmp_path, Masker({}))[1]["command"] == "é"
+    assert files.load_report(tmp_path, Masker({})).report.command == "é"
 
 
 def test_odd_folder_in_a_c_locale_gives_the_same_report(run, tmp_path):
@@ -155,4 +155,4 @@ def test_one_log_is_read_for_one_build_only(tmp_path):
     for build, spelling in zip(report["builds"], ("a.log", "./a.log", "n" * 300), strict=True):
         build["logs"] = {"easybuild.log": spelling}
     write(tmp_path / "report.json", json.dumps(report))
-    assert [len(build["logs"]) for build in saved.load_report(tmp_path, Masker({}))[1]["builds"]] == [1, 0, 0]
+    assert [len(build.logs) for build in files.load_report(tmp_path, Masker({})).report.builds] == [1, 0, 0]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.report.job_order import JobModules, waits_for
 from ebmend.runners.model import JobStatus
 from ebmend.runners.records import JobRecords
+from ebmend.workflows.cluster.order import JobModules, waits_for
 from support.builds import Built
 from support.recipes import write
 

@@ -6,6 +6,8 @@ from xml.sax.saxutils import escape, quoteattr
 
 from ebmend.history import store
 from ebmend.history.model import Run
+from ebmend.report.codec import from_json
+from ebmend.report.model import Report
 from ebmend.triage.results import Evidence, TestResults
 from support.recipes import write
 from support.shared import ROOT
@@ -88,3 +90,8 @@ def saved_report(folder, tests, *, day=2, host=None, **entry):
 
 
 _TRIAGED = ("totals", "failed_tests", "flaky_tests", "known_flaky", "dead_suites", "warnings", "comparison")
+
+
+def typed(document):
+    """A report's JSON as a Report, without the checks of the loader."""
+    return from_json(Report, document)

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from ebmend.cli.commands.triage import command
 from ebmend.cli.render.causes import totals_text
+from ebmend.report.files import load_builds
 from ebmend.triage.run import triage, triage_build
 from support.recipes import write
 from support.runs import junit
@@ -77,20 +78,25 @@ def test_another_programs_report_json_is_passed_over(read):
     assert read({"report.json": '{"tests": []}', "a.xml": junit(test_a=None)}).causes == ()
 
 
+def triage_record(folder, build, knowledge):
+    (folder / "record.json").write_text(json.dumps({"builds": [build]}))
+    return triage_build(folder, load_builds(folder / "record.json")[0], knowledge)
+
+
 def test_a_report_folder_is_read_by_its_verdict(tmp_path, knowledge):
     shutil.copy(COMPILE, tmp_path / "eb.log")
     build = {"status": "failed", "failed_step": "build", "logs": {"easybuild.log": "eb.log"}}
     (tmp_path / "report.json").write_text(json.dumps({"builds": [build]}))
     assert "ghost_depth" in triage([tmp_path], knowledge).causes[0].headline
-    assert triage_build(tmp_path, build, knowledge).causes[0].path == "eb.log"
-    assert triage_build(tmp_path, build | {"status": "success"}, knowledge).causes == ()
-    [cause] = triage_build(tmp_path, build | {"status": "interrupted"}, knowledge).causes
+    assert triage_record(tmp_path, build, knowledge).causes[0].path == "eb.log"
+    assert triage_record(tmp_path, build | {"status": "success"}, knowledge).causes == ()
+    [cause] = triage_record(tmp_path, build | {"status": "interrupted"}, knowledge).causes
     assert cause.headline == "the build was interrupted in the build step"
 
 
 def test_a_report_cannot_name_a_file_outside_its_folder(tmp_path, knowledge):
     build = {"status": "failed", "failed_step": "patch", "error": "no", "logs": {"easybuild.log": str(COMPILE)}}
-    assert [cause[:2] for cause in triage_build(tmp_path, build, knowledge).causes] == [("patch", "no")]
+    assert [cause[:2] for cause in triage_record(tmp_path, build, knowledge).causes] == [("patch", "no")]
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"builds": [1]}', '{"builds": [{"status": "nothing-built"}]}'])
@@ -115,7 +121,7 @@ def test_the_console_adds_no_wrapper_to_a_failure_that_no_signature_knows(tmp_pa
     log.write_text(UNKNOWN_FAILURE)
     followed = read("        ERROR: Shell command failed!\n" + console(log))
     build = {"status": "failed", "failed_step": "build", "logs": {"easybuild.log": log.name, "console.log": "one.log"}}
-    for result in (followed, triage_build(tmp_path, build, knowledge)):
+    for result in (followed, triage_record(tmp_path, build, knowledge)):
         assert [cause.headline for cause in result.causes] == ["the frobnicator is sad (shell command 'x ...' failed)"]
 
 
@@ -124,13 +130,19 @@ def test_an_excerpt_leaves_out_the_call_stack_of_eb(read):
 
 
 @pytest.mark.parametrize(
-    ("step", "kind", "stall"), [("test", "timeout", " after a stall (no output for 30 min)"), ("build", "unknown", "")]
+    ("step", "kind", "stall"),
+    [("test", "timeout", " after a stall (no output for 30 min 00 s)"), ("build", "unknown", "")],
 )
-def test_an_interruption_names_the_stall_and_the_running_test(step, kind, stall, tmp_path, knowledge):
+@pytest.mark.parametrize("is_old", [False, True])
+def test_an_interruption_names_the_stall_and_the_running_test(step, kind, stall, is_old, tmp_path, knowledge):
     (tmp_path / "out").write_text("=== test session starts ===\ntest_h.py::test_ok PASSED\ntest_h.py::test_hang ")
-    notes = [f"no output for 30 min in the {step} step"]
-    build = {"status": "interrupted", "failed_step": "test", "notes": notes, "logs": {"command.log": "out"}}
-    [cause] = triage_build(tmp_path, build, knowledge).causes
+    told = (
+        {"notes": [f"no output for 30 min 00 s in the {step} step"]}
+        if is_old
+        else {"stalls": [{"step": step, "seconds": 1800}]}
+    )
+    build = {"status": "interrupted", "failed_step": "test", "logs": {"command.log": "out"}, **told}
+    [cause] = triage_record(tmp_path, build, knowledge).causes
     headline = f"the build was interrupted in the test step{stall}, while test_h.py::test_hang was running"
     assert cause[:5] == (kind, headline, "out", 3, ("test_h.py::test_hang",))
 

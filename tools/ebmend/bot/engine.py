@@ -20,7 +20,7 @@ from ebmend.bot.state import BotState, open_state
 from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.github.client import GitHub, GitHubError, RateLimitError
 from ebmend.github.token import HOW_TO_GET_ONE
-from ebmend.publish.upload import redactor_for, try_token
+from ebmend.publish.upload import masker_for, try_token
 
 _LONGEST_WAIT = 60
 """A longer wait for a rate limit is better spent on the jobs."""
@@ -106,7 +106,7 @@ def open_bot(configuration: BotConfiguration, github: GitHub, *, copy: bool = Fa
     """Lock and open the bot's state. With `copy`, work on a copy of it in memory, and write no log."""
     if not github.token:
         raise GitHubError("the bot needs a GitHub token, and none was found", HOW_TO_GET_ONE)
-    folder, mask = configuration.state_dir, redactor_for(github).text
+    folder, mask = configuration.state_dir, masker_for(github).text
     with (
         contextlib.nullcontext() if copy else only_instance(folder),
         open_state(folder, configuration.repo, copy=copy) as state,

@@ -20,7 +20,7 @@ from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import marker
 from ebmend.github.pulls import NoSuchPullRequestError, PullRef, PullRequest, read_pull
 from ebmend.markdown import code, fenced, table
-from ebmend.publish.upload import redactor_for
+from ebmend.publish.upload import masker_for
 from ebmend.wording import counted
 
 _SAFE_DIGITS = 12
@@ -40,7 +40,7 @@ class Intake:
         self, configuration: BotConfiguration, github: GitHub, state: BotState, subprocesses: BotSubprocesses
     ) -> None:
         self._configuration, self._github, self._state, self._subprocesses = configuration, github, state, subprocesses
-        self._log, self._masker = github.progress, redactor_for(github)
+        self._log, self._masker = github.progress, masker_for(github)
         self._bot = fs.key_of(configuration.repo.lower(), sorted(configuration.targets))[:8]
         self._pull = functools.cache(lambda number: read_pull(github, PullRef(configuration.repo, number)))
         self._linted = functools.cache(self._try_lint)

@@ -8,7 +8,8 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
-from ebmend.report.saved import Report, load_report
+from ebmend.report.files import load_report
+from ebmend.report.model import Report
 from ebmend.views import words
 
 REPORT_DIR = "report"
@@ -45,11 +46,11 @@ def copy_report(folder: Path, copy: Path, masker: Masker) -> Report:
         raise EbmendError(f"its report is larger than {_LARGEST_REPORT // fs.MIB} MiB")
     (copy / "report.json").write_bytes(found[0])
     try:
-        report = load_report(copy, masker)[1]
+        report = load_report(copy, masker).report
     except EbmendError as error:
         raise EbmendError("its report is not valid: " + error.message.replace(f"{copy}/", "")) from error
     for _, build in list(words.telling_first(report))[:_MOST_BUILDS]:
-        for name in (build["logs"].get(log, "") for log in ("command.log", "easybuild.log", "console.log")):
+        for name in (build.logs.get(log, "") for log in ("command.log", "easybuild.log", "console.log")):
             if name.startswith("builds/") and (data := whole_lines(folder, f"{REPORT_DIR}/{name}")):
                 with contextlib.suppress(OSError):
                     fs.write_atomic(copy / name, data)

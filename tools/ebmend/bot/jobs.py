@@ -19,7 +19,7 @@ from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef
 from ebmend.markdown import code
 from ebmend.pr_checkout import packing
-from ebmend.publish.upload import redactor_for
+from ebmend.publish.upload import masker_for
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, JobRefusedError, JobStatus, RunnerUnavailableError
 from ebmend.workflows.pull_requests import PullRequestSelection
@@ -32,7 +32,7 @@ class JobDriver:
         self, configuration: BotConfiguration, github: GitHub, state: BotState, subprocesses: BotSubprocesses
     ) -> None:
         self._configuration, self._github, self._state, self._subprocesses = configuration, github, state, subprocesses
-        self._log, self._masker = github.progress, redactor_for(github)
+        self._log, self._masker = github.progress, masker_for(github)
         # A controller that is down takes seconds to say so, so these get no job for the rest of the round.
         self._silent_targets: set[str] = set()
 

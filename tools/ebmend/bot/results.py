@@ -12,9 +12,9 @@ from ebmend.github.comments import marker
 from ebmend.github.gists import GistDraft
 from ebmend.markdown import code, fenced, folded
 from ebmend.masking import Masker
-from ebmend.publish.comment import Pull, comment_marker, render_comment
+from ebmend.publish.comment import comment_marker, render_comment
 from ebmend.publish.gist import gist_files
-from ebmend.report.saved import Report
+from ebmend.report.model import PullRequestRecord, Report
 from ebmend.runners.model import LOG_NAME, JobStatus
 from ebmend.views import words
 
@@ -26,7 +26,6 @@ _CAUSES = {
     "never-starts": "it can never start",
     "lost": "it vanished and left no exit code",
 }
-_EXIT_CODES = {"failed": 1, "interrupted": 130}
 _SHOWN_LINES = 30
 _NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
 """What a report that fits the schema can still raise. It must not stop the bot in every round."""
@@ -51,7 +50,7 @@ class ResultReporter(NamedTuple):
                 report = job_files.copy_report(folder, Path(copy), self.masker)
                 pull = self._own_pull(request, report)
                 files = gist_files(report, Path(copy), self.masker)
-            if ending == "exited" and status.exit_code == _EXIT_CODES.get(report["status"], 0):
+            if ending == "exited" and status.exit_code == report.exit_code:
                 return self._of_report(request, report, pull, files)
             fault = "its report does not account for that"
         except EbmendError as error:
@@ -95,22 +94,24 @@ class ResultReporter(NamedTuple):
         )
         return RequestResult(outcome, f"no result, as {cause}", letter)
 
-    def _own_pull(self, request: BotRequest, report: Report) -> Pull:
+    def _own_pull(self, request: BotRequest, report: Report) -> PullRequestRecord:
         """The request says where the report goes. The report only has to agree."""
-        for pull in report.get("pull_requests") or ():
-            if (pull["repo"].lower(), pull["number"], pull["head_sha"]) == (
+        for pull in report.pull_requests:
+            if (pull.repo.lower(), pull.number, pull.head_sha) == (
                 self.repo.lower(),
                 request.pull,
                 request.head,
             ):
-                return dict(pull)
+                return pull
         raise EbmendError("its report is about another repository, pull request or commit")
 
-    def _of_report(self, request: BotRequest, report: Report, pull: Pull, files: dict[str, str]) -> RequestResult:
+    def _of_report(
+        self, request: BotRequest, report: Report, pull: PullRequestRecord, files: dict[str, str]
+    ) -> RequestResult:
         mark = comment_marker(report, pull, request=request.name, target=request.target)
         body, verdict = render_comment(report, pull, self.login, GIST_URL), words.verdict(report)
         letter = PendingComment(mark, request.pull, body, request.name, self._draft(request, verdict, files))
-        return RequestResult(report["status"], verdict, letter)
+        return RequestResult(report.status, verdict, letter)
 
     def _draft(self, request: BotRequest, verdict: str, files: dict[str, str]) -> GistDraft:
         title = f"EasyBuild test report for {self.repo}#{request.pull} on {request.target}: {verdict}"

@@ -38,10 +38,12 @@ _UNSUPPORTED = {
 
 
 def is_shell_safe(path: str) -> bool:
+    """Whether a path needs no quotes in a shell."""
     return bool(_SHELL_SAFE.fullmatch(path))
 
 
 def check_options(options: Sequence[str]) -> None:
+    """Refuse those of eb's options that ebmend cannot follow a build with."""
     for option in (option.partition("=")[0] for option in options):
         if reason := _UNSUPPORTED.get(option):
             hint = "take it out of eb's options and settings, or run eb itself"
@@ -49,6 +51,8 @@ def check_options(options: Sequence[str]) -> None:
 
 
 class Launcher(NamedTuple):
+    """Makes the command line and the environment with which eb builds a recipe."""
+
     eb_info: EasyBuildInfo
     settings: Settings
     site: SiteConfiguration
@@ -76,6 +80,8 @@ class Launcher(NamedTuple):
         return Path(os.readlink(self.scratch / link), *rest)
 
     def command(self, recipe: Path) -> list[str]:
+        """The command that builds this recipe."""
+
         def joined(folders: Sequence[str]) -> str:
             return ":".join(map(self.alias, folders))
 
@@ -97,6 +103,7 @@ class Launcher(NamedTuple):
         return [*command, f"--hooks={HOOKS / 'hooks.py'}", f"{self.alias(str(recipe.parent))}/{recipe.name}"]
 
     def environment(self, folder: Path, broken: Iterable[Path] = ()) -> dict[str, str]:
+        """eb's environment. Its hooks write to `folder`, and stop it before it tries a `broken` recipe."""
         hooks = {
             "folder": str(folder),
             "site_hooks": self.site.hooks,
@@ -113,5 +120,6 @@ class Launcher(NamedTuple):
 
 
 def path_options(settings: Settings) -> list[str]:
+    """The settings that eb takes too, as its options."""
     values = {"prefix": settings.prefix, "sourcepath": settings.sourcepath, "robot-paths": settings.robot_paths}
     return [f"--{name}={value}" for name, value in values.items() if value is not None]

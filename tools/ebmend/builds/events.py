@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ebmend.builds.result import BuildStep
+from ebmend.report.model import BuildStep, Stall
 
 
 @dataclass(slots=True)
@@ -37,6 +37,8 @@ class RunningBuild:
     error: str | None = None
     done: bool = False
     notes: list[str] = field(default_factory=list)
+    stalls: dict[str | None, Stall] = field(default_factory=dict)
+    """By step."""
 
     @property
     def seconds(self) -> float:
@@ -44,11 +46,14 @@ class RunningBuild:
         return round(max((self.ended or self.started) - self.started, 0), 2)
 
     def close_step(self, now: float) -> None:
+        """Add the open step to `steps`."""
         if self.step:
             self.steps.append(BuildStep(self.step, round(max(now - self.step_started, 0), 2)))
 
 
 class EventReader:
+    """Reads the events of one eb process, and keeps the state of its builds."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._read = 0

@@ -2,10 +2,13 @@
 
 import contextlib
 import signal
+import threading
 from collections.abc import Iterator
 
 
 class Interrupts:
+    """Counts the signals that have asked ebmend to stop."""
+
     def __init__(self) -> None:
         self.count = 0
         self._raises = False
@@ -29,10 +32,13 @@ class Interrupts:
 
 @contextlib.contextmanager
 def caught() -> Iterator[Interrupts]:
+    """Count the signals that come during the block, in place of acting on them."""
     interrupts = Interrupts()
     # Under nohup, a hang-up is meant to be ignored.
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hang_up]
+    if threading.current_thread() is not threading.main_thread():  # signals go to that one alone
+        numbers = []
     previous = {number: signal.signal(number, interrupts._handle) for number in numbers}
     try:
         yield interrupts

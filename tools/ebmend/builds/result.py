@@ -1,53 +1,62 @@
-"""What came of a build."""
+"""What came of a build, and how that becomes a record in the report."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
-if TYPE_CHECKING:
-    from ebmend.lint.check import CheckResult
+from ebmend import texts
+from ebmend.errors import EbmendError
+from ebmend.lint.check import CheckResult
+from ebmend.patchgen import effects
+from ebmend.report.codec import from_json
+from ebmend.report.model import BuildRecord, BuildStatus, FindingRecord, PatchRecord, WeakenedTest
+from ebmend.series.attempt import load_patch
+from ebmend.series.result import PatchResult
 
-BuildStatus = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
-
-_TELLING_FIRST: tuple[BuildStatus, ...] = ("interrupted", "failed", "tests-ignored", "success")
-
-
-@dataclass(frozen=True, slots=True)
-class BuildStep:
-    name: str
-    seconds: float
+_EXCERPT_LINES = 40
 
 
 @dataclass(frozen=True, slots=True)
 class BuildResult:
-    """One recipe that was asked for, or that eb built as a dependency."""
+    """A build that has not been stored yet. Its record and its files may still hold secrets."""
 
     path: Path
-    status: BuildStatus
-    sha256: str | None = None
-    module: str | None = None
-    failed_step: str | None = None
-    error: str | None = None
-    """In eb's words."""
-    seconds: float = 0
-    steps: tuple[BuildStep, ...] = ()
-    notes: tuple[str, ...] = ()
+    record: BuildRecord
     files: dict[str, Path] = field(default_factory=dict)
-    """Its logs and its `junit` folder, by name. They may still hold secrets."""
-    checked: "CheckResult | None" = None
+    """Its logs and its `junit` folder, by name."""
 
 
-def overall(builds: Iterable[BuildResult]) -> BuildStatus:
-    statuses = {build.status for build in builds}
-    return next((status for status in _TELLING_FIRST if status in statuses), "nothing-built")
+def new_record(recipe: Path, status: BuildStatus, *notes: str) -> BuildRecord:
+    """The least that a report says of a recipe."""
+    return BuildRecord(recipe=recipe.name, path=os.path.abspath(recipe), status=status, notes=notes)
 
 
-def duration(seconds: float) -> str:
-    """A time span as people say it: `0.4 s`, `52 s`, `3 min 07 s`, `26 h 05 min`."""
-    if seconds < 9.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes < 60:
-        return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
-    return f"{minutes // 60} h {minutes % 60:02} min"
+def skipped_for(recipe: Path, needed: Iterable[Path]) -> BuildResult:
+    """The result of a recipe whose dependencies were not built."""
+    names = ", ".join(path.name for path in needed)
+    return BuildResult(recipe, new_record(recipe, "skipped", f"it needs {names}, which was not built"))
+
+
+def with_check(record: BuildRecord, checked: CheckResult | None) -> BuildRecord:
+    """The record with the patches and the findings of the check that came before the build."""
+    if checked is None:
+        return record
+    findings = tuple(from_json(FindingRecord, finding.to_json()) for finding in checked.findings)
+    return replace(record, patches=tuple(map(_patch_record, checked.series.patches)), findings=findings)
+
+
+def _patch_record(patch: PatchResult) -> PatchRecord:
+    record = from_json(PatchRecord, patch.to_json())
+    with contextlib.suppress(EbmendError):
+        if patch.path and patch.verdict != "copied" and (parsed := load_patch(patch.path).patch).sections:
+            weakened = tuple(WeakenedTest(test, effect) for test, effect in effects(parsed))
+            return replace(record, description=parsed.summary, weakened_tests=weakened)
+    return record
+
+
+def output_excerpt(folder: Path, logs: Mapping[str, str]) -> str | None:
+    """The end of the most telling of a build's logs in the report folder."""
+    names = ("command.log", "console.log", "easybuild.log", "job.log")
+    return next((texts.last_lines(folder / logs[name], _EXCERPT_LINES) for name in names if name in logs), None)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ebmend import fs, proc, texts
@@ -14,12 +15,14 @@ from ebmend.builds.command import Launcher, check_options
 from ebmend.builds.events import EventReader, RunningBuild
 from ebmend.builds.guard import guarded
 from ebmend.builds.interrupts import Interrupts
-from ebmend.builds.result import BuildResult, BuildStatus, duration
+from ebmend.builds.result import BuildResult, new_record, skipped_for
 from ebmend.eb.info import last_words
 from ebmend.eb.inside.keep import keep_junit
 from ebmend.eb.program import locale_fault
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
+from ebmend.report.model import BuildStatus, Stall
+from ebmend.wording import duration
 
 _TICK = 0.1
 _LONGEST_LINE = 16_000
@@ -28,6 +31,8 @@ _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "pack
 
 
 class EbRun:
+    """One eb process, which builds one recipe and perhaps its dependencies."""
+
     def __init__(self, launcher: Launcher, recipe: Path, folder: Path, progress: Progress, stall_after: float) -> None:
         self.launcher = launcher
         self.recipe = recipe
@@ -41,7 +46,7 @@ class EbRun:
         self._patience = stall_after
 
     def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[BuildResult]:
-        """`broken` are recipes that have failed before, which eb is not to try again as dependencies."""
+        """Run eb to its end. `broken` recipes have failed before, and eb is not to try them again as dependencies."""
         self.folder.mkdir(parents=True)
         command = self.launcher.command(self.recipe)
         # eb writes to a file and has its own session, so it neither waits for ebmend nor gets its signals.
@@ -86,12 +91,11 @@ class EbRun:
         current = self.events.attempts[-1] if self.events.attempts else None
         if self.stall_after and now - self._quiet_since >= self._patience:
             self._patience *= 2
-            where = f" in the {current.step} step" if current and current.step else ""
-            stall = f"no output for {duration(now - self._quiet_since)}{where}"
-            self.progress.warning(f"{self.recipe.name} may have stalled: {stall}; see {self.folder / 'output.log'}")
+            stall = Stall(current.step if current else None, round(now - self._quiet_since, 2))
+            log = self.folder / "output.log"
+            self.progress.warning(f"{self.recipe.name} may have stalled: {_describe_stall(stall)}; see {log}")
             if current:
-                same = [note for note in current.notes if note.startswith("no output") and note.endswith(where)]
-                current.notes[:] = [*(note for note in current.notes if note not in same), stall]
+                current.stalls[stall.step] = stall
         if current and current.step:
             last_line = _last_line(self.folder / "output.log")
             pieces = (current.module, current.step, current.detail, duration(now - self._started), last_line)
@@ -123,14 +127,13 @@ class EbRun:
                 yield skipped_for(self.recipe, (Path(other.path) for other in events.attempts if not other.done))
                 return
             reason = _INSTALLED if events.planned == [] else "eb was asked not to build"
-            yield BuildResult(
-                self.recipe,
-                status,
+            record = replace(
+                new_record(self.recipe, status),
                 error=error if status == "failed" else None,
                 seconds=round(time.monotonic() - self._started, 2) if not events.attempts else 0,
                 notes=(reason,) if status == "nothing-built" else (),
-                files={"console.log": self.console} if not events.attempts else {},
             )
+            yield BuildResult(self.recipe, record, {} if events.attempts else {"console.log": self.console})
 
     def _locale_fault(self, error: str) -> EbmendError | None:
         paths = os.getcwd(), self.launcher.site.install_path
@@ -141,7 +144,7 @@ class EbRun:
 
     def _build(self, attempt: RunningBuild, error: str | None, interrupted: bool) -> BuildResult:
         status: BuildStatus
-        notes = list(attempt.notes)
+        notes = [*attempt.notes, *map(_describe_stall, attempt.stalls.values())]
         if attempt.error or error:
             status = "failed"
         elif not attempt.done:
@@ -156,17 +159,16 @@ class EbRun:
         if fault := self._locale_fault(attempt.error or error or ""):
             notes.append(f"{fault.message}: {fault.hint}")
         path = self.recipe if self._is_asked_for(attempt.path) else self.launcher.real(attempt.path)
-        return BuildResult(
-            path,
-            status,
+        record = replace(
+            new_record(path, status, *notes),
             module=attempt.module,
             failed_step=None if attempt.done else attempt.step,
             error=None if status == "interrupted" else attempt.error or error or "\n".join(attempt.ignored) or None,
             seconds=attempt.seconds,
             steps=tuple(attempt.steps),
-            notes=tuple(notes),
-            files=self._files(attempt),
+            stalls=tuple(attempt.stalls.values()),
         )
+        return BuildResult(path, record, self._files(attempt))
 
     def _files(self, attempt: RunningBuild) -> dict[str, Path]:
         files = {name: attempt.folder / name for name in ("easybuild.log", "junit")}
@@ -184,9 +186,8 @@ class EbRun:
         return {name: path for name, path in files.items() if path.exists()}
 
 
-def skipped_for(recipe: Path, needed: Iterable[Path]) -> BuildResult:
-    names = ", ".join(path.name for path in needed)
-    return BuildResult(recipe, "skipped", notes=(f"it needs {names}, which was not built",))
+def _describe_stall(stall: Stall) -> str:
+    return f"no output for {duration(stall.seconds)}" + (f" in the {stall.step} step" if stall.step else "")
 
 
 def _last_line(path: Path) -> str:

@@ -6,13 +6,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ebmend import fs
 from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_safe, path_options
 from ebmend.builds.interrupts import Interrupts
-from ebmend.builds.result import BuildResult
-from ebmend.builds.run import EbRun, skipped_for
+from ebmend.builds.result import BuildResult, new_record, skipped_for, with_check
+from ebmend.builds.run import EbRun
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
@@ -22,38 +21,45 @@ from ebmend.progress import Progress
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
+from ebmend.report.model import BuildRequest, BuildStatus, PullRequestRecord
 from ebmend.series.check import CheckScope
 from ebmend.sources.obtain import Fetcher
 from ebmend.sources.pypi import PackageFile
 
 
 @dataclass(frozen=True, slots=True)
-class BuildRequest:
+class BuildInputs:
+    """A build request whose recipes have been found, and whose pull requests have been staged."""
+
     recipes: Sequence[Path]
     options: Sequence[str] = ()
     """For eb."""
     stall_after: float = 1800
-    pull_requests: Sequence[dict[str, Any]] = ()
+    pull_requests: Sequence[PullRequestRecord] = ()
     """What the report says of the pull requests that the recipes and easyblocks came from."""
     easyblocks: Sequence[Path] = ()
     """To use in place of the installed ones."""
+    stored_request: BuildRequest | None = None
+    """As the report is to have it: masked and sealed."""
 
 
 class BuildSession:
-    def __init__(self, request: BuildRequest, eb_info: EasyBuildInfo, settings: Settings, progress: Progress) -> None:
+    """Checks and builds the recipes of one request."""
+
+    def __init__(self, inputs: BuildInputs, eb_info: EasyBuildInfo, settings: Settings, progress: Progress) -> None:
         """Find out all that could keep eb from starting, before anything is written."""
-        check_options(request.options)
-        site = site_with(eb_info.program, [*path_options(settings), *request.options])
+        check_options(inputs.options)
+        site = site_with(eb_info.program, [*path_options(settings), *inputs.options])
         if not is_shell_safe(site.install_path):
             progress.warning(f"{UNQUOTED}, so a build may fail, or install files outside {site.install_path}")
-        self.request = request
+        self.inputs = inputs
         self.eb_info = eb_info._replace(site=site)
         self.settings = settings
         self.progress = progress
         self.modules = find_modules_tool(site, settings, progress)
         self._read: dict[Path, Recipe] = {}
         self._providers: dict[tuple[str, str, str], list[Recipe]] = {}
-        for path in request.recipes:
+        for path in inputs.recipes:
             with contextlib.suppress(EbmendError):  # eb may still be able to
                 self._read[path] = recipe = read_recipe(path, eb_info.vocabulary)
                 self._providers.setdefault((recipe.name, recipe.version, recipe.version_suffix), []).append(recipe)
@@ -79,7 +85,7 @@ class BuildSession:
         """As they were named, but each after what it needs. In a cycle, eb will say what is wrong."""
         seen: set[Path] = set()
         order = []
-        pending = [(path, False) for path in reversed(self.request.recipes)]
+        pending = [(path, False) for path in reversed(self.inputs.recipes)]
         while pending:
             path, is_ready = pending.pop()
             if is_ready:
@@ -119,11 +125,11 @@ class BuildSession:
                 self.eb_info,
                 self.settings,
                 self.eb_info.site,
-                self.request.options,
+                self.inputs.options,
                 self.modules,
                 self.order,
                 Path(scratch),
-                self.request.easyblocks,
+                self.inputs.easyblocks,
             )
             for number, path in enumerate(self.order):
                 yield [*done, *self._unfinished(number, done)]
@@ -133,26 +139,25 @@ class BuildSession:
                 if failed := [needed for needed in self.needs(path) if needed in broken]:
                     builds = [skipped_for(path, failed)]
                 else:
-                    run = EbRun(launcher, path, work / str(number), self.progress, self.request.stall_after)
+                    run = EbRun(launcher, path, work / str(number), self.progress, self.inputs.stall_after)
                     builds = run.run(interrupts, {other for other in broken if not _is_same(other, path)})
                 for build in builds:
-                    if build.status in ("failed", "skipped"):
+                    if build.record.status in ("failed", "skipped"):
                         broken |= {path, build.path}
-                    if build.path == path:
-                        done.append(replace(build, sha256=sha256, checked=self._checked.get(path)))
-                    else:
-                        done.append(replace(build, sha256=_digest(build.path)))
+                    is_named = build.path == path
+                    record = with_check(build.record, self._checked.get(path)) if is_named else build.record
+                    record = replace(record, sha256=sha256 if is_named else _digest(build.path))
+                    done.append(replace(build, record=record))
         yield done
 
     def _unfinished(self, number: int, done: Sequence[BuildResult]) -> list[BuildResult]:
-        note = ("ebmend was stopped before this was built",)
-        stopped = any(build.status == "interrupted" for build in done)
-        return [
-            BuildResult(
-                path, "skipped" if later or stopped else "interrupted", notes=note, checked=self._checked.get(path)
-            )
-            for later, path in enumerate(self.order[number:])
-        ]
+        stopped = any(build.record.status == "interrupted" for build in done)
+        unfinished = []
+        for later, path in enumerate(self.order[number:]):
+            status: BuildStatus = "skipped" if later or stopped else "interrupted"
+            record = new_record(path, status, "ebmend was stopped before this was built")
+            unfinished.append(BuildResult(path, with_check(record, self._checked.get(path))))
+        return unfinished
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -5,24 +5,23 @@ import sys
 from pathlib import Path
 
 from ebmend.cli import terminal
-from ebmend.cli.commands.build import exit_code
 from ebmend.errors import EbmendError, describe
 from ebmend.masking import Masker
-from ebmend.report.job_work import work
+from ebmend.workflows.cluster import job
 
 
 def main(folder: str, name: str) -> int:
     terminal.mask_with(Masker(os.environ).text)
     try:
         with terminal.progress() as progress:
-            report = work(Path(folder), name, progress)
+            report = job.run(Path(folder), name, progress)
     except EbmendError as error:
         terminal.say(f"error: {error}", f"\nhint: {error.hint}" if error.hint else "", error=True)
         return error.exit_code
     except OSError as error:
         terminal.say(f"error: {describe(error)}", error=True)
         return EbmendError.exit_code
-    return exit_code(report) if report else 0
+    return report.exit_code if report else 0
 
 
 if __name__ == "__main__":

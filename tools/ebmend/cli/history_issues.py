@@ -8,7 +8,7 @@ from ebmend.cli.terminal import indented, say
 from ebmend.config import Settings
 from ebmend.github.client import GitHub
 from ebmend.history.flaky import FlakinessReport
-from ebmend.publish.upload import redactor_for
+from ebmend.publish.upload import masker_for
 from ebmend.pulls.flaky_issues import IssueTracker, IssueUpdate
 
 _DONE = {"open": "opened", "update": "updated", "reopen": "reopened", "close": "closed"}
@@ -20,7 +20,7 @@ def keep_issues(found: FlakinessReport, repo: str, *, confirmed: bool, limit: in
     # Two runs at once would each find no issue.
     with terminal.progress() as progress, fs.file_lock(Settings.load().data_dir / "issues.lock"):
         github = GitHub.connect(progress=progress)
-        tracker = IssueTracker(github, repo, redactor_for(github).text)
+        tracker = IssueTracker(github, repo, masker_for(github).text)
         for step in tracker.plan(found, limit):
             steps.append(tracker.take(step) if confirmed else step)
             if as_text:

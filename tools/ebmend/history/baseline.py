@@ -1,26 +1,31 @@
 """What is new in a run against the last build of its recipe."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ebmend.history.flaky import find_flaky
 from ebmend.history.model import Run
 from ebmend.history.store import History
+from ebmend.report.model import BaselineComparison, BaselineRun, Totals
 from ebmend.triage.compare import compare
-from ebmend.triage.results import FAILING, TestResults, Totals
+from ebmend.triage.results import FAILING, TestResults
 
 _MOST_LISTED = 1000
+_CUT_LISTS = ("added", "removed", "not_run")  # each can be every test there is
 _INCIDENTAL = re.compile(r"(?<!\S)[^\s/]*+/\S*/|0x[0-9a-fA-F]+|\b\d[\d.e+-]*")
 
 
-class BaselineComparison(NamedTuple):
-    comparison: dict[str, Any] | None
+class HistoryLookup(NamedTuple):
+    """What the history says of a run."""
+
+    comparison: BaselineComparison | None
     known_flaky: list[str]
     """Those of the run's failed tests that earlier runs show to be flaky."""
     is_recorded: bool
 
 
-def find_news(history: History, run: Run, results: TestResults) -> BaselineComparison:
+def compare_with_history(history: History, run: Run, results: TestResults) -> HistoryLookup:
+    """Compare a run with its baseline, and find which of its failed tests were flaky before."""
     runs = history.runs(run.recipe)
     own = next((index for index, stored in enumerate(runs) if stored.run.key == run.key), None)
     earlier = [stored for stored in runs[:own] if stored.run.started <= run.started]
@@ -28,28 +33,31 @@ def find_news(history: History, run: Run, results: TestResults) -> BaselineCompa
     flaky = [suspect.test for suspect in find_flaky(history, earlier).flaky if suspect.test in failed] if failed else []
     ended = [stored for stored in earlier if stored.run.status != "interrupted"]
     if not ended:
-        return BaselineComparison(None, flaky, own is not None)
+        return HistoryLookup(None, flaky, own is not None)
     # Against another host, what is new could as well be what differs between the two.
     stored = ([stored for stored in ended if stored.run.host == run.host] or ended)[-1]
     base = stored.run
-    comparison = compare(results, history.results(stored), (_totals(run), _totals(base))).to_json()
+    changes = compare(results, history.results(stored), (_totals(run), _totals(base)))
     if run.status in ("failed", "interrupted") and not run.totals["tests"]:  # it did not get as far as its tests
-        comparison["not_run"], comparison["removed"] = comparison["not_run"] + comparison["removed"], []
-    comparison["counts"] = {name: len(tests) for name, tests in comparison.items() if isinstance(tests, list)}
-    for name in ("added", "removed", "not_run"):  # each can be every test there is
-        del comparison[name][_MOST_LISTED:]
+        changes = changes._replace(not_run=changes.not_run + changes.removed, removed=[])
+    lists = {name: tuple(tests) for name, tests in changes._asdict().items() if name != "deltas"}
     known = {_essence(cause) for cause in base.causes}
-    comparison["new_causes"] = [cause["headline"] for cause in run.causes if _essence(cause) not in known]
-    comparison["base"] = {
-        "started": base.started,
-        "host": base.host,
-        "status": base.status,
-        "failed_step": base.failed_step,
-        "cause": base.causes[0]["headline"] if base.causes else None,
-        "tests": base.totals["tests"],
-        "same_content": base.content == run.content if base.content and run.content else None,
-    }
-    return BaselineComparison(comparison, flaky, own is not None)
+    comparison = BaselineComparison(
+        **{name: tests[:_MOST_LISTED] if name in _CUT_LISTS else tests for name, tests in lists.items()},  # type: ignore[arg-type]
+        deltas=changes.deltas,
+        counts={name: len(tests) for name, tests in lists.items()},
+        new_causes=tuple(cause["headline"] for cause in run.causes if _essence(cause) not in known),
+        base=BaselineRun(
+            started=base.started,
+            host=base.host,
+            status=base.status,
+            failed_step=base.failed_step,
+            cause=base.causes[0]["headline"] if base.causes else None,
+            tests=int(base.totals["tests"]),
+            same_content=base.content == run.content if base.content and run.content else None,
+        ),
+    )
+    return HistoryLookup(comparison, flaky, own is not None)
 
 
 def _totals(run: Run) -> Totals:

@@ -1,10 +1,11 @@
 """One run of one recipe on one host."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ebmend import fs
+from ebmend.report.model import Host
 from ebmend.triage.results import has_died
 
 UNKNOWN = "unknown"
@@ -25,6 +26,8 @@ NUMBERS = ("cpus", "build_path_length")
 
 
 class Run(NamedTuple):
+    """One build or imported result, as the history keeps it."""
+
     key: str
     """The same for the same run, wherever its files are."""
     recipe: str
@@ -59,7 +62,7 @@ class Run(NamedTuple):
 
 
 class OmittedTests(NamedTuple):
-    """What a run's lists of names leave out."""
+    """The tests of a run that have no name: those that only a summary counted, and those of dead suites."""
 
     unnamed: dict[str, int]
     dead: Collection[str]
@@ -72,18 +75,20 @@ class OmittedTests(NamedTuple):
 
 
 def moment(time: datetime) -> str:
+    """A time in UTC, as text that sorts in time order."""
     return time.astimezone(UTC).isoformat(timespec="seconds")
 
 
 def content_of(recipe_sha256: str | None, patch_sha256s: Iterable[str | None] = ()) -> str:
+    """A key for the bytes of a recipe and its patches. Empty if the recipe is not known."""
     return fs.key_of(recipe_sha256, *patch_sha256s) if recipe_sha256 else ""
 
 
-def facts_of(host: Mapping[str, Any]) -> HostFacts:
-    """From the `host` of a report."""
-    facts: HostFacts = {name: host[name] for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
-    facts["gpu"] = " + ".join(sorted(set(host["gpus"]))) or "none"
-    if host["gpu_driver"] or not host["gpus"]:
-        facts["gpu_driver"] = host["gpu_driver"] or "none"
-    facts["build_path_length"] = len(host["build_path"])
+def facts_of(host: Host) -> HostFacts:
+    """The facts that the history keeps of a report's host."""
+    facts: HostFacts = {name: getattr(host, name) for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
+    facts["gpu"] = " + ".join(sorted(set(host.gpus))) or "none"
+    if host.gpu_driver or not host.gpus:
+        facts["gpu_driver"] = host.gpu_driver or "none"
+    facts["build_path_length"] = len(host.build_path)
     return facts

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.patchgen import FailedTest, GeneratedPatch, PatchMetadata, SourceTree, generate, require_match
 from ebmend.progress import Progress
+from ebmend.report.model import Cause
 from ebmend.test_ids import TestId
-from ebmend.triage.model import Cause, Triage
+from ebmend.triage.model import Triage
 from ebmend.wording import did_you_mean
 
 _RULES = {
@@ -93,11 +94,11 @@ def without_rule(cause: Cause) -> UnmendedCause:
 
 
 class PatchProposer:
-    def __init__(self, found: Triage, sources: SourceTree, wishes: MendOptions, progress: Progress) -> None:
+    def __init__(self, found: Triage, sources: SourceTree, options: MendOptions, progress: Progress) -> None:
         self._progress = progress
         self._found = found
         self._sources = sources
-        self._wishes = wishes
+        self._mend_options = options
         self._evidence = {test: trouble.evidence for test, trouble in found.results.troubles()}
         self._refusals: dict[str, str] = {}
         self._tried: Counter[str] = Counter()
@@ -107,13 +108,13 @@ class PatchProposer:
 
     def run(self) -> None:
         """Patches are made on top of each other, and those that are only proposed on top of all that are wanted."""
-        causes, rules = self._found.causes, self._wishes.rules or [*_REASONS, SKIP]
+        causes, rules = self._found.causes, self._mend_options.rules or [*_REASONS, SKIP]
         for rule in (rule for rule in _REASONS if rule in rules):
             matching = [cause for cause in causes if _RULES.get(cause.signature or "") == rule]
             self._propose(rule, matching, [test for cause in matching for test in cause.tests], is_wanted=True)
         for is_wanted in (True, False) if SKIP in rules else ():
             for cause in causes:
-                tests = [test for test in self._open(cause) if self._wishes.wants_skip(test) == is_wanted]
+                tests = [test for test in self._open(cause) if self._mend_options.wants_skip(test) == is_wanted]
                 if is_wanted or (cause.kind in _SKIPPABLE and len(tests) <= _MOST_SKIPPED):
                     self._propose(SKIP, [cause], tests, is_wanted=is_wanted)
         self.leftovers = list(self._leftovers())
@@ -128,7 +129,7 @@ class PatchProposer:
     def _propose(self, rule: str, causes: Sequence[Cause], tests: Sequence[str], *, is_wanted: bool) -> None:
         if not tests:
             return
-        metadata = self._wishes.metadata
+        metadata = self._mend_options.metadata
         reason = metadata.reason or _REASONS.get(rule) or f"It fails with: {causes[0].headline[:150]}"
         # One test that the rule cannot mend must not cost the others their patch.
         fitting = [test for test in tests if self._fits(rule, test, reason)]

@@ -1,9 +1,10 @@
-"""The options with which to build again as a report's build did.
+"""The request with which to build again as a report's build did.
 
-A report may be a stranger's, and some of eb's options run code. So only options that say where and how to build are
-taken over, and only from a report of this host.
+A report may be a stranger's, and some options run code. The user's own request, which its seal proves, is repeated in
+full. Of any other, only options that say where and how to build are taken over, and only from a report of this host.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -11,71 +12,129 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ebmend.builds.seal import is_own
 from ebmend.config import Settings
-from ebmend.report.saved import Report
+from ebmend.masking import MASK
+from ebmend.report.model import BuildRequest, Report
 
-_SETTINGS = {"--prefix": "prefix", "--sourcepath": "sourcepath", "--robot-paths": "robot_paths"}
-_PATHS = {*_SETTINGS, "--buildpath", "--installpath", "--tmpdir"}
-_WORDS = {"--parallel", "--max-parallel", "--filter-deps", "--hide-deps", "--cuda-compute-capabilities", "--optarch"}
-_WORDS |= {"--modules-tool", "--module-syntax", "--module-naming-scheme", "--accept-eula-for"}
-_FLAGS = {"--robot", "-r", "--rpath", "--disable-rpath", "--ignore-test-failure", "--ignore-osdeps", "--debug", "-d"}
+_SETTINGS = ("prefix", "sourcepath", "robot_paths")
+_SAFE_PATHS = {"--prefix", "--sourcepath", "--robot-paths", "--buildpath", "--installpath", "--tmpdir"}
+_SAFE_WORDS = {"--parallel", "--max-parallel", "--filter-deps", "--hide-deps", "--cuda-compute-capabilities"}
+_SAFE_WORDS |= {"--optarch", "--modules-tool", "--module-syntax", "--module-naming-scheme", "--accept-eula-for"}
+_SAFE_FLAGS = {
+    "--robot",
+    "-r",
+    "--rpath",
+    "--disable-rpath",
+    "--ignore-test-failure",
+    "--ignore-osdeps",
+    "--debug",
+    "-d",
+}
+_CODE_PATHS = {"--hooks", "--configfiles", "--include-easyblocks", "--include-toolchains"}
 _IMPLIED = {"--rebuild", "--force", "-f"}
 _PLAIN = re.compile(r"[\w@+=.,:/-]*")
 
 
-class Repeat(NamedTuple):
-    settings: Settings
-    options: list[str]
-    """For eb."""
-    left_out: list[str]
+class RepeatedRequest(NamedTuple):
+    """A request without its recipes, and what it lacks of the report's."""
 
-    @property
-    def flags(self) -> list[str]:
-        """The settings, as `ebmend build` takes them."""
-        values = ((flag, getattr(self.settings, name)) for flag, name in _SETTINGS.items())
-        return [f"{flag}={value}" for flag, value in values if value is not None] + [
-            "--offline"
-        ] * self.settings.offline
+    request: BuildRequest
+    left_out_options: list[str]
+    """Of eb."""
+    left_out_flags: list[str]
+    """Of `ebmend build`."""
 
 
-def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+def repeat_request(report: Report, settings: Settings, options: Sequence[str]) -> RepeatedRequest:
+    """What can safely be repeated of the report's request. The user's `settings` and `options` override it."""
+    old, directory = report.request or _request_in(report.command), report.directory or os.getcwd()
+    own, is_local = is_own(old, directory, settings.data_dir), report.host.name == os.uname().nodename
+    paths = {}
+    for name in _SETTINGS:
+        path, stored = getattr(settings, name), getattr(old, name)
+        is_taken = path is None and stored and (own or (is_local and _is_plain_path(stored)))
+        paths[name] = _absolute(stored, directory) if is_taken else path
+
+    # The build path may have come from the environment, and its length can decide a test.
+    has_build_path = is_local and not settings.prefix and _is_plain_path(report.host.build_path)
+    taken, left_out = [f"--buildpath={report.host.build_path}"] if has_build_path else [], []
+    for name, value in _options(old.eb_options):
+        word = name if value is None else f"{name}={value}"
+        if name in _IMPLIED:
+            continue
+        if MASK.decode() in word or not (own or (is_local and _is_safe(name, value))):
+            left_out.append(word)
+            continue
+        if value and name in _SAFE_PATHS | _CODE_PATHS | {"--robot"}:
+            word = f"{name}={_absolute(value, directory, ',' if name in _CODE_PATHS else ':')}"
+        # Each rebuild would add the build path once more.
+        taken = [*(other for other in taken if other != word or name != "--buildpath"), word]
+
+    flags = [f"--from-pr={pull}" for pull in old.from_pr]  # the recipes that were mended are the user's own copies
+    if not own:
+        flags += [f"--include-easyblocks-from-pr={pull}" for pull in old.easyblocks_from_pr]
+        flags += [f"--runner={old.runner}"] if old.runner != "local" else []
+    request = replace(
+        old if own else BuildRequest(),
+        recipes=(),
+        from_pr=(),
+        seal=None,
+        offline=settings.offline or old.offline,
+        eb_options=(*taken, *options, "--rebuild"),
+        prefix=paths["prefix"],
+        sourcepath=paths["sourcepath"],
+        robot_paths=paths["robot_paths"],
+    )
+    return RepeatedRequest(request, left_out, flags)
+
+
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    """Each option with its value. The value of an option that is not known here may come as a word of its own."""
     rest = iter(words)
     for word in rest:
         name, equals, value = word.partition("=")
-        yield name, value if equals else next(rest, "") if name in _PATHS | _WORDS else None
+        yield name, value if equals else next(rest, "") if name in _SAFE_PATHS | _SAFE_WORDS | _CODE_PATHS else None
 
 
-def repeat_of(report: Report, settings: Settings, options: Sequence[str]) -> Repeat:
-    """`settings` and `options` are the user's own, which go before the report's."""
+def _is_safe(name: str, value: str | None) -> bool:
+    if value is None:
+        return name in _SAFE_FLAGS
+    if name in _SAFE_WORDS:
+        return bool(_PLAIN.fullmatch(value))
+    return name in _SAFE_PATHS | {"--robot"} and _is_plain_path(value)
+
+
+def _is_plain_path(path: str) -> bool:
+    return bool(_PLAIN.fullmatch(path.replace(" ", "")))
+
+
+def _absolute(paths: str, directory: str, separator: str = ":") -> str:
+    return separator.join(path and os.path.normpath(os.path.join(directory, path)) for path in paths.split(separator))
+
+
+def _request_in(command: str) -> BuildRequest:
+    """The request of a report from the first release, which stored only the command line."""
     try:
-        words = shlex.split(report["command"])
+        words = shlex.split(command)
     except ValueError:
         words = []
     cut = words.index("--") if "--" in words else len(words)
-    if report["host"]["name"] != os.uname().nodename:
-        return Repeat(settings, [*options, "--rebuild"], words[cut + 1 :])
-    directory = report.get("directory") or os.getcwd()
+    own = [part for word in words[:cut] for part in (word.split("=", 1) if word.startswith("--") else [word])]
 
-    def absolute(paths: str) -> str:
-        return ":".join(path and os.path.normpath(os.path.join(directory, path)) for path in paths.split(":"))
+    def values(flag: str) -> tuple[str, ...]:
+        return tuple(value for name, value in itertools.pairwise(own) if name == flag)
 
-    # The build path may have come from the environment, and its length can decide a test.
-    is_elsewhere = settings.prefix or not _is_usable(report["host"]["build_path"])
-    taken, left_out = [] if is_elsewhere else [f"--buildpath={report['host']['build_path']}"], []
-    for name, value in _pairs(words[:cut]):
-        if name in _SETTINGS and value and _is_usable(value) and getattr(settings, _SETTINGS[name]) is None:
-            settings = replace(settings, **{_SETTINGS[name]: absolute(value)})  # type: ignore[arg-type]
-    for name, value in _pairs(words[cut + 1 :]):
-        if value is None and name in _FLAGS:
-            taken.append(name)
-        elif value is not None and name in _PATHS | {"--robot"} and _is_usable(value):
-            taken.append(f"{name}={absolute(value)}")
-        elif value is not None and name in _WORDS and _PLAIN.fullmatch(value):
-            taken.append(f"{name}={value}")
-        elif name not in _IMPLIED:
-            left_out.append(name if value is None else f"{name}={value}")
-    return Repeat(settings, [*dict.fromkeys(taken), *options, "--rebuild"], left_out)
+    def last(flag: str) -> str | None:
+        return (None, *values(flag))[-1]
 
-
-def _is_usable(path: str) -> bool:
-    return bool(_PLAIN.fullmatch(path.replace(" ", "")))
+    return BuildRequest(
+        eb_options=tuple(words[cut + 1 :]),
+        from_pr=values("--from-pr"),
+        easyblocks_from_pr=values("--include-easyblocks-from-pr"),
+        offline="--offline" in own,
+        prefix=last("--prefix"),
+        sourcepath=last("--sourcepath"),
+        robot_paths=last("--robot-paths"),
+        runner=last("--runner") or "local",
+    )

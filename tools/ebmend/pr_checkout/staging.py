@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
@@ -22,6 +22,7 @@ from ebmend.pr_checkout.merge import folders_of, merge
 from ebmend.pr_checkout.mirror import GitChange, GitListing, Mirror, changes_between, home_of, working_on
 from ebmend.pr_checkout.remote import RemoteError, is_sha
 from ebmend.pr_checkout.trees import obtain_tree
+from ebmend.report.model import PullRequestRecord
 
 _LINT_SETTINGS = ".ebmend.toml"
 _IGNORE = re.compile(rb"^.*ebmend: *ignore.*$", re.M)
@@ -61,14 +62,15 @@ class StagedPullRequest:
     def paths(self) -> list[Path]:
         return [self.folder / name for name in self.files if fs.stays_inside(name)]
 
-    def to_json(self) -> dict[str, Any]:
-        return {
+    def record(self) -> PullRequestRecord:
+        """What a report says of it."""
+        return PullRequestRecord(
             **{name: getattr(self.pull, name) for name in ("number", "repo", "url", "state", "base_ref")},
             **{name: getattr(self, name) for name in ("head_sha", "base_sha", "tree", "reason", "kind")},
-            "folder": str(self.folder),
-            "files": list(self.files),
-            "warnings": list(self.warnings),
-        }
+            folder=str(self.folder),
+            files=tuple(self.files),
+            warnings=tuple(self.warnings),
+        )
 
 
 def parse_wanted(
@@ -88,7 +90,7 @@ def parse_wanted(
 def stage(
     github: GitHub, wanted: Sequence[WantedPullRequest], cache_dir: Path, stack: contextlib.ExitStack
 ) -> list[StagedPullRequest]:
-    """Fetch the pull requests. Those with the same target are merged into one tree, so each can use the others' files."""
+    """Fetch the pull requests. Those with the same target are merged into one tree, so they see each other."""
     groups: dict[tuple[str, str], list[tuple[WantedPullRequest, PullRequest]]] = {}
     for item in wanted:
         github.progress.status(f"fetching {item.ref}")

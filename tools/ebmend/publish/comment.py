@@ -8,18 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.github.comments import LONGEST_COMMENT, marked, marker, read_marker
 from ebmend.markdown import clipped, code, fenced, folded
-from ebmend.report.analysis import Entry
-from ebmend.report.saved import Report
+from ebmend.report.model import BuildRecord, Host, PullRequestRecord, Report
 from ebmend.views import words
 from ebmend.wording import counted
-
-Pull = dict[str, Any]
-"""One of a report's `pull_requests`."""
 
 _SHOWN_TESTS = 5
 _MOST_STAMPED = 200
@@ -28,8 +24,8 @@ _SPARE = 500
 """Bytes for what a caller adds to the marker."""
 
 
-class _Room(NamedTuple):
-    """How many of each are given."""
+class _Limits(NamedTuple):
+    """How many of each a comment shows."""
 
     builds: int
     causes: int
@@ -37,17 +33,19 @@ class _Room(NamedTuple):
     excerpt_lines: int
 
 
-_ROOMS = (
-    _Room(20, 5, 100, 25),
-    _Room(20, 3, 30, 12),
-    _Room(10, 2, 10, 6),
-    _Room(3, 1, 5, 3),
-    _Room(1, 1, 2, 0),
-    _Room(0, 0, 0, 0),
+_LIMITS = (
+    _Limits(20, 5, 100, 25),
+    _Limits(20, 3, 30, 12),
+    _Limits(10, 2, 10, 6),
+    _Limits(3, 1, 5, 3),
+    _Limits(1, 1, 2, 0),
+    _Limits(0, 0, 0, 0),
 )
 
 
 class CommentStamp(NamedTuple):
+    """The facts of a run, as a hidden line of its comment has them."""
+
     commit: str
     started: str
     status: str
@@ -60,7 +58,7 @@ class CommentStamp(NamedTuple):
 
 
 def read_stamp(body: str) -> CommentStamp | None:
-    """None for a comment that is not one of ebmend's test reports."""
+    """Read the hidden lines of a comment. None for one that is not one of ebmend's test reports."""
     *_, run, _, report = "", "", *body.rstrip().rsplit("\n", 3)
     if (facts := read_marker(run, "run")) is None or (keys := read_marker(report, "report")) is None:
         return None
@@ -70,49 +68,49 @@ def read_stamp(body: str) -> CommentStamp | None:
     return CommentStamp(commit, started, status, cause or None, built, unbuilt, keys.get("target"))
 
 
-def own_builds(report: Report, pull: Pull) -> list[Entry]:
-    """Those whose recipe, or one of whose patches, the pull request changes."""
-    names = {PurePosixPath(file).name for file in pull.get("files", ())}
-    return [build for build in report["builds"] if names & {build["recipe"], *(p["name"] for p in build["patches"])}]
+def own_builds(report: Report, pull: PullRequestRecord) -> list[BuildRecord]:
+    """The builds whose recipe, or one of whose patches, the pull request changes."""
+    names = {PurePosixPath(file).name for file in pull.files}
+    return [build for build in report.builds if names & {build.recipe, *(p.name for p in build.patches)}]
 
 
-def _subject(report: Report, pull: Pull) -> list[Entry]:
+def _subject(report: Report, pull: PullRequestRecord) -> list[BuildRecord]:
     """What the run is about. A dependency is not, since a rerun finds it installed."""
-    builds: list[Entry] = report["builds"]
+    builds = list(report.builds)
     own = {id(build) for build in own_builds(report, pull)}
-    named = set(re.findall(r"[^\s/'\"]+", report["command"]))
+    named = set(re.findall(r"[^\s/'\"]+", report.command))
 
-    def is_requested(build: Entry) -> bool:
+    def is_requested(build: BuildRecord) -> bool:
         """Where the report does not say, the pull request and the command give a guess."""
-        guess = id(build) in own or not named.isdisjoint((build["recipe"], build["recipe"].removesuffix(".eb")))
-        return bool(build.get("requested", guess))
+        guess = id(build) in own or not named.isdisjoint((build.recipe, build.recipe.removesuffix(".eb")))
+        return guess if build.requested is None else build.requested
 
     return list(filter(is_requested, builds)) or builds
 
 
-def _keys(builds: Iterable[Entry]) -> str:
-    return ",".join(sorted({fs.key_of(build["recipe"])[:8] for build in builds})[:_MOST_STAMPED])
+def _keys(builds: Iterable[BuildRecord]) -> str:
+    return ",".join(sorted({fs.key_of(build.recipe)[:8] for build in builds})[:_MOST_STAMPED])
 
 
-def comment_marker(report: Report, pull: Pull, **more: str) -> str:
-    """One host may build in several containers, so the operating system counts too."""
-    host = report["host"]
-    recipes = fs.key_of(*sorted({build["recipe"] for build in _subject(report, pull)}))[:12]
-    commit = pull["head_sha"][:64]
-    return marker("report", host=host["name"][:100], os=host["os"][:100], commit=commit, recipes=recipes, **more)
+def comment_marker(report: Report, pull: PullRequestRecord, **more: str) -> str:
+    """The hidden line by which a rerun finds the comment. It has the OS, as a host may run several containers."""
+    host = report.host
+    recipes = fs.key_of(*sorted({build.recipe for build in _subject(report, pull)}))[:12]
+    commit = pull.head_sha[:64]
+    return marker("report", host=host.name[:100], os=host.os[:100], commit=commit, recipes=recipes, **more)
 
 
-def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str:
+def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url: str) -> str:
     """The text without its marker, short enough for both to fit."""
     cause = (words.lead(report) or "")[:200]
     subject = _subject(report, pull)
-    built = _keys(build for build in (*subject, *own_builds(report, pull)) if build["status"] in _INSTALLED)
-    unbuilt = _keys(build for build in subject if build["status"] not in _INSTALLED)
-    stamp = marker("run", started=report["started"], status=report["status"], cause=cause, built=built, unbuilt=unbuilt)
+    built = _keys(build for build in (*subject, *own_builds(report, pull)) if build.status in _INSTALLED)
+    unbuilt = _keys(build for build in subject if build.status not in _INSTALLED)
+    stamp = marker("run", started=report.started, status=report.status, cause=cause, built=built, unbuilt=unbuilt)
     opening = [_known_lines(report, login, gist_url), *_tested(report, pull)]
     mark = comment_marker(report, pull)
-    for room in _ROOMS:
-        text = "\n\n".join([*opening, *_details(report, room), stamp])
+    for limits in _LIMITS:
+        text = "\n\n".join([*opening, *_details(report, limits), stamp])
         # Counted in bytes, since it is not documented what GitHub takes for a character.
         if len(marked(text, mark).encode()) <= LONGEST_COMMENT - _SPARE:
             break
@@ -120,15 +118,15 @@ def render_comment(report: Report, pull: Pull, login: str, gist_url: str) -> str
 
 
 def _known_lines(report: Report, login: str, gist_url: str) -> str:
-    count, total = Counter(build["status"] for build in report["builds"]), len(report["builds"])
+    count, total = Counter(build.status for build in report.builds), len(report.builds)
     ignoring = "(with --ignore-test-failure) " if count["tests-ignored"] else ""
     built, tried = count["success"] + count["tests-ignored"], total - count["nothing-built"]
     return (
         f"Test report by @{login}\n"
         f"**{words.verdict(report)}**\n"
-        f"Build succeeded {ignoring}for {built} out of {tried} (total: {_as_eb_tells_time(report['seconds'])})"
+        f"Build succeeded {ignoring}for {built} out of {tried} (total: {_as_eb_tells_time(report.seconds)})"
         f" ({total} easyconfigs in total)\n"
-        f"{_host_line(report['host'])}\n"
+        f"{_host_line(report.host)}\n"
         f"See {gist_url} for a full test report."
     )
 
@@ -144,12 +142,12 @@ def _plain(text: str) -> str:
     return re.sub(r"[^\w .,()/+@-]|@(?! )", "?", " ".join(text.split())[:120])
 
 
-def _host_line(host: dict[str, Any]) -> str:
-    system = f"{host['kernel'].partition(' ')[0]} {host['os']}"
-    facts = [system, host["arch"], f"{host['cpu'][:80]} ({host['microarchitecture']})"]
-    facts += [f"{count} x {name}" for name, count in Counter(host["gpus"]).most_common(8)]
-    facts += [host["gpu_driver"]] if host["gpus"] and host["gpu_driver"] else []
-    return f"{_plain(host['name'])} - {', '.join(map(_plain, facts))}, Python {_plain(host['python'])}"
+def _host_line(host: Host) -> str:
+    system = f"{host.kernel.partition(' ')[0]} {host.os}"
+    facts = [system, host.arch, f"{host.cpu[:80]} ({host.microarchitecture})"]
+    facts += [f"{count} x {name}" for name, count in Counter(host.gpus).most_common(8)]
+    facts += [host.gpu_driver] if host.gpus and host.gpu_driver else []
+    return f"{_plain(host.name)} - {', '.join(map(_plain, facts))}, Python {_plain(host.python)}"
 
 
 def _short(text: str) -> str:
@@ -160,82 +158,82 @@ def _code(text: str) -> str:
     return code(_short(text))
 
 
-def _tested(report: Report, pull: Pull) -> Iterator[str]:
-    others = [other for other in report.get("pull_requests", ()) if other != pull]
-    lines = [f"Tested commit {_plain(pull['head_sha'])}"]
-    if pull.get("tree"):
+def _tested(report: Report, pull: PullRequestRecord) -> Iterator[str]:
+    others = [other for other in report.pull_requests if other != pull]
+    lines = [f"Tested commit {_plain(pull.head_sha)}"]
+    if pull.tree:
         lines[0] += f" ({_code(words.tree(pull))})"
     lines += [f"Together with {_code(words.pull_request(other))}" for other in others[:10]]
     yield "\n".join(lines)
 
 
-def _details(report: Report, room: _Room) -> Iterator[str]:
+def _details(report: Report, limits: _Limits) -> Iterator[str]:
     builds = [build for _, build in words.telling_first(report)]
-    told = [build for build in builds if build["status"] not in ("nothing-built", "skipped") and _has_news(build)]
+    told = [build for build in builds if build.status not in ("nothing-built", "skipped") and _has_news(build)]
     # A new failure is what the pull request may have caused.
-    told.sort(key=lambda build: not (build["comparison"] or {}).get("new_failures"))
-    for build in told[: room.builds]:
-        yield f"**{_code(build['recipe'])}**: {words.outcome(build)}"
-        yield from _causes(build, room)
-        yield from _tests(build, room)
-    if rest := told[room.builds :]:
+    told.sort(key=lambda build: not (build.comparison and build.comparison.new_failures))
+    for build in told[: limits.builds]:
+        yield f"**{_code(build.recipe)}**: {words.outcome(build)}"
+        yield from _causes(build, limits)
+        yield from _tests(build, limits)
+    if rest := told[limits.builds :]:
         yield f"The full report has {counted(len(rest), 'more build')}."
-    if quiet := [build["recipe"] for build in builds if not _has_news(build)]:
-        yield _listing("Built", quiet, room)
+    if quiet := [build.recipe for build in builds if not _has_news(build)]:
+        yield _listing("Built", quiet, limits)
     for status, label in (("skipped", "Skipped"), ("nothing-built", "Not built, so not tested")):
-        if names := [build["recipe"] for build in builds if build["status"] == status]:
-            yield _listing(label, names, room)
+        if names := [build.recipe for build in builds if build.status == status]:
+            yield _listing(label, names, limits)
 
 
-def _has_news(build: Entry) -> bool:
-    return bool(build["status"] != "success" or build["causes"] or words.totals(build) or words.weakened(build))
+def _has_news(build: BuildRecord) -> bool:
+    return bool(build.status != "success" or build.causes or words.totals(build) or words.weakened(build))
 
 
-def _causes(build: Entry, room: _Room) -> Iterator[str]:
-    causes = build["causes"]
-    for cause in causes[: room.causes]:
-        notes = [words.word(cause["kind"]), *["new"] * words.is_new(cause, build)]
-        notes += [counted(len(cause["tests"]), "test")] if cause["tests"] else []
-        yield f"Cause: {_code(cause['headline'])} ({', '.join(notes)})"
-        if room.excerpt_lines and (lines := cause.get("excerpt", "").splitlines()):
-            if len(lines) > room.excerpt_lines:  # a compiler's error is at the start, and a traceback's at the end
-                half = room.excerpt_lines // 2
+def _causes(build: BuildRecord, limits: _Limits) -> Iterator[str]:
+    causes = build.causes
+    for cause in causes[: limits.causes]:
+        notes = [words.word(cause.kind), *["new"] * words.is_new(cause, build)]
+        notes += [counted(len(cause.tests), "test")] if cause.tests else []
+        yield f"Cause: {_code(cause.headline)} ({', '.join(notes)})"
+        if limits.excerpt_lines and (lines := cause.excerpt.splitlines()):
+            if len(lines) > limits.excerpt_lines:  # a compiler's error is at the start, and a traceback's at the end
+                half = limits.excerpt_lines // 2
                 lines = [*lines[:half], "...", *lines[-half:]]
             yield folded("Excerpt", fenced("\n".join(map(_short, lines))))
-    if rest := causes[room.causes :]:
+    if rest := causes[limits.causes :]:
         yield f"The full report has {counted(len(rest), 'more cause')}."
-    if not causes and build["error"]:
-        yield f"eb's error: {_code(build['error'])}"
+    if not causes and build.error:
+        yield f"eb's error: {_code(build.error)}"
 
 
-def _tests(build: Entry, room: _Room) -> Iterator[str]:
-    comparison, known = build["comparison"], build["known_flaky"]
+def _tests(build: BuildRecord, limits: _Limits) -> Iterator[str]:
+    comparison, known = build.comparison, build.known_flaky
     if totals := words.totals(build):
         yield f"{totals}."
     listed: set[str] = set()
-    if comparison and comparison["base"]["tests"]:
-        yield f"Against the last build: {words.news(build)}. That one, on {words.base(comparison, _code)}."
+    if comparison and comparison.base.tests:
+        yield f"Against the last build: {words.news(build, comparison)}. That one, on {words.base(comparison, _code)}."
         for label, tests, count in words.changes(comparison):
-            if tests is not comparison["added"] and tests is not comparison["removed"]:
-                is_new = tests is comparison["new_failures"]
-                yield _listing(label.capitalize(), tests, room, count=count, known=known, fold=not is_new)
-        listed = {*comparison["new_failures"], *comparison["still_failing"]}
-    if failed := [test for test in build["failed_tests"] if test not in listed]:
-        yield _listing("Failed", failed, room, known=known)
-    if build["dead_suites"]:
-        yield _listing("Did not run to the end, so the count is unknown", build["dead_suites"], room)
-    if build["flaky_tests"]:
-        yield _listing("Failed, and then passed", build["flaky_tests"], room, fold=True)
+            if label not in ("added", "removed"):
+                is_new = label == words.NEWLY_FAILING
+                yield _listing(label.capitalize(), tests, limits, count=count, known=known, fold=not is_new)
+        listed = {*comparison.new_failures, *comparison.still_failing}
+    if failed := [test for test in build.failed_tests if test not in listed]:
+        yield _listing("Failed", failed, limits, known=known)
+    if build.dead_suites:
+        yield _listing("Did not run to the end, so the count is unknown", build.dead_suites, limits)
+    if build.flaky_tests:
+        yield _listing("Failed, and then passed", build.flaky_tests, limits, fold=True)
     if words.weakened(build):
         yield f"{words.weakened_title(build)}."
 
 
 def _listing(
-    label: str, names: Sequence[str], room: _Room, *, count: int = 0, known: Sequence[str] = (), fold: bool = False
+    label: str, names: Sequence[str], limits: _Limits, *, count: int = 0, known: Sequence[str] = (), fold: bool = False
 ) -> str:
     """A few names in the open, and the others folded."""
     count = max(count, len(names))
-    lines = [f"- {_code(name)}{' (known to be flaky)' * (name in known)}" for name in names[: room.tests]]
+    lines = [f"- {_code(name)}{' (known to be flaky)' * (name in known)}" for name in names[: limits.tests]]
     if count > len(lines):
         lines.append(f"- and {count - len(lines):,} more")
     title = f"{label} ({count:,})"

@@ -20,19 +20,21 @@ from ebmend.github.gists import Gist, GistDraft, put_gist
 from ebmend.github.pulls import PullRef, parse_pull, read_pull
 from ebmend.github.token import HOW_TO_GET_ONE
 from ebmend.masking import Masker
-from ebmend.publish.comment import Pull, comment_marker, own_builds, read_stamp, render_comment
+from ebmend.publish.comment import comment_marker, own_builds, read_stamp, render_comment
 from ebmend.publish.gist import gist_files
 from ebmend.publish.upload_state import UploadState, load_state
-from ebmend.report.folder import is_being_written
-from ebmend.report.saved import Report, load_report
+from ebmend.report.files import is_being_written, load_report
+from ebmend.report.model import PullRequestRecord, Report
 from ebmend.views import words
 
 _CLOCK_SKEW = timedelta(days=1)
 
 
 class CommentDestination(NamedTuple):
+    """A pull request that gets a comment."""
+
     ref: PullRef
-    pull: Pull
+    pull: PullRequestRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +48,15 @@ class UploadPlan:
     notes: list[str]
 
     def comment(self, target: CommentDestination, login: str, gist_url: str) -> str:
+        """The whole text of the comment for one pull request."""
         return marked(
             render_comment(self.report, target.pull, login, gist_url), comment_marker(self.report, target.pull)
         )
 
 
 class UploadResult(NamedTuple):
+    """The gist and the comments, as GitHub has them now."""
+
     gist: Gist | None
     comments: dict[PullRef, PostedComment]
 
@@ -67,49 +72,52 @@ def try_token(github: GitHub, *, to_comment: bool) -> None:
         raise GitHubError(f"the token from {token.source} lacks the scope {' and '.join(missing)}", HOW_TO_GET_ONE)
 
 
-def redactor_for(github: GitHub) -> Masker:
-    """It also knows a token that is in no variable."""
+def masker_for(github: GitHub) -> Masker:
+    """A masker that also knows the client's token, which may be in no variable."""
     return Masker({**os.environ, "EBMEND_TOKEN": github.token.value} if github.token else os.environ)
 
 
 def plan_upload(path: Path, github: GitHub, *, repo: str, public: bool = False) -> UploadPlan:
-    """Nothing is sent. `repo` is for a report that does not name the repository of its pull request."""
-    masker = redactor_for(github)
-    folder, report = load_report(path, masker)
+    """Prepare an upload, and send nothing. `repo` is for a report that names no repository."""
+    masker = masker_for(github)
+    report, folder = load_report(path, masker)
     if is_being_written(folder):
         raise EbmendError(f"a build is still writing to {folder}", "upload the report when it has ended")
-    if report["status"] == "nothing-built":
+    if report.status == "nothing-built":
         return UploadPlan(
             folder, report, None, [], ["nothing was built, so nothing is posted; `-- --rebuild` builds again"]
         )
 
-    pulls = report.get("pull_requests") or [{"repo": repo} | pull for pull in [report["pull_request"]] if pull]
+    pulls = report.pull_requests
+    if not pulls and report.pull_request:  # an old report does not name the repository
+        pulls = (PullRequestRecord(repo=repo, **vars(report.pull_request)),)
     targets, notes = [], []
-    for ref, pull in {parse_pull(f"{pull['repo']}#{pull['number']}", repo, github.url): pull for pull in pulls}.items():
+    for ref, pull in {parse_pull(f"{pull.repo}#{pull.number}", repo, github.url): pull for pull in pulls}.items():
         if _was_left_out(report, pull):
             notes.append(f"none of the recipes of {ref} was built, so it gets no comment")
         else:
             targets.append(CommentDestination(ref, pull))
-    subject = ", ".join(str(target.ref) for target in targets) or next((b["recipe"] for b in report["builds"]), "")
-    title = f"EasyBuild test report for {subject[:120]} on {report['host']['name'][:64]}: {words.verdict(report)}"
+    subject = ", ".join(str(target.ref) for target in targets) or next((b.recipe for b in report.builds), "")
+    title = f"EasyBuild test report for {subject[:120]} on {report.host.name[:64]}: {words.verdict(report)}"
     draft = GistDraft(_key(report), " ".join(title.split()), gist_files(report, folder, masker), public)
     return UploadPlan(folder, report, draft, targets, notes)
 
 
-def _was_left_out(report: Report, pull: Pull) -> bool:
+def _was_left_out(report: Report, pull: PullRequestRecord) -> bool:
     """Whether the success is only that of another pull request's recipes."""
     own = own_builds(report, pull)
-    return bool(own) and all(build["status"] == "nothing-built" for build in own)
+    return bool(own) and all(build.status == "nothing-built" for build in own)
 
 
 def _key(report: Report) -> str:
     """Nothing that triage or masking can change is in it."""
-    builds = [[build["status"], build["seconds"], build["sha256"]] for build in report["builds"]]
-    host = [report["host"][name] for name in ("name", "os")]
-    return fs.key_of(json.dumps([host, report["started"], report["seconds"], builds]))[:20]
+    builds = [[build.status, build.seconds, build.sha256] for build in report.builds]
+    host = [report.host.name, report.host.os]
+    return fs.key_of(json.dumps([host, report.started, report.seconds, builds]))[:20]
 
 
 def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
+    """Send the gist and the comments of a plan."""
     if not plan.gist:
         return UploadResult(None, {})
     with fs.file_lock(cache_dir / "uploads" / f"{plan.gist.key}.lock"):
@@ -117,7 +125,7 @@ def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
         try_token(github, to_comment=bool(plan.targets))
         for target in plan.targets:
             _check_pull(github, target)
-        not_before = max(_time(plan.report["started"]), datetime(2000, 1, 1, tzinfo=UTC)) - _CLOCK_SKEW
+        not_before = max(_time(plan.report.started), datetime(2000, 1, 1, tzinfo=UTC)) - _CLOCK_SKEW
         gist = put_gist(github, plan.gist, known_id=state.gist_id, not_before=not_before)
         if gist.public != plan.gist.public:
             github.progress.warning(f"the gist was made {'public' if gist.public else 'secret'} earlier, and stays so")
@@ -129,11 +137,11 @@ def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
 def _check_pull(github: GitHub, target: CommentDestination) -> None:
     """The same name and number on another GitHub is somebody else's pull request."""
     found = read_pull(github, target.ref)
-    built, here = (url.lower().split("/")[2:3] for url in (target.pull.get("url", found.url), found.url))
+    built, here = (url.lower().split("/")[2:3] for url in (target.pull.url or found.url, found.url))
     if built != here:
-        message = f"the report is about {target.pull['url']}, but GITHUB_API_URL leads to {found.url}"
+        message = f"the report is about {target.pull.url}, but GITHUB_API_URL leads to {found.url}"
         raise EbmendError(message, "set GITHUB_API_URL as it was for the build")
-    if found.head_sha != target.pull["head_sha"]:
+    if found.head_sha != target.pull.head_sha:
         github.progress.warning(
             f"{target.ref} has changed since the build; the comment names the commit that was built"
         )
@@ -170,10 +178,10 @@ def _says_more(comment: Json, report: Report) -> bool:
     """Neither a late upload of an earlier run nor a run that was cut short replaces a result."""
     if not (stamp := read_stamp(comment["body"])):
         return False
-    if (stamp.status == "interrupted") != (report["status"] == "interrupted"):
+    if (stamp.status == "interrupted") != (report.status == "interrupted"):
         return stamp.status != "interrupted"
     try:
-        return _time(stamp.started) > _time(report["started"])
+        return _time(stamp.started) > _time(report.started)
     except ValueError:
         return False
 

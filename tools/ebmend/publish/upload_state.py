@@ -19,6 +19,8 @@ NAME = "upload.json"
 
 @dataclass
 class UploadState:
+    """The gist and the comments that a report has on one GitHub."""
+
     report: str
     """The key of the report."""
     api_url: str
@@ -36,7 +38,7 @@ class UploadState:
 
 
 def load_state(folder: Path, report: str, api_url: str) -> UploadState:
-    """A file that is damaged, or is about another report or another GitHub, counts as none."""
+    """Read `upload.json`. One that is damaged, or is about another report or another GitHub, counts as none."""
     path, fresh = folder / NAME, UploadState(report, api_url)
     try:
         saved = json.loads(fs.read_bounded(path, fs.MIB, "record of an upload")) if os.path.exists(path) else {}

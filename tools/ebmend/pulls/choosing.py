@@ -17,6 +17,7 @@ from ebmend.lint.targets import LintFiles, changed_targets, find_targets
 from ebmend.pr_checkout.staging import StagedPullRequest
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import RepositoryLayout, files_under, find_recipes, letter_of
+from ebmend.report.codec import to_json
 
 _USUAL_ROOTS = ("easybuild/easyconfigs", "easyconfigs", "patches")
 _MOST_ORIGINS = 30
@@ -40,7 +41,7 @@ class PullRequestFiles:
         return [item for item in self.staged if item.kind == "recipes"]
 
     def to_json(self) -> dict[str, Any]:
-        items = [item.to_json() for item in self.staged]
+        items = [to_json(item.record()) for item in self.staged]
         return {
             "pull_request": {key: items[0][key] for key in ("number", "head_sha", "base_sha")},
             "pull_requests": items,

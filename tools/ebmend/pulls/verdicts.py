@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from ebmend.lint.check import CheckResult
 from ebmend.markdown import clipped, code, fitting, folded, table
-from ebmend.publish.upload import redactor_for
+from ebmend.publish.upload import masker_for
 from ebmend.pulls.choosing import PullRequestFiles
 from ebmend.series.result import PatchResult
 from ebmend.views.words import pull_request
@@ -20,14 +20,14 @@ Quote = Callable[[str], str]
 
 def comment_on(pulls: PullRequestFiles, results: Sequence[CheckResult], exit_code: int, source: Path | None) -> str:
     """It has no secret, and no path of the cache or the home folder."""
-    masker, home = redactor_for(pulls.github), os.path.expanduser("~").rstrip("/")
+    masker, home = masker_for(pulls.github), os.path.expanduser("~").rstrip("/")
 
     def mask(text: str) -> str:
         for item in pulls.staged:
             text = text.replace(f"{item.folder}/", "")
         return masker.text(text.replace(f"{home}/", "~/") if home else text)
 
-    about = [pull_request(item.to_json()) for item in pulls.staged]
+    about = [pull_request(item.record()) for item in pulls.staged]
     about += [f"{item.pull.ref}: {warning}" for item in pulls.staged for warning in item.warnings]
     about += [f"{source.absolute().name} stands in for the first source"] if source else []
     return verdicts_comment(results, exit_code, about, mask)

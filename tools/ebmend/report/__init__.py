@@ -1,1 +1,1 @@
-"""The test report: one JSON document, and views of it."""
+"""The typed report of a build request, and `report.json`, in which it is stored."""

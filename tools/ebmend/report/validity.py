@@ -5,11 +5,9 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-
-from ebmend.history.model import moment
 
 SCHEMA = Path(__file__).with_name("report.schema.json")
 MOST_VALUES = 3_000_000
@@ -78,11 +76,12 @@ def _not_json(error: json.JSONDecodeError) -> NoReportError:
 
 
 def validate(report: Any) -> None:
+    """Raise NoReportError unless the document follows the schema."""
     for error in _validator().iter_errors(report):
         where = error.json_path.removeprefix("$").removeprefix(".")[:200] or "it"
         raise NoReportError(f"{where} {_fault(error.validator, error.validator_value, error.instance)}")
     try:
-        moment(datetime.fromisoformat(report["started"]))
+        datetime.fromisoformat(report["started"]).astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise NoReportError("started is not a date and time") from error
 

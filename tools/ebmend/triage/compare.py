@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ebmend.triage.results import FAILING, TestResults, TestState, Totals, has_died
+from ebmend.report.model import Totals
+from ebmend.triage.results import FAILING, TestResults, TestState, has_died
 
 
 class Comparison(NamedTuple):

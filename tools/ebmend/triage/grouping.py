@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ebmend.triage.model import Cause
+from ebmend.report.model import Cause
 from ebmend.triage.rerun import rerun_command
 from ebmend.triage.results import FAILING, Evidence, TestResults
 

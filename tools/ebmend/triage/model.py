@@ -2,39 +2,14 @@
 
 from typing import Any, NamedTuple
 
+from ebmend.report.model import Cause, Totals
 from ebmend.triage.compare import Comparison, compare
-from ebmend.triage.results import FAILING, TestResults, Totals
+from ebmend.triage.results import FAILING, TestResults
 
 KINDS = (
     *("compile", "link", "configure", "patch", "checksum", "download", "missing-dependency", "test", "import"),
     *("crash", "timeout", "out-of-memory", "disk-full", "sanity-check", "gpu", "unknown"),
 )
-
-
-class Cause(NamedTuple):
-    """One reason why a run failed. Read its fields by name: more may be added."""
-
-    kind: str
-    """One of `KINDS`."""
-    headline: str
-    """The line that tells most, at most 300 characters long."""
-    path: str | None
-    line: int | None
-    """Where that was found, counted from 1."""
-    tests: tuple[str, ...] = ()
-    """The ids of the tests that it failed."""
-    excerpt: str = ""
-    """The lines around the headline."""
-    remedy: str | None = None
-    rerun: str | None = None
-    """The command that runs the first of its tests again."""
-    signature: str | None = None
-    """The name of the entry in the knowledge that recognised it."""
-    occurrences: int = 1
-    """How often it was seen, with whatever paths, addresses and numbers."""
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"tests": list(self.tests)}
 
 
 class Triage(NamedTuple):

@@ -1,23 +1,21 @@
 """The files that `ebmend build` saved, read in the light of the verdict that it recorded."""
 
-import json
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.report.files import load_builds
+from ebmend.report.model import BuildRecord
 from ebmend.triage.collect import UNREADABLE, CollectedResults, Collector, is_explained
 from ebmend.triage.eb_output import STEP_KINDS
 from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
 from ebmend.triage.results import Evidence, TestResults
 from ebmend.triage.scan import CUT_SHORT
+from ebmend.wording import duration
 
 _NOT_BUILT = ("nothing-built", "skipped")
-_STALL = re.compile(r"(no output for .+?)( in the \S+ step|)")
 
 
 def read_report(folder: Path, new_collector: Callable[[], Collector], within: str = "") -> list[CollectedResults]:
@@ -27,12 +25,11 @@ def read_report(folder: Path, new_collector: Callable[[], Collector], within: st
     """
     path = folder / "report.json"
     try:
-        document = json.loads(fs.read_bounded(path, 128 * fs.MIB, "report"))
-        if isinstance(document, dict) and not document.keys() & {"builds", "format_version"}:
-            return []  # another program's
-        builds = [build for build in document["builds"] if build["status"] not in _NOT_BUILT]
+        if (builds := load_builds(path)) is None:
+            return []
+        builds = [build for build in builds if build.status not in _NOT_BUILT]
         if within:
-            builds = [b for b in builds if any(Path(log).is_relative_to(within) for log in b.get("logs", {}).values())]
+            builds = [b for b in builds if any(Path(log).is_relative_to(within) for log in b.logs.values())]
         findings = [read_build(new_collector(), folder, build) for build in builds]
         return (
             findings
@@ -47,27 +44,28 @@ def read_report(folder: Path, new_collector: Callable[[], Collector], within: st
         return [found]
 
 
-def _saved_files(folder: Path, build: dict[str, Any]) -> dict[str, Path]:
+def _saved_files(folder: Path, build: BuildRecord) -> dict[str, Path]:
     """A report may come from a stranger, so it can name no file outside its folder."""
     top = os.path.realpath(folder)
-    files = {name: folder / inner for name, inner in build.get("logs", {}).items()}
+    files = {name: folder / inner for name, inner in build.logs.items()}
     return {
         name: path for name, path in files.items() if Path(os.path.realpath(path)).is_relative_to(top) and path.exists()
     }
 
 
-def _interruption(build: dict[str, Any], results: TestResults, log: str | None) -> Evidence:
+def _interruption(build: BuildRecord, results: TestResults, log: str | None) -> Evidence:
     """It becomes the cause of the test that was running, as well."""
-    where = f" in the {build['failed_step']} step" if build.get("failed_step") else ""
-    stalls = (found[1] for note in build.get("notes", ()) if (found := _STALL.fullmatch(note)) and found[2] == where)
-    stall = next(stalls, None)
+    where = f" in the {build.failed_step} step" if build.failed_step else ""
+    stall = next((stall for stall in build.stalls if stall.step == build.failed_step), None)
     running = [
         (prefix, name, trouble.evidence)
         for prefix, suite in results.suites.items()
         for name, trouble in suite.troubled.items()
         if trouble.evidence and trouble.evidence.headline == CUT_SHORT
     ]
-    headline = f"the build was interrupted{where}" + (f" after a stall ({stall})" if stall else "")
+    headline = f"the build was interrupted{where}" + (
+        f" after a stall (no output for {duration(stall.seconds)})" if stall else ""
+    )
     cause = Evidence("timeout" if stall else "unknown", headline, log)
     if running:
         prefix, name, last = max(running, key=lambda test: test[2].line or 0)
@@ -78,8 +76,9 @@ def _interruption(build: dict[str, Any], results: TestResults, log: str | None) 
     return cause
 
 
-def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> CollectedResults:
-    status, step = build["status"], build.get("failed_step")
+def read_build(collector: Collector, folder: Path, build: BuildRecord) -> CollectedResults:
+    """Read the saved files of one build. eb's verdict decides which of them count."""
+    status, step = build.status, build.failed_step
     if status in _NOT_BUILT:
         return CollectedResults(has_pass=True)
     files = _saved_files(folder, build)
@@ -103,5 +102,5 @@ def read_build(collector: Collector, folder: Path, build: dict[str, Any]) -> Col
         findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith(UNREADABLE)]
     if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):
         kind = "test" if status == "tests-ignored" else STEP_KINDS.get(step or "", "unknown")
-        findings.doubts = [Evidence(kind, shortened(build.get("error") or "eb failed and did not say why"), log)]
+        findings.doubts = [Evidence(kind, shortened(build.error or "eb failed and did not say why"), log)]
     return findings

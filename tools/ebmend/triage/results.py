@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterator
 from typing import Literal, NamedTuple
 
+from ebmend.report.model import Totals
+
 TestState = Literal["passed", "failed", "error", "skipped", "flaky"]
 FAILING: tuple[TestState, ...] = ("failed", "error")
 
@@ -85,25 +87,6 @@ class Suite:
         for name, trouble in other.troubled.items():
             if name not in self.troubled or self.troubled[name].state == "flaky":
                 self.troubled[name] = trouble
-
-
-class Totals(NamedTuple):
-    """The tests of a run, counted."""
-
-    tests: int
-    """Distinct tests: the sum of the next five."""
-    passed: int
-    failed: int
-    errors: int
-    skipped: int
-    flaky: int
-    runs: int
-    """Attempts."""
-    files: int
-    """Logs and JUnit files that were read."""
-    suites: int
-    seconds: float
-    """As the test runners state them."""
 
 
 class TestResults:

@@ -4,10 +4,10 @@ import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
+from ebmend.report.model import BuildRecord
 from ebmend.triage.collect import CollectedResults, Collector
 from ebmend.triage.folders import place_in_report, result_files
 from ebmend.triage.grouping import causes_of
@@ -61,8 +61,8 @@ def triage(
     return _concluded(collector.findings(), *(part for builds in reports.values() for part in builds), *parts)
 
 
-def triage_build(folder: Path, build: dict[str, Any], knowledge: Knowledge | None = None) -> Triage:
-    """One entry of a report's `builds`, from the files in the report's folder. Paths are relative to that."""
+def triage_build(folder: Path, build: BuildRecord, knowledge: Knowledge | None = None) -> Triage:
+    """Triage one build of a report, from the files in the report's folder. Paths are relative to that."""
     return _concluded(read_build(Collector(knowledge or Knowledge(site_files()), folder), folder, build))
 
 

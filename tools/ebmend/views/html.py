@@ -7,12 +7,14 @@ import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from ebmend.builds.result import duration
+from ebmend.report.model import Report
+from ebmend.texts import printable
 from ebmend.triage.results import TestResults
 from ebmend.views import words
+from ebmend.wording import duration
 
 if TYPE_CHECKING:
     import jinja2
@@ -37,8 +39,8 @@ def pack_tests(results: TestResults) -> str:
     return base64.b64encode(b"".join(packed) + packer.flush()).decode() if packed else ""
 
 
-def render_html(report: dict[str, Any], tables: Mapping[int, str]) -> str:
-    """`tables` has what `pack_tests` gave, by the place of the build in the report."""
+def render_html(report: Report, tables: Mapping[int, str]) -> str:
+    """report.html. `tables` has what `pack_tests` gave, by the place of the build in the report."""
     from markupsafe import Markup
 
     style, script = ((_PAGE / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
@@ -47,7 +49,7 @@ def render_html(report: dict[str, Any], tables: Mapping[int, str]) -> str:
         "base-uri 'none'; form-action 'none'"
     )
     own = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
-    return words.printable(_template().render(report=report, tables=tables, words=words, **own))
+    return printable(_template().render(report=report, tables=tables, words=words, **own))
 
 
 def _hash(text: str) -> str:

@@ -1,12 +1,11 @@
 """report.md. Text from recipes and logs is always inside code, where it can be no markup or mention."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
-from ebmend.builds.result import duration
 from ebmend.markdown import clipped, code, fenced, folded, table
+from ebmend.report.model import BuildRecord, Report
 from ebmend.views import words
-from ebmend.wording import counted
+from ebmend.wording import counted, duration
 
 CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
 
@@ -14,8 +13,8 @@ _MOST_CAUSES = 10
 _MOST_TESTS = 20
 
 
-def render_markdown(report: dict[str, Any], most: int | None = None) -> str:
-    """With `most` bytes to keep within, each block that there is no room for is left out."""
+def render_markdown(report: Report, most: int | None = None) -> str:
+    """The text of report.md. With `most` bytes to keep within, each block that there is no room for is left out."""
     blocks = [*_blocks(report)]
     if most is not None and sum(len(block.encode()) + 2 for block in blocks) > most:
         blocks = [*_within(blocks, most - len(CUT_NOTE) - 1), CUT_NOTE]
@@ -31,104 +30,103 @@ def _within(blocks: Iterable[str], room: int) -> Iterator[str]:
             return
 
 
-def _blocks(report: dict[str, Any]) -> Iterator[str]:
+def _blocks(report: Report) -> Iterator[str]:
     lead = words.lead(report)
     yield f"# {words.verdict(report)}: {code(clipped(lead, 2000)) if lead else words.tally(report)}"
     if lead:
         yield f"{words.tally(report)}."
-    for pull in report.get("pull_requests", ()):
+    for pull in report.pull_requests:
         yield f"From {code(words.pull_request(pull))}"
     rows = [
-        (code(build["recipe"]), words.outcome(build), duration(build["seconds"]) if build["seconds"] else "")
-        for build in report["builds"]
+        (code(build.recipe), words.outcome(build), duration(build.seconds) if build.seconds else "")
+        for build in report.builds
     ]
     yield table(("Recipe", "Result", "Time"), rows)
     for _, build in words.telling_first(report):
         if details := list(_build_blocks(build)):
-            yield f"## {code(build['recipe'])}"
+            yield f"## {code(build.recipe)}"
             yield from details
     yield "## Host"
-    facts = words.host_rows(report["host"]) | {"Started": report["started"], "Command": report["command"]}
+    facts = words.host_rows(report.host) | {"Started": report.started, "Command": report.command}
     yield table(("Fact", "Value"), [(name, code(value)) for name, value in facts.items()])
     yield folded("Environment", fenced(words.environment(report)))
 
 
-def _tests(tests: Sequence[str], build: dict[str, Any], total: int | None = None) -> str:
-    known = build.get("known_flaky", ())
+def _tests(tests: Sequence[str], build: BuildRecord, total: int | None = None) -> str:
+    known = build.known_flaky
     lines = [f"- {code(test)}{' (known to be flaky)' if test in known else ''}" for test in tests[:_MOST_TESTS]]
     rest = (total or len(tests)) - len(lines)
     return "\n".join([*lines, f"- and {rest:,} more"] if rest > 0 else lines)
 
 
-def _cause_blocks(build: dict[str, Any]) -> Iterator[str]:
-    causes = build["causes"]
+def _cause_blocks(build: BuildRecord) -> Iterator[str]:
+    causes = build.causes
     for number, cause in enumerate(causes[:_MOST_CAUSES]):
         new = ", new" if words.is_new(cause, build) else ""
-        yield f"### {code(clipped(cause['headline'], 2000))} ({words.word(cause['kind'])}{new})"
-        if cause["path"]:
+        yield f"### {code(clipped(cause.headline, 2000))} ({words.word(cause.kind)}{new})"
+        if cause.path:
             yield f"In {code(words.place(cause))}."
-        if excerpt := cause.get("excerpt"):
+        if excerpt := cause.excerpt:
             yield folded("Excerpt", fenced(excerpt)) if number else fenced(excerpt)
-        if cause["tests"]:
-            yield _tests(cause["tests"], build)
-        if cause.get("remedy"):
-            yield f"Remedy: {code(cause['remedy'])}"
-        if cause.get("rerun"):
-            yield f"Rerun: {code(cause['rerun'])}"
+        if cause.tests:
+            yield _tests(cause.tests, build)
+        if cause.remedy:
+            yield f"Remedy: {code(cause.remedy)}"
+        if cause.rerun:
+            yield f"Rerun: {code(cause.rerun)}"
     if len(causes) > _MOST_CAUSES:
         yield f"report.json has {counted(len(causes) - _MOST_CAUSES, 'more cause')}."
 
 
-def _test_blocks(build: dict[str, Any]) -> Iterator[str]:
-    if comparison := build.get("comparison"):
+def _test_blocks(build: BuildRecord) -> Iterator[str]:
+    if comparison := build.comparison:
         yield "### Against the last build"
         yield f"The last build, on {words.base(comparison, code)}."
         for label, tests, count in words.changes(comparison):
             title, listing = f"{count:,} {label}", _tests(tests, build, count)
-            yield f"**{title}**\n\n{listing}" if tests is comparison["new_failures"] else folded(title, listing)
+            yield f"**{title}**\n\n{listing}" if label == words.NEWLY_FAILING else folded(title, listing)
     if totals := words.totals(build):
         yield "### Tests"
         yield f"{totals}."
-    explained = {test for cause in build["causes"][:_MOST_CAUSES] for test in cause["tests"]}
+    explained = {test for cause in build.causes[:_MOST_CAUSES] for test in cause.tests}
     for title, tests in (
-        ("Also failed:" if explained else "Failed:", [t for t in build.get("failed_tests", ()) if t not in explained]),
-        ("Failed, and then passed:", build.get("flaky_tests", [])),
-        ("Did not run to the end, so the count is unknown:", build.get("dead_suites", [])),
+        ("Also failed:" if explained else "Failed:", tuple(t for t in build.failed_tests if t not in explained)),
+        ("Failed, and then passed:", build.flaky_tests),
+        ("Did not run to the end, so the count is unknown:", build.dead_suites),
     ):
         if tests:
             yield f"{title}\n\n{_tests(tests, build)}"
 
 
-def _output_blocks(build: dict[str, Any]) -> Iterator[str]:
-    if build["error"]:
+def _output_blocks(build: BuildRecord) -> Iterator[str]:
+    if build.error:
         yield "eb's error:"
-        yield fenced(build["error"][:2000])
-    if build["excerpt"] and build["status"] != "nothing-built":
+        yield fenced(build.error[:2000])
+    if build.excerpt and build.status != "nothing-built":
         yield "The end of its output:"
-        yield fenced(build["excerpt"])
+        yield fenced(build.excerpt)
 
 
-def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
-    if notes := [*build["notes"], *build.get("warnings", ())]:
+def _build_blocks(build: BuildRecord) -> Iterator[str]:
+    if notes := [*build.notes, *build.warnings]:
         yield "\n".join(f"- {code(note)}" for note in notes)
-    if build.get("comparison"):
-        yield f"Against the last build: {words.news(build)}."
+    if build.comparison:
+        yield f"Against the last build: {words.news(build, build.comparison)}."
     yield from _cause_blocks(build)
     yield from _test_blocks(build)
     if output := "\n\n".join(_output_blocks(build)):
         yield folded("eb's error and the end of the output", output) if words.is_explained(build) else output
-    if build["findings"]:
+    if build.findings:
         yield "\n".join(
-            f"- {finding['severity']}, line {finding['line']}: {code(finding['message'])}"
-            for finding in build["findings"]
+            f"- {finding.severity}, line {finding.line}: {code(finding.message)}" for finding in build.findings
         )
-    if patches := build["patches"]:
+    if patches := build.patches:
         rows = [
             (
-                code(patch["name"]) + (f" ({code(patch['part'])})" if patch["part"] else ""),
-                patch["verdict"],
-                code(patch["description"]) if patch.get("description") else "",
-                code(patch["sha256"] or "-"),
+                code(patch.name) + (f" ({code(patch.part)})" if patch.part else ""),
+                patch.verdict,
+                code(patch.description) if patch.description else "",
+                code(patch.sha256 or "-"),
             )
             for patch in patches
         ]
@@ -136,5 +134,5 @@ def _build_blocks(build: dict[str, Any]) -> Iterator[str]:
         yield folded(f"{len(patches)} patches", listing) if len(patches) > 10 else listing
     if weakened := [(code(test), effect, code(patch)) for test, effect, patch in words.weakened(build)]:
         yield folded(words.weakened_title(build), table(("Test", "Effect", "Patch"), weakened))
-    if slow := [step for step in build["steps"] if step["seconds"] >= 1]:
-        yield "Time by step: " + ", ".join(f"{words.word(s['name'])} {duration(s['seconds'])}" for s in slow) + "."
+    if slow := [step for step in build.steps if step.seconds >= 1]:
+        yield "Time by step: " + ", ".join(f"{words.word(s.name)} {duration(s.seconds)}" for s in slow) + "."

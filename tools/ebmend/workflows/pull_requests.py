@@ -46,7 +46,7 @@ def fetch_pull_requests(
     wanted += parse_wanted(selection.easyblocks, easyblocks_repo, github.url, "easyblocks")
     staged = stage(github, wanted, Path(os.path.realpath(settings.cache_dir)), stack)
     for item in staged:
-        progress.notice(pull_request(item.to_json()))
+        progress.notice(pull_request(item.record()))
         for warning in item.warnings:
             progress.warning(f"{item.pull.ref}: {warning}")
     for folder in dict.fromkeys(item.folder for item in staged):

@@ -9,7 +9,7 @@ from ebmend.bot.engine import open_bot
 from ebmend.bot.overview import overview
 from ebmend.cli import options, terminal
 from ebmend.github.client import GitHub
-from ebmend.publish.upload import redactor_for
+from ebmend.publish.upload import masker_for
 
 
 @click.command("run")
@@ -30,7 +30,7 @@ def command(config: Path, once: bool, dry_run: bool, output_format: str) -> int:
     """
     configuration = load_configuration(config)
     github = GitHub.connect(progress=terminal.TerminalProgress())
-    terminal.mask_with(redactor_for(github).text)
+    terminal.mask_with(masker_for(github).text)
     with open_bot(configuration, github, copy=dry_run) as bot:
         if dry_run:
             actions = bot.rehearse()

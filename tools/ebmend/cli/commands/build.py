@@ -7,20 +7,16 @@ from pathlib import Path
 
 import click
 
-from ebmend.builds.session import BuildRequest
 from ebmend.cli import options, terminal
-from ebmend.cli.boundary import INTERRUPTED
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.reports import print_report
 from ebmend.config import Settings, seconds_in
-from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
-from ebmend.recipe.search import find_recipes
-from ebmend.report.building import build_and_report
-from ebmend.report.saved import Report
+from ebmend.report.model import BuildRequest
 from ebmend.wording import closest
+from ebmend.workflows import build
 
 
 class WithEbOptions(click.Command):
@@ -123,11 +119,7 @@ def command(
         raise click.UsageError("--public-gist needs --upload-test-report")
     if dry_run and not upload_test_report:
         raise click.UsageError("--dry-run needs --upload-test-report, and still builds; eb's own is `-- --dry-run`")
-    if runner == "slurm":
-        from ebmend.cli import build_slurm
-
-        resources = build_slurm.checked_resources(cores, time_limit, sbatch_arg)
-    elif cores or time_limit or sbatch_arg or detach:
+    if runner != "slurm" and (cores or time_limit or sbatch_arg or detach):
         raise click.UsageError("--cores, --time-limit, --sbatch-arg and --detach need --runner slurm")
     if detach and dry_run:
         raise click.UsageError("--dry-run cannot be detached; `ebmend report upload --dry-run` previews an upload")
@@ -136,56 +128,55 @@ def command(
         from ebmend.cli.commands import report_upload
 
         github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr), dry_run=dry_run)
-    eb_info = load_eb_info(settings)
-    if from_pr or easyblocks_from_pr:
-        from ebmend.cli.pulls import open_packed, open_pulls
-
-        pulls = (fetched and open_packed(fetched, settings)) or open_pulls(from_pr, repo, settings, easyblocks_from_pr)
-        settings, entries = pulls.settings, [item.to_json() for item in pulls.staged]
-        request = BuildRequest(pulls.to_build(recipes, eb_info), eb_options, stall_after, entries, pulls.easyblocks())
-    else:
-        request = BuildRequest(find_recipes(recipes, eb_info.site), eb_options, stall_after)
-    if runner == "slurm":
-        finished = build_slurm.build_on_slurm(
-            request,
-            eb_info,
-            settings,
-            resources,
-            folder=report_dir,
-            detach=detach,
-            upload_repo=repo if upload_test_report and not dry_run else None,
-            public_gist=public_gist,
-            output_format=output_format,
-        )
-        if not finished:
-            return 0
-        report, folder = finished
-    else:
-        with terminal.progress() as progress:
-            report, folder = build_and_report(
-                request,
-                eb_info,
-                settings,
-                command=["ebmend", *sys.argv[1:]],
-                folder=report_dir,
-                progress=progress,
-                on_checked=_print_problems,
-            )
+    request = BuildRequest(
+        recipes=tuple(recipes),
+        eb_options=tuple(eb_options),
+        from_pr=tuple(from_pr),
+        easyblocks_from_pr=tuple(easyblocks_from_pr),
+        repo=repo,
+        offline=settings.offline,
+        prefix=settings.prefix,
+        sourcepath=settings.sourcepath,
+        robot_paths=settings.robot_paths,
+        stall_after=stall_after,
+        runner=runner,
+        cores=cores,
+        time_limit=time_limit,
+        sbatch_args=tuple(sbatch_arg),
+    )
+    output = build.BuildOutput(
+        report_dir=report_dir,
+        command=["ebmend", *sys.argv[1:]],
+        detach=detach,
+        upload_repo=repo if upload_test_report and not dry_run else None,
+        public_gist=public_gist,
+    )
+    with terminal.progress() as progress:
+        result = build.run(request, output, progress, _print_problems, packed=fetched)
+    if isinstance(result, build.SubmittedJobs):
+        _print_submitted(result, output_format)
+        return 0
+    report, folder = result
     if output_format == "json":
-        terminal.print_json(report)
+        terminal.print_json(report.to_json())
         terminal.say(f"report: {folder / 'report.md'}", error=True)
     else:
         print_report(report, folder)
     if upload_test_report:
-        stopped, quiet = report["status"] == "interrupted", output_format == "json"
+        stopped, quiet = report.status == "interrupted", output_format == "json"
         report_upload.after_build(
             folder, github, repo=repo, public=public_gist, interrupted=stopped, dry_run=dry_run, quiet=quiet
         )
-    return exit_code(report)
+    return report.exit_code
 
 
-def exit_code(report: Report) -> int:
-    return {"failed": 1, "interrupted": INTERRUPTED}.get(report["status"], 0)
+def _print_submitted(jobs: build.SubmittedJobs, output_format: str) -> None:
+    from ebmend.workflows.cluster.gather import collect_command
+
+    if output_format == "json":
+        listed = [{"recipe": recipe, "name": name} for name, recipe in jobs.recipes.items()]
+        terminal.print_json({"report_dir": str(jobs.folder), "jobs": listed})
+    terminal.say(f"when the jobs have ended, run: {collect_command(jobs.folder)}", error=output_format == "json")
 
 
 def _print_problems(checked: CheckResult) -> None:

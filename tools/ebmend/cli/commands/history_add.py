@@ -14,8 +14,8 @@ from ebmend.errors import EbmendError, describe
 from ebmend.history import store
 from ebmend.history.database import history_file
 from ebmend.history.model import FACTS, NUMBERS, HostFacts
+from ebmend.history.recording import AddedRun, RunLabels, add_report, add_results, is_report
 from ebmend.masking import Masker
-from ebmend.report.recording import AddedRun, RunLabels, add_report, add_results, is_report
 from ebmend.wording import counted
 
 

@@ -1,33 +1,20 @@
 """`ebmend mend`"""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ebmend.builds.session import BuildRequest
 from ebmend.cli import options, terminal
-from ebmend.cli.commands.build import WithEbOptions, exit_code
-from ebmend.cli.render import causes
-from ebmend.cli.render.reports import print_report
-from ebmend.cli.terminal import indented, say
+from ebmend.cli.commands.build import WithEbOptions
+from ebmend.cli.render import mending
 from ebmend.config import Settings
-from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.masking import Masker
-from ebmend.mend.plan import MendPlan, MendPlanner, compared
-from ebmend.mend.propose import MendOptions, Proposal
-from ebmend.mend.repeat import Repeat, repeat_of
+from ebmend.mend.propose import MendOptions
 from ebmend.patchgen import PatchMetadata
 from ebmend.patchgen.rules import rule_names
-from ebmend.progress import Progress
-from ebmend.recipe.search import find_recipes
-from ebmend.report.building import FinishedReport, build_and_report
-from ebmend.report.saved import load_report
-from ebmend.series.changes import PendingChanges
-from ebmend.series.membership import EditSession
-from ebmend.wording import counted
+from ebmend.workflows import mend
 
 
 @click.command("mend", cls=WithEbOptions)
@@ -90,93 +77,23 @@ def command(
     """
     if rebuild and not apply:
         raise click.UsageError("--rebuild needs --apply")
-    masker = Masker(os.environ)
-    terminal.mask_with(masker.text)
-    folder, report = load_report(report_dir, masker)
-    repeat = repeat_of(report, settings, eb_options)
-    eb_info = load_eb_info(repeat.settings)
-    membership = EditSession(eb_info, repeat.settings, PendingChanges())
-    wishes = MendOptions(PatchMetadata(reason, link), skips, rules)
+    terminal.mask_with(Masker(os.environ).text)
+    request = mend.MendRequest(
+        report_dir=report_dir,
+        settings=settings,
+        options=MendOptions(PatchMetadata(reason, link), skips, rules),
+        apply=apply and not dry_run,
+        rebuild=rebuild,
+        recipes=recipes,
+        source=source,
+        eb_options=eb_options,
+        new_report_dir=new_dir,
+    )
     with terminal.progress() as progress:
-        planner = MendPlanner(
-            membership, wishes, find_recipes(recipes, eb_info.site, to_edit=apply), source, masker, progress
-        )
-        plans = planner.plans(folder, report)
-        changes, applies = membership.changes, apply and not dry_run
-        if applies:
-            changes.commit()
-        if output_format == "text":
-            _print_plans(plans, folder, changes, applied=applies, dry_run=dry_run)
-        rebuilt = _rebuild(plans, repeat, eb_info, new_dir, progress) if rebuild and applies and changes else None
-    comparisons = compared(plans, rebuilt.folder, rebuilt.report) if rebuilt else {}
-    if output_format == "json":
-        listed = [plan.to_json(applied=applies) | {"comparison": comparisons.get(plan.name)} for plan in plans]
-        written = {"changed": [str(path) for path in changes.paths] * applies, "diff": changes.diff()}
-        again = rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report}
-        terminal.print_json({"recipes": listed, **written, "rebuild": again})
-    elif rebuilt:
-        say()
-        print_report(*rebuilt)
-        for name, comparison in comparisons.items():
-            say()
-            say((f"{name}, against the build that was mended", "bold"))
-            causes.print_comparison(comparison)
-    if rebuilt:
-        return exit_code(rebuilt.report) or int(any(not plan.wanted for plan in plans))
-    return int(not all(plan.is_complete for plan in plans))
-
-
-def _rebuild(
-    plans: Sequence[MendPlan], repeat: Repeat, eb_info: EasyBuildInfo, folder: Path | None, progress: Progress
-) -> FinishedReport:
-    paths = [plan.recipe for plan in plans if plan.recipe and plan.wanted]
-    words = ["ebmend", "build", *map(str, paths), *repeat.flags, "--", *repeat.options]
-    if repeat.left_out:
-        progress.warning(f"not taken over from the report: {shlex.join(repeat.left_out)}; repeat them after --")
-    progress.notice(f"\n{shlex.join(words)}")
-    request = BuildRequest(paths, repeat.options)
-    return build_and_report(request, eb_info, repeat.settings, command=words, folder=folder, progress=progress)
-
-
-def _print_plans(
-    plans: Sequence[MendPlan], folder: Path, changes: PendingChanges, *, applied: bool, dry_run: bool
-) -> None:
-    if not plans:
-        say("the report has no failure to mend")
-    for plan in plans:
-        proposed = counted(len(plan.proposals), "patch", "patches")
-        say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
-        for proposal in plan.proposals:
-            _print_proposal(proposal, folder)
-        for left in plan.leftovers:
-            say()
-            causes.print_causes([left.cause._replace(tests=left.tests).to_json()], folder=folder)
-            say(("  no patch: ", "warn"), left.reason)
-        for note in plan.notes:
-            say((f"note: {note}", "dim"))
-        say()
-    if dry_run:
-        terminal.print_diff(changes.diff())
-    elif applied:
-        for path in changes.paths:
-            say((f"{changes.verb(path):<8}", "good"), str(path))
-    elif changes:
-        say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
-
-
-def _print_proposal(proposal: Proposal, folder: Path) -> None:
-    say()
-    own = set(proposal.tests)
-    shown = [cause._replace(tests=tuple(t for t in cause.tests if t in own), remedy=None) for cause in proposal.causes]
-    causes.print_causes([cause.to_json() for cause in shown[:3]], folder=folder)
-    patch = proposal.patch
-    say()
-    say((patch.name, "bold"), (f" [{patch.rule}]", "dim"))
-    say(indented(patch.description, 2))
-    text = patch.data.decode(errors="replace")
-    terminal.print_diff(text[text.index("\n--- ") + 1 :])
-    for note in proposal.notes:
-        say((f"  note: {note}", "dim"))
-    if not proposal.is_wanted:
-        flags = shlex.join(word for test in proposal.tests for word in ("--skip", test))
-        say(("  a skip hides the failure, so it is applied only with: ", "warn"), flags)
+        if output_format == "json":
+            result = mend.run(request, progress)
+            terminal.print_json(mending.to_json(result))
+        else:
+            result = mend.run(request, progress, lambda planned: mending.print_plans(planned, dry_run=dry_run))
+            mending.print_rebuild(result)
+    return result.exit_code

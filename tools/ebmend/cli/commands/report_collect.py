@@ -7,11 +7,10 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.commands import report_upload
-from ebmend.cli.commands.build import exit_code
 from ebmend.cli.render.reports import print_report
 from ebmend.masking import Masker
-from ebmend.report.gathering import collect
-from ebmend.report.job_plan import load_plan
+from ebmend.workflows.cluster.gather import collect
+from ebmend.workflows.cluster.plan import load_plan
 
 
 @click.command("collect")
@@ -34,12 +33,12 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
     with terminal.progress() as progress:
         report = collect(folder, plan, progress, wait=wait, cancel=cancel)
     if quiet:
-        terminal.print_json(report)
+        terminal.print_json(report.to_json())
     else:
         print_report(report, folder)
     if plan.upload_repo:
         github = report_upload.before_build(to_comment=bool(plan.pull_requests), dry_run=False)
-        stopped = report["status"] == "interrupted"
+        stopped = report.status == "interrupted"
         report_upload.after_build(
             folder,
             github,
@@ -49,4 +48,4 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
             dry_run=False,
             quiet=quiet,
         )
-    return exit_code(report)
+    return report.exit_code

@@ -11,7 +11,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
 from ebmend.masking import Masker
-from ebmend.report.rerender import render_again
+from ebmend.workflows import rerender
 
 
 @click.command("show")
@@ -30,7 +30,7 @@ def command(report_dir: Path, dry_run: bool, output_format: str) -> int:
     masker = Masker(os.environ)
     terminal.mask_with(masker.text)
     with terminal.progress() as progress:
-        rendered = render_again(report_dir, history_file(Settings.load().data_dir), masker, progress)
+        rendered = rerender.run(report_dir, history_file(Settings.load().data_dir), masker, progress)
         # A file under another name is a copy, and the report.json beside it may be another build's.
         if not dry_run and (report_dir.is_dir() or report_dir.name == "report.json"):
             try:
@@ -38,11 +38,11 @@ def command(report_dir: Path, dry_run: bool, output_format: str) -> int:
             except EbmendError as error:
                 progress.warning(f"the report's files stay as they were: {error}")
     if output_format == "json":
-        terminal.print_json(rendered.report)
+        terminal.print_json(rendered.report.to_json())
     elif output_format == "markdown":
         terminal.say(rendered.files["report.md"].removesuffix("\n"))
     elif dry_run:
         terminal.print_diff(rendered.diff())
     else:
         print_report(rendered.report, rendered.folder)
-    return int(rendered.report["status"] in ("failed", "interrupted"))
+    return int(rendered.report.status in ("failed", "interrupted"))

@@ -10,7 +10,7 @@ from ebmend.cli import options, terminal
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
-from ebmend.publish.upload import UploadPlan, UploadResult, plan_upload, redactor_for, try_token, upload
+from ebmend.publish.upload import UploadPlan, UploadResult, masker_for, plan_upload, try_token, upload
 from ebmend.publish.upload_state import load_state
 
 _ACTIONS = {"kept": "left as it is, since it tells of a later or a finished run"}
@@ -47,6 +47,7 @@ def command(report_dir: Path, public_gist: bool, dry_run: bool, repo: str, outpu
 
 
 def before_build(*, to_comment: bool, dry_run: bool) -> GitHub:
+    """Connect to GitHub, and find out now if the token could not upload."""
     github = _connect()
     if not dry_run:
         try_token(github, to_comment=to_comment)
@@ -56,7 +57,7 @@ def before_build(*, to_comment: bool, dry_run: bool) -> GitHub:
 def after_build(
     folder: Path, github: GitHub, *, repo: str, public: bool, interrupted: bool, dry_run: bool, quiet: bool
 ) -> None:
-    """`quiet` leaves standard output to the report."""
+    """Upload the report of a build that has just ended. `quiet` leaves standard output to the report."""
     resume = _resuming_command(folder, repo, public)
     if interrupted:
         terminal.say(f"an interrupted build is not uploaded; to do that, run: {resume}", error=True)
@@ -71,7 +72,7 @@ def after_build(
 
 def _connect() -> GitHub:
     github = GitHub.connect(progress=terminal.TerminalProgress())
-    terminal.mask_with(redactor_for(github).text)
+    terminal.mask_with(masker_for(github).text)
     return github
 
 
@@ -83,7 +84,7 @@ def _plan(path: Path, github: GitHub, repo: str, public: bool) -> UploadPlan:
 
 
 def _resuming_command(path: Path, repo: str, public: bool, plan: UploadPlan | None = None) -> str:
-    needs_repo = plan and plan.targets and not plan.report.get("pull_requests")
+    needs_repo = plan and plan.targets and not plan.report.pull_requests
     flags = [*["--public-gist"] * public, *(["--repo", repo] if needs_repo else [])]
     return shlex.join(["ebmend", "report", "upload", str(path.absolute()), *flags])
 

@@ -48,7 +48,7 @@ def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Pat
         terminal.print_json(document)
         return int(bool(result.causes))
 
-    causes.print_causes(document["causes"])
+    causes.print_causes(result.causes)
     if not result.causes:
         say(("no failure", "good"))
     if result.causes and (result.totals.tests or comparison or document["warnings"]):

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ebmend.cli.terminal import indented, say
-from ebmend.wording import counted
+from ebmend.report.model import Cause
+from ebmend.wording import counted, duration
 
 _MOST_CAUSES = 10
 _MOST_TESTS = 5
@@ -23,15 +24,15 @@ _LISTS = {
 }
 
 
-def _around_headline(cause: Mapping[str, Any]) -> list[str]:
-    lines = (cause.get("excerpt") or "").splitlines()
-    words = cause["headline"][:30]
+def _around_headline(cause: Cause) -> list[str]:
+    lines = cause.excerpt.splitlines()
+    words = cause.headline[:30]
     at = next((n for n, line in reversed(list(enumerate(lines))) if words in " ".join(line.split())), len(lines))
     end = min(at + 4, len(lines))
     return [line for line in lines[max(end - _EXCERPT_LINES, 0) : end] if line.strip()]
 
 
-def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0, folder: Path | None = None) -> None:
+def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | None = None) -> None:
     """`folder` is that of the report whose logs the causes name."""
 
     def line(label: str, text: str, style: str = "") -> None:
@@ -44,22 +45,22 @@ def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0, folder
     for number, cause in enumerate(causes[:_MOST_CAUSES]):
         if number:
             say()
-        say(" " * indent, (f"{cause['kind']}: ", "bad"), (cause["headline"], "bold"))
-        if cause["path"]:
-            times = cause.get("occurrences", 1)
-            more = f", and {counted(times - 1, 'more time')}" if times > max(len(cause["tests"]), 1) else ""
+        say(" " * indent, (f"{cause.kind}: ", "bad"), (cause.headline, "bold"))
+        if cause.path:
+            times = cause.occurrences
+            more = f", and {counted(times - 1, 'more time')}" if times > max(len(cause.tests), 1) else ""
             line(
                 "at     ",
-                os.path.join(folder or "", cause["path"]) + (f":{cause['line']}" if cause["line"] else "") + more,
+                os.path.join(folder or "", cause.path) + (f":{cause.line}" if cause.line else "") + more,
             )
         for text in _around_headline(cause) if number < 3 else ():
             line("", f"| {text}", "dim")
-        if tests := cause["tests"]:
+        if tests := cause.tests:
             rest = [f"and {len(tests) - _MOST_TESTS:,} more"] * (len(tests) > _MOST_TESTS)
             line("test   " if len(tests) == 1 else "tests  ", "\n".join([*tests[:_MOST_TESTS], *rest]))
-        for label, key in (("rerun  ", "rerun"), ("remedy ", "remedy")):
-            if cause.get(key):
-                line(label, cause[key])
+        for label, text in (("rerun  ", cause.rerun or ""), ("remedy ", cause.remedy or "")):
+            if text:
+                line(label, text)
     if len(causes) > _MOST_CAUSES:
         say()
         say(
@@ -71,8 +72,6 @@ def print_causes(causes: Sequence[Mapping[str, Any]], *, indent: int = 0, folder
 
 
 def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None = None) -> str:
-    from ebmend.builds.result import duration  # it brings all of lint with it, which JSON output does not need
-
     def part(key: str, text: str) -> str:
         delta = (deltas or {}).get(key, 0)
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"

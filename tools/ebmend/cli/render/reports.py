@@ -1,66 +1,67 @@
 """A report as text."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from ebmend.builds.result import duration
 from ebmend.cli.render.causes import print_causes
 from ebmend.cli.terminal import indented, say
-from ebmend.report.saved import Report
+from ebmend.report.model import BuildRecord, Report
 from ebmend.views import words
+from ebmend.wording import duration
 
 _EXCERPT_LINES = 12
 _MOST_TESTS = 10
 
 
 def print_report(report: Report, folder: Path) -> None:
+    """Print the verdict, each build with its causes, and where the files are."""
     lead = words.lead(report)
     say((words.verdict(report), words.tone(report)), ": ", " ".join(lead.split()) if lead else words.tally(report))
     if lead:
         say((words.tally(report), "dim"))
-    for pull in report.get("pull_requests", ()):
+    for pull in report.pull_requests:
         say((f"from {words.pull_request(pull)}", "dim"))
-    for build in report["builds"]:
+    for build in report.builds:
         _print_build(build, folder)
     say(f"report: {folder / 'report.md'}")
     if (folder / "report.html").exists():
         say(f"page:   {folder / 'report.html'}")
 
 
-def _print_build(build: dict[str, Any], folder: Path) -> None:
-    time = f" ({duration(build['seconds'])})" if build["steps"] else ""
-    say(f"  {build['recipe']}: ", (words.outcome(build), words.build_tone(build)), (time, "dim"))
-    for note in (*build["notes"], *build.get("warnings", ())):
+def _print_build(build: BuildRecord, folder: Path) -> None:
+    time = f" ({duration(build.seconds)})" if build.steps else ""
+    say(f"  {build.recipe}: ", (words.outcome(build), words.build_tone(build)), (time, "dim"))
+    for note in (*build.notes, *build.warnings):
         say(indented(note, 4))
-    if build["causes"]:
-        print_causes(build["causes"], indent=4, folder=folder)
+    if build.causes:
+        print_causes(build.causes, indent=4, folder=folder)
     if not words.is_explained(build):
         _print_output(build)
     if totals := words.totals(build):
         say(f"    {totals}")
-    explained = {test for cause in build["causes"] for test in cause["tests"]}
-    _print_tests("failed", [test for test in build.get("failed_tests", ()) if test not in explained])
-    _print_tests("failed, and then passed", build.get("flaky_tests", []))
-    _print_tests("known to be flaky", build.get("known_flaky", []))
-    if comparison := build.get("comparison"):
-        say("    against the last build: ", (words.news(build), "bold"))
+    explained = {test for cause in build.causes for test in cause.tests}
+    _print_tests("failed", [test for test in build.failed_tests if test not in explained])
+    _print_tests("failed, and then passed", build.flaky_tests)
+    _print_tests("known to be flaky", build.known_flaky)
+    if comparison := build.comparison:
+        say("    against the last build: ", (words.news(build, comparison), "bold"))
         say((f"      the last build, on {words.base(comparison)}", "dim"))
-        _print_tests("newly failing", comparison["new_failures"])
+        _print_tests("newly failing", comparison.new_failures)
     # What eb prints is the whole point of options such as -x.
-    shown = "console.log" if build["status"] == "nothing-built" else "easybuild.log"
-    if words.build_tone(build) != "good" and (log := build["logs"].get(shown) or build["logs"].get("console.log")):
+    shown = "console.log" if build.status == "nothing-built" else "easybuild.log"
+    if words.build_tone(build) != "good" and (log := build.logs.get(shown) or build.logs.get("console.log")):
         say((f"    log: {folder / log}", "dim"))
 
 
-def _print_output(build: dict[str, Any]) -> None:
-    if build["error"] and build["error"].strip() not in (cause["headline"] for cause in build["causes"]):
-        say(indented(build["error"][:1000].strip(), 4))
-    if "command.log" in build["logs"] and build["excerpt"]:
-        for line in build["excerpt"].split("\n")[-_EXCERPT_LINES:]:
+def _print_output(build: BuildRecord) -> None:
+    if build.error and build.error.strip() not in (cause.headline for cause in build.causes):
+        say(indented(build.error[:1000].strip(), 4))
+    if "command.log" in build.logs and build.excerpt:
+        for line in build.excerpt.split("\n")[-_EXCERPT_LINES:]:
             say((f"    | {line}", "dim"))
 
 
-def _print_tests(title: str, tests: list[str]) -> None:
+def _print_tests(title: str, tests: Sequence[str]) -> None:
     if tests:
         say(f"    {title}:")
         for test in tests[:_MOST_TESTS]:

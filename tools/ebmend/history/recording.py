@@ -1,5 +1,6 @@
 """Reports and bare results, as runs in the history."""
 
+import dataclasses
 import json
 import os
 from collections.abc import Iterator
@@ -10,12 +11,15 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.history import store
-from ebmend.history.baseline import BaselineComparison, find_news
+from ebmend.history.baseline import HistoryLookup, compare_with_history
 from ebmend.history.model import UNKNOWN, HostFacts, Run, content_of, facts_of, moment
 from ebmend.masking import Masker
-from ebmend.report.analysis import Entry, masked, totals_of, was_attempted
-from ebmend.report.saved import Report, has_files, load_report, triage_again
+from ebmend.report.codec import masked, to_json
+from ebmend.report.files import has_logs, load_report
+from ebmend.report.model import BuildRecord, Report, Totals
+from ebmend.triage.build_records import masked_triage, triage_again
 from ebmend.triage.results import TestResults
+from ebmend.triage.run import triage
 
 
 class RunLabels(NamedTuple):
@@ -28,63 +32,67 @@ class RunLabels(NamedTuple):
 
 
 class AddedRun(NamedTuple):
+    """A run, and whether the history lacked it."""
+
     run: Run
     is_new: bool
 
 
-def run_of(report: Report, number: int, folder: Path, masker: Masker) -> Run:
-    """`number` is the place of the build in the report, from 0."""
-    entry, host = report["builds"][number], report["host"]
+def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker: Masker) -> Run:
+    """A build as a run for the history. `number` is its place in the report, from 0."""
+    host = report.host
     # Nothing that triage finds is in the key, so that a newer ebmend knows the run again.
-    told = [entry[name] for name in ("recipe", "sha256", "status", "seconds", "steps")]
+    identity = [host, report.started, number, [build.recipe, build.sha256, build.status, build.seconds, build.steps]]
     return Run(
-        key=fs.key_of(json.dumps([host, report["started"], number, told], sort_keys=True)),
-        recipe=entry["recipe"],
-        content=content_of(entry["sha256"], (patch["sha256"] for patch in entry["patches"])),
-        host=host["name"],
-        started=moment(datetime.fromisoformat(report["started"])),
-        status=entry["status"],
+        key=fs.key_of(json.dumps(to_json(identity), sort_keys=True)),
+        recipe=build.recipe,
+        content=content_of(build.sha256, (patch.sha256 for patch in build.patches)),
+        host=host.name,
+        started=moment(datetime.fromisoformat(report.started)),
+        status=build.status,
         facts=facts_of(host),
-        totals=totals_of(entry),
-        causes=[{"kind": cause["kind"], "headline": cause["headline"]} for cause in entry["causes"]],
-        failed_step=entry["failed_step"],
-        seconds=entry["seconds"],
+        totals=(build.totals or Totals())._asdict(),
+        causes=[{"kind": cause.kind, "headline": cause.headline} for cause in build.causes],
+        failed_step=build.failed_step,
+        seconds=build.seconds,
         source=masker.text(os.path.abspath(folder)),
-        has_files=has_files(folder, entry),
+        has_files=has_logs(folder, build),
     )
 
 
-def news_of(history: Path, run: Run, results: TestResults) -> BaselineComparison:
+def look_up(history: Path, run: Run, results: TestResults) -> HistoryLookup:
+    """Open the history, and compare the run with its baseline."""
     with store.reading(history) as past:
-        return find_news(past, run, results)
+        return compare_with_history(past, run, results)
 
 
-def add_news(entry: Entry, news: BaselineComparison, masker: Masker) -> None:
-    entry.update(masker.document({"comparison": news.comparison, "known_flaky": news.known_flaky}))
+def with_comparison(build: BuildRecord, found: HistoryLookup, masker: Masker) -> BuildRecord:
+    """The record with what the history says of it."""
+    comparison = found.comparison and masked(found.comparison, masker)
+    return dataclasses.replace(build, comparison=comparison, known_flaky=tuple(masker.document(found.known_flaky)))
 
 
 def is_report(path: Path) -> bool:
+    """Whether a path stands for a report, and not for bare results."""
     return path.suffix == ".json" or os.path.lexists(path / "report.json")
 
 
 def add_report(history: Path, path: Path, masker: Masker, *, replace: bool = False) -> Iterator[AddedRun]:
     """Record each build of a report that got under way."""
-    folder, report = load_report(path, masker)
-    for number, entry in enumerate(report["builds"]):
-        if was_attempted(entry):
-            results = triage_again(folder, entry, masker)
-            run = run_of(report, number, folder, masker)
+    report, folder = load_report(path, masker)
+    for number, saved in enumerate(report.builds):
+        if saved.was_attempted:
+            build, results = triage_again(folder, saved, masker)
+            run = run_of(report, number, build, folder, masker)
             yield AddedRun(run, store.record(history, run, results, replace=replace))
 
 
 def add_results(history: Path, path: Path, labels: RunLabels, masker: Masker, *, replace: bool = False) -> AddedRun:
     """Record a log, a JUnit file or a folder of them as one run."""
-    from ebmend.triage.run import triage
-
     if not path.is_file() and not path.is_dir():
         raise EbmendError(f"{path} is no file or folder", "name a report folder, a log, or JUnit files")
     files = [file for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
-    found = masked(triage([path]), masker)
+    found = masked_triage(triage([path]), masker)
     if not found.totals.tests and all(cause.kind == "unknown" for cause in found.causes):
         hint = f"`ebmend triage {path}` shows what can be read there"
         raise EbmendError(f"{path} has no test results and no known failure", hint)

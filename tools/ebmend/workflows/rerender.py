@@ -1,22 +1,25 @@
 """Render a saved report again, from a new look at its files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.history.recording import look_up, run_of, with_comparison
 from ebmend.masking import Masker
 from ebmend.patch.write import diff_file
 from ebmend.progress import SILENT, Progress
-from ebmend.report.analysis import was_attempted
-from ebmend.report.folder import is_being_written
-from ebmend.report.recording import add_news, news_of, run_of
-from ebmend.report.saved import MOST_BYTES, Report, knows_better, load_report, report_json, triage_again
+from ebmend.report.files import MOST_BYTES, is_being_written, load_report, report_json
+from ebmend.report.model import Report
+from ebmend.triage.build_records import triage_again, triaged_logs_missing
 from ebmend.views.html import pack_tests, render_html
 from ebmend.views.markdown_report import render_markdown
 
 
 class RerenderedReport(NamedTuple):
+    """A report after a new triage, with its views."""
+
     report: Report
     folder: Path
     files: dict[str, str]
@@ -29,6 +32,7 @@ class RerenderedReport(NamedTuple):
         return diff_file(str(path), old, self.files["report.md"].encode(), prefixes=("", "")).decode(errors="replace")
 
     def save(self) -> None:
+        """Write all of the files, or none."""
         if is_being_written(self.folder):
             raise EbmendError(f"a build is still writing to {self.folder}", "wait until it has ended")
         with fs.transaction() as changes:
@@ -36,29 +40,30 @@ class RerenderedReport(NamedTuple):
                 changes.write(self.folder / name, text.encode())
 
 
-def render_again(path: Path, history: Path, masker: Masker, progress: Progress = SILENT) -> RerenderedReport:
-    folder, report = load_report(path, masker)
-    tables, lacks_names = {}, False
-    for number, entry in enumerate(report["builds"]):
-        if not was_attempted(entry):
+def run(path: Path, history: Path, masker: Masker, progress: Progress = SILENT) -> RerenderedReport:
+    """Triage a saved report again, and render it. Nothing is written until the result is saved."""
+    report, folder = load_report(path, masker)
+    builds, tables, lacks_names = list(report.builds), {}, False
+    for number, saved in enumerate(report.builds):
+        if not saved.was_attempted:
             continue
-        progress.status(f"{entry['recipe']} | reading its logs")
-        if knows_better(folder, entry):
-            lacks_names |= bool(entry["totals"] and entry["totals"]["tests"])
-            progress.warning(f"logs of {entry['recipe']} are missing from {folder}; only report.json was read")
-        failed = set(entry["failed_tests"])
-        results = triage_again(folder, entry, masker)
+        progress.status(f"{saved.recipe} | reading its logs")
+        if triaged_logs_missing(folder, saved):
+            lacks_names |= bool(saved.totals and saved.totals.tests)
+            progress.warning(f"logs of {saved.recipe} are missing from {folder}; only report.json was read")
+        build, results = triage_again(folder, saved, masker)
         tables[number] = pack_tests(results)
-        if failed != set(entry["failed_tests"]):  # it would contradict the new results
-            entry["comparison"] = None
+        if set(saved.failed_tests) != set(build.failed_tests):  # it would contradict the new results
+            build = replace(build, comparison=None)
         try:
-            news = news_of(history, run_of(report, number, folder, masker), results)
+            found = look_up(history, run_of(report, number, build, folder, masker), results)
+            # A comparison that was made against somebody else's history cannot be made again here.
+            if not build.comparison or (found.comparison and found.is_recorded):
+                build = with_comparison(build, found, masker)
         except EbmendError as error:
-            progress.warning(f"{entry['recipe']} was not compared again: {error}")
-            continue
-        # A comparison that was made against somebody else's history cannot be made again here.
-        if not entry["comparison"] or (news.comparison and news.is_recorded):
-            add_news(entry, news, masker)
+            progress.warning(f"{build.recipe} was not compared again: {error}")
+        builds[number] = build
+    report = replace(report, builds=tuple(builds))
     if (folder / ".work").is_dir() and not is_being_written(folder):
         progress.warning(f"ebmend was killed; `ebmend triage {folder / '.work'}` reads the unmasked logs that it left")
     files = {

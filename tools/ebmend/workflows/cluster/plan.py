@@ -1,13 +1,14 @@
 """`jobs.json`: a build that is spread over jobs. It is written before the first of them is submitted."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from ebmend import fs
 from ebmend.errors import EbmendError
+from ebmend.report.codec import from_json, to_json
+from ebmend.report.model import BuildRequest, Host, PullRequestRecord
 
 FORMAT_VERSION = 1
 FILE_NAME = "jobs.json"
@@ -36,51 +37,60 @@ _FIELDS = {
 
 @dataclass(frozen=True, slots=True)
 class PlannedJob:
+    """The job that builds one recipe."""
+
     name: str
     recipe: str
-    needs: list[str]
+    needs: tuple[str, ...]
     """The names of the jobs whose recipes must have been built."""
 
 
 @dataclass(frozen=True, slots=True)
 class JobPlan:
+    """All that the jobs of a build request need to know, and whoever gathers their reports."""
+
     runner: str
     started: str
     command: str
     directory: str
-    host: dict[str, Any]
+    host: Host
     """The submitter's. The report names it only if no job tells of its own."""
-    jobs: list[PlannedJob]
-    options: list[str]
+    jobs: tuple[PlannedJob, ...]
+    options: tuple[str, ...]
     stall_after: float
-    pull_requests: list[dict[str, Any]]
-    easyblocks: list[str]
-    staged: list[str]
+    pull_requests: tuple[PullRequestRecord, ...]
+    easyblocks: tuple[str, ...]
+    staged: tuple[str, ...]
     offline: bool
     prefix: str | None
     sourcepath: str | None
     robot_paths: str | None
-    upload_repo: str | None
+    upload_repo: str | None = None
     """Set if the report is to be uploaded."""
-    public_gist: bool
+    public_gist: bool = False
+    request: BuildRequest | None = None
+    """As the report is to have it. None in the plans of the first release."""
 
 
 def job_folder(folder: Path, name: str) -> Path:
+    """Where a job's records, its log and its own report are."""
     return folder / "jobs" / name
 
 
 def lock_of(folder: Path) -> Path:
-    """Held by whoever submits or gathers the jobs."""
+    """The lock that is held by whoever submits or gathers the jobs."""
     return folder / "jobs/lock"
 
 
 def save_plan(folder: Path, plan: JobPlan) -> None:
+    """Write `jobs.json`, which only the user can read."""
     with fs.transaction() as changes:
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(plan)}, indent=1) + "\n"
+        text = json.dumps({"format_version": FORMAT_VERSION, **to_json(plan)}, indent=1) + "\n"
         changes.write(folder / FILE_NAME, text.encode(), mode=0o600)  # eb's options are in it unmasked
 
 
 def load_plan(folder: Path) -> JobPlan:
+    """Read and validate the `jobs.json` of a report folder."""
     import jsonschema
 
     file, hint = folder / FILE_NAME, "name the report folder of `ebmend build --runner slurm`"
@@ -99,14 +109,14 @@ def load_plan(folder: Path) -> JobPlan:
             raise ValueError(f"at {error.json_path}, {error.message}")
         if not datetime.fromisoformat(found["started"]).tzinfo:
             raise ValueError("its start has no time zone")
-        jobs = [PlannedJob(job["name"], job["recipe"], job["needs"]) for job in found["jobs"]]
+        plan = from_json(JobPlan, found)
         earlier: set[str] = set()
-        for job in jobs:
+        for job in plan.jobs:
             if job.name in earlier:
                 raise ValueError(f"{job.name} is there twice")
             if not earlier.issuperset(job.needs):
                 raise ValueError(f"{job.name} needs a job that does not come before it")
             earlier.add(job.name)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise EbmendError(f"{file} is not a list of jobs: {str(error)[:300]}", hint) from error
-    return JobPlan(jobs=jobs, **{name: found[name] for name in _FIELDS if name != "jobs"})
+    return plan

@@ -5,36 +5,37 @@ import os
 import platform
 import re
 from pathlib import Path
-from typing import Any
 
 from ebmend import proc
 from ebmend.config import cpu_count
 from ebmend.eb.info import SiteConfiguration
 from ebmend.eb.program import which
 from ebmend.errors import EbmendError
+from ebmend.report.model import Host
 
 
-def describe_host(site: SiteConfiguration, modules_tool: str) -> dict[str, Any]:
+def describe_host(site: SiteConfiguration, modules_tool: str) -> Host:
+    """The host facts of this machine."""
     import archspec.cpu
 
     system, microarchitecture = os.uname(), str(archspec.cpu.host().name)
     gpus, driver = _gpus()
-    return {
-        "name": system.nodename,
-        "os": _operating_system(),
-        "kernel": f"{system.sysname} {system.release}",
-        "arch": system.machine,
-        "cpu": _cpu_model() or microarchitecture,
-        "cpus": cpu_count(),
-        "microarchitecture": microarchitecture,
-        "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20,
-        "gpus": gpus,
-        "gpu_driver": driver,
-        "python": site.python,
-        "easybuild": site.version,
-        "modules_tool": modules_tool,
-        "build_path": site.build_path,
-    }
+    return Host(
+        name=system.nodename,
+        os=_operating_system(),
+        kernel=f"{system.sysname} {system.release}",
+        arch=system.machine,
+        cpu=_cpu_model() or microarchitecture,
+        cpus=cpu_count(),
+        microarchitecture=microarchitecture,
+        memory_mb=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20,
+        gpus=tuple(gpus),
+        gpu_driver=driver,
+        python=site.python,
+        easybuild=site.version,
+        modules_tool=modules_tool,
+        build_path=site.build_path,
+    )
 
 
 def _operating_system() -> str:

@@ -3,61 +3,70 @@
 import contextlib
 import os
 import re
-import shlex
+import sys
 import time
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
-from ebmend.builds.session import BuildRequest, BuildSession
+from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
-from ebmend.eb.program import without_tokens
+from ebmend.eb.program import which, without_tokens
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.progress import Progress
 from ebmend.recipe.search import robot_paths
-from ebmend.report.folder import ReportWriter
-from ebmend.report.host import describe_host
-from ebmend.report.job_order import clashes
-from ebmend.report.job_plan import FILE_NAME, MOST_JOBS, JobPlan, PlannedJob, job_folder, load_plan, lock_of, save_plan
+from ebmend.report.model import BuildRequest, ReportHeader
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, JobStatus, RunnerUnavailableError
 from ebmend.runners.records import JobRecords
+from ebmend.runners.slurm import check_options
+from ebmend.workflows.cluster.order import clashes
+from ebmend.workflows.cluster.plan import (
+    FILE_NAME,
+    MOST_JOBS,
+    JobPlan,
+    PlannedJob,
+    job_folder,
+    load_plan,
+    lock_of,
+    save_plan,
+)
+from ebmend.workflows.local_build import report_header
+from ebmend.workflows.report_writer import ReportWriter
 
 # Slurm sets these for the node and the devices that it gives a job.
 _OF_THE_NODE = ("HOSTNAME", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _LONGEST_PAUSE = 30
+_JOB_COMMAND = (sys.executable, "-P", "-m", "ebmend.cli.build_job")
 
 
-class JobResources(NamedTuple):
-    cores: int | None = None
-    seconds: int | None = None
-    options: Sequence[str] = ()
-    """For sbatch."""
+class Submission(NamedTuple):
+    """Jobs that are ready to be submitted."""
+
+    plan: JobPlan
+    header: ReportHeader
+    waits: Mapping[str, Sequence[str]]
+    """For each job, those that must have ended before it starts, whatever their result."""
 
 
-def spread(
-    request: BuildRequest,
-    eb_info: EasyBuildInfo,
-    settings: Settings,
-    progress: Progress,
-    *,
-    runner: str,
-    resources: JobResources,
-    folder: Path,
-    command: Sequence[str],
-    worker: Sequence[str],
-    upload_repo: str | None = None,
-    public_gist: bool = False,
-) -> JobPlan:
-    """Each job runs `worker` with the folder and its own name. If one cannot be submitted, all are cancelled."""
-    if len(request.recipes) > MOST_JOBS:
-        message = f"{len(request.recipes):,} recipes are more than the {MOST_JOBS:,} that one build may submit"
+def require_slurm(request: BuildRequest) -> None:
+    """Raise EbmendError if the request cannot be submitted from here."""
+    check_options(request.sbatch_args)
+    for program in ("sbatch", "squeue", "scancel"):
+        if not which(program):
+            raise EbmendError(f"{program} is not on PATH", "run this on a Slurm cluster, or leave out --runner slurm")
+
+
+def plan_jobs(
+    inputs: BuildInputs, eb_info: EasyBuildInfo, settings: Settings, command: Sequence[str], progress: Progress
+) -> Submission:
+    """Make a job of each recipe, and find which must wait for which."""
+    if len(inputs.recipes) > MOST_JOBS:
+        message = f"{len(inputs.recipes):,} recipes are more than the {MOST_JOBS:,} that one build may submit"
         raise EbmendError(message, "build them in parts")
-    session = BuildSession(request, eb_info, settings, progress)
+    session = BuildSession(inputs, eb_info, settings, progress)
     site, mark = session.eb_info.site, os.urandom(4).hex()
     names = {
         path: f"{re.sub(r'(?a)[^a-zA-Z0-9.+-]|^[.+-]', '_', path.stem)[:100]}-{mark}-{number}"
@@ -68,35 +77,41 @@ def spread(
     for path, name in names.items():
         # In a cycle, one needs a later one, which eb will report.
         needs = [names[other] for other in session.needs(path) if other in earlier]
-        jobs.append(PlannedJob(name, os.path.abspath(path), needs))
+        jobs.append(PlannedJob(name, os.path.abspath(path), tuple(needs)))
         earlier.add(path)
     waits = {names[path]: [names[other] for other in others] for path, others in clashes(session).items()}
+    header = report_header(session, command)
     plan = JobPlan(
-        runner=runner,
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=Masker(os.environ).text(shlex.join(command)),
+        runner="slurm",
+        started=header.started,
+        command=header.command,
         directory=os.getcwd(),
-        host=describe_host(site, session.modules.name),
-        jobs=jobs,
-        options=list(request.options),
-        stall_after=request.stall_after,
-        pull_requests=list(request.pull_requests),
-        easyblocks=[str(path) for path in request.easyblocks],
-        staged=list(settings.staged),
+        host=header.host,
+        request=header.request,
+        jobs=tuple(jobs),
+        options=tuple(inputs.options),
+        stall_after=inputs.stall_after,
+        pull_requests=tuple(inputs.pull_requests),
+        easyblocks=tuple(map(str, inputs.easyblocks)),
+        staged=settings.staged,
         offline=settings.offline,
         prefix=settings.prefix,
         sourcepath=settings.sourcepath,
         robot_paths=":".join(robot_paths([Path(job.recipe) for job in jobs], site, settings)) or None,
-        upload_repo=upload_repo,
-        public_gist=public_gist,
     )
+    return Submission(plan, header, waits)
+
+
+def submit(submission: Submission, request: BuildRequest, folder: Path, progress: Progress) -> None:
+    """Save the plan in the report folder, and submit its jobs. If one cannot be submitted, all are cancelled."""
+    plan = submission.plan
     # Under this lock, nobody collects jobs that are yet to be submitted.
     with fs.file_lock(lock_of(folder)):
         _check_unused(folder)
-        ReportWriter(folder, plan.host, command).close()  # sets an earlier report aside
+        ReportWriter(folder, submission.header).close()  # sets an earlier report aside
         save_plan(folder, plan)
         try:
-            _submit(folder, plan, resources, worker, waits, progress)
+            _submit(folder, plan, request, submission.waits, progress)
         except BaseException:
             try:
                 cancel_all(folder, plan)
@@ -104,7 +119,6 @@ def spread(
                 if any(JobRecords(own).has("submitted.json") for own in _folders(folder, plan).values()):
                     progress.warning(f"jobs may be left; `ebmend report collect --cancel {folder}` ends them")
             raise
-    return plan
 
 
 def _folders(folder: Path, plan: JobPlan) -> dict[str, Path]:
@@ -112,7 +126,7 @@ def _folders(folder: Path, plan: JobPlan) -> dict[str, Path]:
 
 
 def _check_unused(folder: Path) -> None:
-    if (folder / FILE_NAME).exists() and unfinished(look(folder, load_plan(folder))):
+    if (folder / FILE_NAME).exists() and unfinished(job_statuses(folder, load_plan(folder))):
         hint = f"choose another --report-dir, or end them with `ebmend report collect --cancel {folder}`"
         raise EbmendError(f"jobs of an earlier build are still writing to {folder}", hint)
 
@@ -120,23 +134,24 @@ def _check_unused(folder: Path) -> None:
 def _submit(
     folder: Path,
     plan: JobPlan,
-    resources: JobResources,
-    worker: Sequence[str],
+    request: BuildRequest,
     waits: Mapping[str, Sequence[str]],
     progress: Progress,
 ) -> None:
     runner, ids = runner_named(plan.runner), dict[str, str]()
     env = {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
-    if resources.cores:  # where Slurm does not confine a job, eb would take all of the node's
-        env["EASYBUILD_PARALLEL"] = str(resources.cores)
+    if request.cores:  # where Slurm does not confine a job, eb would take all of the node's
+        env["EASYBUILD_PARALLEL"] = str(request.cores)
     for job in plan.jobs:
         after = [ids[name] for name in dict.fromkeys([*job.needs, *waits.get(job.name, ())])]
-        command = [*worker, str(folder), job.name]
+        command = [*_JOB_COMMAND, str(folder), job.name]
+        resources = request.cores, request.time_limit, request.sbatch_args
         ids[job.name] = runner.submit(Job(job.name, command, job_folder(folder, job.name), env, *resources, after))
         progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")
 
 
-def look(folder: Path, plan: JobPlan) -> list[JobStatus]:
+def job_statuses(folder: Path, plan: JobPlan) -> list[JobStatus]:
+    """The status of each job, in the order of the plan."""
     return [*runner_named(plan.runner).statuses(_folders(folder, plan)).values()]
 
 
@@ -147,17 +162,18 @@ def unfinished(statuses: Sequence[JobStatus]) -> str:
 
 
 def cancel_all(folder: Path, plan: JobPlan) -> None:
+    """Cancel the jobs that have not ended."""
     runner_named(plan.runner).cancel(_folders(folder, plan))
 
 
 def wait(folder: Path, plan: JobPlan, progress: Progress) -> list[JobStatus]:
-    """Until all have ended, and through any time that the runner cannot answer."""
+    """Wait until all jobs have ended, also through any time that the runner cannot answer."""
     started, said = time.monotonic(), ""
     with contextlib.ExitStack() as stack:
         stack.callback(progress.status, None)
         while True:
             try:
-                statuses = look(folder, plan)
+                statuses = job_statuses(folder, plan)
                 if not (now := unfinished(statuses)):
                     return statuses
                 progress.status(f"jobs: {now}")

@@ -5,31 +5,33 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ebmend.builds.session import BuildRequest
+from ebmend.builds.session import BuildInputs
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
 from ebmend.pr_checkout import trees
 from ebmend.progress import Progress
-from ebmend.report.building import build_and_report
-from ebmend.report.job_plan import job_folder, load_plan
-from ebmend.report.saved import Report, load_report
+from ebmend.report.files import load_report
+from ebmend.report.model import Report
+from ebmend.workflows.cluster.plan import job_folder, load_plan
+from ebmend.workflows.local_build import build_here
 
 
 def report_of(folder: Path, name: str, masker: Masker) -> Report | None:
-    """None if the job left none that can be read."""
+    """A job's own report. None if it left none that can be read."""
     try:
-        return load_report(job_folder(folder, name) / "report", masker)[1]
+        return load_report(job_folder(folder, name) / "report", masker).report
     except EbmendError:
         return None
 
 
 def was_built(report: Report | None) -> bool:
-    return report is not None and report["status"] not in ("failed", "interrupted")
+    """Whether a job's report says that its recipe is installed."""
+    return report is not None and report.status not in ("failed", "interrupted")
 
 
-def work(folder: Path, name: str, progress: Progress) -> Report | None:
+def run(folder: Path, name: str, progress: Progress) -> Report | None:
     """Build the job's recipe into a report of its own. None if a recipe that it needs was not built."""
     plan = load_plan(folder)
     job = next((job for job in plan.jobs if job.name == name), None)
@@ -48,10 +50,10 @@ def work(folder: Path, name: str, progress: Progress) -> Report | None:
     )
     settings = replace(settings, staged=tuple(plan.staged))
     easyblocks = [Path(path) for path in plan.easyblocks]
-    request = BuildRequest([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
+    inputs = BuildInputs([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
     with contextlib.ExitStack() as stack:
         for pull in plan.pull_requests:
-            trees.hold(Path(pull["folder"]), stack)
+            trees.hold(Path(pull.folder), stack)
         own, eb_info = job_folder(folder, name) / "report", load_eb_info(settings)
         command = ["ebmend", "build", job.recipe, "--", *plan.options]
-        return build_and_report(request, eb_info, settings, command=command, folder=own, progress=progress).report
+        return build_here(inputs, eb_info, settings, command, own, progress).report

@@ -16,6 +16,8 @@ _LISTED = re.compile(r"^ \* \[(.)\] .* \(module: (.+)\)$", re.M)
 
 
 class JobModules(NamedTuple):
+    """The modules that a job uses."""
+
     used: frozenset[str]
     installed: frozenset[str]
     """Those among them that the job installs."""
@@ -26,7 +28,7 @@ def clashes(session: BuildSession) -> dict[Path, list[Path]]:
     order = session.order
     if not session.eb_info.site.resolves_dependencies or len(order) < 2:
         return {}
-    if session.request.pull_requests:
+    if session.inputs.pull_requests:
         reason = "eb would have to run the pull request here to tell which share a missing dependency"
     else:
         try:
@@ -54,9 +56,9 @@ def waits_for(jobs: Mapping[Path, JobModules]) -> dict[Path, list[Path]]:
 
 
 def _ask_eb(session: BuildSession) -> dict[Path, JobModules]:
-    request, progress, found = session.request, session.progress, dict[Path, JobModules]()
+    inputs, progress, found = session.inputs, session.progress, dict[Path, JobModules]()
     with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
-        options = [*request.options, "--dry-run", "--disable-terse", f"--tmpdir={scratch}"]
+        options = [*inputs.options, "--dry-run", "--disable-terse", f"--tmpdir={scratch}"]
         site = session.eb_info.site
         launcher = Launcher(
             session.eb_info, session.settings, site, options, session.modules, session.order, Path(scratch)

@@ -1,0 +1,82 @@
+"""The result of `ebmend mend`, as text and as JSON."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ebmend.cli import terminal
+from ebmend.cli.render import causes
+from ebmend.cli.render.reports import print_report
+from ebmend.cli.terminal import indented, say
+from ebmend.mend.propose import Proposal
+from ebmend.wording import counted
+from ebmend.workflows.mend import MendResult
+
+
+def to_json(result: MendResult) -> dict[str, Any]:
+    """What `--format json` prints."""
+    comparisons = {name: comparison.to_json() for name, comparison in result.comparisons.items()}
+    rebuilt = result.rebuild
+    return {
+        "recipes": [
+            plan.to_json(applied=result.applied) | {"comparison": comparisons.get(plan.name)} for plan in result.plans
+        ],
+        "changed": [str(path) for path in result.changes.paths] if result.applied else [],
+        "diff": result.changes.diff(),
+        "rebuild": rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report.to_json()},
+    }
+
+
+def print_rebuild(result: MendResult) -> None:
+    """Print the report of the rebuild, if there was one, and its tests against those that were mended."""
+    if result.rebuild:
+        say()
+        print_report(*result.rebuild)
+    for name, comparison in result.comparisons.items():
+        say()
+        say((f"{name}, against the build that was mended", "bold"))
+        causes.print_comparison(comparison.to_json())
+
+
+def print_plans(result: MendResult, *, dry_run: bool) -> None:
+    """Print each cause with its patch, and which files were changed."""
+    plans, folder, changes = result.plans, result.folder, result.changes
+    if not plans:
+        say("the report has no failure to mend")
+    for plan in plans:
+        proposed = counted(len(plan.proposals), "patch", "patches")
+        say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
+        for proposal in plan.proposals:
+            _print_proposal(proposal, folder)
+        for left in plan.leftovers:
+            say()
+            causes.print_causes([left.cause._replace(tests=left.tests)], folder=folder)
+            say(("  no patch: ", "warn"), left.reason)
+        for note in plan.notes:
+            say((f"note: {note}", "dim"))
+        say()
+    if dry_run:
+        terminal.print_diff(changes.diff())
+    elif result.applied:
+        for path in changes.paths:
+            say((f"{changes.verb(path):<8}", "good"), str(path))
+    elif changes:
+        say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
+
+
+def _print_proposal(proposal: Proposal, folder: Path) -> None:
+    say()
+    own = set(proposal.tests)
+    shown = [cause._replace(tests=tuple(t for t in cause.tests if t in own), remedy=None) for cause in proposal.causes]
+    causes.print_causes(shown[:3], folder=folder)
+    patch = proposal.patch
+    say()
+    say((patch.name, "bold"), (f" [{patch.rule}]", "dim"))
+    say(indented(patch.description, 2))
+    text = patch.data.decode(errors="replace")
+    terminal.print_diff(text[text.index("\n--- ") + 1 :])
+    for note in proposal.notes:
+        say((f"  note: {note}", "dim"))
+    if not proposal.is_wanted:
+        flags = shlex.join(word for test in proposal.tests for word in ("--skip", test))
+        say(("  a skip hides the failure, so it is applied only with: ", "warn"), flags)

@@ -1,0 +1,336 @@
+"""The report and its parts, as frozen values. report.schema.json describes the same fields as JSON."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from ebmend import __version__
+from ebmend.report.codec import OMIT_NONE, JsonRecord, to_json
+
+FORMAT_VERSION = 1
+
+BuildStatus = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
+_WORST_FIRST: tuple[BuildStatus, ...] = ("interrupted", "failed", "tests-ignored", "success")
+
+
+class Cause(NamedTuple):
+    """One reason why a run failed."""
+
+    kind: str
+    """One of `triage.model.KINDS`."""
+    headline: str
+    """The line that tells most, at most 300 characters long."""
+    path: str | None
+    line: int | None
+    """Where that was found, counted from 1."""
+    tests: tuple[str, ...] = ()
+    """The ids of the tests that it failed."""
+    excerpt: str = ""
+    """The lines around the headline."""
+    remedy: str | None = None
+    rerun: str | None = None
+    """The command that runs the first of its tests again."""
+    signature: str | None = None
+    """The name of the signature that recognised it."""
+    occurrences: int = 1
+    """How often it was seen, with whatever paths, addresses and numbers."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"tests": list(self.tests)}
+
+
+class Totals(NamedTuple):
+    """The tests of a run, counted."""
+
+    tests: int = 0
+    """Distinct tests: the sum of the next five."""
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    skipped: int = 0
+    flaky: int = 0
+    runs: int = 0
+    """Attempts."""
+    files: int = 0
+    """Logs and JUnit files that were read."""
+    suites: int = 0
+    seconds: float = 0
+    """As the test runners state them."""
+
+
+@dataclass(frozen=True)
+class BuildStep(JsonRecord):
+    """One of EasyBuild's steps, and how long it took."""
+
+    name: str
+    seconds: float
+
+
+class Stall(NamedTuple):
+    """The longest time for which a step printed nothing."""
+
+    step: str | None
+    seconds: float
+
+
+class WeakenedTest(NamedTuple):
+    """A test that a patch skips or loosens."""
+
+    test: str
+    effect: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchRecord(JsonRecord):
+    """A patch of a recipe, with the verdict of the check that came before the build."""
+
+    name: str
+    part: str | None
+    verdict: str
+    level: int | None
+    fuzz: int
+    sha256: str | None
+    description: str | None = None
+    weakened_tests: tuple[WeakenedTest, ...] = ()
+    hunks: tuple[Mapping[str, Any], ...] = ()
+    problems: tuple[Mapping[str, Any], ...] = ()
+    """These and the hunks are as `ebmend check --format json` prints them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingRecord(JsonRecord):
+    """What lint found in a recipe before the build."""
+
+    path: str
+    line: int
+    rule: str
+    severity: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobRecord(JsonRecord):
+    """The Slurm job that ran a build."""
+
+    id: str | None = None
+    node: str | None = None
+    ending: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineRun(JsonRecord):
+    """The earlier run that a build is compared with."""
+
+    started: str
+    host: str
+    status: str
+    failed_step: str | None
+    cause: str | None
+    tests: int
+    same_content: bool | None
+    """Whether the recipe and its patches are unchanged. None if that is not known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineComparison(JsonRecord):
+    """How a build differs from its baseline. `added`, `removed` and `not_run` may be cut short."""
+
+    new_failures: tuple[str, ...]
+    still_failing: tuple[str, ...]
+    fixed: tuple[str, ...]
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    not_run: tuple[str, ...]
+    now_skipped: tuple[str, ...]
+    deltas: Mapping[str, float]
+    """Each of the totals, less the baseline's."""
+    counts: Mapping[str, int]
+    """The full length of each list of tests."""
+    new_causes: tuple[str, ...]
+    """The headlines of the causes that the baseline did not have."""
+    base: BaselineRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRecord(JsonRecord):
+    """What came of one recipe that was asked for, or that eb built along the way."""
+
+    recipe: str = ""
+    """The file name."""
+    path: str = ""
+    requested: bool | None = field(default=None, metadata=OMIT_NONE)
+    """False for a dependency, and None where an old report does not say."""
+    sha256: str | None = None
+    module: str | None = None
+    status: BuildStatus
+    failed_step: str | None = None
+    error: str | None = None
+    """In eb's words."""
+    causes: tuple[Cause, ...] = ()
+    """The most telling one first."""
+    failed_tests: tuple[str, ...] = ()
+    flaky_tests: tuple[str, ...] = ()
+    dead_suites: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Doubts about the logs and the results."""
+    known_flaky: tuple[str, ...] = ()
+    """The failed tests that the history shows to be flaky."""
+    totals: Totals | None = None
+    """None until the build has been triaged."""
+    comparison: BaselineComparison | None = None
+    seconds: float = 0
+    steps: tuple[BuildStep, ...] = ()
+    stalls: tuple[Stall, ...] = ()
+    excerpt: str | None = None
+    """The end of the output of a build that did not succeed."""
+    notes: tuple[str, ...] = ()
+    patches: tuple[PatchRecord, ...] = ()
+    findings: tuple[FindingRecord, ...] = ()
+    logs: Mapping[str, str] = field(default_factory=dict)
+    """Paths inside the report folder, by name."""
+    job: JobRecord | None = field(default=None, metadata=OMIT_NONE)
+
+    @property
+    def was_attempted(self) -> bool:
+        """Whether eb got to work on it. False also for the record that stands in for a build that has not ended."""
+        if self.status == "interrupted":
+            return bool(self.steps or self.logs)
+        return self.status not in ("skipped", "nothing-built")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host(JsonRecord):
+    """The host facts of the machine that a build ran on."""
+
+    name: str
+    os: str
+    kernel: str
+    arch: str
+    cpu: str
+    cpus: int
+    microarchitecture: str
+    memory_mb: int
+    gpus: tuple[str, ...]
+    gpu_driver: str | None
+    python: str
+    easybuild: str
+    modules_tool: str
+    build_path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullRequestCommits(JsonRecord):
+    """Which commits of a pull request and of its target branch were built."""
+
+    number: int
+    head_sha: str
+    base_sha: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullRequestRecord(PullRequestCommits):
+    """A pull request that gave a build its recipes or easyblocks."""
+
+    repo: str = ""
+    url: str = ""
+    state: str = "open"
+    base_ref: str | None = field(default=None, metadata=OMIT_NONE)
+    tree: str | None = None
+    """`merge`, or `head` or `base` for that commit alone. None where an old report does not say."""
+    reason: str | None = None
+    """Why the tree is not the merge."""
+    kind: str = "recipes"
+    folder: str = ""
+    """Where the tree was, in the cache."""
+    files: tuple[str, ...] = ()
+    """What it adds, changes or deletes."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRequest(JsonRecord):
+    """The recipes and options that a user asked to build. The fields mean what the flags of `ebmend build` do."""
+
+    recipes: tuple[str, ...] = ()
+    eb_options: tuple[str, ...] = ()
+    from_pr: tuple[str, ...] = ()
+    easyblocks_from_pr: tuple[str, ...] = ()
+    repo: str = "easybuilders/easybuild-easyconfigs"
+    offline: bool = False
+    prefix: str | None = None
+    sourcepath: str | None = None
+    robot_paths: str | None = None
+    stall_after: float = 1800
+    runner: str = "local"
+    cores: int | None = None
+    time_limit: int | None = None
+    sbatch_args: tuple[str, ...] = ()
+    seal: str | None = None
+    """In a report: the proof that its reader made this request. See `builds.seal`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(JsonRecord):
+    """The results of one build request."""
+
+    format_version: int = FORMAT_VERSION
+    status: BuildStatus
+    ebmend: str = __version__
+    command: str
+    directory: str | None = field(default=None, metadata=OMIT_NONE)
+    """Where the command was run."""
+    request: BuildRequest | None = field(default=None, metadata=OMIT_NONE)
+    """None in the reports of the first release."""
+    started: str
+    seconds: float
+    host: Host
+    pull_request: PullRequestCommits | None = None
+    """Repeats the first of `pull_requests`."""
+    pull_requests: tuple[PullRequestRecord, ...] = ()
+    builds: tuple[BuildRecord, ...]
+    environment: Mapping[str, str | None]
+    """Every variable that was set. The value is None unless the name is on the allow-list."""
+    cut: str | None = field(default=None, metadata=OMIT_NONE)
+    """Set in a gist's copy whose lists were shortened to fit."""
+
+    @property
+    def exit_code(self) -> int:
+        """That of the command that built it."""
+        return {"failed": 1, "interrupted": 130}.get(self.status, 0)
+
+    def to_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = to_json(self)
+        return document
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportHeader:
+    """What is known of a report before anything is built. Its texts are masked."""
+
+    command: str
+    directory: str
+    request: BuildRequest | None
+    started: str
+    host: Host
+    pull_requests: tuple[PullRequestRecord, ...]
+    environment: Mapping[str, str | None]
+
+    def assemble(self, builds: Sequence[BuildRecord], seconds: float) -> Report:
+        """The report of these builds. Every new report is made here."""
+        commits = (
+            PullRequestCommits(number=pull.number, head_sha=pull.head_sha, base_sha=pull.base_sha)
+            for pull in self.pull_requests
+        )
+        return Report(
+            **vars(self),
+            status=worst_status(build.status for build in builds),
+            seconds=round(max(seconds, 0), 2),
+            pull_request=next(commits, None),
+            builds=tuple(builds),
+        )
+
+
+def worst_status(statuses: Iterable[BuildStatus]) -> BuildStatus:
+    """The status of a report whose builds have these."""
+    present = set(statuses)
+    return next((status for status in _WORST_FIRST if status in present), "nothing-built")

@@ -1,0 +1,128 @@
+"""Build the recipes of a request, on this machine or on Slurm, and write the report."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.builds.seal import sealed
+from ebmend.builds.session import BuildInputs
+from ebmend.config import Settings
+from ebmend.eb.info import EasyBuildInfo, load_eb_info
+from ebmend.lint.check import CheckResult
+from ebmend.masking import Masker
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.search import find_recipes
+from ebmend.report.files import SavedReport, default_folder
+from ebmend.report.model import BuildRequest
+from ebmend.workflows.local_build import build_here
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOutput:
+    """Where the results of a request go. Unlike the request, this is not repeated by a rebuild."""
+
+    report_dir: Path | None = None
+    command: Sequence[str] = ()
+    """What the report says was run. By default, the command line that stands for the request."""
+    detach: bool = False
+    """On Slurm: return once the jobs are submitted."""
+    upload_repo: str | None = None
+    """On Slurm: `report collect` is to upload the report, with this as its `--repo`."""
+    public_gist: bool = False
+
+
+class SubmittedJobs(NamedTuple):
+    """A detached build."""
+
+    folder: Path
+    recipes: dict[str, str]
+    """The file name of each job's recipe, by the name of the job."""
+
+
+def run(
+    request: BuildRequest,
+    output: BuildOutput,
+    progress: Progress = SILENT,
+    on_checked: Callable[[CheckResult], None] = lambda checked: None,
+    packed: Path | None = None,
+) -> SavedReport | SubmittedJobs:
+    """Check, build, triage and record the recipes. `packed` is a file in which the bot has put the pull requests.
+
+    A build that fails or is interrupted gives a report. EbmendError means that eb or its jobs could not start.
+    """
+    if request.runner == "slurm":
+        from ebmend.workflows.cluster import gather, submit
+
+        submit.require_slurm(request)
+    settings = settings_of(request)
+    eb_info = load_eb_info(settings)
+    with contextlib.ExitStack() as stack:
+        inputs, settings = _resolve(request, eb_info, settings, packed, stack, progress)
+        folder = output.report_dir or default_folder(settings.data_dir, inputs.recipes[0])
+        command = output.command or command_line(request)
+        if request.runner != "slurm":
+            return build_here(inputs, eb_info, settings, command, folder, progress, on_checked)
+        folder = folder.absolute()
+        submission = submit.plan_jobs(inputs, eb_info, settings, command, progress)
+        plan = replace(submission.plan, upload_repo=output.upload_repo, public_gist=output.public_gist)
+        submit.submit(submission._replace(plan=plan), request, folder, progress)
+        if output.detach:
+            return SubmittedJobs(folder, {job.name: Path(job.recipe).name for job in plan.jobs})
+        return SavedReport(gather.follow(folder, plan, progress), folder)
+
+
+def settings_of(request: BuildRequest) -> Settings:
+    """The request's settings, with the environment filling in the rest."""
+    return Settings.load(
+        offline=request.offline, prefix=request.prefix, sourcepath=request.sourcepath, robot_paths=request.robot_paths
+    )
+
+
+def command_line(request: BuildRequest) -> list[str]:
+    """The `ebmend build` command that makes this request."""
+    defaults, words = BuildRequest(), ["ebmend", "build", *request.recipes]
+    values = {
+        "from-pr": request.from_pr,
+        "include-easyblocks-from-pr": request.easyblocks_from_pr,
+        "sbatch-arg": request.sbatch_args,
+        "time-limit": [f"{request.time_limit}s"] if request.time_limit else [],
+        "stall-after": [f"{request.stall_after:.0f}s"] if request.stall_after != defaults.stall_after else [],
+    }
+    for name in ("repo", "prefix", "sourcepath", "robot_paths", "runner", "cores"):
+        if getattr(request, name) != getattr(defaults, name):
+            values[name.replace("_", "-")] = [getattr(request, name)]
+    words += [f"--{flag}={value}" for flag, listed in values.items() for value in listed]
+    if request.offline:
+        words.append("--offline")
+    return [*words, "--", *request.eb_options] if request.eb_options else words
+
+
+def _resolve(
+    request: BuildRequest,
+    eb_info: EasyBuildInfo,
+    settings: Settings,
+    packed: Path | None,
+    stack: contextlib.ExitStack,
+    progress: Progress,
+) -> tuple[BuildInputs, Settings]:
+    """Find the recipes, and stage the pull requests until `stack` is closed."""
+    if request.from_pr or request.easyblocks_from_pr:
+        from ebmend.workflows.pull_requests import PullRequestSelection, fetch_pull_requests
+
+        selection = PullRequestSelection(request.from_pr, request.repo, request.easyblocks_from_pr, packed)
+        pulls = fetch_pull_requests(selection, settings, stack, progress)
+        records = tuple(item.record() for item in pulls.staged)
+        inputs = BuildInputs(
+            pulls.to_build(request.recipes, eb_info), pull_requests=records, easyblocks=pulls.easyblocks()
+        )
+        settings = pulls.settings
+        # A rebuild must not run easyblocks that were pushed since.
+        pinned = (f"{pull.repo}#{pull.number}@{pull.head_sha}" for pull in records if pull.kind == "easyblocks")
+        request = replace(request, easyblocks_from_pr=tuple(pinned))
+    else:
+        inputs = BuildInputs(find_recipes(request.recipes, eb_info.site))
+    stored = sealed(request, os.getcwd(), Masker(os.environ), settings.data_dir)
+    return replace(inputs, options=request.eb_options, stall_after=request.stall_after, stored_request=stored), settings

@@ -1,0 +1,186 @@
+"""Write a report folder while its builds run: `report.json`, its views, and each build's logs under `builds/`."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ebmend import fs
+from ebmend.builds.result import BuildResult, output_excerpt
+from ebmend.errors import EbmendError, describe
+from ebmend.history import store
+from ebmend.history.recording import look_up, run_of, with_comparison
+from ebmend.masking import Masker
+from ebmend.progress import SILENT, Progress
+from ebmend.report.codec import masked
+from ebmend.report.files import file_name_for, is_being_written, report_json
+from ebmend.report.model import BuildRecord, Report, ReportHeader
+from ebmend.triage.build_records import add_triage, stated_results
+from ebmend.views.html import pack_tests, render_html
+from ebmend.views.markdown_report import render_markdown
+
+_OWN_NAMES = ("report.json", "report.md", "report.html", "upload.json", ".work")
+
+
+class ReportWriter:
+    """Holds a report folder from the start of a build request to its end."""
+
+    def __init__(
+        self,
+        folder: Path,
+        header: ReportHeader,
+        history: Path | None = None,
+        progress: Progress = SILENT,
+        requested: Sequence[Path] = (),
+    ) -> None:
+        self.folder = folder.absolute()
+        self.work = self.folder / ".work"
+        """For logs that are not yet masked. Only the user can enter it."""
+        self._header = header
+        self._masker = Masker(os.environ)
+        self._requested = set(requested)
+        self._started = time.monotonic()
+        self._results: Sequence[BuildResult] = ()
+        self._records: list[BuildRecord] = []
+        self._tables: dict[int, str] = {}
+        self._history = history
+        self._progress = progress
+        self._all_kept = True
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._set_aside_earlier()
+            self._lock = self._claim()
+        except OSError as error:
+            if error.errno == errno.ENOTEMPTY:
+                raise self._busy() from error
+            hint = "choose another folder with --report-dir"
+            raise EbmendError(f"cannot write the report: {describe(error)}", hint) from error
+
+    def _busy(self) -> EbmendError:
+        hint = "wait for it, or choose another folder with --report-dir"
+        return EbmendError(f"another build is writing its report to {self.folder}", hint)
+
+    def _claim(self) -> int:
+        """The work folder gets its name only once it is locked, or another build could take it for a dead one's."""
+        partial = fs.partial_name(self.work)
+        partial.mkdir(mode=0o700)
+        try:
+            lock = os.open(partial / "lock", os.O_CREAT | os.O_RDWR, 0o600)
+            with contextlib.suppress(OSError):  # a file system without locks
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            partial.rename(self.work)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        return lock
+
+    def _set_aside_earlier(self) -> None:
+        # `builds/` may be the user's own folder as well.
+        logs = [path for path in self.folder.glob("builds/[0-9]*-*") if any(path.glob("*.log"))]
+        paths = [self.folder / name for name in _OWN_NAMES if (self.folder / name).exists()]
+        if is_being_written(self.folder):  # asked last, as the files may be those of a build that has just started
+            raise self._busy()
+        if not paths:
+            return
+        written = time.localtime(paths[0].stat().st_mtime)
+        earlier = self.folder / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S', written)}-{os.urandom(2).hex()}"
+        for path in (*paths, *logs):
+            target = earlier / path.relative_to(self.folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
+        self._progress.notice(f"the report that was in that folder is now in {earlier}")
+
+    def write(self, builds: Sequence[BuildResult]) -> Report:
+        """Write the report as it stands. A build is stored, triaged and recorded the first time it is seen."""
+        known = {place for place, (old, new) in enumerate(zip(self._results, builds, strict=False)) if old is new}
+        self._records = [self._records[n] if n in known else self._store(build, n) for n, build in enumerate(builds)]
+        self._tables = {place: table for place, table in self._tables.items() if place in known}
+        self._results = tuple(builds)
+        seconds = time.monotonic() - self._started
+        # The results are on disk before anything runs that could hang, or be killed for its memory.
+        report = self._save(seconds)
+        for place, record in enumerate(report.builds):
+            if place not in known and record.was_attempted:
+                report = self._triage_and_record(place, seconds)
+        with self._guarded("report.html could not be written"):
+            fs.write_atomic(self.folder / "report.html", render_html(report, self._tables).encode())
+        return report
+
+    def _save(self, seconds: float) -> Report:
+        report = self._header.assemble(self._records, seconds)
+        fs.write_atomic(self.folder / "report.json", report_json(report).encode())
+        with self._guarded("report.md could not be written"):
+            fs.write_atomic(self.folder / "report.md", render_markdown(report).encode())
+        return report
+
+    def _triage_and_record(self, place: int, seconds: float) -> Report:
+        recipe, results = self._records[place].recipe, None
+        self._progress.status(f"{recipe} | reading its logs")
+        with self._guarded(f"the logs of {recipe} could not be triaged", place):
+            self._records[place], results = add_triage(self.folder, self._records[place], self._masker)
+            self._tables[place] = pack_tests(results)
+        report = self._save(seconds)
+        if self._history:
+            with self._guarded(f"{recipe} is not in the history"):
+                record = self._records[place]
+                run = run_of(report, place, record, self.folder, self._masker)
+                if results is None:  # `history add` can then put the whole run in its place
+                    store.record(self._history, run._replace(has_files=False), stated_results(record))
+                else:
+                    store.record(self._history, run, results)
+                    with self._guarded(f"{recipe} could not be compared with its last build"):
+                        found = look_up(self._history, run, results)
+                        self._records[place] = with_comparison(record, found, self._masker)
+            report = self._save(seconds)
+        self._progress.status(None)
+        return report
+
+    @contextlib.contextmanager
+    def _guarded(self, loss: str, place: int | None = None) -> Iterator[None]:
+        """No fault in the block may cost the report, or keep the next recipe from being built."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, EbmendError):
+                reason = "; ".join(filter(None, (error.message, error.hint)))
+            else:
+                reason = describe(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
+            message = self._masker.text(f"{loss}: {reason}")
+            self._progress.warning(message)
+            if place is not None:
+                self._records[place] = replace(self._records[place], warnings=(*self._records[place].warnings, message))
+
+    def close(self) -> None:
+        """Release the folder, and delete the unmasked logs unless one could not be stored."""
+        os.close(self._lock)
+        if self._all_kept:
+            shutil.rmtree(self.work, ignore_errors=True)
+
+    def discard(self) -> None:
+        """eb never started, so there is nothing to report."""
+        self.close()
+        for name in ("report.json", "report.md", "report.html"):
+            (self.folder / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()
+
+    def _store(self, build: BuildResult, place: int) -> BuildRecord:
+        """Copy the files of a build into the folder, masked, and give its record as the report has it."""
+        logs, notes = {}, list(build.record.notes)
+        for name, source in build.files.items():
+            target = Path("builds", f"{place + 1}-{file_name_for(build.path.name)}", name)
+            try:
+                for file in sorted(source.rglob("*.xml")) if source.is_dir() else [source]:
+                    self._masker.copy(file, self.folder / target / file.relative_to(source))
+                logs[name] = str(target)
+            except OSError as error:
+                self._all_kept = False
+                notes.append(f"{name} could not be stored ({error.strerror}); it is at {source}")
+        excerpt = None if build.record.status == "success" else output_excerpt(self.folder, logs)
+        requested = build.path in self._requested
+        record = replace(build.record, requested=requested, excerpt=excerpt, notes=tuple(notes), logs=logs)
+        return masked(record, self._masker)
