@@ -11,6 +11,7 @@ from ebmend.workflows.cluster import job
 
 
 def main(folder: str, name: str) -> int:
+    """Build the recipe of one job, and return the exit code."""
     terminal.mask_with(Masker(os.environ).text)
     try:
         with terminal.progress() as progress:

@@ -30,6 +30,7 @@ _SCHEMA = (
 
 
 def history_file(data_dir: Path) -> Path:
+    """Where the history is."""
     return data_dir / "history.sqlite"
 
 
@@ -75,6 +76,7 @@ _ELSEWHERE = "check the permissions and the free space, or set EBMEND_DATA_DIR t
 
 
 def damaged(path: Path, reason: object) -> EbmendError:
+    """The error for a file that cannot be used as a history."""
     hint = "move it aside; `ebmend history add` fills a new one from saved reports"
     return EbmendError(f"{path} is damaged, or is no history: {reason}", hint)
 

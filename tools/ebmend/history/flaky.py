@@ -14,7 +14,7 @@ STREAK = 10
 
 
 class RunCounts(NamedTuple):
-    """Runs of one test."""
+    """How many runs of one test ended in each way."""
 
     passed: int
     failed: int
@@ -26,10 +26,13 @@ class RunCounts(NamedTuple):
 
     @property
     def is_mixed(self) -> bool:
+        """Whether the test has both passed and failed."""
         return bool(self.passed_on_rerun or (self.passed and self.failed))
 
 
 class UnreliableTest(NamedTuple):
+    """A test that has failed, with the runs and the evidence that its verdict rests on."""
+
     recipe: str
     test: str
     runs: RunCounts
@@ -47,6 +50,8 @@ class UnreliableTest(NamedTuple):
 
 
 class FlakinessReport(NamedTuple):
+    """The tests of a recipe that have failed, sorted into flaky, broken and cleared ones."""
+
     flaky: list[UnreliableTest]
     """The most often failing first."""
     broken: list[UnreliableTest]
@@ -54,7 +59,7 @@ class FlakinessReport(NamedTuple):
 
 
 def find_flaky(history: History, runs: Sequence[StoredRun], streak: int = STREAK) -> FlakinessReport:
-    """`runs` are of one recipe, the oldest first."""
+    """Judge each test that failed in these runs. They are of one recipe, the oldest first."""
     by_host: dict[str, list[int]] = defaultdict(list)
     for index, stored in enumerate(runs):
         by_host[stored.run.host].append(index)
@@ -67,9 +72,9 @@ def find_flaky(history: History, runs: Sequence[StoredRun], streak: int = STREAK
                 found[verdict].append(telling)
         for verdict, target in zip(FlakinessReport._fields, verdicts, strict=True):
             if verdict in found:
-                target.append(_suspect(history, runs, timeline, found[verdict]))
+                target.append(_unreliable_test(history, runs, timeline, found[verdict]))
                 break
-    verdicts.flaky.sort(key=lambda suspect: -suspect.runs.failed - suspect.runs.passed_on_rerun)
+    verdicts.flaky.sort(key=lambda test: -test.runs.failed - test.runs.passed_on_rerun)
     return verdicts
 
 
@@ -92,7 +97,7 @@ def _judge(
     return "cleared" if latest == {"passed"} else "flaky", mixed
 
 
-def _suspect(
+def _unreliable_test(
     history: History, runs: Sequence[StoredRun], timeline: TestTimeline, hosts: list[list[int]]
 ) -> UnreliableTest:
     prefix, name, states = timeline

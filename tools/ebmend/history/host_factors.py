@@ -11,6 +11,8 @@ _THIN, _STRONG = 0.1, 0.01
 
 
 class HostFactor(NamedTuple):
+    """A host fact whose values differ between the hosts that fail and those that pass."""
+
     fact: str
     failing: list[str | int]
     passing: list[str | int]
@@ -19,10 +21,13 @@ class HostFactor(NamedTuple):
 
     @property
     def evidence(self) -> str:
+        """`thin`, `fair` or `strong`, by how easily chance would explain it."""
         return "thin" if self.chance > _THIN else "fair" if self.chance > _STRONG else "strong"
 
     @property
     def sentence(self) -> str:
+        """The fact, with its values on both sides."""
+
         def spelled(values: list[str | int]) -> str:
             if self.fact in NUMBERS and len(values) > 1:
                 return f"{values[0]} to {values[-1]}"
@@ -35,7 +40,7 @@ class HostFactor(NamedTuple):
 
 
 def separators(failing: Sequence[HostFacts], passing: Sequence[HostFacts]) -> list[HostFactor]:
-    """The least likely to be chance first."""
+    """The facts that tell the failing hosts from the passing ones, the least likely to be chance first."""
     return sorted(_candidates(failing, passing), key=lambda found: found.chance)
 
 

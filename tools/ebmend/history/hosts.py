@@ -38,6 +38,7 @@ class MatrixRow(NamedTuple):
 
     @property
     def conclusion(self) -> str:
+        """What the row shows, in words."""
         count = Counter(self.cells)
         failing, passing, varying = count["fails"], count["passes"], count["varies"]
         if not failing:
@@ -59,6 +60,8 @@ class MatrixRow(NamedTuple):
 
 
 class HostMatrix(NamedTuple):
+    """The results of a recipe's build and tests on each host."""
+
     recipe: str
     hosts: list[HostColumn]
     build: MatrixRow
@@ -78,7 +81,7 @@ def _hosts(number: int, kind: str = "") -> str:
 def against_hosts(
     history: History, all_runs: Sequence[StoredRun], *, test: str | None = None, any_content: bool = False
 ) -> HostMatrix:
-    """`all_runs` are of one recipe, the oldest first. `test` is a part of an id, or a glob."""
+    """Lay out the runs of one recipe by host. They come oldest first. `test` is a part of an id, or a glob."""
     runs = all_runs if any_content else _of_one_content(all_runs)
     columns = _columns(runs)
 

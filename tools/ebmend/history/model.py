@@ -50,6 +50,7 @@ class Run(NamedTuple):
 
     @property
     def platform(self) -> str:
+        """The CPU, OS and GPU in a few words."""
         facts = self.facts
         gpu = facts.get("gpu", "none")
         words = [facts.get("microarchitecture") or facts.get("arch"), facts.get("os")]

@@ -10,14 +10,15 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple
 
 from ebmend.history import database
-from ebmend.history.model import OmittedTests, Run
+from ebmend.history.model import OmittedTests, Run, moment
 from ebmend.triage.results import Evidence, TestResults, TestState
 
 _COLUMNS = ("key", "recipe", "content", "host", "started", "status")
@@ -25,6 +26,8 @@ _FEW = 30  # names that are found sooner by searching a list than by indexing it
 
 
 class StoredRun(NamedTuple):
+    """A run, with its number in the database."""
+
     id: int
     run: Run
     gaps: OmittedTests
@@ -83,9 +86,25 @@ def record(path: Path, run: Run, results: TestResults, *, replace: bool = False)
 
 
 class PruneResult(NamedTuple):
+    """The runs that were deleted."""
+
     runs: list[Run]
     freed: int
     """Bytes by which the file shrank."""
+
+
+def expired(
+    history: "History", recipe: str | None, host: str | None, before: datetime | None, keep: int
+) -> list[StoredRun]:
+    """The runs from before that time, but for the latest `keep` of each recipe on each host. The oldest first."""
+    found = []
+    for name in history.recipes(recipe):
+        later: Counter[str] = Counter()
+        for stored in reversed(history.runs(name, host)):
+            if later[stored.run.host] >= keep and (before is None or stored.run.started < moment(before)):
+                found.append(stored)
+            later[stored.run.host] += 1
+    return sorted(found, key=lambda stored: (stored.run.started, stored.id))
 
 
 def prune(path: Path, choose: Callable[["History"], Sequence[StoredRun]]) -> PruneResult:
@@ -130,6 +149,7 @@ def _is_sound(run: Run, gaps: OmittedTests) -> bool:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator["History"]:
+    """Open the history for queries."""
     with database.transaction(path) as db:
         yield History(path, db)
 
@@ -168,7 +188,7 @@ class History:
         return found
 
     def results(self, stored: StoredRun) -> TestResults:
-        """Without the evidence, which `evidence` has."""
+        """The result of each test of a run, without the evidence."""
         results = TestResults()
         results.unnamed.update(stored.gaps.unnamed)  # type: ignore[arg-type]
         results.dead = dict.fromkeys(stored.gaps.dead)
@@ -183,6 +203,7 @@ class History:
         return results
 
     def evidence(self, stored: StoredRun, prefix: str, name: str) -> Evidence | None:
+        """Why a test failed in a run, if that is known."""
         query = "SELECT kind, headline, rerun, trace FROM troubles WHERE run = ? AND prefix = ? AND name = ?"
         row = self._db.execute(query, (stored.id, prefix, name)).fetchone()
         if not row or row[0] is None:

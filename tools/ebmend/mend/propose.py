@@ -31,6 +31,8 @@ _MOST_TRIED = 300
 
 
 class Proposal(NamedTuple):
+    """A generated patch, with the causes and tests that it is for."""
+
     patch: GeneratedPatch
     causes: tuple[Cause, ...]
     tests: tuple[str, ...]
@@ -64,6 +66,8 @@ class UnmendedCause(NamedTuple):
 
 
 class MendOptions(NamedTuple):
+    """Which patches the user wants, and what their headers say."""
+
     metadata: PatchMetadata
     skips: Sequence[str] = ()
     """The tests that the user has asked to skip."""
@@ -71,9 +75,11 @@ class MendOptions(NamedTuple):
     """The rules to use, or none for all."""
 
     def wants_skip(self, test: str) -> bool:
+        """Whether the user has asked to skip this test."""
         return SKIP in self.rules or any(_is_named(test, name) for name in self.skips)
 
     def require_failed(self, failed: Sequence[str]) -> None:
+        """Raise EbmendError if a test to be skipped is not among these."""
         for name in self.skips:
             if not any(_is_named(test, name) for test in failed):
                 hint = did_you_mean(name, failed) or "`ebmend patch generate skip-test` skips any test"
@@ -90,10 +96,13 @@ def could_be_mended(found: Triage) -> bool:
 
 
 def without_rule(cause: Cause) -> UnmendedCause:
+    """A cause of a kind that no rule mends."""
     return UnmendedCause(cause, cause.tests, f"no rule mends a failure of the kind {cause.kind}")
 
 
 class PatchProposer:
+    """Makes the patches for one build's causes."""
+
     def __init__(self, found: Triage, sources: SourceTree, options: MendOptions, progress: Progress) -> None:
         self._progress = progress
         self._found = found

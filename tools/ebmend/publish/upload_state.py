@@ -33,6 +33,7 @@ class UploadState:
         return str(self.gist["id"]) if "id" in self.gist else None
 
     def save(self, folder: Path) -> None:
+        """Write `upload.json` into the report folder."""
         document = {"format_version": FORMAT_VERSION, **vars(self)}
         fs.write_atomic(folder / NAME, json.dumps(document, indent=1).encode() + b"\n")
 

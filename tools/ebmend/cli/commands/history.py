@@ -39,6 +39,7 @@ def command() -> None:
 
 
 def time_of(ctx: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    """Parse the value of an option that names a time."""
     try:
         return None if text is None else datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -9,7 +9,6 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.commands import history
 from ebmend.history import store
-from ebmend.history.expiry import expired
 from ebmend.wording import counted
 
 
@@ -34,7 +33,7 @@ def command(
     """
     if before is None and keep is None:
         raise click.UsageError("say which runs go: --before TIME, --keep N, or both")
-    choose = functools.partial(expired, recipe=recipe, host=host, before=before, keep=keep or 0)
+    choose = functools.partial(store.expired, recipe=recipe, host=host, before=before, keep=keep or 0)
     with history.selected(recipe, host) as (past, _):
         path, pruned = past.path, store.PruneResult([stored.run for stored in choose(past)], 0)
     if not dry_run:

@@ -33,7 +33,7 @@ def _around_headline(cause: Cause) -> list[str]:
 
 
 def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | None = None) -> None:
-    """`folder` is that of the report whose logs the causes name."""
+    """Print the most telling causes. `folder` is that of the report whose logs they name."""
 
     def line(label: str, text: str, style: str = "") -> None:
         say(
@@ -72,6 +72,8 @@ def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | Non
 
 
 def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None = None) -> str:
+    """The counts of tests as one line, with their changes against a baseline."""
+
     def part(key: str, text: str) -> str:
         delta = (deltas or {}).get(key, 0)
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"
@@ -86,6 +88,7 @@ def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None 
 
 
 def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _MOST_LISTED) -> None:
+    """Print a titled list of tests, unless it is empty."""
     if tests:
         say((f"{title} ({len(tests):,})", style))
         for test in tests[:most]:
@@ -95,6 +98,7 @@ def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _
 
 
 def print_comparison(comparison: Mapping[str, Any]) -> None:
+    """Print the tests whose results differ from the baseline."""
     for key, (title, style) in _LISTS.items():
         print_tests(title, comparison.get(key, ()), style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
     if not any(comparison.get(key) for key in _LISTS):
