@@ -17,6 +17,8 @@ _BLOCK = 4096
 _LARGE = 4 * fs.MIB
 _BETWEEN_ROUNDS = 600
 _MARK = ".trimmed"
+TOO_RECENT_NS = 2_000_000_000
+"""A file that changed this recently could change again without its stamp showing it, so it is not cached."""
 
 
 class CacheArea(NamedTuple):
@@ -39,8 +41,12 @@ class CacheArea(NamedTuple):
 
     def save(self, entry: Path, value: Any) -> None:
         """Store JSON, and make room for it. A cache that cannot be written is no fault."""
+        self.save_bytes(entry, json.dumps(value).encode())
+
+    def save_bytes(self, entry: Path, body: bytes) -> None:
+        """Like `save`, for an entry that `load_bytes` reads."""
         with contextlib.suppress(OSError):
-            store(entry, value)
+            _store_bytes(entry, body)
             self.trim(entry)
 
     def trim(self, added: Path) -> None:
@@ -72,6 +78,7 @@ class CacheArea(NamedTuple):
 ARCHIVES = CacheArea("archives", 2048 * fs.MIB)
 CHECKOUTS = CacheArea("checkouts", 8192 * fs.MIB, _DAY)
 DIGESTS = CacheArea("digests", 64 * fs.MIB)
+COLLECTION = CacheArea("collection", 200 * fs.MIB, kept=30 * _DAY)
 FACTS = CacheArea("eb", 200 * fs.MIB, kept=30 * _DAY)
 LINT = CacheArea("lint", 200 * fs.MIB, kept=30 * _DAY)
 LOCKS = CacheArea("locks", 4 * fs.MIB, _DAY)
@@ -80,16 +87,26 @@ UNZIPPED = CacheArea("unzipped", 2048 * fs.MIB, _DAY)
 
 def store(path: Path, value: Any) -> None:
     """Write JSON with a checksum, by which `load` notices damage."""
-    body = json.dumps(value).encode()
+    _store_bytes(path, json.dumps(value).encode())
+
+
+def _store_bytes(path: Path, body: bytes) -> None:
     fs.write_atomic(path, b"%d\n%s" % (zlib.crc32(body), body))
 
 
 def load(path: Path) -> Any:
     """What `store` was given. None if the file is absent or damaged."""
+    with contextlib.suppress(ValueError):
+        return json.loads(load_bytes(path) or b"null")
+    return None
+
+
+def load_bytes(path: Path) -> bytes | None:
+    """The body of an entry. None if the file is absent or damaged."""
     with contextlib.suppress(OSError, ValueError):
         check, _, body = path.read_bytes().partition(b"\n")
         if int(check) == zlib.crc32(body):
-            return json.loads(body)
+            return body
     return None
 
 

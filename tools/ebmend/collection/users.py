@@ -5,18 +5,21 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ebmend import fs, parallel
-from ebmend.config import Settings, cpu_count
+from ebmend import fs
+from ebmend.collection.entry import IndexedPatch, IndexedRecipe, patches_of
+from ebmend.collection.robot import Collection
+from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import Recipe
-from ebmend.recipe.read import on_other_architectures, read_recipe
-from ebmend.recipe.search import FileFinder, RepositoryLayout, files_under
+from ebmend.recipe.search import FileFinder, RepositoryLayout, SearchPath, files_under
 
 
 class PatchUse(NamedTuple):
+    """One recipe's use of one patch."""
+
     recipe: str
     part: str | None
     name: str
@@ -30,16 +33,24 @@ class PatchUse(NamedTuple):
 
 def uses_in(recipe: Recipe, eb_info: EasyBuildInfo, settings: Settings) -> list[PatchUse]:
     """The patches that a recipe has on any architecture."""
-    uses: list[PatchUse] = []
-    has_any = "patch" in recipe.document.text.text
-    for variant in (
-        recipe,
-        *(on_other_architectures(recipe, eb_info.vocabulary, only_patched=True) if has_any else ()),
-    ):
-        finder = FileFinder(variant, eb_info.site, settings)
-        for part, entry in variant.patches():
-            path = finder.find(part, entry)
-            uses.append(PatchUse(str(recipe.path), part.name, entry.filename, os.path.realpath(path) if path else None))
+    patches = patches_of(recipe, eb_info.vocabulary)
+    return _uses(str(recipe.path), patches, FileFinder(recipe, eb_info.site, settings))
+
+
+def indexed_uses(recipe: IndexedRecipe, eb_info: EasyBuildInfo, settings: Settings) -> list[PatchUse]:
+    """Like `uses_in`, for a recipe of the index."""
+    path = as_typed(Path(recipe.path))
+    return _uses(
+        str(path), recipe.patches, SearchPath(path, recipe.name, eb_info.site, settings, is_data=recipe.is_data)
+    )
+
+
+def _uses(recipe: str, patches: Iterable[IndexedPatch], search: SearchPath) -> list[PatchUse]:
+    uses = []
+    for patch in patches:
+        places = search.places_of(patch.name, patch.alt_location, extension=patch.of_extension)
+        path = next(filter(os.path.isfile, places), None)
+        uses.append(PatchUse(recipe, patch.part, patch.name.rpartition("/")[2], path and os.path.realpath(path)))
     return list(dict.fromkeys(uses))
 
 
@@ -71,21 +82,14 @@ def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Itera
 def find_users(
     patches: Iterable[Path], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
 ) -> dict[Path, list[PatchUse]]:
-    """Recipes that cannot be read are passed over."""
+    """The recipes that use each patch. Those that cannot be read are passed over."""
     real = {patch: os.path.realpath(patch) for patch in patches}
-
-    def read(path: Path) -> list[PatchUse]:
-        try:
-            return uses_in(read_recipe(as_typed(path), eb_info.vocabulary), eb_info, settings)
-        except EbmendError:
-            return []
-
+    roots = {str(RepositoryLayout.around_patch(patch).recipes) for patch in real}
+    with Collection(roots, eb_info, settings, progress) as collection:
+        recipes = collection.index.get_all(list(dict.fromkeys(map(str, possible_users(real)))))
     by_name: dict[str, list[PatchUse]] = {}
-    recipes = list(dict.fromkeys(possible_users(real)))
-    for done, uses in enumerate(parallel.map_in_order(read, recipes, cpu_count(), chunk=100)):
-        if len(recipes) > 200 and done % 100 == 0:
-            progress.status("reading recipes", done, len(recipes))
-        for use in uses:
+    for recipe in recipes:
+        for use in indexed_uses(recipe, eb_info, settings) if recipe.patches else ():
             by_name.setdefault(os.path.basename(use.path or use.name), []).append(use)
     return {
         patch: [u for u in by_name.get(os.path.basename(path), []) if u.is_of(path)] for patch, path in real.items()

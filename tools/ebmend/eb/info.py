@@ -26,6 +26,8 @@ _REMOTE = ("EASYBUILD_INCLUDE_EASYBLOCKS_FROM_PR", "EASYBUILD_INCLUDE_EASYBLOCKS
 
 
 class Easyblock(NamedTuple):
+    """The Python class that installs a part."""
+
     name: str
     bases: Sequence[str] = ()
     patch_step: str | None = None
@@ -34,6 +36,15 @@ class Easyblock(NamedTuple):
     parameters: Sequence[str] | None = None
     """Its own parameters, or None if they are not known."""
     source_urls: Sequence[str] = ()
+
+
+class ToolchainClass(NamedTuple):
+    """What EasyBuild's class for a toolchain says of all its versions."""
+
+    subtoolchains: Sequence[Sequence[str]] = ()
+    """The toolchains that it may be made of, each with the names that it can have."""
+    is_composite: bool = False
+    """Whether it joins several parts. Such a toolchain has the same version as the larger ones that contain it."""
 
 
 class RecipeVocabulary(NamedTuple):
@@ -49,7 +60,12 @@ class RecipeVocabulary(NamedTuple):
     replaced_parameters: dict[str, str]
     class_name_letters: dict[str, str]
     easyblocks: dict[str, dict[str, Any]]
+    toolchains: dict[str, dict[str, Any]]
     crates_url: str
+
+    def toolchain(self, name: str) -> ToolchainClass:
+        """The class of a toolchain. One that is not installed has no subtoolchains."""
+        return ToolchainClass(**self.toolchains.get(name, {}))
 
     def easyblock(self, named: object, software: str) -> Easyblock:
         """The easyblock that is named, else the software's own. One that is not installed has no bases."""
@@ -84,15 +100,24 @@ class SiteConfiguration:
     included_easyblocks: Sequence[str] = ()
     asked_paths: Sequence[str] = ()
     """Those of the robot paths that `--robot-paths` names."""
+    minimal_toolchains: bool = False
+    """Whether a dependency is taken from the smallest toolchain that has it, and not from the largest."""
+    system_is_subtoolchain: bool = False
+    filtered_dependencies: Sequence[str] = ()
+    """What `--filter-deps` names, each perhaps with `=` and a version or a range."""
+    module_classes: Sequence[str] = ()
 
 
 class EasyBuildInfo(NamedTuple):
+    """All that ebmend has asked the installed `eb`."""
+
     program: EbProgram
     vocabulary: RecipeVocabulary
     site: SiteConfiguration
 
 
 def load_eb_info(settings: Settings) -> EasyBuildInfo:
+    """Ask eb, or take its earlier answer from the cache."""
     program = find_program(settings)
     environment = sorted(item for item in os.environ.items() if item[0].startswith(_RELEVANT))
     code = [fs.stamp(path) for path in (program.command[0], HOOKS / "probe.py", __file__)]
@@ -119,7 +144,7 @@ def _site(answer: dict[str, Any]) -> SiteConfiguration:
 
 
 def _eb_info(program: EbProgram, answer: dict[str, Any], settings: Settings) -> EasyBuildInfo:
-    vocabulary = dict(answer["language"])
+    vocabulary = dict(answer["vocabulary"])
     constants = dict(vocabulary.pop("constants"))
     for name in vocabulary.pop("tuple_constants"):
         constants[name] = tuple(constants[name])
@@ -178,7 +203,7 @@ def _ask(program: EbProgram, options: Sequence[str], *, vocabulary: bool) -> dic
             "env": {name: env.pop(name) for name in _RELATIVE if name in env},
             "args": list(options),
             "own_args": own_args,
-            "language": vocabulary,
+            "vocabulary": vocabulary,
             "output": str(output),
         }
         env |= {"EBMEND_PROBE": json.dumps(request), "TMPDIR": scratch}

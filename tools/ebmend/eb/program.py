@@ -16,6 +16,8 @@ _UNUSED = re.compile(r"EBMEND_\w+|PWD|OLDPWD|_")
 
 
 class EbProgram(NamedTuple):
+    """How to start an `eb`."""
+
     command: tuple[str, ...]
     env: dict[str, str]
     """What it needs in its environment."""
@@ -72,6 +74,7 @@ def which(name: str) -> str | None:
 
 
 def own_eb() -> str:
+    """The path of the `eb` that was installed with ebmend."""
     return os.path.join(os.path.dirname(sys.executable), "eb")
 
 

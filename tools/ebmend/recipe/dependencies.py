@@ -5,7 +5,7 @@ from typing import Any
 
 from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.limits import Budget
-from ebmend.recipe.model import Dependency, Toolchain
+from ebmend.recipe.model import SYSTEM, Dependency, Toolchain
 from ebmend.recipe.templates import Templates
 
 PARAMETERS = ("dependencies", "hiddendependencies", "builddependencies")
@@ -26,17 +26,20 @@ def read_dependencies(document: RecipeDocument, arch: str, budget: Budget) -> It
             budget.entries(len(items))
             for index, item in enumerate(items):
                 if found := _fields(item, arch):
+                    if node := document.evaluation.display_of(item):
+                        span = node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
                     line = document.line_of(items, index, first_line)
-                    yield Dependency(*found, parameter, iteration, line)
+                    yield Dependency(*found, parameter, iteration, line, span if node else None)
 
 
 def resolved(dependency: Dependency, templates: Templates, budget: Budget) -> Dependency:
+    """The dependency with its templates filled in."""
     if "%" not in dependency.name + dependency.version + dependency.suffix and not dependency.toolchain:
         return dependency
     name, version, suffix = templates.resolve((dependency.name, dependency.version, dependency.suffix), budget)
     toolchain = dependency.toolchain
     toolchain = toolchain and Toolchain(*templates.resolve([*toolchain], budget))
-    return Dependency(name, version, suffix, toolchain, dependency.parameter, dependency.iteration, dependency.line)
+    return dependency._replace(name=name, version=version, suffix=suffix, toolchain=toolchain)
 
 
 def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | None:
@@ -54,7 +57,7 @@ def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | No
         return None
     match item.get("toolchain", item.get("system")):
         case True:
-            return name, version, suffix, Toolchain("system", "system")
+            return name, version, suffix, SYSTEM
         case {"name": str(tool), "version": str(release)} | [str(tool), str(release)]:
             return name, version, suffix, Toolchain(tool, release)
     return name, version, suffix, None

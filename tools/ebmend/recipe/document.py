@@ -12,6 +12,8 @@ from ebmend.recipe.text import RecipeText
 
 
 class RecipeDocument(NamedTuple):
+    """The text of a recipe, its syntax tree, and the values that it sets."""
+
     path: Path
     text: RecipeText
     module: ast.Module
@@ -31,6 +33,7 @@ class RecipeDocument(NamedTuple):
         return max(3, min(wanted, REREADING // (len(self.text.text) + 4 * self.evaluation.effort + 1)))
 
     def line_of_parameter(self, name: str) -> int:
+        """The line that first sets a parameter, or 1."""
         statements = self.evaluation.assignments.get(self.spelled.get(name, name))
         return statements[0].lineno if statements else 1
 
@@ -59,6 +62,7 @@ def read_document(path: Path, vocabulary: RecipeVocabulary, data: bytes | None =
 
 
 def evaluate_document(path: Path, text: RecipeText, module: ast.Module, vocabulary: RecipeVocabulary) -> RecipeDocument:
+    """Evaluate a recipe that is parsed already."""
     evaluation = evaluate(module, vocabulary.constants, path)
     spelled = {vocabulary.parameter_aliases.get(name, name): name for name in evaluation.values}
     parameters = {name: evaluation.values[spelling] for name, spelling in spelled.items()}

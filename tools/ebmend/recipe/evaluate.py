@@ -14,7 +14,6 @@ from ebmend.errors import RecipeError
 from ebmend.recipe import limits, subset
 from ebmend.recipe.limits import EvaluationRefusedError, Stream
 
-MISSING_COMMA = "a comma is missing after this item"
 _UNBOUND = object()
 _STOPS_EB = "eb would stop here too; correct the line"
 _HINT = "ebmend reads recipes without running them; write this with plain values, or use `ebmend build`, which runs eb"
@@ -25,6 +24,8 @@ _BRACKETED = frozenset(Display.__args__)
 
 
 class Evaluation(NamedTuple):
+    """The values that a recipe sets, and where each was written."""
+
     values: dict[str, Any]
     """Every name that the recipe sets."""
     assignments: dict[str, list[ast.Assign | ast.AugAssign | ast.AnnAssign]]
@@ -41,8 +42,13 @@ class Evaluation(NamedTuple):
     """The steps that it took, and the items that it handled."""
 
     def display_of(self, value: object) -> Display | None:
+        """The brackets in which a list, tuple, set or dict was written."""
         entry = self.displays.get(id(value))
         return entry[1] if entry else None
+
+
+class MissingCommaError(RecipeError):
+    """Two items without a comma between them, which Python takes for a call."""
 
 
 class _Break(Exception):
@@ -54,7 +60,8 @@ class _Continue(Exception):
 
 
 def evaluate(module: ast.Module, constants: Mapping[str, Any], path: Path) -> Evaluation:
-    machine = _Machine(constants)
+    """Evaluate a recipe with EasyBuild's constants. Raises `RecipeError` with the line that is in the way."""
+    machine = _Machine(constants, path)
     try:
         machine.run(module.body)
         if machine.result.changed:  # a change in place can swell every value that holds the changed one
@@ -76,8 +83,9 @@ def evaluate(module: ast.Module, constants: Mapping[str, Any], path: Path) -> Ev
 
 
 class _Machine:
-    def __init__(self, constants: Mapping[str, Any]) -> None:
+    def __init__(self, constants: Mapping[str, Any], path: Path) -> None:
         self.constants = constants
+        self.path = path
         self.names: dict[str, Any] = {}
         self.result = Evaluation(self.names, {}, {}, set(), {}, {})
         self.scopes: list[dict[str, Any]] = []
@@ -438,8 +446,7 @@ class _Machine:
         if isinstance(callee, ast.Name) and callee.id in subset.BUILTINS and self.is_builtin(callee.id):
             return None, subset.BUILTINS[callee.id]
         if isinstance(callee, ast.Tuple | ast.List | ast.Dict | ast.Constant):
-            self.line = callee.end_lineno or callee.lineno
-            raise TypeError(MISSING_COMMA)
+            raise MissingCommaError(self.path, callee.end_lineno or 1, "a comma is missing after this item", _STOPS_EB)
         raise EvaluationRefusedError(f"calling `{ast.unparse(callee)[:60]}` is not supported in a recipe")
 
     def is_instance(self, subject: ast.expr, kinds: ast.expr) -> bool:

@@ -39,6 +39,8 @@ class FileEntry:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Source(FileEntry):
+    """A file that a part is built from."""
+
     git_config: Mapping[str, Any] | None = None
     extract_cmd: str | None = None
     is_crate: bool = False
@@ -46,6 +48,8 @@ class Source(FileEntry):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PatchEntry(FileEntry):
+    """A patch, or a file to copy, as a recipe lists it."""
+
     level: int | None = None
     sourcepath: str = ""
     copy: str | None = None
@@ -91,11 +95,14 @@ class Part(NamedTuple):
         return list(value) if isinstance(value, list | tuple) else []
 
     def text(self, option: str) -> str:
+        """An option with its templates resolved. It is empty unless it is a string."""
         value = self.options.get(option)
         return self.templates.text(value) if isinstance(value, str) else ""
 
 
 class Toolchain(NamedTuple):
+    """The compilers and libraries that a recipe is built with."""
+
     name: str
     version: str
 
@@ -103,20 +110,36 @@ class Toolchain(NamedTuple):
         return "system" if self.name == "system" else f"{self.name}/{self.version}"
 
 
-@dataclass(frozen=True, slots=True)
-class Dependency:
+SYSTEM = Toolchain("system", "system")
+
+
+class Dependency(NamedTuple):
+    """Software that a recipe needs, as the recipe lists it."""
+
     name: str
     version: str
     suffix: str
     toolchain: Toolchain | None
     """None if it follows the recipe's."""
-    parameter: str
-    iteration: int
+    parameter: str = "dependencies"
+    iteration: int = 0
     """Which of the lists it is in, for build dependencies that differ between iterations."""
-    line: int
+    line: int = 1
+    span: tuple[int, int, int, int] | None = None
+    """The line and column at which its entry starts, and those at which it ends. None if it is computed."""
+
+    @property
+    def is_for_build(self) -> bool:
+        """Whether only the build needs it, so that the recipe's module does not load it."""
+        return self.parameter in ("builddependencies", "multi_deps")
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}{self.suffix}"
 
 
 class Recipe(NamedTuple):
+    """An easyconfig, read."""
+
     document: RecipeDocument
     name: str
     version: str
@@ -145,9 +168,11 @@ class Recipe(NamedTuple):
         return full_version(self.version_prefix + self.version, self.toolchain, self.version_suffix)
 
     def patches(self) -> Iterator[tuple[Part, PatchEntry]]:
+        """The patches of all parts, in order."""
         return ((part, entry) for part in self.parts for entry in part.patches)
 
 
 def full_version(version: str, toolchain: Toolchain, suffix: str) -> str:
+    """A version as it stands in the name of a module or a recipe, such as `1.3-GCC-13.2.0-CUDA-12.4.0`."""
     middle = "" if toolchain.name == "system" else f"-{toolchain.name}-{toolchain.version}"
     return f"{version}{middle}{suffix}"

@@ -43,6 +43,7 @@ def on_other_architectures(recipe: Recipe, vocabulary: RecipeVocabulary, *, only
 
 
 def recipe_of(document: RecipeDocument, vocabulary: RecipeVocabulary, *, only_patched: bool = False) -> Recipe:
+    """Read the parts and dependencies of an evaluated file, and resolve their templates."""
     try:
         return _Reader(document, vocabulary, only_patched).recipe()
     except EvaluationRefusedError as error:

@@ -1,5 +1,6 @@
 """Where recipes and their files are looked for, in eb's order."""
 
+import contextlib
 import functools
 import json
 import os
@@ -12,7 +13,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import SiteConfiguration
 from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_JSON_BYTES, Budget, EvaluationRefusedError
-from ebmend.recipe.model import FileEntry, Part, Recipe
+from ebmend.recipe.model import URL_SCHEMES, FileEntry, Part, Recipe
 from ebmend.recipe.text import RecipeText
 from ebmend.wording import did_you_mean
 
@@ -22,6 +23,7 @@ _folder = functools.lru_cache(16)(Path)  # making a Path costs as much as evalua
 
 
 def letter_of(name: str) -> str:
+    """The one-letter folder under which a repository keeps this software."""
     letter = name[:1].lower()
     return letter if "a" <= letter <= "z" else "0"
 
@@ -50,6 +52,7 @@ class RepositoryLayout(NamedTuple):
 
     @classmethod
     def around(cls, recipe: Path) -> "RepositoryLayout":
+        """The layout of the repository that a recipe is in."""
         root = os.path.dirname(os.path.abspath(recipe))
         above, name = os.path.split(root)
         top, letter = os.path.split(above)
@@ -61,6 +64,7 @@ class RepositoryLayout(NamedTuple):
 
     @classmethod
     def around_patch(cls, patch: Path) -> "RepositoryLayout":
+        """The layout of the repository that a patch is in."""
         root = cls.around(patch).recipes
         for folder in (root, root.parent):  # patches/<Name>/ is searched too
             if folder.name == "patches" and (folder.parent / "easyconfigs").is_dir():
@@ -88,32 +92,34 @@ def robot_paths(recipes: Iterable[Path], site: SiteConfiguration, settings: Sett
     return list(dict.fromkeys([*staged, *asked, *own, *site.robot_paths]))
 
 
-class FileFinder:
-    """Finds the files of one recipe."""
+class SearchPath:
+    """The folders in which eb looks for the files of a recipe, given only its path and its software's name."""
 
-    def __init__(self, recipe: Recipe, site: SiteConfiguration, settings: Settings) -> None:
-        self.recipe = recipe
+    def __init__(self, path: Path, name: str, site: SiteConfiguration, settings: Settings, *, is_data: bool) -> None:
+        self._path = path
+        self._name = name
         self.site = site
-        self.folder = os.path.dirname(os.path.abspath(recipe.path))
-        is_data = recipe.main.options.get("data_sources")
+        self.folder = os.path.dirname(os.path.abspath(path))
         self.source_paths = list((is_data and site.data_paths) or site.source_paths)
         self._settings = settings
 
     @functools.cached_property
     def recipe_roots(self) -> list[str]:
-        return [*robot_paths([self.recipe.path], self.site, self._settings), *self.site.installed_recipes]
+        """The robot path."""
+        return [*robot_paths([self._path], self.site, self._settings), *self.site.installed_recipes]
 
     @functools.cached_property
     def _own_roots(self) -> list[str]:
-        return [self.folder, *RepositoryLayout.around(self.recipe.path).roots]
+        return [self.folder, *RepositoryLayout.around(self._path).roots]
 
     def roots(self, alt_location: str | None) -> list[str]:
+        """The folders below which a file is sought, in order."""
         beside = [] if alt_location else [self.folder]
         return list(dict.fromkeys([*beside, *self.recipe_roots, *self.source_paths]))
 
     def candidates(self, name: str, alt_location: str | None = None, *, extension: bool = False) -> Iterator[str]:
         """Every place where the file may be, the one that wins first."""
-        location = alt_location or self.recipe.name
+        location = alt_location or self._name
         folders = ("", f"{location}/", f"{letter_of(location)}/{location}/") if fs.stays_inside(location) else ("",)
         if fs.stays_inside(name):
             for root in self.roots(alt_location):
@@ -121,27 +127,45 @@ class FileFinder:
                     for inner in ("extensions/", "packages/", "") if extension else ("",):
                         yield f"{root}/{folder}{inner}{name}"
 
-    def places(self, part: Part, entry: FileEntry) -> Iterator[str]:
-        if entry.is_url:
-            return iter([str(target)] if (target := self.download_target(part, entry)) else [])
-        return self.candidates(entry.name, entry.alt_location, extension=part.kind == "extension")
-
-    def find(self, part: Part, entry: FileEntry) -> Path | None:
-        return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
+    def places_of(self, name: str, alt_location: str | None, *, extension: bool) -> Iterator[str]:
+        """Like `candidates`, but a URL stands for the file that it is downloaded to."""
+        if not name.startswith(URL_SCHEMES):
+            yield from self.candidates(name, alt_location, extension=extension)
+        elif target := self._download_path(name.rpartition("/")[2], alt_location, extension):
+            yield str(target)
 
     def is_download(self, path: Path | str) -> bool:
         """Whether a file that was found lies among the downloaded sources, and not in a repository."""
         roots = [root for root in (*self._own_roots, *self.source_paths) if str(path).startswith(root + "/")]
         return bool(roots) and max(roots, key=len) not in self._own_roots
 
-    def download_target(self, part: Part, entry: FileEntry) -> Path | None:
-        """Where eb would store the file. None if its name leads out of the source path."""
-        location = entry.alt_location or self.recipe.name
-        inner = "extensions/" if part.kind == "extension" else ""
-        name = entry.filename if entry.is_url else entry.name
+    def _download_path(self, name: str, alt_location: str | None, extension: bool) -> Path | None:
+        location = alt_location or self._name
         if not (fs.stays_inside(location) and fs.stays_inside(name) and self.source_paths):
             return None
-        return Path(self.source_paths[0], letter_of(location), location, inner + name)
+        return Path(self.source_paths[0], letter_of(location), location, ("extensions/" if extension else "") + name)
+
+
+class FileFinder(SearchPath):
+    """Finds the sources, patches and checksums of one recipe."""
+
+    def __init__(self, recipe: Recipe, site: SiteConfiguration, settings: Settings) -> None:
+        is_data = bool(recipe.main.options.get("data_sources"))
+        super().__init__(recipe.path, recipe.name, site, settings, is_data=is_data)
+        self.recipe = recipe
+
+    def places(self, part: Part, entry: FileEntry) -> Iterator[str]:
+        """Every place where a source or patch may be, the one that wins first."""
+        return self.places_of(entry.name, entry.alt_location, extension=part.kind == "extension")
+
+    def find(self, part: Part, entry: FileEntry) -> Path | None:
+        """The file that eb would take, or None if it is not on this machine."""
+        return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
+
+    def download_target(self, part: Part, entry: FileEntry) -> Path | None:
+        """Where eb would store the file. None if its name leads out of the source path."""
+        name = entry.filename if entry.is_url else entry.name
+        return self._download_path(name, entry.alt_location, part.kind == "extension")
 
     @functools.cached_property
     def checksums_json(self) -> Path | None:
@@ -174,13 +198,28 @@ class FileFinder:
 
 def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
     """Files with these endings, in order of name. Hidden folders and archived recipes are passed over."""
-    for parent, folders, names in os.walk(folder):
+    return map(Path, paths_under(str(folder), endings))
+
+
+def paths_under(folder: str, endings: tuple[str, ...]) -> Iterator[str]:
+    """Like `files_under`, but as strings, which is several times as fast."""
+    pending = [folder]
+    while pending:
+        parent = pending.pop()
         if parent.count("/") > MOST_FOLDER_DEPTH:
             reason = f"{folder} has folders nested past the limit of {MOST_FOLDER_DEPTH}"
             raise EbmendError(reason, "name the folders that hold the recipes")
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED)
-        here = Path(parent)
-        yield from (here / name for name in sorted(names) if name.endswith(endings) and name[0] != ".")
+        files, folders = [], []
+        with contextlib.suppress(OSError), os.scandir(parent) as entries:
+            for entry in entries:
+                if entry.name[0] == "." or entry.name in _NOT_SEARCHED:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif entry.name.endswith(endings) and not (entry.is_symlink() and os.path.isdir(entry.path)):
+                    files.append(entry.path)
+        yield from sorted(files)
+        pending += sorted(folders, reverse=True)
 
 
 def find_recipes(arguments: Sequence[str], site: SiteConfiguration, *, to_edit: bool = False) -> list[Path]:

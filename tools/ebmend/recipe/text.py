@@ -14,7 +14,13 @@ COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?>(?:[^\\'"]+
 """A pattern, for use with re.S. Its groups are a string's prefix, its quotes and what is between them."""
 
 
+class RecipeSyntaxError(RecipeError):
+    """A recipe that is not valid Python, so that eb cannot read it either."""
+
+
 class RecipeText(NamedTuple):
+    """The text of a recipe, and how it was saved."""
+
     text: str
     """With its own line endings, but no byte order mark."""
     encoding: str
@@ -22,6 +28,7 @@ class RecipeText(NamedTuple):
 
     @classmethod
     def decode(cls, data: bytes) -> "RecipeText":
+        """Decode a file, whether it is UTF-8, UTF-16 or Latin-1."""
         return cls(*texts.decode(data))
 
     @property
@@ -48,6 +55,7 @@ class RecipeText(NamedTuple):
             ) from error
 
     def parse(self, path: Path) -> ast.Module:
+        """The syntax tree. `path` is for messages."""
         if len(self.text) > min(LONGEST_F_STRING, MOST_TOKENS):
             _require_modest(self.text, path)
         try:
@@ -59,7 +67,7 @@ class RecipeText(NamedTuple):
                 raise RecipeError(path, 1, "not a recipe", "name a .eb file, or a folder with some") from error
             if isinstance(error, SyntaxError) and "\0" not in self.text:
                 reason = f"not valid Python: {error.msg}"
-                raise RecipeError(path, error.lineno or 1, reason, "correct the line") from error
+                raise RecipeSyntaxError(path, error.lineno or 1, reason, "correct the line") from error
             raise RecipeError(path, 1, "not a text file", "save it as UTF-8") from error
         except (RecursionError, MemoryError) as error:
             raise RecipeError(path, 1, "an expression is nested too deeply", "split it up") from error

@@ -42,7 +42,7 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
 
     config_folders = [os.path.join(folder, "easybuild.d") for folder in [*eb_options.XDG_CONFIG_DIRS, "/etc"]]
     watched = [version.__file__, eb_options.DEFAULT_USER_CFGFILE, *config_folders, *_setting(options, "configfiles")]
-    for pattern in _setting(options, "include_easyblocks"):
+    for pattern in _setting(options, "include_easyblocks") + _setting(options, "include_toolchains"):
         watched += [os.path.dirname(pattern), *glob.glob(pattern)]
     if options.prefix is None:
         follows_prefix = not options._action_taken.get("sourcepath")
@@ -65,6 +65,10 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
         "module_syntax": options.module_syntax if options._action_taken.get("module_syntax") else None,
         "resolves_dependencies": options.robot is not None,
         "included_easyblocks": _setting(options, "include_easyblocks"),
+        "minimal_toolchains": bool(options.minimal_toolchains),
+        "system_is_subtoolchain": bool(options.add_system_to_minimal_toolchains),
+        "filtered_dependencies": _setting(options, "filter_deps"),
+        "module_classes": _setting(options, "moduleclasses"),
         "watched": [os.path.abspath(path) for path in watched],
     }
 
@@ -108,7 +112,23 @@ def _easyblock(cls: Any) -> Dict[str, Any]:
     }
 
 
-def _language(watched: List[str]) -> Dict[str, Any]:
+def _toolchains() -> Dict[str, Any]:
+    from easybuild.tools.toolchain.utilities import search_toolchain
+
+    found: Dict[str, Any] = {}
+    # Two classes can share a name, as NVHPC's old and new form do. Each finds only its own parts in a recipe.
+    for cls in sorted(search_toolchain("")[1], key=lambda cls: cls.__name__):
+        named = getattr(cls, "SUBTOOLCHAIN", None) or []
+        parts = [
+            [part] if isinstance(part, str) else list(part) for part in (named if type(named) is list else [named])
+        ]
+        entry = found.setdefault(cls.NAME, {"subtoolchains": [], "is_composite": False})
+        entry["subtoolchains"] += [part for part in parts if part not in entry["subtoolchains"]]
+        entry["is_composite"] |= len(cls.__bases__) > 1
+    return found
+
+
+def _vocabulary(watched: List[str]) -> Dict[str, Any]:
     from easybuild.framework.easyconfig import default, parser, templates
     from easybuild.framework.easyconfig.format.pyheaderconfigobj import build_easyconfig_constants_dict
     from easybuild.tools import filetools
@@ -131,6 +151,7 @@ def _language(watched: List[str]) -> Dict[str, Any]:
         "replaced_parameters": parser.REPLACED_PARAMETERS,
         "class_name_letters": filetools.STRING_ENCODING_CHARMAP,
         "easyblocks": easyblocks,
+        "toolchains": _toolchains(),
         "crates_url": getattr(sys.modules.get("easybuild.easyblocks.generic.cargo"), "CRATESIO_SOURCE", ""),
     }
 
@@ -149,8 +170,8 @@ def _answer() -> None:
         with mock.patch("os.path.abspath", wraps=os.path.abspath) as abspath:
             answer: Dict[str, Any] = {"site": _site(request)}
         answer["relative"] = any(not os.path.isabs(args[0]) for args, _ in abspath.call_args_list)
-        if request["language"]:
-            answer["language"] = _language(answer["site"]["watched"])
+        if request["vocabulary"]:
+            answer["vocabulary"] = _vocabulary(answer["site"]["watched"])
         with open(request["output"], "w") as file:
             json.dump(answer, file)
     except SystemExit as end:

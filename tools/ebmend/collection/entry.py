@@ -1,0 +1,135 @@
+"""What the index keeps of one recipe."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ebmend.eb.info import RecipeVocabulary
+from ebmend.recipe.checksums import sha256_of
+from ebmend.recipe.model import Dependency, Part, Recipe, Toolchain, full_version
+from ebmend.recipe.read import on_other_architectures
+
+Row = tuple[Any, ...]
+"""A recipe as plain values, which can cross processes and go into the cache."""
+
+
+class IndexedPart(NamedTuple):
+    """An extension or a component."""
+
+    name: str
+    version: str
+    easyblock: str = ""
+    """Empty unless the recipe names one for it."""
+    module: str | None = None
+    """The name by which it is imported, if the recipe gives one."""
+
+
+class IndexedPatch(NamedTuple):
+    """A patch that a recipe has on some architecture."""
+
+    name: str
+    part: str | None
+    of_extension: bool
+    alt_location: str | None
+
+
+class IndexedRecipe:
+    """A recipe of the collection. Its lists are unpacked on first use, as most questions need few of them."""
+
+    def __init__(self, path: str, row: Row) -> None:
+        self.path = path
+        self._row = row
+        self.name: str = row[0]
+        self.version: str = row[1]
+        """With the recipe's `versionprefix`, as a dependency names it."""
+        self.suffix: str = row[2]
+        self.toolchain = Toolchain(*row[3])
+        self.easyblock: str = row[4]
+        self.is_data: bool = row[5]
+        """Whether it installs `data_sources`."""
+
+    def __repr__(self) -> str:
+        return f"IndexedRecipe({self.path!r})"
+
+    @property
+    def file_name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def full_version(self) -> str:
+        return full_version(self.version, self.toolchain, self.suffix)
+
+    @property
+    def module_name(self) -> str:
+        """Such as `zlib/1.3.1-GCCcore-14.3.0`."""
+        return f"{self.name}/{self.full_version}"
+
+    @cached_property
+    def dependencies(self) -> tuple[Dependency, ...]:
+        """Those for this architecture, build dependencies and `multi_deps` included."""
+        return tuple(Dependency(*row[:3], row[3] and Toolchain(*row[3]), *row[4:]) for row in self._row[6])  # type: ignore[call-arg]
+
+    @cached_property
+    def extensions(self) -> tuple[IndexedPart, ...]:
+        return tuple(IndexedPart(*row) for row in self._row[7])
+
+    @cached_property
+    def components(self) -> tuple[IndexedPart, ...]:
+        return tuple(IndexedPart(*row) for row in self._row[8])
+
+    @cached_property
+    def patches(self) -> tuple[IndexedPatch, ...]:
+        return tuple(IndexedPatch(*row) for row in self._row[9])
+
+    @property
+    def source_checksums(self) -> dict[str, str]:
+        """The SHA-256 of each source of the main software that has one, by file name."""
+        return dict(self._row[10])
+
+
+def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
+    """The values that `IndexedRecipe` is made from."""
+    sources = (source for source in recipe.main.sources if not source.is_crate)
+    return (
+        recipe.name,
+        recipe.version_prefix + recipe.version,
+        recipe.version_suffix,
+        tuple(recipe.toolchain),
+        recipe.main.easyblock.name,
+        bool(recipe.main.options.get("data_sources")),
+        [(*d[:3], d.toolchain and tuple(d.toolchain), *d[4:]) for d in (*recipe.dependencies, *_multi_deps(recipe))],
+        [_part_row(part) for part in recipe.parts if part.kind == "extension"],
+        [_part_row(part) for part in recipe.parts if part.kind == "component"],
+        [tuple(patch) for patch in patches_of(recipe, vocabulary)],
+        [(source.name, sha256) for source in sources if (sha256 := sha256_of(source.checksum, source.filename))],
+    )
+
+
+def patches_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> list[IndexedPatch]:
+    """The patches that a recipe has on any architecture."""
+    others = (
+        on_other_architectures(recipe, vocabulary, only_patched=True) if "patch" in recipe.document.text.text else []
+    )
+    return list(
+        dict.fromkeys(
+            IndexedPatch(entry.name, part.name, part.kind == "extension", entry.alt_location)
+            for variant in (recipe, *others)
+            for part, entry in variant.patches()
+        )
+    )
+
+
+def _part_row(part: Part) -> Row:
+    named = part.easyblock.name if part.options.get("easyblock") else ""
+    return part.name, part.version, named, part.text("modulename") or None
+
+
+def _multi_deps(recipe: Recipe) -> Iterator[Dependency]:
+    """eb builds once with each of these versions, as if it were a build dependency."""
+    listed = recipe.main.options.get("multi_deps")
+    for name, versions in listed.items() if isinstance(listed, dict) else ():
+        for iteration, version in enumerate(versions) if isinstance(versions, list) else ():
+            if isinstance(name, str) and isinstance(version, str):
+                line = recipe.document.line_of_parameter("multi_deps")
+                yield Dependency(name, version, "", None, "multi_deps", iteration, line)

@@ -1,0 +1,118 @@
+"""The cached index: a recipe is read when it is first asked for, and again only when its file has changed."""
+
+import marshal
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ebmend import cache, fs, parallel
+from ebmend.collection.entry import IndexedRecipe, row_of
+from ebmend.config import cpu_count
+from ebmend.eb.info import RecipeVocabulary
+from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.read import read_recipe
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_CHUNK = 100
+
+_Record = tuple[list[int], bytes]
+"""A file's stamp, and its row as marshal writes it. The row is empty if the recipe cannot be read."""
+
+
+class RecipeIndex:
+    """Has one file in the cache for each of `roots`. Recipes outside them are read anew in each process."""
+
+    def __init__(
+        self, roots: Sequence[str], vocabulary: RecipeVocabulary, cache_dir: Path, progress: Progress = SILENT
+    ) -> None:
+        self._roots = sorted(roots, key=len, reverse=True)
+        self._vocabulary = vocabulary
+        self._cache_dir = cache_dir
+        self._progress = progress
+        self._started = time.time_ns()
+        self._files: dict[str, tuple[Path, str, dict[str, _Record]]] = {}
+        self._changed: set[str] = set()
+        self._recipes: dict[str, IndexedRecipe | None] = {}
+        self.files_read = 0
+        """How many recipes were not in the cache."""
+
+    def get(self, path: str) -> IndexedRecipe | None:
+        """The recipe at an absolute path. None if it cannot be read."""
+        if path not in self._recipes:
+            self.get_all([path])
+        return self._recipes[path]
+
+    def get_all(self, paths: Sequence[str]) -> list[IndexedRecipe]:
+        """The recipes at these absolute paths that can be read. Many new ones are read in parallel."""
+        new: dict[str, list[int] | None] = {}
+        for path in paths:
+            if path not in self._recipes:
+                stamp, record = fs.stamp(path), self._records(self._root_of(path)).get(path)
+                if record and record[0] == stamp:
+                    self._unpack(path, record[1])
+                else:
+                    new[path] = stamp
+        rows = parallel.map_in_order(self._read, list(new), cpu_count() if len(new) > _CHUNK else 1, _CHUNK)
+        for done, (row, (path, stamp)) in enumerate(zip(rows, new.items(), strict=True)):
+            self._unpack(path, row)
+            root = self._root_of(path)
+            if root and stamp and stamp[-1] < self._started - cache.TOO_RECENT_NS:
+                self._records(root)[path] = stamp, row
+                self._changed.add(root)
+            if len(new) > 2 * _CHUNK and done % _CHUNK == 0:
+                self._progress.status("reading recipes", done, len(new))
+        if len(new) > 2 * _CHUNK:
+            self._progress.status(None)
+        self.files_read += len(new)
+        return [recipe for path in paths if (recipe := self._recipes[path])]
+
+    def save(self) -> None:
+        """Write what was read into the cache, and drop the recipes that are gone."""
+        for root in self._changed:
+            file, version, records = self._files[root]
+            kept = {path: record for path, record in records.items() if path in self._recipes or os.path.exists(path)}
+            cache.COLLECTION.save_bytes(file, version.encode() + marshal.dumps(kept))
+        self._changed.clear()
+
+    def _read(self, path: str) -> bytes:
+        try:
+            return marshal.dumps(row_of(read_recipe(Path(path), self._vocabulary), self._vocabulary))
+        except (EbmendError, RecursionError):
+            return b""
+
+    def _unpack(self, path: str, row: bytes) -> None:
+        self._recipes[path] = IndexedRecipe(path, marshal.loads(row)) if row else None
+
+    def _root_of(self, path: str) -> str:
+        for root in self._roots:
+            if path.startswith(root) and path[len(root) : len(root) + 1] == "/":
+                return root
+        return ""
+
+    def _records(self, root: str) -> dict[str, _Record]:
+        if not root:
+            return {}
+        if root not in self._files:
+            # marshal reads 12,000 records five times as fast as JSON does. Its format may differ between Pythons.
+            name = fs.key_of(root, self._vocabulary.constants["ARCH"], sys.version)
+            file = cache.COLLECTION.entry(self._cache_dir, f"{name}.index")
+            version, body = self._version(), cache.load_bytes(file) or b""
+            records = marshal.loads(body[len(version) :]) if body.startswith(version.encode()) else {}
+            self._files[root] = file, version, records
+        return self._files[root][2]
+
+    def _version(self) -> str:
+        """What a row depends on beside its file: the code that makes it, and the names that recipes can use."""
+        if self._files:
+            return next(iter(self._files.values()))[1]
+        code = [
+            f"{_PACKAGE}/recipe/{name}" for name in sorted(os.listdir(f"{_PACKAGE}/recipe")) if name.endswith(".py")
+        ]
+        words = self._vocabulary
+        stamps = [fs.stamp(path) for path in (*code, f"{_PACKAGE}/collection/entry.py", __file__)]
+        return fs.key_of(
+            stamps, words.constants, words.version_templates, words.template_aliases, words.parameter_aliases
+        )

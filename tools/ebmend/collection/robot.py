@@ -1,0 +1,220 @@
+"""The recipes on the robot path, found and resolved as eb's robot does it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ebmend import fs
+from ebmend.collection.entry import IndexedRecipe, row_of
+from ebmend.collection.index import RecipeIndex
+from ebmend.collection.versions import version_key
+from ebmend.config import Settings
+from ebmend.eb.info import EasyBuildInfo
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import SYSTEM, Dependency, Recipe, Toolchain, full_version
+from ebmend.recipe.search import letter_of, paths_under, robot_paths
+
+
+class Requirement(NamedTuple):
+    """One thing that a recipe needs, and the recipe that eb would take for it."""
+
+    dependency: Dependency
+    """Its `parameter` is `toolchain` for the recipe's toolchain."""
+    provider: IndexedRecipe | None
+
+
+class Collection:
+    """All recipes on a robot path. It reads only those that a question needs; use it in `with`, to keep them cached."""
+
+    def __init__(
+        self, roots: Iterable[str], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
+    ) -> None:
+        self.roots = [root for root in dict.fromkeys(map(os.path.abspath, roots)) if os.path.isdir(root)]
+        self.eb_info = eb_info
+        self.index = RecipeIndex(self.roots, eb_info.vocabulary, settings.cache_dir, progress)
+        self._added: dict[tuple[str, str], IndexedRecipe] = {}
+        self._found: dict[tuple[str, str], IndexedRecipe | None] = {}
+        self._hierarchies: dict[Toolchain, tuple[Toolchain, ...]] = {}
+        self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
+        self._paths: dict[str, str] | None = None
+
+    @classmethod
+    def around(
+        cls, recipes: Iterable[Path], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
+    ) -> Self:
+        """The collection that eb would see if it were asked to build these recipes."""
+        one_a_folder = {os.path.dirname(path): path for path in recipes}.values()
+        roots = [*robot_paths(one_a_folder, eb_info.site, settings), *eb_info.site.installed_recipes]
+        return cls(roots, eb_info, settings, progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.index.save()
+
+    # Finding recipes
+
+    def at(self, path: Path | str) -> IndexedRecipe | None:
+        """The recipe in a file, which need not be on the robot path. None if it cannot be read."""
+        return self.index.get(os.path.abspath(path))
+
+    def entry_for(self, recipe: Recipe) -> IndexedRecipe:
+        """A recipe that is read already, in the index's form. It need not be saved anywhere."""
+        return IndexedRecipe(os.path.abspath(recipe.path), row_of(recipe, self.eb_info.vocabulary))
+
+    def prefer(self, recipes: Iterable[IndexedRecipe]) -> None:
+        """Take these before any on the robot path, whatever their files are called, as eb takes those it is given."""
+        self._added |= {(recipe.name, recipe.full_version): recipe for recipe in reversed(list(recipes))}
+        self._hierarchies.clear()
+        self._requirements.clear()
+
+    def find(self, name: str, version: str) -> IndexedRecipe | None:
+        """The recipe for a name and a full version. Like eb, it goes by file names, and tries four in each folder."""
+        key = name, version
+        if key in self._added:
+            return self._added[key]
+        if key not in self._found:
+            file = f"{name}-{version}.eb"
+            names = (f"{name}/{version}.eb", f"{name}/{file}", f"{letter_of(name)}/{name}/{file}", file)
+            places = (f"{root}/{inner}" for root in self.roots for inner in names) if fs.stays_inside(names[1]) else ()
+            path = next(filter(os.path.isfile, places), None)
+            self._found[key] = (self.index.get(path) or _unread(path, name, version)) if path else None
+        return self._found[key]
+
+    def paths(self) -> dict[str, str]:
+        """The path of every recipe, by file name. Of two with one name, the first on the robot path counts."""
+        if self._paths is None:
+            self._paths = {}
+            for root in self.roots:
+                for path in paths_under(root, (".eb",)):
+                    self._paths.setdefault(path.rpartition("/")[2], path)
+        return self._paths
+
+    def recipes(self) -> list[IndexedRecipe]:
+        """All of them. The first call on a large collection takes seconds, so prefer `of_software` or `built_with`."""
+        return self.index.get_all(list(self.paths().values()))
+
+    def of_software(self, name: str) -> list[IndexedRecipe]:
+        """The recipes of one piece of software, oldest version first."""
+        found: dict[str, str] = {}
+        for root in self.roots if fs.stays_inside(name) else ():
+            for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root):
+                for file in _names_in(folder):
+                    if file.endswith(".eb") and (folder != root or file.startswith(f"{name}-")):
+                        found.setdefault(file, f"{folder}/{file}")
+        recipes = {
+            recipe.full_version: recipe for recipe in self.index.get_all([*found.values()][::-1]) if recipe.name == name
+        }
+        recipes |= {version: recipe for (software, version), recipe in self._added.items() if software == name}
+        return sorted(recipes.values(), key=lambda recipe: (version_key(recipe.version), recipe.full_version))
+
+    def built_with(self, toolchains: Iterable[Toolchain]) -> list[IndexedRecipe]:
+        """The recipes that use one of these toolchains, of which none may be the system toolchain."""
+        wanted = set(toolchains)
+        mark = re.compile("|".join(re.escape(f"-{name}-{version}") for name, version in wanted))
+        paths = [path for name, path in self.paths().items() if mark.search(name)] if wanted else []
+        return [recipe for recipe in self.index.get_all(paths) if recipe.toolchain in wanted]
+
+    # Toolchains
+
+    def has_toolchain(self, toolchain: Toolchain) -> bool:
+        """Whether the robot path has the toolchain's recipe, without which its hierarchy is not known."""
+        return toolchain.name == "system" or self.find(*toolchain) is not None
+
+    def hierarchy(self, toolchain: Toolchain) -> tuple[Toolchain, ...]:
+        """The toolchain and those that it is made of, largest first: foss, gompi, gfbf, GCC, GCCcore."""
+        if toolchain.name == "system":
+            return (SYSTEM,)
+        if toolchain not in self._hierarchies:
+            found = [toolchain]
+            for current in found:
+                found += [part for part in self._subtoolchains(current) if all(part.name != t.name for t in found)]
+            if self.eb_info.site.system_is_subtoolchain:
+                found.append(SYSTEM)
+            self._hierarchies[toolchain] = tuple(found)
+        return self._hierarchies[toolchain]
+
+    def _subtoolchains(self, toolchain: Toolchain) -> Iterator[Toolchain]:
+        """EasyBuild's classes give their names. Their versions stand in the toolchain's recipe or its dependencies."""
+        vocabulary, recipe = self.eb_info.vocabulary, self.find(*toolchain)
+        if recipe is None:
+            return
+        dependencies = list(recipe.dependencies)
+        for direct in recipe.dependencies:
+            provider = self.find(direct.name, full_version(direct.version, direct.toolchain or SYSTEM, direct.suffix))
+            dependencies += provider.dependencies if provider else ()
+        named = [Toolchain(dependency.name, dependency.version + dependency.suffix) for dependency in dependencies]
+        named += (dependency.toolchain for dependency in dependencies if dependency.toolchain)
+        for names in vocabulary.toolchain(toolchain.name).subtoolchains:
+            alike = [Toolchain(name, toolchain.version) for name in names if vocabulary.toolchain(name).is_composite]
+            candidates = [found for name in names for found in named if found.name == name and name != "system"]
+            candidates += (found for found in alike if self.find(*found))
+            yield from candidates[:1]
+
+    # Resolving
+
+    def resolve(self, dependency: Dependency, toolchain: Toolchain) -> IndexedRecipe | None:
+        """The recipe that eb would take for a dependency of a recipe with this toolchain."""
+        candidates = (dependency.toolchain,) if dependency.toolchain else self.hierarchy(toolchain)
+        for candidate in reversed(candidates) if self.eb_info.site.minimal_toolchains else candidates:
+            if found := self.find(dependency.name, full_version(dependency.version, candidate, dependency.suffix)):
+                return found
+        return None
+
+    def requirements(self, recipe: IndexedRecipe) -> tuple[Requirement, ...]:
+        """The toolchain and each dependency of a recipe, resolved. Those that the site filters out are left out."""
+        if recipe not in self._requirements:
+            filters = self.eb_info.site.filtered_dependencies
+            wanted = [dependency for dependency in recipe.dependencies if not _is_filtered(dependency, filters)]
+            if recipe.toolchain.name != "system":
+                wanted.insert(0, Dependency(*recipe.toolchain, "", SYSTEM, "toolchain"))
+            found = (Requirement(dependency, self.resolve(dependency, recipe.toolchain)) for dependency in wanted)
+            self._requirements[recipe] = tuple(found)
+        return self._requirements[recipe]
+
+    def providers(self, recipe: IndexedRecipe, *, for_build: bool = True) -> list[IndexedRecipe]:
+        """The recipes of its toolchain and its direct dependencies, as far as they exist."""
+        return [p for dependency, p in self.requirements(recipe) if p and (for_build or not dependency.is_for_build)]
+
+    def closure(self, recipes: Sequence[IndexedRecipe], *, for_build: bool = True) -> list[IndexedRecipe]:
+        """These recipes and all that they need, each after what it needs. Without `for_build`: what they load."""
+        seen: set[IndexedRecipe] = set()
+        order = []
+        pending = [(recipe, False) for recipe in reversed(recipes)]
+        while pending:
+            recipe, is_ready = pending.pop()
+            if is_ready:
+                order.append(recipe)
+            elif recipe not in seen:
+                seen.add(recipe)
+                pending.append((recipe, True))
+                pending += ((needed, False) for needed in reversed(self.providers(recipe, for_build=for_build)))
+        return order
+
+
+def _unread(path: str, name: str, version: str) -> IndexedRecipe:
+    """A recipe that ebmend cannot read still provides what its file name says, since eb may be able to."""
+    return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), ()))
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+
+
+def _is_filtered(dependency: Dependency, filters: Sequence[str]) -> bool:
+    """Each filter is a name, `name=version`, or `name=[low:high]`, where a bracket that faces away excludes its end."""
+    for name, _, versions in (item.partition("=") for item in filters):
+        if name != dependency.name:
+            continue
+        if not (limits := re.fullmatch(r"([][])(.*):(.*)([][])", versions)):
+            return versions in ("", dependency.version)
+        version, low, high = version_key(dependency.version), version_key(limits[2]), version_key(limits[3])
+        is_above = not limits[2] or version > low or (version == low and limits[1] == "[")
+        return is_above and (not limits[3] or version < high or (version == high and limits[4] == "]"))
+    return False
