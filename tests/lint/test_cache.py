@@ -2,16 +2,16 @@ import os
 
 import pytest
 
+from ebmend import cache
 from ebmend.cache import load
-from ebmend.lint import cache
-from ebmend.lint.recipe import RecipeLinter
+from ebmend.lint.run import Linter
 from support.recipes import PATCH, sha256, write, write_recipe
 
 
 @pytest.fixture
 def repository(tmp_path, monkeypatch, lint):
     """A repository whose clean result is in the cache."""
-    monkeypatch.setattr(cache, "_TOO_RECENT_NS", 0)
+    monkeypatch.setattr(cache, "TOO_RECENT_NS", 0)
     root = tmp_path / "repo"
     write(root / "patches/d/demo/a.patch", PATCH)
     body = f"sources = ['s.tar']\npatches = ['a.patch']\nchecksums = [None, '{sha256(PATCH)}']"
@@ -21,7 +21,7 @@ def repository(tmp_path, monkeypatch, lint):
 
 
 def test_an_unchanged_recipe_is_not_read_again(repository, lint, monkeypatch):
-    monkeypatch.delattr(RecipeLinter, "examine")
+    monkeypatch.delattr(Linter, "examine")
     assert lint(repository) == []
 
 

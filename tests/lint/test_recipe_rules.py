@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ebmend.lint.registry import RULES
+from ebmend.lint.registry import all_rules
 from support.recipes import write_recipe
 from support.shared import ROOT
 
@@ -151,7 +151,7 @@ def test_missing_dependencies_are_sought_only_when_asked_and_through_subtoolchai
 
 def test_the_manual_has_an_entry_with_an_example_for_every_rule():
     entries = dict(re.findall(r"^### `([\w-]+)`\n(.*?)(?=^##|\Z)", (ROOT / "docs/rules.md").read_text(), re.M | re.S))
-    assert list(entries) == list(RULES)
+    assert sorted(entries) == list(all_rules())
     assert [
-        name for name, text in entries.items() if "```" not in text or RULES[name].severity not in text.lower()
+        name for name, text in entries.items() if "```" not in text or all_rules()[name].severity not in text.lower()
     ] == []

@@ -15,7 +15,8 @@ from typing import Literal, TypeVar
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError, RecipeError, describe
-from ebmend.lint.check import check_recipe
+from ebmend.lint import finding
+from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 from ebmend.patch.result import PatchVerdict as Verdict
 from ebmend.recipe import read
 from ebmend.recipe.checksums import sha256_of
@@ -25,6 +26,8 @@ from ebmend.series import result
 from ebmend.series.check import CheckScope
 from ebmend.triage import run
 from ebmend.triage.knowledge import Knowledge, site_files
+from ebmend.workflows import check as check_workflow
+from ebmend.workflows import lint as lint_workflow
 
 __all__ = [
     "Cause",
@@ -32,6 +35,7 @@ __all__ = [
     "EbmendError",
     "File",
     "Finding",
+    "Lint",
     "Options",
     "PatchResult",
     "Recipe",
@@ -40,6 +44,7 @@ __all__ = [
     "Triage",
     "Verdict",
     "check",
+    "lint",
     "read_recipe",
     "triage",
 ]
@@ -107,6 +112,16 @@ class Finding:
     line: int
     message: str
     hint: str | None
+    subject: tuple[str, str] | None = None
+    """What it is about, as a kind and a name: `("dependency", "zlib")`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lint:
+    findings: tuple[Finding, ...]
+    fixed: tuple[Finding, ...]
+    ok: bool
+    """Whether no finding is an error."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,11 +129,8 @@ class Check:
     path: Path
     patches: tuple[PatchResult, ...]
     findings: tuple[Finding, ...]
-
-    @property
-    def ok(self) -> bool:
-        """Whether every patch was tried and applies, and no finding is an error."""
-        return all(patch.applied for patch in self.patches) and all(f.severity != "error" for f in self.findings)
+    ok: bool = False
+    """Whether every patch was tried and applies, and no finding is an error."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -187,19 +199,35 @@ def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
         )
 
 
+def lint(
+    *paths: _Path,
+    options: Options | None = None,
+    select: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+    fix: bool = False,
+) -> Lint:
+    """Find faults in recipes, patches or folders, as `ebmend lint` does. `fix` writes the fixes that are safe."""
+    rules = RuleSelection(RuleChoice(select=rule_names(select, "select"), ignore=rule_names(ignore, "ignore")))
+    request = lint_workflow.LintRequest([os.fspath(path) for path in paths], rules=rules, fix=fix)
+    with _as_our_errors():
+        linted = lint_workflow.run(request, _settings(options))
+    return Lint(findings=_findings(linted.findings), fixed=_findings(linted.fixed), ok=linted.passed)
+
+
 def check(recipe: _Path, options: Options | None = None, *, source: _Path | None = None) -> Check:
     """Lint a recipe and try each of its patches, as `ebmend check` does.
 
     `source` is an archive or a folder that stands in for the first source. A recipe that cannot be read is a finding.
     """
     with _as_our_errors():
-        path, eb_info, settings = _located(recipe, options)
+        path, _, settings = _located(recipe, options)
         if source is not None and not os.path.exists(source):
             raise EbmendError(f"there is no file or folder {os.fspath(source)}", "name an archive or a folder")
-        checked = check_recipe(path, eb_info, settings, CheckScope(None if source is None else Path(source)))
+        scope = CheckScope(None if source is None else Path(source))
+        [checked] = check_workflow.run(check_workflow.CheckRequest([str(path)], scope=scope), settings).results
     patches = (_copied(PatchResult, patch, problems=tuple(_problems(patch))) for patch in checked.series.patches)
-    findings = (_copied(Finding, finding, path=Path(finding.path)) for finding in checked.findings)
-    return Check(path=path, patches=tuple(patches), findings=tuple(findings))
+    ok = checked.verdict() == "passed"
+    return Check(path=path, patches=tuple(patches), findings=_findings(checked.findings), ok=ok)
 
 
 def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
@@ -222,22 +250,27 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
 def _located(recipe: _Path, options: Options | None) -> tuple[Path, EasyBuildInfo, Settings]:
     if os.path.isdir(recipe):
         raise EbmendError(f"{os.fspath(recipe)} is a folder", "name one recipe")
-    options = options or Options()
-    paths = (options.prefix, options.sourcepath, options.robot_paths)
-    prefix, sourcepath, robot_paths = (None if path is None else os.fspath(path) for path in paths)
-    settings = Settings.load(
-        offline=options.offline, arch=options.arch, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths
-    )
+    settings = _settings(options)
     eb_info = load_eb_info(settings)
     return find_recipes([os.fspath(recipe)], eb_info.site)[0], eb_info, settings
 
 
+def _settings(options: Options | None) -> Settings:
+    options = options or Options()
+    paths = (options.prefix, options.sourcepath, options.robot_paths)
+    prefix, sourcepath, robot_paths = (None if path is None else os.fspath(path) for path in paths)
+    return Settings.load(
+        offline=options.offline, arch=options.arch, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths
+    )
+
+
+def _findings(findings: Iterable[finding.Finding]) -> tuple[Finding, ...]:
+    return tuple(_copied(Finding, found, path=Path(found.path)) for found in findings)
+
+
 def _problems(patch: result.PatchResult) -> Iterator[str]:
     yield from (problem.message for problem in patch.problems)
-    for hunk in patch.hunks:
-        if hunk.status != "applied":
-            what = "does not fit" if hunk.status == "failed" else "is already applied"
-            yield f"{hunk.file}: hunk {hunk.number} {what}"
+    yield from (hunk.remark for hunk in patch.hunks if hunk.status != "applied")
 
 
 def _copied(public: type[_Public], internal: object, **given: object) -> _Public:

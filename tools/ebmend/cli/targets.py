@@ -8,7 +8,7 @@ import click
 
 from ebmend.cli.options import CommandFunction
 from ebmend.config import Settings
-from ebmend.lint.registry import RULES
+from ebmend.lint.registry import all_rules
 from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 
 if TYPE_CHECKING:
@@ -26,9 +26,11 @@ _RULE_FLAGS = {
 
 
 def with_selection(function: CommandFunction) -> CommandFunction:
+    """Give a command the flags that choose rules, as one argument `selection`."""
+
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
         done, comma, last = typed.rpartition(",")
-        return [done + comma + name for name in RULES if name.startswith(last)]
+        return [done + comma + name for name in all_rules() if name.startswith(last)]
 
     @functools.wraps(function)
     def wrapper(**values: Any) -> Any:
@@ -41,10 +43,13 @@ def with_selection(function: CommandFunction) -> CommandFunction:
 
 
 def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "Pulls | None":
+    """The pull requests of `--from-pr`. From here on, what is printed gives paths from the top of their repository."""
     if not from_pr:
         return None
     if changed:
         raise click.UsageError("use --changed or --from-pr, not both")
     from ebmend.cli.pulls import open_pulls
 
-    return open_pulls(from_pr, repo, settings)
+    pulls = open_pulls(from_pr, repo, settings)
+    pulls.shorten_paths()
+    return pulls

@@ -48,6 +48,7 @@ class IndexedRecipe:
         self.easyblock: str = row[4]
         self.is_data: bool = row[5]
         """Whether it installs `data_sources`."""
+        self.toolchain_line: int = row[11]
 
     def __repr__(self) -> str:
         return f"IndexedRecipe({self.path!r})"
@@ -103,6 +104,7 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         [_part_row(part) for part in recipe.parts if part.kind == "component"],
         [tuple(patch) for patch in patches_of(recipe, vocabulary)],
         [(source.name, sha256) for source in sources if (sha256 := sha256_of(source.checksum, source.filename))],
+        recipe.document.line_of_parameter("toolchain"),
     )
 
 

@@ -170,7 +170,7 @@ class Collection:
             filters = self.eb_info.site.filtered_dependencies
             wanted = [dependency for dependency in recipe.dependencies if not _is_filtered(dependency, filters)]
             if recipe.toolchain.name != "system":
-                wanted.insert(0, Dependency(*recipe.toolchain, "", SYSTEM, "toolchain"))
+                wanted.insert(0, Dependency(*recipe.toolchain, "", SYSTEM, "toolchain", line=recipe.toolchain_line))
             found = (Requirement(dependency, self.resolve(dependency, recipe.toolchain)) for dependency in wanted)
             self._requirements[recipe] = tuple(found)
         return self._requirements[recipe]
@@ -197,7 +197,7 @@ class Collection:
 
 def _unread(path: str, name: str, version: str) -> IndexedRecipe:
     """A recipe that ebmend cannot read still provides what its file name says, since eb may be able to."""
-    return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), ()))
+    return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), (), 1))
 
 
 def _names_in(folder: str) -> list[str]:

@@ -8,15 +8,15 @@ from typing import Any
 
 from ebmend import cache, fs
 
-# A file that changed this recently could change again without its stamp showing it.
-_TOO_RECENT_NS = 2_000_000_000
 _PACKAGE = Path(__file__).parents[1]
-_CODE = ("*.py", "lint/*.py", "patch/*.py", "recipe/*.py", "series/attempt.py", "sources/*.py")
+_CODE = ("*.py", "collection/*.py", "lint/**/*.py", "patch/*.py", "recipe/*.py", "series/attempt.py", "sources/*.py")
 
 Stamps = dict[str, list[int] | None]
 
 
 class LintCache:
+    """The records of one repository, by kind and path."""
+
     def __init__(self, cache_dir: Path, *context: object) -> None:
         """`context` is all else that results depend on. The code that makes them is added to it."""
         self._path = cache.LINT.entry(cache_dir, f"{fs.key_of(context)}.json")
@@ -38,15 +38,17 @@ class LintCache:
         return fs.key_of([self._stamp(path) for path in paths])
 
     def get(self, kind: str, path: Path) -> Any:
+        """The record of a file, or None if it is absent or out of date."""
         key = os.path.abspath(path)
         watched, fingerprint, value = self._records.get(kind, {}).get(key, ((), None, None))
         return value if fingerprint and fingerprint == self._fingerprint([key, *watched]) else None
 
     def put(self, kind: str, path: Path, value: Any, watched: Iterable[str]) -> None:
+        """Keep a record for as long as its file and the `watched` paths stay as they are."""
         key = os.path.abspath(path)
         paths = sorted({self._outermost_absent(other) for other in watched})
         if self._stamp(key) and all(
-            not stamp or stamp[-1] < self._started - _TOO_RECENT_NS for stamp in map(self._stamp, [key, *paths])
+            not stamp or stamp[-1] < self._started - cache.TOO_RECENT_NS for stamp in map(self._stamp, [key, *paths])
         ):
             self._records.setdefault(kind, {})[key] = paths, self._fingerprint([key, *paths]), value
             self._changed = True
@@ -61,7 +63,7 @@ class LintCache:
         return self._absent[path]
 
     def save(self) -> None:
-        """The results for files that are gone are dropped."""
+        """Write the cache, without the results for files that are gone."""
         if self._changed:
             kept = {
                 kind: {key: record for key, record in records.items() if self._stamp(key)}

@@ -1,31 +1,55 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
-import itertools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
-from ebmend.lint.finding import MOST_PROBLEMS, Finding
-from ebmend.lint.recipe import RecipeLinter
-from ebmend.lint.rules import checksums, excluded_tests
-from ebmend.lint.rules.patches import examine_patch
+from ebmend.errors import EbmendError
+from ebmend.lint.examine import examine_patch, examine_recipe, findings_in
+from ebmend.lint.finding import Finding
+from ebmend.lint.scopes import COLLECTION, SOURCES, RecipeInCollection, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.series.check import CheckScope, SeriesResult, check_series
 
+CheckVerdict = Literal["passed", "failed", "incomplete"]
+EXIT_CODES: dict[CheckVerdict, int] = {"passed": 0, "failed": 1, "incomplete": EbmendError.exit_code}
+
 
 class CheckResult(NamedTuple):
+    """What checking one recipe gave."""
+
     path: Path
     series: SeriesResult
     findings: tuple[Finding, ...]
     readable: bool = True
+    lacks_sources: bool = False
+    """Whether all sources were to be verified, and one could not be had."""
+
+    def verdict(self, *, strict: bool = False) -> CheckVerdict:
+        """Whether the check passes. With `strict`, fuzz and warnings fail it."""
+        patches = self.series.patches
+        if (
+            not self.readable
+            or any(finding.fails(strict=strict) for finding in self.findings)
+            or any(not patch.applied and patch.verdict != "unchecked" for patch in patches)
+            or (strict and any(patch.verdict == "fuzz" or patch.warnings for patch in patches))
+        ):
+            return "failed"
+        return "incomplete" if self.lacks_sources or any(p.verdict == "unchecked" for p in patches) else "passed"
 
     @property
     def findings_beyond_verdicts(self) -> list[Finding]:
-        """Leaves out what the verdicts on the patches already say."""
-        said = {notice.message for patch in self.series.patches for notice in (*patch.problems, *patch.warnings)}
-        return [finding for finding in self.findings if finding.message not in said]
+        """Leaves out the faults in a patch's text that the verdict on that patch shows."""
+        shown = {
+            (str(patch.path), notice.line or 1)
+            for patch in self.series.patches
+            for notice in (*patch.problems, *patch.warnings)
+        }
+        repeating = ("malformed-patch", "dead-patch-section", "unreadable")
+        return [f for f in self.findings if f.rule not in repeating or (f.path, f.line) not in shown]
 
 
 def check_recipe(
@@ -36,23 +60,25 @@ def check_recipe(
     progress: Progress = SILENT,
     selection: RuleSelection | None = None,
 ) -> CheckResult:
-    selection, linter = selection or RuleSelection(), RecipeLinter(eb_info, settings)
-    problems, finder, ignores = linter.examine(path)
+    """Lint a recipe and its patches, and try its series on the sources."""
+    selection = selection or RuleSelection()
+    rules = selection.to_run(path)
+    problems, finder, ignores = examine_recipe(path, eb_info, settings, rules)
     if finder is None:  # whatever is selected, this must not pass
         return CheckResult(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
-    absent = {entry.name for part, entry in finder.recipe.patches() if not finder.find(part, entry)}
+    recipe = finder.recipe
+    absent = {entry.name for part, entry in recipe.patches() if not finder.find(part, entry)}
     series = check_series(finder, settings, scope, progress)
     if any(patch.path and patch.name in absent for patch in series.patches):
-        problems = linter.examine(path).problems  # now with the patches that were downloaded
-    later = list(checksums.of_sources(series.sources))
-    later += itertools.islice(excluded_tests.absent(finder.recipe, series, settings), MOST_PROBLEMS)
-    if selection.counts("missing-dependency", path):
-        from ebmend.lint.providers import Providers
-
-        later += Providers(finder.recipe_roots, eb_info.vocabulary).problems(finder.recipe)
-    problems += (problem for problem in later if not ignores.cover(problem.rule, problem.line))
+        problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the patches that were downloaded
+    problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
+    if COLLECTION.is_needed_for(rules):
+        with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
+            among_others = RecipeInCollection(collection.entry_for(recipe), collection)
+            problems += ignores.kept(COLLECTION.problems(among_others, rules))
     findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
-    files = (finder.find(part, entry) for part, entry in finder.recipe.patches() if entry.copy is None)
+    files = (finder.find(part, entry) for part, entry in recipe.patches() if entry.copy is None)
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
-        findings += (problem.found_in(file) for problem in examine_patch(file).problems)
-    return CheckResult(path, series, tuple(selection.kept(findings)))
+        findings += findings_in(file, examine_patch(file, rules))
+    lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
+    return CheckResult(path, series, tuple(selection.kept(findings)), lacks_sources=lacks_sources)

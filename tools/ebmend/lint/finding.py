@@ -1,15 +1,26 @@
 """One thing that is wrong in a file."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from ebmend.lint.registry import RULES, Severity
+from ebmend.lint.registry import Severity, all_rules
 
 MOST_PROBLEMS = 1000
 """In one file. Its examination ends there."""
 
 
+class Subject(NamedTuple):
+    """What a finding is about, so that no program has to read its message."""
+
+    kind: Literal["syntax", "parameter", "toolchain", "dependency", "source", "patch", "extension", "test"]
+    """`syntax` stands for a recipe that is not valid Python."""
+    name: str = ""
+
+
 class Finding(NamedTuple):
+    """One fault that a lint rule found."""
+
     path: str
     line: int
     rule: str
@@ -17,9 +28,14 @@ class Finding(NamedTuple):
     message: str
     hint: str | None = None
     fixable: bool = False
+    subject: Subject | None = None
+
+    def fails(self, *, strict: bool = False) -> bool:
+        """Whether it makes a lint or a check fail."""
+        return strict or self.severity == "error"
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict()
+        return self._asdict() | {"subject": self.subject and self.subject._asdict()}
 
 
 class Problem(NamedTuple):
@@ -33,12 +49,18 @@ class Problem(NamedTuple):
     """Gives the recipe without the problem: as text, to be saved the way it was, or as the bytes to save."""
     severity: Severity | None = None
     """In place of the rule's own."""
+    subject: Subject | None = None
+    path: Path | None = None
+    """The file that it is in, for a rule that looks at many."""
     edited_patch: str | None = None
     """The patch whose checksum the fix updates, which its other users need too."""
 
     def found_in(self, path: object) -> Finding:
-        severity = self.severity or RULES[self.rule].severity
-        return Finding(str(path), self.line, self.rule, severity, self.message, self.hint, self.fix is not None)
+        """The finding, in the file that was examined."""
+        severity = self.severity or all_rules()[self.rule].severity
+        return Finding(
+            str(path), self.line, self.rule, severity, self.message, self.hint, self.fix is not None, self.subject
+        )
 
 
 def shown(value: object, most: int = 60) -> str:

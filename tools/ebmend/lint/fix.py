@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ebmend.collection.users import find_users
 from ebmend.errors import EbmendError
+from ebmend.lint.examine import RecipeExamination
 from ebmend.lint.finding import Finding, Problem
-from ebmend.lint.recipe import RecipeExamination
 from ebmend.lint.run import Linter
 from ebmend.recipe.text import RecipeText
 from ebmend.series.changes import PendingChanges
@@ -17,6 +17,8 @@ _FIRST = ("missing-comma", "stray-whitespace", "duplicate-patch")
 
 
 class Fixer:
+    """Collects fixes in `changes`, and writes nothing itself."""
+
     def __init__(self, linter: Linter) -> None:
         self._linter = linter
         self.changes = PendingChanges()
@@ -25,6 +27,7 @@ class Fixer:
         self._edited_patches: set[str] = set()
 
     def fix(self, findings: Iterable[Finding]) -> None:
+        """Mend the recipes that have fixable findings."""
         linter = self._linter
         for path in dict.fromkeys(finding.path for finding in findings if finding.fixable):
             self._fix_recipe(Path(path), lambda problem: True)
@@ -34,7 +37,7 @@ class Fixer:
                 self._fix_recipe(Path(use.recipe), lambda problem: problem.edited_patch in self._edited_patches)
 
     def _fix_recipe(self, path: Path, wanted: Callable[[Problem], bool]) -> None:
-        examined = self._linter.recipes.examine(path, self.changes.read(path))
+        examined = self._linter.examine(path, self.changes.read(path))
         most = examined.finder.recipe.document.most_rereads(_MOST_FIXES) if examined.finder else _MOST_FIXES
         tried: set[tuple[str, str]] = set()
         for _ in range(most):
@@ -64,7 +67,7 @@ class Fixer:
         except EbmendError as error:
             self.refused.append(error)
             return None
-        after = self._linter.recipes.examine(path, data)
+        after = self._linter.examine(path, data)
 
         def count(examined: RecipeExamination, *key: str) -> int:
             return sum((other.rule, other.message)[: len(key)] == key for other in examined.problems)

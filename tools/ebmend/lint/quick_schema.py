@@ -25,13 +25,15 @@ _KNOWN |= {"maxItems", "properties", "required", "additionalProperties"}
 
 
 class QuickValidator:
+    """Passes values that plainly satisfy a schema."""
+
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._tests: dict[int, ValueTest] = {}
         self._begun: set[int] = set()
 
     def passes(self, schema: Schema, value: Any) -> bool:
-        """`schema` is a part of the root."""
+        """Whether the value surely satisfies `schema`, which is a part of the root."""
         return self._test(schema)(value)
 
     def _test(self, schema: Schema) -> ValueTest:

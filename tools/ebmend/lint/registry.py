@@ -1,11 +1,25 @@
-"""Every rule: its name, its severity and what it is about. `docs/rules.md` has an example of each."""
+"""The lint rules, each registered by `@rule` above the function that finds its faults.
 
-from typing import Literal, NamedTuple
+The modules of `lint/rules` are imported on first use. `docs/rules.md` has an example of each rule.
+"""
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from ebmend.lint.finding import Problem
 
 Severity = Literal["error", "warning"]
+Examined = TypeVar("Examined")
+RuleFunction = Callable[[Examined], Iterable["Problem"]]
 
 
 class LintRule(NamedTuple):
+    """One kind of fault that lint looks for."""
+
     severity: Severity
     summary: str
     fixes: bool = False
@@ -13,36 +27,64 @@ class LintRule(NamedTuple):
     on_by_default: bool = True
 
 
-RULES = {
-    "unreadable": LintRule("error", "The file cannot be read or evaluated."),
-    "encoding": LintRule("error", "The recipe is saved in a way that eb cannot read.", fixes=True),
-    "misread-by-eb": LintRule(
-        "error", "It is valid Python, but eb drops a part, refuses it or takes another easyblock."
-    ),
-    "schema": LintRule("error", "A parameter is missing, or its value has the wrong form."),
-    "unknown-parameter": LintRule("warning", "A name is no parameter of EasyBuild or of the easyblock."),
-    "duplicate-key": LintRule("warning", "A dict key or a parameter is set twice, so the first value is lost."),
-    "missing-comma": LintRule("error", "Two items of a list run together.", fixes=True),
-    "stray-whitespace": LintRule("error", "A name or URL starts or ends with whitespace.", fixes=True),
-    "file-name": LintRule("warning", "The file name disagrees with the name, version, toolchain and suffix."),
-    "cuda-mismatch": LintRule("error", "The CUDA version in the suffix is not that of the dependency."),
-    "duplicate-dependency": LintRule("warning", "A dependency is listed twice.", fixes=True),
-    "unordered-dependencies": LintRule(
-        "warning", "Dependencies are a set, so their order is left to chance.", fixes=True
-    ),
-    "missing-dependency": LintRule("error", "No recipe on the robot path provides a dependency.", on_by_default=False),
-    "missing-patch": LintRule("error", "A patch cannot be found."),
-    "duplicate-patch": LintRule("error", "A patch is listed twice.", fixes=True),
-    "shadowed-patch": LintRule("warning", "A patch hides another file of the same name."),
-    "unused-patch": LintRule("warning", "No recipe of the repository uses a patch."),
-    "identical-patch": LintRule("warning", "Two patches of one piece of software make the same changes."),
-    "undescribed-patch": LintRule("warning", "A patch does not say what it is for."),
-    "malformed-patch": LintRule("error", "GNU patch or eb would refuse a patch whatever the sources hold."),
-    "dead-patch-section": LintRule("warning", "GNU patch silently ignores a part of a patch."),
-    "wrong-checksum": LintRule("error", "A checksum is not that of its file.", fixes=True),
-    "missing-checksum": LintRule("warning", "A source or patch has no checksum.", fixes=True),
-    "misplaced-checksum": LintRule("error", "The checksums are not in the order of the files.", fixes=True),
-    "excluded-test-suffix": LintRule("error", "An excluded test ends in .py, so it excludes nothing.", fixes=True),
-    "excluded-test-duplicate": LintRule("warning", "A test is excluded twice.", fixes=True),
-    "excluded-test-missing": LintRule("warning", "An excluded test is not in the sources. Only `check` can tell."),
-}
+_RULES = {"unreadable": LintRule("error", "The file cannot be read or evaluated.")}
+
+
+class Scope(Generic[Examined]):
+    """What a group of rules is given to look at. `lint/scopes.py` has them all."""
+
+    def __init__(self) -> None:
+        self.functions: dict[RuleFunction[Examined], set[str]] = {}
+        """Each function, with the rules whose faults it finds."""
+
+    def is_needed_for(self, rules: Collection[str]) -> bool:
+        """Whether one of these rules looks at this scope."""
+        all_rules()
+        return any(not names.isdisjoint(rules) for names in self.functions.values())
+
+    def problems(self, examined: Examined, rules: Collection[str]) -> Iterator["Problem"]:
+        """Run the functions of these rules. One that serves several rules yields the faults of all."""
+        all_rules()
+        for function, names in self.functions.items():
+            if not names.isdisjoint(rules):
+                yield from function(examined)
+
+
+def rule(
+    name: str,
+    *,
+    scope: Scope[Examined],
+    error: str | None = None,
+    warning: str | None = None,
+    fixes: bool = False,
+    on_by_default: bool = True,
+) -> Callable[[RuleFunction[Examined]], RuleFunction[Examined]]:
+    """Register a function as finding the faults of a rule. Stack the decorator if it serves several rules.
+
+    `error` or `warning` gives the rule's severity and its summary. Leave both out to add to a rule declared elsewhere.
+    """
+
+    def register(function: RuleFunction[Examined]) -> RuleFunction[Examined]:
+        if summary := error or warning:
+            _RULES[name] = LintRule("error" if error else "warning", summary, fixes, on_by_default)
+        scope.functions.setdefault(function, set()).add(name)
+        # The order of findings must not depend on which module was imported first.
+        scope.functions = dict(sorted(scope.functions.items(), key=lambda item: item[0].__module__))
+        return function
+
+    return register
+
+
+@functools.cache
+def all_rules() -> Mapping[str, LintRule]:
+    """Every rule, in order of name."""
+    for file in os.listdir(os.path.join(os.path.dirname(__file__), "rules")):
+        if file.endswith(".py") and file[0].isalpha():
+            importlib.import_module(f"ebmend.lint.rules.{file[:-3]}")
+    return dict(sorted(_RULES.items()))
+
+
+@functools.cache
+def default_rules() -> frozenset[str]:
+    """The rules that count unless the user chooses others."""
+    return frozenset(name for name, found in all_rules().items() if found.on_by_default)

@@ -1,6 +1,7 @@
 """Which rules count: from flags, and from the `.ebmend.toml` of the repository that a file is in."""
 
 import fnmatch
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from ebmend import fs, toml
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding
-from ebmend.lint.registry import RULES
+from ebmend.lint.registry import all_rules, default_rules
 from ebmend.texts import decode
 from ebmend.wording import did_you_mean
 
@@ -18,6 +19,8 @@ _KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
 
 
 class RuleChoice(NamedTuple):
+    """What `--select`, `--extend-select` and `--ignore` say, or the keys of the same names."""
+
     select: tuple[str, ...] = ()
     """In place of the rules that are on by default."""
     extend: tuple[str, ...] = ()
@@ -28,10 +31,11 @@ class RuleChoice(NamedTuple):
 
 
 def rule_names(names: Iterable[str], where: str) -> tuple[str, ...]:
+    """Split lists with commas, and refuse a name that is no rule's."""
     found = tuple(name for item in names for name in item.replace(",", " ").split())
     for name in found:
-        if name not in RULES:
-            hint = did_you_mean(name, RULES) or "`ebmend lint --list-rules` names them"
+        if name not in all_rules():
+            hint = did_you_mean(name, all_rules()) or "`ebmend lint --list-rules` names them"
             raise EbmendError(f"{where}: there is no rule {name}", hint)
     return found
 
@@ -44,12 +48,30 @@ class _Configuration(NamedTuple):
 
 
 class RuleSelection:
+    """Says which rules count for each file."""
+
     def __init__(self, flags: RuleChoice | None = None) -> None:
         self._flags = flags or RuleChoice()
-        self._default = frozenset(name for name, rule in RULES.items() if rule.on_by_default)
         self._by_folder: dict[str, _Configuration] = {}
+        self._to_run: dict[str, tuple[frozenset[str], str]] = {}
+
+    def to_run(self, path: str | Path) -> frozenset[str]:
+        """The rules to run on a file. The default ones always run, so that one cached result serves most selections."""
+        return self._with_defaults(path)[0]
+
+    def key(self, path: str | Path) -> str:
+        """A text that differs where `to_run` does."""
+        return self._with_defaults(path)[1]
+
+    def _with_defaults(self, path: str | Path) -> tuple[frozenset[str], str]:
+        folder = str(path).rpartition("/")[0]
+        if folder not in self._to_run:
+            rules = self._configuration(os.path.dirname(os.path.abspath(path))).rules
+            self._to_run[folder] = _with_defaults(rules)
+        return self._to_run[folder]
 
     def counts(self, rule: str, path: str | Path) -> bool:
+        """Whether a finding of this rule in this file is reported."""
         path = os.path.abspath(path)
         configuration = self._configuration(os.path.dirname(path))
         inner = path[len(configuration.folder) :].lstrip("/")
@@ -58,6 +80,7 @@ class RuleSelection:
         )
 
     def kept(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The findings that count."""
         return [finding for finding in findings if self.counts(finding.rule, finding.path)]
 
     def _configuration(self, folder: str) -> _Configuration:
@@ -67,7 +90,7 @@ class RuleSelection:
             if os.path.exists(file):
                 found = self._read(Path(file))
             elif parent == folder or os.path.exists(os.path.join(folder, ".git")):
-                found = _Configuration(folder, self._flags.applied_to(self._default), {})
+                found = _Configuration(folder, self._flags.applied_to(default_rules()), {})
             else:
                 found = self._configuration(parent)
             self._by_folder[folder] = found
@@ -95,8 +118,13 @@ class RuleSelection:
         if not isinstance(per_file, dict):
             raise EbmendError(f"{path}: `per-file-ignores` is not a table", 'write lines like "old/*" = ["file-name"]')
         ignored: dict[str, Iterable[str]] = {key: rule_names(texts(v, key), str(path)) for key, v in per_file.items()}
-        ignored |= dict.fromkeys(texts(table.get("exclude", []), "exclude"), RULES)
-        return _Configuration(str(path.parent), self._flags.applied_to(choice.applied_to(self._default)), ignored)
+        ignored |= dict.fromkeys(texts(table.get("exclude", []), "exclude"), all_rules())
+        return _Configuration(str(path.parent), self._flags.applied_to(choice.applied_to(default_rules())), ignored)
+
+
+@functools.cache
+def _with_defaults(rules: frozenset[str]) -> tuple[frozenset[str], str]:
+    return rules | default_rules(), fs.key_of(sorted(rules - default_rules()))
 
 
 def _matches(path: str, pattern: str) -> bool:

@@ -14,6 +14,8 @@ from ebmend.recipe.search import RepositoryLayout, distinct, files_under, find_r
 
 
 class LintFiles(NamedTuple):
+    """The files to lint."""
+
     recipes: list[Path]
     patches: list[Path]
 

@@ -33,6 +33,12 @@ class HunkResult(NamedTuple):
     patch_line: int | None = None
     nearest: NearestMatch | None = None
 
+    @property
+    def remark(self) -> str:
+        """In a few words, why it did not go in, or else how much fuzz it needed."""
+        words = {"applied": f"needs fuzz {self.fuzz}", "failed": "does not fit", "already-applied": "is already in"}
+        return f"{self.file}: hunk {self.number} {words[self.status]}"
+
 
 @dataclass(frozen=True, slots=True)
 class ApplyResult:

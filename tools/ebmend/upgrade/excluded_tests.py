@@ -9,6 +9,7 @@ from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import RecipeError
 from ebmend.lint.finding import Finding
 from ebmend.lint.rules import excluded_tests
+from ebmend.lint.scopes import RecipeWithSources
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import reread
 from ebmend.recipe.spans import SpanEdit, Spans
@@ -21,9 +22,12 @@ MARK = "# TODO(port): "
 def gone_tests(recipe: Recipe, source: Path, patched: Collection[str], settings: Settings) -> list[Finding]:
     """`patched` are the files that the ported patches name, and so may create."""
     series = SeriesResult((), (FetchResult(recipe.main.sources[0], source),), ())
-    created = tuple(f"{path} " for path in patched)
-    problems = excluded_tests.absent(recipe, series, settings)
-    return [problem.found_in(recipe.path) for problem in problems if not problem.message.startswith(created)]
+    problems = excluded_tests.absent(RecipeWithSources(recipe, series, settings))
+    return [
+        problem.found_in(recipe.path)
+        for problem in problems
+        if problem.subject and f"test/{problem.subject.name}.py" not in patched
+    ]
 
 
 def flag(recipe: Recipe, findings: list[Finding], vocabulary: RecipeVocabulary) -> tuple[Recipe, list[Finding]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ebmend.cli import options, targets
+from ebmend.cli import options, targets, terminal
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.config import Settings
 from ebmend.lint.selection import RuleSelection
@@ -63,11 +63,18 @@ def command(
     is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
     with head_start(source if is_one else None, settings.cache_dir):
         # Imported here, so that the archive is inflated meanwhile.
-        from ebmend.cli.checking import check_and_print
+        from ebmend.cli.render import checks
+        from ebmend.lint.check import EXIT_CODES, CheckResult
         from ebmend.series.check import CheckScope
+        from ebmend.workflows import check
+
+        def show(result: CheckResult, left: int) -> None:
+            if output_format == "text":
+                checks.print_result(result, verbose, gap=left > 0)
 
         scope = CheckScope(source, all_sources, post_install=not no_post_install)
-        flags = {"strict": strict, "verbose": verbose, "comment": comment, "dry_run": dry_run}
-        return check_and_print(
-            recipes, changed, scope, selection, settings, jobs=jobs, output_format=output_format, pulls=pulls, **flags
-        )
+        request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs)
+        with terminal.progress() as progress:
+            checked = check.run(request, settings, progress, show)
+        checks.print_outcome(request, checked, output_format)
+        return EXIT_CODES[checked.verdict]

@@ -8,7 +8,7 @@ from typing import Any
 from ebmend import __version__
 from ebmend.cli import terminal
 from ebmend.lint.finding import Finding
-from ebmend.lint.registry import RULES
+from ebmend.lint.registry import all_rules
 
 
 def _in_repository(path: str) -> str:
@@ -47,7 +47,7 @@ def print_sarif(findings: Sequence[Finding]) -> None:
 
     rules = [
         {"id": name, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
-        for name, rule in RULES.items()
+        for name, rule in all_rules().items()
     ]
     run = {
         "tool": {"driver": {"name": "ebmend", "version": __version__, "rules": rules}},

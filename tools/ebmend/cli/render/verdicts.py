@@ -77,18 +77,16 @@ class _Printer:
             self.line(f"and {counted(rest, 'more warning')}; --format json has them all", "dim")
 
     def hunk(self, hunk: HunkResult) -> None:
-        name = f"{hunk.file}: hunk {hunk.number}"
         if hunk.status == "applied":
-            self.line(f"{name} goes in at line {hunk.line} with fuzz {hunk.fuzz}", "dim")
+            self.line(f"{hunk.file}: hunk {hunk.number} goes in at line {hunk.line} with fuzz {hunk.fuzz}", "dim")
         elif hunk.status == "already-applied":
-            self.line(f"{name} is already in, at line {hunk.line}")
+            self.line(f"{hunk.remark}, at line {hunk.line}")
         elif not hunk.nearest:
-            self.line(f"{name}, for line {hunk.line}, does not fit")
+            self.line(f"{hunk.remark} at line {hunk.line}")
         else:
             near = hunk.nearest
             self.line(
-                f"{name} does not fit; the nearest place is line {near.line}"
-                + " (-patch, +file)" * bool(near.differences)
+                f"{hunk.remark}; the nearest place is line {near.line}" + " (-patch, +file)" * bool(near.differences)
             )
             for line in near.differences:
                 self.line(line, {"-": "red", "+": "good"}.get(line[0], "dim"), 2)

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import Problem, Subject
+from ebmend.lint.registry import rule
 from ebmend.lint.rules.patches import digest_of_changes
+from ebmend.lint.scopes import RECIPE, SOURCES, LintedRecipe, RecipeWithSources
 from ebmend.patch.parse import parse_patch
 from ebmend.recipe import checksums
 from ebmend.recipe.edit import CannotEditError, RecipeEditor
@@ -19,23 +21,35 @@ from ebmend.recipe.model import PATCH_ENDINGS, FileEntry, Part, PatchEntry, Sour
 from ebmend.recipe.read import reread
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
-from ebmend.sources.obtain import FetchResult
 
 Sums = Callable[[str], Any]
 """A file's checksum, by algorithm."""
 
 
-def of_sources(sources: Iterable[FetchResult]) -> Iterator[Problem]:
-    for source in sources:
+@rule("wrong-checksum", scope=RECIPE, error="A checksum is not that of its file.", fixes=True)
+@rule("missing-checksum", scope=RECIPE, warning="A source or patch has no checksum.", fixes=True)
+@rule("misplaced-checksum", scope=RECIPE, error="The checksums are not in the order of the files.", fixes=True)
+def listed_checksums(linted: LintedRecipe) -> Iterator[Problem]:
+    sums: dict[Path, Sums] = {}  # parts may share a patch
+    for part in linted.recipe.parts:
+        if (part.sources or part.patches) and not _is_plainly_sound(part, linted.finder):
+            yield from _PartChecksums(linted.finder, part, linted.vocabulary, sums).problems()
+
+
+@rule("wrong-checksum", scope=SOURCES)
+def source_checksums(checked: RecipeWithSources) -> Iterator[Problem]:
+    for source in checked.series.sources:
         if source.mismatch:
             message = (
                 f"the checksum of {source.entry.name} is not that of {source.path or 'the download'}, {source.sha256}"
             )
             hint = "the file is damaged or upstream has changed it; find out which before you change the checksum"
-            yield Problem("wrong-checksum", source.entry.line, message, hint)
+            yield Problem(
+                "wrong-checksum", source.entry.line, message, hint, subject=Subject("source", source.entry.name)
+            )
 
 
-def is_plainly_sound(part: Part, finder: FileFinder) -> bool:
+def _is_plainly_sound(part: Part, finder: FileFinder) -> bool:
     """Whether it has no patch, and one SHA-256 for each source, as most have. No more can be said without the files."""
     listed = part.options.get("checksums")
     if part.patches or type(listed) is not list or len(listed) != len(part.sources) or finder.site.json_checksums_first:
@@ -47,7 +61,7 @@ def is_plainly_sound(part: Part, finder: FileFinder) -> bool:
     return True
 
 
-class PartChecksums:
+class _PartChecksums:
     def __init__(self, finder: FileFinder, part: Part, vocabulary: RecipeVocabulary, known: dict[Path, Sums]) -> None:
         """`known` has the sums of the recipe's patches so far, and is added to."""
         self.finder = finder
@@ -79,7 +93,7 @@ class PartChecksums:
         lacking = []
         for entry in self.files.values():
             if (checksum := self.finder.checksum(entry)) is not None:
-                yield from self.wrong(entry, checksum)
+                yield from (p._replace(subject=_subject(entry)) for p in self.wrong(entry, checksum))
             # A None that is written out is meant, and an archive made from git is not always the same.
             elif entry.slot >= len(self.listed) and not (isinstance(entry, Source) and entry.git_config):
                 lacking.append(entry)
@@ -93,7 +107,9 @@ class PartChecksums:
             fix = self.setting(entry)
         others = f" (and {len(lacking) - 1} more of the recipe's files)" if len(lacking) > 1 else ""
         hint = None if fix else "eb --inject-checksums adds them"
-        return Problem("missing-checksum", entry.line, f"{entry.name} has no checksum{others}", hint, fix)
+        return Problem(
+            "missing-checksum", entry.line, f"{entry.name} has no checksum{others}", hint, fix, subject=_subject(entry)
+        )
 
     def setting(self, entry: PatchEntry) -> Callable[[], str]:
         return lambda: self.editor().set_checksum(entry, self.sums[entry.slot]("sha256"))
@@ -220,6 +236,10 @@ class PartChecksums:
             raise CannotEditError(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
 
         return fix
+
+
+def _subject(entry: FileEntry) -> Subject:
+    return Subject("source" if isinstance(entry, Source) else "patch", entry.name)
 
 
 def _differs_only_in_form(path: Path, sha256: str | None) -> bool:

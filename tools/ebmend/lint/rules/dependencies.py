@@ -3,53 +3,63 @@
 import ast
 import functools
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ebmend.lint.context import LintedRecipe
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import Problem, Subject
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import DOCUMENT, RECIPE, LintedRecipe
 from ebmend.recipe.dependencies import PARAMETERS
-from ebmend.recipe.model import Dependency, Recipe
+from ebmend.recipe.model import Dependency
 from ebmend.recipe.spans import SpanEdit
 
 
-def unordered(subject: LintedRecipe) -> Iterator[Problem]:
-    document = subject.document
+@rule(
+    "unordered-dependencies",
+    scope=DOCUMENT,
+    warning="Dependencies are a set, so their order is left to chance.",
+    fixes=True,
+)
+def unordered(linted: LintedRecipe) -> Iterator[Problem]:
+    document = linted.document
     for name in PARAMETERS:
         value = document.parameters.get(name)
         if isinstance(value, set):
             node, fix = document.evaluation.display_of(value), None
             if isinstance(node, ast.Set):
-                start, end = subject.spans.of(node)
-                fix = subject.fix([SpanEdit(start, start + 1, "["), SpanEdit(end - 1, end, "]")])
+                start, end = linted.spans.of(node)
+                fix = linted.fix([SpanEdit(start, start + 1, "["), SpanEdit(end - 1, end, "]")])
             message = f"`{name}` is written as a set, so the modules load in another order each time"
             line = node.lineno if node else document.line_of_parameter(name)
-            yield Problem("unordered-dependencies", line, message, "use square brackets", fix)
+            yield Problem(
+                "unordered-dependencies", line, message, "use square brackets", fix, subject=Subject("parameter", name)
+            )
 
 
-def duplicates(subject: LintedRecipe, recipe: Recipe) -> Iterator[Problem]:
-    # One may be both a build dependency and a dependency, even in two versions.
+@rule("duplicate-dependency", scope=RECIPE, warning="A dependency is listed twice.", fixes=True)
+def duplicates(linted: LintedRecipe) -> Iterator[Problem]:
+    """One may be both a build dependency and a dependency, even in two versions."""
     seen: dict[tuple[str, int, str], Dependency] = {}
-    repeats = functools.cache(lambda parameter: _repeats(subject, parameter))
-    for dependency in recipe.dependencies:
+    repeats = functools.cache(lambda parameter: _repeats(linted, parameter))
+    for dependency in linted.recipe.dependencies:
         first = seen.setdefault((dependency.parameter, dependency.iteration, dependency.name), dependency)
         if first is dependency:
             continue
         message = f"{dependency.name} is in `{dependency.parameter}` already, on line {first.line}"
-        if replace(dependency, line=first.line) == first:
+        subject = Subject("dependency", dependency.name)
+        if dependency._replace(line=first.line, span=first.span) == first:
             index = repeats(dependency.parameter).get(dependency.line)
-            fix = None if index is None else subject.removal(subject.document.parameters[dependency.parameter], index)
-            yield Problem("duplicate-dependency", dependency.line, message, None, fix)
+            fix = None if index is None else linted.removal(linted.document.parameters[dependency.parameter], index)
+            yield Problem("duplicate-dependency", dependency.line, message, None, fix, subject=subject)
         else:
             message += f", as {first.version}{first.suffix} and not {dependency.version}{dependency.suffix}"
-            yield Problem("duplicate-dependency", dependency.line, message, "keep one of them", severity="error")
+            yield Problem("duplicate-dependency", dependency.line, message, "keep one of them", None, "error", subject)
 
 
-def _repeats(subject: LintedRecipe, parameter: str) -> dict[int, int]:
+def _repeats(linted: LintedRecipe, parameter: str) -> dict[int, int]:
     """For each line, the index of its first item that is the same as an earlier one."""
-    listed = subject.document.parameters[parameter]
+    listed = linted.document.parameters[parameter]
     first_at: dict[str, int] = {}
     found: dict[int, int] = {}
     for index, item in enumerate(listed) if isinstance(listed, list) else ():
         if first_at.setdefault(repr(item), index) != index:
-            found.setdefault(subject.document.line_of(listed, index, 0), index)
+            found.setdefault(linted.document.line_of(listed, index, 0), index)
     return found

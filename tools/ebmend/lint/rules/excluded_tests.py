@@ -4,13 +4,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ebmend.config import Settings
-from ebmend.lint.context import LintedRecipe
-from ebmend.lint.finding import Problem
+from ebmend.lint.finding import Problem, Subject
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import DOCUMENT, SOURCES, LintedRecipe, RecipeWithSources
 from ebmend.progress import SILENT
 from ebmend.recipe.document import RecipeDocument
-from ebmend.recipe.model import Recipe
-from ebmend.series.check import SeriesResult
 from ebmend.series.stage import Stage
 from ebmend.wording import did_you_mean
 
@@ -27,22 +25,33 @@ def _entries(document: RecipeDocument) -> Iterator[tuple[Any, list[Any], int, in
                 yield arch, tests, index, document.line_of(tests, index, document.line_of_parameter("excluded_tests"))
 
 
-def spelling(subject: LintedRecipe) -> Iterator[Problem]:
+@rule("excluded-test-suffix", scope=DOCUMENT, error="An excluded test ends in .py, so it excludes nothing.", fixes=True)
+@rule("excluded-test-duplicate", scope=DOCUMENT, warning="A test is excluded twice.", fixes=True)
+def spelling(linted: LintedRecipe) -> Iterator[Problem]:
     seen: dict[tuple[Any, str], int] = {}
-    for arch, tests, index, line in _entries(subject.document):
+    for arch, tests, index, line in _entries(linted.document):
         test = tests[index]
         name = test.strip().removesuffix(".py")
         if first := seen.get((arch, name)) or seen.get(("", name)):
             message = f"{name} is excluded already, on line {first}"
-            yield Problem("excluded-test-duplicate", line, message, None, subject.removal(tests, index))
+            yield Problem(
+                "excluded-test-duplicate",
+                line,
+                message,
+                None,
+                linted.removal(tests, index),
+                subject=Subject("test", name),
+            )
         seen.setdefault((arch, name), line)
         if test.strip().endswith(".py"):
-            fix = subject.rewording(subject.document.node_of(tests, index), test, name)
+            fix = linted.rewording(linted.document.node_of(tests, index), test, name)
             message = f"{test.strip()} excludes nothing, as tests are named without .py"
-            yield Problem("excluded-test-suffix", line, message, f"write {name!r}", fix)
+            yield Problem("excluded-test-suffix", line, message, f"write {name!r}", fix, subject=Subject("test", name))
 
 
-def absent(recipe: Recipe, series: SeriesResult, settings: Settings) -> Iterator[Problem]:
+@rule("excluded-test-missing", scope=SOURCES, warning="An excluded test is not in the sources. Only `check` can tell.")
+def absent(checked: RecipeWithSources) -> Iterator[Problem]:
+    recipe, series, settings = checked
     entries = list(_entries(recipe.document))
     if not entries or not recipe.main.sources or series.sources[0].path is None:
         return
@@ -62,4 +71,10 @@ def absent(recipe: Recipe, series: SeriesResult, settings: Settings) -> Iterator
                 hint = did_you_mean(name, moved) or (
                     f"did you mean {moved[0]}?" if moved else "it may be gone; remove it"
                 )
-                yield Problem("excluded-test-missing", line, f"test/{name}.py is not in the sources", hint)
+                yield Problem(
+                    "excluded-test-missing",
+                    line,
+                    f"test/{name}.py is not in the sources",
+                    hint,
+                    subject=Subject("test", name),
+                )

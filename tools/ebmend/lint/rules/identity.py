@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 
 from ebmend.lint.finding import Problem
-from ebmend.recipe.model import Recipe
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import RECIPE, LintedRecipe
 
 _CUDA_SUFFIX = re.compile(r"-CUDA-(\d+(?:\.\d+)*)")
 
 
-def file_name(recipe: Recipe) -> Iterator[Problem]:
+@rule("file-name", scope=RECIPE, warning="The file name disagrees with the name, version, toolchain and suffix.")
+def file_name(linted: LintedRecipe) -> Iterator[Problem]:
+    recipe = linted.recipe
     expected = f"{recipe.name}-{recipe.full_version}.eb"
     if recipe.path.name != expected and "%(" not in expected and expected == "".join(expected.split()):
         line = recipe.document.line_of_parameter("name")
@@ -17,7 +20,9 @@ def file_name(recipe: Recipe) -> Iterator[Problem]:
         yield Problem("file-name", line, message, "eb finds a dependency only under that name")
 
 
-def cuda(recipe: Recipe) -> Iterator[Problem]:
+@rule("cuda-mismatch", scope=RECIPE, error="The CUDA version in the suffix is not that of the dependency.")
+def cuda(linted: LintedRecipe) -> Iterator[Problem]:
+    recipe = linted.recipe
     line = recipe.document.line_of_parameter("versionsuffix")
     if (found := _CUDA_SUFFIX.search(recipe.version_suffix)) and recipe.cuda:
         stated, real = found[1].split("."), recipe.cuda.split(".")

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ebmend.eb.info import RecipeVocabulary
-from ebmend.lint.context import LintedRecipe
-from ebmend.lint.finding import MOST_PROBLEMS, Problem, shown
+from ebmend.lint.finding import MOST_PROBLEMS, Problem, Subject, shown
 from ebmend.lint.quick_schema import QuickValidator
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import DOCUMENT, LintedRecipe
 from ebmend.recipe.schema import LOCAL_NAMES, REQUIRED, standard_names, value_schema
 from ebmend.wording import closest, did_you_mean
 
@@ -24,13 +25,31 @@ _MOST_VALUES = 20_000
 """In a parameter that jsonschema is asked about, which may keep ten kilobytes of errors for each."""
 
 
-class ParameterRules:
-    """Made once, and used for every recipe."""
+@rule("schema", scope=DOCUMENT, error="A parameter is missing, or its value has the wrong form.")
+def values(linted: LintedRecipe) -> Iterator[Problem]:
+    return _Parameters.of(linted.vocabulary).values(linted)
+
+
+@rule("unknown-parameter", scope=DOCUMENT, warning="A name is no parameter of EasyBuild or of the easyblock.")
+def names(linted: LintedRecipe) -> Iterator[Problem]:
+    return _Parameters.of(linted.vocabulary).names(linted)
+
+
+class _Parameters:
+    """The schema and the known names, which are made once and used for every recipe."""
+
+    _last: "_Parameters | None" = None
+
+    @classmethod
+    def of(cls, vocabulary: RecipeVocabulary) -> "_Parameters":
+        if cls._last is None or cls._last._vocabulary is not vocabulary:
+            cls._last = cls(vocabulary)
+        return cls._last
 
     def __init__(self, vocabulary: RecipeVocabulary) -> None:
-        self._language = vocabulary
+        self._vocabulary = vocabulary
         self._schema = value_schema(vocabulary)
-        self._sieve = QuickValidator(self._schema)
+        self._quick = QuickValidator(self._schema)
         self._standard = standard_names(vocabulary)
 
     @cached_property
@@ -41,55 +60,59 @@ class ParameterRules:
 
     @cached_property
     def _of_any_easyblock(self) -> set[str]:
-        own = {name for eb_info in self._language.easyblocks.values() for name in eb_info["parameters"] or ()}
+        own = {name for easyblock in self._vocabulary.easyblocks.values() for name in easyblock["parameters"] or ()}
         return own | self._standard | _EXTENSION_OPTIONS
 
-    def values(self, subject: LintedRecipe) -> Iterator[Problem]:
-        document, properties = subject.document, self._schema["properties"]
+    def values(self, linted: LintedRecipe) -> Iterator[Problem]:
+        document, properties = linted.document, self._schema["properties"]
         for name in REQUIRED:
             if name not in document.parameters:
-                yield Problem("schema", 1, f"`{name}` is not set, and every recipe needs it")
+                yield Problem(
+                    "schema", 1, f"`{name}` is not set, and every recipe needs it", subject=Subject("parameter", name)
+                )
         for name, value in document.parameters.items():
-            if name in properties and not self._sieve.passes(properties[name], value):
-                yield from self._faults(subject, name, value)
+            if name in properties and not self._quick.passes(properties[name], value):
+                yield from (p._replace(subject=Subject("parameter", name)) for p in self._faults(linted, name, value))
 
-    def _faults(self, subject: LintedRecipe, name: str, value: Any) -> Iterator[Problem]:
+    def _faults(self, linted: LintedRecipe, name: str, value: Any) -> Iterator[Problem]:
         if _count(value) > _MOST_VALUES:
             message = f"`{name}` has the wrong form somewhere among its more than {_MOST_VALUES:,} values"
-            yield Problem("schema", subject.document.line_of_parameter(name), message)
+            yield Problem("schema", linted.document.line_of_parameter(name), message)
             return
         errors = self._validator.evolve(schema=self._schema | {"required": []}).iter_errors({name: as_json(value)})
         for error in itertools.islice(errors, _MOST_ERRORS):
-            yield _explained(subject, _most_specific(error))
+            yield _explained(linted, _most_specific(error))
 
-    def names(self, subject: LintedRecipe) -> Iterator[Problem]:
-        document, parameters = subject.document, subject.document.parameters
-        easyblock = self._language.easyblock(parameters.get("easyblock"), str(parameters.get("name")))
+    def names(self, linted: LintedRecipe) -> Iterator[Problem]:
+        document, parameters = linted.document, linted.document.parameters
+        easyblock = self._vocabulary.easyblock(parameters.get("easyblock"), str(parameters.get("name")))
         own = easyblock.parameters or ()
         unknown = [name for name in parameters if not (name in self._standard or name in own or _LOCAL.match(name))]
         for name in unknown[: MOST_PROBLEMS + 1]:
-            line = document.line_of_parameter(name)
+            line, subject = document.line_of_parameter(name), Subject("parameter", name)
             known = self._standard.union(own)
             # eb stops at a name that is this close to a parameter, and only warns of others.
-            close = self._language.replaced_parameters.get(name) or closest(name, known, 85)
+            close = self._vocabulary.replaced_parameters.get(name) or closest(name, known, 85)
             if easyblock.parameters is None:
                 if close and name not in self._of_any_easyblock:
                     message = (
                         f"`{name}` is not a standard parameter, and the easyblock {easyblock.name} is not installed"
                     )
-                    yield Problem("unknown-parameter", line, message, f"did you mean {close}?")
+                    yield Problem("unknown-parameter", line, message, f"did you mean {close}?", subject=subject)
                 continue
             message = f"`{name}` is not a parameter of EasyBuild or of the {easyblock.name} easyblock"
             if close:
-                yield Problem("unknown-parameter", line, f"{message}; did you mean `{close}`?", severity="error")
+                yield Problem(
+                    "unknown-parameter", line, f"{message}; did you mean `{close}`?", severity="error", subject=subject
+                )
             else:
                 hint = did_you_mean(name, known) or f"if it is a variable, call it local_{name}"
-                yield Problem("unknown-parameter", line, f"{message}, so it has no effect", hint)
-        yield from self._options(subject)
+                yield Problem("unknown-parameter", line, f"{message}, so it has no effect", hint, subject=subject)
+        yield from self._options(linted)
 
-    def _options(self, subject: LintedRecipe) -> Iterator[Problem]:
+    def _options(self, linted: LintedRecipe) -> Iterator[Problem]:
         """eb passes over an extension's unknown options in silence. Easyblocks read some that they never declare."""
-        document = subject.document
+        document = linted.document
         known = self._of_any_easyblock
         likely: dict[object, str | None] = {}
         for parameter in ("exts_list", "components"):
@@ -113,6 +136,7 @@ def _count(value: Any) -> int:
 
 
 def as_json(value: Any) -> Any:
+    """A value with only the types that jsonschema knows."""
     if isinstance(value, dict):
         return {str(key): as_json(item) for key, item in value.items()}
     return [as_json(item) for item in value] if isinstance(value, list | tuple | set | frozenset) else value
@@ -136,8 +160,8 @@ def _of_fitting_alternatives(error: "ValidationError") -> list["ValidationError"
     return [other for other in error.context or () if other.relative_schema_path[0] not in misfits]
 
 
-def _explained(subject: LintedRecipe, error: "ValidationError") -> Problem:
-    document = subject.document
+def _explained(linted: LintedRecipe, error: "ValidationError") -> Problem:
+    document = linted.document
     parameter, *steps = error.absolute_path
     value, line = document.parameters[str(parameter)], document.line_of_parameter(str(parameter))
     where = f"`{parameter}`"

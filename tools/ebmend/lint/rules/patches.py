@@ -1,36 +1,24 @@
 """Rules about patch files, and about how a recipe lists them."""
 
 import hashlib
-import itertools
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ebmend import fs
-from ebmend.eb.info import RecipeVocabulary
-from ebmend.errors import EbmendError
-from ebmend.lint.context import Ignores
-from ebmend.lint.finding import MOST_PROBLEMS, Problem
+from ebmend.lint.finding import Problem, Subject
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import PATCH, RECIPE, LintedRecipe
 from ebmend.patch.model import Patch
 from ebmend.recipe.edit import RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
 from ebmend.recipe.search import FileFinder
-from ebmend.series.attempt import load_patch
 from ebmend.wording import did_you_mean
 
 
-class PatchExamination(NamedTuple):
-    problems: list[Problem]
-    sha256: str | None = None
-    changes: str | None = None
-    """A digest of its hunks alone, the same for patches that differ only in descriptions, dates and footers."""
-    ignored: tuple[str, ...] = ()
-    """The rules about whole repositories that its description turns off."""
-
-
 def digest_of_changes(patch: Patch) -> str | None:
+    """The same for patches that differ only in descriptions, dates and footers."""
     if patch.error or patch.unmodelled or not any(section.raw_hunks for section in patch.sections):
         return None
     digest = hashlib.sha256()
@@ -40,20 +28,10 @@ def digest_of_changes(patch: Patch) -> str | None:
     return digest.hexdigest()[:32]
 
 
-def examine_patch(path: Path) -> PatchExamination:
-    try:
-        file = load_patch(path)
-    except EbmendError as error:
-        return PatchExamination([Problem("unreadable", 1, error.message, error.hint)])
-    patch = file.patch
-    ignores = Ignores(patch.header.decode("latin-1"))
-    kept = (problem for problem in _problems(patch) if not ignores.cover(problem.rule, problem.line))
-    problems = list(itertools.islice(kept, MOST_PROBLEMS))
-    ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
-    return PatchExamination(problems, file.sha256, digest_of_changes(patch), ignored)
-
-
-def _problems(patch: Patch) -> Iterator[Problem]:
+@rule("malformed-patch", scope=PATCH, error="GNU patch or eb would refuse a patch whatever the sources hold.")
+@rule("dead-patch-section", scope=PATCH, warning="GNU patch silently ignores a part of a patch.")
+@rule("undescribed-patch", scope=PATCH, warning="A patch does not say what it is for.")
+def patch_text(patch: Patch) -> Iterator[Problem]:
     if not patch.data:
         yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
         return
@@ -75,13 +53,19 @@ def _problems(patch: Patch) -> Iterator[Problem]:
         yield Problem("undescribed-patch", 1, "it has no description", hint)
 
 
-def entries(finder: FileFinder, vocabulary: RecipeVocabulary) -> Iterator[Problem]:
+@rule("missing-patch", scope=RECIPE, error="A patch cannot be found.")
+@rule("duplicate-patch", scope=RECIPE, error="A patch is listed twice.", fixes=True)
+@rule("shadowed-patch", scope=RECIPE, warning="A patch hides another file of the same name.")
+@rule("malformed-patch", scope=RECIPE)
+def entries(linted: LintedRecipe) -> Iterator[Problem]:
+    finder, vocabulary = linted.finder, linted.vocabulary
     for part in finder.recipe.parts:
         seen: dict[object, PatchEntry] = {}
         for entry in part.patches:
             first = seen.setdefault((entry.name, entry.parameter, entry.sourcepath, entry.copy, entry.opts), entry)
+            subject = Subject("patch", entry.name)
             if first is entry:
-                yield from _entry(finder, part, entry)
+                yield from (problem._replace(subject=subject) for problem in _entry(finder, part, entry))
                 continue
             # With as many checksums as files, the repeat has its own to take with it.
             is_clear = first.level == entry.level and (
@@ -93,7 +77,12 @@ def entries(finder: FileFinder, vocabulary: RecipeVocabulary) -> Iterator[Proble
                 else None
             )
             yield Problem(
-                "duplicate-patch", entry.line, f"{entry.name} is listed already, on line {first.line}", None, fix
+                "duplicate-patch",
+                entry.line,
+                f"{entry.name} is listed already, on line {first.line}",
+                None,
+                fix,
+                subject=subject,
             )
 
 

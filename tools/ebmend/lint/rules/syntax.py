@@ -6,8 +6,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from ebmend.lint.context import LintedRecipe
 from ebmend.lint.finding import Problem, shown
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import DOCUMENT, LintedRecipe
 from ebmend.recipe.evaluate import Display
 from ebmend.recipe.spans import SpanEdit
 from ebmend.recipe.text import COMMENT_OR_STRING
@@ -17,8 +18,11 @@ _JOINS = "/;,:=&|_"
 _WHOLE_FILE_NAME = re.compile(r"\S+\.(patch|gz|bz2|xz|tgz|zip)")
 
 
-def displays(subject: LintedRecipe) -> Iterator[Problem]:
-    nodes = {id(node): node for _, node in subject.document.evaluation.displays.values()}
+@rule("missing-comma", scope=DOCUMENT, error="Two items of a list run together.", fixes=True)
+@rule("duplicate-key", scope=DOCUMENT, warning="A dict key or a parameter is set twice, so the first value is lost.")
+def slips_in_brackets(linted: LintedRecipe) -> Iterator[Problem]:
+    """One pass over all brackets serves both rules."""
+    nodes = {id(node): node for _, node in linted.document.evaluation.displays.values()}
     for node in nodes.values():
         if isinstance(node, ast.Dict):
             if len(node.keys) > 1:
@@ -34,7 +38,7 @@ def displays(subject: LintedRecipe) -> Iterator[Problem]:
                     continue
             elif type(item) is not ast.BinOp and type(item) is not ast.JoinedStr:
                 continue
-            yield from _run_together(subject, node, item)
+            yield from _run_together(linted, node, item)
 
 
 def _is_one_string(node: ast.expr) -> bool:
@@ -53,11 +57,11 @@ def _literals(node: ast.expr) -> Iterator[ast.expr]:
         yield node
 
 
-def _run_together(subject: LintedRecipe, display: Display, item: ast.expr) -> Iterator[Problem]:
+def _run_together(linted: LintedRecipe, display: Display, item: ast.expr) -> Iterator[Problem]:
     for literal in _literals(item):
         if _is_one_string(literal):
             continue
-        spans = subject.spans
+        spans = linted.spans
         start, end = spans.of(literal)
         pieces = [piece for piece in _STRING.finditer(spans.data, start, end) if piece[2]]
         before = start - 1
@@ -72,7 +76,7 @@ def _run_together(subject: LintedRecipe, display: Display, item: ast.expr) -> It
                 message = f"{shown(first, 40)} and {shown(second, 40)} run together as one item"
                 fix = None
                 if isinstance(display, ast.List) and _splits_cleanly(item, literal, first):
-                    fix = subject.fix([SpanEdit(left.end(), left.end(), ",")])
+                    fix = linted.fix([SpanEdit(left.end(), left.end(), ",")])
                 yield Problem("missing-comma", line, message, "add a comma, or put parentheses around both", fix)
 
 
@@ -107,11 +111,12 @@ def _repeated_keys(node: ast.Dict) -> Iterator[Problem]:
             yield Problem("duplicate-key", key.lineno, message, "merge the two, or remove one")
 
 
-def repeated_parameters(subject: LintedRecipe) -> Iterator[Problem]:
-    body = subject.document.module.body
+@rule("duplicate-key", scope=DOCUMENT)
+def repeated_parameters(linted: LintedRecipe) -> Iterator[Problem]:
+    body = linted.document.module.body
     positions = {statement: at for at, statement in enumerate(body)}
     reads = None
-    for name, statements in subject.document.evaluation.assignments.items():
+    for name, statements in linted.document.evaluation.assignments.items():
         if len(statements) < 2 or name.startswith(("local_", "_")) or len(name) == 1:
             continue
         for first, second in itertools.pairwise(statements):

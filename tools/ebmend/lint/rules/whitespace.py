@@ -4,8 +4,9 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ebmend.lint.context import LintedRecipe
-from ebmend.lint.finding import Problem, shown
+from ebmend.lint.finding import Problem, Subject, shown
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import DOCUMENT, LintedRecipe
 
 _NAMES = {
     *("name", "version", "versionsuffix", "versionprefix", "homepage", "docurls", "easyblock", "moduleclass"),
@@ -16,8 +17,9 @@ _NAMES = {
 _COMMANDS = ("extract_cmd", "opts")
 
 
-def stray_whitespace(subject: LintedRecipe) -> Iterator[Problem]:
-    document = subject.document
+@rule("stray-whitespace", scope=DOCUMENT, error="A name or URL starts or ends with whitespace.", fixes=True)
+def stray_whitespace(linted: LintedRecipe) -> Iterator[Problem]:
+    document = linted.document
     places = [(name, document.parameters[name]) for name in _NAMES & document.parameters.keys()]
     options = [document.parameters.get(name) for name in ("exts_default_options", "default_component_specs")]
     for name in ("exts_list", "components"):
@@ -36,11 +38,18 @@ def stray_whitespace(subject: LintedRecipe) -> Iterator[Problem]:
     assignments = document.evaluation.assignments
     shared = {statement.value for name in assignments.keys() - _NAMES for statement in assignments[name]}
     for text, name in found.items():
-        nodes = subject.literals.get(text, [])
+        nodes = linted.literals.get(text, [])
         line = nodes[0].lineno if nodes else document.line_of_parameter(name)
-        fix = subject.rewording(nodes[0], text, text.strip()) if len(nodes) == 1 and nodes[0] not in shared else None
+        fix = linted.rewording(nodes[0], text, text.strip()) if len(nodes) == 1 and nodes[0] not in shared else None
         end = "starts" if text[0].isspace() else "ends"
-        yield Problem("stray-whitespace", line, f"{shown(text)} in `{name}` {end} with whitespace", None, fix)
+        yield Problem(
+            "stray-whitespace",
+            line,
+            f"{shown(text)} in `{name}` {end} with whitespace",
+            None,
+            fix,
+            subject=Subject("parameter", name),
+        )
 
 
 def _collect(values: Iterable[Any], parameter: str, found: dict[str, str]) -> None:

@@ -1,0 +1,90 @@
+"""The results of `ebmend check`, as text, JSON or findings."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from ebmend.cli import terminal
+from ebmend.cli.render import verdicts
+from ebmend.cli.render.findings import PRINTERS
+from ebmend.cli.terminal import say
+from ebmend.lint.check import CheckResult
+from ebmend.lint.finding import Finding, Subject
+from ebmend.wording import counted
+from ebmend.workflows.check import CheckedRecipes, CheckRequest
+
+
+def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format: str) -> None:
+    """What follows the last recipe: the tally, or the whole document."""
+    if checked.comment and request.dry_run:
+        say(f"the comment that would be sent:\n\n{checked.comment}\n", error=True)
+    if output_format == "json":
+        document = {"recipes": [*map(_to_json, checked.results)], "findings": [f.to_json() for f in checked.findings]}
+        if checked.comment:
+            document["comments"] = [{"body": checked.comment}] if request.dry_run else [*map(asdict, checked.posted)]
+        terminal.print_json(document | (request.pulls.to_json() if request.pulls else {}))
+    elif output_format in PRINTERS:
+        PRINTERS[output_format]([*checked.findings, *(f for result in checked.results for f in _as_findings(result))])
+    elif len(checked.results) != 1:
+        count = Counter(result.verdict(strict=request.strict) for result in checked.results)
+        tally = f"{count['passed']} in order, {count['failed']} with problems, {count['incomplete']} not fully checked"
+        say()
+        say((f"{counted(len(checked.results), 'recipe')}: {tally}", "bold"))
+
+
+def _as_findings(checked: CheckResult) -> Iterator[Finding]:
+    """The verdicts that need attention, for formats that know only findings."""
+    for patch in checked.series.patches:
+        if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
+            hunks = patch.telling_hunks
+            reasons = [problem.message for problem in patch.problems]
+            reasons += [hunk.remark for hunk in hunks]
+            line = next(
+                (item for item in (*(h.patch_line for h in hunks), *(p.line for p in patch.problems)) if item), 1
+            )
+            message = f"{patch.name} in {checked.path.name}: {'; '.join(reasons[:3])}"
+            hint = next((problem.hint for problem in patch.problems), None)
+            where, rule = str(patch.path or checked.path), f"patch-{patch.verdict}"
+            yield Finding(
+                where,
+                line,
+                rule,
+                "warning" if patch.applied else "error",
+                message,
+                hint,
+                subject=Subject("patch", patch.name),
+            )
+
+
+def _to_json(checked: CheckResult) -> dict[str, Any]:
+    sources = [
+        {"name": s.entry.name, "path": s.path and str(s.path), "sha256": s.sha256, "verified": s.verified}
+        for s in checked.series.sources
+    ]
+    patches = [patch.to_json() for patch in checked.series.patches]
+    return {"path": str(checked.path), "patches": patches, "sources": sources, "notes": list(checked.series.notes)}
+
+
+def print_result(checked: CheckResult, verbose: bool, *, gap: bool) -> None:
+    """One recipe as text. With `gap`, a long result is set off from the next."""
+    series = checked.series
+    say((checked.path.name, "bold"), ": ", verdicts.summary(series.patches) if checked.readable else "cannot be read")
+    notes = list(series.notes)
+    explained = {problem.message for patch in series.patches for problem in patch.problems}
+    absent = [source for source in series.sources if source.path is None and source.failure not in explained]
+    notes += [source.failure for source in absent if source.failure and source.hint]
+    if skipped := sum(not source.hint for source in absent):
+        notes.append(f"{counted(skipped, 'source')} not on this machine and so not verified; see --all-sources")
+    details = verbose or any(patch.needs_attention for patch in series.patches)
+    if details and series.patches:
+        say()
+        verdicts.print_results(series.patches, everything=verbose)
+    findings = checked.findings_beyond_verdicts
+    if findings or (notes and details):
+        say()
+    verdicts.print_findings(findings)
+    for note in notes:
+        say((f"note: {note}", "dim"))
+    if gap and (details or findings):
+        say()

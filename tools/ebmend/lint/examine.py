@@ -1,0 +1,89 @@
+"""Run the rules that need only one file, and the files that it names."""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.info import EasyBuildInfo
+from ebmend.errors import EbmendError, RecipeError
+from ebmend.lint.finding import MOST_PROBLEMS, Finding, Problem, Subject
+from ebmend.lint.rules.patches import digest_of_changes
+from ebmend.lint.scopes import DOCUMENT, PATCH, RECIPE, Ignores, LintedRecipe, PatchRecord, RecipeRecord
+from ebmend.recipe.document import read_document
+from ebmend.recipe.evaluate import MissingCommaError
+from ebmend.recipe.search import FileFinder
+from ebmend.recipe.text import RecipeSyntaxError
+from ebmend.series.attempt import load_patch
+
+
+class RecipeExamination(NamedTuple):
+    """The problems of one recipe, less those that its comments turn off."""
+
+    problems: list[Problem]
+    finder: FileFinder | None = None
+    """None if the recipe cannot be read."""
+    ignores: Ignores = Ignores("")
+
+
+def examine_recipe(
+    path: Path, eb_info: EasyBuildInfo, settings: Settings, rules: Collection[str], data: bytes | None = None
+) -> RecipeExamination:
+    """Lint the recipe at `path`, or `data` as if it were saved there."""
+    try:
+        linted = LintedRecipe(read_document(path, eb_info.vocabulary, data), eb_info, settings)
+    except EbmendError as error:
+        return RecipeExamination([_unreadable(error)])
+    found: list[Problem] = []
+    finder, failure = None, None
+    try:
+        found += itertools.islice(DOCUMENT.problems(linted, rules), MOST_PROBLEMS + 1)
+        finder = linted.finder
+        found += itertools.islice(RECIPE.problems(linted, rules), MOST_PROBLEMS + 1 - len(found))
+    except (EbmendError, OSError) as error:
+        finder, failure = None, _unreadable(error)
+    except RecursionError:
+        finder, failure = None, Problem("unreadable", 1, "a value is nested too deeply", "take out some brackets")
+    ignores = Ignores(linted.document.text.text)
+    problems = ignores.kept(found)
+    if len(found) > MOST_PROBLEMS:
+        message = f"it has more than the limit of {MOST_PROBLEMS:,} findings, so the rest was not examined"
+        problems.append(Problem("unreadable", 1, message, "mend these first"))
+    elif failure and not any(problem.rule == "schema" for problem in problems):  # which has said it better
+        problems.append(failure)
+    return RecipeExamination(sorted(problems, key=lambda problem: (problem.line, problem.rule)), finder, ignores)
+
+
+def examine_patch(path: Path, rules: Collection[str]) -> PatchRecord:
+    """Lint one patch file."""
+    try:
+        file = load_patch(path)
+    except EbmendError as error:
+        return PatchRecord(rows_of([Problem("unreadable", 1, error.message, error.hint)]))
+    ignores, subject = Ignores(file.patch.header.decode("latin-1")), Subject("patch", path.name)
+    problems = ignores.kept(problem._replace(subject=subject) for problem in PATCH.problems(file.patch, rules))
+    ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
+    return PatchRecord(rows_of(problems), file.sha256, digest_of_changes(file.patch), ignored)
+
+
+def rows_of(problems: Iterable[Problem]) -> list[tuple[object, ...]]:
+    """Problems as a record holds them."""
+    return [problem.found_in("")[1:] for problem in problems]
+
+
+def findings_in(path: Path, record: PatchRecord | RecipeRecord) -> Iterator[Finding]:
+    """The findings that a record holds."""
+    for line, rule, severity, message, hint, fixable, subject in record.findings:
+        yield Finding(str(path), line, rule, severity, message, hint, fixable, subject and Subject(*subject))
+
+
+def _unreadable(error: EbmendError | OSError) -> Problem:
+    if isinstance(error, OSError):
+        return Problem("unreadable", 1, f"cannot read {error.filename}: {error.strerror}")
+    if not isinstance(error, RecipeError):
+        return Problem("unreadable", 1, error.message, error.hint)
+    if isinstance(error, MissingCommaError):
+        return Problem("missing-comma", error.line, error.reason)
+    subject = Subject("syntax") if isinstance(error, RecipeSyntaxError) else None
+    return Problem("unreadable", error.line, error.reason, error.hint, subject=subject)

@@ -1,0 +1,164 @@
+"""What lint rules are given to look at. Each rule names one of the scopes at the end of this module."""
+
+import ast
+import itertools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.info import EasyBuildInfo
+from ebmend.lint.finding import MOST_PROBLEMS, Problem
+from ebmend.lint.registry import Scope
+from ebmend.patch.model import Patch
+from ebmend.recipe.document import RecipeDocument
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import recipe_of
+from ebmend.recipe.search import FileFinder
+from ebmend.recipe.spans import Brackets, SpanEdit, Spans
+
+if TYPE_CHECKING:
+    from ebmend.collection.entry import IndexedRecipe
+    from ebmend.collection.robot import Collection
+    from ebmend.series.check import SeriesResult
+
+_IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\[\]\n]*)\])?(?![\w\[-])")
+
+
+class LintedRecipe:
+    """One recipe, with what its rules share."""
+
+    def __init__(self, document: RecipeDocument, eb_info: EasyBuildInfo, settings: Settings) -> None:
+        self.document = document
+        self.eb_info = eb_info
+        self.vocabulary = eb_info.vocabulary
+        self.settings = settings
+
+    @cached_property
+    def finder(self) -> FileFinder:
+        """Raises `RecipeError` if the values make no recipe, so the rules of `DOCUMENT` cannot use it."""
+        return FileFinder(recipe_of(self.document, self.vocabulary), self.eb_info.site, self.settings)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.finder.recipe
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans(self.document.text.text)
+
+    @cached_property
+    def literals(self) -> dict[str, list[ast.Constant]]:
+        """Where each string is written."""
+        found: dict[str, list[ast.Constant]] = {}
+        for node in ast.walk(self.document.module):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                found.setdefault(node.value, []).append(node)
+        return found
+
+    def fix(self, edits: Iterable[SpanEdit]) -> Callable[[], str]:
+        """A fix that makes these edits."""
+        return lambda: self.spans.edited(edits)
+
+    def rewording(self, node: ast.expr | None, old: str, new: str) -> Callable[[], str] | None:
+        """A fix for a string that is written out plainly, which keeps its quotes."""
+        if not isinstance(node, ast.Constant) or node.lineno != node.end_lineno or not new:
+            return None
+        written = self.spans.text(*self.spans.of(node))
+        if written.strip("'\"") != old:
+            return None
+        return self.fix([self.spans.replace(node, written.replace(old, new))])
+
+    def removal(self, container: Any, index: int) -> Callable[[], str] | None:
+        """A fix that takes an item out of a list that is written out."""
+        display = self.document.evaluation.display_of(container)
+        if not isinstance(display, ast.List) or self.document.node_of(container, index) is None:
+            return None
+        return lambda: self.spans.edited(Brackets(self.spans, display).remove(index))
+
+
+class Ignores:
+    """The `ebmend: ignore[rule, ...]` and `ebmend: ignore-file[rule, ...]` comments of a file."""
+
+    def __init__(self, text: str) -> None:
+        self._rules: dict[int, set[str]] = {}
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", text) if "ebmend:" in text else (), 1):
+            for whole_file, names in _IGNORE.findall(line):
+                self._rules.setdefault(0 if whole_file else number, set()).update(
+                    names.replace(",", " ").split() or "*"
+                )
+
+    def cover(self, rule: str, line: int) -> bool:
+        """Whether a comment turns this rule off on this line."""
+        return any({rule, "*"} & self._rules.get(key, set()) for key in (0, line)) if self._rules else False
+
+    def kept(self, problems: Iterable[Problem]) -> list[Problem]:
+        """The problems that no comment turns off, up to the limit for one file."""
+        return list(itertools.islice((p for p in problems if not self.cover(p.rule, p.line)), MOST_PROBLEMS))
+
+
+class RecipeWithSources(NamedTuple):
+    """A recipe whose series `check` has tried."""
+
+    recipe: Recipe
+    series: "SeriesResult"
+    settings: Settings
+
+
+class RecipeInCollection(NamedTuple):
+    """A recipe, and the robot path on which its dependencies are resolved."""
+
+    recipe: "IndexedRecipe"
+    collection: "Collection"
+
+
+# Records are plain data, since they cross processes and go into the cache.
+class RecipeRecord(NamedTuple):
+    """What examining one recipe gave."""
+
+    findings: Sequence[Sequence[Any]]
+    """Without their path, which depends on how the file was named."""
+    uses: Sequence[str] | None = None
+    """The real paths of its patches. None if it cannot be read."""
+    applied: Sequence[str] = ()
+    """Those that are neither copied nor downloaded."""
+
+
+class PatchRecord(NamedTuple):
+    """What examining one patch gave."""
+
+    findings: Sequence[Sequence[Any]]
+    sha256: str | None = None
+    changes: str | None = None
+    """A digest of its hunks alone, the same for patches that differ only in descriptions, dates and footers."""
+    ignored: Sequence[str] = ()
+    """The rules about whole repositories that its description turns off."""
+
+
+class LintedFiles(NamedTuple):
+    """All files of one run, after each was examined alone."""
+
+    recipes: Mapping[Path, RecipeRecord]
+    patches: Mapping[Path, PatchRecord]
+    named_patches: Mapping[str, Path]
+    """Those that were asked for, by real path. The others came with a recipe."""
+    counts: Callable[[str, Path], bool]
+    """Whether a rule is selected for a file."""
+    examine: Callable[[Sequence[Path]], Mapping[Path, RecipeRecord]]
+    """Gives the records of further recipes."""
+
+
+DOCUMENT = Scope[LintedRecipe]()
+"""A recipe's text and values, even where they make no recipe."""
+RECIPE = Scope[LintedRecipe]()
+"""A recipe that could be read, and the files that it names."""
+PATCH = Scope[Patch]()
+"""One patch file."""
+SOURCES = Scope[RecipeWithSources]()
+"""A recipe and its sources, which only `check` has."""
+COLLECTION = Scope[RecipeInCollection]()
+"""A recipe among the others on the robot path."""
+REPOSITORY = Scope[LintedFiles]()
+"""All files of a run. Each problem names its `path`."""

@@ -1,0 +1,97 @@
+"""Lint recipes, and try their patches on the sources."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ebmend import parallel
+from ebmend.config import Settings
+from ebmend.eb.info import load_eb_info
+from ebmend.lint.check import EXIT_CODES, CheckResult, CheckVerdict, check_recipe
+from ebmend.lint.finding import Finding
+from ebmend.lint.selection import RuleSelection
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.search import find_recipes
+from ebmend.series.check import CheckScope
+
+if TYPE_CHECKING:
+    from ebmend.github.comments import PostedComment
+    from ebmend.pulls.choosing import PullRequestFiles
+
+
+@dataclass(frozen=True, slots=True)
+class CheckRequest:
+    """What to check, and how."""
+
+    recipes: Sequence[str] = ()
+    """Files, folders or names. With `changed` or `pulls` they narrow the choice."""
+    changed: str | None = None
+    """Take what differs from where the current branch left this git ref."""
+    pulls: "PullRequestFiles | None" = None
+    scope: CheckScope = field(default_factory=CheckScope)
+    rules: RuleSelection = field(default_factory=RuleSelection)
+    strict: bool = False
+    comment: bool = False
+    """Keep the verdicts on each of `pulls`, as one comment."""
+    dry_run: bool = False
+    """Write that comment, and send nothing."""
+    jobs: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedRecipes:
+    """The result for each recipe, and the worst of their verdicts."""
+
+    results: Sequence[CheckResult]
+    verdict: CheckVerdict
+    comment: str | None = None
+    posted: Sequence["PostedComment"] = ()
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Each once, though recipes may share a patch."""
+        return list(dict.fromkeys(finding for result in self.results for finding in result.findings))
+
+
+def run(
+    request: CheckRequest,
+    settings: Settings,
+    progress: Progress = SILENT,
+    on_result: Callable[[CheckResult, int], None] = lambda result, left: None,
+) -> CheckedRecipes:
+    """Check the recipes of a request. `on_result` gets each result as it comes, and how many are left."""
+    eb_info, pulls = load_eb_info(settings), request.pulls
+    if pulls:
+        settings, paths = pulls.settings, pulls.recipes(request.recipes, eb_info)
+    elif request.changed:
+        from ebmend.lint.targets import changed_since
+
+        paths = changed_since(request.changed, request.recipes, eb_info, settings).recipes
+    else:
+        paths = find_recipes(request.recipes, eb_info.site)
+
+    def check(path: Path) -> CheckResult:
+        return check_recipe(path, eb_info, settings, request.scope, progress, request.rules)
+
+    results = []
+    for result in parallel.map_in_order(check, paths, request.jobs):
+        results.append(result)
+        progress.status(None)
+        on_result(result, len(paths) - len(results))
+        if len(results) < len(paths):
+            progress.status("checking", len(results), len(paths))
+    verdicts = {result.verdict(strict=request.strict) for result in results}
+    verdict: CheckVerdict = "failed" if "failed" in verdicts else "incomplete" if "incomplete" in verdicts else "passed"
+    if not (pulls and request.comment):
+        return CheckedRecipes(results, verdict)
+
+    from ebmend.github.comments import marker, put_comment
+    from ebmend.pulls.verdicts import comment_on
+
+    text = comment_on(pulls, results, EXIT_CODES[verdict], request.scope.source)
+    posted = []
+    for item in () if request.dry_run else pulls.of_recipes:
+        posted.append(put_comment(pulls.github, item.pull.ref, marker("check"), text))
+        progress.notice(f"comment {posted[-1].action}: {posted[-1].url}")
+    return CheckedRecipes(results, verdict, text, posted)
