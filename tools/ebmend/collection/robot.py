@@ -179,6 +179,16 @@ class Collection:
         """The recipes of its toolchain and its direct dependencies, as far as they exist."""
         return [p for dependency, p in self.requirements(recipe) if p and (for_build or not dependency.is_for_build)]
 
+    def needs_among(self, paths: Sequence[Path]) -> dict[Path, list[Path]]:
+        """For each of the recipes that eb is given together, those of the others that it depends on directly."""
+        named = {recipe: path for path in reversed(paths) if (recipe := self.at(path))}
+        self.prefer(reversed(named))
+        needs = {path: self.providers(recipe) for recipe, path in named.items()}
+        return {
+            path: [named[other] for other in dict.fromkeys(needs.get(path, ())) if named.get(other, path) != path]
+            for path in paths
+        }
+
     def closure(self, recipes: Sequence[IndexedRecipe], *, for_build: bool = True) -> list[IndexedRecipe]:
         """These recipes and all that they need, each after what it needs. Without `for_build`: what they load."""
         seen: set[IndexedRecipe] = set()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ebmend.collection.robot import Collection
 from ebmend.collection.users import PatchUse, as_typed, find_users, uses_in
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
@@ -35,9 +36,19 @@ class ListedPatch(NamedTuple):
 
 
 def list_patches(
-    arguments: Sequence[str], eb_info: EasyBuildInfo, settings: Settings, progress: Progress = SILENT
+    arguments: Sequence[str],
+    eb_info: EasyBuildInfo,
+    settings: Settings,
+    progress: Progress = SILENT,
+    *,
+    with_dependencies: bool = False,
 ) -> list[ListedPatch]:
-    """Each argument is a patch, a recipe or a folder."""
+    """Each argument is a patch, a recipe or a folder. `with_dependencies` adds all that the recipes need."""
+    if with_dependencies:
+        paths = find_recipes(arguments, eb_info.site)
+        with Collection.around(paths, eb_info, settings, progress) as collection:
+            needed = collection.closure([recipe for path in paths if (recipe := collection.at(path))])
+        arguments = [*map(str, paths), *(str(as_typed(Path(recipe.path))) for recipe in needed if recipe.patches)]
     named: dict[str, list[PatchUse]] = {}
     for argument in arguments:
         for path, uses in _patches(argument, eb_info, settings):

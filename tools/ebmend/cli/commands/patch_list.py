@@ -15,9 +15,12 @@ from ebmend.series.listing import list_patches
 @click.command("list")
 @click.argument("paths", nargs=-1, metavar="[PATCH|RECIPE|DIR]...", type=click.Path())
 @click.option("--touching", metavar="FILE", help="Only patches that change a file whose path ends like this.")
+@click.option("--with-dependencies", is_flag=True, help="Also the patches of all that the recipes need.")
 @options.with_settings()
 @options.output_format()
-def command(paths: Sequence[str], touching: str | None, settings: Settings, output_format: str) -> None:
+def command(
+    paths: Sequence[str], touching: str | None, with_dependencies: bool, settings: Settings, output_format: str
+) -> None:
     """Say which recipes use each patch, and which files it touches.
 
     It takes patches, the patches of recipes, or all in a folder, by default the current one.
@@ -28,7 +31,7 @@ def command(paths: Sequence[str], touching: str | None, settings: Settings, outp
     """
     eb_info = load_eb_info(settings)
     with terminal.progress() as progress:
-        listed = list_patches(paths or ["."], eb_info, settings, progress)
+        listed = list_patches(paths or ["."], eb_info, settings, progress, with_dependencies=with_dependencies)
     listed = [patch for patch in listed if not touching or patch.touches(touching)]
     if output_format == "json":
         terminal.print_json({"patches": [patch.to_json() for patch in listed]})

@@ -16,8 +16,9 @@ from ebmend.lint.rules.patches import digest_of_changes
 from ebmend.lint.scopes import RECIPE, SOURCES, LintedRecipe, RecipeWithSources
 from ebmend.patch.parse import parse_patch
 from ebmend.recipe import checksums
-from ebmend.recipe.edit import CannotEditError, RecipeEditor
+from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import PATCH_ENDINGS, FileEntry, Part, PatchEntry, Source
+from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import reread
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
@@ -77,8 +78,8 @@ class _PartChecksums:
     def line(self, slot: int, default: int) -> int:
         return self.finder.recipe.document.line_of(self.written, slot, default) if slot < len(self.listed) else default
 
-    def editor(self) -> RecipeEditor:
-        return RecipeEditor(self.finder.recipe, self.part, self.vocabulary)
+    def editor(self) -> PartEditor:
+        return PartEditor(self.finder.recipe, self.part, self.vocabulary)
 
     def is_own(self, slot: int) -> bool:
         """Whether the file is a patch that is kept in a repository, so that its content is the maintainer's word."""

@@ -11,8 +11,8 @@ from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
 from ebmend.lint.scopes import PATCH, RECIPE, LintedRecipe
 from ebmend.patch.model import Patch
-from ebmend.recipe.edit import RecipeEditor
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
+from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.search import FileFinder
 from ebmend.wording import did_you_mean
 
@@ -72,9 +72,7 @@ def entries(linted: LintedRecipe) -> Iterator[Problem]:
                 entry.checksum == first.checksum or len(part.listed("checksums")) <= entry.slot
             )
             fix = (
-                (lambda p=part, e=entry: RecipeEditor(finder.recipe, p, vocabulary).remove_patch(e))
-                if is_clear
-                else None
+                (lambda p=part, e=entry: PartEditor(finder.recipe, p, vocabulary).remove_patch(e)) if is_clear else None
             )
             yield Problem(
                 "duplicate-patch",

@@ -1,0 +1,61 @@
+import pytest
+
+from ebmend import cache
+from ebmend.collection.robot import Collection
+from ebmend.recipe.model import Dependency, Toolchain
+from support.collections import add_recipe
+
+
+@pytest.fixture
+def reads(root, eb_info, settings, monkeypatch):
+    """Ask a new collection, and return how many files it had to read."""
+    monkeypatch.setattr(cache, "TOO_RECENT_NS", 0)
+
+    def count(question=Collection.recipes):
+        with Collection([str(root)], eb_info, settings) as collection:
+            assert question(collection)
+        return collection.index.files_read
+
+    return count
+
+
+def test_only_a_changed_recipe_is_read_again(root, reads):
+    assert reads() == len(list(root.rglob("*.eb")))
+    assert reads() == 0
+    add_recipe(root, "OpenMPI", "5", "GCC/13.3.0", [("UCX", "1")])
+    assert reads() == 1
+    assert reads(lambda collection: collection.find("OpenMPI", "5-GCC-13.3.0").dependencies) == 0
+
+
+def test_resolving_reads_only_the_toolchain_and_the_dependency(reads):
+    wanted = Dependency("binutils", "2.42", "", None)
+    assert reads(lambda collection: collection.resolve(wanted, Toolchain("GCC", "13.3.0"))) == 3
+
+
+def test_a_damaged_index_is_made_anew(reads, settings):
+    total = reads()
+    [file] = (settings.cache_dir / "collection").glob("*.index")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert (reads(), reads()) == (total, 0)
+
+
+def test_an_entry_has_the_recipes_lists(root, collection):
+    body = (
+        "exts_list = [('PyYAML', '6', {'modulename': 'yaml', 'patches': ['y.patch']})]\n"
+        "components = [('part', '%(version)s')]\n"
+        "if ARCH == 'riscv64':\n    patches = ['rare.patch']"
+    )
+    entry = collection.at(add_recipe(root, "app", "2", "foss/2024a", [("zlib", "1")], suffix="-x", body=body))
+    assert entry.module_name == "app/2-foss-2024a-x"
+    assert [(found.name, found.span) for found in entry.dependencies] == [("zlib", (9, 4, 9, 17))]
+    assert [(part.name, part.module) for part in entry.extensions] == [("PyYAML", "yaml")]
+    assert [(part.name, part.version) for part in entry.components] == [("part", "2")]
+    assert {(patch.name, patch.part) for patch in entry.patches} == {("y.patch", "PyYAML"), ("rare.patch", None)}
+
+
+def test_recipes_are_found_by_software_and_by_toolchain(root, collection):
+    for version in ("1.10", "1.9"):
+        add_recipe(root, "app", version, "gompi/2024a")
+    add_recipe(root, "app-extra", "1", "gompi/2025a")
+    assert [recipe.version for recipe in collection.of_software("app")] == ["1.9", "1.10"]
+    assert [recipe.name for recipe in collection.built_with([Toolchain("gompi", "2025a")])] == ["app-extra"]
