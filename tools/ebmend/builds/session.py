@@ -1,6 +1,5 @@
 """Build several recipes: each after those it depends on, and on past any that fails."""
 
-import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,10 @@ from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_sa
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import BuildResult, new_record, skipped_for, with_check
 from ebmend.builds.run import EbRun
+from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
-from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult, check_recipe
 from ebmend.progress import Progress
 from ebmend.recipe.model import Recipe
@@ -57,29 +56,14 @@ class BuildSession:
         self.settings = settings
         self.progress = progress
         self.modules = find_modules_tool(site, settings, progress)
-        self._read: dict[Path, Recipe] = {}
-        self._providers: dict[tuple[str, str, str], list[Recipe]] = {}
-        for path in inputs.recipes:
-            with contextlib.suppress(EbmendError):  # eb may still be able to
-                self._read[path] = recipe = read_recipe(path, eb_info.vocabulary)
-                self._providers.setdefault((recipe.name, recipe.version, recipe.version_suffix), []).append(recipe)
+        with Collection.around(inputs.recipes, self.eb_info, settings, progress) as collection:
+            self._needs = collection.needs_among(inputs.recipes)
         self.order = self._ordered()
         self._checked: dict[Path, CheckResult] = {}
 
     def needs(self, path: Path) -> list[Path]:
         """The other recipes of the request that this one depends on."""
-        recipe = self._read.get(path)
-        if recipe is None:
-            return []
-        wanted = {(found.name, found.version, found.suffix): found.toolchain for found in recipe.dependencies}
-        wanted[recipe.toolchain.name, recipe.toolchain.version, ""] = None
-        result = []
-        for key, toolchain in wanted.items():
-            alike = [other for other in self._providers.get(key, ()) if other.path != path]
-            exact = [other for other in alike if other.toolchain == (toolchain or recipe.toolchain)]
-            # Which subtoolchain eb settles on is not known here.
-            result += [other.path for other in exact or ([] if toolchain else alike)]
-        return result
+        return self._needs[path]
 
     def _ordered(self) -> list[Path]:
         """As they were named, but each after what it needs. In a cycle, eb will say what is wrong."""
@@ -100,8 +84,8 @@ class BuildSession:
         for path in self.order:
             try:
                 checked = check_recipe(path, self.eb_info, self.settings, CheckScope(post_install=False), self.progress)
-                if path in self._read and not self.settings.offline:
-                    self._fetch_python_sources(self._read[path])
+                if checked.readable and not self.settings.offline:
+                    self._fetch_python_sources(read_recipe(path, self.eb_info.vocabulary))
             except Exception as error:  # nothing that goes wrong here may keep eb from building
                 self.progress.warning(f"{path.name} could not be checked: {error}")
                 continue

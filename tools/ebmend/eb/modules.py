@@ -25,12 +25,15 @@ USUAL_PLACES = (
 
 
 class ModulesTool(NamedTuple):
+    """Lmod or Environment Modules, without which eb cannot build."""
+
     name: str
     env: dict[str, str]
     """What eb needs in its environment to use it."""
 
 
 def find_modules_tool(site: SiteConfiguration, settings: Settings, progress: Progress) -> ModulesTool:
+    """The site's modules tool, else one on this machine, else one that is installed into the cache."""
     chosen = site.modules_tool
     if chosen not in (None, "Lmod", "EnvironmentModules"):
         return ModulesTool(str(chosen), {})

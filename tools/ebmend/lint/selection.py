@@ -27,6 +27,7 @@ class RuleChoice(NamedTuple):
     ignore: tuple[str, ...] = ()
 
     def applied_to(self, rules: frozenset[str]) -> frozenset[str]:
+        """These rules, changed as this choice says."""
         return frozenset(self.select or rules).union(self.extend).difference(self.ignore)
 
 

@@ -78,10 +78,5 @@ def _table(patches: Sequence[PatchResult], most: int, quote: Quote) -> str:
 
 def _why(patch: PatchResult, quote: Quote) -> str:
     reasons = [notice.message for notice in (*patch.problems, *patch.warnings)]
-    for hunk in () if patch.verdict == "already-applied" else patch.hunks:
-        if patch.applied and hunk.fuzz:
-            reasons.append(f"{hunk.file}: hunk {hunk.number} needs fuzz {hunk.fuzz}")
-        elif hunk.status != "applied":
-            what = "is already in" if hunk.status == "already-applied" else "does not fit"
-            reasons.append(f"{hunk.file}: hunk {hunk.number} {what}")
+    reasons += (hunk.remark for hunk in patch.telling_hunks if patch.verdict != "already-applied")
     return "<br>".join([*map(quote, reasons[:3]), *[f"and {len(reasons) - 3:,} more"] * (len(reasons) > 3)])

@@ -59,6 +59,7 @@ def values(checksum: Any, filename: str) -> list[tuple[str, Any]]:
 
 
 def sha256_of(checksum: Any, filename: str) -> str | None:
+    """The first SHA-256 that is given for the file."""
     return next((str(value) for algorithm, value in values(checksum, filename) if algorithm == "sha256"), None)
 
 

@@ -15,6 +15,8 @@ _PATCH_FORMS = "write a name, (name, level), (name, path), or a dict with " + ",
 
 
 class EntryReader:
+    """Reads the sources and patches among one part's options."""
+
     def __init__(
         self,
         document: RecipeDocument,
@@ -50,9 +52,11 @@ class EntryReader:
             yield item, self.document.line_of(items, index, line)
 
     def checksum(self, name: str, slot: int) -> Any:
+        """The checksum at a position, or under a name, as it is written."""
         return self.by_slot[slot] if slot < len(self.by_slot) else self.by_name.get(name)
 
     def urls(self, name: str, own: Any = None, download_names: Sequence[str] = ()) -> tuple[str, ...]:
+        """Where a file can be downloaded. `own` are the entry's own source URLs."""
         if name.startswith(URL_SCHEMES):
             return (name,)
         bases = _bases(own) + self.bases if own else self.bases
@@ -65,10 +69,12 @@ class EntryReader:
         return tuple(urls)
 
     def sources(self) -> list[Source]:
+        """The entries of `sources`, or else of `data_sources`."""
         parameter = "sources" if self.options.get("sources") else "data_sources"
         return [self.source(item, line, slot) for slot, (item, line) in enumerate(self.listed(parameter))]
 
     def source(self, item: Any, line: int, slot: int) -> Source:
+        """One entry, given as a name or a dict."""
         if item and isinstance(item, str):
             return Source(name=item, line=line, slot=slot, checksum=self.checksum(item, slot), urls=self.urls(item))
         if not isinstance(item, dict) or not item.get("filename") or not isinstance(item["filename"], str):
@@ -96,6 +102,7 @@ class EntryReader:
         )
 
     def extension_source(self, line: int) -> list[Source]:
+        """An extension's source, whose name has a default."""
         if self.options.get("nosource") or self.options.get("dummy_package"):
             return []
         if self.options.get("sources"):
@@ -127,6 +134,7 @@ class EntryReader:
             yield self._checked_source(spec, line, slot, is_crate=True)
 
     def patches(self, first_slot: int, parameters: Sequence[str]) -> list[PatchEntry]:
+        """The entries of these parameters. Their checksums start at `first_slot`."""
         entries: list[PatchEntry] = []
         for parameter in parameters:
             for item, line in self.listed(parameter) if parameter in self.options else ():
@@ -138,6 +146,7 @@ class EntryReader:
         return entries
 
     def patch_fields(self, item: Any, line: int) -> dict[str, Any]:
+        """The fields of a `PatchEntry`, from any of the forms that eb accepts."""
         match item:
             case str(name) if name:
                 return {"name": name}

@@ -69,18 +69,22 @@ def _contents(value: object) -> Collection[Any]:
 
 
 class Budget:
+    """Counts the work and memory that a recipe costs, and refuses it past the limits."""
+
     def __init__(self) -> None:
         self.left = MOST_SIZE
         self._odd_keys = 0
         self._entries = 0
 
     def spend(self, size: int) -> None:
+        """Pay for so many bytes."""
         if size > 0:
             self.left -= size
             if self.left < 0:
                 raise EvaluationRefusedError(f"the recipe's values grow past the limit of {MOST_SIZE:,} characters")
 
     def entries(self, count: int) -> None:
+        """Count sources, patches, extensions or dependencies."""
         self._entries += count
         if self._entries > MOST_ENTRIES:
             raise EvaluationRefusedError(
@@ -120,16 +124,19 @@ class Budget:
         return keys
 
     def access(self, owner: object, key: object) -> None:
+        """Pay for `owner[key]`."""
         if isinstance(owner, dict):
             self.keys([key])
         elif isinstance(key, slice) and isinstance(owner, list):
             self.spend(len(owner) >> 3)  # the items after it move
 
     def comparison(self, left: object, right: object) -> None:
+        """Pay for a comparison, or for `in`."""
         if isinstance(right, Set | dict):
             self.keys(left if isinstance(left, Set | dict) else [left])
 
     def operation(self, kind: type, left: Any, right: Any) -> None:
+        """Pay for an operator, before it makes a huge value."""
         if isinstance(left, int) and isinstance(right, int):
             bits, more = left.bit_length(), right.bit_length()
             grown: dict[type, int] = {ast.Pow: bits * right, ast.LShift: bits + right, ast.Mult: bits + more}

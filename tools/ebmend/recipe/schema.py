@@ -165,6 +165,7 @@ def value_schema(vocabulary: RecipeVocabulary) -> Schema:
 
 
 def standard_names(vocabulary: RecipeVocabulary) -> set[str]:
+    """The parameters that every easyblock has, in all their spellings."""
     return {*vocabulary.parameters, *vocabulary.parameter_aliases, *vocabulary.deprecated_parameters, "parallel"}
 
 

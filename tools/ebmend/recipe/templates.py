@@ -15,6 +15,8 @@ _split = functools.lru_cache(64)(re.compile(r"(%(?<!%%)%*+)\((\w++)\)s").split)
 
 
 class Templates(NamedTuple):
+    """The values of the templates for one part."""
+
     values: dict[str, str]
     aliases: Mapping[str, str]
     path: Path

@@ -23,6 +23,8 @@ def _text(finding: Finding) -> str:
 
 
 def print_annotations(findings: Sequence[Finding]) -> None:
+    """Print findings as the annotations of GitHub Actions."""
+
     def escaped(text: str, special: str = "") -> str:
         return "".join(f"%{ord(letter):02X}" if letter in "%\r\n" + special else letter for letter in text)
 
@@ -32,6 +34,7 @@ def print_annotations(findings: Sequence[Finding]) -> None:
 
 
 def print_sarif(findings: Sequence[Finding]) -> None:
+    """Print findings as one SARIF 2.1.0 document."""
     from urllib.parse import quote
 
     def result(finding: Finding) -> dict[str, Any]:

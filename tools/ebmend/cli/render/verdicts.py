@@ -17,6 +17,7 @@ _INDENT = 8
 
 
 def summary(results: Sequence[PatchResult]) -> str:
+    """How many of the patches apply, in one line."""
     if not results:
         return "no patches"
     count = Counter[str](result.verdict for result in results)
@@ -95,6 +96,7 @@ class _Printer:
 
 
 def print_findings(findings: Iterable[Finding], *, error: bool = False) -> None:
+    """Print each finding as `file:line: severity: message`, with its hint."""
     for finding in findings:
         severity = (f"{finding.severity}: ", "bad" if finding.severity == "error" else "warn")
         say(f"{finding.path}:{finding.line}: ", severity, finding.message, (f" [{finding.rule}]", "dim"), error=error)
