@@ -68,4 +68,4 @@ def test_search_finds_the_closest_place(searches, monkeypatch):
         wanted, guess, lowest = rng.choices(lines, k=rng.randrange(1, 4)), rng.randrange(45), rng.randrange(10)
         starts = [at for at in range(lowest, len(lines)) if lines[at : at + len(wanted)] == wanted]
         expected = min(starts, key=lambda at: (abs(at - guess), -at), default=None)
-        assert text.FileLines(b"".join(lines), effort.Effort()).closest(wanted, guess, lowest) == expected, seed
+        assert text.FileLines(b"".join(lines), effort.WorkBudget()).closest(wanted, guess, lowest) == expected, seed

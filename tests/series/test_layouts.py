@@ -7,7 +7,7 @@ from importlib import metadata
 import pytest
 
 from ebmend.patch.tree import TreeEntry
-from ebmend.series.stage import BUILD_IN_INSTALL_DIR
+from ebmend.series.unpacked import BUILD_IN_INSTALL_DIR
 from support.archives import tar_bytes, write_archive
 from support.checking import change, series_of, verdicts_of
 from support.recipes import write, write_recipe

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ebmend.patch import level as levels
-from ebmend.patch.effort import Effort
+from ebmend.patch.effort import WorkBudget
 from ebmend.patch.model import Patch, PatchWarning
 from ebmend.patch.place import DEFAULT_FUZZ
 from ebmend.patch.result import ApplyResult, verdict_of
@@ -24,23 +24,23 @@ class ApplyOptions:
     """How to tell the user of a level that works."""
 
 
-def apply(patch: Patch, tree: Tree, how: ApplyOptions | None = None) -> ApplyResult:
+def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> ApplyResult:
     """Raises `EbmendError` for a patch that is past a limit."""
-    how, effort = how or ApplyOptions(), Effort()
+    options, effort = options or ApplyOptions(), WorkBudget()
     if not patch.data:  # GNU patch is content with it
-        if how.level is not None:
-            return ApplyResult("clean", tree, how.level, warnings=patch.warnings)
+        if options.level is not None:
+            return ApplyResult("clean", tree, options.level, warnings=patch.warnings)
         empty = PatchWarning("the patch is empty, and eb fails on that", "restore it, or drop it from the series")
         return ApplyResult("failed", tree, problems=(empty,))
-    guess = levels.guess_level(patch, tree, how.folder) if how.level is None else None
-    level = guess.level if guess else how.level
+    guess = levels.guess_level(patch, tree, options.folder) if options.level is None else None
+    level = guess.level if guess else options.level
     if patch.error:
         return ApplyResult("failed", tree, level, problems=(patch.error,), warnings=patch.warnings)
-    doubt = guess and levels.wrong_guess(patch, guess, tree, how.folder)
+    doubt = guess and levels.wrong_guess(patch, guess, tree, options.folder)
     if level is None:
-        outcome = ApplyResult("failed", tree, problems=(levels.no_level(patch, tree, how.folder),))
+        outcome = ApplyResult("failed", tree, problems=(levels.no_level(patch, tree, options.folder),))
     else:
-        outcome = _apply_at(patch, tree, how, level, effort, explain=not doubt)
+        outcome = _apply_at(patch, tree, options, level, effort, explain=not doubt)
     warnings = patch.warnings
     if doubt and not outcome.applied:  # what happened to the wrong file is of no interest
         outcome = replace(outcome, verdict="failed", problems=(doubt,), hunks=())
@@ -51,24 +51,24 @@ def apply(patch: Patch, tree: Tree, how: ApplyOptions | None = None) -> ApplyRes
         warnings += (PatchWarning(message, "add the newline", patch.blanked_line, "dropped"),)
     level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
     if outcome.verdict == "failed" and level_may_help and patch.sections:
-        outcome = _with_better_level(outcome, patch, tree, how, effort)
+        outcome = _with_better_level(outcome, patch, tree, options, effort)
     return replace(outcome, warnings=warnings)
 
 
 def _with_better_level(
-    outcome: ApplyResult, patch: Patch, tree: Tree, how: ApplyOptions, effort: Effort
+    outcome: ApplyResult, patch: Patch, tree: Tree, options: ApplyOptions, effort: WorkBudget
 ) -> ApplyResult:
     label = patch.sections[0].label
-    likely = levels.intended_level(label, tree, how.folder)
+    likely = levels.intended_level(label, tree, options.folder)
     for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
-        if level != outcome.level and _apply_at(patch, tree, how, level, effort, explain=False).applied:
-            first = replace(outcome.problems[0], hint=how.level_hint.replace("{level}", str(level)))
+        if level != outcome.level and _apply_at(patch, tree, options, level, effort, explain=False).applied:
+            first = replace(outcome.problems[0], hint=options.level_hint.replace("{level}", str(level)))
             return replace(outcome, problems=(first, *outcome.problems[1:]))
     return outcome
 
 
 def _apply_at(
-    patch: Patch, original: Tree, how: ApplyOptions, level: int, effort: Effort, *, explain: bool
+    patch: Patch, original: Tree, options: ApplyOptions, level: int, effort: WorkBudget, *, explain: bool
 ) -> ApplyResult:
     # One tree is changed in place, since a copy for each section would cost time by the square of their number.
     changes, folders = dict(original.changes), set(original.new_folders)
@@ -76,7 +76,7 @@ def _apply_at(
     results: list[SectionResult] = []
     failures = 0
     for section in patch.sections:
-        result = SectionApplier(section, tree, how.folder, level, how.fuzz, effort, explain).run()
+        result = SectionApplier(section, tree, options.folder, level, options.fuzz, effort, explain).run()
         results.append(replace(result, changes={}))  # which would keep every version of a file in memory
         changes |= result.changes
         folders |= Tree(tree.files).changed(result.changes).new_folders

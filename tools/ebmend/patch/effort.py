@@ -11,7 +11,7 @@ TRY_WITH_EB = "split the patch, or try it with `eb --stop patch`"
 
 
 @dataclass(slots=True)
-class Effort:
+class WorkBudget:
     """The work done for one patch. Its size does not bound that: each hunk may search all of a large file."""
 
     opened: int = 0

@@ -16,6 +16,8 @@ _Half = list[tuple[bytes, list[bytes]]]
 
 
 class Malformed(Exception):
+    """A hunk on which GNU patch gives up."""
+
     def __init__(self, message: str, line: int, hint: str = _RECOUNT) -> None:
         super().__init__(message)
         self.notice = PatchWarning(message, hint, line, "malformed")

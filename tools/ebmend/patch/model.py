@@ -148,6 +148,8 @@ def level_names_in(data: bytes) -> list[str]:
 
 @dataclass(frozen=True)
 class Patch:
+    """A patch file, read as GNU patch reads it."""
+
     data: bytes
     header: bytes
     """The text before the first change."""

@@ -15,6 +15,7 @@ _TOO_COMMON = 200
 
 
 def nearest(hunk: Hunk, lines: list[bytes]) -> NearestMatch | None:
+    """Find the place in a file that is most like what the hunk expects, if any is like it."""
     from rapidfuzz import fuzz
 
     wanted = hunk.old[:_MOST_LINES]

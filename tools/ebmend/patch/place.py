@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ebmend.patch.effort import Effort
+from ebmend.patch.effort import WorkBudget
 from ebmend.patch.model import Hunk
 from ebmend.patch.text import FileLines
 
@@ -20,8 +20,8 @@ class Placement(NamedTuple):
 class HunkPlacer:
     """Applies one section's hunks to a file, from its top down."""
 
-    def __init__(self, data: bytes, effort: Effort | None = None) -> None:
-        self.text = FileLines(data, effort or Effort())
+    def __init__(self, data: bytes, effort: WorkBudget | None = None) -> None:
+        self.text = FileLines(data, effort or WorkBudget())
         self._output: list[bytes] = []
         self._used = 0  # how many of the file's lines are behind the last change
         self._drift = 0  # the last hunk's offset, which the next is expected to share

@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ebmend.patch.effort import Effort
+from ebmend.patch.effort import WorkBudget
 from ebmend.patch.model import Hunk, PatchWarning, Section
 from ebmend.patch.nearest import nearest
 from ebmend.patch.place import HunkPlacer, Placement
@@ -37,12 +37,14 @@ class _Refusal(Exception):
 
 
 class SectionApplier(NamedTuple):
+    """Applies one section of a patch to a tree."""
+
     section: Section
     tree: Tree
     folder: str
     level: int
     most_fuzz: int
-    effort: Effort
+    effort: WorkBudget
     explain: bool
 
     def run(self) -> SectionResult:
@@ -218,6 +220,7 @@ def _shortest(names: list[str]) -> str:
 
 
 def missing_file_hint(name: str, tree: Tree, folder: str) -> str | None:
+    """Guess why a file is not in the sources."""
     parent = posixpath.dirname(name)
     if _VENDORED & set(parent.lower().split("/")) and tree.kind(parent, folder) is None:
         return "the archive may lack its git submodules"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate
 
-from ebmend.patch.effort import Effort
+from ebmend.patch.effort import WorkBudget
 from ebmend.patch.hunks import split_lines
 
 MOST_SPLIT = 1_000_000
@@ -16,7 +16,9 @@ _RARE = 8
 
 
 class FileLines:
-    def __init__(self, data: bytes, effort: Effort) -> None:
+    """Finds runs of lines in a file."""
+
+    def __init__(self, data: bytes, effort: WorkBudget) -> None:
         self.data = data
         self._effort = effort
         self._searched = 0

@@ -36,6 +36,8 @@ class Files(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Tree:
+    """Unchanged files under changes in memory. A change gives a new tree."""
+
     files: Files
     changes: Mapping[str, TreeEntry | None] = field(default_factory=dict)
     """New content by path, or None for a file that was removed."""

@@ -46,6 +46,7 @@ def _range(start: int, end: int) -> bytes:
 
 
 def diff_hunks(old: bytes, new: bytes) -> bytes:
+    """Write the hunks that turn one content into another."""
     from ebmend.patch.align import Alignment
 
     before, after, text = split_lines(old), split_lines(new), []

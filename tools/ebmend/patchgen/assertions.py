@@ -17,6 +17,7 @@ _KNOWN = (*NEED_BOTH, *_POSITIONAL, "gradcheck", "gradgradcheck")
 
 
 def tolerance_of(call: ast.Call, name: str) -> ast.expr | None:
+    """The call's `atol` or `rtol` argument, if it has one."""
     return argument(call, name, {"rtol": 2, "atol": 3}[name] if last_name(call) in _POSITIONAL else None)
 
 
@@ -25,6 +26,7 @@ def _has_tolerances(function: Function) -> bool:
 
 
 def takes_tolerance(module: PythonFile, call: ast.Call) -> bool:
+    """Whether a call accepts `atol` and `rtol`."""
     name = last_name(call)
     if any(keyword.arg in NAMES for keyword in call.keywords):
         return True
@@ -48,6 +50,7 @@ def is_pytorchs(module: PythonFile, line: int) -> bool:
 
 
 def assertions(module: PythonFile, within: ast.AST | None = None) -> list[ast.Call]:
+    """List the calls that accept a tolerance."""
     return [call for call in module.calls(within) if takes_tolerance(module, call)]
 
 

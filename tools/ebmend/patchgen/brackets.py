@@ -54,6 +54,7 @@ def _line_start(module: PythonFile, item: _Item) -> int | None:
 
 
 def remove_items(module: PythonFile, container: Container, nodes: Collection[ast.AST]) -> list[SourceEdit]:
+    """Take items out, with their commas and any lines that they have to themselves."""
     items, data = list(_items(module, container)), module.data
     kept = [item for item in items if item.node not in nodes and getattr(item.node, "value", None) not in nodes]
     spans = []
@@ -80,6 +81,7 @@ def remove_items(module: PythonFile, container: Container, nodes: Collection[ast
 
 
 def add_arguments(module: PythonFile, call: ast.Call, texts: Sequence[str]) -> list[SourceEdit]:
+    """Add arguments at the end of a call."""
     items, data = list(_items(module, call)), module.data
     last, newline = items[-1], module.newline(call.lineno)
     start, rest = _line_start(module, last), _REST_OF_LINE.match(data, last.after_comma)

@@ -12,6 +12,8 @@ _NUMPY_ALLOWED = re.compile(rf"Not equal to tolerance rtol={_NUMBER}, atol={_NUM
 
 
 class NumericGap(NamedTuple):
+    """The greatest difference between two results, and the one that was allowed."""
+
     found: float
     allowed: float
 

@@ -27,6 +27,8 @@ _LONGEST_TOPIC = 80
 
 @dataclass(frozen=True, slots=True)
 class GeneratedPatch:
+    """A patch that a rule made, and that is known to apply."""
+
     name: str
     """`Name-version_what.patch`"""
     data: bytes

@@ -14,6 +14,8 @@ _FIELD = re.compile(r"(Reason|See|Author|Option|Test): (.*)")
 
 @dataclass(frozen=True, slots=True)
 class PatchMetadata:
+    """What the author says about a patch."""
+
     reason: str = ""
     link: str = ""
     author: str = ""
@@ -25,6 +27,8 @@ class PatchMetadata:
 
 @dataclass(frozen=True, slots=True)
 class PatchHeader:
+    """All that is needed to make a generated patch again."""
+
     rule: str
     options: Mapping[str, Any]
     tests: tuple[str, ...]

@@ -32,6 +32,8 @@ class TestClass(NamedTuple):
 
 
 class LocatedTest(NamedTuple):
+    """A test, and the place in the sources that it comes from."""
+
     id: TestId
     """With the file that defines the class, and the class's name as the runner reports it."""
     module: PythonFile
@@ -58,6 +60,8 @@ class LocatedTest(NamedTuple):
 
 
 class TestLocator:
+    """Finds tests in the sources by their syntax. No code is run."""
+
     def __init__(self, sources: SourceTree) -> None:
         self.sources = sources
         self._files = set(sources.python_files)
@@ -169,7 +173,7 @@ class TestLocator:
             for base in up.node.bases
         )
 
-    def has_heirs(self, cls: TestClass, method: str) -> bool:
+    def is_inherited(self, cls: TestClass, method: str) -> bool:
         """Whether another class inherits the method from this one."""
         name = re.escape(cls.node.name.encode())
         pattern = re.compile(rb"class\s+\w+\s*\([^)]*\b%b\b|\b%b\s+as\s" % (name, name))

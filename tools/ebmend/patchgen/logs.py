@@ -27,6 +27,8 @@ _PYTEST_FRAME = re.compile(r"(\S[^:]*\.py):(\d{1,9}):(?: in (\S+)| \w*)? *")
 
 
 class Frame(NamedTuple):
+    """One step of a traceback."""
+
     path: str
     line: int
     function: str
@@ -76,6 +78,7 @@ def failures_of(tests: Sequence[TestId], failures: Sequence[FailedTest]) -> list
 
 
 def is_among(test: TestId, tests: Sequence[TestId]) -> bool:
+    """Whether a test, or its class, is one of these."""
     return any(test.is_same_test(other) or (not other.name and test.cls == other.cls) for other in tests)
 
 

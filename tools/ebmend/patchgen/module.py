@@ -22,10 +22,12 @@ Placed = ast.expr | ast.stmt | ast.keyword
 
 
 class UnparsableError(EbmendError):
-    pass
+    """A Python file that no rule can read."""
 
 
 class SourceEdit(NamedTuple):
+    """Puts `text` in place of some bytes of a Python file."""
+
     path: str
     start: int
     end: int
@@ -58,6 +60,7 @@ def string_of(node: ast.AST | None) -> str | None:
 
 
 def argument(call: ast.Call, name: str, position: int | None = None) -> ast.expr | None:
+    """The argument with this keyword, or at this position."""
     if position is not None and position < len(call.args):
         return call.args[position]
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
@@ -80,6 +83,8 @@ def statements(body: Sequence[ast.AST]) -> Iterator[ast.stmt]:
 
 
 class PythonFile:
+    """A parsed Python file."""
+
     def __init__(self, path: str, raw: bytes) -> None:
         self.path = path
         if len(raw) > LARGEST:

@@ -12,6 +12,8 @@ OpInfoList = ast.List | ast.Tuple | ast.Set
 
 
 class OpInfoEntry(NamedTuple):
+    """A call in a table that decorates a generated test."""
+
     module: PythonFile
     call: ast.Call
     parent: ast.AST

@@ -22,6 +22,8 @@ class NoMatchError(EbmendError):
 
 
 class RuleOption(NamedTuple):
+    """One option of a rule, which becomes a flag of its command."""
+
     name: str
     kind: Literal["text", "texts", "flag", "number", "log", "records"]
     """`log` is a file on the command line. `records` keep in the header what a rule learnt from a log."""
@@ -62,6 +64,8 @@ def _is_a(value: Any, kind: type) -> bool:
 
 
 class RuleInput(NamedTuple):
+    """What a rule works on."""
+
     options: RuleOptions
     """Every option of the rule. One that was not given is None, False or an empty list."""
     sources: SourceTree
@@ -74,6 +78,8 @@ class RuleInput(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rewrite:
+    """What a rule would change, and how the patch describes it."""
+
     edits: Sequence[SourceEdit]
     description: str
     topic: str
@@ -86,6 +92,8 @@ class Rewrite:
 
 @dataclass(frozen=True, slots=True)
 class PatchRule:
+    """A way to write one kind of patch."""
+
     summary: str
     example: str
     options: tuple[RuleOption, ...]

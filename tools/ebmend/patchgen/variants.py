@@ -43,7 +43,7 @@ def has_siblings(test: LocatedTest, locator: TestLocator) -> bool:
     """Whether a change to the function would reach tests that the id does not mean."""
     if test.is_generated or test.owner != test.cls:
         return True
-    return bool(test.cls and not is_template(test, locator) and locator.has_heirs(test.cls, test.id.name))
+    return bool(test.cls and not is_template(test, locator) and locator.is_inherited(test.cls, test.id.name))
 
 
 def instance_name(test: LocatedTest, locator: TestLocator) -> str | None:

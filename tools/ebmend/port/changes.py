@@ -79,6 +79,8 @@ class LineChange(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ChangeOutcome:
+    """What becomes of one change in the new sources. With `guess`, a person should look."""
+
     verdict: PortVerdict
     detail: str
     change: LineChange | None = None
@@ -112,7 +114,7 @@ def changes_between(old: FileVersion, patched: FileVersion) -> list[LineChange]:
 
 
 def applied(file: FileVersion, changes: Sequence[LineChange]) -> bytes | None:
-    """None if the changes overlap."""
+    """Make the changes to a file. Return None if they overlap."""
     lines: list[str] = []
     done = 0
     for change in sorted(changes, key=lambda change: (change.start, change.end)):

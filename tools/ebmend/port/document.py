@@ -20,6 +20,8 @@ _C_HEADING = re.compile(r"(?=[A-Za-z_])[^(;=]*?(?<![\w:~])([A-Za-z_][\w:~]*) ?\(
 
 
 class Scope(NamedTuple):
+    """A Python function or class, and its lines."""
+
     name: str
     """Dotted, from the outermost class."""
     start: int

@@ -10,12 +10,11 @@ from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.document import FileVersion, Scope
 from ebmend.port.merge import merge
 from ebmend.port.release import ReleaseView
-from ebmend.port.removals import unless_moved
-from ebmend.port.tokens import is_telling, likeness, line_key
-from ebmend.port.upstream import went_upstream
+from ebmend.port.tokens import is_distinctive, likeness, line_key
+from ebmend.port.upstream import unless_moved, went_upstream
 from ebmend.port.window import Window
 
-_MOVED, _SURELY_MOVED = 0.5, 0.8  # the share of a file's telling lines that its successor has
+_MOVED, _SURELY_MOVED = 0.5, 0.8  # the share of a file's distinctive lines that its successor has
 _RENAMED = 85  # the similarity of two functions' bodies
 _EDITED = 70  # the similarity of a line to what it became
 _MOST_CANDIDATES = 20
@@ -26,7 +25,7 @@ _NARROW = 40  # lines around a change, which are always compared
 _MOST_SEARCHES = 2000  # for one file; each reads all the sources
 
 
-class Follower:
+class ChangeFollower:
     """For the changes to one file."""
 
     def __init__(
@@ -39,7 +38,7 @@ class Follower:
             self._find_successor()
 
     def _find_successor(self) -> None:
-        wanted = {line.strip() for line in self.file.data.splitlines() if is_telling(line.decode("latin-1"))}
+        wanted = {line.strip() for line in self.file.data.splitlines() if is_distinctive(line.decode("latin-1"))}
         name, shares = posixpath.basename(self.file.path), []
         for path in self.new.like(self.file.path) if wanted else ():
             if not self.old.tree.entry(path):
@@ -51,16 +50,16 @@ class Follower:
             share, path = max(shares)
             self.successor, self.is_sure = self.new.file(path), share >= _SURELY_MOVED and len(shares) == 1
 
-    def fates(self, change: LineChange) -> list[tuple[LineChange, ChangeOutcome]]:
+    def outcomes(self, change: LineChange) -> list[tuple[LineChange, ChangeOutcome]]:
         """A change that fails as a whole is tried line by line, where it edits lines one by one."""
-        fate = self._fate(change)
-        if fate.verdict == "conflict" and (lines := change.by_line()):
-            parts = [(line, self._fate(line)) for line in lines]
+        outcome = self._outcome(change)
+        if outcome.verdict == "conflict" and (lines := change.by_line()):
+            parts = [(line, self._outcome(line)) for line in lines]
             if all(part.verdict not in ("conflict", "obsolete") for _, part in parts):
                 return [(line, _because(part, "taken line by line", guess=True)) for line, part in parts]
-        return [(change, fate)]
+        return [(change, outcome)]
 
-    def _fate(self, change: LineChange) -> ChangeOutcome:
+    def _outcome(self, change: LineChange) -> ChangeOutcome:
         scope, file = change.scope, self.successor
         window = None
         if file and file.data == self.file.data:
@@ -74,20 +73,20 @@ class Follower:
                 change, ChangeOutcome("upstream", "the new file is the patched one", LineChange(file, 0, 0, []))
             )
         if file and scope and file.parses:
-            if twin := self._twin(scope, file):
-                window = _in_scope(change, scope, file, twin)
+            if namesake := self._namesake(scope, file):
+                window = _in_scope(change, scope, file, namesake)
         elif file:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
         if window and not self._can_afford(window):
             return ChangeOutcome("conflict", "too much differs around it to be compared", window.whereabouts)
-        if window and (fate := merge(window)):
-            if fate.verdict == "upstream" and self.patched:
-                fate = unless_moved(window, fate, self.patched)
-            return self._checked(change, fate)
+        if window and (outcome := merge(window)):
+            if outcome.verdict == "upstream" and self.patched:
+                outcome = unless_moved(window, outcome, self.patched)
+            return self._checked(change, outcome)
         if file and not window and _replaces_head(change):  # upstream may have renamed or removed the function too
             whole = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
-            if self._can_afford(whole) and (fate := went_upstream(whole)) and not fate.guess:
-                return self._checked(change, fate)
+            if self._can_afford(whole) and (outcome := went_upstream(whole)) and not outcome.guess:
+                return self._checked(change, outcome)
         if change.is_spacing:
             return ChangeOutcome("obsolete", "it only changes white space, in lines that upstream rewrote", guess=True)
         self._searches += 1
@@ -95,8 +94,8 @@ class Follower:
             return ChangeOutcome(
                 "conflict", f"its lines were not sought, as {_MOST_SEARCHES:,} changes to this file are lost"
             )
-        if scope and not window and (fate := self._in_moved_scope(change, scope)):
-            return fate
+        if scope and not window and (outcome := self._in_moved_scope(change, scope)):
+            return outcome
         return self._in_moved_lines(change) or self._lost(change, window)
 
     def _can_afford(self, window: Window) -> bool:
@@ -108,26 +107,30 @@ class Follower:
         self._compared += window.excess
         return self._compared <= _MOST_PASSES * (len(self.file.lines) + len(window.new.lines))
 
-    def _twin(self, scope: Scope, file: FileVersion) -> Scope | None:
+    def _namesake(self, scope: Scope, file: FileVersion) -> Scope | None:
         """The scope of the same name. Among several, such as a property and its setter, the most similar."""
-        twins = file.named.get(scope.name, [])[:_MOST_CANDIDATES]
-        if len(twins) < 2:
-            return next(iter(twins), None)
+        namesakes = file.named.get(scope.name, [])[:_MOST_CANDIDATES]
+        if len(namesakes) < 2:
+            return next(iter(namesakes), None)
         text = "".join(self.file.keys[scope.start : scope.end])
-        return max(twins, key=lambda twin: likeness(text, "".join(file.keys[twin.start : twin.end])), default=None)
+        return max(
+            namesakes,
+            key=lambda namesake: likeness(text, "".join(file.keys[namesake.start : namesake.end])),
+            default=None,
+        )
 
-    def _checked(self, change: LineChange, fate: ChangeOutcome) -> ChangeOutcome:
-        if not fate.change:
-            return fate
-        file, start = fate.change.file, fate.change.start
+    def _checked(self, change: LineChange, outcome: ChangeOutcome) -> ChangeOutcome:
+        if not outcome.change:
+            return outcome
+        file, start = outcome.change.file, outcome.change.start
         if file.path != self.file.path:
             moved = f"the file {'is' if self.is_sure else 'seems to be'} {file.path} now"
-            fate = _because(fate, moved, guess=not self.is_sure)
-        if fate.carried and not file.python:
+            outcome = _because(outcome, moved, guess=not self.is_sure)
+        if outcome.carried and not file.python:
             before, after = self.file.heading(change.start), file.heading(start)
             if before and after and before != after:
-                return replace(fate, detail=f"it was in {before} and lands in {after}", guess=True)
-        return fate
+                return replace(outcome, detail=f"it was in {before} and lands in {after}", guess=True)
+        return outcome
 
     def _in_moved_scope(self, change: LineChange, scope: Scope) -> ChangeOutcome | None:
         """In a function of the same name at a new place, or in a new one with much the same body."""
@@ -147,8 +150,8 @@ class Follower:
             return None
         _, file, other = max(found, key=lambda candidate: candidate[0])
         window = _in_scope(change, scope, file, other)
-        fate = merge(window) or ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
-        return _because(fate, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
+        outcome = merge(window) or ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
+        return _because(outcome, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
 
     def _likeliest(self, paths: list[str]) -> list[str]:
         return sorted(paths, key=lambda path: -fuzz.ratio(path, self.file.path))[:_MOST_CANDIDATES]
@@ -156,8 +159,8 @@ class Follower:
     def _in_moved_lines(self, change: LineChange) -> ChangeOutcome | None:
         """Wherever the lines that it changes, or those around an insertion, have newly appeared."""
         start, end = max(change.start - 3, 0), min(change.end + 3, len(self.file.lines))
-        own = [line for line in change.removed if is_telling(line)]
-        clues = own or [line for line in self.file.lines[start:end] if is_telling(line)]
+        own = [line for line in change.removed if is_distinctive(line)]
+        clues = own or [line for line in self.file.lines[start:end] if is_distinctive(line)]
         clues = [line for line in clues if self.file.counts[line_key(line)] == 1]
         if not clues or (not own and len(clues) < 2):
             return None
@@ -181,8 +184,10 @@ class Follower:
             window = Window(change, (start, end), file, span)
             if len(set(map(line_key, clues)).intersection(file.keys[slice(*span)])) * 2 <= len(clues):
                 continue
-            if fate := merge(window):
-                return _because(fate, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True)
+            if outcome := merge(window):
+                return _because(
+                    outcome, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True
+                )
             if file is not self.successor:
                 return ChangeOutcome(
                     "conflict", f"its lines seem to have moved to {path}, and changed", window.whereabouts
@@ -194,7 +199,7 @@ class Follower:
         if window is None:
             if scope and self.successor:
                 is_test = scope.own_name.lower().startswith("test")
-                sure = is_test and not self.new.defining(scope.own_name) and not self._has_heir(scope)
+                sure = is_test and not self.new.defining(scope.own_name) and not self._has_successor(scope)
                 return ChangeOutcome("obsolete", f"{scope.name} is gone, and no successor was found", guess=not sure)
             return ChangeOutcome("obsolete", "the file is gone, and no successor was found", guess=True)
         if _is_removed(window) and not self._is_elsewhere(window):
@@ -203,10 +208,12 @@ class Follower:
 
     def _is_elsewhere(self, window: Window) -> bool:
         """Whether most of the lines that it changes are still in the file."""
-        own = [key for key in map(line_key, window.change.removed) if is_telling(key) and self.file.counts[key] == 1]
+        own = [
+            key for key in map(line_key, window.change.removed) if is_distinctive(key) and self.file.counts[key] == 1
+        ]
         return sum(bool(window.new.counts[key]) for key in own) * 2 >= max(len(own), 2)
 
-    def _has_heir(self, scope: Scope) -> bool:
+    def _has_successor(self, scope: Scope) -> bool:
         """Whether the file has a new definition that could be this one, renamed and rewritten."""
         known = self.file.named
         new = [other for other in self.successor.scopes if other.name not in known] if self.successor else []
@@ -217,20 +224,20 @@ def _replaces_head(change: LineChange) -> bool:
     return change.scope is not None and change.start <= change.scope.head < change.end
 
 
-def _in_scope(change: LineChange, scope: Scope, file: FileVersion, twin: Scope) -> Window:
-    return Window(change, (scope.start, scope.end), file, (twin.start, twin.end))
+def _in_scope(change: LineChange, scope: Scope, file: FileVersion, namesake: Scope) -> Window:
+    return Window(change, (scope.start, scope.end), file, (namesake.start, namesake.end))
 
 
-def _because(fate: ChangeOutcome, reason: str, guess: bool) -> ChangeOutcome:
-    verdict = "merged" if fate.carried else fate.verdict
-    return ChangeOutcome(verdict, f"{reason}; {fate.detail}", fate.change, guess or fate.guess)
+def _because(outcome: ChangeOutcome, reason: str, guess: bool) -> ChangeOutcome:
+    verdict = "merged" if outcome.carried else outcome.verdict
+    return ChangeOutcome(verdict, f"{reason}; {outcome.detail}", outcome.change, guess or outcome.guess)
 
 
 def _is_removed(window: Window) -> bool:
     """Whether upstream took the lines away, and did not rewrite them."""
     change = window.change
     subject = change.removed or window.old.lines[max(change.start - 1, 0) : change.start + 1]
-    wanted = [line_key(line) for line in subject if is_telling(line)]
+    wanted = [line_key(line) for line in subject if is_distinctive(line)]
     known = {line_key(line) for line in (*window.before, *window.after)}.difference(wanted)
     now = [key for key in map(line_key, window.upstream) if key and key not in known]
     if not wanted or any(likeness(key, other) >= _EDITED for key in wanted[:200] for other in now[:200]):

@@ -3,13 +3,14 @@
 import re
 
 from ebmend.port.changes import ChangeOutcome, LineChange
-from ebmend.port.tokens import indent_of, is_telling
+from ebmend.port.tokens import indent_of, is_distinctive
 from ebmend.port.window import Window, fitted, line_above, line_below
 
 _MARK = re.compile(r"(?i)skip|xfail|expectedfailure")
 
 
 def insertion(window: Window) -> ChangeOutcome | None:
+    """Place added lines between the neighbours that they had, or beside the one that is left."""
     change, old, new = window.change, window.old, window.new
     above, below = line_above(window), line_below(window)
     at: int | None
@@ -28,7 +29,7 @@ def insertion(window: Window) -> ChangeOutcome | None:
         # New lines belong to the side from which no blank line parts them.
         leans_down = bool(change.added[-1].strip()) and not (change.added[0].strip() and old.keys[change.start - 1])
         sides = [(below, window.after), (above, window.before[::-1])][:: 1 if leans_down else -1]
-        usable = (side for side, near in sides if side is not None and any(map(is_telling, near[:3])))
+        usable = (side for side, near in sides if side is not None and any(map(is_distinctive, near[:3])))
         at, guess = next(usable, None), True
         at = _last_resort(window) if at is None else at
         if at is not None and at == above:
@@ -104,6 +105,6 @@ def _last_resort(window: Window) -> int | None:
 def _statement_indents(window: Window, above: int) -> tuple[str, str]:
     """The nearest line above that both files have, as each of them indents it."""
     for index in range(window.change.start - 1, window.start - 1, -1):
-        if index in window.places and window.places[index] < above and is_telling(window.old.lines[index]):
+        if index in window.places and window.places[index] < above and is_distinctive(window.old.lines[index]):
             return window.old.lines[index], window.new.lines[window.places[index]]
     return "", ""

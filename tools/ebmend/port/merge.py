@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.inline import within_lines
 from ebmend.port.insertion import insertion
-from ebmend.port.tokens import code, indent_of, is_telling, likeness, line_key, occurrences
-from ebmend.port.upstream import edits_went_upstream, overtaken, went_upstream
+from ebmend.port.tokens import code, indent_of, is_distinctive, likeness, line_key, occurrences
+from ebmend.port.upstream import edits_went_upstream, limit_raised_upstream, went_upstream
 from ebmend.port.window import Window, find_lines, fitted, line_above, line_below
 
 _NEIGHBOURS = 3
@@ -15,17 +15,19 @@ _EDITED, _CLEARLY = 60, 10  # the likeness of a line to what it became, and its 
 
 
 def merge(window: Window) -> ChangeOutcome | None:
-    """None if no way is found that can be verified."""
-    if fate := went_upstream(window):
-        return fate
+    """Make the change in the new file. Return None if no way is found that can be verified."""
+    if outcome := went_upstream(window):
+        return outcome
     if window.change.removed:
-        fate = _same_lines(window) or within_lines(window) or _rewrapped_lines(window) or overtaken(window)
-        fate = fate or _commented_out(window) or _in_edited_lines(window)
+        outcome = (
+            _same_lines(window) or within_lines(window) or _rewrapped_lines(window) or limit_raised_upstream(window)
+        )
+        outcome = outcome or _commented_out(window) or _in_edited_lines(window)
     else:
-        fate = insertion(window)
-    if fate and fate.verdict == "refreshed" and not fate.guess and window.is_reformatted:
-        return ChangeOutcome("merged", "upstream reformatted the lines around it", fate.change)
-    return fate
+        outcome = insertion(window)
+    if outcome and outcome.verdict == "refreshed" and not outcome.guess and window.is_reformatted:
+        return ChangeOutcome("merged", "upstream reformatted the lines around it", outcome.change)
+    return outcome
 
 
 def _neighbours_stay(window: Window, start: int, end: int) -> tuple[bool, bool]:
@@ -55,10 +57,10 @@ def _same_lines(window: Window) -> ChangeOutcome | None:
     if new.lines[start:end] != change.removed:
         return None
     above, below = _neighbours_stay(window, start, end)
-    is_telling_enough = any(map(is_telling, change.removed))
-    if not (above or below or is_telling_enough):
+    is_distinctive_enough = any(map(is_distinctive, change.removed))
+    if not (above or below or is_distinctive_enough):
         return None
-    guess = not (above and below) and not ((above or below) and is_telling_enough and _is_unique(window, wanted))
+    guess = not (above and below) and not ((above or below) and is_distinctive_enough and _is_unique(window, wanted))
     detail = "upstream changed the lines next to it" if guess else "its lines are unchanged"
     return ChangeOutcome("refreshed", detail, LineChange(new, start, end, change.added), guess)
 
@@ -94,20 +96,20 @@ def _commented_out(window: Window) -> ChangeOutcome | None:
 
 
 def _in_edited_lines(window: Window) -> ChangeOutcome | None:
-    if (at := _heir(window)) is None:
+    if (at := _edited_line(window)) is None:
         return edits_went_upstream(window)
     change = window.change
     line = Window(change, (change.start, change.end), window.new, (at, at + 1))
-    if fate := edits_went_upstream(line):
-        return fate
-    if fate := within_lines(line):
+    if outcome := edits_went_upstream(line):
+        return outcome
+    if outcome := within_lines(line):
         return ChangeOutcome(
-            "merged", "it is merged with an edit that upstream made on the same lines", fate.change, guess=True
+            "merged", "it is merged with an edit that upstream made on the same lines", outcome.change, guess=True
         )
     return None
 
 
-def _heir(window: Window) -> int | None:
+def _edited_line(window: Window) -> int | None:
     """Among much that upstream changed, the line that is clearly what became of the one that the patch edits."""
     change = window.change
     if len(change.removed) != 1 or len(change.added) != 1:
@@ -116,7 +118,7 @@ def _heir(window: Window) -> int | None:
     others = (at for at in range(window.new_start, window.new_end) if window.new.keys[at] not in known)
     ranked = sorted(((likeness(change.removed[0], window.new.lines[at]), at) for at in others), reverse=True)
     is_clear = ranked and ranked[0][0] >= _EDITED and all(score <= ranked[0][0] - _CLEARLY for score, _ in ranked[1:])
-    return ranked[0][1] if is_clear and is_telling(change.removed[0]) else None
+    return ranked[0][1] if is_clear and is_distinctive(change.removed[0]) else None
 
 
 def _rewrapped_lines(window: Window) -> ChangeOutcome | None:

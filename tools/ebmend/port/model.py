@@ -47,6 +47,8 @@ class ChangeEvidence:
 
 @dataclass(frozen=True, slots=True)
 class PortResult:
+    """The verdict on one patch, with its evidence and what it became."""
+
     name: str
     """The old patch's name."""
     verdict: PortVerdict
@@ -77,6 +79,7 @@ class PortResult:
 
 
 def tally(patches: Iterable[PortResult]) -> str:
+    """Count the verdicts, as in `3 kept, 1 conflict`."""
     counts = Counter(ported.verdict for ported in patches)
     return (
         ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(PortVerdict) if counts[verdict])

@@ -18,7 +18,7 @@ _FAMILIES = (C_LIKE, (".cmake", "CMakeLists.txt"))
 document = lru_cache(24)(FileVersion)
 
 
-def kin(path: str) -> tuple[str, ...]:
+def related_suffixes(path: str) -> tuple[str, ...]:
     """The endings of the files to which code from this one may move."""
     name = posixpath.basename(path)
     return next((family for family in _FAMILIES if name.endswith(family)), (posixpath.splitext(name)[1] or name,))
@@ -40,6 +40,8 @@ class _Subfolder:
 
 
 class Release:
+    """One version's sources, with the patches that have been ported so far."""
+
     def __init__(self, sources: SourceTree) -> None:
         self.sources = sources
 
@@ -80,7 +82,7 @@ class ReleaseView:
 
     def like(self, path: str) -> list[str]:
         """The files of the same language."""
-        endings = kin(path)
+        endings = related_suffixes(path)
         return [other for other in self.sources.files if other.endswith(endings)]
 
     def defining(self, name: str) -> list[str]:

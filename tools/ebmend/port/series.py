@@ -8,7 +8,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
 from ebmend.port.model import OriginalPatch, PortResult, Versions
-from ebmend.port.release import Release, kin
+from ebmend.port.release import Release, related_suffixes
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
 from ebmend.series.source_tree import open_source
@@ -22,14 +22,16 @@ def port_series(
     settings: Settings,
     progress: Progress = SILENT,
 ) -> list[PortResult]:
-    """One result for each patch. The sources are archives or folders."""
+    """Port each patch, and return one result for each. The sources are archives or folders."""
     parsed = [parse_patch(original.data) for original in patches]
     for original, patch in zip(patches, parsed, strict=True):
         if patch.error and not patch.unmodelled:
             line = f":{patch.error.line}" if patch.error.line else ""
             raise EbmendError(f"{original.name}{line}: {patch.error.message}", patch.error.hint)
     names = {name for patch in parsed for name in patch.file_names}
-    keep = names | {"*" + ending[ending.index(".") :] for name in names for ending in kin(name) if "." in ending}
+    keep = names | {
+        "*" + ending[ending.index(".") :] for name in names for ending in related_suffixes(name) if "." in ending
+    }
     results = []
     with (
         open_source(old_source, settings, progress, keep) as old_sources,

@@ -8,13 +8,14 @@ from ebmend.port.changes import LineChange
 from ebmend.port.document import FileVersion
 from ebmend.port.model import Versions
 from ebmend.port.release import ReleaseView
-from ebmend.port.tokens import is_telling, line_key
+from ebmend.port.tokens import is_distinctive, line_key
 
 _NEARBY = 30
 _MOST_HOMES = 10
 
 
 def old_version(change: LineChange, versions: Versions) -> Iterator[str]:
+    """Say so if the change writes the old version's number."""
     if "." not in versions.old or versions.old == versions.new:
         return
     parts = map(re.escape, versions.old.split("."))
@@ -30,7 +31,7 @@ def doubled_lines(change: LineChange, made: LineChange) -> Iterator[str]:
     def near(place: LineChange) -> Counter[str]:
         return Counter(place.file.keys[max(place.start - _NEARBY, 0) : place.end + _NEARBY])
 
-    added = {line_key(line) for line in change.added if is_telling(line)} - set(map(line_key, change.removed))
+    added = {line_key(line) for line in change.added if is_distinctive(line)} - set(map(line_key, change.removed))
     gained = near(made) - near(change)
     twice = {key for key in added if gained[key] and made.file.counts[key] > change.file.counts[key]}
     if twice and len(twice) * 2 >= len(added):

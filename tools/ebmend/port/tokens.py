@@ -90,7 +90,7 @@ def matcher(_junk: None, old: Sequence[str], new: Sequence[str]) -> difflib.Sequ
     return Alignment(*([key.encode("latin-1") for key in side] for side in (old, new)))
 
 
-def is_telling(line: str) -> bool:
+def is_distinctive(line: str) -> bool:
     """Whether finding this line somewhere means anything."""
     return len(re.sub(r"\W", "", line)) >= 10
 

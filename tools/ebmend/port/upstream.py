@@ -2,13 +2,19 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from merge3 import Merge3
 
 from ebmend.port.changes import ChangeOutcome, LineChange
-from ebmend.port.tokens import code, is_telling, keys, likeness, line_key, matcher, occurrences
+from ebmend.port.document import FileVersion
+from ebmend.port.tokens import code, is_distinctive, keys, likeness, line_key, matcher, occurrences
 from ebmend.port.window import Window, line_below
+
+_NEARBY = 40  # lines
+_ALIKE = 85
 
 MOST_TOKENS = 4000
 _NEIGHBOURS = 3
@@ -30,6 +36,7 @@ def merged_tokens(base: list[str], patched: list[str], upstream: list[str]) -> l
 
 
 def went_upstream(window: Window) -> ChangeOutcome | None:
+    """Return the outcome if the new sources have the change already, in any layout."""
     change, python = window.change, window.old.python
     if window.upstream == window.patched:
         return ChangeOutcome("upstream", "the new sources have exactly this change", window.whereabouts)
@@ -48,19 +55,19 @@ def went_upstream(window: Window) -> ChangeOutcome | None:
     def gained(part: list[str]) -> int:
         return len(occurrences(part, upstream)) - len(occurrences(part, base))
 
-    def fate(detail: str, guess: bool = False) -> ChangeOutcome:
+    def outcome(detail: str, guess: bool = False) -> ChangeOutcome:
         return ChangeOutcome("upstream", detail, window.whereabouts, guess)
 
     old_is_gone = not removed or bool(occurrences(removed, added)) or gained(removed) < 0
     if upstream == patched or (old_is_gone and gained(before[-_NEIGHBOURS:] + added + after[:_NEIGHBOURS]) > 0):
-        return fate("the new sources have this change")
-    if added and old_is_gone and gained(added) > 0 and any(map(is_telling, change.added)):
+        return outcome("the new sources have this change")
+    if added and old_is_gone and gained(added) > 0 and any(map(is_distinctive, change.added)):
         whole_lines = occurrences([line_key(line) for line in change.added], list(map(line_key, window.upstream)))
         in_place = gained(before[-_NEIGHBOURS:] + added) > 0 or gained(added + after[:_NEIGHBOURS]) > 0
         if whole_lines or in_place:
-            return fate("the new sources have this change, among others", guess=not (whole_lines and in_place))
+            return outcome("the new sources have this change, among others", guess=not (whole_lines and in_place))
     if merged_tokens(base, patched, upstream) == upstream:
-        return fate("upstream made this change and others on the same lines")
+        return outcome("upstream made this change and others on the same lines")
     return _added_elsewhere(window)
 
 
@@ -91,7 +98,7 @@ def edits_went_upstream(window: Window) -> ChangeOutcome | None:
     is_sure = True
     for _, start, end, first, last in (step for step in steps if step[0] != "equal"):
         written = patched[first:last]
-        reach = 1 if is_telling("".join(written)) else 2
+        reach = 1 if is_distinctive("".join(written)) else 2
         left, right = base[max(start - reach, 0) : start], base[end : end + reach]
         if not written or gained(left + base[start:end] + right) >= 0:
             return None
@@ -103,7 +110,7 @@ def edits_went_upstream(window: Window) -> ChangeOutcome | None:
     )
 
 
-def overtaken(window: Window) -> ChangeOutcome | None:
+def limit_raised_upstream(window: Window) -> ChangeOutcome | None:
     """The patch only raises limits, such as tolerances, and upstream has raised each at least as far."""
     python = window.old.python
     removed, added = code(window.change.removed, python), code(window.change.added, python)
@@ -116,14 +123,14 @@ def overtaken(window: Window) -> ChangeOutcome | None:
         if not (_REAL.fullmatch(old) and _REAL.fullmatch(new)) or float(new) < float(old):
             return None
         sides = removed[max(index - 2, 0) : index], removed[index + 1 : index + 4]
-        heirs = [
+        successors = [
             float(key)
             for at, key in enumerate(upstream)
             if _REAL.fullmatch(key)
             and upstream.count(key) > base.count(key)
             and (upstream[max(at - 2, 0) : at] == sides[0] or upstream[at + 1 : at + 4] == sides[1])
         ]
-        if upstream.count(old) >= base.count(old) or not heirs or min(heirs) < float(new):
+        if upstream.count(old) >= base.count(old) or not successors or min(successors) < float(new):
             return None
     return ChangeOutcome(
         "obsolete", "upstream seems to have raised the same limit as far", window.whereabouts, guess=True
@@ -153,12 +160,45 @@ def _defined_elsewhere(window: Window) -> ChangeOutcome | None:
     if not (window.old.python and found):
         return None
     name = ".".join(filter(None, (change.scope and change.scope.name, found[2])))
-    for twin in () if name in window.old.named else window.new.named.get(name, ()):
-        lines = window.new.lines[twin.start : twin.end]
+    for namesake in () if name in window.old.named else window.new.named.get(name, ()):
+        lines = window.new.lines[namesake.start : namesake.end]
         if likeness("".join(lines), text) >= _SAME_DEFINITION:
             is_same = code(lines, True) == code(change.added, True)
             detail = f"the new sources define {name}" + ", a little differently" * (not is_same)
             return ChangeOutcome(
-                "upstream", detail, LineChange(window.new, twin.start, twin.end, []), guess=not is_same
+                "upstream", detail, LineChange(window.new, namesake.start, namesake.end, []), guess=not is_same
             )
     return None
+
+
+def unless_moved(window: Window, outcome: ChangeOutcome, patched: FileVersion) -> ChangeOutcome:
+    """`outcome` says that the change went upstream. `patched` is the old file with all of the patch."""
+    change, new = window.change, window.new
+    if (left := _left_over(window, patched)) is None:
+        return outcome
+    first, last = window.new_span
+    found = occurrences(change.removed, new.lines[first:last])
+    if not change.added and len(found) == len(occurrences(change.removed, window.old.lines)) == 1:
+        moved = LineChange(new, first + found[0], first + found[0] + len(change.removed), [])
+        return ChangeOutcome("merged", "upstream moved what it removes", moved, guess=True)
+    detail = f"{outcome.detail}, but a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
+    return replace(outcome, detail=detail, guess=True)
+
+
+def _left_over(window: Window, patched: FileVersion) -> str | None:
+    change, old, new = window.change, window.old, window.new
+    removed = [key for key in map(line_key, change.removed) if is_distinctive(key) or old.counts[key] == 1]
+    removed = [key for key in removed if patched.counts[key] < old.counts[key]]
+    if not removed:
+        return None
+    if window.old_span == (0, len(old.lines)):
+        before, after = old.counts, new.counts
+    else:
+        before, after = Counter(old.keys[slice(*window.old_span)]), Counter(new.keys[slice(*window.new_span)])
+    if same := next((key for key in removed if after[key] >= before[key] and re.search(r"\w", key)), None):
+        return same
+    if any(line.strip() for line in change.added):
+        return None
+    near = new.keys[max(window.new_start - _NEARBY, 0) : window.new_end + _NEARBY]
+    fresh = [key for key in near if not old.counts[key] and not patched.counts[key]]
+    return next((key for one in removed[:_NEARBY] for key in fresh if likeness(one, key) >= _ALIKE), None)

@@ -1,6 +1,9 @@
 """Settle one patch."""
 
+import itertools
+import os
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,15 +14,19 @@ from ebmend.patch.level import guess_level, intended_level
 from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.result import ApplyResult
-from ebmend.patch.tree import TreeEntry
+from ebmend.patch.tree import Tree, TreeEntry
+from ebmend.patch.write import diff_hunks, diff_trees, git_mode
 from ebmend.port.changes import ChangeOutcome, LineChange
-from ebmend.port.conflict import side_by_side
 from ebmend.port.model import ChangeEvidence, OriginalPatch, PortResult, PortVerdict, Versions
 from ebmend.port.plan import PortPlan
 from ebmend.port.release import ReleaseView, document
-from ebmend.port.renames import diff_with_renames, renames_in
 from ebmend.series.attempt import attempt
 from ebmend.wording import some_of
+
+_WIDTH = 38
+_CONTEXT = 2
+_MOST_LINES = 24
+
 
 _FILE_HEADING = re.compile(
     rb"diff |index |Index: |={20}|Only in |(new|deleted|old) (file )?mode |(dis)?similarity index |rename (from|to) "
@@ -31,7 +38,7 @@ ChangedFiles = Mapping[str, TreeEntry | None]
 
 
 class PatchPorter:
-    """`run` leaves the patch applied to the old sources, and what it became to the new ones."""
+    """Ports one patch. `run` leaves it applied to the old sources, and what it became to the new ones."""
 
     def __init__(
         self, original: OriginalPatch, patch: Patch, old: ReleaseView, new: ReleaseView, versions: Versions
@@ -54,51 +61,57 @@ class PatchPorter:
         return attempt(self.patch, view.tree, ApplyOptions(level=self.level, fuzz=fuzz), self.original.opts)
 
     def _as_it_is(self) -> ApplyResult | None:
-        outcome = self._try(self.new, fuzz=0)
-        return outcome if outcome.verdict in ("clean", "offset") and self._still_parses(outcome.tree.changes) else None
+        trial = self._try(self.new, fuzz=0)
+        return trial if trial.verdict in ("clean", "offset") and self._still_parses(trial.tree.changes) else None
 
     def _still_parses(self, files: ChangedFiles) -> bool:
         pairs = ((self.new.file(path), entry) for path, entry in files.items())
         return all(document(f.path, e.data or b"").parses for f, e in pairs if f and e and f.parses)
 
     def _settle(self, plan: PortPlan) -> PortResult:
-        verdicts = {fate.verdict for _, fate in plan.fates}
-        hunks = tuple(_evidence(change, fate) for change, fate in plan.fates)
-        guesses = _notes([(change, fate) for change, fate in plan.fates if fate.guess])
+        verdicts = {outcome.verdict for _, outcome in plan.outcomes}
+        hunks = tuple(_evidence(change, outcome) for change, outcome in plan.outcomes)
+        guesses = _notes([(change, outcome) for change, outcome in plan.outcomes if outcome.guess])
         result = PortResult(self.original.name, "conflict", hunks=hunks)
         direct = self._as_it_is()
         if direct and verdicts <= {"refreshed", "merged"} and _same(direct.tree.changes, plan.files):
-            moves = _notes([(change, fate) for change, fate in plan.fates if fate.guess and _left_scope(change, fate)])
+            moves = _notes(
+                [
+                    (change, outcome)
+                    for change, outcome in plan.outcomes
+                    if outcome.guess and _left_scope(change, outcome)
+                ]
+            )
             kept = tuple(replace(hunk, verdict="kept") for hunk in hunks)
             return self._kept(replace(result, hunks=kept, review=_unique(moves + plan.doubts)), direct)
         if "conflict" in verdicts:
-            failed = [(change, fate) for change, fate in plan.fates if fate.verdict == "conflict"]
+            failed = [(change, outcome) for change, outcome in plan.outcomes if outcome.verdict == "conflict"]
             notes = _notes(failed)
             if direct:
                 notes = [f"it applies, but maybe not where it belongs: {note}" for note in notes]
                 return self._kept(replace(result, review=_unique(notes + plan.doubts)), direct)
-            shown = "\n\n".join(side_by_side(change, fate) for change, fate in failed[:_MOST_SHOWN])
-            taken = sum(fate.verdict == "upstream" for _, fate in plan.fates)
+            shown = "\n\n".join(side_by_side(change, outcome) for change, outcome in failed[:_MOST_SHOWN])
+            taken = sum(outcome.verdict == "upstream" for _, outcome in plan.outcomes)
             if not verdicts & {"refreshed", "merged"} and taken >= _MOSTLY * len(failed):
                 notes = [f"{taken} of its {len(hunks)} changes are upstream; is none of the rest needed?", *notes]
                 return replace(result, verdict="upstream", review=_unique(notes + guesses), conflict=shown)
             return replace(result, review=_unique(notes), conflict=shown)
         # Lines that are only added fit a second time, so that says nothing against their being upstream.
-        is_repeat = verdicts == {"upstream"} and not any(change.removed for change, _ in plan.fates)
+        is_repeat = verdicts == {"upstream"} and not any(change.removed for change, _ in plan.outcomes)
         if direct and not guesses and not is_repeat:
             guesses.append("as it is, it would apply at another place, or repeat what upstream has")
         if not verdicts & {"refreshed", "merged"}:
             verdict: PortVerdict = "obsolete" if "obsolete" in verdicts else "upstream"
             return replace(result, verdict=verdict, review=_unique(guesses))
-        if dropped := sum(not fate.carried for _, fate in plan.fates):
+        if dropped := sum(not outcome.carried for _, outcome in plan.outcomes):
             guesses.append(f"{dropped} of its {len(hunks)} changes are upstream or obsolete; is the rest still needed?")
         verdict = "refreshed" if verdicts == {"refreshed"} else "merged"
         return self._written(
             replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files, plan.renames
         )
 
-    def _kept(self, result: PortResult, outcome: ApplyResult) -> PortResult:
-        self.new.keep(outcome.tree.changes)
+    def _kept(self, result: PortResult, trial: ApplyResult) -> PortResult:
+        self.new.keep(trial.tree.changes)
         return replace(result, verdict="kept", data=self.original.data, level=self.level)
 
     def _written(self, result: PortResult, files: ChangedFiles, renames: Mapping[str, str]) -> PortResult:
@@ -109,12 +122,12 @@ class PatchPorter:
         header = b"".join(lines)
         data = header + diff_with_renames(self.new.tree, files, renames)
         patch = parse_patch(data)
-        outcome = apply(patch, self.new.tree, ApplyOptions(level=1, fuzz=0))
-        if not outcome.applied or not _same(outcome.tree.changes, files):
+        trial = apply(patch, self.new.tree, ApplyOptions(level=1, fuzz=0))
+        if not trial.applied or not _same(trial.tree.changes, files):
             note = "the ported patch does not give the merged files; make it by hand"
             return replace(result, verdict="conflict", review=(*result.review, note))
         guess = guess_level(patch, self.new.tree, "")
-        self.new.keep(outcome.tree.changes)
+        self.new.keep(trial.tree.changes)
         return replace(result, data=data, level=None if guess and guess.level == 1 else 1)
 
     def _by_rule_or(self, as_text: Callable[[], PortResult], plan: PortPlan | None) -> PortResult:
@@ -125,17 +138,19 @@ class PatchPorter:
         except EbmendError as error:
             result, note = as_text(), f"its rule cannot make it again: {error.message}"
             return replace(result, review=(*result.review, note)) if result.carried else result
-        outcome = apply(parse_patch(made.data), self.new.tree, ApplyOptions(level=1, fuzz=0))
+        trial = apply(parse_patch(made.data), self.new.tree, ApplyOptions(level=1, fuzz=0))
         detail = f"made again by the rule {made.rule}"
-        hunks = tuple(ChangeEvidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in outcome.hunks)
-        fates = plan.fates if plan else []
-        moves = _notes([(change, fate) for change, fate in fates if fate.carried and _left_scope(change, fate)])
+        hunks = tuple(ChangeEvidence(h.file, h.line, "refreshed", detail, h.file, h.line) for h in trial.hunks)
+        outcomes = plan.outcomes if plan else []
+        moves = _notes(
+            [(change, outcome) for change, outcome in outcomes if outcome.carried and _left_scope(change, outcome)]
+        )
         result = PortResult(
             self.original.name, "refreshed", made.data, made.level, _unique([*made.notes, *moves]), hunks
         )
-        if (direct := self._as_it_is()) and _same(direct.tree.changes, outcome.tree.changes):
+        if (direct := self._as_it_is()) and _same(direct.tree.changes, trial.tree.changes):
             return self._kept(replace(result, hunks=tuple(replace(hunk, verdict="kept") for hunk in hunks)), direct)
-        self.new.keep(outcome.tree.changes)
+        self.new.keep(trial.tree.changes)
         return result
 
     def _without_base(self, before: ApplyResult) -> PortResult:
@@ -160,14 +175,14 @@ class PatchPorter:
         )
 
 
-def _left_scope(change: LineChange, fate: ChangeOutcome) -> bool:
-    if fate.change is None:
+def _left_scope(change: LineChange, outcome: ChangeOutcome) -> bool:
+    if outcome.change is None:
         return True
-    file = fate.change.file
+    file = outcome.change.file
     if file.python:
-        before, after = change.scope, fate.change.scope
+        before, after = change.scope, outcome.change.scope
         return (before and before.name) != (after and after.name)
-    return change.file.heading(change.start) != file.heading(fate.change.start)
+    return change.file.heading(change.start) != file.heading(outcome.change.start)
 
 
 def _same(one: ChangedFiles, other: ChangedFiles) -> bool:
@@ -177,16 +192,16 @@ def _same(one: ChangedFiles, other: ChangedFiles) -> bool:
     return content(one) == content(other)
 
 
-def _evidence(change: LineChange, fate: ChangeOutcome) -> ChangeEvidence:
-    place = (fate.change.file.path, fate.change.start + 1) if fate.change else (None, None)
-    return ChangeEvidence(change.file.path, change.start + 1, fate.verdict, fate.detail, *place)
+def _evidence(change: LineChange, outcome: ChangeOutcome) -> ChangeEvidence:
+    place = (outcome.change.file.path, outcome.change.start + 1) if outcome.change else (None, None)
+    return ChangeEvidence(change.file.path, change.start + 1, outcome.verdict, outcome.detail, *place)
 
 
-def _notes(fates: Sequence[tuple[LineChange, ChangeOutcome]]) -> list[str]:
+def _notes(outcomes: Sequence[tuple[LineChange, ChangeOutcome]]) -> list[str]:
     """One for all the changes of a file that have the same thing to say."""
     lines: dict[tuple[str, str], list[int]] = {}
-    for change, fate in fates:
-        lines.setdefault((change.file.path, fate.detail), []).append(change.start + 1)
+    for change, outcome in outcomes:
+        lines.setdefault((change.file.path, outcome.detail), []).append(change.start + 1)
     return [
         f"{path}:{first}: {detail}" + f" (also at line {some_of(list(map(str, more)))})" * bool(more)
         for (path, detail), (first, *more) in lines.items()
@@ -195,3 +210,47 @@ def _notes(fates: Sequence[tuple[LineChange, ChangeOutcome]]) -> list[str]:
 
 def _unique(notes: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(notes))
+
+
+def renames_in(patch: Patch, trial: ApplyResult) -> dict[str, str]:
+    """The new name for each old one."""
+    effect, level = trial.tree.changes, trial.level or 0
+    pairs = ((section.old.path(level), section.new.path(level)) for section in patch.sections if section.moves)
+    return {old: new for old, new in pairs if old and new and effect.get(old, True) is None and effect.get(new)}
+
+
+def diff_with_renames(tree: Tree, files: Mapping[str, TreeEntry | None], renames: Mapping[str, str]) -> bytes:
+    """A rename whose names would need quoting, or that also changes the mode, is a deletion and a new file."""
+    rest, sections = dict(files), []
+    for old, new in renames.items():
+        before, after = tree.entry(old), files[new]
+        is_plain = all(char.isprintable() and char not in ' "\\' for char in old + new)
+        if is_plain and before and after and git_mode(before) == git_mode(after):
+            del rest[old], rest[new]
+            hunks = diff_hunks(tree.read(old), after.data or b"")
+            heading = f"diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n"
+            sections.append(os.fsencode(heading + f"--- a/{old}\n+++ b/{new}\n" * bool(hunks)) + hunks)
+    return diff_trees(tree, tree.changed(rest)) + b"".join(sections)
+
+
+def side_by_side(change: LineChange, outcome: ChangeOutcome) -> str:
+    """Show a conflict in three columns: the old sources, the new ones and the patch."""
+    lines, place = change.file.lines, outcome.change
+    start = max(change.start - _CONTEXT, 0)
+    before, after = lines[start : change.start], lines[change.end : change.end + _CONTEXT]
+    now = place.file.lines[place.start : max(place.end, place.start + _CONTEXT)] if place else []
+    columns = [
+        _column(f"old, from line {start + 1}", [*before, *change.removed, *after]),
+        _column(f"new, from line {place.start + 1}" if place else "new: not found", now),
+        _column("old with the patch", [*before, *change.added, *after]),
+    ]
+    rows = (" | ".join(cell.ljust(_WIDTH) for cell in row) for row in itertools.zip_longest(*columns, fillvalue=""))
+    return "\n".join([f"{change.file.path}:{change.start + 1}: {outcome.detail}", *map(str.rstrip, rows)])
+
+
+def _column(title: str, lines: list[str]) -> list[str]:
+    shown = [line.encode("latin-1").decode(errors="replace").rstrip().expandtabs(4) for line in lines[:_MOST_LINES]]
+    cells = [title, "-" * _WIDTH]
+    for line in textwrap.dedent("\n".join(shown)).split("\n"):
+        cells += textwrap.wrap(line[: 10 * _WIDTH], _WIDTH, subsequent_indent="  > ") or [""]
+    return cells + [f"... {len(lines) - _MOST_LINES} more lines"] * (len(lines) > _MOST_LINES)

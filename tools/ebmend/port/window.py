@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from ebmend.port.changes import LineChange, matching
 from ebmend.port.document import FileVersion
-from ebmend.port.tokens import code, indent_of, is_telling, keys, occurrences, tokenize
+from ebmend.port.tokens import code, indent_of, is_distinctive, keys, occurrences, tokenize
 
 LineRange = tuple[int, int]
 
@@ -20,7 +20,7 @@ def _aligned(old: FileVersion, old_span: LineRange, new: FileVersion, new_span: 
 
 
 class Window:
-    """It reaches to the nearest telling line on either side that both files have, or to the ends of the spans."""
+    """It reaches to the nearest distinctive line on either side that both files have, or to the ends of the spans."""
 
     def __init__(self, change: LineChange, old_span: LineRange, new: FileVersion, new_span: LineRange) -> None:
         self.change, self.old, self.new = change, change.file, new
@@ -32,8 +32,8 @@ class Window:
         self.end, self.new_end = (old_span[1], new_span[1]) if below is None else (below + 1, self.places[below] + 1)
 
     def _anchor(self, indexes: range) -> int | None:
-        """In a stretch with no telling line, such as a table of numbers, any line will do."""
-        near = (index for index in indexes[:_REACH] if index in self.places and is_telling(self.old.lines[index]))
+        """In a stretch with no distinctive line, such as a table of numbers, any line will do."""
+        near = (index for index in indexes[:_REACH] if index in self.places and is_distinctive(self.old.lines[index]))
         far = (index for index in indexes[_REACH:] if index in self.places)
         return next(itertools.chain(near, far), None)
 

@@ -39,6 +39,7 @@ _parse_once = functools.lru_cache(100)(parse_patch)
 
 
 def load_patch(path: Path) -> PatchFile:
+    """Read and parse a patch file, which may be compressed."""
     data = unpacked = fs.read_bounded(path, MOST_BYTES, "patch")
     if path.name.endswith((".patch.gz", ".patch.bz2", ".patch.xz")):  # eb unpacks no others
         from ebmend.sources.archive import read_unpacked
@@ -58,21 +59,22 @@ def copy_target(file: Path, name: str, tree: Tree, place: str | None) -> str | N
 
 
 def copy(file: Path, name: str, tree: Tree, place: str | None) -> ApplyResult:
+    """Put a file that the recipe copies into the tree."""
     if (target := copy_target(file, name, tree, place)) is None:
         return ApplyResult("copied", tree)
     data = fs.read_bounded(file, MOST_BYTES, "file to copy")
     return ApplyResult("copied", tree.changed({target: TreeEntry("file", file.stat().st_mode & 0o777, data)}))
 
 
-def attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str = "") -> ApplyResult:
-    """`opts` are further options for GNU patch, as a recipe gives them."""
+def attempt(patch: Patch, tree: Tree, options: ApplyOptions, opts: str = "") -> ApplyResult:
+    """Apply a patch to a tree. `opts` are further options for GNU patch, as a recipe gives them."""
     try:
-        return _attempt(patch, tree, how, opts)
+        return _attempt(patch, tree, options, opts)
     except EbmendError as error:
         return ApplyResult("unchecked", tree, problems=(PatchWarning(error.message, error.hint),))
 
 
-def _attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str) -> ApplyResult:
+def _attempt(patch: Patch, tree: Tree, options: ApplyOptions, opts: str) -> ApplyResult:
     try:
         words = shlex.split(re.sub(r"(?<!\S)(?:(-[Fp])|(--fuzz|--strip)) +", lambda m: m[1] or m[2] + "=", opts))
     except ValueError:
@@ -80,11 +82,11 @@ def _attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str) -> ApplyRes
     foreign, binary = [], False
     for word in words:
         if found := _FUZZ.fullmatch(word):
-            how = replace(how, fuzz=int(found[1]))
+            options = replace(options, fuzz=int(found[1]))
         elif found := _LEVEL.fullmatch(word):
             # eb still fails if it cannot guess a level, although this one overrides it.
-            if how.level is not None or guess_level(patch, tree, how.folder):
-                how = replace(how, level=int(found[1]))
+            if options.level is not None or guess_level(patch, tree, options.folder):
+                options = replace(options, level=int(found[1]))
         elif word == "--binary":
             patch, binary = parse_patch(patch.data, binary=True), True
         elif not _NO_EFFECT.fullmatch(word):
@@ -95,12 +97,14 @@ def _attempt(patch: Patch, tree: Tree, how: ApplyOptions, opts: str) -> ApplyRes
                 )
             foreign.append(word.replace("b", "s") if word[1] != "-" else word)
 
-    guess = guess_level(patch, tree, how.folder) if how.level is None and (foreign or patch.unmodelled) else None
-    level = guess.level if guess else how.level
+    guess = (
+        guess_level(patch, tree, options.folder) if options.level is None and (foreign or patch.unmodelled) else None
+    )
+    level = guess.level if guess else options.level
     if level is None or not (foreign or patch.unmodelled):
-        return apply(patch, tree, how)
+        return apply(patch, tree, options)
     if patch.may_hold_ed_script:
         raise EbmendError("it may hold an ed script, which ebmend does not run", "make it again with `diff -u`")
     from ebmend.series.gnu import run_gnu_patch
 
-    return run_gnu_patch(patch, tree, how.folder, level, [f"-F{how.fuzz}", *["--binary"] * binary, *foreign])
+    return run_gnu_patch(patch, tree, options.folder, level, [f"-F{options.fuzz}", *["--binary"] * binary, *foreign])

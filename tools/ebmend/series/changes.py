@@ -10,6 +10,8 @@ from ebmend.patch.write import diff_file
 
 
 class PendingChanges:
+    """New contents for files, which reach the disk only with `commit`."""
+
     def __init__(self) -> None:
         self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
         self._modes: dict[Path, int] = {}

@@ -17,13 +17,15 @@ from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import FileFinder
 from ebmend.series.attempt import PatchFile, attempt, copy, load_patch
 from ebmend.series.result import PatchResult
-from ebmend.series.stage import Stage, extension_class
+from ebmend.series.unpacked import UnpackedSources, extension_class
 from ebmend.sources.obtain import Fetcher, FetchResult
 
 _IGNORE_PATCHES = ("Tarball", "OCamlPackage")  # when they install an extension
 
 
 class CheckScope(NamedTuple):
+    """Which sources and patches a check covers."""
+
     source: Path | None = None
     """Stands in for the first source, and is not held to its checksum."""
     all_sources: bool = False
@@ -32,6 +34,8 @@ class CheckScope(NamedTuple):
 
 
 class SeriesResult(NamedTuple):
+    """The verdict on each patch, and where each source was found."""
+
     patches: tuple[PatchResult, ...]
     sources: tuple[FetchResult, ...]
     notes: tuple[str, ...]
@@ -50,18 +54,20 @@ class _Item(NamedTuple):
 def check_series(
     finder: FileFinder, settings: Settings, scope: CheckScope, progress: Progress = SILENT
 ) -> SeriesResult:
-    """One patch that fails is left out, so the rest still get a verdict."""
+    """Try every patch in order. One that fails is left out, so the rest still get a verdict."""
     return SeriesChecker(Fetcher(finder, settings, progress), scope).run()
 
 
 class SeriesChecker:
+    """Gets a recipe's sources, and tries its patches on them."""
+
     def __init__(self, fetcher: Fetcher, scope: CheckScope) -> None:
         self.fetcher = fetcher
         self.scope = scope
         self.recipe = fetcher.finder.recipe
         self.first_source = next((source for part in self.recipe.parts for source in part.sources), None)
         self.obtained: dict[int, FetchResult] = {}
-        self.stage_notes: list[str] = []
+        self.unpacking_notes: list[str] = []
 
     def run(self) -> SeriesResult:
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
@@ -122,25 +128,25 @@ class SeriesChecker:
             parts = {id(self.recipe.main): self.recipe.main} | parts
         names = {name for item in items if item.file for name in item.file.patch.file_names}
         with contextlib.ExitStack() as stack:
-            stage = Stage(names, self.fetcher.settings, self.fetcher.progress, stack)
-            self.lay_out(parts.values(), stage)
-            results = {id(item): self.try_item(item, stage) for item in items}
-            self.stage_notes += stage.notes
+            unpacked = UnpackedSources(names, self.fetcher.settings, self.fetcher.progress, stack)
+            self.lay_out(parts.values(), unpacked)
+            results = {id(item): self.try_item(item, unpacked) for item in items}
+            self.unpacking_notes += unpacked.notes
             return results
 
-    def lay_out(self, parts: Iterable[Part], stage: Stage) -> None:
+    def lay_out(self, parts: Iterable[Part], unpacked: UnpackedSources) -> None:
         for part in parts:
             for source in part.sources:
-                if stage.lacks(part, source):
-                    stage.add(part, source, self.obtain(part, source, download=True), self.recipe.main)
+                if unpacked.lacks(part, source):
+                    unpacked.add(part, source, self.obtain(part, source, download=True), self.recipe.main)
 
-    def try_item(self, item: _Item, stage: Stage) -> PatchResult:
+    def try_item(self, item: _Item, unpacked: UnpackedSources) -> PatchResult:
         assert item.path
-        outcome = self.outcome(item, stage)
-        if outcome.lacks_files and self.may_reach_other_components(item, stage):
-            self.lay_out((part for part in self.recipe.parts if part.kind == "component"), stage)
-            outcome = self.outcome(item, stage)
-        stage.tree = outcome.tree
+        outcome = self.outcome(item, unpacked)
+        if outcome.lacks_files and self.may_reach_other_components(item, unpacked):
+            self.lay_out((part for part in self.recipe.parts if part.kind == "component"), unpacked)
+            outcome = self.outcome(item, unpacked)
+        unpacked.tree = outcome.tree
         if item.part.kind == "extension" and (name := extension_class(item.part, self.recipe.main)) in _IGNORE_PATCHES:
             hint = "make it a component, or install it with another easyblock"
             ignored = PatchWarning(f"eb never applies it: {name} ignores the patches of an extension", hint)
@@ -148,21 +154,21 @@ class SeriesChecker:
         sha256 = item.file.sha256 if item.file else fs.digest(item.path)
         return PatchResult.of(item.entry.name, item.part.name, item.path, sha256, outcome)
 
-    def may_reach_other_components(self, item: _Item, stage: Stage) -> bool:
+    def may_reach_other_components(self, item: _Item, unpacked: UnpackedSources) -> bool:
         """eb unpacks all components side by side. Those without patches are fetched only if one could be meant."""
         if item.part.kind != "component":
             return False
-        place = stage.place(item.part, self.recipe.main, item.entry.sourcepath)
-        return not place or stage.tree.kind(place) is None
+        place = unpacked.place(item.part, self.recipe.main, item.entry.sourcepath)
+        return not place or unpacked.tree.kind(place) is None
 
-    def outcome(self, item: _Item, stage: Stage) -> ApplyResult:
-        part, entry, tree = item.part, item.entry, stage.tree
+    def outcome(self, item: _Item, unpacked: UnpackedSources) -> ApplyResult:
+        part, entry, tree = item.part, item.entry, unpacked.tree
         sources = part.sources or self.recipe.main.sources
         if not sources:
             return ApplyResult("failed", tree, problems=(PatchWarning("there are no sources to apply it to"),))
-        if gap := stage.gap_for(sources[0]):
+        if gap := unpacked.gap_for(sources[0]):
             return ApplyResult("unchecked", tree, problems=(gap,))
-        place = stage.place_of(part, self.recipe.main, entry)
+        place = unpacked.place_of(part, self.recipe.main, entry)
         if item.file is None:
             assert item.path
             return copy(item.path, entry.filename, tree, place)
@@ -179,14 +185,14 @@ class SeriesChecker:
                 f"the folder {place}, where it is applied, is not in the sources", hint, kind="no-file"
             )
             outcome = ApplyResult("failed", tree, problems=(notice,))
-        if outcome.lacks_files and stage.gaps:
-            doubt = stage.gaps[0].notice
+        if outcome.lacks_files and unpacked.gaps:
+            doubt = unpacked.gaps[0].notice
             doubt = replace(doubt, message=f"it may be for another source, and {doubt.message}")
             return replace(outcome, verdict="unchecked", problems=(*outcome.problems, doubt))
         return outcome
 
     def notes(self, items: list[_Item], results: tuple[PatchResult, ...]) -> tuple[str, ...]:
-        notes = list(self.stage_notes)
+        notes = list(self.unpacking_notes)
         for item, result in zip(items, results, strict=True):
             easyblock = item.part.easyblock
             if item.part.kind == "extension" or result.verdict in ("missing", "unchecked"):

@@ -34,6 +34,8 @@ class PatchPosition(NamedTuple):
 
 
 class EditSession(NamedTuple):
+    """Edits recipes and their patch files. Nothing is written until its `changes` are committed."""
+
     eb_info: EasyBuildInfo
     settings: Settings
     changes: PendingChanges
@@ -45,14 +47,14 @@ class EditSession(NamedTuple):
     def save(self, recipe: Recipe, text: str) -> None:
         self.changes.write(recipe.path, recipe.document.text.encode(text, recipe.path))
 
-    def add(self, path: Path, name: str, data: bytes, placing: PatchPosition) -> list[str]:
-        """Return what the user should know."""
+    def add(self, path: Path, name: str, data: bytes, position: PatchPosition) -> list[str]:
+        """Add a patch to the recipe, with its file and checksum, and return any warnings."""
         if not name.endswith(PATCH_ENDINGS) or _UNSAFE.search(name) or not name.isprintable():
             raise EbmendError(
                 f"eb cannot use a patch named {name}", "end it in .patch, and keep to letters, digits and ._-+"
             )
         recipe, sha256 = self.read(path), hashlib.sha256(data).hexdigest()
-        part = find_part(recipe, placing.part)
+        part = find_part(recipe, position.part)
         if not part.sources and part.kind != "extension":
             raise EbmendError(
                 f"{path} has no sources of its own to patch", "name an extension or component with --part"
@@ -63,13 +65,13 @@ class EditSession(NamedTuple):
         if name in names:
             return [f"{path.name} already lists {name}"]
         before = None
-        if neighbour := placing.before or placing.after:
+        if neighbour := position.before or position.after:
             at = names.index(_neighbour(recipe, names, neighbour))
-            before = [*names, None][at if placing.before else at + 1]
-        patch = NewPatch(name, sha256, placing.level, placing.sourcepath)
+            before = [*names, None][at if position.before else at + 1]
+        patch = NewPatch(name, sha256, position.level, position.sourcepath)
         self.save(recipe, PartEditor(recipe, part, self.eb_info.vocabulary).add_patch(patch, before))
         notes = recipe.document.notes
-        if next(e for e in find_part(self.read(path), placing.part).patches if e.name == name).checksum is not None:
+        if next(e for e in find_part(self.read(path), position.part).patches if e.name == name).checksum is not None:
             return notes
         if finder.checksums_json and any(file.name in finder.json_checksums for file in part.files):
             set_json_checksum(finder.checksums_json, name, sha256, self.changes)
@@ -78,7 +80,7 @@ class EditSession(NamedTuple):
         return [*notes, lacking]
 
     def remove(self, recipes: Sequence[Path], name: str, part: str | None, *, delete: bool) -> list[str]:
-        """Return what the user should know."""
+        """Take a patch out of the recipes, and return any warnings."""
         files = [pair for path in recipes for pair in self._unlist(path, name, part)]
         edited = {os.path.realpath(path): path for path in recipes}
         notes = [note for path in recipes for note in self.read(path).document.notes]

@@ -18,7 +18,7 @@ from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
 from ebmend.series.check import CheckScope, SeriesChecker
-from ebmend.series.stage import Stage
+from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.build_dir import BuildDir, Listable
 from ebmend.sources.folder import FolderFiles
 from ebmend.sources.index import ArchiveFiles
@@ -159,17 +159,17 @@ def open_recipe(
     items = [checker.load(main, entry) for entry in main.patches if not entry.is_post_install]
     names = {name for item in items if item.file for name in item.file.patch.file_names}
     with contextlib.ExitStack() as stack:
-        stage = Stage({*names, *_PYTHON}, settings, progress, stack)
-        checker.lay_out([main], stage)
-        if gap := stage.gap_for(main.sources[0]):
+        unpacked = UnpackedSources({*names, *_PYTHON}, settings, progress, stack)
+        checker.lay_out([main], unpacked)
+        if gap := unpacked.gap_for(main.sources[0]):
             raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
-        results = [item.settled or checker.try_item(item, stage) for item in items]
+        results = [item.settled or checker.try_item(item, unpacked) for item in items]
         notes = tuple(
             f"{result.name} is left out of the series of {recipe.path.name} ({result.verdict}); see `ebmend check`"
             for result in results
             if not result.applied
         )
-        tree, folder = stage.tree, stage.place(main, main, "") or ""
+        tree, folder = unpacked.tree, unpacked.place(main, main, "") or ""
         assert isinstance(tree.files, BuildDir)
         label, shared = f"the sources of {recipe.path.name}", _Shared(tree.files, tree, folder)
         taken = frozenset(entry.filename for _, entry in recipe.patches())

@@ -52,6 +52,7 @@ class RecipeSummary(NamedTuple):
 
 
 def summarize(path: Path, eb_info: EasyBuildInfo, settings: Settings) -> RecipeSummary:
+    """Read what `ebmend show` prints of a recipe."""
     recipe = read_recipe(path, eb_info.vocabulary)
     finder = FileFinder(recipe, eb_info.site, settings)
     return RecipeSummary(

@@ -39,6 +39,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def members(path: Path, wanted: MemberFilter, progress: Progress = SILENT) -> Iterator[Member]:
+    """Read the members of a tar or zip archive in order, keeping the content of those that are wanted."""
     with _reading(path):
         with open(path, "rb") as file:
             if packing_of(file) == "zip":

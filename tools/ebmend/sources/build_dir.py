@@ -18,6 +18,8 @@ _MOST_NESTED = 200
 
 
 class Listable(Files, Protocol):
+    """Files whose folders can be listed."""
+
     @property
     def starts_with_dot(self) -> bool: ...
 
@@ -210,7 +212,7 @@ def is_overlooked(name: str) -> bool:
     return name.startswith(".") or name == "easybuild"
 
 
-def weld(base: str, path: str) -> str:
+def join_overlapping(base: str, path: str) -> str:
     """Join paths as eb does for `sourcepath` and `copy`: folders that end the one and start the other count once."""
     parts = path.rstrip("/").split("/") if path else []
     for length in range(min(len(parts), base.count("/") + 1), 0, -1):

@@ -33,6 +33,7 @@ def require_unchanged(path: Path, stamp: list[int]) -> None:
 
 
 def sha256(path: Path, cache_dir: Path) -> str:
+    """Compute a file's SHA-256, or take it from the cache if the file is unchanged."""
     record = cache.DIGESTS.entry(cache_dir, f"{fs.key_of(os.path.realpath(path))}.json")
     stamp, settled = stamp_of(path)
     known_stamp, known = cache.load(record) or (None, None)

@@ -14,6 +14,8 @@ _MOST_SEARCHED = 200_000
 
 
 class FolderFiles:
+    """The files of a folder on disk, for a tree."""
+
     starts_with_dot = False
 
     def __init__(self, root: Path) -> None:

@@ -81,6 +81,8 @@ class _Selection:
 
 
 class ArchiveFiles:
+    """The files of an archive, for a tree. Its listing and the files that were asked for are cached."""
+
     def __init__(self, archive: Path, names: Collection[str], cache_dir: Path, progress: Progress) -> None:
         """`names` are the paths in the patches, whose leading folders may not be the archive's, or like `*.py`."""
         self._archive = archive

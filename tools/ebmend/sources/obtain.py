@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class FetchResult(NamedTuple):
+    """Where a file is, or why it could not be had."""
+
     entry: FileEntry
     path: Path | None
     """A file, or a folder for a git checkout or a `--source`."""
@@ -34,6 +36,8 @@ class FetchResult(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fetcher:
+    """Finds, downloads and verifies the files of one recipe."""
+
     finder: FileFinder
     settings: Settings
     progress: Progress

@@ -65,6 +65,8 @@ def _default_index(package: PackageFile) -> str:
 
 
 class PackageIndex:
+    """The indexes that pip is configured for."""
+
     def __init__(self, client: HttpClient) -> None:
         self._settings = pip_settings()
         self.client = replace(client, ca_file=self._settings.get("cert"), proxy=self._settings.get("proxy"))

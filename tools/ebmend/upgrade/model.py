@@ -9,6 +9,8 @@ from ebmend.port.model import PortResult
 
 
 class UpgradeOptions(NamedTuple):
+    """What the recipes are to be moved to."""
+
     version: str
     part: str | None = None
     old_source: Path | None = None
@@ -34,6 +36,8 @@ class NewSource(NamedTuple):
 
 @dataclass(slots=True)
 class UpgradedRecipe:
+    """One new recipe, and what became of the old one's patches and sources."""
+
     old: Path
     new: Path
     software: str
@@ -54,7 +58,7 @@ class UpgradedRecipe:
 
 
 class SharedPatch(NamedTuple):
-    """A patch, and the new recipes in which it met this fate."""
+    """A patch, and the new recipes in which it had this outcome."""
 
     patch: PortedPatch
     recipes: list[Path]
@@ -65,10 +69,10 @@ class SharedPatch(NamedTuple):
 
 
 def shared_patches(recipes: list[UpgradedRecipe]) -> list[SharedPatch]:
-    """The series merged into one list. A patch appears once for each fate that it met."""
+    """The series merged into one list. A patch appears once for each outcome that it had."""
     merged: list[SharedPatch] = []
 
-    def fate(patch: PortedPatch) -> object:
+    def outcome(patch: PortedPatch) -> object:
         return patch.ported.name, patch.part, patch.ported.verdict, patch.output, patch.ported.review
 
     for recipe in recipes:
@@ -77,7 +81,7 @@ def shared_patches(recipes: list[UpgradedRecipe]) -> list[SharedPatch]:
             alike = (
                 at
                 for at, seen in enumerate(merged)
-                if fate(seen.patch) == fate(patch) and recipe.new not in seen.recipes
+                if outcome(seen.patch) == outcome(patch) and recipe.new not in seen.recipes
             )
             at = next(alike, None)
             if at is None:

@@ -11,6 +11,7 @@ from ebmend.upgrade.model import NewSource
 
 
 def old_release(fetcher: Fetcher, part: Part) -> Path:
+    """Get the old sources, verified by the recipe's checksum."""
     found = fetcher.obtain(part, part.sources[0])
     if found.path is None:
         raise EbmendError(found.failure or "", _or_else(found.hint, "give the old sources with --old-source"))
@@ -21,6 +22,7 @@ def old_release(fetcher: Fetcher, part: Part) -> Path:
 
 
 def new_release(fetcher: Fetcher, old: Part, new: Part) -> Path:
+    """Get the new sources, by the old recipe's URLs with the new version."""
     source = new.sources[0]
     if not has_own_name(source, old):
         where = f"{fetcher.finder.recipe.path}:{source.line}"

@@ -41,8 +41,8 @@ def _blocks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterat
 
 
 def _tasks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterator[str]:
-    fates = [shared.patch.ported for shared in patches]
-    for ported in sorted(fates, key=lambda ported: ported.verdict != "conflict"):
+    ported_patches = [shared.patch.ported for shared in patches]
+    for ported in sorted(ported_patches, key=lambda ported: ported.verdict != "conflict"):
         reasons = "".join(f"\n  - {code(note)}" for note in ported.review)
         if ported.verdict == "conflict":
             yield f"Resolve the conflict in {code(ported.name)}{reasons}"
@@ -66,8 +66,8 @@ def _row(shared: SharedPatch, recipes: int) -> tuple[str, ...]:
 
 
 def _details(patches: list[SharedPatch]) -> Iterator[str]:
-    fates = dict.fromkeys(shared.patch.ported for shared in patches)
-    for ported in sorted(fates, key=lambda ported: ported.verdict == "conflict"):
+    ported_patches = dict.fromkeys(shared.patch.ported for shared in patches)
+    for ported in sorted(ported_patches, key=lambda ported: ported.verdict == "conflict"):
         lines = [f"{h.file}:{h.line}: {h.verdict}: {h.detail}" for h in ported.hunks if h.verdict != "kept"]
         lines += ported.conflict.splitlines()
         if lines and ported.verdict not in ("kept", "refreshed"):

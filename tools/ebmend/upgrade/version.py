@@ -22,7 +22,7 @@ from ebmend.recipe.search import FileFinder
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
-from ebmend.sources.build_dir import weld
+from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade import excluded_tests, sources
 from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeOptions
@@ -32,20 +32,20 @@ _Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortRe
 
 
 def port_recipes(
-    membership: EditSession,
+    session: EditSession,
     paths: Sequence[Path],
     request: UpgradeOptions,
     progress: Progress = SILENT,
     *,
     dry_run: bool = False,
 ) -> list[UpgradedRecipe]:
-    """A dry run also answers for a recipe whose new file exists already."""
+    """Collect the new recipes and patches in the session. A dry run also answers if a new file exists already."""
     require_version(request.version, "--to")
     if request.recipe_version is not None:
         require_version(request.recipe_version, "--recipe-version")
     if request.trust_source and not (request.new_source and request.new_source.is_file()):
         raise EbmendError("--trust-source needs an archive to take the checksum of", "give it with --new-source")
-    upgrades = [_Upgrade(membership, path, request, progress) for path in paths]
+    upgrades = [_Upgrade(session, path, request, progress) for path in paths]
     first = upgrades[0].result
     seen: dict[str, Path] = {}
     for result in (upgrade.result for upgrade in upgrades):
@@ -80,7 +80,7 @@ def _original(part: Part, item: LoadedPatch) -> OriginalPatch | None:
     # A component's patches are applied in its `start_dir`, which begins in the build folder.
     start = posixpath.normpath(part.text("start_dir")) if part.kind == "component" else "<top>"
     top = start.partition("/")[0]
-    first, _, folder = posixpath.normpath(weld(start, entry.sourcepath)).partition("/")
+    first, _, folder = posixpath.normpath(join_overlapping(start, entry.sourcepath)).partition("/")
     if not item.patch or first != top or top in ("", ".", "..") or "%(" in start + folder:
         return None
     return OriginalPatch(entry.filename, item.patch.data, entry.level, folder, entry.opts)
@@ -94,9 +94,9 @@ def _untried(item: LoadedPatch) -> PortResult:
 class _Upgrade:
     """Parts are named by their number, which is the same in every draft."""
 
-    def __init__(self, membership: EditSession, path: Path, request: UpgradeOptions, progress: Progress) -> None:
-        self.membership = membership
-        self.vocabulary = membership.eb_info.vocabulary
+    def __init__(self, session: EditSession, path: Path, request: UpgradeOptions, progress: Progress) -> None:
+        self.session = session
+        self.vocabulary = session.eb_info.vocabulary
         self.request = request
         self.progress = progress
         self.old = self.draft = read_recipe(path, self.vocabulary)
@@ -117,8 +117,8 @@ class _Upgrade:
         new_path = _recipe_path(self.old, self.bumped, lead)
         old_version = self.old.parts[self.lead].version
         self.result = UpgradedRecipe(path, new_path, lead.name or self.old.name, old_version, lead.version)
-        self.finder = FileFinder(self.old, membership.eb_info.site, membership.settings)
-        self.fetcher = Fetcher(self.finder, membership.settings, progress)
+        self.finder = FileFinder(self.old, session.eb_info.site, session.settings)
+        self.fetcher = Fetcher(self.finder, session.settings, progress)
 
     def _with_version(self, recipe: Recipe) -> Recipe:
         for number, version in ((0, self.request.recipe_version), (self.asked, self.request.version)):
@@ -165,7 +165,7 @@ class _Upgrade:
             self._flag_tests()
         self._note_leftovers()
         text = self.draft.document.text
-        self.membership.changes.write(self.result.new, text.encode(text.text, self.result.new))
+        self.session.changes.write(self.result.new, text.encode(text.text, self.result.new))
         return self.result
 
     def _new_release(self, number: int) -> Path:
@@ -184,15 +184,19 @@ class _Upgrade:
             given = self.request.old_source if number == self.lead else None
             key = originals, given or sources.old_release(self.fetcher, part), new_source, versions
             if key not in done:
-                done[key] = port_series(*key, self.membership.settings, self.progress)
+                done[key] = port_series(*key, self.session.settings, self.progress)
             verdicts = done[key]
         remaining = iter(verdicts)
-        fates = [next(remaining) if original else _untried(item) for item, original in zip(series, listed, strict=True)]
+        ported_patches = [
+            next(remaining) if original else _untried(item) for item, original in zip(series, listed, strict=True)
+        ]
         if sum(not source.is_crate for source in part.sources) > 1:
             doubt = f"only {part.sources[0].name} was looked at, and the patch may be for another source"
-            fates = [fate if fate.carried else replace(fate, review=(*fate.review, doubt)) for fate in fates]
+            ported_patches = [
+                one if one.carried else replace(one, review=(*one.review, doubt)) for one in ported_patches
+            ]
         at = 0
-        for item, ported in zip(series, fates, strict=True):
+        for item, ported in zip(series, ported_patches, strict=True):
             self.result.patches.append(PortedPatch(ported, part.name, self._relist(number, at, item, ported, versions)))
             at += ported.carried or ported.verdict == "conflict"
         for entry in (entry for entry in part.patches if entry.parameter != "patches"):
@@ -200,7 +204,7 @@ class _Upgrade:
             self.result.patches.append(PortedPatch(untried, part.name, self.finder.find(part, entry)))
 
     def _relist(self, number: int, at: int, item: LoadedPatch, ported: PortResult, versions: Versions) -> Path | None:
-        """Give the draft's entry `at` its fate. One in conflict stays, for `series checkout` to stop at."""
+        """Give the draft's entry `at` its outcome. One in conflict stays, for `series checkout` to stop at."""
         editor = self._editor(number)
         entry = editor.part.patches[at]
         if ported.verdict == "conflict":
@@ -214,7 +218,7 @@ class _Upgrade:
             return as_typed(item.path)
         assert ported.data is not None
         data, sha256 = ported.data, sha256_of(ported.data)
-        store = PatchStore(self.finder, self.membership.changes, editor.part, entry.alt_location)
+        store = PatchStore(self.finder, self.session.changes, editor.part, entry.alt_location)
         stem = safe_name(ported_name(ported, versions)).lstrip(".-").removesuffix(".diff").removesuffix(".patch")
         path = as_typed(store.put(next(name for name in numbered(stem) if store.is_free(name, data)), data))
         self._keep(editor.replace_patch(entry, replace(entry, name=path.name, level=ported.level), sha256))
@@ -227,7 +231,7 @@ class _Upgrade:
         if not self.finder.checksums_json or old_name not in known:
             return False
         if name not in known:
-            set_json_checksum(self.finder.checksums_json, name, sha256, self.membership.changes)
+            set_json_checksum(self.finder.checksums_json, name, sha256, self.session.changes)
         return True
 
     def _set_version(self) -> None:
@@ -280,7 +284,7 @@ class _Upgrade:
             for section in parse_patch(patch.ported.data).sections
         ]
         patched = {"/".join(label.split("/")[level:]) for label in labels for level in range(3)}
-        gone = excluded_tests.gone_tests(self.draft, self._new_release(0), patched, self.membership.settings)
+        gone = excluded_tests.gone_tests(self.draft, self._new_release(0), patched, self.session.settings)
         self.draft, gone = excluded_tests.flag(self.draft, gone, self.vocabulary)
         self.result.gone_tests = [finding._replace(path=str(self.result.new)) for finding in gone]
 

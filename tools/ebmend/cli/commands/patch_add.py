@@ -56,15 +56,15 @@ def command(
         reason, hint = (parsed.error.message, parsed.error.hint) if parsed.error else ("it is empty", None)
         raise EbmendError(f"{patch} is not a usable patch: {reason}", hint)
     data, eb_info = fs.read_bounded(patch, MOST_BYTES, "patch"), load_eb_info(settings)
-    membership, placing = (
+    session, position = (
         EditSession(eb_info, settings, PendingChanges()),
         PatchPosition(part, level, subdir, before, after),
     )
     notes = [
         note
         for path in find_recipes(recipes, eb_info.site, to_edit=True)
-        for note in membership.add(path, patch.name, data, placing)
+        for note in session.add(path, patch.name, data, position)
     ]
     if level is None and all(section.old.state(0) or section.new.state(0) for section in parsed.sections):
         notes.append("eb cannot guess the level of a patch that only creates or deletes files; give it with --level")
-    edits.finish(membership.changes, notes, dry_run, output_format)
+    edits.finish(session.changes, notes, dry_run, output_format)

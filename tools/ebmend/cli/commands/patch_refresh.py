@@ -56,8 +56,8 @@ def command(
     if output_format == "text" and result.failures:
         verdicts.print_results(result.failures, everything=False)
     elif output_format == "text":
-        series_output.print_fates([fate for _, fate in result.fates], error=dry_run)
-    patches = [series_output.fate_as_json(*pair) for pair in result.fates]
+        series_output.print_outcomes([outcome for _, outcome in result.outcomes], error=dry_run)
+    patches = [series_output.outcome_as_json(*pair) for pair in result.outcomes]
     failed = [failure.to_json() for failure in result.failures]
     edits.finish(changes, result.notes, dry_run, output_format, recipe=str(path), patches=patches, failed=failed)
     return 1 if result.failures else 0

@@ -38,8 +38,8 @@ def command(
       ebmend patch remove PyTorch-2.6.0_fix-test.patch PyTorch-2.6.0-foss-2024a*.eb --delete
     """
     eb_info = load_eb_info(settings)
-    membership = EditSession(eb_info, settings, PendingChanges())
-    notes = membership.remove(
+    session = EditSession(eb_info, settings, PendingChanges())
+    notes = session.remove(
         find_recipes(recipes, eb_info.site, to_edit=True), os.path.basename(name), part, delete=delete
     )
-    edits.finish(membership.changes, notes, dry_run, output_format)
+    edits.finish(session.changes, notes, dry_run, output_format)

@@ -32,7 +32,7 @@ def command(folder: Path, in_place: bool, delete: bool, dry_run: bool, settings:
         # This goes first: the state also knows the series as it was, so it is right whether or not the rest is written.
         state.advance(result.records)
         state.save(checkout.repository.folder)
-    patches = [series_output.fate_as_json(state.part, fate) for fate in result.fates]
+    patches = [series_output.outcome_as_json(state.part, outcome) for outcome in result.outcomes]
     if output_format == "text":
-        series_output.print_fates(result.fates, error=dry_run)
+        series_output.print_outcomes(result.outcomes, error=dry_run)
     edits.finish(result.changes, result.notes, dry_run, output_format, recipe=state.recipe, patches=patches)

@@ -11,7 +11,7 @@ from ebmend.cli.render import verdicts
 from ebmend.cli.terminal import say
 from ebmend.series.editing.export import PatchOutcome
 from ebmend.series.editing.replay import ReplayResult
-from ebmend.series.editing.repository import typed
+from ebmend.series.editing.repository import as_argument
 from ebmend.wording import counted
 
 folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
@@ -46,27 +46,29 @@ def report_replay(folder: Path, result: ReplayResult, output_format: str, unreso
     for note in result.notes:
         say((f"note: {note}", "dim"))
     if not stopped:
-        say((f"hint: edit with git, then run `ebmend series export {typed(folder)}`", "dim"))
+        say((f"hint: edit with git, then run `ebmend series export {as_argument(folder)}`", "dim"))
         return 0
     say()
     say(("stopped", "bad"), f" at {stopped.name}", f", with {len(pending)} more to come" * bool(pending))
     for path in unresolved or [*state.conflicts, *filter(None, [state.rejects])]:
         what = "has the changes that found no place; make them, then delete it"
         say(f"  {path} {what if path == state.rejects else 'has conflict markers'}")
-    say(f"To keep the patch, edit the files and run:  ebmend series continue {typed(folder)}")
-    say(f"To drop it, run:                            ebmend series skip {typed(folder)}")
+    say(f"To keep the patch, edit the files and run:  ebmend series continue {as_argument(folder)}")
+    say(f"To drop it, run:                            ebmend series skip {as_argument(folder)}")
     return 1
 
 
-def fate_as_json(part: str | None, fate: PatchOutcome) -> dict[str, Any]:
-    return {**fate._asdict(), "part": part}
+def outcome_as_json(part: str | None, outcome: PatchOutcome) -> dict[str, Any]:
+    return {**outcome._asdict(), "part": part}
 
 
-def print_fates(fates: Sequence[PatchOutcome], *, error: bool) -> None:
-    for fate in fates:
-        if fate.action != "kept" or fate.moved:
-            action = "moved" if fate.action == "kept" else fate.action
-            remarks = f" (was {fate.previous})" * bool(fate.previous) + " (moved)" * (fate.moved and action != "moved")
-            say((f"{action:<10}", "bold"), fate.name, (remarks, "dim"), error=error)
-    kept = sum(fate.action == "kept" for fate in fates)
-    say(f"{kept} of {counted(len(fates), 'patch', 'patches')} unchanged", error=error)
+def print_outcomes(outcomes: Sequence[PatchOutcome], *, error: bool) -> None:
+    for outcome in outcomes:
+        if outcome.action != "kept" or outcome.moved:
+            action = "moved" if outcome.action == "kept" else outcome.action
+            remarks = f" (was {outcome.previous})" * bool(outcome.previous) + " (moved)" * (
+                outcome.moved and action != "moved"
+            )
+            say((f"{action:<10}", "bold"), outcome.name, (remarks, "dim"), error=error)
+    kept = sum(outcome.action == "kept" for outcome in outcomes)
+    say(f"{kept} of {counted(len(outcomes), 'patch', 'patches')} unchanged", error=error)

@@ -21,7 +21,7 @@ from ebmend.series.editing.replay import ReplayResult, replay
 from ebmend.series.editing.repository import BASE_BRANCH, Author, CheckoutRepository, NewCommit
 from ebmend.series.editing.state import UNFINISHED, CheckoutState, CommitRecord
 from ebmend.series.editing.whole import WholeArchive, files_below
-from ebmend.series.stage import Stage
+from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.build_dir import Listable
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
@@ -36,7 +36,7 @@ def check_out(
     settings: Settings,
     progress: Progress,
 ) -> ReplayResult:
-    """`source` stands in for the part's first source. On an error, nothing is left behind."""
+    """Make the checkout. `source` stands in for the part's first source. On an error, nothing is left behind."""
     part, finder = choose_part(recipe, part_name), FileFinder(recipe, eb_info.site, settings)
     fetcher, repository = Fetcher(finder, settings, progress), CheckoutRepository(folder)
     series = load_series(fetcher, part)
@@ -48,10 +48,10 @@ def check_out(
                 progress.status(f"reading {path.name}")
                 return WholeArchive(path, stack.enter_context(tempfile.TemporaryFile(dir=repository.private)), progress)
 
-            stage = Stage(file_names(series), settings, progress, stack, open_whole)
-            lay_out(stage, fetcher, part, source)
+            unpacked = UnpackedSources(file_names(series), settings, progress, stack, open_whole)
+            lay_out(unpacked, fetcher, part, source)
             progress.status("committing the sources")
-            state, notes = _commit_sources(repository, stage, recipe, part, series)
+            state, notes = _commit_sources(repository, unpacked, recipe, part, series)
         state.settings = _remembered(settings)
         progress.status("writing the files")
         repository.run("update-ref", f"refs/heads/{BASE_BRANCH}", state.base)
@@ -94,13 +94,13 @@ def _new_folder(folder: Path) -> Iterator[None]:
 
 
 def _commit_sources(
-    repository: CheckoutRepository, stage: Stage, recipe: Recipe, part: Part, series: list[LoadedPatch]
+    repository: CheckoutRepository, unpacked: UnpackedSources, recipe: Recipe, part: Part, series: list[LoadedPatch]
 ) -> tuple[CheckoutState, list[str]]:
-    home = stage.place(part, recipe.main, "")
-    if home is None or stage.tree.kind(home) != "folder":
+    home = unpacked.place(part, recipe.main, "")
+    if home is None or unpacked.tree.kind(home) != "folder":
         message = f"the folder in which {part.name or recipe.name} is patched is not in the sources"
         raise EbmendError(message, "check the recipe's `start_dir`")
-    places = [stage.place_of(part, recipe.main, item.entry) for item in series]
+    places = [unpacked.place_of(part, recipe.main, item.entry) for item in series]
     # The checkout starts as far up as a patch reaches, which is seldom above the folder that eb patches in.
     reached = [place for item, place in zip(series, places, strict=True) if item.patch and place is not None]
     root = posixpath.commonpath([f"/{place}" for place in (home, *reached)])[1:]
@@ -113,15 +113,15 @@ def _commit_sources(
     left_out: list[str] = []
     title = f"Unpack {part.name or recipe.name} {part.version}\n"
     author = Author("ebmend", "", int(time()) - len(series) - 1)
-    [base] = repository.write(None, [NewCommit(author, title, files_below(stage.tree, root, left_out))])
+    [base] = repository.write(None, [NewCommit(author, title, files_below(unpacked.tree, root, left_out))])
     records = [CommitRecord(item.entry.name, item.sha256, inside(at)) for item, at in zip(series, places, strict=True)]
-    folders = sorted({inside(at) or "" for at in places if at and stage.tree.kind(at) == "folder"} - {""})
+    folders = sorted({inside(at) or "" for at in places if at and unpacked.tree.kind(at) == "folder"} - {""})
     sources = [source.name for source in part.sources]
     state = CheckoutState(
         os.path.abspath(recipe.path), part.name, sources, base, inside(home) or "", folders, {}, records
     )
 
-    notes = [f"the checkout lacks {gap.name}: {gap.notice.message}" for gap in stage.gaps]
+    notes = [f"the checkout lacks {gap.name}: {gap.notice.message}" for gap in unpacked.gaps]
     if left_out:
         notes.append(f"left out, as git cannot hold them: {some_of(sorted(left_out))}")
     if later := [entry.name for entry in part.patches if entry.parameter != "patches"]:

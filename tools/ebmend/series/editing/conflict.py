@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ebmend.patch.align import Alignment
 from ebmend.patch.apply import ApplyOptions
-from ebmend.patch.effort import Effort
+from ebmend.patch.effort import WorkBudget
 from ebmend.patch.hunks import split_lines
 from ebmend.patch.model import Hunk
 from ebmend.patch.nearest import nearest
@@ -17,7 +17,7 @@ from ebmend.series.attempt import attempt
 from ebmend.series.editing.diffs import hunk_body
 from ebmend.series.editing.files import file_at, is_binary
 from ebmend.series.editing.listed import LoadedPatch
-from ebmend.series.editing.sections import PatchPiece, cut
+from ebmend.series.editing.sections import PatchPiece, split_sections
 
 OURS, THEIRS = b"<<<<<<< the sources", b">>>>>>> the patch"
 _EXPECTED = b"||||||| what the patch expects"
@@ -26,7 +26,7 @@ _REACH = 8
 _MOST_MARKED = 100  # hunks in one file, as each costs a search of it
 
 
-class Clash(NamedTuple):
+class ConflictRegion(NamedTuple):
     """Lines of a file, in place of which a hunk expects and wants others."""
 
     start: int
@@ -50,12 +50,13 @@ def has_markers(data: bytes) -> bool:
     )
 
 
-def lay_conflict(item: LoadedPatch, tree: Tree, folder: str, level: int) -> Conflict:
+def apply_with_markers(item: LoadedPatch, tree: Tree, folder: str, level: int) -> Conflict:
+    """Apply the hunks that fit, and mark or reject the others."""
     assert item.patch
-    if not (parts := cut(item.patch)) or not parts[0]:
+    if not (parts := split_sections(item.patch)) or not parts[0]:
         return Conflict(tree, {}, item.patch.data)
     failed: dict[str, list[tuple[PatchPiece, Hunk]]] = {}
-    rejects, effort = [], Effort()
+    rejects, effort = [], WorkBudget()
     for piece in parts[0]:
         outcome = attempt(parse_patch(piece.text), tree, ApplyOptions(folder, level), item.entry.opts)
         tree = outcome.tree
@@ -80,19 +81,19 @@ def lay_conflict(item: LoadedPatch, tree: Tree, folder: str, level: int) -> Conf
     for path, hunks in failed.items():
         entry = file_at(tree, path)
         lines = split_lines(entry.data or b"") if entry else []
-        clashes: list[Clash] = []
+        regions: list[ConflictRegion] = []
         for number, (piece, hunk) in enumerate(hunks):
-            clash = _locate(hunk, lines) if number < _MOST_MARKED else None
-            if clash and all(clash.end < other.start or other.end < clash.start for other in clashes):
-                clashes.append(clash)
+            region = _locate(hunk, lines) if number < _MOST_MARKED else None
+            if region and all(region.end < other.start or other.end < region.start for other in regions):
+                regions.append(region)
             else:
                 rejects.append(piece.heading + _hunk_text(hunk))
-        if entry and clashes:
-            clashes.sort()
-            base = _with(lines, clashes, [clash.expected for clash in clashes])
-            theirs = _with(lines, clashes, [clash.wanted for clash in clashes])
+        if entry and regions:
+            regions.sort()
+            base = _with(lines, regions, [region.expected for region in regions])
+            theirs = _with(lines, regions, [region.wanted for region in regions])
             stages[path] = base, b"".join(lines), theirs
-            marked = _with(lines, clashes, [_marked(clash, lines) for clash in clashes])
+            marked = _with(lines, regions, [_marked(region, lines) for region in regions])
             tree = tree.changed({path: entry._replace(data=marked)})
     return Conflict(tree, stages, b"".join(rejects))
 
@@ -107,7 +108,7 @@ def _put(editor: HunkPlacer, hunk: Hunk) -> bool:
     return False
 
 
-def _locate(hunk: Hunk, lines: list[bytes]) -> Clash | None:
+def _locate(hunk: Hunk, lines: list[bytes]) -> ConflictRegion | None:
     if not (near := nearest(hunk, lines)):
         return None
     expected, wanted, start = hunk.old, hunk.new, near.line - 1
@@ -120,13 +121,13 @@ def _locate(hunk: Hunk, lines: list[bytes]) -> Clash | None:
         start, expected, wanted = start + 1, expected[1:], wanted[1:]
     while start < end and expected[-1:] == wanted[-1:] == [lines[end - 1]]:
         end, expected, wanted = end - 1, expected[:-1], wanted[:-1]
-    return Clash(start, end, expected, wanted)
+    return ConflictRegion(start, end, expected, wanted)
 
 
-def _with(lines: list[bytes], clashes: Sequence[Clash], replacements: Sequence[list[bytes]]) -> bytes:
+def _with(lines: list[bytes], regions: Sequence[ConflictRegion], replacements: Sequence[list[bytes]]) -> bytes:
     result = list(lines)
-    for clash, replacement in zip(clashes[::-1], replacements[::-1], strict=True):
-        result[clash.start : clash.end] = replacement
+    for region, replacement in zip(regions[::-1], replacements[::-1], strict=True):
+        result[region.start : region.end] = replacement
     return b"".join([*map(_ended, result[:-1]), *result[-1:]])
 
 
@@ -134,9 +135,9 @@ def _ended(line: bytes) -> bytes:
     return line if line.endswith(b"\n") else line + b"\n"
 
 
-def _marked(clash: Clash, lines: list[bytes]) -> list[bytes]:
-    found = lines[clash.start : clash.end]
-    return list(map(_ended, [OURS, *found, _EXPECTED, *clash.expected, b"=======", *clash.wanted, THEIRS]))
+def _marked(region: ConflictRegion, lines: list[bytes]) -> list[bytes]:
+    found = lines[region.start : region.end]
+    return list(map(_ended, [OURS, *found, _EXPECTED, *region.expected, b"=======", *region.wanted, THEIRS]))
 
 
 def _hunk_text(hunk: Hunk) -> bytes:

@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,10 +13,10 @@ from ebmend.series.editing import messages
 from ebmend.series.editing.conflict import has_markers
 from ebmend.series.editing.files import Difference, difference, file_at
 from ebmend.series.editing.listed import LoadedPatch
-from ebmend.series.editing.match import match
+from ebmend.series.editing.messages import read_message
 from ebmend.series.editing.opened import Checkout
-from ebmend.series.editing.replay import ignored_note, remember
-from ebmend.series.editing.repository import Commit, CommitFiles, typed
+from ebmend.series.editing.replay import ignored_note, record_commit
+from ebmend.series.editing.repository import Commit, CommitFiles, as_argument
 from ebmend.series.editing.rewrite import RewriteGoal, create, rewrite, with_header
 from ebmend.series.editing.state import CommitRecord
 from ebmend.series.editing.store import PlannedPatch, SeriesWriter, StorePolicy
@@ -36,28 +37,31 @@ class PatchOutcome(NamedTuple):
 
 class ExportResult(NamedTuple):
     changes: PendingChanges
-    fates: list[PatchOutcome]
+    outcomes: list[PatchOutcome]
     notes: list[str]
     records: list[CommitRecord]
     """The checkout's, once the changes are written."""
 
 
-def fates_of(series: list[LoadedPatch], plan: list[PlannedPatch]) -> list[PatchOutcome]:
+def patch_outcomes(series: list[LoadedPatch], plan: list[PlannedPatch]) -> list[PatchOutcome]:
+    """Say what has become of each patch."""
     from difflib import SequenceMatcher
 
     order = [series.index(planned.item) for planned in plan if planned.item]
     blocks = SequenceMatcher(None, sorted(order), order, autojunk=False).get_matching_blocks()
     steady = {index for block in blocks for index in order[block.b : block.b + block.size]}
-    fates = []
+    outcomes = []
     for planned in plan:
         old = planned.item.entry.name if planned.item else planned.name
         moved = bool(planned.item and series.index(planned.item) not in steady)
-        fates.append(PatchOutcome(planned.name, planned.action, old if old != planned.name else None, moved))
-    return fates + [PatchOutcome(item.entry.name, "dropped") for index, item in enumerate(series) if index not in order]
+        outcomes.append(PatchOutcome(planned.name, planned.action, old if old != planned.name else None, moved))
+    return outcomes + [
+        PatchOutcome(item.entry.name, "dropped") for index, item in enumerate(series) if index not in order
+    ]
 
 
 def export(checkout: Checkout, policy: StorePolicy) -> ExportResult:
-    """Nothing is written."""
+    """Turn the commits into changes to the patches and the recipe. Nothing is written."""
     repository, state = checkout.repository, checkout.state
     commits, notes = _finished_commits(checkout)
     changes = [repository.changes(commit) for commit in commits]
@@ -85,23 +89,23 @@ def export(checkout: Checkout, policy: StorePolicy) -> ExportResult:
             continue
         if planned.action in ("changed", "added"):
             _refuse_markers(commit, trees[index], changes[index])
-        remember(record, commit)
+        record_commit(record, commit)
         plan.append(planned)
         records.append(record)
 
-    membership = EditSession(checkout.eb_info, checkout.settings, PendingChanges())
-    notes += SeriesWriter(membership, checkout.finder, checkout.part, policy).run(checkout.series, plan)
+    session = EditSession(checkout.eb_info, checkout.settings, PendingChanges())
+    notes += SeriesWriter(session, checkout.finder, checkout.part, policy).run(checkout.series, plan)
     for record, planned in zip(records, plan, strict=True):
         if planned.copies_into_folder and planned.item and planned.name != record.name:
             record.place = posixpath.join(record.place or "", planned.item.entry.filename)
         record.name, record.sha256 = planned.name, planned.sha256
-    return ExportResult(membership.changes, fates_of(checkout.series, plan), notes, records)
+    return ExportResult(session.changes, patch_outcomes(checkout.series, plan), notes, records)
 
 
 def _finished_commits(checkout: Checkout) -> tuple[list[Commit], list[str]]:
     folder = checkout.repository.folder
     if stopped := checkout.state.stopped:
-        where = typed(folder)
+        where = as_argument(folder)
         hint = f"resolve it and run `ebmend series continue {where}`, or drop it with `ebmend series skip {where}`"
         raise EbmendError(f"{folder} has stopped at a conflict in {stopped.name}", hint)
     status = checkout.repository.status()
@@ -182,3 +186,46 @@ def _plan_copy(
             raise EbmendError(message, "move the other changes to a commit of their own")
         planned.data, planned.action = new.data, "changed"
     return planned
+
+
+def match(
+    commits: Sequence[Commit], records: Sequence[CommitRecord], does_same: Callable[[int, int], bool]
+) -> dict[int, int]:
+    """The index of each commit's record, where it has one. `does_same` compares the changes of the two.
+
+    The surest signs go first. The trailer is lost by `git commit --amend -m`, the author's date by `--reset-author`,
+    and both when a commit is taken apart and made again.
+    """
+    said = [read_message(commit.message) for commit in commits]
+
+    def is_named(commit: int, record: int) -> bool:
+        return bool({records[record].label, records[record].name} & {*said[commit][1][:1]})
+
+    def has_stamp(commit: int, record: int) -> bool:
+        return records[record].stamp == commits[commit].stamp
+
+    def has_description(commit: int, record: int) -> bool:
+        return records[record].description == said[commit][0]
+
+    def has_own_stamp(commit: int, record: int) -> bool:
+        # A script makes several commits in one second.
+        return has_stamp(commit, record) and sum(other.stamp == records[record].stamp for other in records) == 1
+
+    signs: list[Callable[[int, int], bool]] = [
+        lambda commit, record: records[record].commit == commits[commit].id,
+        lambda commit, record: is_named(commit, record) and has_stamp(commit, record),
+        is_named,
+        lambda commit, record: has_stamp(commit, record) and has_description(commit, record),
+        lambda commit, record: has_stamp(commit, record) and does_same(commit, record),
+        has_own_stamp,
+        lambda commit, record: bool(said[commit][0]) and has_description(commit, record),
+        does_same,
+    ]
+    found: dict[int, int] = {}
+    free = list(range(len(records)))
+    for sign in signs:
+        for commit in range(len(commits)):
+            if commit not in found and (record := next((r for r in free if sign(commit, r)), None)) is not None:
+                found[commit] = record
+                free.remove(record)
+    return found

@@ -15,6 +15,7 @@ _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 def git_can_hold(path: str, entry: TreeEntry) -> bool:
+    """Whether git accepts a file of this name and kind."""
     path = _INVISIBLE.sub("", path)
     if _GIT_FOLDER.search(path) or entry.kind == "other":
         return False

@@ -15,11 +15,13 @@ from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.series.attempt import attempt, copy, copy_target, load_patch
 from ebmend.series.membership import find_part
-from ebmend.series.stage import Stage
+from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.obtain import Fetcher, FetchResult
 
 
 class LoadedPatch(NamedTuple):
+    """An entry of `patches`, with its file read."""
+
     entry: PatchEntry
     path: Path
     sha256: str
@@ -57,6 +59,7 @@ def series_of(part: Part) -> list[PatchEntry]:
 
 
 def choose_part(recipe: Recipe, name: str | None) -> Part:
+    """Find the named part, and refuse one that has no sources to patch."""
     part = find_part(recipe, name)
     if part.sources or (part.kind == "extension" and recipe.main.sources):
         return part
@@ -68,6 +71,7 @@ def choose_part(recipe: Recipe, name: str | None) -> Part:
 
 
 def load_series(fetcher: Fetcher, part: Part) -> list[LoadedPatch]:
+    """Read the part's patches. One that is missing is an error."""
     series = []
     for entry in series_of(part):
         found = fetcher.obtain_patch(part, entry)
@@ -96,31 +100,31 @@ def earlier_parts(recipe: Recipe, part: Part) -> list[Part]:
     ]
 
 
-def lay_out(stage: Stage, fetcher: Fetcher, part: Part, stand_in: Path | None) -> None:
+def lay_out(unpacked: UnpackedSources, fetcher: Fetcher, part: Part, stand_in: Path | None) -> None:
     """Make the stage's tree what the part's first patch finds. `stand_in` replaces the part's first source."""
     recipe, earlier = fetcher.finder.recipe, earlier_parts(fetcher.finder.recipe, part)
     first = (part.sources or recipe.main.sources)[0]
 
     def add(parts: Iterable[Part]) -> None:
         for owner, source in [(other, source) for other in parts for source in other.sources]:
-            if not stage.lacks(owner, source):
+            if not unpacked.lacks(owner, source):
                 continue
             found = FetchResult(source, stand_in) if stand_in and source.name == first.name else None
             found = found or fetcher.obtain(owner, source)
             if found.mismatch and found.path:
                 hint = "delete it to download it again, or use it as it is with --source"
                 raise EbmendError(f"{found.path} does not have the checksum that {recipe.path.name} gives", hint)
-            stage.add(owner, source, found, recipe.main)
+            unpacked.add(owner, source, found, recipe.main)
 
     add([*earlier, part])
-    if gap := stage.gap_for(first):
+    if gap := unpacked.gap_for(first):
         raise EbmendError(gap.message, gap.hint or "give the sources with --source")
-    home = stage.place(part, recipe.main, "")
-    if part.kind == "component" and (not home or stage.tree.kind(home) is None):
+    home = unpacked.place(part, recipe.main, "")
+    if part.kind == "component" and (not home or unpacked.tree.kind(home) is None):
         add(other for other in recipe.parts if other.kind == "component")  # eb unpacks them all side by side
     for other in earlier:
         for item in load_series(fetcher, other):
-            stage.tree = item.apply(stage.tree, stage.place_of(other, recipe.main, item.entry)).tree
+            unpacked.tree = item.apply(unpacked.tree, unpacked.place_of(other, recipe.main, item.entry)).tree
 
 
 def file_names(series: Sequence[LoadedPatch]) -> set[str]:

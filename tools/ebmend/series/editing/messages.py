@@ -40,6 +40,7 @@ def tidied(text: str) -> str:
 
 
 def description_of(header: bytes) -> str:
+    """A patch's header as plain prose, without mail fields or comment signs."""
     text = _decoded(header)
     fields, _, body = text.partition("\n\n")
     if _MAIL.match(text) and (subject := _SUBJECT.search(fields)):
@@ -61,6 +62,7 @@ def read_message(message: str) -> tuple[str, list[str]]:
 
 
 def author_of(header: bytes, time: int) -> Author:
+    """The author that a patch's header credits."""
     credit = _unfolded(found[1][:_LONGEST_FIELD]) if (found := _CREDIT.search(_decoded(header))) else ""
     email = re.search(r"[\w.+-]+@[\w.-]+", credit)
     name = re.sub(r"[<(]?\s*\S+@\S+|[<>]", "", credit).strip(" \t,.;:\"'\\")
@@ -68,6 +70,7 @@ def author_of(header: bytes, time: int) -> Author:
 
 
 def new_header(description: str, author: Author) -> bytes:
+    """Write the header of a new patch, with a credit."""
     if not _CREDIT.search(description):
         description += f"\n\nAuthor: {author.name}" + (f" <{author.email}>" if author.email else "")
     return (_LIKE_A_DIFF.sub("> ", description).lstrip("\n") + "\n\n").encode()

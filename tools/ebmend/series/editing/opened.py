@@ -21,6 +21,8 @@ REMEMBERED = ("prefix", "sourcepath", "robot_paths", "arch")
 
 
 class Checkout(NamedTuple):
+    """A checkout's repository and state, and the recipe that they stand for."""
+
     repository: CheckoutRepository
     state: CheckoutState
     series: list[LoadedPatch]

@@ -9,11 +9,11 @@ from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import git_mode
 from ebmend.series.editing import messages
-from ebmend.series.editing.conflict import has_markers, lay_conflict
+from ebmend.series.editing.conflict import apply_with_markers, has_markers
 from ebmend.series.editing.files import Difference, difference, file_at, git_can_hold
 from ebmend.series.editing.listed import LoadedPatch
 from ebmend.series.editing.opened import Checkout
-from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit, typed
+from ebmend.series.editing.repository import Author, Commit, CommitFiles, NewCommit, as_argument
 from ebmend.series.editing.state import CheckoutState, CommitRecord
 from ebmend.series.result import PatchResult
 from ebmend.wording import some_of
@@ -26,7 +26,8 @@ class ReplayResult(NamedTuple):
     notes: list[str]
 
 
-def remember(record: CommitRecord, commit: Commit) -> None:
+def record_commit(record: CommitRecord, commit: Commit) -> None:
+    """Note that this commit stands for the record's patch."""
     record.status, record.commit = "applied", commit.id
     record.stamp = commit.stamp
     record.description, labels = messages.read_message(commit.message)
@@ -52,12 +53,12 @@ def _new_commit(checkout: Checkout, index: int, changes: Difference) -> NewCommi
 def _commit(checkout: Checkout, parent: str, commits: dict[int, NewCommit]) -> str:
     ids = checkout.repository.write(parent, list(commits.values()))
     for (index, new), name in zip(commits.items(), ids, strict=True):
-        remember(checkout.state.records[index], Commit(name, (), new.author, new.message))
+        record_commit(checkout.state.records[index], Commit(name, (), new.author, new.message))
     return ids[-1] if ids else parent
 
 
 def replay(checkout: Checkout) -> ReplayResult:
-    """The work tree must hold nothing that is to be kept."""
+    """Commit the pending patches until one fails. Changes in the work tree are overwritten."""
     repository, state = checkout.repository, checkout.state
     head = repository.head
     tree = checkout.tree(CommitFiles(repository, head))
@@ -93,7 +94,7 @@ def _stop(
     if outcome.verdict == "already-applied":
         return
     repository, state, folder = checkout.repository, checkout.state, record.place or ""
-    conflict = lay_conflict(item, tree, folder, item.level_meant(outcome, tree, folder))
+    conflict = apply_with_markers(item, tree, folder, item.level_meant(outcome, tree, folder))
     changes = {
         path: entry for path, entry in difference(tree, conflict.tree).items() if not entry or git_can_hold(path, entry)
     }
@@ -121,7 +122,7 @@ def _stopped_at(checkout: Checkout) -> int:
     if not state.stopped:
         folder = checkout.repository.folder
         raise EbmendError(
-            f"{folder} has not stopped at a conflict", f"`ebmend series export {typed(folder)}` writes it back"
+            f"{folder} has not stopped at a conflict", f"`ebmend series export {as_argument(folder)}` writes it back"
         )
     return next(index for index, record in enumerate(state.records) if record is state.stopped)
 
@@ -134,7 +135,7 @@ def _catch_up(checkout: Checkout, history: list[Commit]) -> None:
             labels = messages.read_message(commit.message)[1]
             waiting = (record for record in checkout.state.records if record.status in ("conflict", "pending"))
             if record := next((record for record in waiting if record.name in labels), None):
-                remember(record, commit)
+                record_commit(record, commit)
 
 
 def unresolved(checkout: Checkout) -> list[str]:
@@ -167,9 +168,9 @@ def resume(checkout: Checkout) -> ReplayResult:
             "reset", "--quiet", "--soft", _commit(checkout, ids[-1], {index: _new_commit(checkout, index, changes)})
         )
     elif since:
-        remember(record, since[0])
+        record_commit(record, since[0])
     elif record.status == "conflict":
-        hint = f"make its changes by hand, or drop it with `ebmend series skip {typed(repository.folder)}`"
+        hint = f"make its changes by hand, or drop it with `ebmend series skip {as_argument(repository.folder)}`"
         raise EbmendError(f"nothing is left of {record.name}: the files are as they were before it", hint)
     checkout.state.conflicts, checkout.state.rejects = [], None
     checkout.state.save(repository.folder)
@@ -183,7 +184,7 @@ def skip(checkout: Checkout) -> ReplayResult:
     _catch_up(checkout, checkout.history())
     if record.status != "conflict":
         raise EbmendError(
-            f"{record.name} is not in conflict", f"go on with `ebmend series continue {typed(repository.folder)}`"
+            f"{record.name} is not in conflict", f"go on with `ebmend series continue {as_argument(repository.folder)}`"
         )
     repository.move_to("HEAD")
     if state.rejects:

@@ -79,7 +79,7 @@ class WorkTreeStatus(NamedTuple):
     ignored: list[str]
 
 
-def typed(folder: Path) -> str:
+def as_argument(folder: Path) -> str:
     """A folder as an argument in a command that the user is told to run."""
     return shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
 

@@ -17,7 +17,7 @@ from ebmend.series.attempt import attempt
 from ebmend.series.editing.diffs import DiffStyle, hunks_between, relocated, with_old_hunks
 from ebmend.series.editing.files import Difference, difference, file_at, is_binary
 from ebmend.series.editing.listed import LoadedPatch
-from ebmend.series.editing.sections import PatchPiece, cut
+from ebmend.series.editing.sections import PatchPiece, split_sections
 from ebmend.wording import some_of
 
 _BLOB_IDS = re.compile(rb"^index [0-9a-f]+\.\.[0-9a-f]+( 100\d+)?\r?\n", re.M)
@@ -91,20 +91,21 @@ class RewriteGoal(NamedTuple):
 
 
 def create(goal: RewriteGoal, header: bytes) -> RewrittenPatch:
+    """Write a new patch that meets the goal."""
     changes = goal.changes()
     goal.refuse_binary(changes, goal.before)
     return goal.first_met([header + DiffStyle(goal.folder).sections(goal.before, changes)], [None, 1], "", exact=True)
 
 
 def with_header(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: bytes) -> RewrittenPatch:
-    """`outcome` is that of the item as it is, which meets the goal."""
+    """Give a patch another header. `outcome` is that of the patch as it is, which meets the goal."""
     assert item.patch
     data = header + item.patch.data[len(item.patch.header) :]
     return goal.first_met([data], [item.entry.level, outcome.level], item.entry.opts, exact=False)
 
 
 def rewrite(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: bytes) -> RewrittenPatch:
-    """`outcome` is that of the item as it is."""
+    """Change a patch as little as meets the goal. `outcome` is that of the patch as it is."""
     assert item.patch
     patch, changes, level = item.patch, goal.changes(), item.level_meant(outcome, goal.before, goal.folder)
     goal.refuse_binary(difference(outcome.tree, goal.after, changes), outcome.tree)
@@ -114,8 +115,8 @@ def rewrite(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: 
 
     def candidates() -> Iterator[bytes]:
         prose = header
-        if parts := cut(patch):
-            yield header + _Mender(goal, style, level, item.entry.opts).body(parts[0]) + parts[1]
+        if parts := split_sections(patch):
+            yield header + _SectionRewriter(goal, style, level, item.entry.opts).body(parts[0]) + parts[1]
             prose += b"".join(piece.prose for piece in parts[0] if piece.prose.strip())
         yield prose + style.sections(goal.before, changes)
         if item.entry.opts:  # they may hold -R
@@ -124,7 +125,7 @@ def rewrite(goal: RewriteGoal, item: LoadedPatch, outcome: ApplyResult, header: 
     return goal.first_met(candidates(), [item.entry.level, level], item.entry.opts, exact=True)
 
 
-class _Mender(NamedTuple):
+class _SectionRewriter(NamedTuple):
     """Works section by section, so that the text between them stays, and so do those that are still right."""
 
     goal: RewriteGoal

@@ -12,6 +12,8 @@ _GIT_DETAIL = re.compile(rb"(diff --git|index|(old|new|deleted file|new file) mo
 
 
 class PatchPiece(NamedTuple):
+    """One section of a patch, with its text."""
+
     section: Section
     prose: bytes
     """What stands between the previous section, or the header, and this one."""
@@ -29,7 +31,7 @@ class PatchPiece(NamedTuple):
         return sorted(dict.fromkeys(paths), key=lambda path: tree.entry(path) is None)
 
 
-def cut(patch: Patch) -> tuple[list[PatchPiece], bytes] | None:
+def split_sections(patch: Patch) -> tuple[list[PatchPiece], bytes] | None:
     """The pieces after the header, and the text after them. None unless it is a plain unified diff."""
     if patch.error or patch.unmodelled not in (None, "tangled"):
         return None

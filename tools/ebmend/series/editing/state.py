@@ -38,6 +38,8 @@ class CommitRecord:
 
 @dataclass(slots=True)
 class CheckoutState:
+    """Which recipe a checkout came from, and which commit stands for each patch."""
+
     recipe: str
     part: str | None
     sources: list[str]

@@ -48,7 +48,7 @@ class StorePolicy(NamedTuple):
     """Delete the files that no recipe uses any more."""
 
 
-def packed(data: bytes, name: str) -> bytes:
+def compressed(data: bytes, name: str) -> bytes:
     """Compressed as the name says. The same content always gives the same bytes."""
     if name.endswith(".patch.gz"):
         import gzip
@@ -66,6 +66,7 @@ def packed(data: bytes, name: str) -> bytes:
 
 
 def topic_of(subject: str) -> str:
+    """Make the `what` of `Name-version_what.patch` from a commit's subject."""
     plain = unicodedata.normalize("NFKD", subject).encode("ascii", "ignore").decode().lower().replace("'", "")
     topic = "-".join(re.findall(r"\w+(?:\.\w+)*", plain))
     if len(topic) > _LONGEST_TOPIC:
@@ -74,11 +75,11 @@ def topic_of(subject: str) -> str:
 
 
 class SeriesWriter:
-    """Collects its changes in the membership's, and writes nothing."""
+    """Names and stores the patches of a planned series, and edits the recipe. The session collects the changes."""
 
-    def __init__(self, membership: EditSession, finder: FileFinder, part: Part, policy: StorePolicy) -> None:
-        self.membership = membership
-        self.changes = membership.changes
+    def __init__(self, session: EditSession, finder: FileFinder, part: Part, policy: StorePolicy) -> None:
+        self.session = session
+        self.changes = session.changes
         self.finder = finder
         self.recipe = finder.recipe
         self.part = part
@@ -89,12 +90,12 @@ class SeriesWriter:
         self._taken = {entry.filename for _, entry in self.recipe.patches()}
 
     def run(self, series: Sequence[LoadedPatch], plan: Sequence[PlannedPatch]) -> list[str]:
-        """Return what the user should know."""
+        """Make the series what the plan says, and return any warnings."""
         surviving = [planned.item for planned in plan if planned.item]
         dropped = [item for item in series if item not in surviving]
         touched = [planned for planned in plan if planned.item and (planned.data is not None or planned.name)]
         paths = [item.path for item in (*dropped, *(planned.item for planned in touched)) if item and self._owns(item)]
-        self._users = find_users(paths, self.membership.eb_info, self.membership.settings) if paths else {}
+        self._users = find_users(paths, self.session.eb_info, self.session.settings) if paths else {}
         self._taken |= {planned.name for planned in plan}
 
         for planned in plan:
@@ -104,10 +105,10 @@ class SeriesWriter:
                 planned.name, planned.sha256 = planned.item.entry.name, planned.item.sha256
         for item in reversed(dropped):
             editor, entries = self._editor()
-            self.membership.save(editor.recipe, editor.remove_patch(entries[series.index(item)]))
+            self.session.save(editor.recipe, editor.remove_patch(entries[series.index(item)]))
         if (left := [item for item in series if item in surviving]) != surviving:
             editor, entries = self._editor()
-            self.membership.save(editor.recipe, editor.reorder([entries[left.index(item)] for item in surviving]))
+            self.session.save(editor.recipe, editor.reorder([entries[left.index(item)] for item in surviving]))
         for index, planned in enumerate(plan):
             if not planned.item:
                 self._add(planned, next((other.name for other in plan[index:] if other.item), None))
@@ -121,9 +122,9 @@ class SeriesWriter:
         return self.notes
 
     def _editor(self) -> tuple[PartEditor, list[PatchEntry]]:
-        recipe = self.membership.read(self.recipe.path)
+        recipe = self.session.read(self.recipe.path)
         part = find_part(recipe, self.part.name)
-        return PartEditor(recipe, part, self.membership.eb_info.vocabulary), series_of(part)
+        return PartEditor(recipe, part, self.session.eb_info.vocabulary), series_of(part)
 
     def _owns(self, item: LoadedPatch) -> bool:
         """Whether the file is in the recipe's repository, and not a download or another collection's."""
@@ -153,7 +154,7 @@ class SeriesWriter:
             if not was_chosen:
                 self.notes.append(f"{entry.filename} stays as it is, as {why}")
         else:
-            content = packed(planned.data or b"", entry.name if item.patch else "")
+            content = compressed(planned.data or b"", entry.name if item.patch else "")
             self.changes.write(item.path, content)
             planned.name = entry.name
         planned.sha256 = sha256_of(content)
@@ -170,16 +171,16 @@ class SeriesWriter:
             self.notes.append(f"{entry.filename} has also changed for {sharers}; try it there with `ebmend check`")
 
     def _relist(self, editor: PartEditor, old: PatchEntry, new: PatchEntry, sha256: str) -> None:
-        self.membership.save(editor.recipe, editor.replace_patch(old, new, sha256))
-        finder = FileFinder(editor.recipe, self.finder.site, self.membership.settings)
+        self.session.save(editor.recipe, editor.replace_patch(old, new, sha256))
+        finder = FileFinder(editor.recipe, self.finder.site, self.session.settings)
         if finder.checksums_json and old.name in finder.json_checksums:
             set_json_checksum(finder.checksums_json, new.name, sha256, self.changes)
 
     def _update_user(self, use: PatchUse, planned: PlannedPatch, *, needs_level: bool) -> None:
         def entries() -> list[tuple[PartEditor, PatchEntry]]:
-            recipe = self.membership.read(Path(use.recipe))
+            recipe = self.session.read(Path(use.recipe))
             found = [(part, entry) for part, entry in recipe.patches() if (part.name, entry.filename) == use[1:3]]
-            return [(PartEditor(recipe, part, self.membership.eb_info.vocabulary), entry) for part, entry in found]
+            return [(PartEditor(recipe, part, self.session.eb_info.vocabulary), entry) for part, entry in found]
 
         if not (count := len(entries())):
             message = f"{use.recipe} uses {use.name} only on another architecture, so its checksum cannot be set"
@@ -215,7 +216,7 @@ class SeriesWriter:
             raise EbmendError(f"eb cannot use a patch named {planned.name}", hint)
         store = PatchStore(self.finder, self.changes, self.part, location)
         for name in [planned.name] if planned.name else self._names(planned, item):
-            content = packed(data, "" if is_copy else name)
+            content = compressed(data, "" if is_copy else name)
             is_listed = name in (self._taken if not planned.name else {e.filename for e in self._editor()[1]})
             if not is_listed and store.is_free(name, content):
                 store.put(name, content, item.path.stat().st_mode & 0o777 | 0o200 if item and is_copy else None)
@@ -227,12 +228,12 @@ class SeriesWriter:
     def _add(self, planned: PlannedPatch, before: str | None) -> None:
         content = self._place(planned, planned.data or b"", None)
         planned.sha256 = sha256_of(content)
-        placing = PatchPosition(self.part.name, planned.level, planned.sourcepath, before)
-        self.notes += self.membership.add(self.recipe.path, planned.name, content, placing)
+        position = PatchPosition(self.part.name, planned.level, planned.sourcepath, before)
+        self.notes += self.session.add(self.recipe.path, planned.name, content, position)
 
     def _retire(self, item: LoadedPatch) -> None:
         name, finder = item.entry.name, self.finder
-        is_listed = any(entry.name == name for _, entry in self.membership.read(self.recipe.path).patches())
+        is_listed = any(entry.name == name for _, entry in self.session.read(self.recipe.path).patches())
         if is_listed or self._others(item) or not self._owns(item):
             return
         if finder.checksums_json and name in finder.json_checksums:

@@ -13,7 +13,7 @@ from ebmend.patch.model import PatchWarning
 from ebmend.patch.tree import Tree
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Source
-from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, weld
+from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, join_overlapping
 from ebmend.sources.index import ArchiveFiles
 from ebmend.sources.obtain import FetchResult
 from ebmend.sources.unpacking import BUILD_DIR, ExtractStep, PlaceStep, UnpackStep, inside_build_dir, read_command
@@ -49,7 +49,7 @@ def _unpack_options(part: Part, main: Part) -> str:
     return (part if "unpack_options" in part.options else main).text("unpack_options")
 
 
-class Stage:
+class UnpackedSources:
     """One build folder. The main software and its components share one; each extension has its own."""
 
     def __init__(
@@ -193,5 +193,5 @@ class Stage:
             begin = self._start_dir(main)
         else:
             begin = self._top()
-        inside = inside_build_dir(weld(begin, self._placed(part, path)))
+        inside = inside_build_dir(join_overlapping(begin, self._placed(part, path)))
         return None if inside is None else self.tree.resolve(inside, follow=True)
