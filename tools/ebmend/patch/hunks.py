@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ebmend.patch.model import NO_NEWLINE, PatchWarning, RawHunk
+from ebmend.patch.model import NO_NEWLINE, PatchWarning, Hunk
 
 _UNIFIED = re.compile(rb"@@ -(\d{1,15})(?:,(\d{1,15}))? ?\+(\d{1,15})(?:,(\d{1,15}))? ?@")
 _CONTEXT_RANGE = re.compile(rb"(?:\*\*\*|---) (\d{1,15})(?:,(\d{1,15}))? (?:\*\*\*\*|----)\r?\n")
@@ -79,7 +79,7 @@ class HunkReader:
             return [NO_NEWLINE]
         return []
 
-    def unified(self) -> Iterator[RawHunk]:
+    def unified(self) -> Iterator[Hunk]:
         while header := self.take_if(b"@@ -"):
             start = self.at
             if not (ranges := _UNIFIED.match(header)):
@@ -88,7 +88,7 @@ class HunkReader:
             body = self.unified_body(old_count, new_count, start)
             if all(line[0] in b" \\" for line in body):
                 raise Malformed("a hunk changes nothing", start, "remove the hunk")
-            yield RawHunk(old_start, old_count, new_start, new_count, body, start)
+            yield Hunk((old_start, old_count, new_start, new_count), body, start)
 
     def unified_body(self, old: int, new: int, start: int) -> list[bytes]:
         body: list[bytes] = []
@@ -118,7 +118,7 @@ class HunkReader:
                     raise Malformed("a hunk adds an empty line without a newline", self.at, "remove both lines")
         return body
 
-    def context(self) -> Iterator[RawHunk]:
+    def context(self) -> Iterator[Hunk]:
         while self.take_if(b"********"):
             start = self.at
             old_start, old_count, old = self.context_half(b"*** ", (b"  ", b"- ", b"! "))
@@ -130,7 +130,7 @@ class HunkReader:
             new = new or [entry for entry in old if entry[0] == b" "]
             if (len(old), len(new)) != (old_count, new_count) or self.take_if((b" ", b"\t", b"\n", b"+", b"!")):
                 raise Irregular
-            yield RawHunk(old_start, len(old), new_start, len(new), _interleave(old, new), start)
+            yield Hunk((old_start, len(old), new_start, len(new)), _interleave(old, new), start)
 
     def context_half(self, prefix: bytes, tags: tuple[bytes, ...]) -> tuple[int, int, _Half]:
         """Its first line, the number of lines that it states, and those that it has."""
@@ -145,7 +145,7 @@ class HunkReader:
             raise Irregular
         return first, count, entries
 
-    def normal(self) -> Iterator[RawHunk]:
+    def normal(self) -> Iterator[Hunk]:
         while command := self.take_if(tuple(b"%d" % digit for digit in range(10))):
             start = self.at
             if not (parts := NORMAL.match(command)):
@@ -159,7 +159,7 @@ class HunkReader:
             if parts[3] == b"c" and not (old_count and new_count and self.take_if(b"---")):
                 raise Irregular
             body += self.normal_half(new_count, b"> ", b"+")
-            yield RawHunk(old_start, old_count, new_start, new_count, body, start)
+            yield Hunk((old_start, old_count, new_start, new_count), body, start)
 
     def normal_half(self, count: int, prefix: bytes, tag: bytes) -> list[bytes]:
         body = []

@@ -2,16 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+import unidiff
+from unidiff.constants import LINE_TYPE_NO_NEWLINE
+from unidiff.patch import Line
 
 from ebmend import texts
 from ebmend.patch.names import HeaderName, header_name, strip
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
 
-Tag = Literal[" ", "-", "+"]
 Unmodelled = Literal["irregular", "ed", "prereq", "tangled"]
 
 
@@ -26,14 +30,40 @@ class PatchWarning:
     kind: str = "problem"
 
 
-@dataclass(frozen=True, slots=True)
-class Hunk:
-    old_start: int
-    """The first line that it reads. If it reads none, the line before which it inserts."""
-    new_start: int
-    lines: tuple[tuple[Tag, bytes], ...]
-    line: int
-    """Where it starts in the patch file."""
+class Hunk(unidiff.Hunk):
+    """unidiff's hunk, with the bytes that the engine compares. Its text is Latin-1, which carries every byte through.
+
+    A hunk of any format becomes a strictly correct unified one. A file's last line may lack its newline.
+    """
+
+    def __init__(self, ranges: tuple[int, int, int, int], body: Iterable[bytes], line: int = 0) -> None:
+        """`ranges` are the numbers of its `@@` line, and `line` is where it starts in the patch file."""
+        super().__init__(*ranges)
+        self.line = line
+        self.extend(Line(text[1:].decode("latin-1"), chr(text[0])) for text in body)
+
+    def __bytes__(self) -> bytes:
+        return str(self).encode("latin-1")
+
+    @property
+    def old_start(self) -> int:
+        """The first line that it reads. If it reads none, the line before which it inserts."""
+        return self.source_start + (not self.source_length)
+
+    @property
+    def new_start(self) -> int:
+        return self.target_start + (not self.target_length)
+
+    @cached_property
+    def lines(self) -> list[tuple[str, bytes]]:
+        """Each line's sign, and the line as the file has it."""
+        lines: list[tuple[str, bytes]] = []
+        for line in self:
+            if line.line_type == LINE_TYPE_NO_NEWLINE:
+                lines[-1] = lines[-1][0], lines[-1][1][:-1]
+            else:
+                lines.append((line.line_type, line.value.encode("latin-1")))
+        return lines
 
     @property
     def old(self) -> list[bytes]:
@@ -49,21 +79,12 @@ class Hunk:
         tags = "".join(tag for tag, _ in self.lines)
         return len(tags) - len(tags.lstrip(" ")), len(tags) - len(tags.rstrip(" "))
 
-    def reversed(self) -> "Hunk":
-        swapped: dict[Tag, Tag] = {" ": " ", "-": "+", "+": "-"}
-        lines = tuple((swapped[tag], text) for tag, text in self.lines)
-        return replace(self, old_start=self.new_start, new_start=self.old_start, lines=lines)
-
-
-class RawHunk(NamedTuple):
-    """A hunk of any format, rewritten as a strictly correct unified one."""
-
-    old_start: int
-    old_count: int
-    new_start: int
-    new_count: int
-    body: list[bytes]
-    line: int
+    @cached_property
+    def undone(self) -> "Hunk":
+        """The hunk that takes this one back."""
+        hunk = Hunk((self.target_start, self.target_length, self.source_start, self.source_length), (), self.line)
+        hunk.extend(Line(line.value, {"+": "-", "-": "+"}.get(line.line_type, line.line_type)) for line in self)
+        return hunk
 
 
 @dataclass(slots=True)
@@ -96,7 +117,7 @@ class Section:
     new: FileHeader
     index: FileHeader
     """From `Index:` lines, which count only where there is no other name."""
-    raw_hunks: tuple[RawHunk, ...]
+    hunks: tuple[Hunk, ...]
     is_git: bool
     is_binary: bool
     moves: Literal["rename", "copy"] | None
@@ -105,31 +126,6 @@ class Section:
     def label(self) -> str:
         """Its file's name as the patch writes it."""
         return self.new.path(0) or self.old.path(0) or self.index.path(0) or "(no name)"
-
-    @cached_property
-    def hunks(self) -> tuple[Hunk, ...]:
-        if not self.raw_hunks:
-            return ()
-        from unidiff.patch import PatchSet
-
-        # Latin-1 carries every byte through, and handing over lines keeps a carriage return from splitting one.
-        text = ["--- old\n", "+++ new\n"]
-        for raw in self.raw_hunks:
-            text.append(f"@@ -{raw.old_start},{raw.old_count} +{raw.new_start},{raw.new_count} @@\n")
-            text += (line.decode("latin-1") for line in raw.body)
-        hunks = []
-        for raw, parsed in zip(self.raw_hunks, PatchSet(iter(text))[0], strict=True):
-            lines: list[tuple[Tag, bytes]] = []
-            for line in parsed:
-                if line.is_added or line.is_removed or line.is_context:
-                    lines.append(
-                        ("+" if line.is_added else "-" if line.is_removed else " ", line.value.encode("latin-1"))
-                    )
-                else:
-                    lines[-1] = (lines[-1][0], lines[-1][1][:-1])
-            starts = raw.old_start + (not raw.old_count), raw.new_start + (not raw.new_count)
-            hunks.append(Hunk(*starts, tuple(lines), raw.line))
-        return tuple(hunks)
 
 
 _EB_NAME = re.compile(r"^[^\S\n]*\+{3}\s+(\S+)", re.M)

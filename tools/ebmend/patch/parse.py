@@ -8,7 +8,7 @@ from typing import Literal
 
 from ebmend.patch.effort import TRY_WITH_EB
 from ebmend.patch.hunks import NORMAL, HunkReader, Irregular, Malformed, indentation, split_lines
-from ebmend.patch.model import FileHeader, Patch, PatchWarning, RawHunk, Section, Unmodelled
+from ebmend.patch.model import FileHeader, Patch, PatchWarning, Hunk, Section, Unmodelled
 from ebmend.patch.names import git_names, header_name
 
 MOST_BYTES = 64 << 20
@@ -43,7 +43,7 @@ class _Heading:
     ed_script: bool = False
     normal_command: bool = False
 
-    def section(self, hunks: tuple[RawHunk, ...], *, unified: bool = False, binary: bool = False) -> Section:
+    def section(self, hunks: tuple[Hunk, ...], *, unified: bool = False, binary: bool = False) -> Section:
         # `---` names the old file in a unified diff, and the new one in a context diff.
         old, new = (self.dashes, self.stars_or_plus) if unified else (self.stars_or_plus, self.dashes)
         for side, told in ((old, self.git_old), (new, self.git_new)):
@@ -102,7 +102,7 @@ def _turns_file_into_folder(names: set[str]) -> bool:
 
 def _has_odd_heading(section: Section) -> bool:
     """Whether a header names a folder, takes back that its file is absent, or gives a new empty file no mode."""
-    if section.old.git_says == "absent" and not (section.raw_hunks or section.is_binary or section.new.mode):
+    if section.old.git_says == "absent" and not (section.hunks or section.is_binary or section.new.mode):
         return True
     for names in filter(None, (section.old.names, section.new.names)):
         if (names[-1].path or "").endswith(("/", "/.")) or (not names[-1].absent and any(n.absent for n in names)):
@@ -256,8 +256,8 @@ class _Parser:
             return at + 1
         section = heading.section(hunks, unified=form == "unified")
         if form != "normal":
-            section.old.starts_at_zero = hunks[0].old_start == 0
-            section.new.starts_at_zero = hunks[0].new_start == 0
+            section.old.starts_at_zero = hunks[0].source_start == 0
+            section.new.starts_at_zero = hunks[0].target_start == 0
         self.add(section)
         self.note_tail(reader)
         if reader.padded and self.unseen.strip():

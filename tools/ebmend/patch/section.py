@@ -185,14 +185,14 @@ class SectionApplier(NamedTuple):
         for fuzz in editor.fuzz_steps(first, self.most_fuzz):
             if editor.locate(first, fuzz):
                 return False
-            if editor.locate(first.reversed(), fuzz):
+            if editor.locate(first.undone, fuzz):
                 return True
         return False
 
     def _reversed(self, name: str, data: bytes) -> SectionResult:
         editor, result = HunkPlacer(data, self.effort), SectionResult()
         for number, hunk in enumerate(self.section.hunks[: _MOST_EXPLAINED * 10], 1):
-            if number > 1 and not editor.locate(hunk.reversed(), 0) and (placement := editor.locate(hunk, 0)):
+            if number > 1 and not editor.locate(hunk.undone, 0) and (placement := editor.locate(hunk, 0)):
                 result.hunks.append(HunkResult(name, number, "applied", placement.line, placement.offset, 0, hunk.line))
             else:
                 result.hunks.append(self._failure(name, number, hunk, editor, number <= _MOST_EXPLAINED))
@@ -203,7 +203,7 @@ class SectionApplier(NamedTuple):
         return result
 
     def _failure(self, name: str, number: int, hunk: Hunk, editor: HunkPlacer, explain: bool) -> HunkResult:
-        if hunk.new and (placement := editor.locate(hunk.reversed(), 0)):
+        if hunk.new and (placement := editor.locate(hunk.undone, 0)):
             return HunkResult(name, number, "already-applied", placement.line, patch_line=hunk.line)
         explain = explain and editor.text.length <= MOST_SPLIT and self._may_explain()
         place = nearest(hunk, editor.text.lines) if explain else None

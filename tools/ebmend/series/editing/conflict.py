@@ -14,7 +14,6 @@ from ebmend.patch.parse import parse_patch
 from ebmend.patch.place import DEFAULT_FUZZ, HunkPlacer
 from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.series.attempt import attempt
-from ebmend.series.editing.diffs import hunk_body
 from ebmend.series.editing.files import file_at, is_binary
 from ebmend.series.editing.listed import LoadedPatch
 from ebmend.series.editing.sections import PatchPiece, split_sections
@@ -87,7 +86,7 @@ def apply_with_markers(item: LoadedPatch, tree: Tree, folder: str, level: int) -
             if region and all(region.end < other.start or other.end < region.start for other in regions):
                 regions.append(region)
             else:
-                rejects.append(piece.heading + _hunk_text(hunk))
+                rejects.append(piece.heading + bytes(hunk))
         if entry and regions:
             regions.sort()
             base = _with(lines, regions, [region.expected for region in regions])
@@ -103,7 +102,7 @@ def _put(editor: HunkPlacer, hunk: Hunk) -> bool:
     for fuzz in editor.fuzz_steps(hunk, DEFAULT_FUZZ):
         if placement := editor.locate(hunk, fuzz):
             return editor.apply(hunk, placement)
-        if not fuzz and hunk.new and editor.locate(hunk.reversed(), 0):
+        if not fuzz and hunk.new and editor.locate(hunk.undone, 0):
             return True
     return False
 
@@ -138,8 +137,3 @@ def _ended(line: bytes) -> bytes:
 def _marked(region: ConflictRegion, lines: list[bytes]) -> list[bytes]:
     found = lines[region.start : region.end]
     return list(map(_ended, [OURS, *found, _EXPECTED, *region.expected, b"=======", *region.wanted, THEIRS]))
-
-
-def _hunk_text(hunk: Hunk) -> bytes:
-    head = b"@@ -%d,%d +%d,%d @@\n" % (hunk.old_start, len(hunk.old), hunk.new_start, len(hunk.new))
-    return head + hunk_body(hunk)

@@ -60,10 +60,6 @@ def hunks_between(old: bytes, new: bytes) -> bytes:
     return b"".join(result)
 
 
-def hunk_body(hunk: Hunk) -> bytes:
-    return b"".join(tagged(tag.encode(), text) for tag, text in hunk.lines)
-
-
 def relocated(text: bytes, hunks: Sequence[Hunk], places: Sequence[int], data: bytes) -> bytes:
     """The hunks in `text`, for the lines `places` of a file. Only numbers and context that differ are touched."""
     file, result, growth = split_lines(data), [], 0
@@ -72,8 +68,7 @@ def relocated(text: bytes, hunks: Sequence[Hunk], places: Sequence[int], data: b
         found = file[max(place - 1, 0) : place - 1 + len(old)]
         if found != old and len(found) == len(old):
             reads = iter(found)
-            fresh = tuple((tag, line if tag == "+" else next(reads)) for tag, line in hunk.lines)
-            body = hunk_body(Hunk(0, 0, fresh, 0))
+            body = b"".join(tagged(tag.encode(), line if tag == "+" else next(reads)) for tag, line in hunk.lines)
         if ranges := _RANGES.match(head):
             numbers = place - (not old), ranges[2] or b"", place + growth - (not new), ranges[3] or b""
             head = b"@@ -%d%s +%d%s @@" % numbers + head[ranges.end() :]

@@ -38,8 +38,8 @@ def split_sections(patch: Patch) -> tuple[list[PatchPiece], bytes] | None:
     lines, at = split_lines(patch.data), patch.header.count(b"\n")
     pieces = []
     for section in patch.sections:
-        if section.raw_hunks:
-            start = first = section.raw_hunks[0].line - 1
+        if section.hunks:
+            start = first = section.hunks[0].line - 1
             if not lines[first].startswith(b"@@ -"):
                 return None
             reader = HunkReader(lines, first, 0, strip_cr=lines[first].endswith(b"\r\n"))
