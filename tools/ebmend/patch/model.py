@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import unidiff
+import unidiff.patch
 from unidiff.constants import LINE_TYPE_NO_NEWLINE
 from unidiff.patch import Line
 
@@ -30,7 +30,7 @@ class PatchWarning:
     kind: str = "problem"
 
 
-class Hunk(unidiff.Hunk):
+class Hunk(unidiff.patch.Hunk):
     """unidiff's hunk, with the bytes that the engine compares. Its text is Latin-1, which carries every byte through.
 
     A hunk of any format becomes a strictly correct unified one. A file's last line may lack its newline.
