@@ -38,6 +38,8 @@ __all__ = [
     "Lint",
     "Options",
     "PatchResult",
+    "Port",
+    "PortedFile",
     "Recipe",
     "RecipeError",
     "Totals",
@@ -45,6 +47,7 @@ __all__ = [
     "Verdict",
     "check",
     "lint",
+    "port",
     "read_recipe",
     "triage",
 ]
@@ -175,6 +178,34 @@ class Triage:
         return not self.causes
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PortedFile:
+    """What became of one patch."""
+
+    name: str
+    part: str | None
+    verdict: Literal["kept", "refreshed", "merged", "upstream", "obsolete", "conflict"]
+    output: Path | None
+    """The patch that the new recipes list. None if it was dropped, or is in conflict."""
+    review: tuple[str, ...]
+    """Why a person should look. Empty if the verdict is certain."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Port:
+    """The result of moving recipes."""
+
+    recipes: tuple[Path, ...]
+    """The new ones."""
+    patches: tuple[PortedFile, ...]
+    notes: tuple[str, ...]
+    diff: str
+    summary: Path | None
+    """The Markdown summary for a pull request. None after a dry run."""
+    ok: bool
+    """Whether `ebmend port` would exit with 0."""
+
+
 def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
     """What a recipe says. It is a file, or a file name to search for. None of its code is run."""
     with _as_our_errors():
@@ -221,13 +252,41 @@ def check(recipe: _Path, options: Options | None = None, *, source: _Path | None
     """
     with _as_our_errors():
         path, _, settings = _located(recipe, options)
-        if source is not None and not os.path.exists(source):
-            raise EbmendError(f"there is no file or folder {os.fspath(source)}", "name an archive or a folder")
-        scope = CheckScope(None if source is None else Path(source))
+        scope = CheckScope(_source(source))
         [checked] = check_workflow.run(check_workflow.CheckRequest([str(path)], scope=scope), settings).results
     patches = (_copied(PatchResult, patch, problems=tuple(_problems(patch))) for patch in checked.series.patches)
     ok = checked.verdict() == "passed"
     return Check(path=path, patches=tuple(patches), findings=_findings(checked.findings), ok=ok)
+
+
+def port(
+    *recipes: _Path,
+    to: str,
+    options: Options | None = None,
+    part: str | None = None,
+    old_source: _Path | None = None,
+    new_source: _Path | None = None,
+    dry_run: bool = False,
+) -> Port:
+    """Write recipes for a new version beside the old ones, with their patches, as `ebmend port` does."""
+    from ebmend.upgrade.model import UpgradeOptions
+    from ebmend.workflows import upgrade
+
+    if not recipes:
+        raise EbmendError("there is nothing to port", "name at least one recipe")
+    with _as_our_errors():
+        wanted = UpgradeOptions(to, part, _source(old_source), _source(new_source))
+        names = [os.fspath(recipe) for recipe in recipes]
+        done = upgrade.run(upgrade.UpgradeRequest(names, wanted, _settings(options), dry_run=dry_run))
+    listed = (shared.patch for shared in done.patches)
+    return Port(
+        recipes=tuple(recipe.new for recipe in done.recipes),
+        patches=tuple(_copied(PortedFile, patch.ported, part=patch.part, output=patch.output) for patch in listed),
+        notes=tuple(done.notes),
+        diff=done.changes.diff(),
+        summary=done.summary,
+        ok=done.ok,
+    )
 
 
 def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
@@ -253,6 +312,12 @@ def _located(recipe: _Path, options: Options | None) -> tuple[Path, EasyBuildInf
     settings = _settings(options)
     eb_info = load_eb_info(settings)
     return find_recipes([os.fspath(recipe)], eb_info.site)[0], eb_info, settings
+
+
+def _source(path: _Path | None) -> Path | None:
+    if path is not None and not os.path.exists(path):
+        raise EbmendError(f"there is no file or folder {os.fspath(path)}", "name an archive or a folder")
+    return None if path is None else Path(path)
 
 
 def _settings(options: Options | None) -> Settings:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ebmend.patch.effort import TRY_WITH_EB
 from ebmend.patch.hunks import NORMAL, HunkReader, Irregular, Malformed, indentation, split_lines
-from ebmend.patch.model import FileHeader, Patch, PatchWarning, Hunk, Section, Unmodelled
+from ebmend.patch.model import FileHeader, Hunk, Patch, PatchWarning, Section, Unmodelled
 from ebmend.patch.names import git_names, header_name
 
 MOST_BYTES = 64 << 20

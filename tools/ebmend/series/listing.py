@@ -89,8 +89,7 @@ def _file_of(section: Section) -> str:
 def _describe(path: Path, uses: list[PatchUse]) -> ListedPatch:
     file = load_patch(path)
     sections = file.patch.sections
-    tags = [line[:1] for section in sections for hunk in section.raw_hunks for line in hunk.body]
+    hunks = [hunk for section in sections for hunk in section.hunks]
+    added, removed = sum(hunk.added for hunk in hunks), sum(hunk.removed for hunk in hunks)
     files = list(dict.fromkeys(map(_file_of, sections)))
-    return ListedPatch(
-        path.name, str(path), file.sha256, file.patch.summary, uses, files, tags.count(b"+"), tags.count(b"-")
-    )
+    return ListedPatch(path.name, str(path), file.sha256, file.patch.summary, uses, files, added, removed)

@@ -9,7 +9,7 @@ from ebmend.lint.registry import rule
 from ebmend.lint.scopes import DOCUMENT, SOURCES, LintedRecipe, RecipeWithSources
 from ebmend.progress import SILENT
 from ebmend.recipe.document import RecipeDocument
-from ebmend.series.stage import Stage
+from ebmend.series.unpacked import UnpackedSources
 from ebmend.wording import did_you_mean
 
 # Names that run_test.py knows although no file has them.
@@ -57,7 +57,7 @@ def absent(checked: RecipeWithSources) -> Iterator[Problem]:
         return
     patched = [hunk.file for patch in series.patches if patch.applied for hunk in patch.hunks]
     with contextlib.ExitStack() as stack:
-        stage = Stage((), settings, SILENT, stack)
+        stage = UnpackedSources((), settings, SILENT, stack)
         stage.add(recipe.main, recipe.main.sources[0], series.sources[0])
         folder = stage.place(recipe.main, recipe.main, "test")
         if stage.gaps or folder is None or stage.tree.kind(folder) != "folder":

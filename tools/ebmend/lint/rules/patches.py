@@ -19,12 +19,12 @@ from ebmend.wording import did_you_mean
 
 def digest_of_changes(patch: Patch) -> str | None:
     """The same for patches that differ only in descriptions, dates and footers."""
-    if patch.error or patch.unmodelled or not any(section.raw_hunks for section in patch.sections):
+    if patch.error or patch.unmodelled or not any(section.hunks for section in patch.sections):
         return None
     digest = hashlib.sha256()
     for section in patch.sections:
         name = section.new.path(1) or section.old.path(1) or section.label
-        digest.update(repr((name, section.moves, section.new.mode, [h[:5] for h in section.raw_hunks])).encode())
+        digest.update(repr((name, section.moves, section.new.mode, [str(hunk) for hunk in section.hunks])).encode())
     return digest.hexdigest()[:32]
 
 
