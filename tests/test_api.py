@@ -20,6 +20,8 @@ PROMISED = {
     "Check": "path patches findings",
     "PatchResult": "name part verdict applied level fuzz problems",
     "Finding": "rule severity path line message hint",
+    "BuildReport": "status folder builds",
+    "Build": "recipe status failed_step causes failed_tests totals seconds",
     "Triage": "causes failed_tests flaky_tests dead_suites totals warnings",
     "Cause": "kind headline path line tests excerpt remedy rerun",
     "Totals": "tests passed failed errors skipped flaky runs",

@@ -22,6 +22,8 @@ from ebmend.recipe import read
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import FileEntry, Part
 from ebmend.recipe.search import FileFinder, find_recipes
+from ebmend.report.files import SavedReport
+from ebmend.report.model import BuildRecord, BuildRequest, BuildStatus
 from ebmend.series import result
 from ebmend.series.check import CheckScope
 from ebmend.triage import run
@@ -30,6 +32,8 @@ from ebmend.workflows import check as check_workflow
 from ebmend.workflows import lint as lint_workflow
 
 __all__ = [
+    "Build",
+    "BuildReport",
     "Cause",
     "Check",
     "EbmendError",
@@ -45,6 +49,7 @@ __all__ = [
     "Totals",
     "Triage",
     "Verdict",
+    "build",
     "check",
     "lint",
     "port",
@@ -206,6 +211,33 @@ class Port:
     """Whether `ebmend port` would exit with 0."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Build:
+    """What came of one recipe."""
+
+    recipe: str
+    status: BuildStatus
+    failed_step: str | None
+    causes: tuple[Cause, ...]
+    failed_tests: tuple[str, ...]
+    totals: Totals | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BuildReport:
+    """The results of one call of `build`. Its folder has `report.json`, the views and the logs."""
+
+    status: BuildStatus
+    folder: Path
+    builds: tuple[Build, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the command would exit with 0."""
+        return self.status not in ("failed", "interrupted")
+
+
 def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
     """What a recipe says. It is a file, or a file name to search for. None of its code is run."""
     with _as_our_errors():
@@ -304,6 +336,42 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
         totals=_copied(Totals, found.totals),
         warnings=found.warnings,
     )
+
+
+def build(
+    *recipes: _Path, options: Options | None = None, eb_options: Iterable[str] = (), report_dir: _Path | None = None
+) -> BuildReport:
+    """Install recipes with the real eb on this machine, as `ebmend build` does. A failed build raises nothing.
+
+    In the main thread, Ctrl-C or SIGTERM stops eb and gives a report that is `interrupted`.
+    """
+    from ebmend.workflows import build as build_workflow
+
+    if not recipes:
+        raise EbmendError("there is nothing to build", "name a recipe")
+    settings = _settings(options)
+    request = BuildRequest(
+        recipes=tuple(map(os.fspath, recipes)),
+        eb_options=tuple(eb_options),
+        offline=settings.offline,
+        prefix=settings.prefix,
+        sourcepath=settings.sourcepath,
+        robot_paths=settings.robot_paths,
+    )
+    with _as_our_errors():
+        saved = build_workflow.run(
+            request, build_workflow.BuildOutput(report_dir=Path(report_dir) if report_dir else None)
+        )
+    assert isinstance(saved, SavedReport)  # it is not detached
+    return _build_report(saved)
+
+
+def _build_report(saved: SavedReport) -> BuildReport:
+    def public(record: BuildRecord) -> Build:
+        causes = (_copied(Cause, c, path=saved.folder / c.path if c.path else None) for c in record.causes)
+        return _copied(Build, record, causes=tuple(causes), totals=record.totals and _copied(Totals, record.totals))
+
+    return BuildReport(status=saved.report.status, folder=saved.folder, builds=tuple(map(public, saved.report.builds)))
 
 
 def _located(recipe: _Path, options: Options | None) -> tuple[Path, EasyBuildInfo, Settings]:
