@@ -351,7 +351,7 @@ def build(
         raise EbmendError("there is nothing to build", "name a recipe")
     settings = _settings(options)
     request = BuildRequest(
-        recipes=tuple(map(os.fspath, recipes)),
+        recipes=tuple(os.fspath(recipe) for recipe in recipes),
         eb_options=tuple(eb_options),
         offline=settings.offline,
         prefix=settings.prefix,
