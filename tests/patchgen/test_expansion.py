@@ -1,6 +1,6 @@
 import pytest
 
-from ebmend.patchgen import NoMatchError, generate, open_source
+from ebmend.patchgen import FailedTest, NoMatchError, generate, open_source
 from ebmend.patchgen.header import PatchMetadata
 
 TESTS = """
@@ -70,4 +70,4 @@ def test_a_variant_that_they_rule_out_is_refused(skip, test, hint):
 def test_one_that_cannot_be_confirmed_gets_a_note_unless_it_ran(project, skip, test):
     assert "exists" in skip(test).notes[0]
     with open_source(project.root, project.settings) as sources:
-        assert not generate("skip-test", {"test": test}, sources, PatchMetadata("why"), ran=True).notes
+        assert not generate("skip-test", {}, sources, PatchMetadata("why"), failures=[FailedTest(test)]).notes
