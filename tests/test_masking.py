@@ -1,13 +1,17 @@
 """Secrets are masked, and nothing else is."""
 
 import json
+import random
+import unittest
 from base64 import b64encode
 from urllib.parse import quote
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from ebmend import masking
 from ebmend.masking import Masker
+from ebmend.masking import masker as masking
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "-----BEGIN RSA " + "PRIVATE KEY-----\nQUJD+/=\nREVG\n-----END RSA " + "PRIVATE KEY-----"
@@ -84,6 +88,16 @@ def test_known_token_shape_is_masked(token):
         "login -password={}",
         "export DB_PASS='{}'",
         "cmake -DAPI_TOKEN={} ..",
+        "password={}",
+        "DB_PASSWORD: {}",
+        '{{"api_token": "{}", "user": "ann"}}',
+        "{{'client_secret':'{}'}}",
+        "connect(host, password='{}')",
+        "fileInstallationKey={}",
+        "token = {}",
+        "'--http-header-fields-urlpat=files.invalid::Cookie: {}' --robot",
+        "http-header-fields-urlpat (C) = files.invalid::X-Own-Name: {}",
+        "test_a[API_KEY={}] FAILED",
     ],
 )
 def test_value_after_a_telling_label_is_masked(template):
@@ -103,6 +117,14 @@ def test_value_after_a_telling_label_is_masked(template):
         "task-0123456789abcdef0123456789abcdef0123",
         "sha256 " + "0123456789abcdef" * 4,
         "naïve ✓",
+        "connect(user, password=password, token=self.token)",
+        "password = getpass.getpass() or os.environ['X']",
+        "def login(password: str, token=None, api_key=None):",
+        "Password: is not set",
+        "SyntaxError: unexpected token: identifier",
+        "pad_token='[PAD]', eos_token=50256",
+        "cache key: 0123456789abcdef0123",
+        'message="DB_PASS="/>',
     ],
 )
 def test_ordinary_text_is_not_changed(text):
@@ -172,3 +194,62 @@ def test_secret_with_a_quoted_zero_byte_does_not_join_stretches_of_utf_16():
     text = "first\u2713\u2713correct-horse\u2713\u2713last"
     data = Masker({"A_TOKEN": "%00correct-horse"}).data(text.encode("utf-16-be").replace(b"\x13\0", b"\0\0"))
     assert data.replace(b"\0", b"") == b"first'\x13'***'\x13'last"
+
+
+@pytest.mark.parametrize("separator", [":", ",", ";", " "])
+def test_one_item_of_a_secret_list_is_masked(separator):
+    servers = separator.join(["27000@lic1.site.invalid", "27001@lic2.site.invalid"])
+    text = "tried 27001@lic2.site.invalid, then lic1.site.invalid, on port 27000"
+    assert masked(text, LM_LICENSE_FILE=servers) == "tried ***, then ***, on port 27000"
+
+
+def test_words_of_a_passphrase_and_the_site_of_a_webhook_stay_readable():
+    text = "the compiler finished; see https://chat.site.invalid/hooks/help..."
+    hook = "https://chat.site.invalid/hooks/Qx7Lm2Pw9Zk4Rt6Yb1"
+    assert masked(text, DB_PASS="compiler finished horse", CHAT_WEBHOOK=hook) == text
+    assert masked("posting to Qx7Lm2Pw9Zk4Rt6Yb1", CHAT_WEBHOOK=hook) == "posting to ***"
+
+
+def test_secret_that_a_test_runner_has_shortened_is_masked():
+    secret = "".join(random.Random(1).choices("abcdefghijkLMNOPQRS23456789", k=120))
+    with pytest.raises(AssertionError) as failure:
+        unittest.TestCase().assertEqual(secret.encode(), b"other")
+    text = f"{failure.value}\nassert '{secret[:12]}...{secret[-13:]}' == 'x'\n{secret[:60]}\n{secret[60:]}"
+    assert "chars]" in text
+    shown = masked(text, API_SECRET=secret)
+    assert not any(secret[at : at + 4] in shown for at in range(len(secret) - 3))
+
+
+def test_header_from_easybuilds_variable_is_masked_without_its_site():
+    header = "files.invalid::X: id=made-up-4711"
+    assert (
+        masked("files.invalid got id=made-up-4711", EASYBUILD_HTTP_HEADER_FIELDS_URLPAT=header)
+        == "files.invalid got ***"
+    )
+
+
+@pytest.mark.parametrize("password", ["made-up-4711", "failure", "testcase", "name", "CDATA", "quot"])
+def test_masking_keeps_xml_and_json_well_formed(password):
+    chance, masker = random.Random(password), Masker({"DB_PASS": password})
+    pieces = [
+        "CACHE_KEY=",
+        "password=",
+        "--token ",
+        '"api_token": "',
+        "Cookie: a=",
+        "?sig=",
+        "Authorization: ",
+        password,
+    ]
+    pieces += ["urlpat=a::B: ", KEY[:40], "abc123", '"', "'", "\\", "]", "}", " ", "\n", "&", "<", "/", ","]
+    for _ in range(300):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 7)))
+        inner = f"<failure message={quoteattr(text)}/><failure>{escape(text)}</failure>"
+        inner += f"<failure><![CDATA[{text}]]></failure>"
+        case = ElementTree.fromstring(masker.text(f'<testcase name="a">{inner}</testcase>'))
+        assert (case.tag, case.get("name"), [child.tag for child in case]) == ("testcase", "a", ["failure"] * 3), text
+        assert list(json.loads(masker.text(json.dumps({"a": text, "b": [text, text]})))) == ["a", "b"], text
+
+
+def test_password_that_is_a_plain_word_is_masked():
+    assert masked("user=ann password=topsecret\npasswd: hunter\n") == "user=ann password=***\npasswd: ***\n"

@@ -8,13 +8,13 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from ebmend import masking
 from ebmend.cli.render.reports import print_report
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.comments import LONGEST_COMMENT
 from ebmend.github.gists import LARGEST_FILE
 from ebmend.masking import Masker
+from ebmend.masking import masker as masking
 from ebmend.publish.comment import read_stamp
 from ebmend.publish.upload import plan_upload
 from ebmend.report.files import load_report
