@@ -6,7 +6,7 @@ import re
 from unittest import mock
 from xml.etree import ElementTree
 
-from ebmend.triage import log, streams
+from ebmend.triage import log, readers, streams
 from ebmend.triage.model import KINDS
 from ebmend.triage.run import triage
 
@@ -54,7 +54,7 @@ def _without_shortcuts(knowledge):
     needs = {text for signature in knowledge.signatures.values() for text in signature.needs}
     with (
         mock.patch.object(log, "_SIEVED_FROM", 10**9),
-        mock.patch.object(log.PytestOutput, "STARTS", ""),
+        mock.patch.object(readers, "RUNNER_START", re.compile("")),
         mock.patch.object(knowledge, "_texts_in", lambda line: [*filter(f"\n{line}".__contains__, needs)]),
     ):
         yield

@@ -20,7 +20,7 @@ _RUNNING = re.compile(r", in (main|run_tests|_callTestMethod|test\w*)$")
 _CHATTER = re.compile(
     r"\s*$|.*(Entering|Leaving) directory|Output \(| *compilation terminated|\t| *\d* \||#\d+ +0x|FAILED: "
     r"|\s*(==|>>|\[|-{3}|\+ |##\[|note: |hint: |error: subprocess-|[\u00d7\u2502\u2570])"
-    r"|ERROR: Shell command failed!|    [a-z ()+]{20,30}->  "
+    r"|ERROR: Shell command failed!|    [a-z ()+]{20,30}-> "
 )
 _FORTRAN_PLACE = re.compile(r" *\S+\.[fF]\w{0,2}:\d+:\d+:$")
 

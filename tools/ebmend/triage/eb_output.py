@@ -1,10 +1,12 @@
 """What EasyBuild writes around its commands' output, in its log and on the console, and how each build ended."""
 
+import itertools
 import re
 from collections.abc import Callable
 
 from ebmend.triage.grouping import shortened
 from ebmend.triage.knowledge import CAUSE, FATAL, FINAL, WEAK, WRAPPER
+from ebmend.triage.results import Evidence
 from ebmend.triage.run_test_output import RunTestOutput
 from ebmend.triage.scan import Scan
 
@@ -36,13 +38,33 @@ _CONSOLE_STEPS |= {"unpacking": "extract", "preparing": "prepare", "postprocessi
 _LOG_PATH = re.compile(
     r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+)"
 )
-_STARTS = ("== ", "ERROR: ", "    output")
+_IGNORED = "Test failure ignored: "
+_STARTS = ("== ", "ERROR: ", "    output", f"WARNING: {_IGNORED}", "   * [FAILED]")
+# eb's test report, as a file or as a comment.
+_REPORT_STARTS = ("#### ", " * **", "Build succeeded ", "**FAILED**")
+_REPORTED = re.compile(r" \* \*\*(SUCCESS|FAIL)\b.*?\*\* _(.+)_(?: \*\*(.*)\*\*)?")
+_COUNTS = re.compile(r"(?:== )?Build succeeded (\(with --ignore-test-failure\) )?for (\d+) out of (\d+)")
+_RUN_ENDED = re.compile(r"== (No easyconfigs left|(Keeping t|T)emporary log file\(s\)|Build succeeded)")
+# Where rich is installed, eb wraps what it prints, at this width if there is no terminal.
+_WIDTH = 80
+_DETAIL = r"    [a-z ()+]{20,30}->"
+_TRACE = "  >> running "
+_MAY_WRAP = re.compile(rf"== (FAILED: |Results of the build|Temporary log file in)|WARNING: {_IGNORED}|{_DETAIL}")
+_NO_CONTINUATION = re.compile(r"$|== |ERROR: |WARNING: |  ")
+
+
+def _unwrapped(lines: list[str]) -> str:
+    """A word that is longer than a line is broken, and all others are moved to the next line whole."""
+    text = lines[0]
+    for before, line in itertools.pairwise(lines):
+        text += line if len(before) == _WIDTH and " " not in before else f" {line}"
+    return text
 
 
 class EbOutput:
     """A log that is not eb's is taken as one build, which ends with the log."""
 
-    STARTS = "|".join([*_STARTS, "Callstack:", _FRAME])
+    STARTS = "|".join([*map(re.escape, (*_STARTS, *_REPORT_STARTS, _TRACE)), "Callstack:", _FRAME, _DETAIL])
 
     def __init__(self, scan: Scan, files: RunTestOutput, end_runners: Callable[[], None]) -> None:
         self._scan = scan
@@ -55,12 +77,78 @@ class EbOutput:
         self.has_ended_well = False
         self._step = ""
         self.named_logs: list[str] = []
+        self._has_started = False  # eb has announced itself, and has not yet said how it ended
+        self._held: list[str] = []  # a message of which more lines may follow
+        self._held_from = 0
+        self._in_trace = False  # in the lines that show a command before it runs
+        self._in_parse_error = False
+        self._counted_failure: Evidence | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a line that does not fit `STARTS` would change nothing."""
+        return not (self._held or self._in_trace or self._in_parse_error)
 
     def read(self, line: str) -> bool:
-        """Whether the line was eb's own, with nothing more to find in it."""
+        """Say whether the line was eb's own, with nothing more to find in it."""
+        if self._held:
+            is_wrapped = len(self._held[-1]) + 1 + len(line.partition(" ")[0]) > _WIDTH >= len(line)
+            if is_wrapped and len(self._held) < 100 and not _NO_CONTINUATION.match(line):
+                self._held.append(line)
+                return True
+            self.release()
+        is_traced = self._in_trace and line.startswith(" " * 8)
+        self._in_trace = is_traced or line.startswith(_TRACE)
+        if len(line) <= _WIDTH and (is_traced or _MAY_WRAP.match(line)):
+            self._held, self._held_from = [line], self._scan.number
+            return True
         if line.startswith(_STARTS) and self._read_own(line):
             return True
+        if (self._in_parse_error or line.startswith(_REPORT_STARTS)) and self._read_report(line):
+            return True
         return self._has_eb_error and bool(_CALLSTACK.match(line))
+
+    def release(self) -> None:
+        """Read the message that was held, now that no more of it can follow."""
+        if not self._held:
+            return
+        scan, text, self._held = self._scan, _unwrapped(self._held), []
+        now, scan.number = scan.number, self._held_from
+        if not (text.startswith(_STARTS) and self._read_own(text)):
+            self._clues.pass_over([text.replace(" " * 8, "\t", 1) if text.startswith(" " * 8) else text])
+        scan.number = now
+
+    def _read_report(self, line: str) -> bool:
+        """eb's test report says which builds failed, but not why."""
+        scan = self._scan
+        if self._in_parse_error:
+            if line.strip("`"):
+                self._in_parse_error = False
+                self._eb_error(line.strip("'\""), line)
+        elif build := _REPORTED.match(line):
+            self.has_ended_well |= build[1] == "SUCCESS"
+            if build[1] == "FAIL":
+                remedy = "eb's test report does not say why. Give triage the build's log."
+                doubt = scan.evidence("unknown", shortened(f"{build[2]} failed {build[3] or ''}"), remedy)
+                scan.doubts.append(doubt._replace(group=build[2]))
+        elif line == "**FAILED**":
+            self._counted_failure = scan.evidence("unknown", "the test report says that the build failed")
+        elif line == "#### Error":
+            self._in_parse_error = True
+        elif line == "#### Time info":
+            self.is_muted = True  # the rest lists settings and variables
+        else:
+            return self._read_counts(line)
+        return True
+
+    def _read_counts(self, line: str) -> bool:
+        if not (counts := _COUNTS.match(line)):
+            return False
+        if int(counts[2][:9]) < int(counts[3][:9]):
+            self._counted_failure = self._scan.evidence("unknown", f"only {counts[2]} of {counts[3]} builds succeeded")
+        elif counts[1]:
+            self._scan.warnings.append("eb ran with --ignore-test-failure, so its success says nothing of the tests")
+        return True
 
     def _read_own(self, line: str) -> bool:
         if record := _RECORD.match(line):
@@ -68,8 +156,13 @@ class EbOutput:
             self._read_record(record[1], record[2])
         elif named := _LOG_PATH.search(line):
             self.named_logs += named[1].split(", ")
+            self._has_started |= "in case of crash" in line
+        elif line.startswith("WARNING: "):
+            self._ignored_failure(line.removeprefix("WARNING: "))
+        elif line.startswith("   * "):
+            self._counted_failure = self._scan.evidence("unknown", f"the build of {line.split()[-1]} failed")
         elif error := _CONSOLE_ERROR.match(line):
-            self._is_building = self.is_muted = False
+            self._is_building = self._has_started = self.is_muted = False
             self._eb_error(next(text for text in error.groups() if text is not None), line)
         elif line.startswith("== processing EasyBuild easyconfig"):
             self._settle()
@@ -77,10 +170,12 @@ class EbOutput:
         elif line.startswith("== COMPLETED: Installation"):
             self._end_output()
             self._clues.clear()
-            self._is_building, self.has_ended_well = False, True
+            self._is_building, self._has_started, self.has_ended_well = False, False, True
         elif line.startswith("== "):
             self._step = next((step for word, step in _CONSOLE_STEPS.items() if line.startswith(word, 3)), self._step)
             self.has_ended_well |= line.startswith("== No easyconfigs left")
+            self._has_started &= not _RUN_ENDED.match(line)
+            self._read_counts(line)
         else:
             return False
         return True
@@ -96,6 +191,8 @@ class EbOutput:
         if level == "ERROR":
             error = _ERROR.match(message)
             self._eb_error(error[1] if error else message, message)
+        elif level == "WARNING" and message.startswith(_IGNORED):
+            self._ignored_failure(message)
         elif step := _STEP.match(message):  # eb has gone on, so it has got over any error before
             self._step, self._is_building, self._has_eb_error = step[1], True, False
             self._clues.clear()
@@ -107,6 +204,15 @@ class EbOutput:
                 self._clues.clear()
                 self.has_ended_well = True
             self._settle()
+        if self.has_ended_well and not self._is_building and level != "DEBUG":
+            self.is_muted = False  # what follows a finished build may be another program's output
+
+    def _ignored_failure(self, message: str) -> None:
+        """With --ignore-test-failure eb goes on, but the tests have failed all the same."""
+        self._end_output()
+        self._step = "test"
+        self._eb_error(message.removeprefix(_IGNORED), message)
+        self._settle()
 
     def _eb_error(self, message: str, line: str) -> None:
         clues, known = self._clues, self._scan.knowledge.match(message)
@@ -162,8 +268,9 @@ class EbOutput:
             self._clues.reset()
         elif not self.is_muted:
             self._judge_ending(ends_in_mid_line)
+        is_cut = self._has_started and not self._clues.shows_failure
         self._settle()
-        if was_building:
+        if was_building or is_cut:
             scan.results.dead[""] = None
             where = f" in the {step} step" if step else ""
             remedy = "eb was killed or is still running, or this is not the whole log."
@@ -171,3 +278,5 @@ class EbOutput:
             scan.doubts.append(doubt._replace(group=UNFINISHED + where))
         elif scan.leading and not scan.results.suites:
             scan.results.dead[""] = None
+        if self._counted_failure and not (scan.leading or scan.found or scan.doubts or scan.has_failed_test):
+            scan.doubts.append(self._counted_failure)

@@ -25,6 +25,10 @@ _ANSI_LEFT = re.compile(r"(?:#x1B)?\[[0-9;]+m")
 _PYTORCH_FOLDER = re.compile(r"python-(pytest|unittest)|dist-[\w-]+")
 _OTHER_ENCODING = re.compile(rb"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf|(?:us-)?ascii)([\w-]+)""")
 _RERUNS = {"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"}
+# CTest writes these as skips, but counts them as failures.
+_CTEST_NOT_RUN = re.compile(
+    r"Unable to find|Fixture dependency failed|Required Files Missing|Failed to |Missing Config"
+)
 _GRAVITY: dict[TestState, int] = {"passed": 0, "skipped": 1, "failed": 2, "error": 3}
 
 
@@ -189,6 +193,8 @@ class JunitFile:
                 pass
             if "status" in attributes and attributes["status"] in ("disabled", "notrun", "skipped"):
                 self._skip()
+        elif tag == "skipped" and self._is_ctest and _CTEST_NOT_RUN.match(attributes.get("message", "")):
+            self._begin_failure("failure", attributes)
         elif tag == "skipped":
             # PyTorch's easyblock counts an expected failure as a pass.
             if self._case and not (self.pytorch and attributes.get("type") == "pytest.xfail"):
@@ -273,7 +279,7 @@ class JunitFile:
             if evidence and self._silent:
                 self._troubled[self._silent] = self._state, evidence
             return
-        is_silent = not evidence or evidence.headline == "Failed"
+        is_silent = not evidence or evidence.headline in ("Failed", "Unable to find executable")
         evidence = evidence or Evidence(
             kind, shortened(attributes.get("type", "")) or f"<{tag}> with no text", self._shown, line
         )

@@ -2,25 +2,19 @@
 
 import bisect
 import itertools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ebmend.triage.automake_output import AutomakeOutput
-from ebmend.triage.cargo_output import CargoOutput
 from ebmend.triage.clues import RECENT
-from ebmend.triage.ctest_output import CtestOutput
 from ebmend.triage.eb_output import EbOutput
 from ebmend.triage.explain import TRACEBACK, WIDEST_LINE
-from ebmend.triage.gtest_output import GtestOutput
 from ebmend.triage.knowledge import Knowledge
-from ebmend.triage.meson_output import MesonOutput
-from ebmend.triage.pytest_output import PytestOutput, split_at_quiet_lines
+from ebmend.triage.pytest_output import split_at_quiet_lines
+from ebmend.triage.readers import RUNNER_START, TASK_LABEL, LabelledTasks, OutputReaders
 from ebmend.triage.run_test_output import MARKERS, RunTestOutput
-from ebmend.triage.scan import OutputReader, Scan
+from ebmend.triage.scan import Scan
 from ebmend.triage.sieve import LineSieve
 from ebmend.triage.streams import CleanText
-from ebmend.triage.unittest_output import UnittestOutput
 
 _OUTSIDE_STARTS = ("slurmstepd", "srun: ", "##[error]")  # these break into a test runner's output
 _SIEVED_FROM = 20  # lines; so few are read sooner than they are sieved
@@ -47,12 +41,7 @@ class LogReader:
     def __init__(self, knowledge: Knowledge, path: str) -> None:
         self._scan = scan = Scan(knowledge, path)
         self._clues = scan.clues
-        self._pytest = PytestOutput(scan)
-        others = (UnittestOutput, CtestOutput, MesonOutput, AutomakeOutput, CargoOutput, GtestOutput)
-        self._runners: tuple[OutputReader, ...] = (self._pytest, *(runner(scan) for runner in others))
-        self._runner_start = re.compile("|".join(runner.STARTS for runner in self._runners))
-        self._busy: list[OutputReader] = []
-        self._owner: OutputReader | None = None  # the runner that is in the middle of a failure's text
+        self._runners, self._tasks = OutputReaders(scan), LabelledTasks(scan)
         self._text = CleanText(iter(()))
         self._files = RunTestOutput(scan, self._end_runners)
         self._eb = EbOutput(scan, self._files, self._end_runners)
@@ -98,23 +87,30 @@ class LogReader:
     def _sieve(self) -> LineSieve:
         starts = (f"\n{start}" for start in (*_OUTSIDE_STARTS, *MARKERS))
         texts = (*starts, "\r", " failed!", TRACEBACK)
-        return self._scan.knowledge.sieve(texts, (EbOutput.STARTS, self._runner_start.pattern))
+        return self._scan.knowledge.sieve(texts, (EbOutput.STARTS, RUNNER_START.pattern, TASK_LABEL.pattern))
 
     def _is_idle(self) -> bool:
-        if not self._clues.is_idle:
+        if not (self._clues.is_idle and self._eb.is_idle):
             return False
-        return self._eb.is_muted or not (self._scan.running or self._busy)
+        return self._eb.is_muted or not (self._scan.running or self._runners.busy)
 
     def _pass_over(self, text: str) -> None:
         self._scan.number += text.count("\n")
         self._clues.pass_over(map(_as_shown, text.rsplit("\n", RECENT)[1:]))
 
     def _read_quiet(self, ids: list[str], statuses: list[str]) -> None:
+        if ids:
+            self._eb.release()
         self._scan.number += len(ids)
-        if ids and not self._eb.is_muted and not self._owner:
-            self._pytest.read_quiet(ids, statuses)
+        if ids and not self._eb.is_muted and not self._runners.owner:
+            self._runners.pytest.read_quiet(ids, statuses)
 
     def _read_line(self, line: str) -> None:
+        task = None
+        if label := TASK_LABEL.match(line):
+            if not self._eb.is_muted and self._runners.busy and self._runners.read(line):  # CTest numbers lines too
+                return
+            task, line = int(label[label.lastindex or 0]), line[label.end() :]
         if self._eb.read(line):
             return
         if self._eb.is_muted:
@@ -123,26 +119,17 @@ class LogReader:
         if (" failed!" in line or line.startswith(MARKERS)) and self._files.read(line):
             return
         if line.startswith(_OUTSIDE_STARTS):
-            self._end_runners()
-        is_theirs = False
-        if self._busy or self._scan.running or self._runner_start.match(line):
-            is_theirs = any(runner.read(line) for runner in ([self._owner] if self._owner else self._runners))
-            if not (self._owner and self._owner.in_section):
-                self._note_busy()
-        if not is_theirs:
+            self._runners.end()
+        if not (self._runners.read(line) if task is None else self._tasks.read(task, line)):
             self._clues.read(line, self._scan.number)
 
-    def _note_busy(self) -> None:
-        self._busy = [runner for runner in self._runners if not runner.is_idle]
-        self._owner = next((runner for runner in self._busy if runner.in_section), None)
-
     def _end_runners(self) -> None:
-        for runner in self._runners:
-            runner.end()
-        self._busy, self._owner = [], None
+        self._runners.end()
+        self._tasks.end()
 
     def finish(self) -> LogReading:
         """Tell every reader that the log has ended, and return what they found."""
+        self._eb.release()
         self._end_runners()
         self._files.note_cut()
         self._scan.end_file()

@@ -61,7 +61,7 @@ def _split(node_id: str) -> Test:
 class PytestOutput:
     """The `OutputReader` for pytest."""
 
-    STARTS = r"[=!]|\d+ [a-z]|no tests ran|collect(?:ed|ing) |Running |\[gw|[^\s:]++::"
+    STARTS = r"[=!]|FAIL Required |\d+ [a-z]|no tests ran|collect(?:ed|ing) |Running |\[gw|[^\s:]++::"
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
@@ -131,6 +131,9 @@ class PytestOutput:
         if first == "!" and (stopped := _STOPPED.match(line)):
             self._close_section()
             self._stopped, self._part = stopped[1], ""
+            return True
+        if first == "F" and line.startswith("FAIL Required test coverage"):  # pytest's totals do not count it
+            self._scan.found.append(self._scan.evidence("test", line))
             return True
         if first.isalnum() and line.endswith(("s", ")")) and _TOTALS.match(line):
             return self._banner(line)
@@ -303,6 +306,9 @@ class PytestOutput:
         if "KeyboardInterrupt" in stopped:
             scan.is_testing = True  # what interrupted it is told later, if at all
             return
-        if not count.total() - count["warning"] - count["deselected"] and not scan.file:
+        if stopped and not failures:  # pytest.exit(), which leaves the totals clean
+            scan.explained_files.add(scan.file)
+            scan.found.append(scan.evidence("test", f"pytest stopped early: {stopped}"))
+        elif not count.total() - count["warning"] - count["deselected"] and not scan.file:
             scan.doubts.append(scan.evidence("unknown", "pytest ran no tests"))
         scan.summary(passed=not failures and not stopped, complete=not stopped)

@@ -134,6 +134,14 @@ class Scan:
         if is_attempt:
             self.running, self.is_testing = None, True
 
+    def absorb(self, other: "Scan") -> None:
+        """Take in the tests of a part of this log that was read by itself."""
+        self.results.absorb(other.results)
+        self._failed += other._failed
+        self.found += other.found
+        self.doubts += other.doubts
+        self.warnings += other.warnings
+
     def crash_evidence(self) -> Evidence | None:
         """Take the gravest clue, if it is one that ends a process."""
         best = self.clues.best()

@@ -138,7 +138,7 @@ class CleanText:
 
 
 def _cleaned(block: str) -> str:
-    block = without_colours(block)
+    block = without_colours(block).replace("\xa0", " ")  # a log that was copied from a web page
     if "\r" in block:
         block = "\n".join([line.rstrip("\r") for line in block.split("\n")])
     return block
