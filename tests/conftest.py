@@ -32,6 +32,7 @@ def isolated(tmp_path_factory):
             "EBMEND_DATA_DIR": home / "data",
             "EBMEND_OFFLINE": "1",
             "EBMEND_DEBUG": "1",
+            "EBMEND_GITHUB_PAUSE": "0",
             "EASYBUILD_PREFIX": home / "prefix",
             "EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES": "1",
             # A test that goes online has a server on loopback, and must not fall back to EasyBuild's mirror.

@@ -58,7 +58,8 @@ def test_ignored_test_failure_is_not_a_plain_success(workshop):
 
 def test_skipped_checks_are_noted(workshop):
     built = workshop.build(workshop.recipe("demo", runtest="false"), eb=["--skip-test-step", "--skip-sanity-check"])
-    assert built["demo"]["notes"] == ["the test step was skipped", "the sanitycheck step was skipped"]
+    assert (built.report["status"], built["demo"]["skipped_steps"]) == ("success", ["test", "sanitycheck"])
+    assert built.markdown.startswith("# INCOMPLETE: the test step was skipped, and the sanity check was skipped")
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def check_events(chance, folder, eb_info, settings):
     file.write_bytes(b"")
     launcher = Launcher(eb_info, settings, eb_info.site, (), ModulesTool("Lmod", {}), (), folder / "scratch")
     run, whole, kinds = EbRun(launcher, folder / "a.eb", folder, SILENT, 0), EventReader(folder), []
+    run.events = EventReader(folder)
     with open(file, "ab", buffering=0) as writer:
         for line in lines:
             at = chance.randrange(len(line))

@@ -114,12 +114,12 @@ def test_refusal_names_its_cause_or_its_remedy(server, reply, words):
     assert words in f"{caught.value} {caught.value.hint}"
 
 
-def test_many_writes_are_a_second_apart(github, issue):
+def test_each_write_but_the_first_waits_for_its_pause(github, issue):
     waits = []
-    client = github.client(sleep=waits.append)
-    for _ in range(63):
+    client = github.client(sleep=waits.append, write_pause=3600)
+    for _ in range(4):
         client.delete(f"/repos/{REF.repo}/issues/comments/1")
-    assert waits == [1, 1, 1]
+    assert len(waits) == 3 and all(0 < wait <= 3600 for wait in waits)
 
 
 def test_list_that_does_not_end_is_given_up(github, issue, monkeypatch):

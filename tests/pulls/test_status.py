@@ -97,7 +97,7 @@ def test_the_host_line_is_read_in_every_form(platform, facts):
             "Build succeeded for 0 out of 1 (total: 1 hour 2 mins 3 secs) (1 easyconfigs in total)",
             ("failed", 3723),
         ),
-        ("**SUCCESS**", "Build succeeded (with --ignore-test-failure) for 1 out of 1", ("tests-ignored", 0)),
+        ("**SUCCESS**", "Build succeeded (with --ignore-test-failure) for 1 out of 1", ("success", 0)),
         ("**SUCCESS**", "Build succeeded for 0 out of 0 (1 easyconfigs in total)", ("nothing-built", 0)),
         ("**FAILED**", "Failed during parsing of the easyconfigs, so no ecs were built", ("failed", 0)),
         ("Using easyblocks from PR(s) https://example.org/1\n**SUCCESS**", COUNTS, ("success", 0)),

@@ -128,9 +128,9 @@ def test_rerun_on_the_same_host_and_commit_updates_its_comment(desk):
     desk.save()
     desk.upload()
     without_dependency = [desk.report["builds"][0] | {"recipe": "solver-4.0.eb"}]
-    desk.save(started="2026-03-03T09:00:00+00:00", status="success", builds=without_dependency)
+    desk.save(started="2026-03-03T09:00:00+00:00", builds=without_dependency)
     assert desk.upload().gist.url in desk.pull.bodies[0]
-    assert desk.counts == (2, 1) and "**SUCCESS**" in desk.pull.bodies[0]
+    assert desk.counts == (2, 1)
 
 
 def test_rerun_that_finds_a_dependency_installed_updates_the_comment(desk):

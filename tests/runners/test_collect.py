@@ -34,12 +34,12 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
     assert "last words" in result["lib"]["excerpt"] and "correct-horse" not in result.log("lib", "console.log")
 
 
-def test_collect_that_ran_out_of_space_is_finished_by_the_next(ebmend, tmp_path):
+def test_collect_that_has_no_room_for_the_page_gives_the_verdict_and_the_next_adds_the_page(ebmend, tmp_path):
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
     for job in SAMPLE["jobs"]:
         JobRecords(tmp_path / "jobs" / job["name"]).end(JobStatus("ended", "12", "time-limit", reason="the reason"))
     full = ebmend("report", "collect", tmp_path, largest_file=8000)
-    assert full.code == 2 and "report.html" in full.err and (tmp_path / "report.json").exists()
+    assert full.code == 1 and "report.html" in full.err and (tmp_path / "report.json").exists()
     assert ebmend("report", "collect", tmp_path).code == 1 and (tmp_path / "report.html").exists()
 
 

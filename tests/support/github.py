@@ -143,7 +143,9 @@ class FakeGitHub(ThreadingHTTPServer):
     def client(self, login="maintainer", **options):
         """A client that does not wait. None is nobody."""
         return GitHub(
-            self.url, login and GitHubToken(self.token(login), "the test"), **{"sleep": lambda _: None, **options}
+            self.url,
+            login and GitHubToken(self.token(login), "the test"),
+            **{"sleep": lambda _: None, "write_pause": 0, **options},
         )
 
     def add_repo(self, name="easybuilders/easybuild-easyconfigs", files=None, *, branch="develop", source=None):

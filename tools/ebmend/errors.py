@@ -32,3 +32,10 @@ def describe(error: OSError) -> str:
     """An operating system error as `file: cause`, without the errno."""
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
+
+
+def reason_for(error: Exception) -> str:
+    """Any error as one line, with its hint if it has one."""
+    if isinstance(error, EbmendError):
+        return "; ".join(filter(None, (error.message, error.hint)))
+    return describe(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"

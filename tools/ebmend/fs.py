@@ -17,6 +17,7 @@ from ebmend.errors import EbmendError
 MIB = 1 << 20
 _PARTIAL = re.compile(r"\..*\.[0-9a-f]{12}\.part", re.DOTALL)
 _ABANDONED_AFTER = 24 * 3600
+_QUIET_TRIES = 100
 _MOST_LOCKS = 256  # each is an open file
 
 
@@ -86,6 +87,16 @@ def _blaming(path: Path, partial: Path) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def unless_disk_full() -> Iterator[None]:
+    """Leave the block if a write finds no room, or passes a quota or the limit on a file's size."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+
+
 def write_atomic(path: Path, data: bytes) -> None:
     """Replace a file's content, whole or not at all."""
     with replacing(path) as file:
@@ -94,14 +105,26 @@ def write_atomic(path: Path, data: bytes) -> None:
 
 @contextlib.contextmanager
 def file_lock(lock_file: Path) -> Iterator[None]:
-    """Keep other processes out of the block, to spare them the same work. Where no lock can be had, it just runs."""
-    import filelock
+    """Keep other processes out of the block, to spare them the same work. Where no lock can be had, it just runs.
 
+    The kernel drops this kind of lock with its process, so none goes stale. A long wait is announced.
+    """
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError, NotImplementedError):
+        with contextlib.suppress(OSError):
             lock_file.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(filelock.FileLock(lock_file))
+            _wait_for_lock(stack.enter_context(open(lock_file, "ab")), lock_file)
         yield
+
+
+def _wait_for_lock(file: BinaryIO, path: Path) -> None:
+    for _ in range(_QUIET_TRIES):
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.05)
+    import logging
+
+    logging.getLogger("ebmend").warning("waiting for another ebmend, which holds %s", path)
+    return fcntl.flock(file, fcntl.LOCK_EX)
 
 
 class Transaction:

@@ -1,5 +1,10 @@
 """How long work tells what it is doing, without knowing who listens."""
 
+import contextlib
+from collections.abc import Iterator
+
+from ebmend.errors import reason_for
+
 
 class Progress:
     """Says nothing. The command line has a version that writes to the terminal."""
@@ -18,3 +23,12 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+@contextlib.contextmanager
+def optional(loss: str, progress: Progress) -> Iterator[None]:
+    """Turn any fault in the block into a warning that starts with `loss`. No view is worth a build's results."""
+    try:
+        yield
+    except Exception as error:
+        progress.warning(f"{loss}: {reason_for(error)}")

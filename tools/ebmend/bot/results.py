@@ -15,8 +15,8 @@ from ebmend.masking import Masker
 from ebmend.publish.comment import comment_marker, render_comment
 from ebmend.publish.gist import gist_files
 from ebmend.report.model import PullRequestRecord, Report
+from ebmend.report.verdict import verdict_of
 from ebmend.runners.model import LOG_NAME, JobStatus
-from ebmend.views import words
 
 _CAUSES = {
     "time-limit": "it reached its time limit",
@@ -109,7 +109,7 @@ class ResultReporter(NamedTuple):
         self, request: BotRequest, report: Report, pull: PullRequestRecord, files: dict[str, str]
     ) -> RequestResult:
         mark = comment_marker(report, pull, request=request.name, target=request.target)
-        body, verdict = render_comment(report, pull, self.login, GIST_URL), words.verdict(report)
+        body, verdict = render_comment(report, pull, self.login, GIST_URL), str(verdict_of(report, pull))
         letter = PendingComment(mark, request.pull, body, request.name, self._draft(request, verdict, files))
         return RequestResult(report.status, verdict, letter)
 

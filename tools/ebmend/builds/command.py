@@ -102,10 +102,11 @@ class Launcher(NamedTuple):
         command.append("--output-style=no_color")
         return [*command, f"--hooks={HOOKS / 'hooks.py'}", f"{self.alias(str(recipe.parent))}/{recipe.name}"]
 
-    def environment(self, folder: Path, broken: Iterable[Path] = ()) -> dict[str, str]:
-        """eb's environment. Its hooks write to `folder`, and stop it before it tries a `broken` recipe."""
+    def environment(self, folder: Path, output: Path | None = None, broken: Iterable[Path] = ()) -> dict[str, str]:
+        """eb's environment. Its hooks write to `folder` and `output`, and stop it before it tries a `broken` recipe."""
         hooks = {
             "folder": str(folder),
+            "output": str(output or os.devnull),
             "site_hooks": self.site.hooks,
             "offline": self.settings.offline,
             "unsupported": list(_UNSUPPORTED),

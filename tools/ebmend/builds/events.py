@@ -36,6 +36,8 @@ class RunningBuild:
     ignored: list[str] = field(default_factory=list)
     error: str | None = None
     done: bool = False
+    skipped_steps: list[str] = field(default_factory=list)
+    easyblocks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stalls: dict[str | None, Stall] = field(default_factory=dict)
     """By step."""
@@ -151,7 +153,9 @@ def _advance(attempt: RunningBuild, kind: str, now: float, event: dict[str, Any]
         if event["stop"]:
             attempt.partial.append(f"stop={event['stop']}")
         else:
-            attempt.notes += [f"the {step} step was skipped" for step in event["skipped"]]
+            attempt.skipped_steps = [str(step) for step in event["skipped"]]
         attempt.done, attempt.ended = True, now
+    elif kind == "easyblocks":
+        attempt.easyblocks = [_path(file) for file in event["files"]]
     elif kind == "fault":
         attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")

@@ -25,6 +25,7 @@ from ebmend.report.model import BuildStatus, Stall
 from ebmend.wording import duration
 
 _TICK = 0.1
+_ENOUGH_ROOM = 2048 * fs.MIB
 _LONGEST_LINE = 16_000
 _INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
 _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
@@ -36,7 +37,9 @@ class EbRun:
     def __init__(self, launcher: Launcher, recipe: Path, folder: Path, progress: Progress, stall_after: float) -> None:
         self.launcher = launcher
         self.recipe = recipe
-        self.folder = folder
+        self.output = folder / "output.log"
+        """What the running command has printed so far."""
+        self.folder = folder = _roomier(launcher.scratch / f"run-{folder.name}", folder)
         self.progress = progress
         self.stall_after = stall_after
         self.events = EventReader(folder)
@@ -48,12 +51,14 @@ class EbRun:
     def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[BuildResult]:
         """Run eb to its end. `broken` recipes have failed before, and eb is not to try them again as dependencies."""
         self.folder.mkdir(parents=True)
+        with contextlib.suppress(OSError):
+            self.output.parent.mkdir(parents=True, exist_ok=True)
         command = self.launcher.command(self.recipe)
         # eb writes to a file and has its own session, so it neither waits for ebmend nor gets its signals.
         with open(self.console, "wb") as console:
             process = subprocess.Popen(
                 command,
-                env=self.launcher.environment(self.folder, broken),
+                env=self.launcher.environment(self.folder, self.output, broken),
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=subprocess.STDOUT,
@@ -84,7 +89,7 @@ class EbRun:
             attempt = self.events.attempts[-1] if self.events.attempts else None
             if kind == "step" and attempt and attempt.step not in _QUICK_STEPS:
                 self.progress.step(f"{attempt.module}: {attempt.step}")
-        activity = [fs.stamp(self.folder / name) for name in ("events.jsonl", "console.log", "output.log")]
+        activity = [fs.stamp(path) for path in (self.folder / "events.jsonl", self.console, self.output)]
         now = time.monotonic()
         if activity != self._activity:
             self._activity, self._quiet_since, self._patience = activity, now, self.stall_after
@@ -92,12 +97,11 @@ class EbRun:
         if self.stall_after and now - self._quiet_since >= self._patience:
             self._patience *= 2
             stall = Stall(current.step if current else None, round(now - self._quiet_since, 2))
-            log = self.folder / "output.log"
-            self.progress.warning(f"{self.recipe.name} may have stalled: {_describe_stall(stall)}; see {log}")
+            self.progress.warning(f"{self.recipe.name} may have stalled: {_describe_stall(stall)}; see {self.output}")
             if current:
                 current.stalls[stall.step] = stall
         if current and current.step:
-            last_line = _last_line(self.folder / "output.log")
+            last_line = _last_line(self.output)
             pieces = (current.module, current.step, current.detail, duration(now - self._started), last_line)
             self.progress.status(" | ".join(filter(None, pieces)))
         else:
@@ -166,24 +170,35 @@ class EbRun:
             error=None if status == "interrupted" else attempt.error or error or "\n".join(attempt.ignored) or None,
             seconds=attempt.seconds,
             steps=tuple(attempt.steps),
+            skipped_steps=tuple(attempt.skipped_steps),
+            easyblocks=tuple(attempt.easyblocks),
             stalls=tuple(attempt.stalls.values()),
         )
         return BuildResult(path, record, self._files(attempt))
 
     def _files(self, attempt: RunningBuild) -> dict[str, Path]:
         files = {name: attempt.folder / name for name in ("easybuild.log", "junit")}
-        if not files["easybuild.log"].exists():  # eb did not get to its last hook
+        if not files["easybuild.log"].exists():
             with contextlib.suppress(OSError):
                 shutil.copyfile(attempt.log, files["easybuild.log"])
-            if attempt.build_dir:
-                keep_junit(attempt.build_dir, str(files["junit"]), attempt.results_since)
+        if attempt.build_dir and not attempt.done and not attempt.error:  # eb did not get to its last hook
+            keep_junit(attempt.build_dir, str(files["junit"]), attempt.results_since)
         if attempt.command_failed and (attempt.error or attempt.ignored):
             files["command.log"] = attempt.folder / "failed-command.log"
         if attempt is self.events.attempts[-1]:
             files["console.log"] = self.console
-            if not attempt.done and not attempt.error and _tail(self.folder / "output.log", 1):
-                files["command.log"] = self.folder / "output.log"
+            if not attempt.done and not attempt.error and _tail(self.output, 1):
+                files["command.log"] = self.output
         return {name: path for name, path in files.items() if path.exists()}
+
+
+def _roomier(temporary: Path, in_report: Path) -> Path:
+    """Choose where eb's events and raw logs go. A report folder is often in a small home, which may fill up."""
+    with contextlib.suppress(OSError):
+        free, free_in_report = (shutil.disk_usage(path.parent).free for path in (temporary, in_report))
+        if free < min(free_in_report, _ENOUGH_ROOM):
+            return in_report
+    return temporary
 
 
 def _describe_stall(stall: Stall) -> str:

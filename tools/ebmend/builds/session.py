@@ -60,6 +60,7 @@ class BuildSession:
             self._needs = collection.needs_among(inputs.recipes)
         self.order = self._ordered()
         self._checked: dict[Path, CheckResult] = {}
+        self._placeholders: dict[tuple[Path, BuildStatus], BuildResult] = {}
 
     def needs(self, path: Path) -> list[Path]:
         """The other recipes of the request that this one depends on."""
@@ -132,15 +133,17 @@ class BuildSession:
                     record = with_check(build.record, self._checked.get(path)) if is_named else build.record
                     record = replace(record, sha256=sha256 if is_named else _digest(build.path))
                     done.append(replace(build, record=record))
-        yield done
+            yield done  # the last build's files are in the scratch folder
 
     def _unfinished(self, number: int, done: Sequence[BuildResult]) -> list[BuildResult]:
         stopped = any(build.record.status == "interrupted" for build in done)
         unfinished = []
         for later, path in enumerate(self.order[number:]):
             status: BuildStatus = "skipped" if later or stopped else "interrupted"
-            record = new_record(path, status, "ebmend was stopped before this was built")
-            unfinished.append(BuildResult(path, with_check(record, self._checked.get(path))))
+            if (path, status) not in self._placeholders:
+                record = new_record(path, status, "ebmend was stopped before this was built")
+                self._placeholders[path, status] = BuildResult(path, with_check(record, self._checked.get(path)))
+            unfinished.append(self._placeholders[path, status])
         return unfinished
 
 

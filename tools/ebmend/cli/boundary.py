@@ -76,11 +76,14 @@ def dispatch() -> int:
 
 def run() -> int:
     """As `dispatch`, as the only work of this process."""
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     with contextlib.suppress(ValueError):  # not the main thread
         signal.signal(signal.SIGTERM, _interrupt)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            signal.signal(signal.SIGHUP, _interrupt)
         sys.unraisablehook = _interrupt_again
     code = dispatch()
     signal.setitimer(signal.ITIMER_REAL, 0)

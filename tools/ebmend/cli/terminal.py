@@ -50,6 +50,32 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+_is_output_optional = False
+
+
+def make_output_optional() -> None:
+    """From now on a closed terminal, a closed pipe or a full disk stops nothing. For work that saves its results."""
+    global _is_output_optional
+    _is_output_optional = True
+
+
+def _write(stream: TextIO, text: str, *, flush: bool = False) -> None:
+    try:
+        stream.write(text)
+        if flush or _is_output_optional:
+            stream.flush()
+    except OSError:
+        if stream is sys.stdout and not _is_output_optional:
+            raise
+        discard(stream)
+
+
+def discard(stream: TextIO) -> None:
+    """Send all further output nowhere, and with it what is buffered, which Python would try to write at its exit."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(*pieces: StyledText, error: bool = False) -> None:
     """Print one line: masked, with no control characters, and in colour on a terminal."""
     stream = sys.stderr if error else sys.stdout
@@ -57,8 +83,8 @@ def say(*pieces: StyledText, error: bool = False) -> None:
     pairs = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
     texts = [click.style(plain(text), **_STYLES[style]) if colour and style else plain(text) for text, style in pairs]
     if error:
-        sys.stdout.flush()
-    stream.write("".join(texts) + "\n")
+        _write(sys.stdout, "", flush=True)
+    _write(stream, "".join(texts) + "\n")
 
 
 def indented(text: str, width: int) -> str:
@@ -80,7 +106,7 @@ def print_table(rows: Sequence[Sequence[StyledText]], indent: int = 0) -> None:
 
 def print_json(document: object) -> None:
     """Print the one JSON document of a command."""
-    sys.stdout.write(json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n")
+    _write(sys.stdout, json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
 def print_diff(diff: str) -> None:
@@ -107,8 +133,7 @@ class TerminalProgress(Progress):
 
     def _line(self, *pieces: StyledText) -> None:
         self._end()
-        with contextlib.suppress(OSError):  # a closed terminal must not stop a build
-            say(*pieces, error=True)
+        say(*pieces, error=True)
 
     def notice(self, text: str) -> None:
         self._line(text)
@@ -122,14 +147,22 @@ class TerminalProgress(Progress):
 
     def _end(self) -> None:
         if self._live and os.getpid() == self._owner:
-            with contextlib.suppress(OSError):
+            try:
                 self._live.stop()
+            except OSError:
+                discard(sys.stderr)
         self._live = None
 
     def status(self, text: str | None, done: int | None = None, total: int | None = None) -> None:
         if text is None or os.getpid() != self._owner or not _is_terminal(sys.stderr):
             self._end()
             return
+        try:
+            self._draw(text, done, total)
+        except OSError:
+            discard(sys.stderr)
+
+    def _draw(self, text: str, done: int | None, total: int | None) -> None:
         from rich import console, progress, table
 
         if self._live and (self._live.tasks[0].total is None) != (total is None):
@@ -150,8 +183,7 @@ class TerminalProgress(Progress):
         # Drawn from here and not by a thread, since workers are forked while it shows.
         if time.monotonic() - self._shown > 0.1:
             self._shown = time.monotonic()
-            with contextlib.suppress(OSError):
-                self._live.refresh()
+            self._live.refresh()
 
 
 @contextlib.contextmanager

@@ -13,9 +13,10 @@ away, or if `find` shows that it had no effect.
 
 import functools
 import json
+import math
+import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +24,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from ebmend import net
 from ebmend.errors import EbmendError
-from ebmend.github.token import HOW_TO_GET_ONE, GitHubToken, api_url, find_token
+from ebmend.github.token import HOW_TO_GET_ONE, OUTSIDER_HINT, GitHubToken, api_url, find_token
 from ebmend.progress import SILENT, Progress
 
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "20
 _MOST_REDIRECTS = 5
 _MOST_REMEMBERED = 200
 _MOST_PAGES = 1000
-_WRITES_A_MINUTE = 60  # GitHub asks for a second between many writes, and refuses more than 80 a minute
+_NOT_FOR_APPS = "not accessible by integration"
 _TRY_LATER = "check GITHUB_API_URL and the proxy settings, or try again later"
 
 
@@ -72,40 +73,75 @@ class GitHub:
     backoff: float = 0.5
     longest_wait: float = 900
     """The longest wait for a rate limit, in seconds. One that needs more is an error."""
+    write_pause: float = 1
+    """The seconds between two writes. GitHub asks for one."""
     sleep: Callable[[float], None] = time.sleep
     http: net.HttpClient = field(default_factory=net.HttpClient)
     _remembered: dict[str, ApiResponse] = field(default_factory=dict, repr=False)
-    _writes: deque[float] = field(default_factory=lambda: deque(maxlen=_WRITES_A_MINUTE), repr=False)
+    _last_write: float = field(default=-math.inf, repr=False)
 
     @classmethod
     def connect(cls, *, progress: Progress = SILENT) -> "GitHub":
         """The API that the environment names. Nothing is sent yet."""
         url = api_url()
-        return cls(url, find_token(url), progress)
+        pause = os.environ.get("EBMEND_GITHUB_PAUSE") or "1"
+        if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", pause):
+            raise EbmendError(f"EBMEND_GITHUB_PAUSE is {pause[:20]!r}", "set it to a number of seconds, or unset it")
+        return cls(url, find_token(url), progress, write_pause=float(pause))
 
     @functools.cached_property
-    def _identity(self) -> ApiResponse:
+    def _identity(self) -> ApiResponse | None:
         if not self.token:
             raise GitHubError("no GitHub token was found", HOW_TO_GET_ONE)
-        reply = self.request("GET", "/user")
+        try:
+            reply = self.request("GET", "/user")
+        except GitHubError as error:
+            if error.status == 403 and _NOT_FOR_APPS in error.message:
+                return None
+            raise
         if not isinstance(reply.data, dict) or not {"login", "id"} <= reply.data.keys():
             raise self._not_github("/user")
         return reply
 
     @property
+    def is_installation(self) -> bool:
+        """Whether the token is that of GitHub Actions or of an app's installation. Asking tries the token."""
+        return self._identity is None
+
+    @property
     def user(self) -> Json:
         """The token's user. Asking for it tries the token."""
+        if not self._identity:
+            raise GitHubError(
+                "this needs a user's token, and not that of GitHub Actions or an app", HOW_TO_GET_ONE, 403
+            )
         return dict(self._identity.data)
 
     @property
     def scopes(self) -> set[str] | None:
-        """The token's scopes. Only classic tokens tell them."""
-        listed = self._identity.headers.get("x-oauth-scopes")
-        return None if listed is None else set(listed.replace(",", " ").split())
+        """The token's scopes. Only classic tokens tell them: for other kinds the header is absent or blank."""
+        listed = self._identity.headers.get("x-oauth-scopes", "") if self._identity else ""
+        return set(listed.replace(",", " ").split()) or None
 
     def is_mine(self, item: Json) -> bool:
-        """Whether the token's user wrote this. The id decides, as a login can change hands."""
-        return bool((item.get("user") or {}).get("id") == self.user["id"])
+        """Say whether the token's user wrote this. The id decides, as a login can change hands.
+
+        An installation cannot ask who it is. It takes an app's writing for its own, which no stranger can pose as.
+        """
+        author = item.get("user") or {}
+        if not self.is_installation:
+            return bool(author.get("id") == self.user["id"])
+        return author.get("type") == "Bot"
+
+    def is_forbidden(self, path: str, invalid_body: Json) -> bool:
+        """Say whether GitHub refuses the token a POST, by sending one that can have no effect."""
+        try:
+            self.request("POST", path, invalid_body)
+        except RateLimitError:
+            raise
+        except GitHubError as error:
+            return error.status in (403, 404)
+        return False
 
     def get(self, path: str, **query: str | int) -> Json:
         """Read one object."""
@@ -185,7 +221,7 @@ class GitHub:
                         raise failure
                     if wait >= 1 and attempt < self.attempts:
                         self.progress.notice(f"rate limited by GitHub: waiting {wait:.0f} s")
-                elif not may_have_acted:
+                elif not may_have_acted and not _may_be_spam_guard(status, reply):
                     raise failure
             if method == "POST" and may_have_acted:
                 raise UncertainError(failure.message, failure.hint, failure.status)
@@ -195,9 +231,9 @@ class GitHub:
         raise ValueError("a client needs at least one attempt")
 
     def _pace(self) -> None:
-        if len(self._writes) == _WRITES_A_MINUTE and time.monotonic() - self._writes[0] < 60:
-            self.sleep(1)
-        self._writes.append(time.monotonic())
+        if (wait := self._last_write + self.write_pause - time.monotonic()) > 0:
+            self.sleep(wait)
+        self._last_write = time.monotonic()
 
     def _object(self, method: str, path: str, body: Json | None = None) -> Json:
         data = self.request(method, path, body).data
@@ -254,6 +290,10 @@ class GitHub:
             hint = "authorise the token for the organisation's single sign-on, in GitHub's settings"
         elif status == 403 and "locked" in said:
             hint = "only those with write access may comment there until it is unlocked"
+        elif status == 403 and _NOT_FOR_APPS in said:
+            hint = "give the workflow or app the permission to write there; a pull request from a fork gets none"
+        elif status == 403 and "by personal access token" in said:
+            hint = OUTSIDER_HINT
         elif status in (403, 404):
             hint = "check the name, and that the token has the scopes public_repo and gist"
         else:
@@ -290,6 +330,12 @@ def _detail(item: object) -> object:
     if not isinstance(item, dict):
         return item
     return item.get("message") or ": ".join(str(item[key]) for key in ("field", "code") if item.get(key))
+
+
+def _may_be_spam_guard(status: int, reply: ApiResponse) -> bool:
+    """A 422 means that something is invalid, or that the endpoint "has been spammed". The first names a field."""
+    names_field = isinstance(reply.data, dict) and reply.data.get("errors")
+    return status == 422 and (not names_field or bool(re.search("too quickly|spam|abuse", _said(reply))))
 
 
 def _rate_limit_wait(status: int, reply: ApiResponse, attempt: int) -> float | None:

@@ -1,6 +1,6 @@
 """One comment that is kept up to date: `put_comment(github, ref, marker("status"), text)`."""
 
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -9,6 +9,7 @@ from ebmend.github.client import GitHub, GitHubError, Json
 from ebmend.github.pulls import PullRef
 
 LONGEST_COMMENT = 65_536
+_SUCCESS_REPORT = re.compile(r"Test report by @\S+\n\*\*SUCCESS")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,7 @@ class PostedComment:
 def marker(kind: str, **keys: str) -> str:
     """Make a line that GitHub does not show: `<!-- ebmend:KIND key=value -->`, with the values URL-quoted."""
     pairs = "".join(f" {name}={quote(value, safe='/,', errors='replace')}" for name, value in keys.items())
-    return f"<!-- ebmend:{kind}{pairs} -->"
+    return f"<!-- ebmend:{kind}{pairs} -->".replace("SUCCESS", "SUCC%45SS")
 
 
 def read_marker(line: str, kind: str) -> dict[str, str] | None:
@@ -35,7 +36,13 @@ def read_marker(line: str, kind: str) -> dict[str, str] | None:
 
 
 def marked(text: str, mark: str) -> str:
-    """Add the marker as the last line, where quoted text cannot stand in for it."""
+    """Return the comment as it is sent. The marker is its last line, where quoted text cannot stand in for it.
+
+    `eb --merge-pr` takes a report for a success if the word is anywhere in it, as in a log that names `MPI_SUCCESS`.
+    So in any other comment the word is broken, by a character that does not show.
+    """
+    if not _SUCCESS_REPORT.match(text):
+        text = text.replace("SUCCESS", "SUCC\u2060ESS")
     return f"{text.rstrip()}\n\n{mark}"
 
 
@@ -44,24 +51,20 @@ def has_marker(item: Json, mark: str) -> bool:
     return bool((item.get("body") or "").rstrip().rpartition("\n")[2] == mark)
 
 
+def can_comment(github: GitHub, ref: PullRef) -> bool:
+    """Try the token with a blank comment. GitHub refuses that as invalid, unless it refuses the token first."""
+    return not github.is_forbidden(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": ""})
+
+
 def list_comments(github: GitHub, ref: PullRef) -> list[Json]:
     """Everyone's comments on a pull request or an issue, oldest first."""
     return list(github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments"))
 
 
-def put_comment(
-    github: GitHub,
-    ref: PullRef,
-    mark: str,
-    text: str,
-    *,
-    keep: Callable[[Json], bool] | None = None,
-    is_new: bool = False,
-) -> PostedComment:
-    """Update the token user's comment with this marker, or create it. Calling it again never gives a second one.
+def put_comment(github: GitHub, ref: PullRef, mark: str, text: str, *, is_new: bool = False) -> PostedComment:
+    """Update the token's own comment with this marker, or create it. Calling it again never gives a second one.
 
-    `keep` says whether the comment that is there should stay as it is. `is_new` spares the first search, for a
-    caller who knows that this marker was never sent.
+    `is_new` spares the first search, for a caller who knows that this marker was never sent.
     """
     body = marked(text, mark)
     if len(body) > LONGEST_COMMENT:
@@ -85,8 +88,6 @@ def put_comment(
     if not is_new and (comment := only_one()):
         if comment["body"] == body:
             return PostedComment(comment["id"], comment["html_url"], "unchanged")
-        if keep and keep(comment):
-            return PostedComment(comment["id"], comment["html_url"], "kept")
         try:
             github.patch(f"/repos/{ref.repo}/issues/comments/{comment['id']}", {"body": body})
             return PostedComment(comment["id"], comment["html_url"], "updated")

@@ -15,6 +15,10 @@ from ebmend.errors import EbmendError
 
 DEFAULT_API_URL = "https://api.github.com"
 HOW_TO_GET_ONE = "set GITHUB_TOKEN to a classic token with the scopes public_repo and gist, or run `gh auth login`"
+OUTSIDER_HINT = (
+    "a fine-grained token needs write access to pull requests, and gets none where its user is no member; "
+    f"{HOW_TO_GET_ONE}"
+)
 
 _KEYRING_SERVICE = "github_token"
 _READ_KEYRING = "import keyring, sys; print(keyring.get_password(*sys.argv[1:]) or '')"
@@ -76,10 +80,9 @@ def _easybuild_user() -> str | None:
 
 def _configuration_files() -> list[str]:
     """eb's, with the one that wins first."""
-    if named := os.environ.get("EASYBUILD_CONFIGFILES"):
-        return named.split(",")[::-1]
+    named = filter(None, os.environ.get("EASYBUILD_CONFIGFILES", "").split(",")[::-1])
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    files = [f"{home}/easybuild/config.cfg"]
+    files = [*named, f"{home}/easybuild/config.cfg"]
     for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg:/etc").split(os.pathsep):
         files += sorted(glob.glob(f"{glob.escape(folder)}/easybuild.d/*.cfg"), reverse=True)
     return files

@@ -24,11 +24,13 @@ _SHOWN = re.compile(
 # Fields that hold ebmend's own words or numbers, which a secret could only match by chance, and the form of each.
 _WORD = re.compile(r"[a-z_-]{1,20}(?:256|\.log)?")
 _OWN_FIELDS = {
-    **dict.fromkeys(("status", "verdict", "kind", "severity", "rule", "failed_step", "effect", "tree", "state"), _WORD),
+    **dict.fromkeys(
+        ("status", "verdict", "kind", "severity", "rule", "failed_step", "effect", "tree", "state", "tests_run"), _WORD
+    ),
     **dict.fromkeys(("head_sha", "base_sha", "sha256"), re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")),
     "started": re.compile(r"[0-9]{4}-[0-9T:.+Z-]{14,28}"),
 }
-_OWN_PARTS = ("logs", "steps")
+_OWN_PARTS = ("logs", "steps", "skipped_steps")
 # Four or more letters in UTF-16 of either byte order. A log may have it throughout, or from one command only.
 _WIDE = re.compile(rb"([^\0](?>(?:\0[^\0]){3,}))")
 _LOG_PATH = re.compile(rf"(builds/[0-9]{{1,6}}-)([^/]*)(/{_WORD.pattern})")
@@ -82,6 +84,8 @@ class Masker:
 
     def _field(self, key: str, value: Any) -> Any:
         """What has the form of ebmend's own must stay whole, even where a password happens to be `failed` or `2026`."""
+        if key == "skipped_steps" and isinstance(value, list) and all(_WORD.fullmatch(str(step)) for step in value):
+            return value
         if isinstance(value, str):
             if key in _OWN_FIELDS and _OWN_FIELDS[key].fullmatch(value):
                 return value

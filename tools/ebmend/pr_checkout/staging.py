@@ -69,6 +69,7 @@ class StagedPullRequest:
             **{name: getattr(self, name) for name in ("head_sha", "base_sha", "tree", "reason", "kind")},
             folder=str(self.folder),
             files=tuple(self.files),
+            deleted=tuple(name for name in self.files if not os.path.lexists(self.folder / name)),
             warnings=tuple(self.warnings),
         )
 
@@ -90,7 +91,7 @@ def parse_wanted(
 def stage(
     github: GitHub, wanted: Sequence[WantedPullRequest], cache_dir: Path, stack: contextlib.ExitStack
 ) -> list[StagedPullRequest]:
-    """Fetch the pull requests. Those with the same target are merged into one tree, so they see each other."""
+    """Fetch the pull requests. Those with one target are merged into one tree, so each can use the others' files."""
     groups: dict[tuple[str, str], list[tuple[WantedPullRequest, PullRequest]]] = {}
     for item in wanted:
         github.progress.status(f"fetching {item.ref}")

@@ -1,19 +1,20 @@
 """A report as a comment on a pull request: the five lines that eb posts, and then what ebmend adds.
 
 The last two lines are hidden. One has the facts of the run, which `read_stamp` gives back. The other is the marker by
-which a rerun of the same recipes, on the same host and commit, finds the comment.
+which a rerun of the same recipes, on the same host and commit, finds the comment. It edits that comment if the verdict
+is the same, and else posts a new one, as `eb --merge-pr` goes by the last comment.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.github.comments import LONGEST_COMMENT, marked, marker, read_marker
 from ebmend.markdown import clipped, code, fenced, folded
 from ebmend.report.model import BuildRecord, Host, PullRequestRecord, Report
+from ebmend.report.verdict import files_used, gaps_of, unused_files, verdict_of
 from ebmend.views import words
 from ebmend.wording import counted
 
@@ -49,12 +50,15 @@ class CommentStamp(NamedTuple):
     commit: str
     started: str
     status: str
+    """The verdict's outcome."""
     cause: str | None
     built: frozenset[str]
     """Short keys of the recipes that the run is about and that it left installed."""
     unbuilt: frozenset[str]
     target: str | None = None
     """Where a bot ran it."""
+    turn: int = 1
+    """How many comments this run and its reruns have had, this one included."""
 
 
 def read_stamp(body: str) -> CommentStamp | None:
@@ -65,13 +69,13 @@ def read_stamp(body: str) -> CommentStamp | None:
     fields = facts | keys
     commit, started, status, cause = (fields.get(name, "") for name in ("commit", "started", "status", "cause"))
     built, unbuilt = (frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt"))
-    return CommentStamp(commit, started, status, cause or None, built, unbuilt, keys.get("target"))
+    turn = int(keys["turn"]) if re.fullmatch(r"[0-9]{1,9}", keys.get("turn", "")) else 1
+    return CommentStamp(commit, started, status, cause or None, built, unbuilt, keys.get("target"), turn)
 
 
 def own_builds(report: Report, pull: PullRequestRecord) -> list[BuildRecord]:
-    """The builds whose recipe, or one of whose patches, the pull request changes."""
-    names = {PurePosixPath(file).name for file in pull.files}
-    return [build for build in report.builds if names & {build.recipe, *(p.name for p in build.patches)}]
+    """The builds that used a file of the pull request, or would have."""
+    return [build for build in report.builds if files_used(build, pull)]
 
 
 def _subject(report: Report, pull: PullRequestRecord) -> list[BuildRecord]:
@@ -104,10 +108,11 @@ def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url
     """The text without its marker, short enough for both to fit."""
     cause = (words.lead(report) or "")[:200]
     subject = _subject(report, pull)
-    built = _keys(build for build in (*subject, *own_builds(report, pull)) if build.status in _INSTALLED)
+    installed = (build for build in (*subject, *own_builds(report, pull)) if build.status in _INSTALLED)
+    built, verdict = _keys(build for build in installed if not gaps_of(build)), verdict_of(report, pull)
     unbuilt = _keys(build for build in subject if build.status not in _INSTALLED)
-    stamp = marker("run", started=report.started, status=report.status, cause=cause, built=built, unbuilt=unbuilt)
-    opening = [_known_lines(report, login, gist_url), *_tested(report, pull)]
+    stamp = marker("run", started=report.started, status=verdict.outcome, cause=cause, built=built, unbuilt=unbuilt)
+    opening = [_known_lines(report, str(verdict), login, gist_url), *_tested(report, pull)]
     mark = comment_marker(report, pull)
     for limits in _LIMITS:
         text = "\n\n".join([*opening, *_details(report, limits), stamp])
@@ -117,13 +122,13 @@ def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url
     return text
 
 
-def _known_lines(report: Report, login: str, gist_url: str) -> str:
+def _known_lines(report: Report, verdict: str, login: str, gist_url: str) -> str:
     count, total = Counter(build.status for build in report.builds), len(report.builds)
     ignoring = "(with --ignore-test-failure) " if count["tests-ignored"] else ""
     built, tried = count["success"] + count["tests-ignored"], total - count["nothing-built"]
     return (
         f"Test report by @{login}\n"
-        f"**{words.verdict(report)}**\n"
+        f"**{verdict}**\n"
         f"Build succeeded {ignoring}for {built} out of {tried} (total: {_as_eb_tells_time(report.seconds)})"
         f" ({total} easyconfigs in total)\n"
         f"{_host_line(report.host)}\n"
@@ -164,6 +169,8 @@ def _tested(report: Report, pull: PullRequestRecord) -> Iterator[str]:
     if pull.tree:
         lines[0] += f" ({_code(words.tree(pull))})"
     lines += [f"Together with {_code(words.pull_request(other))}" for other in others[:10]]
+    if unused := unused_files(report, pull):
+        lines.append(f"No build used {_code(unused)}")
     yield "\n".join(lines)
 
 
@@ -186,7 +193,7 @@ def _details(report: Report, limits: _Limits) -> Iterator[str]:
 
 
 def _has_news(build: BuildRecord) -> bool:
-    return bool(build.status != "success" or build.causes or words.totals(build) or words.weakened(build))
+    return bool(words.build_tone(build) != "good" or words.totals(build) or words.weakened(build))
 
 
 def _causes(build: BuildRecord, limits: _Limits) -> Iterator[str]:
@@ -220,6 +227,8 @@ def _tests(build: BuildRecord, limits: _Limits) -> Iterator[str]:
         listed = {*comparison.new_failures, *comparison.still_failing}
     if failed := [test for test in build.failed_tests if test not in listed]:
         yield _listing("Failed", failed, limits, known=known)
+    if build.left_out_tests:
+        yield _listing("Not run again", build.left_out_tests, limits, fold=True)
     if build.dead_suites:
         yield _listing("Did not run to the end, so the count is unknown", build.dead_suites, limits)
     if build.flaky_tests:

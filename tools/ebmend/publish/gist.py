@@ -33,7 +33,12 @@ def gist_files(report: Report, folder: Path, masker: Masker) -> dict[str, str]:
     def clean(text: str) -> str:
         return masker.text(_DEBUG_RECORD.sub("", text))
 
-    files = {MARKDOWN_NAME: render_markdown(report, LARGEST_FILE), "report.json": _json(report)}
+    files = {
+        MARKDOWN_NAME: f"# {words.verdict(report)}\n\nreport.json has the results.\n",
+        "report.json": _json(report),
+    }
+    with contextlib.suppress(Exception):  # a view that fails must not cost the upload
+        files[MARKDOWN_NAME] = render_markdown(report, LARGEST_FILE)
     for name, path in _logs(report, folder):
         with contextlib.suppress(OSError):
             if len(files) < 2 + _MOST_LOGS and (text := last_lines(path, _LOG_LINES, clean)).strip():

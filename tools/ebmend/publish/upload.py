@@ -6,7 +6,7 @@ Every step first asks GitHub what is there, so an upload can be repeated from an
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,17 +14,18 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
-from ebmend.github.client import GitHub, GitHubError, Json
-from ebmend.github.comments import PostedComment, marked, put_comment
+from ebmend.github.client import GitHub, GitHubError
+from ebmend.github.comments import PostedComment, can_comment, has_marker, list_comments, marked, put_comment
 from ebmend.github.gists import Gist, GistDraft, put_gist
 from ebmend.github.pulls import PullRef, parse_pull, read_pull
-from ebmend.github.token import HOW_TO_GET_ONE
+from ebmend.github.token import HOW_TO_GET_ONE, OUTSIDER_HINT
 from ebmend.masking import Masker
-from ebmend.publish.comment import comment_marker, own_builds, read_stamp, render_comment
+from ebmend.publish.comment import CommentStamp, comment_marker, own_builds, read_stamp, render_comment
 from ebmend.publish.gist import gist_files
 from ebmend.publish.upload_state import UploadState, load_state
 from ebmend.report.files import is_being_written, load_report
 from ebmend.report.model import PullRequestRecord, Report
+from ebmend.report.verdict import verdict_of
 from ebmend.views import words
 
 _CLOCK_SKEW = timedelta(days=1)
@@ -61,15 +62,23 @@ class UploadResult(NamedTuple):
     comments: dict[PullRef, PostedComment]
 
 
-def try_token(github: GitHub, *, to_comment: bool) -> None:
-    """Fail now for a token that an upload would fail for."""
-    scopes, token = github.scopes, github.token
-    if scopes is None or not token or token.value.startswith("github_pat_"):
+def try_token(github: GitHub, *, to_comment: bool, pulls: Sequence[PullRef] = ()) -> None:
+    """Fail now for a token that an upload would fail for. One that does not list its scopes is tried on `pulls`."""
+    if github.is_installation:
+        message = "the token is that of GitHub Actions or of an app's installation, and those cannot create gists"
+        raise GitHubError(message, HOW_TO_GET_ONE)
+    the_token = f"the token from {github.token.source if github.token else 'nowhere'}"
+    if (scopes := github.scopes) is not None:
+        missing = [] if "gist" in scopes else ["gist"]
+        missing += ["public_repo"] if to_comment and not scopes & {"public_repo", "repo"} else []
+        if missing:
+            raise GitHubError(f"{the_token} lacks the scope {' and '.join(missing)}", HOW_TO_GET_ONE)
         return
-    missing = [] if "gist" in scopes else ["gist"]
-    missing += ["public_repo"] if to_comment and not scopes & {"public_repo", "repo"} else []
-    if missing:
-        raise GitHubError(f"the token from {token.source} lacks the scope {' and '.join(missing)}", HOW_TO_GET_ONE)
+    if github.is_forbidden("/gists", {"files": {}}):
+        raise GitHubError(f"{the_token} may not create gists", f"let it write gists, or {HOW_TO_GET_ONE}")
+    for ref in pulls:
+        if not can_comment(github, ref):
+            raise GitHubError(f"{the_token} may not comment on {ref}", f"check the number; {OUTSIDER_HINT}")
 
 
 def masker_for(github: GitHub) -> Masker:
@@ -122,7 +131,8 @@ def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
         return UploadResult(None, {})
     with fs.file_lock(cache_dir / "uploads" / f"{plan.gist.key}.lock"):
         state = load_state(plan.folder, plan.gist.key, github.url)
-        try_token(github, to_comment=bool(plan.targets))
+        if github.is_installation or github.scopes is not None:  # any other is tried by the upload itself
+            try_token(github, to_comment=bool(plan.targets))
         for target in plan.targets:
             _check_pull(github, target)
         not_before = max(_time(plan.report.started), datetime(2000, 1, 1, tzinfo=UTC)) - _CLOCK_SKEW
@@ -162,10 +172,8 @@ def _comment_on_each(plan: UploadPlan, github: GitHub, gist: Gist, state: Upload
     """A pull request that is locked does not cost the others their comment."""
     posted, refusals = {}, []
     for ref, pull in plan.targets:
-        text = render_comment(plan.report, pull, github.user["login"], gist.url)
         try:
-            mark = comment_marker(plan.report, pull)
-            posted[ref] = put_comment(github, ref, mark, text, keep=lambda old: _says_more(old, plan.report))
+            posted[ref] = _post_report(github, ref, plan.report, pull, gist.url)
             state.comments[str(ref)] = posted[ref].url
         except GitHubError as error:
             refusals.append(error)
@@ -174,10 +182,30 @@ def _comment_on_each(plan: UploadPlan, github: GitHub, gist: Gist, state: Upload
     return posted
 
 
-def _says_more(comment: Json, report: Report) -> bool:
+def _post_report(github: GitHub, ref: PullRef, report: Report, pull: PullRequestRecord, gist_url: str) -> PostedComment:
+    """Edit the comment of an earlier run if the verdict is the same, and else post a new one after all others."""
+
+    def marker_for(turn: int) -> str:
+        return comment_marker(report, pull, **({"turn": str(turn)} if turn > 1 else {}))
+
+    earlier = [
+        (comment, stamp)
+        for comment in list_comments(github, ref)
+        if (stamp := read_stamp(comment.get("body") or ""))
+        and has_marker(comment, marker_for(stamp.turn))
+        and github.is_mine(comment)
+    ]
+    turn = 1
+    if earlier:
+        comment, stamp = max(earlier, key=lambda pair: pair[1].turn)
+        if _says_more(stamp, report):
+            return PostedComment(comment["id"], comment["html_url"], "kept")
+        turn = stamp.turn + (stamp.status != verdict_of(report, pull).outcome)
+    return put_comment(github, ref, marker_for(turn), render_comment(report, pull, github.user["login"], gist_url))
+
+
+def _says_more(stamp: CommentStamp, report: Report) -> bool:
     """Neither a late upload of an earlier run nor a run that was cut short replaces a result."""
-    if not (stamp := read_stamp(comment["body"])):
-        return False
     if (stamp.status == "interrupted") != (report.status == "interrupted"):
         return stamp.status != "interrupted"
     try:

@@ -63,7 +63,7 @@ class PullRequestFiles:
         """As `recipes`, but having none is an error."""
         if not (found := self.recipes(names, eb_info)):
             pulls = " and ".join(str(item.pull.ref) for item in self.of_recipes)
-            hint = "name the recipes to build; for easyblocks use --include-easyblocks-from-pr"
+            hint = "name the recipes to build; any easyblocks that it changes are used for them"
             raise EbmendError(f"there is nothing to build in {pulls}", hint)
         return found
 
@@ -99,10 +99,8 @@ class PullRequestFiles:
     def easyblocks(self) -> list[Path]:
         """Return the easyblocks that the pull requests change."""
         found: dict[str, tuple[StagedPullRequest, Path]] = {}
-        for item in (item for item in self.staged if item.kind == "easyblocks"):
-            paths = [path for path in item.paths if path.is_relative_to(item.folder / "easybuild/easyblocks")]
-            paths = [path for path in paths if path.suffix == ".py" and path.stem != "__init__" and path.is_file()]
-            if not paths:
+        for item in self.staged:
+            if not (paths := _easyblocks_of(item)) and item.kind == "easyblocks":
                 raise EbmendError(f"{item.pull.ref} changes no easyblock", "check the number, or give its URL")
             for path in paths:
                 if "," in str(path):
@@ -141,6 +139,13 @@ class PullRequestFiles:
         # In a diff's `a/` and `b/`, the slash is shared with the path.
         pattern = re.compile(rf"/(?:{tops})|^(--- a/|\+\+\+ b/|)(?:{near})")
         return lambda text: pattern.sub(r"\1", text)
+
+
+def _easyblocks_of(item: StagedPullRequest) -> list[Path]:
+    """A site may keep its easyblocks in the repository of its recipes."""
+    homes = (item.folder / "easybuild/easyblocks", item.folder / "easyblocks")
+    paths = [path for path in item.paths if any(map(path.is_relative_to, homes))]
+    return [path for path in paths if path.suffix == ".py" and path.stem != "__init__" and path.is_file()]
 
 
 def _roots(item: StagedPullRequest) -> list[str]:

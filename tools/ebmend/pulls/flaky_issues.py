@@ -113,7 +113,8 @@ class IssueTracker:
         return [issue for issue in listed.values() if "pull_request" not in issue]
 
     def _mine(self) -> list[Json]:
-        return list(filter(self._github.is_mine, self._issues(state="all", creator=self._github.user["login"])))
+        creator = {} if self._github.is_installation else {"creator": self._github.user["login"]}
+        return list(filter(self._github.is_mine, self._issues(state="all", **creator)))
 
     def _body(self, suspect: UnreliableTest, verdict: str) -> str:
         text = fitting(lambda most: "\n\n".join(_blocks(suspect, verdict, most, self._mask)), len(suspect.platforms))

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from ebmend.history.model import moment
 from ebmend.publish.comment import CommentStamp, read_stamp
 from ebmend.pulls.host_line import ReportedHost, read_host
-from ebmend.views.words import STATUS
+from ebmend.report.verdict import WORDS
 
 _MOST_LINE = 1000
 _START = re.compile(r"Test report by @?\S+")
 _VERDICT = re.compile(r"\*\*([A-Z][^*]*)\*\*")
+_RESERVATION = re.compile(r"(?:, but|:) ([a-z0-9][a-z0-9 ,]{0,200})$")
 _COUNTS = re.compile(r"Build succeeded (\(with --ignore-test-failure\) )?for (\d{1,6}) out of (\d{1,6})")
 _TIME = re.compile(r"\(total: ([^)]*)\)")
 _TIME_PART = re.compile(r"(\d{1,6}) ?([hms])")
@@ -34,8 +35,11 @@ class PostedReport(NamedTuple):
     time: datetime
     seconds: int
     status: str
-    has_reservation: bool
-    """Such as a success in which some tests failed."""
+    """A verdict's outcome."""
+    reservation: str
+    """What the outcome alone does not tell, such as that some tests failed or were skipped."""
+    is_thorough: bool
+    """False if it could have hidden a failure, as by skipping or ignoring the tests."""
     built: int | None
     attempted: int | None
     host: ReportedHost
@@ -97,6 +101,9 @@ def read_report(comment: Mapping[str, Any]) -> PostedReport | None:
     link = _first(_LINK, lines[end : end + 3])
     own = read_stamp(comment["body"])
     unparsed = any(line.startswith(_UNPARSED) for line in lines[:end])
+    # eb says this whenever the flag is set, so it means neither that tests failed nor that they passed.
+    is_ignoring = status == "success" and bool(counts and counts[1])
+    reservation = _RESERVATION.search(verdict[1]) if verdict else None
     return PostedReport(
         comment_id=comment["id"],
         url=comment.get("html_url") or "",
@@ -106,7 +113,8 @@ def read_report(comment: Mapping[str, Any]) -> PostedReport | None:
         time=datetime.fromisoformat(comment["created_at" if own is None else "updated_at"]),
         seconds=sum(int(n) * _SECONDS[unit] for n, unit in _TIME_PART.findall(took[1])[:3]) if took else 0,
         status=status,
-        has_reservation=bool(verdict and ", but " in verdict[1]),
+        reservation="with --ignore-test-failure" if is_ignoring else reservation[1] if reservation else "",
+        is_thorough=not is_ignoring and status != "incomplete",
         built=int(counts[2]) if counts else None,
         attempted=int(counts[3]) if counts else None,
         host=host,
@@ -122,11 +130,9 @@ def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> re.Match[str] | No
 
 
 def _status(verdict: re.Match[str] | None, counts: re.Match[str] | None, lines: Sequence[str]) -> str | None:
-    status = next((name for name, word in STATUS.items() if verdict and verdict[1].startswith(word)), None)
+    status = next((name for name, word in WORDS.items() if verdict and verdict[1].startswith(word)), None)
     if status is None and counts:  # a report on an easyblock has no verdict
         status = "success" if int(counts[2]) == int(counts[3]) else "failed"
     if status is None and any(line.startswith(_UNPARSED) for line in lines):
         return "failed"
-    if status == "success" and counts:
-        return "nothing-built" if not int(counts[3]) else "tests-ignored" if counts[1] else status
-    return status
+    return "nothing-built" if status == "success" and counts and not int(counts[3]) else status

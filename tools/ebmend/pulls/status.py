@@ -12,18 +12,20 @@ from ebmend.history.host_factors import HostFactor, separators
 from ebmend.history.model import moment
 from ebmend.markdown import clipped, code, fitting, table
 from ebmend.pulls.reports import NoResult, PostedReport
-from ebmend.views.words import STATUS
+from ebmend.report.verdict import ReportVerdict
 from ebmend.wording import counted
 
 _LABELS = {
     "failed": "failed",
     "tests-ignored": "ignored test failures",
     "interrupted": "interrupted",
+    "incomplete": "left something out",
     "success": "succeeded",
+    "not-tested": "used none of its files",
     "nothing-built": "built nothing",
     "skipped": "skipped",
 }
-_NO_VERDICT = ("nothing-built", "interrupted")
+_NO_VERDICT = ("nothing-built", "interrupted", "not-tested")
 
 
 class HeadCommit(NamedTuple):
@@ -56,7 +58,7 @@ class StatusRow(NamedTuple):
     def result(self) -> str:
         report = self.report
         is_partial = report.built is not None and (report.attempted or 0) > 1
-        word = STATUS[report.status] + ", but not a clean one" * report.has_reservation
+        word = str(ReportVerdict(report.status, report.reservation))
         return word + f" ({report.built} of {report.attempted} built)" * is_partial
 
     @property
@@ -66,7 +68,7 @@ class StatusRow(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         report = self.report
-        names = ("author", "tool", "status", "built", "attempted", "commit", "cause", "url")
+        names = ("author", "tool", "status", "reservation", "built", "attempted", "commit", "cause", "url")
         return {
             "host": report.host.name,
             **{name: getattr(report, name) for name in names},
@@ -99,7 +101,8 @@ class PullRequestStatus:
 
     def _sides(self) -> tuple[list[PostedReport], list[PostedReport]]:
         """Another commit would explain a difference as well as any fact, so older reports have no say."""
-        return [r for r in self.current if r.status == "failed"], [r for r in self.current if r.status == "success"]
+        passing = [report for report in self.current if report.status == "success" and report.is_thorough]
+        return [report for report in self.current if report.status == "failed"], passing
 
     @functools.cached_property
     def separators(self) -> list[HostFactor]:
@@ -141,8 +144,9 @@ def status_of(
         by_host.setdefault((report.author, report.host.name, report.host.facts["os"]), []).append(report)
 
     def rank(report: PostedReport) -> tuple[object, ...]:
-        """Neither a late report on an old commit nor a run that built nothing hides a result on the head."""
-        return not head.is_newer_than(report), report.status not in _NO_VERDICT, report.time, report.comment_id
+        """No result on the head is hidden by a late report on an old commit, or by a run that did less."""
+        has_verdict = report.status not in _NO_VERDICT
+        return not head.is_newer_than(report), has_verdict, report.is_thorough, report.time, report.comment_id
 
     latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
     rows = [StatusRow(report, head.is_newer_than(report), count) for report, count in latest]

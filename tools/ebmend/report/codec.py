@@ -55,7 +55,7 @@ def masked(record: _Record, masker: Masker) -> _Record:
 @functools.cache
 def _reader(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:  # only `X | None` is supported
+    if origin in (types.UnionType, typing.Union):  # only `X | None` is supported
         read = _reader(arguments[0])
         return lambda value: None if value is None else read(value)
     if origin is tuple:

@@ -33,7 +33,9 @@ class SavedReport(NamedTuple):
 
 def report_json(report: Report) -> str:
     """The text of `report.json`."""
-    return json.dumps(report.to_json(), indent=1) + "\n"
+    builds = ",\n".join(build.json_text for build in report.builds)
+    rest = json.dumps(replace(report, builds=()).to_json(), indent=1)
+    return rest.replace('\n "builds": []', f'\n "builds": [\n{builds}\n ]', 1) + "\n"
 
 
 def load_report(path: Path, masker: Masker) -> SavedReport:
@@ -66,7 +68,7 @@ def load_builds(file: Path) -> list[BuildRecord] | None:
 
     This is for triage, which makes what it can of a damaged report. A wrong shape raises Python's usual errors.
     """
-    document = json.loads(fs.read_bounded(file, MOST_BYTES, "report"))
+    document = validity.parse(fs.read_bounded(file, MOST_BYTES, "report"))
     if isinstance(document, dict) and not document.keys() & {"builds", "format_version"}:
         return None
     return [*map(_build_record, document["builds"])]
@@ -74,6 +76,9 @@ def load_builds(file: Path) -> list[BuildRecord] | None:
 
 def _build_record(document: Any) -> BuildRecord:
     build = from_json(BuildRecord, document)
+    if "skipped_steps" not in document:  # the first release told of them only in notes
+        steps = (step for step in ("test", "sanitycheck") if f"the {step} step was skipped" in build.notes)
+        build = replace(build, skipped_steps=tuple(steps))
     if "stalls" in document:
         return build
     # The first release told of a stall only in a note.

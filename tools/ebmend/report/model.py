@@ -1,5 +1,7 @@
 """The report and its parts, as frozen values. report.schema.json describes the same fields as JSON."""
 
+import functools
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -180,6 +182,16 @@ class BuildRecord(JsonRecord):
     comparison: BaselineComparison | None = None
     seconds: float = 0
     steps: tuple[BuildStep, ...] = ()
+    skipped_steps: tuple[str, ...] = ()
+    """What eb was told to leave out: steps by their names, and `checksums`."""
+    resumed_from: str | None = None
+    """The report folder of the kept build that this one went on from."""
+    tests_run: Literal["all", "some", "none"] | None = field(default=None, metadata=OMIT_NONE)
+    """None where an old report does not say."""
+    left_out_tests: tuple[str, ...] = ()
+    """The suites that a resumed build did not run again."""
+    easyblocks: tuple[str, ...] | None = field(default=None, metadata=OMIT_NONE)
+    """The files of the easyblocks that it ran, other than those of eb itself. None where an old report does not say."""
     stalls: tuple[Stall, ...] = ()
     excerpt: str | None = None
     """The end of the output of a build that did not succeed."""
@@ -189,6 +201,11 @@ class BuildRecord(JsonRecord):
     logs: Mapping[str, str] = field(default_factory=dict)
     """Paths inside the report folder, by name."""
     job: JobRecord | None = field(default=None, metadata=OMIT_NONE)
+
+    @functools.cached_property
+    def json_text(self) -> str:
+        """The record as `report.json` has it. A report is written after each build, and most records are unchanged."""
+        return json.dumps(to_json(self), indent=1)
 
     @property
     def was_attempted(self) -> bool:
@@ -244,6 +261,8 @@ class PullRequestRecord(PullRequestCommits):
     """Where the tree was, in the cache."""
     files: tuple[str, ...] = ()
     """What it adds, changes or deletes."""
+    deleted: tuple[str, ...] = ()
+    """Those of `files` that the tree does not have."""
     warnings: tuple[str, ...] = ()
 
 

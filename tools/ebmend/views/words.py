@@ -12,18 +12,9 @@ from ebmend.report.model import (
     Host,
     PullRequestRecord,
     Report,
-    Totals,
 )
+from ebmend.report.verdict import failed_count, gaps_of, verdict_of
 from ebmend.wording import counted, duration
-
-STATUS = {
-    "success": "SUCCESS",
-    "tests-ignored": "TEST FAILURES IGNORED",
-    "nothing-built": "NOTHING BUILT",
-    "failed": "FAILED",
-    "interrupted": "INTERRUPTED",
-    "skipped": "SKIPPED",
-}
 
 _TELLING_FIRST = ("failed", "interrupted", "tests-ignored", "success", "skipped", "nothing-built")
 NEWLY_FAILING = "newly failing"
@@ -48,25 +39,14 @@ def date(moment: str) -> str:
     return moment.replace("T", " ").replace("+00:00", " UTC")
 
 
-def failures(build: BuildRecord) -> int:
-    """The number of failed tests. A summary line may count failures that no other line names."""
-    totals = build.totals or Totals()
-    return max(len(build.failed_tests), totals.failed + totals.errors)
-
-
 def telling_first(report: Report) -> list[tuple[int, BuildRecord]]:
     """The builds with their places in the report: failures first, and among those the ones with a cause."""
     return sorted(enumerate(report.builds), key=lambda pair: (_TELLING_FIRST.index(pair[1].status), not pair[1].causes))
 
 
 def verdict(report: Report) -> str:
-    """The report's result in capitals, such as `FAILED`."""
-    if report.status == "success":
-        if failed := sum(map(failures, report.builds)):
-            return f"SUCCESS, but {counted(failed, 'test')} failed"
-        if lead(report):
-            return "SUCCESS, but not a clean one"
-    return STATUS[report.status]
+    """The report's verdict, such as `FAILED`."""
+    return str(verdict_of(report))
 
 
 def lead(report: Report) -> str | None:
@@ -76,7 +56,7 @@ def lead(report: Report) -> str | None:
 
 def tone(report: Report) -> str:
     """`good`, `warn` or `bad`: the colour of the verdict."""
-    return "good" if verdict(report) == "SUCCESS" else "bad" if report.status in _TELLING_FIRST[:2] else "warn"
+    return "good" if verdict_of(report).is_clean else "bad" if report.status in _TELLING_FIRST[:2] else "warn"
 
 
 def build_tone(build: BuildRecord) -> str:
@@ -85,7 +65,7 @@ def build_tone(build: BuildRecord) -> str:
 
 
 def _is_clean(build: BuildRecord) -> bool:
-    return build.status == "success" and not failures(build) and not build.causes
+    return build.status == "success" and not failed_count(build) and not build.causes and not gaps_of(build)
 
 
 def place(cause: Cause) -> str:
@@ -201,9 +181,10 @@ def tally(report: Report) -> str:
 def outcome(build: BuildRecord) -> str:
     """What came of a build, such as `failed in the test step`."""
     where = f" in the {word(build.failed_step)} step" if build.failed_step else ""
-    failed = failures(build)
+    failed = failed_count(build)
+    reservations = [*gaps_of(build), *([f"{counted(failed, 'test')} failed"] if failed else [])]
     return {
-        "success": f"built, but {counted(failed, 'test')} failed" if failed else "built",
+        "success": f"built, but {', and '.join(reservations)}" if reservations else "built",
         "tests-ignored": "built, but its tests failed and that was ignored",
         "nothing-built": "nothing was built",
         "failed": f"failed{where}",

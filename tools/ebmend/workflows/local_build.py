@@ -15,7 +15,7 @@ from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
 from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
-from ebmend.progress import SILENT, Progress
+from ebmend.progress import SILENT, Progress, optional
 from ebmend.report.codec import masked
 from ebmend.report.files import SavedReport
 from ebmend.report.model import ReportHeader
@@ -42,7 +42,8 @@ def build_here(
         writer = ReportWriter(folder, header, history_file(settings.data_dir), progress, inputs.recipes)
         with interrupts.abandoning():
             for checked in session.check():
-                on_checked(checked)
+                with optional("the check's findings could not be shown", progress):
+                    on_checked(checked)
         has_built = False
         try:
             for builds in session.run(writer.work, interrupts):
@@ -55,7 +56,7 @@ def build_here(
                 writer.discard()
             raise
         writer.close()
-    return SavedReport(report, folder)
+    return SavedReport(report, folder if writer.json_folder == writer.folder else writer.json_folder)
 
 
 def report_header(session: BuildSession, command: Sequence[str]) -> ReportHeader:

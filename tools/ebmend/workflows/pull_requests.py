@@ -12,7 +12,7 @@ from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.token import api_url
 from ebmend.pr_checkout.packing import unpack
-from ebmend.pr_checkout.staging import parse_wanted, stage
+from ebmend.pr_checkout.staging import WantedPullRequest, parse_wanted, stage
 from ebmend.progress import SILENT, Progress
 from ebmend.pulls.choosing import PullRequestFiles
 from ebmend.views.words import pull_request
@@ -30,6 +30,12 @@ class PullRequestSelection:
     packed: Path | None = None
     """A file in which the bot has packed them for a job, so that the job needs no token."""
 
+    def wanted(self, api_url: str) -> list[WantedPullRequest]:
+        """Read the names."""
+        easyblocks_repo = f"{self.repo.partition('/')[0]}/easybuild-easyblocks"
+        recipes = parse_wanted(self.recipes, self.repo, api_url)
+        return recipes + parse_wanted(self.easyblocks, easyblocks_repo, api_url, "easyblocks")
+
 
 def fetch_pull_requests(
     selection: PullRequestSelection, settings: Settings, stack: contextlib.ExitStack, progress: Progress = SILENT
@@ -41,10 +47,7 @@ def fetch_pull_requests(
         except EbmendError as error:
             progress.notice(f"{error}; fetching from GitHub instead")
     github = GitHub.connect(progress=progress)
-    easyblocks_repo = f"{selection.repo.partition('/')[0]}/easybuild-easyblocks"
-    wanted = parse_wanted(selection.recipes, selection.repo, github.url)
-    wanted += parse_wanted(selection.easyblocks, easyblocks_repo, github.url, "easyblocks")
-    staged = stage(github, wanted, Path(os.path.realpath(settings.cache_dir)), stack)
+    staged = stage(github, selection.wanted(github.url), Path(os.path.realpath(settings.cache_dir)), stack)
     for item in staged:
         progress.notice(pull_request(item.record()))
         for warning in item.warnings:

@@ -5,6 +5,7 @@ import errno
 import fcntl
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,19 +13,22 @@ from pathlib import Path
 
 from ebmend import fs
 from ebmend.builds.result import BuildResult, output_excerpt
-from ebmend.errors import EbmendError, describe
+from ebmend.errors import EbmendError, describe, reason_for
 from ebmend.history import store
 from ebmend.history.recording import look_up, run_of, with_comparison
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.report.codec import masked
 from ebmend.report.files import file_name_for, is_being_written, report_json
+from ebmend.report.log_store import Reserve, store_logs
 from ebmend.report.model import BuildRecord, Report, ReportHeader
 from ebmend.triage.build_records import add_triage, stated_results
 from ebmend.views.html import pack_tests, render_html
 from ebmend.views.markdown_report import render_markdown
 
-_OWN_NAMES = ("report.json", "report.md", "report.html", "upload.json", ".work")
+_REPORT_FILES = ("report.json", "report.md", "report.html")
+_OWN_NAMES = (*_REPORT_FILES, "upload.json", ".work")
+_FEW_BUILDS = 20
 
 
 class ReportWriter:
@@ -51,6 +55,12 @@ class ReportWriter:
         self._history = history
         self._progress = progress
         self._all_kept = True
+        self._reserve = Reserve(self.work / "reserve")
+        self._report: Report | None = None
+        self._shown: Report | None = None  # what the views show
+        self._next_views = 0.0
+        self.json_folder = self.folder
+        """Where report.json is. It moves only if the report folder cannot be written any more."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._set_aside_earlier()
@@ -96,9 +106,11 @@ class ReportWriter:
 
     def write(self, builds: Sequence[BuildResult]) -> Report:
         """Write the report as it stands. A build is stored, triaged and recorded the first time it is seen."""
-        known = {place for place, (old, new) in enumerate(zip(self._results, builds, strict=False)) if old is new}
-        self._records = [self._records[n] if n in known else self._store(build, n) for n, build in enumerate(builds)]
-        self._tables = {place: table for place, table in self._tables.items() if place in known}
+        self._reserve.hold()
+        before = {id(build): place for place, build in enumerate(self._results)}
+        known = {place: before[id(build)] for place, build in enumerate(builds) if id(build) in before}
+        self._records = [self._records[known[n]] if n in known else self._store(b, n) for n, b in enumerate(builds)]
+        self._tables = {place: self._tables[old] for place, old in known.items() if old in self._tables}
         self._results = tuple(builds)
         seconds = time.monotonic() - self._started
         # The results are on disk before anything runs that could hang, or be killed for its memory.
@@ -106,16 +118,47 @@ class ReportWriter:
         for place, record in enumerate(report.builds):
             if place not in known and record.was_attempted:
                 report = self._triage_and_record(place, seconds)
-        with self._guarded("report.html could not be written"):
-            fs.write_atomic(self.folder / "report.html", render_html(report, self._tables).encode())
+        if time.monotonic() >= self._next_views:
+            self._write_views()
+        self._reserve.hold()
         return report
 
     def _save(self, seconds: float) -> Report:
-        report = self._header.assemble(self._records, seconds)
-        fs.write_atomic(self.folder / "report.json", report_json(report).encode())
-        with self._guarded("report.md could not be written"):
-            fs.write_atomic(self.folder / "report.md", render_markdown(report).encode())
+        self._report = report = self._header.assemble(self._records, seconds)
+        data = report_json(report).encode()
+        with contextlib.suppress(OSError):
+            fs.write_atomic(self.json_folder / "report.json", data)
+            return report
+        self._reserve.release()
+        with self._guarded("report.json could not be written"):
+            try:
+                fs.write_atomic(self.json_folder / "report.json", data)
+            except OSError as error:
+                self._move_report(data, error)
         return report
+
+    def _move_report(self, data: bytes, error: OSError) -> None:
+        """The last resort, from which the report can still be uploaded. No outdated report stays behind."""
+        elsewhere = Path(tempfile.mkdtemp(prefix="ebmend-report-"))
+        fs.write_atomic(elsewhere / "report.json", data)
+        for name in _REPORT_FILES:
+            with contextlib.suppress(OSError):
+                (self.json_folder / name).unlink()
+        self.json_folder = elsewhere
+        self._progress.warning(f"cannot write {describe(error)}; the report goes to {elsewhere}, without its logs")
+
+    def _write_views(self) -> None:
+        """The views of many builds are slow to make, so until the end they get a tenth of the time at most."""
+        if not (report := self._report) or report is self._shown:
+            return
+        self._reserve.release()
+        started = time.monotonic()
+        for name, render in (("report.md", render_markdown), ("report.html", lambda it: render_html(it, self._tables))):
+            with self._guarded(f"{name} could not be written"):
+                (self.json_folder / name).unlink(missing_ok=True)  # an outdated view would tell another verdict
+                fs.write_atomic(self.json_folder / name, render(report).encode())
+        took = time.monotonic() - started
+        self._shown, self._next_views = report, started + 10 * took if len(report.builds) > _FEW_BUILDS else 0
 
     def _triage_and_record(self, place: int, seconds: float) -> Report:
         recipe, results = self._records[place].recipe, None
@@ -145,17 +188,15 @@ class ReportWriter:
         try:
             yield
         except Exception as error:
-            if isinstance(error, EbmendError):
-                reason = "; ".join(filter(None, (error.message, error.hint)))
-            else:
-                reason = describe(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
-            message = self._masker.text(f"{loss}: {reason}")
+            message = self._masker.text(f"{loss}: {reason_for(error)}")
             self._progress.warning(message)
             if place is not None:
                 self._records[place] = replace(self._records[place], warnings=(*self._records[place].warnings, message))
 
     def close(self) -> None:
         """Release the folder, and delete the unmasked logs unless one could not be stored."""
+        self._write_views()
+        self._reserve.release()
         os.close(self._lock)
         if self._all_kept:
             shutil.rmtree(self.work, ignore_errors=True)
@@ -163,24 +204,19 @@ class ReportWriter:
     def discard(self) -> None:
         """eb never started, so there is nothing to report."""
         self.close()
-        for name in ("report.json", "report.md", "report.html"):
+        for name in _REPORT_FILES:
             (self.folder / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             self.folder.rmdir()
 
     def _store(self, build: BuildResult, place: int) -> BuildRecord:
         """Copy the files of a build into the folder, masked, and give its record as the report has it."""
-        logs, notes = {}, list(build.record.notes)
-        for name, source in build.files.items():
-            target = Path("builds", f"{place + 1}-{file_name_for(build.path.name)}", name)
-            try:
-                for file in sorted(source.rglob("*.xml")) if source.is_dir() else [source]:
-                    self._masker.copy(file, self.folder / target / file.relative_to(source))
-                logs[name] = str(target)
-            except OSError as error:
-                self._all_kept = False
-                notes.append(f"{name} could not be stored ({error.strerror}); it is at {source}")
+        home = Path("builds", f"{place + 1}-{file_name_for(build.path.name)}")
+        logs, notes, left = store_logs(build.files, self.folder, home, self._masker)
+        self._all_kept &= not any(path.is_relative_to(self.work) for path in left)
         excerpt = None if build.record.status == "success" else output_excerpt(self.folder, logs)
         requested = build.path in self._requested
-        record = replace(build.record, requested=requested, excerpt=excerpt, notes=tuple(notes), logs=logs)
+        record = replace(
+            build.record, requested=requested, excerpt=excerpt, notes=(*build.record.notes, *notes), logs=logs
+        )
         return masked(record, self._masker)

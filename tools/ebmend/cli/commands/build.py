@@ -123,11 +123,13 @@ def command(
         raise click.UsageError("--cores, --time-limit, --sbatch-arg and --detach need --runner slurm")
     if detach and dry_run:
         raise click.UsageError("--dry-run cannot be detached; `ebmend report upload --dry-run` previews an upload")
+    terminal.make_output_optional()
     terminal.mask_with(Masker(os.environ).text)
     if upload_test_report:
         from ebmend.cli.commands import report_upload
+        from ebmend.workflows.pull_requests import PullRequestSelection
 
-        github = report_upload.before_build(to_comment=bool(from_pr or easyblocks_from_pr), dry_run=dry_run)
+        github = report_upload.before_build(PullRequestSelection(from_pr, repo, easyblocks_from_pr), dry_run=dry_run)
     request = BuildRequest(
         recipes=tuple(recipes),
         eb_options=tuple(eb_options),

@@ -27,6 +27,7 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
     Example:
       ebmend report collect report --wait
     """
+    terminal.make_output_optional()
     terminal.mask_with(Masker(os.environ).text)
     folder, quiet = report_dir.absolute(), output_format == "json"
     plan = load_plan(folder)
@@ -37,11 +38,10 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
     else:
         print_report(report, folder)
     if plan.upload_repo:
-        github = report_upload.before_build(to_comment=bool(plan.pull_requests), dry_run=False)
         stopped = report.status == "interrupted"
         report_upload.after_build(
             folder,
-            github,
+            None,
             repo=plan.upload_repo,
             public=plan.public_gist,
             interrupted=stopped,

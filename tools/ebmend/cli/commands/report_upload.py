@@ -1,6 +1,7 @@
 """`ebmend report upload`"""
 
 import shlex
+import signal
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.publish.upload import UploadPlan, UploadResult, masker_for, plan_upload, try_token, upload
 from ebmend.publish.upload_state import load_state
+from ebmend.workflows.pull_requests import PullRequestSelection
 
 _ACTIONS = {"kept": "left as it is, since it tells of a later or a finished run"}
 
@@ -46,19 +48,21 @@ def command(report_dir: Path, public_gist: bool, dry_run: bool, repo: str, outpu
     return 0
 
 
-def before_build(*, to_comment: bool, dry_run: bool) -> GitHub:
+def before_build(pulls: PullRequestSelection, *, dry_run: bool) -> GitHub:
     """Connect to GitHub, and find out now if the token could not upload."""
     github = _connect()
     if not dry_run:
-        try_token(github, to_comment=to_comment)
+        refs = [wanted.ref for wanted in pulls.wanted(github.url)]
+        try_token(github, to_comment=bool(refs), pulls=refs)
     return github
 
 
 def after_build(
-    folder: Path, github: GitHub, *, repo: str, public: bool, interrupted: bool, dry_run: bool, quiet: bool
+    folder: Path, github: GitHub | None, *, repo: str, public: bool, interrupted: bool, dry_run: bool, quiet: bool
 ) -> None:
     """Upload the report of a build that has just ended. `quiet` leaves standard output to the report."""
-    resume = _resuming_command(folder, repo, public)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the upload is short, and a logout must not cost it
+    github, resume = github or _connect(), _resuming_command(folder, repo, public)
     if interrupted:
         terminal.say(f"an interrupted build is not uploaded; to do that, run: {resume}", error=True)
     elif dry_run:
@@ -71,6 +75,7 @@ def after_build(
 
 
 def _connect() -> GitHub:
+    terminal.make_output_optional()
     github = GitHub.connect(progress=terminal.TerminalProgress())
     terminal.mask_with(masker_for(github).text)
     return github

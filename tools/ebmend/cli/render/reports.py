@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend.cli.render.causes import print_causes
-from ebmend.cli.terminal import indented, say
+from ebmend.cli.terminal import TerminalProgress, indented, say
+from ebmend.progress import optional
 from ebmend.report.model import BuildRecord, Report
 from ebmend.views import words
 from ebmend.wording import duration
@@ -14,7 +15,12 @@ _MOST_TESTS = 10
 
 
 def print_report(report: Report, folder: Path) -> None:
-    """Print the verdict, each build with its causes, and where the files are."""
+    """Print the verdict, each build with its causes, and where the files are. A fault in this stops no upload."""
+    with optional(f"the report in {folder} could not be shown", TerminalProgress()):
+        _print_report(report, folder)
+
+
+def _print_report(report: Report, folder: Path) -> None:
     lead = words.lead(report)
     say((words.verdict(report), words.tone(report)), ": ", " ".join(lead.split()) if lead else words.tally(report))
     if lead:

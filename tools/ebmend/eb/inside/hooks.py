@@ -1,8 +1,9 @@
 """Given to `eb --hooks`: tells ebmend how a build goes, keeps its logs, and blocks downloads when offline.
 
-EBMEND_HOOKS holds a JSON object with the `folder` to write to, the `site_hooks` file, `offline`, and the `unsupported`
-options and `broken` recipes at which eb is to stop. Events are JSON lines in `events.jsonl` in that folder. The site's
-own hooks run as they would without these, and no fault here fails a build.
+EBMEND_HOOKS holds a JSON object with the `folder` to write to, the file for the running command's `output`, the
+`site_hooks` file, `offline`, and the `unsupported` options and `broken` recipes at which eb is to stop. Events are JSON
+lines in `events.jsonl` in that folder. The site's own hooks run as they would without these, and no fault here fails a
+build.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ import tempfile
 import time
 import traceback
 import types
-from typing import IO, Any, Callable, Dict, Optional
+from typing import IO, Any, Callable, Dict, List, Optional
 
 from easybuild.framework import easyblock
 from easybuild.framework.easyconfig import easyconfig
@@ -30,6 +31,14 @@ _CONFIG = json.loads(os.environ["EBMEND_HOOKS"])
 _FOLDER = _CONFIG["folder"]
 _keep_junit = runpy.run_path(os.path.join(os.path.dirname(__file__), "keep.py"))["keep_junit"]
 _originals: Dict[str, str] = {}
+_LONGEST_COMMAND_LOG = 2 << 20
+_SKIP_OPTIONS = {
+    "test": "skip_test_step",
+    "sanitycheck": "skip_sanity_check",
+    "extensions": "skip_extensions",
+    "testcases": "skip_test_cases",
+    "checksums": "ignore_checksums",
+}
 
 
 def _emit(event: str, **fields: Any) -> None:
@@ -55,16 +64,51 @@ def _block_downloads() -> None:
                 setattr(module, replacement.__name__, replacement)
 
 
+def _write_output(data: bytes, mode: str) -> bool:
+    try:
+        with open(_CONFIG["output"], mode) as file:
+            file.write(data)
+    except OSError:
+        return False
+    return True
+
+
+def _end_of(text: str) -> str:
+    """eb's own log has all of a command's output, so a long one is not stored twice."""
+    if len(text) <= _LONGEST_COMMAND_LOG:
+        return text
+    end = text[-_LONGEST_COMMAND_LOG:].partition("\n")[2]  # half a line could hold half a secret
+    return "[ebmend: the start is left out here; easybuild.log has it]\n" + end
+
+
+def _skipped_steps(app: Any) -> List[str]:
+    """A recipe that has no extensions or test cases loses nothing when they are skipped."""
+    lacking = {"extensions": not app.cfg.get_ref("exts_list"), "testcases": not app.cfg.get_ref("tests")}
+    skipped = [step for step, option in _SKIP_OPTIONS.items() if build_option(option) and not lacking.get(step)]
+    return skipped + (["build"] if app.skip else [])
+
+
+def _included_easyblocks(app: Any) -> List[str]:
+    """The files of the classes that built it, and of what they import. eb links included ones into one folder."""
+    components = [item[-1] if isinstance(item, tuple) else item for item in getattr(app, "comp_instances", [])]
+    names = {cls.__module__ for block in [app, *app.ext_instances, *components] for cls in type(block).__mro__}
+    names = {name for name in names if name.startswith("easybuild.easyblocks.")}
+    for value in [value for name in names for value in vars(sys.modules[name]).values()]:
+        if isinstance(value, (types.FunctionType, types.ModuleType)):
+            names.add(getattr(value, "__module__", value.__name__))
+    files = [getattr(sys.modules.get(name), "__file__", None) or "" for name in names]
+    return sorted({os.path.realpath(file) for file in files if "included-easyblocks" in file})
+
+
 class _Tee:
-    """A command's output pipe that also writes to `output.log`. eb itself saves nothing until the command ends."""
+    """A command's output pipe that also writes to a file. eb itself saves nothing until the command ends."""
 
     def __init__(self, pipe: Any) -> None:
         self._pipe = pipe
 
     def _copied(self, data: bytes) -> bytes:
-        if data:
-            with contextlib.suppress(OSError), open(os.path.join(_FOLDER, "output.log"), "ab") as file:
-                file.write(data)
+        if data and not _write_output(data, "ab"):  # on a full disk the newest output is worth most
+            _write_output(data.partition(b"\n")[2], "wb")
         return data
 
     def read(self, *size: int) -> bytes:
@@ -176,6 +220,8 @@ class _Follower:
         _emit("recipe", path=path, module=app.full_mod_name, log=app.logfile, partial=partial)
         app.run_all_steps = functools.partial(self.run, app, app.run_all_steps)
         self.log = open(app.logfile, "rb")  # noqa: SIM115 (it stays readable when eb moves or deletes it)
+        with contextlib.suppress(OSError):  # on one file system, it needs no copy
+            os.link(app.logfile, self.path("easybuild.log"))
 
     def run(self, app: Any, run_all_steps: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         try:
@@ -183,16 +229,20 @@ class _Follower:
         except Exception as error:
             _emit("failed", message=_message(error))
             raise
-        options = (("test", "skip_test_step"), ("sanitycheck", "skip_sanity_check"))
-        _emit("done", stop=app.cfg["stop"], skipped=[step for step, option in options if build_option(option)])
+        finally:
+            with contextlib.suppress(Exception):
+                _emit("easyblocks", files=_included_easyblocks(app))
+        _emit("done", stop=app.cfg["stop"], skipped=_skipped_steps(app))
         return result
 
     def post_easyblock(self, app: Any) -> None:
         self.keep_results()
         log, self.log = self.log, None
-        if log:
+        if log and not os.path.exists(self.path("easybuild.log")):
             with log, open(self.path("easybuild.log"), "wb") as copy:
                 shutil.copyfileobj(log, copy)
+        elif log:
+            log.close()
 
     def keep_results(self) -> None:
         if self.app.builddir and not build_option("extended_dry_run"):
@@ -204,7 +254,7 @@ class _Follower:
             return
         if step in ("cleanup", "postiter") or (step == "ready" and getattr(app, "iter_idx", None)):
             self.keep_results()  # the build folder is about to go
-        open(os.path.join(_FOLDER, "output.log"), "wb").close()
+        _write_output(b"", "wb")
         _emit("step", name=step, build_dir=app.builddir, since=self.since)
 
     def post_step(self, step: str, app: Any) -> None:
@@ -219,9 +269,10 @@ class _Follower:
         _emit("detail", text="%s %s" % (extension.name, extension.version or ""))
 
     def post_run_shell_cmd(self, command: Any, **result: Any) -> None:
+        _write_output(b"", "wb")  # eb's log has it now
         if result.get("exit_code") and self.app and (result.get("fail_on_error", True) or not result.get("hidden")):
             with open(self.path("failed-command.log"), "w", encoding="utf-8", errors="replace") as file:
-                file.write("$ %s\n%s%s" % (command, result.get("output") or "", result.get("stderr") or ""))
+                file.write("$ %s\n%s" % (command, _end_of((result.get("output") or "") + (result.get("stderr") or ""))))
             _emit("command-failed")
 
 

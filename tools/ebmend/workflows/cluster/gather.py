@@ -12,7 +12,7 @@ from ebmend import fs
 from ebmend.builds.result import new_record, output_excerpt, skipped_for
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
-from ebmend.progress import Progress
+from ebmend.progress import Progress, optional
 from ebmend.report.codec import masked
 from ebmend.report.files import load_report, report_json
 from ebmend.report.model import BuildRecord, Cause, JobRecord, Report, ReportHeader
@@ -78,6 +78,7 @@ def _gather(
 ) -> Report:
     """Write the report of jobs that have all ended. `interrupted` says that the user has cancelled them."""
     masker, records, tables = Masker(os.environ), list[BuildRecord](), {}
+    endings: dict[int, Cause] = {}
     reports = {job.name: report_of(folder, job.name, masker) for job in plan.jobs}
     recipes = {job.name: Path(job.recipe) for job in plan.jobs}
     for number, (job, status) in enumerate(zip(plan.jobs, statuses, strict=True)):
@@ -85,19 +86,14 @@ def _gather(
         missing = [recipes[name] for name in job.needs if not was_built(reports[name])]
         builds, dead = _builds(job, status, reports[job.name], missing, interrupted)
         for place, saved in enumerate(builds):
-            build = masked(
-                _place_logs(folder, job, saved, len(records) + 1, masker, with_job_log=place == dead), masker
-            )
-            if build.was_attempted:
-                build, results = triage_again(folder, build, masker)
-                tables[len(records)] = pack_tests(results)
+            build = replace(saved, logs={})
+            with optional(f"the logs of {saved.recipe} could not be gathered", progress):
+                build = _place_logs(folder, job, saved, len(records) + 1, masker, with_job_log=place == dead)
+            build = masked(build, masker)
             if place == dead and build.status == "failed" and status.ending != "exited":
                 kind, remedy = _CAUSES.get(status.ending or "", ("unknown", None))
-                cause = Cause(kind, build.error or "", build.logs.get(LOG_NAME), None, remedy=remedy)
-                others = (other for other in build.causes if other.kind not in (kind, "unknown"))
-                build = replace(build, causes=(cause, *others))
+                endings[len(records)] = Cause(kind, build.error or "", build.logs.get(LOG_NAME), None, remedy=remedy)
             records.append(build)
-    progress.status(None)
     first = next(filter(None, reports.values()), None)
     header = ReportHeader(
         command=plan.command,
@@ -108,11 +104,35 @@ def _gather(
         pull_requests=tuple(masked(pull, masker) for pull in plan.pull_requests),
         environment=first.environment if first else masker.environment(),
     )
-    report = header.assemble(records, _seconds(plan, reports.values()))
-    fs.write_atomic(folder / "report.md", render_markdown(report).encode())
-    fs.write_atomic(folder / "report.json", report_json(report).encode())
-    fs.write_atomic(folder / "report.html", render_html(report, tables).encode())
+
+    def save() -> Report:
+        builds = [_with_ending(build, endings.get(place)) for place, build in enumerate(records)]
+        report = header.assemble(builds, _seconds(plan, reports.values()))
+        fs.write_atomic(folder / "report.json", report_json(report).encode())
+        return report
+
+    save()  # the results are on disk before triage, which could hang or be killed for its memory
+    for place, build in enumerate(records):
+        with optional(f"the logs of {build.recipe} could not be triaged", progress):
+            if build.was_attempted:
+                records[place], results = triage_again(folder, build, masker)
+                tables[place] = pack_tests(results)
+    progress.status(None)
+    report = save()
+    with optional("report.md could not be written", progress):
+        fs.write_atomic(folder / "report.md", render_markdown(report).encode())
+    with optional("report.html could not be written", progress):
+        fs.write_atomic(folder / "report.html", render_html(report, tables).encode())
     return report
+
+
+def _with_ending(build: BuildRecord, ending: Cause | None) -> BuildRecord:
+    """How Slurm ended a job explains more than what its logs show."""
+    if not ending:
+        return build
+    return replace(
+        build, causes=(ending, *(cause for cause in build.causes if cause.kind not in (ending.kind, "unknown")))
+    )
 
 
 def _seconds(plan: JobPlan, reports: Iterable[Report | None]) -> float:
