@@ -4,6 +4,7 @@ usage: resolve.py RECIPES [--sample 200] [--seed 1]
 """
 
 import argparse
+import gc
 import os
 import random
 import re
@@ -40,7 +41,14 @@ def ask_eb(paths, root, eb_info, settings, scratch):
     """The files that eb's dry run lists, and the modules that it chose for each module."""
     hooks = scratch / "hooks.py"
     hooks.write_text(HOOKS % str(Path(__file__).with_name("no_downloads.py").absolute()))
-    command = [*eb_info.program.command, "--dry-run", f"--robot-paths={root}", f"--prefix={scratch}"]
+    command = [
+        *eb_info.program.command,
+        "--dry-run",
+        "--robot",
+        "--output-style=no_color",
+        f"--robot-paths={root}",
+        f"--prefix={scratch}",
+    ]
     command += [f"--hooks={hooks}", "--allow-use-as-root-and-accept-consequences", "--ignore-osdeps", *paths]
     done = subprocess.run(command, env=os.environ | eb_info.program.env, capture_output=True, text=True, cwd=scratch)
     if done.returncode:
@@ -63,6 +71,7 @@ def main():
     parser.add_argument("--sample", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    gc.set_threshold(100_000)  # as the command does
     with tempfile.TemporaryDirectory() as folder:
         root, scratch = arguments.recipes, Path(folder)
         eb_info = load_eb_info(Settings.load())
