@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from ebmend.patchgen import PatchMetadata, generate, open_source
+from ebmend.patchgen import NoMatchError, PatchMetadata, generate, open_source
 from support.shared import public_input
 
 pytestmark = pytest.mark.usefixtures("torch")
@@ -282,3 +282,55 @@ def test_highlight_mends_pytorchs_own_test_under_a_long_path(project):
     project.mend("highlight-to-regex", test="test_del (__main__.TestBuiltins)", log=project.log)
     assert changed(before, project.run("test_torch")) == {"TestBuiltins.test_del": "passed"}
     assert project.read(f"{folder}/test_builtins.py").count('Regex(RuntimeError, "undefined value a")') == 1
+
+
+OPERATORS = """
+def samples(*args, **kwargs):
+    return []
+
+shared = (DecorateInfo(unittest.skip("upstream"), "TestFoo", "test_other"),)
+op_db = [
+    OpInfo("add", dtypes=floating_types(), sample_inputs_func=samples),
+    OpInfo("div",
+           variant_test_name="floor_rounding",
+           dtypes=floating_types(),
+           sample_inputs_func=samples,
+           skips=(
+               DecorateInfo(unittest.skip("upstream"), "TestFoo", "test_other"),  # a comment
+           )),
+    OpInfo(
+        "linalg.det",
+        dtypes=floating_types(),
+        sample_inputs_func=samples,
+        decorators=[],
+        skips=shared,
+    ),
+    OpInfo("mul", dtypes=floating_types(), sample_inputs_func=samples, skips=shared),
+]
+
+class TestFoo(TestCase):
+    @ops(op_db)
+    def test_out(self, device, dtype, op):
+        self.assertEqual(torch.ones(2, dtype=dtype) + 3.3e-5, torch.ones(2, dtype=dtype))
+
+instantiate_device_type_tests(TestFoo, globals())
+"""
+
+
+def test_one_test_of_an_operator_gets_an_entry_in_its_opinfo(project):
+    project.write(HEAD + OPERATORS, "test/test_torch.py")
+    before = project.run("test_torch")
+    names = ("add", "div_floor_rounding", "linalg_det")
+    skipped, loosened = ([f"TestFooCPU.test_out_{name}_cpu_float{bits}" for name in names] for bits in (64, 32))
+    project.mend("tolerance", log=project.log, test=loosened)
+    project.mend("skip-test", test=skipped, on_platform="linux")
+    expected = dict.fromkeys(skipped, "skipped: it is broken") | dict.fromkeys(loosened, "passed")
+    assert changed(before, project.run("test_torch")) == expected
+    text = project.read("test/test_torch.py")
+    assert text.count("toleranceOverride({torch.float32: tol(atol=4e-5, rtol=4e-5)})") == 3
+    assert text.count('active_if=sys.platform == "linux"') == 3
+    assert ".id()" not in text and max(map(len, text.splitlines())) <= 120
+    with pytest.raises(NoMatchError, match="skipped already"):
+        project.generate("skip-test", test=skipped, on_platform="linux")
+    again = project.generate("tolerance", test=loosened[0], atol=1e-3, whole_test=True)
+    assert b"tol(atol=1e-3, rtol=4e-5)" in again.data

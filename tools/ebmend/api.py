@@ -32,6 +32,7 @@ from ebmend.workflows import check as check_workflow
 from ebmend.workflows import lint as lint_workflow
 
 __all__ = [
+    "Audited",
     "Build",
     "BuildReport",
     "Cause",
@@ -49,6 +50,7 @@ __all__ = [
     "Totals",
     "Triage",
     "Verdict",
+    "audit",
     "build",
     "check",
     "lint",
@@ -238,6 +240,16 @@ class BuildReport:
         return self.status not in ("failed", "interrupted")
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Audited:
+    """Whether a recipe still needs one patch."""
+
+    name: str
+    part: str | None
+    verdict: Literal["needed", "needless", "dead", "unknown"]
+    evidence: str
+
+
 def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
     """What a recipe says. It is a file, or a file name to search for. None of its code is run."""
     with _as_our_errors():
@@ -289,6 +301,16 @@ def check(recipe: _Path, options: Options | None = None, *, source: _Path | None
     patches = (_copied(PatchResult, patch, problems=tuple(_problems(patch))) for patch in checked.series.patches)
     ok = checked.verdict() == "passed"
     return Check(path=path, patches=tuple(patches), findings=_findings(checked.findings), ok=ok)
+
+
+def audit(recipe: _Path, options: Options | None = None, *, source: _Path | None = None) -> tuple[Audited, ...]:
+    """Say which patches a recipe can lose, as `ebmend patch audit` does."""
+    from ebmend.workflows import audit as workflow
+
+    with _as_our_errors():
+        path, _, settings = _located(recipe, options)
+        done = workflow.run(workflow.AuditRequest(str(path), _source(source)), settings)
+    return tuple(_copied(Audited, patch) for patch in done.patches)
 
 
 def port(

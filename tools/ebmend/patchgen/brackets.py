@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ebmend.patchgen.module import Placed, PythonFile, SourceEdit
@@ -94,3 +94,19 @@ def add_arguments(module: PythonFile, call: ast.Call, texts: Sequence[str]) -> l
         before = line[: max(0, items[0].start - module.line_start(items[0].node.lineno))].decode()
         gap = newline + re.sub(r"[^\t]", " ", before)
     return [SourceEdit(module.path, last.end, last.end, f",{gap}{text}")]
+
+
+def append_on_own_lines(module: PythonFile, container: Container, write: Callable[[str], Sequence[str]]) -> SourceEdit:
+    """Add items below the last one, lined up with it. `write` is given the indentation, and returns their lines.
+
+    Each item ends in a comma, and the container must not be empty.
+    """
+    items, data = list(_items(module, container)), module.data
+    last, newline = items[-1], module.newline(container.lineno)
+    model = next((item for item in reversed(items) if _line_start(module, item) is not None), items[0])
+    before = data[max(data.rfind(b"\n", 0, model.start), data.rfind(b"\r", 0, model.start)) + 1 : model.start]
+    indent = re.sub(r"[^\t]", " ", before.decode())
+    text = newline.join(indent + line for line in write(indent))
+    if last.after_comma > last.end and (rest := _REST_OF_LINE.match(data, last.after_comma)):
+        return SourceEdit(module.path, rest.end(), rest.end(), text + newline)
+    return SourceEdit(module.path, last.end, last.end, f",{newline}{text.removesuffix(',')}")

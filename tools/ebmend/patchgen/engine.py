@@ -56,7 +56,12 @@ class GeneratedPatch:
 
 
 def _rewrite(
-    rule_name: str, options: RuleOptions, sources: SourceTree, reason: str, failures: Sequence[FailedTest]
+    rule_name: str,
+    options: RuleOptions,
+    sources: SourceTree,
+    reason: str,
+    failures: Sequence[FailedTest],
+    is_again: bool = False,
 ) -> tuple[RuleOptions, Rewrite]:
     """Run a rule. Return its complete options, and what it would change."""
     rule, reason = load_rule(rule_name), one_line(reason)
@@ -69,7 +74,7 @@ def _rewrite(
     if failures:
         known = [FailedTest(parse_id(test or ""), without_noise(text)) for test, text in failures if text]
     try:
-        return options, rule.rewrite(RuleInput(options, sources, reason, known, ran=bool(failures)))
+        return options, rule.rewrite(RuleInput(options, sources, reason, known, bool(failures), is_again))
     except RecursionError as error:
         message = f"{rule_name} met an expression in {sources.label} that is nested too deeply"
         raise EbmendError(message, "write this patch by hand") from error
@@ -87,10 +92,11 @@ def generate(
     metadata: PatchMetadata | None = None,
     *,
     failures: Sequence[FailedTest] = (),
+    is_again: bool = False,
 ) -> GeneratedPatch:
     """Make a patch by a rule. `failures`, from a run of these sources, stand in for the options `test` and `log`."""
     rule, metadata = load_rule(rule_name), metadata or PatchMetadata()
-    options, rewrite = _rewrite(rule_name, options, sources, metadata.reason, failures)
+    options, rewrite = _rewrite(rule_name, options, sources, metadata.reason, failures, is_again)
     files = _edited(rewrite.edits, sources)
     if not files:
         raise NoMatchError(
@@ -128,7 +134,7 @@ def again(data: bytes, sources: SourceTree, name: str = "") -> GeneratedPatch:
         hint = "only a patch from `ebmend patch generate`, with its header intact, can be made again"
         raise EbmendError(f"{name or 'the patch'} records no rule", hint)
     topic = re.sub(r"^.*?-v?\d[^_]*_", "", name.removesuffix(".patch"))
-    return generate(header.rule, header.options, sources, replace(header.metadata, topic=topic))
+    return generate(header.rule, header.options, sources, replace(header.metadata, topic=topic), is_again=True)
 
 
 def git_author(folder: Path) -> str:

@@ -24,6 +24,14 @@ from ebmend.wording import did_you_mean
 
 DEVICES = ("cpu", "cuda", "xpu", "mps", "meta", "lazy", "xla", "hpu", "mtia", "privateuse1")
 _DEEPEST = 30
+_HARMLESS = re.compile(
+    r"instantiate_(device_type|parametrized)_tests|super|isinstance|issubclass|hasattr|getattr|skip\w*|\w*[mM]ark\w*|patch"
+)
+_NO_USE = re.compile(rb"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)|class \w+\(.*|instantiate_\w+_tests\(.*)", re.M)
+
+
+class NotFoundError(NoMatchError):
+    """No method in the sources gives rise to the test."""
 
 
 class TestClass(NamedTuple):
@@ -50,7 +58,12 @@ class LocatedTest(NamedTuple):
 
     @property
     def is_generated(self) -> bool:
-        return bool(self.function and self.function.name != self.id.name) or bool(self.device)
+        return bool(self.function and self.function.name != self.id.name) or bool(self.device) or self.is_in_copy
+
+    @property
+    def is_in_copy(self) -> bool:
+        """Whether its class is made from `cls` under another name."""
+        return bool(self.cls and self.id.cls != self.cls.node.name + self.device.upper())
 
     @property
     def template(self) -> TestId:
@@ -66,12 +79,13 @@ class TestLocator:
         self.sources = sources
         self._files = set(sources.python_files)
         self._unparsable: dict[str, UnparsableError] = {}
+        self._receivers_of: dict[TestClass, set[str]] = {}
         # Without these, imports in a circle and classes with many bases take exponential time.
         self._classes_by_name: dict[tuple[PythonFile, str, int], TestClass | None] = {}
         self._ancestries: dict[tuple[TestClass, int], list[TestClass]] = {}
 
     def locate(self, test: TestId) -> LocatedTest:
-        classes = self._classes(test) if test.cls else []
+        classes = self.classes(test) if test.cls else []
         found = [hit for cls, device in classes if (hit := self._in_class(test, cls, device))]
         found = found if classes else list(self._rebuilt(test) if test.cls else self._without_class(test))
         if not found:
@@ -186,7 +200,47 @@ class TestLocator:
                             return True
         return False
 
-    def _classes(self, test: TestId) -> list[tuple[TestClass, str]]:
+    def _uses(self, cls: TestClass) -> Iterator[ast.AST]:
+        """Each call or list that has the class as an item."""
+        name = cls.node.name
+        pattern = re.compile(rb"[(,\[=]\s*(?:\w+\.)*%b\s*[,)\]\r\n]" % re.escape(name.encode()))
+        for path in self.sources.containing(name):
+            text = _NO_USE.sub(b"", self.sources.searched(path))  # which saves parsing most files
+            for module in self.module(path) if pattern.search(text) else ():
+                for parent in ast.walk(module.tree):
+                    values = getattr(parent, "elts", ()) or (parent.args if isinstance(parent, ast.Call) else ())
+                    for node in values:
+                        is_named = isinstance(node, ast.Name | ast.Attribute) and last_name(node) == name
+                        if is_named and self._resolve(module, node) in (None, cls):
+                            yield parent
+
+    def _receivers(self, cls: TestClass) -> set[str]:
+        """The functions that are handed the class. A list that holds it counts as one with no name."""
+        if cls not in self._receivers_of:
+            names = {last_name(parent) for parent in self._uses(cls)}
+            self._receivers_of[cls] = {name for name in names if not _HARMLESS.fullmatch(name)}
+        return self._receivers_of[cls]
+
+    def is_passed_on(self, cls: TestClass) -> bool:
+        """Whether code gets hold of the class, and so may add tests to it."""
+        decorators = [name for name in map(last_name, cls.node.decorator_list) if not _HARMLESS.fullmatch(name)]
+        return bool(self._receivers(cls) or cls.node.keywords or decorators)
+
+    def may_be_copied(self, cls: TestClass) -> bool:
+        """Whether another class may be made of its methods, as PyTorch does to run them compiled."""
+        return bool(self._receivers(cls) - {"setattr"})
+
+    def may_be_made_at_run_time(self, test: TestId) -> bool:
+        """Whether the test could exist although no method gives rise to it."""
+        return any(self.is_passed_on(cls) for cls, _ in self.classes(test)) if test.cls else False
+
+    @property
+    def has_unparsable_files(self) -> bool:
+        """Whether a search so far has met a file that it could not read."""
+        return bool(self._unparsable)
+
+    def classes(self, test: TestId) -> list[tuple[TestClass, str]]:
+        """The classes that the id's class is, or is made from, each with the device in its name."""
         names = [(test.cls, ""), *((test.cls[: -len(d)], d) for d in DEVICES if test.cls[1:].endswith(d.upper()))]
         hinted = [module for path in self.sources.ending_like(test.file) for module in self.module(path)]
         for modules in (hinted, None):
@@ -234,7 +288,7 @@ class TestLocator:
                 original = TestId.of(test.file, test.cls[: -len(added)], name)
             else:
                 continue
-            for cls, device in self._classes(original) if original.cls else ():
+            for cls, device in self.classes(original) if original.cls else ():
                 if found := self._in_class(original, cls, device):
                     yield found._replace(id=test.in_file(found.id.file))
 
@@ -252,12 +306,12 @@ class TestLocator:
                         TestId.of(module.path, node.name, test.name), module, methods(node)[name], cls, cls
                     )
 
-    def _not_found(self, test: TestId, classes: Sequence[TestClass]) -> NoMatchError:
+    def _not_found(self, test: TestId, classes: Sequence[TestClass]) -> NotFoundError:
         from rapidfuzz import fuzz, process
 
         if self._unparsable:
             error = next(iter(self._unparsable.values()))
-            return NoMatchError(f"{test} is not in the files that can be read, and {error.message}", error.hint)
+            return NotFoundError(f"{test} is not in the files that can be read, and {error.message}", error.hint)
         if classes:
             cls = classes[0]
             lines = [*self.ancestry(cls), *(template for template, _ in self._copied(cls))]
@@ -279,7 +333,9 @@ class TestLocator:
                 for node in module.definitions
                 if node.name == test.name
             ][:2]
-        return NoMatchError(message, f"close: {listed(names, 5)}" if names else "check the id and the sources' version")
+        return NotFoundError(
+            message, f"close: {listed(names, 5)}" if names else "check the id and the sources' version"
+        )
 
 
 @lru_cache(64)
@@ -299,7 +355,7 @@ def _require_made(test: LocatedTest) -> None:
             hint = f"its decorators give {listed(names, 8)}"
             said = f"with the {what} {own}" if own else f"without its {what}"
             message = f"there is no {test.id.short}: {test.template} makes no test {said}"
-            raise NoMatchError(message, "; ".join(filter(None, (hint, did_you_mean(own, names)))))
+            raise NotFoundError(message, "; ".join(filter(None, (hint, did_you_mean(own, names)))))
 
 
 def _explain(name: str, function: Function, device: str, suffix: str) -> tuple[str, str] | None:

@@ -30,12 +30,14 @@ def _formatted(name: str | None, variant: str | None) -> str:
     return "_".join(filter(None, (name, variant))).replace(".", "_")
 
 
-def _names(info: ast.Call) -> str:
+def name_in_tests(info: ast.Call) -> str:
+    """The part of a generated test's name that stands for this operator or module."""
     first = argument(info, "name", 0)
     if last_name(info) == "ModuleInfo" and first:
         return ast.unparse(first).removeprefix("torch.").replace(".", "_")
     variant = argument(info, "variant_test_name") or argument(info, "torch_opinfo_variant_name")
-    return _formatted(string_of(first), string_of(variant))
+    prefix = "_foreach_" if last_name(info) == "ForeachFuncInfo" else ""
+    return prefix + _formatted(string_of(first), string_of(variant))
 
 
 def _fits(call: ast.Call, test: LocatedTest) -> bool | None:
@@ -55,7 +57,7 @@ def decorate_infos(test: LocatedTest, locator: TestLocator) -> Iterator[OpInfoEn
     for path in locator.sources.containing("DecorateInfo(") if test.parameters else ():
         for module in locator.module(path):
             for info in module.calls():
-                name = _names(info) if last_name(info).endswith("Info") else ""
+                name = name_in_tests(info) if last_name(info).endswith("Info") else ""
                 if not name or not f"{test.parameters}_".startswith(f"{name}_"):
                     continue
                 if name != test.parameters and not _has_more_parameters(test):

@@ -74,6 +74,8 @@ class RuleInput(NamedTuple):
     """From the `log` option, or from a run. None if there is neither."""
     ran: bool = False
     """Whether the tests' ids come from a run of these sources, so that none can be mistyped."""
+    is_again: bool = False
+    """Whether the options come from the header of a patch that was made for other sources."""
 
 
 @dataclass(frozen=True, slots=True)

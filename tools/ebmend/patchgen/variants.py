@@ -47,9 +47,11 @@ def has_siblings(test: LocatedTest, locator: TestLocator) -> bool:
 
 
 def instance_name(test: LocatedTest, locator: TestLocator) -> str | None:
-    """What the method calls its `unittest.TestCase`. None for a test that only pytest runs."""
+    """What the method calls its `unittest.TestCase`. None if it does not get one."""
     if test.function and test.cls and (test.device or locator.is_test_case(test.cls)):
-        return next(iter(parameters_of(test.function)), None)
+        first = next(iter(parameters_of(test.function)), None)
+        # A decorator such as PyTorch's `make_test` makes a method of a function that takes other things.
+        return first if first == "self" or not test.function.decorator_list else None
     return None
 
 

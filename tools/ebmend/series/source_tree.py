@@ -7,17 +7,19 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from patiencediff import PatienceSequenceMatcher
 
 from ebmend import fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
+from ebmend.patch.model import Patch
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
 from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.result import PatchResult
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.build_dir import BuildDir, Listable
 from ebmend.sources.folder import FolderFiles
@@ -57,6 +59,16 @@ class _Shared:
         return data
 
 
+class SeriesStep(NamedTuple):
+    """One patch of a recipe, with the trees before and after it."""
+
+    result: PatchResult
+    patch: Patch | None
+    """None for a file that is copied, or that could not be read."""
+    before: Tree
+    after: Tree
+
+
 @dataclass(frozen=True)
 class SourceTree:
     """Sources under the patches so far. Paths are relative to `folder`."""
@@ -72,6 +84,8 @@ class SourceTree:
     """The names of the patches that are applied."""
     notes: tuple[str, ...] = ()
     """Patches of the series that are left out because they do not apply."""
+    series: tuple[SeriesStep, ...] = ()
+    """How the recipe's patches went in, if these are a recipe's sources."""
 
     def read(self, path: str) -> bytes:
         return self.tree.read(posixpath.join(self.folder, path))
@@ -83,9 +97,9 @@ class SourceTree:
             return self.tree.read(path) if self.tree.changes[path] else b""
         return self._shared.held(path)
 
-    def parsed(self, path: str, parse: Callable[[str, bytes], _Parsed]) -> _Parsed:
-        """What `parse` makes of a file. The same content gives the same object, also under further patches."""
-        key = parse, path, self.read(path)
+    def parsed(self, path: str, parse: Callable[[str, bytes], _Parsed], data: bytes | None = None) -> _Parsed:
+        """What `parse` makes of a file, or of `data` under its name. The same content gives the same object."""
+        key = parse, path, self.read(path) if data is None else data
         if key not in self._shared.parsed:
             self._shared.parsed[key] = parse(*key[1:])
         return cast(_Parsed, self._shared.parsed[key])
@@ -163,17 +177,20 @@ def open_recipe(
         checker.lay_out([main], unpacked)
         if gap := unpacked.gap_for(main.sources[0]):
             raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
-        results = [item.settled or checker.try_item(item, unpacked) for item in items]
+        steps = []
+        for item in items:
+            before, result = unpacked.tree, item.settled or checker.try_item(item, unpacked)
+            steps.append(SeriesStep(result, item.file and item.file.patch, before, unpacked.tree))
         notes = tuple(
             f"{result.name} is left out of the series of {recipe.path.name} ({result.verdict}); see `ebmend check`"
-            for result in results
+            for result, *_ in steps
             if not result.applied
         )
         tree, folder = unpacked.tree, unpacked.place(main, main, "") or ""
         assert isinstance(tree.files, BuildDir)
         label, shared = f"the sources of {recipe.path.name}", _Shared(tree.files, tree, folder)
         taken = frozenset(entry.filename for _, entry in recipe.patches())
-        yield SourceTree(tree, folder, label, recipe.name, recipe.version, shared, taken, notes)
+        yield SourceTree(tree, folder, label, recipe.name, recipe.version, shared, taken, notes, tuple(steps))
 
 
 @contextlib.contextmanager

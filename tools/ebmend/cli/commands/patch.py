@@ -11,6 +11,7 @@ _VERBS = {
     "refresh": ("patch_refresh", "Make patches apply with no offset and no fuzz."),
     "generate": ("patch_generate", "Write a test patch by rule."),
     "port": ("patch_port", "Carry patches to a new version of the sources."),
+    "audit": ("patch_audit", "Say which patches a recipe can lose."),
     "list": ("patch_list", "Say which recipes use a patch, and which files it touches."),
 }
 

@@ -2,16 +2,19 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patchgen import assertions, logs
 from ebmend.patchgen.assertions import NAMES, signature, tolerance_of, value_of
+from ebmend.patchgen.decorate_info import NewDecorateInfo, add_entries, entry_for, operator_of
 from ebmend.patchgen.differences import Differences, number, read_differences
+from ebmend.patchgen.expansion import dtype_of
 from ebmend.patchgen.imports import Imports
 from ebmend.patchgen.locate import LocatedTest, TestLocator
-from ebmend.patchgen.module import Function, PythonFile, SourceEdit, last_name, parameters_of
+from ebmend.patchgen.module import Function, PythonFile, SourceEdit, argument, last_name, parameters_of
+from ebmend.patchgen.opinfo import decorate_infos
 from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, RuleOptions, listed
 from ebmend.patchgen.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 from ebmend.series.source_tree import SourceTree
@@ -238,6 +241,38 @@ def _loosen(
     return ([*imports.edits, *edits], names) if edits else ([], [])
 
 
+def _override(test: LocatedTest, values: Mapping[str, float], locator: TestLocator) -> NewDecorateInfo | None:
+    """The `toleranceOverride` for one test of one operator, if it can have one. It acts on `assertEqual` alone."""
+    if not test.dtypes or not (operator := operator_of(test, locator)):
+        return None
+    # It replaces the overrides that the test has, so it must not be stricter than they are.
+    others = [entry.call for entry in decorate_infos(test, locator)]
+    limits = [
+        limit
+        for other in [*others, *(test.function.decorator_list if test.function else ())]
+        for node in ast.walk(other)
+        if isinstance(node, ast.Dict)
+        for dtype, limit in zip(node.keys, node.values, strict=True)
+        if dtype and dtype_of(dtype) == test.dtypes and isinstance(limit, ast.Call) and last_name(limit) == "tol"
+    ]
+    floors = {name: [value_of(argument(limit, name, at)) or 0 for limit in limits] for at, name in enumerate(NAMES)}
+    tolerances = ", ".join(f"{name}={number(max([values.get(name, 0), *floors[name]]))}" for name in NAMES)
+    # Of two overrides the later one counts, and `skips` comes after `decorators`.
+    skips = argument(operator.call, "skips")
+    keyword = "skips" if skips and "Override" in operator.module.text(skips) else "decorators"
+    return entry_for(test, operator, f"toleranceOverride({{torch.{test.dtypes}: tol({tolerances})}})", keyword)
+
+
+def _operator_test(target: _Target, locator: TestLocator) -> tuple[TestId, NewDecorateInfo] | None:
+    if not target.test or last_name(target.call) != "assertEqual":
+        return None
+    try:
+        test = locator.locate(target.test)
+    except NoMatchError:
+        return None
+    return (test.id, entry) if (entry := _override(test, target.values, locator)) else None
+
+
 def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
     """PyTorch's `assertEqual` takes the higher of its own tolerances and the test's, as `toleranceOverride` sets."""
     options, notes, values = request.options, list[str](), _given(request.options)
@@ -247,11 +282,15 @@ def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator
         raise EbmendError("--whole-test needs a test and its tolerances", "give --test, and --log or --atol")
     values = _values(differences, options, listed([test.short for test in ids]), notes) if differences else values
     groups: dict[Function, list[LocatedTest]] = {}
+    overrides: dict[TestId, NewDecorateInfo] = {}
     for test in dict.fromkeys(map(locator.locate, ids)):
         if not test.function or not assertions.is_pytorchs(test.module, test.function.lineno):
             raise NoMatchError(f"{test.id} is not a method of PyTorch's TestCase", "name its assertion with --line")
-        groups.setdefault(test.function, []).append(test)
-    edits, reached = [], []
+        if not options["all_variants"] and (entry := _override(test, values, locator)):
+            overrides[test.id] = entry
+        else:
+            groups.setdefault(test.function, []).append(test)
+    edits, reached = list(add_entries([e for e in overrides.values() if not e.is_present], locator)), list(overrides)
     for function, tests in groups.items():
         module, instance = tests[0].module, next(iter(parameters_of(function)), "self")
         own = {f"{instance}.{_ATTRIBUTES[name]}": number(value) for name, value in values.items()}
@@ -281,19 +320,25 @@ def _rewrite(request: RuleInput) -> Rewrite:
     else:
         targets = list(_from_options(request, tests, locator))
     groups: dict[ast.Call, list[_Target]] = {}
+    overrides: dict[TestId, NewDecorateInfo] = {}
     for target in targets:
-        groups.setdefault(target.call, []).append(target)
+        if not options["all_variants"] and (found := _operator_test(target, locator)):
+            overrides |= {} if found[1].is_present else dict([found])
+        else:
+            groups.setdefault(target.call, []).append(target)
     results = [_loosen(group, request, locator, notes) for group in groups.values()]
+    results.append((list(add_entries(list(overrides.values()), locator)), list(map(str, overrides))))
     names = list(dict.fromkeys(name for _, reached in results for name in reached))
     if not names:
         raise NoMatchError(f"the assertion at {targets[0].place} allows that much already", "leave it as it is")
-    values = ", ".join(f"{name}={number(value)}" for name, value in _merged(next(iter(groups.values()))).items())
+    first, places = next(map(_merged, groups.values()), targets[0].values), len(groups) + len(overrides)
+    values = ", ".join(f"{name}={number(value)}" for name, value in first.items())
     short = [".".join(filter(None, name.split("::")[1:])) or name for name in names]
     records = [_record(target) for target in targets]
     return Rewrite(
         [edit for edits, _ in results for edit in edits],
-        f"Raise the tolerance of {listed(short)}{f' to {values}' * (len(groups) == 1)}.",
-        f"increase-tolerance-{short[-1].rpartition('.')[2]}" + "-and-others" * (len(groups) > 1),
+        f"Raise the tolerance of {listed(short)}{f' to {values}' * (places == 1)}.",
+        f"increase-tolerance-{short[-1].rpartition('.')[2]}" + "-and-others" * (places > 1),
         names,
         dict.fromkeys(["test", "line", "cap", *NAMES])
         | {"assertions": [r for i, r in enumerate(records) if r not in records[:i]]},

@@ -1,0 +1,42 @@
+"""`ebmend patch audit`"""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from ebmend.cli import options, terminal
+from ebmend.cli.terminal import indented, say
+from ebmend.config import Settings
+from ebmend.workflows import audit
+
+_STYLES: dict[audit.AuditVerdict, str] = {"needed": "good", "needless": "warn", "dead": "warn", "unknown": "dim"}
+
+
+@click.command("audit")
+@click.argument("recipe", type=click.Path(dir_okay=False))
+@options.source
+@options.with_settings()
+@options.output_format()
+def command(recipe: str, source: Path | None, settings: Settings, output_format: str) -> None:
+    """Say which patches a recipe can lose, such as a skip for a test that has moved.
+
+    \b
+    Example:
+      ebmend patch audit PyTorch-2.6.0-foss-2024a.eb
+    """
+    with terminal.progress() as progress:
+        result = audit.run(audit.AuditRequest(recipe, source), settings, progress)
+    if output_format == "json":
+        terminal.print_json({"recipe": str(result.recipe), "patches": [patch.to_json() for patch in result.patches]})
+        return
+    for patch in result.patches:
+        say((f"{patch.verdict:<10}", _STYLES[patch.verdict]), patch.name)
+        if patch.verdict != "unknown":
+            say(indented(patch.evidence, 10))
+    counts = Counter(patch.verdict for patch in result.patches)
+    say((", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if counts[verdict]) or "no patches", "bold"))
+    for patch in result.patches:
+        if patch.verdict in ("dead", "needless"):
+            say(("next: ", "bold"), shlex.join(["ebmend", "patch", "remove", patch.name, str(result.recipe)]))

@@ -1,0 +1,72 @@
+"""Say which patches a recipe can lose."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ebmend.config import Settings
+from ebmend.eb.info import load_eb_info
+from ebmend.patchgen.dead import DeadPatchFinder
+from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import FileFinder, find_recipes
+from ebmend.series.source_tree import SeriesStep, open_recipe
+
+AuditVerdict = Literal["needed", "needless", "dead", "unknown"]
+
+
+class AuditRequest(NamedTuple):
+    recipe: str
+    """A path, or a file name to search for."""
+    source: Path | None = None
+    """Stands in for the first source."""
+
+
+class AuditedPatch(NamedTuple):
+    name: str
+    part: str | None
+    verdict: AuditVerdict
+    evidence: str
+    """A sentence that can be pasted into a pull request."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class AuditResult(NamedTuple):
+    recipe: Path
+    patches: list[AuditedPatch]
+    """One for each patch of the recipe, in order."""
+
+
+def run(request: AuditRequest, settings: Settings, progress: Progress = SILENT) -> AuditResult:
+    """Apply the series in memory, and judge each patch. Nothing is written, and no code of the sources is run."""
+    eb_info = load_eb_info(settings)
+    [path, *_] = find_recipes([request.recipe], eb_info.site)
+    recipe = read_recipe(path, eb_info.vocabulary)
+    audited: list[AuditedPatch] = []
+    if recipe.main.sources and recipe.main.patches:
+        with open_recipe(FileFinder(recipe, eb_info.site, settings), settings, request.source, progress) as sources:
+            finder = DeadPatchFinder(sources, _excluded_everywhere(recipe))
+            for done, step in enumerate(sources.series):
+                progress.status(f"auditing {step.result.name}", done, len(sources.series))
+                audited.append(_without_a_build(step, finder, f"{recipe.name} {recipe.version}"))
+        progress.status(None)
+    for part, entry in list(recipe.patches())[len(audited) :]:
+        audited.append(AuditedPatch(entry.name, part.name, "unknown", "Only patches to the main sources are audited."))
+    return AuditResult(path, audited)
+
+
+def _excluded_everywhere(recipe: Recipe) -> list[str]:
+    groups = recipe.main.options.get("excluded_tests")
+    names = groups.get("") if isinstance(groups, dict) and "excluded_tests" in recipe.main.text("runtest") else None
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _without_a_build(step: SeriesStep, finder: DeadPatchFinder, software: str) -> AuditedPatch:
+    name = step.result.name
+    if not step.result.applied:
+        return AuditedPatch(name, None, "unknown", f"It does not apply ({step.result.verdict}); see `ebmend check`.")
+    if step.patch and (why := finder.evidence(step)):
+        return AuditedPatch(name, None, "dead", f"It has no effect on {software}: {why}.")
+    return AuditedPatch(name, None, "unknown", "It changes what is built or run, so only a build can tell.")
