@@ -41,6 +41,7 @@ __all__ = [
     "File",
     "Finding",
     "Lint",
+    "Move",
     "Options",
     "PatchResult",
     "Port",
@@ -199,16 +200,33 @@ class PortedFile:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Move:
+    """One recipe in a new generation."""
+
+    old: Path
+    new: Path
+    toolchain: tuple[str, str]
+    dependencies: tuple[tuple[str, str], ...]
+    is_written: bool
+    """False for a dependency that the generation lacks, unless `with_dependencies` was given."""
+    problems: tuple[str, ...]
+    """What keeps it from being built as it is."""
+    review: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Port:
     """The result of moving recipes."""
 
     recipes: tuple[Path, ...]
     """The new ones."""
+    moves: tuple[Move, ...]
+    """With a new toolchain: these recipes and those that they lack, in build order."""
     patches: tuple[PortedFile, ...]
     notes: tuple[str, ...]
     diff: str
     summary: Path | None
-    """The Markdown summary for a pull request. None after a dry run."""
+    """The Markdown summary for a pull request. None after a dry run, and without `to`."""
     ok: bool
     """Whether `ebmend port` would exit with 0."""
 
@@ -315,26 +333,45 @@ def audit(recipe: _Path, options: Options | None = None, *, source: _Path | None
 
 def port(
     *recipes: _Path,
-    to: str,
+    to: str | None = None,
+    toolchain: str | None = None,
+    with_dependencies: bool = False,
+    output: _Path | None = None,
     options: Options | None = None,
     part: str | None = None,
     old_source: _Path | None = None,
     new_source: _Path | None = None,
     dry_run: bool = False,
 ) -> Port:
-    """Write recipes for a new version beside the old ones, with their patches, as `ebmend port` does."""
+    """Write recipes for a new version or toolchain, with their patches, as `ebmend port` does."""
     from ebmend.upgrade.model import UpgradeOptions
     from ebmend.workflows import upgrade
 
     if not recipes:
         raise EbmendError("there is nothing to port", "name at least one recipe")
     with _as_our_errors():
-        wanted = UpgradeOptions(to, part, _source(old_source), _source(new_source))
+        wanted = None if to is None else UpgradeOptions(to, part, _source(old_source), _source(new_source))
         names = [os.fspath(recipe) for recipe in recipes]
-        done = upgrade.run(upgrade.UpgradeRequest(names, wanted, _settings(options), dry_run=dry_run))
+        folder = None if output is None else Path(output)
+        request = upgrade.UpgradeRequest(
+            names, wanted, _settings(options), None, dry_run, toolchain, with_dependencies, folder
+        )
+        done = upgrade.run(request)
+    moves = (
+        _copied(
+            Move,
+            moved,
+            toolchain=tuple(moved.toolchain),
+            dependencies=tuple((move.new.name, move.new.version) for move in moved.dependencies if move.new),
+            problems=(*moved.gaps, *moved.conflicts, *moved.by_hand),
+            review=tuple(moved.review),
+        )
+        for moved in done.moves
+    )
     listed = (shared.patch for shared in done.patches)
     return Port(
-        recipes=tuple(recipe.new for recipe in done.recipes),
+        recipes=tuple(done.new_paths),
+        moves=tuple(moves),
         patches=tuple(_copied(PortedFile, patch.ported, part=patch.part, output=patch.output) for patch in listed),
         notes=tuple(done.notes),
         diff=done.changes.diff(),

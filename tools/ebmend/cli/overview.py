@@ -6,7 +6,7 @@ VERBS = {
     "check": ("check", "Try every patch of a recipe on its sources."),
     "patch": ("patch", "Work with patches."),
     "series": ("series", "Edit a recipe's patches as git commits."),
-    "port": ("port", "Move recipes and their patches to a new upstream version."),
+    "port": ("port", "Move recipes and their patches to a new version or toolchain."),
     "build": ("build", "Install recipes with eb, and write a test report."),
     "triage": ("triage", "Say why a build or a test run failed."),
     "report": ("report", "Work with the reports of builds."),

@@ -1,7 +1,7 @@
 """What the index keeps of one recipe."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,6 +65,13 @@ class IndexedRecipe:
     def module_name(self) -> str:
         """Such as `zlib/1.3.1-GCCcore-14.3.0`."""
         return f"{self.name}/{self.full_version}"
+
+    def changed(self, toolchain: Toolchain, suffix: str, dependencies: Iterable[Dependency]) -> "IndexedRecipe":
+        """The recipe as it would be with these, in a file beside this one."""
+        other = IndexedRecipe(self.path, (*self._row[:2], suffix, toolchain, *self._row[4:]))
+        other.path = os.path.join(os.path.dirname(self.path), f"{self.name}-{other.full_version}.eb")
+        other.dependencies = tuple(dependencies)
+        return other
 
     @cached_property
     def dependencies(self) -> tuple[Dependency, ...]:

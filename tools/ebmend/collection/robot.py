@@ -39,6 +39,8 @@ class Collection:
         self._hierarchies: dict[Toolchain, tuple[Toolchain, ...]] = {}
         self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
         self._paths: dict[str, str] | None = None
+        self.revision = 0
+        """Goes up whenever an earlier answer may no longer hold."""
 
     @classmethod
     def around(
@@ -67,9 +69,13 @@ class Collection:
 
     def prefer(self, recipes: Iterable[IndexedRecipe]) -> None:
         """Take these before any on the robot path, whatever their files are called, as eb takes those it is given."""
-        self._added |= {(recipe.name, recipe.full_version): recipe for recipe in reversed(list(recipes))}
-        self._hierarchies.clear()
-        self._requirements.clear()
+        added = {(recipe.name, recipe.full_version): recipe for recipe in reversed(list(recipes))}
+        if any(key in self._found or key in self._added for key in added):
+            self._requirements = {}
+            self.revision += 1
+        if any(name in self.eb_info.vocabulary.toolchains for name, _ in added):
+            self._hierarchies = {}
+        self._added |= added
 
     def find(self, name: str, version: str) -> IndexedRecipe | None:
         """The recipe for a name and a full version. Like eb, it goes by file names, and tries four in each folder."""
@@ -164,11 +170,15 @@ class Collection:
                 return found
         return None
 
+    def is_filtered(self, dependency: Dependency) -> bool:
+        """Whether the site's `filter-deps` has eb ignore this dependency."""
+        filters = self.eb_info.site.filtered_dependencies
+        return bool(filters) and _is_filtered(dependency, filters)
+
     def requirements(self, recipe: IndexedRecipe) -> tuple[Requirement, ...]:
         """The toolchain and each dependency of a recipe, resolved. Those that the site filters out are left out."""
         if recipe not in self._requirements:
-            filters = self.eb_info.site.filtered_dependencies
-            wanted = [dependency for dependency in recipe.dependencies if not _is_filtered(dependency, filters)]
+            wanted = [dependency for dependency in recipe.dependencies if not self.is_filtered(dependency)]
             if recipe.toolchain.name != "system":
                 wanted.insert(0, Dependency(*recipe.toolchain, "", SYSTEM, "toolchain", line=recipe.toolchain_line))
             found = (Requirement(dependency, self.resolve(dependency, recipe.toolchain)) for dependency in wanted)

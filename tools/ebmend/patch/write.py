@@ -65,6 +65,13 @@ def diff_file(path: str, old: bytes | None, new: bytes | None, *, prefixes: tupl
     return _with_names(before, after, diff_hunks(old or b"", new or b""))
 
 
+def diff_copy(original: str, path: str, old: bytes, new: bytes) -> bytes:
+    """A new file as a changed copy of another, in git's form, which GNU patch applies too."""
+    names = (_git_name(name) for name in (f"a/{original}", f"b/{path}", original, path))
+    heading = b"diff --git %s %s\ncopy from %s\ncopy to %s\n" % tuple(names)
+    return heading + _with_names(f"a/{original}", f"b/{path}", diff_hunks(old, new))
+
+
 def diff_entry(
     names: tuple[str, str],
     old: TreeEntry | None,

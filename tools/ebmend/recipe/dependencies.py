@@ -1,5 +1,6 @@
 """The forms in which recipes list their dependencies."""
 
+import ast
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ PARAMETERS = ("dependencies", "hiddendependencies", "builddependencies")
 
 def read_dependencies(document: RecipeDocument, arch: str, budget: Budget) -> Iterator[Dependency]:
     """The dependencies that hold on this architecture, with templates unresolved. External modules are left out."""
+    version = document.parameters.get("version")
     for parameter in PARAMETERS:
         listed = document.parameters.get(parameter)
         if not listed or not isinstance(listed, list | tuple | set):
@@ -28,8 +30,9 @@ def read_dependencies(document: RecipeDocument, arch: str, budget: Budget) -> It
                 if found := _fields(item, arch):
                     if node := document.evaluation.display_of(item):
                         span = node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+                    follows = "%(version" in found[1] or (found[1] is version and _names_variable(document, item))
                     line = document.line_of(items, index, first_line)
-                    yield Dependency(*found, parameter, iteration, line, span if node else None)
+                    yield Dependency(*found, parameter, iteration, line, span if node else None, follows)
 
 
 def resolved(dependency: Dependency, templates: Templates, budget: Budget) -> Dependency:
@@ -40,6 +43,11 @@ def resolved(dependency: Dependency, templates: Templates, budget: Budget) -> De
     toolchain = dependency.toolchain
     toolchain = toolchain and Toolchain(*templates.resolve([*toolchain], budget))
     return dependency._replace(name=name, version=version, suffix=suffix, toolchain=toolchain)
+
+
+def _names_variable(document: RecipeDocument, item: Any) -> bool:
+    """Python shares short strings, so being the same object does not show that a version came from a variable."""
+    return isinstance(document.node_of(item, "version" if isinstance(item, dict) else 1), ast.Name)
 
 
 def _fields(item: Any, arch: str) -> tuple[str, str, str, Toolchain | None] | None:

@@ -127,11 +127,23 @@ class Dependency(NamedTuple):
     line: int = 1
     span: tuple[int, int, int, int] | None = None
     """The line and column at which its entry starts, and those at which it ends. None if it is computed."""
+    follows_version: bool = False
+    """Whether its version is written as the recipe's own."""
 
     @property
     def is_for_build(self) -> bool:
         """Whether only the build needs it, so that the recipe's module does not load it."""
         return self.parameter in ("builddependencies", "multi_deps")
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it names the system toolchain for itself."""
+        return self.toolchain is not None and self.toolchain.name == "system"
+
+    @property
+    def is_resolved(self) -> bool:
+        """False if it holds a template that only an easyblock can fill in."""
+        return "%(" not in self.name + self.version + self.suffix
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}{self.suffix}"

@@ -12,6 +12,7 @@ from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.info import SiteConfiguration
 from ebmend.errors import EbmendError
+from ebmend.recipe import easystack
 from ebmend.recipe.limits import MOST_JSON_BYTES, Budget, EvaluationRefusedError
 from ebmend.recipe.model import URL_SCHEMES, FileEntry, Part, Recipe
 from ebmend.recipe.text import RecipeText
@@ -223,21 +224,36 @@ def paths_under(folder: str, endings: tuple[str, ...]) -> Iterator[str]:
 
 
 def find_recipes(arguments: Sequence[str], site: SiteConfiguration, *, to_edit: bool = False) -> list[Path]:
-    """The recipes that command-line arguments name: files, folders, or file names to search for.
+    """The recipes that command-line arguments name: files, folders, easystack files, or file names to search for.
 
     With `to_edit`, a bare name cannot stand for a recipe of EasyBuild's own installation.
     """
     found: list[Path] = []
+    search = _NameSearch(site, to_edit)
     for argument in arguments:
         path = Path(argument)
-        if path.is_dir():
+        if argument.endswith(easystack.ENDINGS) and not path.is_dir():
+            paths = stack_recipes(easystack.read_easystack(path), site, to_edit=to_edit)
+        elif path.is_dir():
             paths = list(files_under(path, (".eb",)))
             if not paths:
                 raise EbmendError(f"{path} holds no recipe", "name a .eb file, or a folder with some")
         else:
-            paths = [path if path.exists() else _find_by_name(argument, site, to_edit)]
+            paths = [path if path.exists() else search.find(argument)]
         found += paths
     return distinct(found)
+
+
+def stack_recipes(stack: easystack.Easystack, site: SiteConfiguration, *, to_edit: bool = False) -> list[Path]:
+    """The recipe of each entry: a file here or beside the easystack file, or else a name to search for."""
+    search, paths = _NameSearch(site, to_edit), []
+    for entry in stack.entries:
+        near = (path for path in (Path(entry.name), stack.path.parent / entry.name) if os.path.isfile(path))
+        try:
+            paths.append(next(near, None) or search.find(entry.name))
+        except EbmendError as error:
+            raise EbmendError(f"{stack.path}:{entry.line}: {error.message}", error.hint) from error
+    return paths
 
 
 def distinct(paths: Iterable[Path]) -> list[Path]:
@@ -262,22 +278,31 @@ def _recipes_here() -> list[str]:
     return [os.path.relpath(root) for root in roots if root.is_dir()]
 
 
-def _find_by_name(name: str, site: SiteConfiguration, to_edit: bool) -> Path:
-    if "/" in name:
-        roots, known = [], list(Path(name).parent.glob("*.eb"))
-    else:
-        own = [*site.asked_paths, *_recipes_here()]
-        roots, known = list(dict.fromkeys([*own, *site.robot_paths, *site.installed_recipes])), []
-        for root in roots:
-            for path in files_under(Path(root), (".eb",)):
-                if path.name in (name, f"{name}.eb"):
-                    if to_edit and root in site.installed_recipes and root not in own:
+class _NameSearch:
+    """Finds recipes by file name, and goes through each folder at most once."""
+
+    def __init__(self, site: SiteConfiguration, to_edit: bool) -> None:
+        self._site = site
+        self._to_edit = to_edit
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def _listing(self, root: str) -> dict[str, str]:
+        if root not in self._listings:
+            self._listings[root] = {os.path.basename(path): path for path in [*paths_under(root, (".eb",))][::-1]}
+        return self._listings[root]
+
+    def find(self, name: str) -> Path:
+        site, roots = self._site, list[str]()
+        if "/" not in name:
+            own = [*site.asked_paths, *_recipes_here()]
+            roots = list(dict.fromkeys([*own, *site.robot_paths, *site.installed_recipes]))
+            for root in roots:
+                if path := self._listing(root).get(name) or self._listing(root).get(f"{name}.eb"):
+                    if self._to_edit and root in site.installed_recipes and root not in own:
                         hint = "copy it to your repository, or give that path if you do mean it"
                         raise EbmendError(f"the only {name} is part of EasyBuild's installation: {path}", hint)
-                    return path
-                known.append(path)
-        known += Path().glob("*.eb")
-    where = f" here or in {', '.join(roots)}" if roots else ""
-    close = did_you_mean(Path(name).name, (path.name for path in known))
-    hint = close or "give the recipe's path, or its folder with --robot-paths"
-    raise EbmendError(f"there is no recipe {name}{where}", hint)
+                    return Path(path)
+        known = [*(path.name for path in Path(name).parent.glob("*.eb")), *(n for r in roots for n in self._listing(r))]
+        where = f" here or in {', '.join(roots)}" if roots else ""
+        hint = did_you_mean(Path(name).name, known) or "give the recipe's path, or its folder with --robot-paths"
+        raise EbmendError(f"there is no recipe {name}{where}", hint)

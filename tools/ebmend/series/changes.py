@@ -6,7 +6,7 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.collection.users import as_typed
 from ebmend.patch.parse import MOST_BYTES
-from ebmend.patch.write import diff_file
+from ebmend.patch.write import diff_copy, diff_file
 
 
 class PendingChanges:
@@ -15,6 +15,7 @@ class PendingChanges:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
         self._modes: dict[Path, int] = {}
+        self._originals: dict[Path, Path] = {}
 
     def __bool__(self) -> bool:
         return bool(self.paths)
@@ -39,13 +40,29 @@ class PendingChanges:
         if mode is not None:
             self._modes[real] = mode
 
+    def discard(self, path: Path) -> None:
+        """Leave a file as it is after all."""
+        self._files.pop(Path(os.path.realpath(path)), None)
+
+    def show_as_copy(self, path: Path, original: Path) -> None:
+        """In the diff, show only how this new file differs from the one that it was made from."""
+        self._originals[Path(os.path.realpath(path))] = original
+
     def verb(self, path: Path) -> str:
         old, new = self._files[Path(os.path.realpath(path))]
         return "created" if old is None else "deleted" if new is None else "changed"
 
     def diff(self) -> str:
-        diffs = (diff_file(str(as_typed(path)).lstrip("/"), old, new) for path, (old, new) in self._files.items())
+        diffs = (self._diff_of(path, old, new) for path, (old, new) in self._files.items())
         return b"".join(diffs).decode(errors="replace")
+
+    def _diff_of(self, path: Path, old: bytes | None, new: bytes | None) -> bytes:
+        name = str(as_typed(path)).lstrip("/")
+        if old is None and new is not None and (original := self._originals.get(path)):
+            return diff_copy(
+                str(as_typed(Path(os.path.abspath(original)))).lstrip("/"), name, _on_disk(original) or b"", new
+            )
+        return diff_file(name, old, new)
 
     def commit(self) -> None:
         with fs.transaction() as transaction:

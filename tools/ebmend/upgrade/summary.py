@@ -1,20 +1,22 @@
 """The summary of an upgrade, in Markdown for its pull request. Text from recipes and sources stays inside code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ebmend.markdown import code, fenced, folded, table
 from ebmend.port.model import tally
 from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, shared_patches
+from ebmend.upgrade.toolchain import MovedRecipe
+from ebmend.wording import counted
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536 in a pull request's body
 _MOST_LINES = 40
 
 
-def render_summary(recipes: list[UpgradedRecipe]) -> str:
+def render_summary(recipes: list[UpgradedRecipe], moves: Sequence[MovedRecipe] = (), generation: str = "") -> str:
     """The evidence comes last, and as much of it as a pull request has room for."""
     patches = shared_patches(recipes)
-    text = "\n\n".join(_blocks(recipes, patches)) + "\n"
-    details = list(_details(patches))
+    text = "\n\n".join(_blocks(recipes, patches, moves, generation)) + "\n"
+    details = [*_dependency_tables(moves), *_details(patches)]
     for number, block in enumerate(details):
         if len(text) + len(block) > _MOST_CHARACTERS:
             return f"{text}\nThe evidence for {len(details) - number} more is left out; `--format json` has it all.\n"
@@ -22,13 +24,19 @@ def render_summary(recipes: list[UpgradedRecipe]) -> str:
     return text
 
 
-def _blocks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterator[str]:
-    first = recipes[0]
-    yield f"## Update {code(first.software)} from {code(first.old_version)} to {code(first.new_version)}"
-    yield "\n".join(f"- {code(recipe.new.name)}, from {code(recipe.old.name)}" for recipe in recipes)
-    counts = tally(shared.patch.ported for shared in patches)
-    yield f"Patches: {counts}. Porting does not build the software or run its tests."
-    if tasks := list(dict.fromkeys(_tasks(recipes, patches))):
+def _blocks(
+    recipes: list[UpgradedRecipe], patches: list[SharedPatch], moves: Sequence[MovedRecipe], generation: str
+) -> Iterator[str]:
+    pairs = [(moved.new, moved.old) for moved in moves if moved.is_written] or [(r.new, r.old) for r in recipes]
+    if recipes:
+        first, also = recipes[0], f", for {code(generation)}" if moves else ""
+        yield f"## Update {code(first.software)} from {code(first.old_version)} to {code(first.new_version)}{also}"
+    else:
+        yield f"## Move {counted(len(pairs), 'recipe')} to {code(generation)}"
+    yield "\n".join(f"- {code(new.name)}, from {code(old.name)}" for new, old in pairs)
+    counts = f"Patches: {tally(shared.patch.ported for shared in patches)}. " if recipes else ""
+    yield f"{counts}Porting does not build the software or run its tests."
+    if tasks := list(dict.fromkeys([*_move_tasks(moves), *_tasks(recipes, patches)])):
         yield "### To do"
         yield "\n".join(f"- [ ] {task}" for task in tasks)
     if patches:
@@ -55,6 +63,27 @@ def _tasks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterato
         for finding in recipe.gone_tests:
             yield f"Update `excluded_tests`: {code(f'{finding.message}; {finding.hint}')}"
         yield from (f"Check: {code(note)}" for note in recipe.notes)
+
+
+def _move_tasks(moves: Sequence[MovedRecipe]) -> Iterator[str]:
+    for moved in moves:
+        name = code(moved.new.name)
+        if not moved.is_written:
+            yield f"Add {name}, which could come from {code(moved.old.name)}"
+        yield from (f"Provide a dependency of {name}: {code(gap)}" for gap in moved.gaps)
+        for verb, texts in (("Resolve in", moved.conflicts), ("Edit", moved.by_hand), ("Review", moved.review)):
+            yield from (f"{verb} {name}: {code(text)}" for text in texts if moved.is_written)
+
+
+def _dependency_tables(moves: Sequence[MovedRecipe]) -> Iterator[str]:
+    for moved in moves:
+        rows = [
+            (code(move.old), code(move.new) if move.new else "removed", code(move.reason) if move.reason else "")
+            for move in moved.dependencies
+            if move.new != move.old
+        ]
+        if rows and moved.is_written:
+            yield f"{code(moved.new.name)}\n\n{table(('Dependency', 'Becomes', 'Why'), rows)}"
 
 
 def _row(shared: SharedPatch, recipes: int) -> tuple[str, ...]:

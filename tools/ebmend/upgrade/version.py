@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,14 +38,21 @@ def port_recipes(
     progress: Progress = SILENT,
     *,
     dry_run: bool = False,
+    destinations: Callable[[list[Recipe], list[Path]], list[Path]] = lambda recipes, beside: beside,
 ) -> list[UpgradedRecipe]:
-    """Collect the new recipes and patches in the session. A dry run also answers if a new file exists already."""
+    """Collect the new recipes and patches in the session. A dry run also answers if a new file exists already.
+
+    `destinations` gets the recipes with their new version and their paths beside the old ones, and may give others.
+    """
     require_version(request.version, "--to")
     if request.recipe_version is not None:
         require_version(request.recipe_version, "--recipe-version")
     if request.trust_source and not (request.new_source and request.new_source.is_file()):
         raise EbmendError("--trust-source needs an archive to take the checksum of", "give it with --new-source")
     upgrades = [_Upgrade(session, path, request, progress) for path in paths]
+    beside = [upgrade.result.new for upgrade in upgrades]
+    for upgrade, path in zip(upgrades, destinations([upgrade.bumped for upgrade in upgrades], beside), strict=True):
+        upgrade.result.new = path
     first = upgrades[0].result
     seen: dict[str, Path] = {}
     for result in (upgrade.result for upgrade in upgrades):

@@ -1,5 +1,6 @@
 """`ebmend port`"""
 
+import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,17 +9,29 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
+from ebmend.cli.render.moves import print_moves
 from ebmend.cli.render.ported import print_ported, print_tally
+from ebmend.collection.users import as_typed
 from ebmend.config import Settings
+from ebmend.recipe.search import RepositoryLayout
 from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.workflows import upgrade
 
+_MOST_NAMED = 10
 _SOURCE = click.Path(exists=True, path_type=Path)
 
 
 @click.command("port")
-@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE...", type=click.Path(dir_okay=False))
-@click.option("--to", "version", required=True, metavar="VERSION", help="The new upstream version.")
+@click.argument("recipes", nargs=-1, required=True, metavar="RECIPE|DIR|EASYSTACK...", type=click.Path())
+@click.option("--to", "version", metavar="VERSION", help="The new upstream version.")
+@click.option("--toolchain", metavar="GENERATION|NAME/VERSION", help="The new toolchain, such as 2025b or foss/2025b.")
+@click.option("--with-dependencies", is_flag=True, help="Also move the dependencies that the new generation lacks.")
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where the new files go. [beside the old]",
+)
 @click.option("--part", "--extension", "part", metavar="NAME", help="The extension or component that gets it.")
 @click.option("--recipe-version", metavar="VERSION", help="With --part, the new version of the bundle.")
 @click.option("--old-source", type=_SOURCE, metavar="ARCHIVE|DIR", help="Use this in place of the old first source.")
@@ -28,14 +41,17 @@ _SOURCE = click.Path(exists=True, path_type=Path)
     "--summary",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Where the Markdown summary goes. [beside the new recipe]",
+    help="Where the Markdown summary goes. [with --to, beside the new recipe]",
 )
 @options.dry_run
 @options.with_settings()
 @options.output_format()
 def command(
     recipes: Sequence[str],
-    version: str,
+    version: str | None,
+    toolchain: str | None,
+    with_dependencies: bool,
+    output: Path | None,
     part: str | None,
     recipe_version: str | None,
     old_source: Path | None,
@@ -46,40 +62,65 @@ def command(
     settings: Settings,
     output_format: str,
 ) -> int:
-    """Write recipes for a new upstream version beside the old ones, with the patches that are still needed.
+    """Write recipes for a new upstream version or toolchain beside the old ones.
 
+    With --to they get the patches that are still needed, and with --toolchain the new generation's dependencies.
     Name the CPU and CUDA recipes together, and they share their ported patches. No recipe or patch is overwritten.
     If a patch conflicts, it stays listed for `ebmend series checkout` to stop at, and the exit code is 1.
 
     \b
     Examples:
       ebmend port PyTorch-2.6.0-foss-2024a*.eb --to 2.7.1 --dry-run
+      ebmend port PyTorch-2.6.0-foss-2024a*.eb --toolchain 2025b --with-dependencies
       ebmend port SciPy-bundle-2024.05-gfbf-2024a.eb --part numpy --to 2.0.2 --recipe-version 2024.08
     """
-    wanted = UpgradeOptions(version, part, old_source, new_source, trust_source, recipe_version)
+    if version is None and toolchain is None:
+        raise click.UsageError("give a version with --to, a generation with --toolchain, or both")
+    if version is None and (part or recipe_version or old_source or new_source or trust_source):
+        raise click.UsageError("--part, --recipe-version and the options for sources go with --to")
+    if with_dependencies and not toolchain:
+        raise click.UsageError("--with-dependencies goes with --toolchain")
+    wanted = (
+        None if version is None else UpgradeOptions(version, part, old_source, new_source, trust_source, recipe_version)
+    )
+    request = upgrade.UpgradeRequest(recipes, wanted, settings, summary, dry_run, toolchain, with_dependencies, output)
     with terminal.progress() as progress:
-        result = upgrade.run(upgrade.UpgradeRequest(recipes, wanted, settings, summary, dry_run), progress)
+        result = upgrade.run(request, progress)
     if output_format == "json":
-        listed = {name: [item.to_json() for item in getattr(result, name)] for name in ("patches", "recipes")}
+        listed = {name: [item.to_json() for item in getattr(result, name)] for name in ("patches", "recipes", "moves")}
         written = result.summary and str(result.summary)
         edits.show(result.changes, result.notes, dry_run, output_format, **listed, summary=written)
     else:
         edits.show(result.changes, (), dry_run, output_format)
         terminal.say()
-        _print(result.recipes, result.patches, result.notes)
-        for step in () if dry_run else _next_steps(result.recipes, new_source):
+        if wanted:
+            _print(result.recipes, result.patches)
+        if toolchain:
+            print_moves(result.moves, result.generation)
+        for note in result.notes:
+            terminal.say((f"note: {note}", "dim"))
+        for step in () if dry_run else _next_steps(result.recipes, new_source) or _after_moving(result, request):
             terminal.say(("next: ", "bold"), step)
     return 0 if result.ok else 1
 
 
-def _print(results: list[UpgradedRecipe], patches: list[SharedPatch], notes: list[str]) -> None:
+def _print(results: list[UpgradedRecipe], patches: list[SharedPatch]) -> None:
     for (ported, _, output), recipes in patches:
         print_ported(ported, output, f"in {', '.join(path.name for path in recipes)}" * (len(recipes) < len(results)))
     print_tally([shared.patch.ported for shared in patches])
     for finding in (finding for result in results for finding in result.gone_tests):
         terminal.say(("warning: ", "warn"), f"{finding.path}:{finding.line}: {finding.message}; {finding.hint}")
-    for note in notes:
-        terminal.say((f"note: {note}", "dim"))
+
+
+def _after_moving(result: upgrade.UpgradeResult, request: upgrade.UpgradeRequest) -> list[str]:
+    settings = ["--robot-paths", request.settings.robot_paths] if request.settings.robot_paths else []
+    if lacking := [str(moved.old) for moved in result.moves if not moved.is_written]:
+        folder = request.output or as_typed(RepositoryLayout.around(result.new_paths[0]).recipes)
+        words = ["port", *lacking, "--toolchain", result.generation, "--output", str(folder)]
+        return [shlex.join(["ebmend", *words, *settings])]
+    paths = [str(path) for path in result.new_paths] if result.moves else []
+    paths = [os.path.commonpath([*map(os.path.abspath, paths)])] if len(paths) > _MOST_NAMED else paths
+    return [shlex.join(["ebmend", "check", *paths, *settings])] if paths else []
 
 
 def _next_steps(results: list[UpgradedRecipe], new_source: Path | None) -> list[str]:

@@ -20,7 +20,7 @@ def missing_dependencies(linted: RecipeInCollection) -> Iterator[Problem]:
     """Without the toolchain's recipe its hierarchy is not known, so nothing is said of the dependencies then."""
     recipe, collection = linted
     for dependency, provider in collection.requirements(recipe):
-        if provider or "%(" in str(dependency):
+        if provider or not dependency.is_resolved:
             continue
         if dependency.parameter == "toolchain":
             message = f"no recipe provides the toolchain {recipe.toolchain}"
