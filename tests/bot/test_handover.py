@@ -13,7 +13,7 @@ def test_job_finds_the_pull_requests_other_recipes_without_github(github, ebmend
     repo = github.add_repo(REPO, {"easybuild/easyconfigs/l/lib/lib-1.0.eb": library})
     pull = repo.add_pull({RECIPE: SOUND + "dependencies = [('lib', '1.0')]\n"})
     naming = ["--from-pr", f"{pull.number}@{pull.head_sha}", "--repo", REPO]
-    BotSubprocesses().pack(PullRequestSelection([naming[1]], REPO), tmp_path / "pulls.tar.gz")
+    BotSubprocesses().pack(PullRequestSelection([naming[1]], REPO), tmp_path / "pulls.tar.gz", ())
     github.requests.clear()
     (tmp_path / "scratch").mkdir()
     folders = "--fetched", "pulls.tar.gz", "--report-dir", "report", "--prefix", "software"

@@ -9,6 +9,7 @@ import pytest
 from ebmend.bot.commands import LONGEST_COMMENT
 from ebmend.bot.subprocesses import LintSummary
 from ebmend.errors import EbmendError
+from ebmend.lint.finding import Finding
 from support.bot import ASK, RECIPE, SOUND, Site, replies_on, reports_on
 from support.builds import EBMEND
 from support.slurm import until
@@ -63,7 +64,9 @@ def test_masking_does_not_open_a_code_span(site, pull):
 def test_lint_runs_outside_any_transaction(site, pull):
     pull.add_comment("reviewer", ASK)
     with site.bot() as bot:
-        bot.subprocesses.lint = lambda pull: LintSummary(others=(f"in a transaction: {bot.state._db.in_transaction}",))
+        bot.subprocesses.lint = lambda pull: LintSummary(
+            (Finding("", 0, "", "error", f"in a transaction: {bot.state._db.in_transaction}"),)
+        )
         bot.round()
     assert site.settle()[0].job.lint == "in a transaction: False"
 
@@ -137,7 +140,7 @@ def test_damaged_request_is_named(site, pull):
 
 
 def test_job_fetches_for_itself_what_the_bot_could_not(site, pull):
-    def fail(naming, file):
+    def fail(selection, file, recipes):
         raise EbmendError("no space")
 
     site.subprocesses.pack = fail

@@ -38,6 +38,15 @@ def test_refused_letter_holds_up_no_other_and_is_tried_less_often(github, pull, 
 
 
 def test_refused_gist_does_not_cost_the_report(github, pull, state):
-    github.fail("POST /gists", "422")
+    github.fail("POST /gists", "403")
     enqueue(state, REPORT)
     assert flush(github.client(), REPO, state) and "refused the gist" in pull.bodies[0]
+
+
+def test_gist_that_is_refused_as_spam_is_tried_again_and_linked_later(github, pull, state):
+    github.fail("POST /gists", "422", times=None)
+    enqueue(state, REPORT)
+    assert not flush(github.client(), REPO, state) and "refused the gist" in pull.bodies[0]
+    github.heal()
+    assert flush(github.client(), REPO, state)
+    assert pull.bodies == [f"See {github.gists[0].url}\n\n{REPORT.mark}"]

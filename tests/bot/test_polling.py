@@ -59,7 +59,6 @@ def test_failure_on_a_later_page_loses_nothing(github, pull, polled):
 
 def test_what_cannot_be_a_request_is_left_out(pull, polled):
     polled()
-    pull.add_comment("reviewer", "edited", at="2020-01-01T00:00:00Z").updated_at = "2020-01-01T00:00:09Z"
     pull.add_comment(None, "by a deleted account")
     pull.add_comment("maintainer", "bot: help\n\n<!-- ebmend:bot-reply to=1 -->")
     pull.repo.add_issue("An issue").add_comment("reviewer", "on an issue")

@@ -108,7 +108,8 @@ def test_annotations_and_sarif_name_files_from_the_top_of_the_repository(tmp_pat
     write_recipe(folder, "patches = ['100%\\n::error::x.patch']\nchecksums = [None]")
     commit_all(tmp_path)
     [line] = ebmend("lint", ".", "--format", "github", cwd=folder).out.splitlines()
-    assert line.startswith("::error file=my%2C recipes/demo-1.0.eb,line=7,title=missing-patch::100%25%0A::error::x")
+    assert line.startswith("::error file=my%2C recipes/demo-1.0.eb,line=7,title=missing-patch::")
+    assert "::my, recipes/demo-1.0.eb:7: 100%25%0A::error::x" in line
     [run] = ebmend("lint", ".", "--format", "sarif", cwd=folder).json["runs"]
     [result] = run["results"]
     assert result["locations"][0]["physicalLocation"] == {
@@ -116,6 +117,7 @@ def test_annotations_and_sarif_name_files_from_the_top_of_the_repository(tmp_pat
         "region": {"startLine": 7},
     }
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
 
 
 def test_check_finds_an_excluded_test_that_the_sources_lack_and_annotates_a_failed_patch(tmp_path, ebmend):
@@ -127,9 +129,9 @@ def test_check_finds_an_excluded_test_that_the_sources_lack_and_annotates_a_fail
     )
     lines = ebmend("check", "demo-1.0.eb", "--source", "src", "--format", "github").out.splitlines()
     assert lines == [
-        "::warning file=demo-1.0.eb,line=11,title=excluded-test-missing::test/test_old.py is not in the sources"
-        "%0Ahint: did you mean moved/test_old?",
-        "::error file=a.patch,line=4,title=patch-failed::a.patch in demo-1.0.eb: f.txt: hunk 1 does not fit",
+        "::warning file=demo-1.0.eb,line=11,title=excluded-test-missing::demo-1.0.eb:11: "
+        "test/test_old.py is not in the sources%0Ahint: did you mean moved/test_old?",
+        "::error file=a.patch,line=4,title=patch-failed::a.patch:4: a.patch in demo-1.0.eb: f.txt: hunk 1 does not fit",
     ]
 
 

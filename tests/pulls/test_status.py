@@ -168,8 +168,8 @@ def test_bots_jobs_on_the_head_that_gave_no_result_are_listed(ebmend, pull, tmp_
         ("b", pull.head_sha, "it was lost"),
     ]:
         request = BotRequest("job-1", pull.number, 1, "reviewer", target, head, "local", {}, 0, job_id="42")
-        letter = ResultReporter(pull.repo.name, "bot", Masker({})).of_failure(request, tmp_path, "lost", cause).letter
-        pull.add_comment("bot", marked(letter.body, letter.mark), at=LONG_AGO)
+        comment = ResultReporter(pull.repo.name, "bot", Masker({})).of_failure(request, tmp_path, "lost", cause).comment
+        pull.add_comment("bot", marked(comment.body, comment.mark), at=LONG_AGO)
     run = ebmend("pr", "status", pull.number, "--comment")
     assert run.code == 0 and "no test reports; 1 job gave no result" in run.out
     assert "NO RESULT on b from bot, 2020-01-01 00:00 UTC: it was lost" in run.out
@@ -193,9 +193,9 @@ def test_later_result_on_the_target_clears_a_no_result(status, pull, tmp_path, a
     write(tmp_path / "report/report.json", json.dumps(report_for(pull.repo.name, pull.number, head)))
     result = reporter.of_job(again, tmp_path, JobStatus("ended", "43", "exited", 1))
     assert result.outcome == "failed"
-    letters = [("bot", reporter.of_failure(lost, tmp_path, "lost", "it was lost").letter), (author, result.letter)]
-    for login, letter in letters if is_later else reversed(letters):
-        pull.add_comment(login, marked(letter.body, letter.mark))
+    comments = [("bot", reporter.of_failure(lost, tmp_path, "lost", "it was lost").comment), (author, result.comment)]
+    for login, comment in comments if is_later else reversed(comments):
+        pull.add_comment(login, marked(comment.body, comment.mark))
     assert len(status().no_results) == left
 
 

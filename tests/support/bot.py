@@ -62,7 +62,7 @@ class NoSubprocesses(BotSubprocesses):
     def lint(self, pull):
         return LintSummary()
 
-    def pack(self, selection, file):
+    def pack(self, selection, file, recipes=None):
         pass
 
 

@@ -14,6 +14,8 @@ the token of the user `maintainer`. There is also a `reviewer`.
     github.fail(3, "drop-after")        # the third request from now; times=2 also the next; times=None all that follow
     github.fail("POST /gists", "500")   # the first request whose "METHOD path" matches; FAULTS lists the kinds
     github.heal(); github.page_size = 2; github.remaining = 0; github.users["maintainer"].scopes = ["gist"]
+    github.add_user("github-actions[bot]").kind = "installation"        # the kinds of token are listed in `User`
+    github.stamp_delay = 1              # the seconds by which a new comment's updated_at follows its created_at
 
 `clone_url` is a file:// URL. With `github.git_over_http = True` it is served by git's own HTTP backend, which wants a
 token for a push or a `repo.private`, and logs to `github.git_requests`. Any path may start with /api/v3.
@@ -120,6 +122,7 @@ class FakeGitHub(ThreadingHTTPServer):
         self.remaining = 5000
         self.reset_after = 3600
         self.git_over_http = False
+        self.stamp_delay = 0
         self._faults = []
         self._last_id = 1000
         self.add_user("maintainer")
@@ -206,8 +209,8 @@ class FakeGitHub(ThreadingHTTPServer):
         if self.remaining <= 0:
             return 403, headers, {"message": "API rate limit exceeded"}
         self.remaining -= 1
-        if request.user and request.user.scopes is not None:
-            headers["X-OAuth-Scopes"] = ", ".join(request.user.scopes)
+        if request.user and request.user.kind in ("classic", "app-user"):
+            headers["X-OAuth-Scopes"] = ", ".join(request.user.scopes) if request.user.kind == "classic" else ""
         status, data = github_api.answer(self, request)
         if isinstance(data, list):
             size, page = min(self.page_size, int(request.query.get("per_page", 30))), int(request.query.get("page", 1))

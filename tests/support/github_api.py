@@ -30,8 +30,17 @@ def _valid(holds, message):
 def _user(request, *scopes):
     if not request.user:
         raise RefusedError(401, {"message": "Requires authentication"})
-    _found(not scopes or request.user.scopes is None or set(scopes) & set(request.user.scopes))
+    is_allowed = not scopes or set(scopes) & set(request.user.scopes)
+    if request.user.kind != "classic":
+        _accessible(request.user, is_allowed and (request.user.kind != "installation" or "public_repo" in scopes))
+    _found(is_allowed)
     return request.user
+
+
+def _accessible(user, holds):
+    if not holds:
+        by = "personal access token" if user.kind == "fine-grained" else "integration"
+        raise RefusedError(403, {"message": f"Resource not accessible by {by}"})
 
 
 def _may_edit(request, repo, item):
@@ -70,7 +79,8 @@ def answer(fake, request):
             repo = _found(fake.repos.get(found["repo"].lower()))
             _found(request.user or not repo.private)
             if request.method != "GET":
-                _user(request, "public_repo", "repo")
+                user = _user(request, "public_repo", "repo")
+                _accessible(user, user.kind != "fine-grained" or repo.is_writable_by(user))
             return status, handler(repo, request, *map(int, found.groups()[1:]))
         return _found(None)
     except RefusedError as refusal:

@@ -21,7 +21,7 @@ def user(fake, who):
     return who and {
         **_common(fake, who, f"users/{who.login}", f"{fake.url}/{who.login}", links),
         "login": who.login,
-        "type": "User",
+        "type": "Bot" if who.kind == "installation" else "User",
         "site_admin": False,
         "gravatar_id": None,
     }

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 
 @dataclass
@@ -11,8 +12,9 @@ class User:
     login: str
     id: int
     token: str
-    scopes: list | None = field(default_factory=lambda: ["public_repo", "gist"])
-    """None is a fine-grained token, which does not tell."""
+    scopes: list = field(default_factory=lambda: ["public_repo", "gist"])
+    kind: str = "classic"
+    """Or `fine-grained`, `app-user` or `installation`, whose `scopes` stand for permissions and are not told."""
 
 
 @dataclass
@@ -136,7 +138,8 @@ class Issue:
         """`login` is None for an account that is gone. `at` is a time such as 2025-01-31T12:00:00Z."""
         fake = self.repo.fake
         at = at or fake.now()
-        self.comments.append(Comment(fake.next_id(), login and fake.add_user(login), body, at, at))
+        updated = (datetime.fromisoformat(at) + timedelta(seconds=fake.stamp_delay)).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self.comments.append(Comment(fake.next_id(), login and fake.add_user(login), body, at, updated))
         return self.comments[-1]
 
     def close(self):

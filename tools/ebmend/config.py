@@ -1,9 +1,12 @@
 """What the user asked for, through flags and `EBMEND_*` variables, as one frozen value."""
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from ebmend.errors import EbmendError
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +52,14 @@ class Settings:
 
 
 def _folder(variable: str, default: str) -> Path:
-    if value := os.environ.get(variable):
-        return Path(value).expanduser().absolute()
-    import platformdirs
+    with contextlib.suppress(RuntimeError):  # `~` cannot be expanded
+        if value := os.environ.get(variable):
+            return Path(value).expanduser().absolute()
+        import platformdirs
 
-    return Path(getattr(platformdirs, default)("ebmend"))
+        if (folder := Path(getattr(platformdirs, default)("ebmend"))).is_absolute():
+            return folder
+    raise EbmendError("this user has no home folder", "set HOME, or EBMEND_CACHE_DIR and EBMEND_DATA_DIR")
 
 
 def seconds_in(duration: str) -> float | None:

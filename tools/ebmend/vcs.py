@@ -55,6 +55,12 @@ class GitOutputLimitError(EbmendError):
     """Git printed more than the caller allows, and was stopped."""
 
 
+def _certificates() -> dict[str, str]:
+    """git is to trust the authorities that ebmend's own requests trust."""
+    bundle = next(filter(None, map(os.environ.get, ("GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))), None)
+    return {"GIT_SSL_CAINFO": os.path.abspath(bundle)} if bundle else {}
+
+
 @functools.cache
 def _repo_class() -> "type[Repo]":
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -64,7 +70,7 @@ def _repo_class() -> "type[Repo]":
         def execute(self, command: Any, **options: Any) -> Any:  # type: ignore[override]
             # GitPython can add to the environment but not take from it.
             unset = [word for name in _REDIRECTS if name in os.environ for word in ("-u", name)]
-            options["env"] = _VARIABLES | dict(options.get("env") or {})
+            options["env"] = _VARIABLES | _certificates() | dict(options.get("env") or {})
             return super().execute(["env", *unset, *command] if unset else command, **options)
 
     class OwnRepo(gitpython.Repo):

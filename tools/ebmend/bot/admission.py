@@ -10,12 +10,16 @@ from ebmend.bot.arguments import EB, SBATCH, AllowedOption, RequestRefusedError,
 from ebmend.bot.commands import BuildCommand
 from ebmend.bot.configuration import Target
 from ebmend.bot.job_files import REPORT_DIR
+from ebmend.bot.scratch import scratch_home
 from ebmend.bot.state import JobSubmission
 from ebmend.eb.program import without_tokens
 from ebmend.github.pulls import PullRef
 from ebmend.pr_checkout import packing
+from ebmend.workflows.pull_requests import PullRequestSelection
 
 _EASYBLOCKS = "--include-easyblocks-from-pr"
+_FROM_PR = "--from-pr"
+_INSTALL_PATHS = {"": "", "-software": "/software", "-modules": "/modules"}
 _NUMBERS = re.compile(r"[1-9][0-9]{0,8}(,[1-9][0-9]{0,8}){0,9}")
 _RECIPE = re.compile(r"[A-Za-z0-9][\w.+-]{0,200}\.eb", re.ASCII)
 _INHERITED = re.compile(
@@ -41,6 +45,9 @@ class AdmittedBuild(NamedTuple):
     environment: Mapping[str, str]
     """What the target and the request add."""
     easyblocks_from_pr: tuple[str, ...] = ()
+    other_pulls: tuple[str, ...] = ()
+    """The numbers of further pull requests with recipes."""
+    in_scratch: bool = False
 
 
 def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
@@ -57,8 +64,12 @@ def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
         raise RequestRefusedError(
             f"{quoted(stray[0])} in EB_ARGS is neither an allowed option nor a recipe's file name."
         )
-    if stray := [word for word in _values(for_eb, _EASYBLOCKS) if not _NUMBERS.fullmatch(word)]:
-        raise RequestRefusedError(f"`{_EASYBLOCKS}` takes up to ten numbers of pull requests, not {quoted(stray[0])}.")
+    for option in (_EASYBLOCKS, _FROM_PR):
+        if stray := [word for word in _values(for_eb, option) if not _NUMBERS.fullmatch(word)]:
+            raise RequestRefusedError(f"`{option}` takes up to ten numbers of pull requests, not {quoted(stray[0])}.")
+    wants_scratch = bool(_values(for_eb, "--installpath"))
+    if wants_scratch and not target.scratch_dir:
+        raise RequestRefusedError("This target has no scratch install paths, so it does not allow `--installpath`.")
 
     asked = [] if build.cores is None else [build.cores]
     cores = _cores([*asked, *_values(for_sbatch, "--cpus-per-task")], target)
@@ -66,7 +77,10 @@ def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
     cores = cores or max(parallel or 0, target.cores or 0) or None
     if cores and parallel and parallel > cores:
         raise RequestRefusedError(f"`--parallel={parallel}` is more than the {cores} cores that were asked for.")
-    eb_options = [*target.eb_args, *(str(item) for item in for_eb if item.name not in ("", _EASYBLOCKS, *EB.capped))]
+    eb_options = [
+        *target.eb_args,
+        *(str(item) for item in for_eb if item.name not in ("", _EASYBLOCKS, _FROM_PR, *EB.capped)),
+    ]
     if cores:
         eb_options.append(f"--parallel={parallel or cores}")
 
@@ -84,15 +98,31 @@ def admit(build: BuildCommand, target: Target) -> AdmittedBuild:
         wrapper=wrapper,
         environment=environment,
         easyblocks_from_pr=tuple(_values(for_eb, _EASYBLOCKS)),
+        other_pulls=tuple(number for numbers in _values(for_eb, _FROM_PR) for number in numbers.split(",")),
+        in_scratch=wants_scratch or target.always_scratch,
     )
+
+
+def pulls_for(admitted: AdmittedBuild, ref: PullRef, head_sha: str) -> PullRequestSelection:
+    """Name the pull requests of a job. On one of easybuild-easyblocks, `--from-pr` means easybuild-easyconfigs."""
+    recipes_repo = re.sub(r"/easybuild-easyblocks$", "/easybuild-easyconfigs", ref.repo, flags=re.I)
+    others = [f"{recipes_repo}#{number}" for number in admitted.other_pulls]
+    return PullRequestSelection([f"{ref.number}@{head_sha}", *others], ref.repo, admitted.easyblocks_from_pr)
 
 
 def submission_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: str, folder: Path) -> JobSubmission:
     """Make the job for a build command, to run in `folder`, or raise `RequestRefusedError`."""
     admitted, report_dir = admit(build, target), folder / REPORT_DIR
-    places = {"{report_dir}": report_dir, "{job_dir}": folder, "{prefix}": target.prefix}
+    home, pulls = scratch_home(target, ref.repo), pulls_for(admitted, ref, head_sha)
+    scratch = str(home / f"pr{ref.number}") if home and admitted.in_scratch else None
+    places = {
+        "{installpath}": scratch or target.prefix,
+        "{report_dir}": report_dir,
+        "{job_dir}": folder,
+        "{prefix}": target.prefix,
+    }
     wrapper = [re.sub(r"\{\w+\}", lambda key: str(places.get(key[0], key[0])), word) for word in admitted.wrapper]
-    naming = ["--from-pr", f"{ref.number}@{head_sha}", "--repo", ref.repo]
+    naming = [_FROM_PR, ",".join(pulls.recipes), "--repo", ref.repo]
     naming += [f"{_EASYBLOCKS}={numbers}" for numbers in admitted.easyblocks_from_pr]
     command = [*wrapper, *target.ebmend, "build", "--report-dir", str(report_dir), *naming]
     command += ["--fetched", str(folder / packing.FILE_NAME), "--prefix", str(target.prefix)]
@@ -100,6 +130,8 @@ def submission_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: 
         if folders:
             command += [flag, os.pathsep.join(map(str, folders))]
     command += [*["--offline"] * target.offline, *admitted.recipes, "--", *admitted.eb_options]
+    if scratch:  # the two parts may have settings of their own
+        command += [f"--installpath{part}={scratch}{inner}" for part, inner in _INSTALL_PATHS.items()]
     options, environment = list(admitted.sbatch_options), dict(admitted.environment)
     return JobSubmission(
         command,
@@ -107,7 +139,7 @@ def submission_for(build: BuildCommand, target: Target, ref: PullRef, head_sha: 
         admitted.seconds,
         options,
         environment,
-        easyblocks=list(admitted.easyblocks_from_pr),
+        scratch=scratch,
         asked=build,
     )
 
@@ -120,7 +152,11 @@ def job_environment(submission: JobSubmission, target: Target, environ: Mapping[
         if name in target.pass_environment
         or (_INHERITED.fullmatch(name) and not _SECRET_NAME.search(name) and not _LOGIN_IN_URL.search(value))
     }
-    return {**inherited, **submission.environment}
+    environment = {**inherited, **submission.environment}
+    if submission.scratch:  # what the prefix has installed need not be built again
+        folders = (str(target.prefix / "modules/all"), environment.get("MODULEPATH"))
+        environment["MODULEPATH"] = os.pathsep.join(filter(None, folders))
+    return environment
 
 
 def _values(options: list[AllowedOption], name: str) -> list[str]:

@@ -61,7 +61,7 @@ class OptionRules(NamedTuple):
     setting: str
     short: Mapping[str, str]
     capped: Sequence[str]
-    """Always understood, and held to the target's caps in place of its list."""
+    """Always understood, and held to the target's own settings in place of its list."""
     reserved: Sequence[str]
     """The bot depends on these, so no configuration may set or allow them."""
     never_allowed: Sequence[str]
@@ -73,16 +73,22 @@ class OptionRules(NamedTuple):
         name = entry.partition("=")[0]
         if not _LONG_OPTION.fullmatch(entry):
             return "must be one word, as --name or --name=value"
-        if name in self.capped:
+        if name == "--from-pr":
+            return "is the bot's to set"
+        if name in self.capped and name != "--installpath":
             return "is set through cores, time_limit and their max_ settings"
         return "is the bot's to set" if name in self.reserved else None
 
     def fault_in_allowed(self, entry: str) -> str | None:
         """Say why a target may not let comments use this option, if it may not."""
+        if entry == "--from-pr=*" and self.setting == "EB_ARGS":
+            return None
+        if entry.startswith("--installpath"):
+            return "cannot be left to a comment; set scratch_dir, and a request for it gets a folder there"
         if fault := self.fault_in_fixed(entry):
             return fault
         name, equals, _ = entry.partition("=")
-        if any(other.startswith(name) for other in (*self.capped, *self.reserved, *self.never_allowed)):
+        if any(other.startswith(name) for other in (*self.capped, *self.reserved, *self.never_allowed, "--from-pr")):
             return "cannot be left to a comment"
         if not equals and self.flags is not None and name not in self.flags:
             return f"takes a value: write {name}=VALUE, or {name}=* for any plain one"
@@ -150,8 +156,8 @@ def _options(names: str) -> tuple[str, ...]:
 EB = OptionRules(
     "EB_ARGS",
     short={"-r": "--robot", "-f": "--force", "-d": "--debug", "-k": "--skip", "-s": "--stop", "-T": "--trace"},
-    capped=_options("parallel"),
-    reserved=_options("job upload-test-report from-pr from-commit prefix"),
+    capped=_options("parallel installpath"),
+    reserved=_options("job upload-test-report from-commit prefix"),
     never_allowed=_options("hooks configfiles try-amend new-pr update-pr merge-pr close-pr install-github-token"),
 )
 SBATCH = OptionRules(

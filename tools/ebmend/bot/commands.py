@@ -190,6 +190,7 @@ def help_text(account: str, configuration: BotConfiguration) -> str:
     ]
     for target in configuration.targets.values():
         for_eb, for_sbatch = (*target.allowed_eb_args, "--parallel=*"), (*target.allowed_sbatch_args, "--time=*")
+        for_eb += ("--installpath=*",) if target.scratch_dir else ()
         lists = [" ".join(map(quoted, names)) for names in (target.containers, target.eb_branches, for_eb, for_sbatch)]
         cells = [quoted(target.name), str(target.max_cores), f"{target.max_seconds / 3600:.4g}", *lists]
         lines.append("| " + " | ".join(cell.replace("|", r"\|") or "none" for cell in cells) + " |")

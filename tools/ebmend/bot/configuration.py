@@ -47,6 +47,10 @@ class Target:
     sourcepath: tuple[Path, ...] = ()
     robot_paths: tuple[Path, ...] = ()
     offline: bool = False
+    scratch_dir: Path | None = None
+    """Where each pull request can get an install path of its own."""
+    always_scratch: bool = False
+    scratch_days: float = 7
     ebmend: tuple[str, ...] = (sys.executable, "-P", "-m", "ebmend")
     """How a job starts ebmend, inside any wrapper."""
 
@@ -127,6 +131,8 @@ def _contradictions(document: Mapping[str, Any]) -> list[str]:
         for key in ("sbatch_args", "allowed_sbatch_args"):
             if table.get(key) and table.get("runner") != "slurm":
                 found.append(f'{key} needs runner = "slurm"')
+        if "scratch_dir" not in table:
+            found += [f"{key} needs scratch_dir" for key in ("always_scratch", "scratch_days") if key in table]
         for key, program in (("eb_args", arguments.EB), ("sbatch_args", arguments.SBATCH)):
             for prefix, judge in (("", program.fault_in_fixed), ("allowed_", program.fault_in_allowed)):
                 entries = table.get(prefix + key, ())
@@ -153,6 +159,8 @@ def _target(name: str, table: Mapping[str, Any], base: Path) -> Target:
     for key in ("sourcepath", "robot_paths"):
         folders = values.get(key, ())
         values[key] = tuple(_path(base, folder) for folder in ([folders] if isinstance(folders, str) else folders))
+    if "scratch_dir" in values:
+        values["scratch_dir"] = _path(base, values["scratch_dir"])
     for key in ("wrapper", "ebmend"):
         if values.get(key):
             values[key] = _command(base, values[key])

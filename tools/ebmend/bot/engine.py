@@ -16,6 +16,7 @@ from ebmend.bot.log import BotLog
 from ebmend.bot.outbox import flush, is_refusal
 from ebmend.bot.polling import poll
 from ebmend.bot.pruning import prune
+from ebmend.bot.scratch import prune_scratch
 from ebmend.bot.state import BotState, open_state
 from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.github.client import GitHub, GitHubError, RateLimitError
@@ -49,6 +50,7 @@ class Bot(NamedTuple):
         if not _quiet(self.state):
             flush(self.github, repo, self.state)
         prune(self.state, self.configuration.keep_days, self.github.progress)
+        prune_scratch(self.configuration, self.state, self.github.progress)
         return failure
 
     def once(self) -> None:

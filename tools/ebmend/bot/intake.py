@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ebmend import fs
 from ebmend.bot import commands
@@ -14,11 +15,12 @@ from ebmend.bot.arguments import RequestRefusedError
 from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.outbox import PendingComment, enqueue, is_refusal
 from ebmend.bot.state import BotRequest, BotState, InboxComment
-from ebmend.bot.subprocesses import BotSubprocesses, LintSummary
+from ebmend.bot.subprocesses import BotSubprocesses, LintSummary, is_fatal
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
 from ebmend.github.comments import marker
 from ebmend.github.pulls import NoSuchPullRequestError, PullRef, PullRequest, read_pull
+from ebmend.lint.finding import Finding
 from ebmend.markdown import code, fenced, table
 from ebmend.publish.upload import masker_for
 from ebmend.wording import counted
@@ -71,6 +73,9 @@ class Intake:
     def _handle(self, comment: InboxComment) -> None:
         asked = commands.commands_for(commands.parse_comment(comment.body, self._account), self._configuration)
         is_allowed = comment.user_id in self._configuration.allowed_users.values()
+        if comment.edited:
+            self._pass_over(comment, is_request=is_allowed and bool(asked))
+            return
         # What is slow comes first. All changes are then one transaction, so no crash leaves a comment half handled.
         vetted = [self._vetted(comment, command, number) for number, command in enumerate(asked, 1) if is_allowed]
         with self._state.transaction():
@@ -80,6 +85,15 @@ class Intake:
                     self._reply(comment, text, to=str(comment.id), **{"part": str(number)} if number > 1 else {})
             elif not all(isinstance(command, commands.MistypedCommand) for command in asked):
                 self._turn_away(comment)
+            self._state.handled(comment)
+
+    def _pass_over(self, comment: InboxComment, *, is_request: bool) -> None:
+        """Anyone with write access can edit anyone's comment, so an edited one is no request. Its author is told."""
+        with self._state.transaction():
+            if is_request and not self._state.requests("name LIKE ?", f"ebmend-{comment.pull}-{comment.id}-%"):
+                self._log.notice(f"#{comment.pull}: comment {comment.id} of {comment.login} was edited, and is ignored")
+                text = "your comment was edited, so it does not count as a request. Ask again in a new comment."
+                self._reply(comment, text, edited=str(comment.id))
             self._state.handled(comment)
 
     def _turn_away(self, comment: InboxComment) -> None:
@@ -129,13 +143,17 @@ class Intake:
         name = f"ebmend-{pull.number}-{comment.id}-{number}-{self._bot}"
         ref = PullRef(self._configuration.repo, pull.number)
         submission = submission_for(build, target, ref, pull.head_sha, self._state.folder_of(name))
-        linted = self._linted(pull)
-        if target.robot_paths or target.sourcepath:
-            linted = linted.with_patches_elsewhere()
-        if linted.fatal and not admitted.recipes:
-            findings = fenced(self._some(linted.fatal))
+        errors, has_recipes = self._linted(pull)
+        if not has_recipes and not admitted.recipes and not admitted.other_pulls:
+            raise RequestRefusedError(
+                'This pull request changes no recipe. Name those to build with it, as in `EB_ARGS="zlib-1.3.1.eb"`.'
+            )
+        has_other_patches = bool(target.robot_paths or target.sourcepath)
+        fatal = [finding for finding in errors if is_fatal(finding, has_other_patches=has_other_patches)]
+        if fatal and not admitted.recipes:
+            findings = fenced(self._some(fatal))
             raise RequestRefusedError(f"Lint shows that commit {pull.head_sha} cannot build:\n\n{findings}")
-        submission = replace(submission, lint=self._some((*linted.fatal, *linted.others)))
+        submission = replace(submission, lint=self._some(sorted(errors, key=lambda finding: finding not in fatal)))
         who = comment.user_id, comment.login
         return BotRequest(name, pull.number, *who, target.name, pull.head_sha, target.runner, submission, time.time())
 
@@ -158,9 +176,10 @@ class Intake:
             return self._subprocesses.lint(pull)
         except EbmendError as error:
             self._log.warning(f"#{pull.number}: lint could not run, so the job goes ahead without it: {error}")
-            return LintSummary(others=("lint could not run; the bot's log says why",))
+            return LintSummary((Finding("", 0, "", "error", "lint could not run; the bot's log says why"),))
 
-    def _some(self, lines: Sequence[str]) -> str:
+    def _some(self, findings: Sequence[Finding]) -> str:
+        lines = [f"{Path(f.path).name}:{f.line}: {f.message} [{f.rule}]" if f.path else f.message for f in findings]
         shown = [self._masker.text(line)[:300] for line in lines[:10]]
         return "\n".join(shown + [f"and {len(lines) - 10} more"] * (len(lines) > 10))
 

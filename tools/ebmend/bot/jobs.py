@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ebmend.bot.acknowledgement import acknowledgement
-from ebmend.bot.admission import job_environment, submission_for
+from ebmend.bot.admission import admit, job_environment, pulls_for, submission_for
 from ebmend.bot.arguments import RequestRefusedError
 from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.outbox import enqueue
@@ -22,7 +22,6 @@ from ebmend.pr_checkout import packing
 from ebmend.publish.upload import masker_for
 from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import Job, JobRefusedError, JobStatus, RunnerUnavailableError
-from ebmend.workflows.pull_requests import PullRequestSelection
 
 
 class JobDriver:
@@ -113,9 +112,13 @@ class JobDriver:
         file = self._state.folder_of(request.name) / packing.FILE_NAME
         try:
             if request.job.asked and not file.exists():
-                pinned = [f"{request.pull}@{request.head}"]
-                selection = PullRequestSelection(pinned, self._configuration.repo, request.job.easyblocks)
-                self._subprocesses.pack(selection, file)
+                target = self._configuration.targets[request.target]
+                admitted, ref = admit(request.job.asked, target), PullRef(self._configuration.repo, request.pull)
+                # Recipes that only the target has, or that eb makes up, may need any of the repository's.
+                needs_all = target.robot_paths or any(option.startswith("--try-") for option in admitted.eb_options)
+                self._subprocesses.pack(
+                    pulls_for(admitted, ref, request.head), file, None if needs_all else admitted.recipes
+                )
         except EbmendError as error:
             self._log.warning(f"{request.name}: the job must fetch its pull request itself: {error}")
 
@@ -134,7 +137,14 @@ class JobDriver:
         own = {**os.environ, **({"GITHUB_TOKEN": token.value} if token else {})}
         env = job_environment(submission, self._configuration.targets[request.target], own)
         return Job(
-            request.name, submission.command, folder, env, submission.cores, submission.seconds, submission.options
+            request.name,
+            submission.command,
+            folder,
+            env,
+            submission.cores,
+            submission.seconds,
+            submission.options,
+            fixed=list(submission.environment),
         )
 
     def _follow(self, request: BotRequest, status: JobStatus) -> None:
@@ -161,7 +171,7 @@ class JobDriver:
         with self._state.transaction():
             self._state.save(request)
             enqueue(self._state, acknowledgement(request, self._masker))
-            enqueue(self._state, result.letter)
+            enqueue(self._state, result.comment)
         with contextlib.suppress(OSError):
             (self._state.folder_of(request.name) / packing.FILE_NAME).unlink()
         self._log.notice(f"{request.name}: finished: {result.summary}")

@@ -76,9 +76,12 @@ def is_refusal(error: GitHubError) -> bool:
 
 def _send(github: GitHub, ref: PullRef, state: BotState, row: sqlite3.Row) -> None:
     mark, body, comment_id, is_new = row["mark"], row["body"], row["comment_id"], not row["attempts"]
+    held_back = None
     if row["gist"]:
-        body = body.replace(GIST_URL, _gist_link(github, row, is_new), 1)
-        state.run("UPDATE outbox SET body = ?, gist = NULL WHERE mark = ?", body, mark)
+        link, held_back = _gist_link(github, row, is_new)
+        body = body.replace(GIST_URL, link, 1)
+        if not held_back:
+            state.run("UPDATE outbox SET body = ?, gist = NULL WHERE mark = ?", body, mark)
     if comment_id is None:
         posted = put_comment(github, ref, mark, body, is_new=is_new)
         comment_id = posted.id
@@ -91,21 +94,26 @@ def _send(github: GitHub, ref: PullRef, state: BotState, row: sqlite3.Row) -> No
                 raise
             _drop(github, state, row, f"comment {comment_id} was deleted")
             return
+    if held_back:  # the verdict is out, and a later try puts the link into it
+        state.run("UPDATE outbox SET comment_id = ? WHERE mark = ?", comment_id, mark)
+        raise held_back
     sent = "state = 'sent', comment_id = ?, attempts = 0, next_try = 0, error = NULL"
     state.run(f"UPDATE outbox SET {sent} WHERE mark = ?", comment_id, mark)
 
 
-def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> str:
+def _gist_link(github: GitHub, row: sqlite3.Row, is_new: bool) -> tuple[str, GitHubError | None]:
+    """The link or what stands for it, and the refusal if it is worth another try."""
     not_before = datetime.fromtimestamp(row["created"] - _DAY, UTC)
     try:
         return put_gist(
             github, GistDraft(**json.loads(row["gist"])), known_id=None, not_before=not_before, is_new=is_new
-        ).url
+        ).url, None
     except GitHubError as error:
         if not is_refusal(error):
             raise
         github.progress.warning(f"#{row['pull']}: the report goes without its gist: {error}")
-        return f"the job's folder (GitHub refused the gist with HTTP {error.status})"
+        may_pass = error.status == 422 and time.time() - row["created"] < _DAY  # it can also mean "spammed"
+        return f"the job's folder (GitHub refused the gist with HTTP {error.status})", error if may_pass else None
 
 
 def _drop(github: GitHub, state: BotState, row: sqlite3.Row, reason: str) -> None:

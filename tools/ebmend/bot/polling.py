@@ -14,6 +14,8 @@ _PAGE = 100
 _TIME = "%Y-%m-%dT%H:%M:%SZ"
 _OVERLAP = timedelta(seconds=60)
 """A comment may show up in the list after a later one has."""
+_NO_EDIT = timedelta(seconds=2)
+"""GitHub may stamp a fresh comment as updated a moment after it was created."""
 
 
 def poll(github: GitHub, repo: str, state: BotState) -> None:
@@ -37,7 +39,9 @@ def poll(github: GitHub, repo: str, state: BotState) -> None:
     is_whole = not _has_more(first) and moved == since
     with state.transaction():
         state.set(since=moved, etag=first.headers.get("etag", "") if is_whole else "")
-        state.run("DELETE FROM inbox WHERE handled AND written < ?", moved)
+        # A comment is listed by its update, which may be a moment after it was written.
+        before = (datetime.fromisoformat(moved) - _NO_EDIT).strftime(_TIME)
+        state.run("DELETE FROM inbox WHERE handled AND written < ?", before)
 
 
 def _pages_since(github: GitHub, repo: str, since: str) -> Iterator[list[Json]]:
@@ -89,12 +93,15 @@ def _settled(reply: ApiResponse) -> str:
 
 
 def _candidate(item: Json) -> InboxComment | None:
-    """None for a comment that is edited, is on an issue, has lost its author, or is by ebmend."""
+    """None for a comment that is on an issue, has lost its author, or is by ebmend."""
     user, body = item.get("user"), (item.get("body") or "").encode(errors="replace").decode()
     pull = re.search(r"/pull/(\d+)#[^/]*$", item["html_url"])
     is_ebmends = body.rstrip().rpartition("\n")[2].startswith("<!-- ebmend:")
-    if not user or not pull or is_ebmends or item["updated_at"] != item["created_at"]:
+    if not user or not pull or is_ebmends:
         return None
+    gap = datetime.fromisoformat(item["updated_at"]) - datetime.fromisoformat(item["created_at"])
+    is_edited = gap > _NO_EDIT
+    written = item["updated_at" if is_edited else "created_at"]
     return InboxComment(
-        item["id"], int(pull[1]), user["id"], user["login"], body[: LONGEST_COMMENT + 1], item["created_at"]
+        item["id"], int(pull[1]), user["id"], user["login"], body[: LONGEST_COMMENT + 1], written, is_edited
     )

@@ -26,32 +26,39 @@ _CAUSES = {
     "never-starts": "it can never start",
     "lost": "it vanished and left no exit code",
 }
+_OUT_OF_MEMORY = "The job ran to its end, but Slurm killed one of its processes for lack of memory."
 _SHOWN_LINES = 30
 _NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
 """What a report that fits the schema can still raise. It must not stop the bot in every round."""
 
 
 class RequestResult(NamedTuple):
+    """How a request ended, and the comment that says so."""
+
     outcome: str
-    """A report's status, a job's ending, `refused` or `no-report`."""
+    """A verdict's outcome, a job's ending, `refused` or `no-report`."""
     summary: str
-    letter: PendingComment
+    comment: PendingComment
 
 
 class ResultReporter(NamedTuple):
+    """Writes the comment on a request that has ended."""
+
     repo: str
     login: str
     masker: Masker
 
     def of_job(self, request: BotRequest, folder: Path, status: JobStatus) -> RequestResult:
+        """Report on a job that has ended. Its own report counts only if its exit code confirms it."""
         ending, files = status.ending or "lost", {}
         try:
             with tempfile.TemporaryDirectory(prefix="ebmend-bot-") as copy:
                 report = job_files.copy_report(folder, Path(copy), self.masker)
                 pull = self._own_pull(request, report)
                 files = gist_files(report, Path(copy), self.masker)
-            if ending == "exited" and status.exit_code == report.exit_code:
-                return self._of_report(request, report, pull, files)
+            # Slurm calls a job out of memory if any process of it was killed, even one that the build got over.
+            if ending in ("exited", "out-of-memory") and status.exit_code == report.exit_code:
+                return self._of_report(request, report, pull, files, _OUT_OF_MEMORY if ending != "exited" else None)
             fault = "its report does not account for that"
         except EbmendError as error:
             fault = error.message
@@ -75,7 +82,7 @@ class ResultReporter(NamedTuple):
         detail: str = "",
         files: dict[str, str] | None = None,
     ) -> RequestResult:
-        """`cause` is Markdown. `detail` may be anyone's text."""
+        """Report that there is no result. `cause` is Markdown, and `detail` may be anyone's text."""
         log = self.masker.data(job_files.whole_lines(folder, LOG_NAME)).decode(errors="replace").replace("\0", "?")
         # What a stopped job wrote of its report may claim a verdict, so only its logs are kept.
         files = {name: text for name, text in (files or {}).items() if name.startswith("tail-")}
@@ -89,10 +96,10 @@ class ResultReporter(NamedTuple):
             tail = "\n".join(line[:300] for line in log.splitlines()[-_SHOWN_LINES:])
             parts.append(folded("The end of the job's log", fenced(tail)))
         gist = self._draft(request, "NO RESULT", files) if files else None
-        letter = PendingComment(
+        comment = PendingComment(
             marker("bot-report", request=request.name), request.pull, "\n\n".join(parts), request.name, gist
         )
-        return RequestResult(outcome, f"no result, as {cause}", letter)
+        return RequestResult(outcome, f"no result, as {cause}", comment)
 
     def _own_pull(self, request: BotRequest, report: Report) -> PullRequestRecord:
         """The request says where the report goes. The report only has to agree."""
@@ -106,12 +113,12 @@ class ResultReporter(NamedTuple):
         raise EbmendError("its report is about another repository, pull request or commit")
 
     def _of_report(
-        self, request: BotRequest, report: Report, pull: PullRequestRecord, files: dict[str, str]
+        self, request: BotRequest, report: Report, pull: PullRequestRecord, files: dict[str, str], note: str | None
     ) -> RequestResult:
         mark = comment_marker(report, pull, request=request.name, target=request.target)
-        body, verdict = render_comment(report, pull, self.login, GIST_URL), str(verdict_of(report, pull))
-        letter = PendingComment(mark, request.pull, body, request.name, self._draft(request, verdict, files))
-        return RequestResult(report.status, verdict, letter)
+        body, verdict = render_comment(report, pull, self.login, GIST_URL, note), verdict_of(report, pull)
+        comment = PendingComment(mark, request.pull, body, request.name, self._draft(request, str(verdict), files))
+        return RequestResult(verdict.outcome, str(verdict), comment)
 
     def _draft(self, request: BotRequest, verdict: str, files: dict[str, str]) -> GistDraft:
         title = f"EasyBuild test report for {self.repo}#{request.pull} on {request.target}: {verdict}"

@@ -4,14 +4,14 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from ebmend.bot.commands import BuildCommand
 from ebmend.errors import EbmendError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "bot.sqlite"
 
 _TABLES = """
@@ -33,6 +33,8 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_state ON outbox (state);
 """
+_STEPS = (_TABLES, "ALTER TABLE inbox ADD COLUMN edited INTEGER NOT NULL DEFAULT 0;")
+"""What makes each format from the one before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ class InboxComment:
     login: str
     body: str
     written: str
+    edited: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +62,8 @@ class JobSubmission:
     environment: dict[str, str]
     """What it adds to the inherited one, which is not stored."""
     lint: str = ""
-    easyblocks: list[str] = field(default_factory=list)
-    """The numbers of the pull requests whose easyblocks it uses."""
+    scratch: str | None = None
+    """Its install path, if that is not the target's prefix."""
     asked: BuildCommand | None = None
     """What the rest was made from, so that it can be made again. Early states lack it."""
 
@@ -117,12 +120,13 @@ class BotState:
 
     def receive(self, comment: InboxComment) -> None:
         """Put a comment in the inbox, unless it is there."""
-        self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0)", *asdict(comment).values())
+        self.run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 0, ?)", *asdict(comment).values())
 
     def unhandled(self) -> Iterator[InboxComment]:
         """Yield the waiting comments one at a time, as a flood of long ones would fill the memory."""
         for (number,) in self.run("SELECT id FROM inbox WHERE NOT handled ORDER BY id"):
-            yield InboxComment(*self.run("SELECT * FROM inbox WHERE id = ?", number)[0][:6])
+            (row,) = self.run("SELECT * FROM inbox WHERE id = ?", number)
+            yield replace(InboxComment(*row[:6]), edited=bool(row["edited"]))
 
     def handled(self, comment: InboxComment) -> None:
         """Mark a comment as handled, and drop its text."""
@@ -151,7 +155,7 @@ class BotState:
 def _submission(text: str) -> JobSubmission:
     try:
         fields = json.loads(text)
-        fields.pop("pulls", None)  # once stored beside `asked`, from which it follows
+        fields.pop("pulls", None)  # format 1 stored it beside `asked`, from which it follows
         return JobSubmission(**fields | {"asked": fields.get("asked") and BuildCommand(**fields["asked"])})
     except (ValueError, TypeError, AttributeError) as error:
         raise sqlite3.DatabaseError("a request in it is damaged") from error
@@ -173,8 +177,8 @@ def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotSt
             if version > FORMAT_VERSION:
                 message = f"{path} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
                 raise EbmendError(message, "upgrade ebmend")
-            if version == 0:
-                connection.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+            if steps := " ".join(_STEPS[max(version, 0) :]):
+                connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
             state = BotState(connection, folder.absolute())
             if (known := state.get("repo")) is None:
                 state.set(repo=repo)

@@ -1,72 +1,71 @@
 """What the bot does with a pull request's files. Each task is a process with a time limit, and runs none of them."""
 
 import contextlib
-import json
-import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from subprocess import CompletedProcess
 from typing import NamedTuple, TypeVar
 
-from ebmend import proc
 from ebmend.config import Settings
+from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError, describe
 from ebmend.github.pulls import PullRequest
+from ebmend.lint.finding import Finding
 from ebmend.pr_checkout.packing import PackedPullRequests, pack
+from ebmend.pulls.needed_files import needed_files
 from ebmend.workflows.pull_requests import PullRequestSelection, fetch_pull_requests
 
 # Other errors may depend on the target, or be in a recipe that eb reads and ebmend does not.
-_FATAL = ("missing-patch", "malformed-patch", "wrong-checksum", "misplaced-checksum")
+_FATAL = ("malformed-patch", "wrong-checksum", "misplaced-checksum")
 _SECONDS = 300
 
 Result = TypeVar("Result")
 
 
 class LintSummary(NamedTuple):
-    """The errors that lint found in a pull request, as lines for a comment."""
+    """What the bot learns of a pull request before it spends a job on it."""
 
-    fatal: tuple[str, ...] = ()
-    others: tuple[str, ...] = ()
-    """Errors on which eb has the last word."""
+    errors: tuple[Finding, ...] = ()
+    has_recipes: bool = True
+    """False if it affects none, as when it changes only easyblocks."""
 
-    def with_patches_elsewhere(self) -> "LintSummary":
-        """For a target that looks for patches in folders that lint did not see."""
-        missing = tuple(line for line in self.fatal if line.endswith("[missing-patch]"))
-        return LintSummary(tuple(line for line in self.fatal if line not in missing), (*missing, *self.others))
+
+def is_fatal(finding: Finding, *, has_other_patches: bool) -> bool:
+    """Say whether eb is bound to fail. A target that `has_other_patches` looks in folders that lint did not see."""
+    if finding.rule == "missing-patch":
+        return not has_other_patches
+    return finding.rule in _FATAL or bool(finding.subject and finding.subject.kind == "syntax")
 
 
 class BotSubprocesses:
     """The slow work on a pull request's files. Tests replace it."""
 
     def lint(self, pull: PullRequest) -> LintSummary:
-        """Finds out, before a job is spent on it, that it cannot build. Raises if lint itself cannot run."""
-        naming = f"--from-pr={pull.number}@{pull.head_sha}", f"--repo={pull.repo}"
-        done = _python("ebmend", "lint", *naming, "--format=json", "--jobs=1")
-        try:
-            findings = json.loads(done.stdout)["findings"]
-        except (ValueError, LookupError):
-            raise EbmendError(" ".join(done.stderr.splitlines()[-2:]) or f"exit code {done.returncode}") from None
-        fatal: list[str] = []
-        others: list[str] = []
-        for item in (item for item in findings if item["severity"] == "error"):
-            rule, message = item["rule"], item["message"]
-            is_fatal = rule in _FATAL or (rule == "unreadable" and "not valid Python" in message)
-            line = f"{os.path.basename(item['path'])}:{item['line']}: {message} [{rule}]"
-            (fatal if is_fatal else others).append(line)
-        return LintSummary(tuple(fatal), tuple(others))
+        """Lint the head of a pull request. Raises `EbmendError` if lint itself cannot run."""
+        return _in_subprocess(_lint, PullRequestSelection([f"{pull.number}@{pull.head_sha}"], pull.repo))
 
-    def pack(self, selection: PullRequestSelection, file: Path) -> None:
-        """Fetch a job's pull requests, and pack them into `file`."""
-        _in_subprocess(_pack, selection, file)
+    def pack(self, selection: PullRequestSelection, file: Path, recipes: Sequence[str] | None = None) -> None:
+        """Fetch a job's pull requests into `file`: all their files, or those that a build of `recipes` can need."""
+        _in_subprocess(_pack, selection, file, recipes)
 
 
-def _pack(selection: PullRequestSelection, file: Path) -> None:
+def _lint(selection: PullRequestSelection) -> LintSummary:
+    from ebmend.workflows import lint
+
     with contextlib.ExitStack() as stack:
-        files = fetch_pull_requests(selection, Settings.load(), stack)
-        pack(PackedPullRequests(files.staged, files.settings.staged), file)
+        pulls = fetch_pull_requests(selection, Settings.load(), stack)
+        result = lint.run(lint.LintRequest(pulls=pulls), pulls.settings)
+    errors = tuple(finding for finding in result.findings if finding.severity == "error")
+    return LintSummary(errors, bool(result.files.recipes))
+
+
+def _pack(selection: PullRequestSelection, file: Path, recipes: Sequence[str] | None) -> None:
+    with contextlib.ExitStack() as stack:
+        pulls = fetch_pull_requests(selection, Settings.load(), stack)
+        only = None if recipes is None else needed_files(pulls, recipes, load_eb_info(pulls.settings))
+        pack(PackedPullRequests(pulls.staged, pulls.settings.staged), file, only)
 
 
 def _in_subprocess(task: Callable[..., Result], *arguments: object) -> Result:
@@ -94,7 +93,3 @@ def serve() -> None:
         pickle.dump(task(*arguments), sys.stdout.buffer)
     except (EbmendError, OSError) as error:
         sys.exit(describe(error) if isinstance(error, OSError) else error.message)
-
-
-def _python(module: str, *arguments: str) -> CompletedProcess[str]:
-    return proc.run([sys.executable, "-P", "-m", module, *arguments], timeout=_SECONDS)

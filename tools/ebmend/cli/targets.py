@@ -12,7 +12,7 @@ from ebmend.lint.registry import all_rules
 from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 
 if TYPE_CHECKING:
-    from ebmend.cli.pulls import Pulls
+    from ebmend.pulls.choosing import PullRequestFiles
 
 changed = click.option(
     "--changed", metavar="REF", help="Take what differs from where this branch left REF, and all users of such patches."
@@ -42,7 +42,7 @@ def with_selection(function: CommandFunction) -> CommandFunction:
     return wrapper
 
 
-def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "Pulls | None":
+def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "PullRequestFiles | None":
     """The pull requests of `--from-pr`. From here on, what is printed gives paths from the top of their repository."""
     if not from_pr:
         return None
@@ -50,6 +50,4 @@ def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Set
         raise click.UsageError("use --changed or --from-pr, not both")
     from ebmend.cli.pulls import open_pulls
 
-    pulls = open_pulls(from_pr, repo, settings)
-    pulls.shorten_paths()
-    return pulls
+    return open_pulls(from_pr, repo, settings)

@@ -40,6 +40,8 @@ def transaction(path: Path, *, write: bool = False, patience: float = PATIENCE) 
     try:
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileExistsError):  # SQLite would make it 0644, whatever the umask allows
+                path.touch(exist_ok=False)
         # The default rollback journal stays: WAL needs shared memory, which NFS and GPFS do not give.
         with contextlib.ExitStack() as stack:
             db = stack.enter_context(_connect(path if write or path.exists() else ":memory:", patience))

@@ -87,13 +87,14 @@ def _judge(
     for index in ran:
         by_content[runs[index].run.content].append(index)
     mixed = sorted(i for same in by_content.values() if RunCounts.of([states[i] for i in same]).is_mixed for i in same)
+    is_skipped_now = next((states[index] for index in reversed(indexes) if states[index]), None) == "skipped"
     if not mixed:
-        is_failing = ran and states[ran[-1]] in FAILING
+        is_failing = ran and states[ran[-1]] in FAILING and not is_skipped_now
         return "broken", by_content[runs[ran[-1]].run.content] if is_failing else []
     # A streak may span contents: the patch that mends a test changes the recipe.
     latest = {states[index] for index in ran[-streak:]}
     if latest <= set(FAILING):
-        return "broken", mixed
+        return "broken", [] if is_skipped_now else mixed
     return "cleared" if latest == {"passed"} else "flaky", mixed
 
 

@@ -69,10 +69,12 @@ class ShallowRepository(LocalRepository):
 
     def open(self) -> None:
         """Make it ready for use: create it, renew it, or clean up after a git that was killed."""
-        if not (self.folder / "HEAD").is_file() or self._is_mostly_unused():
+        # A commit's last use is the time of its ref's file, and git's reftable format has no such files.
+        if not (self.folder / "HEAD").is_file() or (self.folder / "reftable").exists() or self._is_mostly_unused():
             self.discard()
             self.folder.mkdir(parents=True)
-            vcs.git(self.folder, "init", "--quiet", "--bare", "--template=", ".")
+            as_files = {"GIT_DEFAULT_REF_FORMAT": "files"}
+            vcs.pipe(self.folder, "init", "--quiet", "--bare", "--template=", ".", env=as_files)
         for pattern in ("*.lock", "refs/*/*.lock", "objects/pack/tmp_*"):  # left by a git that was killed
             for left in self.folder.glob(pattern):
                 left.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +26,8 @@ class PackedPullRequests(NamedTuple):
     """The folders that come first on the robot path."""
 
 
-def pack(packed: PackedPullRequests, path: Path) -> None:
-    """Write them to one file. A repository has tens of thousands, and a shared file system is slow with those."""
+def pack(packed: PackedPullRequests, path: Path, only: Collection[Path] | None = None) -> None:
+    """Write their files, or `only` these, into one, as a shared file system is slow with many."""
     names = {folder: f"tree-{n}" for n, folder in enumerate(dict.fromkeys(item.folder for item in packed.staged), 1)}
     roots = [(Path(root), top) for root in packed.roots for top in names if Path(root).is_relative_to(top)]
     index = {
@@ -43,7 +43,11 @@ def pack(packed: PackedPullRequests, path: Path) -> None:
     ):
         archive.addfile(entry, io.BytesIO(data))
         for folder, name in names.items():
-            archive.add(folder, name)
+            if only is None:
+                archive.add(folder, name)
+                continue
+            for kept in (folder / ".git", *sorted(kept for kept in only if kept.is_relative_to(folder))):
+                archive.add(kept, str(name / kept.relative_to(folder)), recursive=False)
 
 
 def unpack(path: Path, folder: Path) -> PackedPullRequests:

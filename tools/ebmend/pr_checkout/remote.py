@@ -93,7 +93,9 @@ class LocalRepository:
         message = f"{message}: {reason}"
         if _NO_ROOM.search(reason):
             return RemoteRefusedError(message, f"free some space for {self.folder}")
-        if "`workflow` scope" in reason:  # the branch brings the changes of the target that the fork has yet to get
+        if re.search(
+            "`workflows?` scope", reason
+        ):  # the branch brings the changes of the target that the fork has yet to get
             return RemoteRefusedError(message, "sync your fork on GitHub, or give the token the scope workflow")
         if _NOT_ALLOWED.search(reason):
             need = (

@@ -104,15 +104,15 @@ def comment_marker(report: Report, pull: PullRequestRecord, **more: str) -> str:
     return marker("report", host=host.name[:100], os=host.os[:100], commit=commit, recipes=recipes, **more)
 
 
-def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url: str) -> str:
-    """The text without its marker, short enough for both to fit."""
+def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url: str, note: str | None = None) -> str:
+    """Write the text without its marker, short enough for both to fit. `note` is Markdown."""
     cause = (words.lead(report) or "")[:200]
     subject = _subject(report, pull)
     installed = (build for build in (*subject, *own_builds(report, pull)) if build.status in _INSTALLED)
     built, verdict = _keys(build for build in installed if not gaps_of(build)), verdict_of(report, pull)
     unbuilt = _keys(build for build in subject if build.status not in _INSTALLED)
     stamp = marker("run", started=report.started, status=verdict.outcome, cause=cause, built=built, unbuilt=unbuilt)
-    opening = [_known_lines(report, str(verdict), login, gist_url), *_tested(report, pull)]
+    opening = [_known_lines(report, str(verdict), login, gist_url), *_tested(report, pull), *filter(None, [note])]
     mark = comment_marker(report, pull)
     for limits in _LIMITS:
         text = "\n\n".join([*opening, *_details(report, limits), stamp])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import RecipeError
 from ebmend.recipe import limits, subset
-from ebmend.recipe.limits import EvaluationRefusedError, Stream
+from ebmend.recipe.limits import LONGEST_F_STRING, EvaluationRefusedError, Stream
 
 _UNBOUND = object()
 _STOPS_EB = "eb would stop here too; correct the line"
@@ -399,7 +399,10 @@ class _Machine:
         return self.value(node.body if self.value(node.test) else node.orelse)
 
     def joined(self, node: ast.JoinedStr) -> str:
-        return "".join(self.value(part) for part in node.values)
+        text = "".join(self.value(part) for part in node.values)
+        if len(text) > LONGEST_F_STRING:
+            raise EvaluationRefusedError(f"an f-string is longer than the limit of {LONGEST_F_STRING:,} characters")
+        return text
 
     def formatted(self, node: ast.FormattedValue) -> str:
         value = self.value(node.value)

@@ -29,6 +29,8 @@ class Job(NamedTuple):
     """For sbatch."""
     after: Sequence[str] = ()
     """The ids of jobs that must end first."""
+    fixed: Sequence[str] = ()
+    """The names in `env` that hold even where the node gives them a value of its own."""
 
 
 class JobStatus(NamedTuple):
@@ -39,6 +41,7 @@ class JobStatus(NamedTuple):
     id: str | None = None
     ending: JobEnding | None = None
     exit_code: int | None = None
+    """Also set for `out-of-memory`, if the command itself ran to its end."""
     reason: str = ""
     node: str | None = None
 

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from ebmend.runners.model import LOG_NAME, Job, JobEnding, JobRefusedError, JobStatus, Runner, RunnerUnavailableError
 from ebmend.runners.records import JobRecords, prepare, try_lock
-from ebmend.runners.slurm_script import batch_script, status_from_records
+from ebmend.runners.slurm_script import batch_script, recorded_exit_code, status_from_records
 
 _PATIENCE = 120
 # All that Slurm's commands get. Others could change what squeue shows or scancel ends, or carry a token to the job.
 _CLIENT_NEEDS = (
     *("PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"),
+    "SLURM_JWT",  # the batch script drops it
     *("SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS", "SBATCH_RESERVATION", "SBATCH_CONSTRAINT"),
 )
 # sbatch also takes any start of a long name, and letters in a cluster after those that need no value.
@@ -36,7 +37,7 @@ _UNFOLLOWABLE_SHORT = re.compile(r"-[HOsv]*[aWMQhV]")
 _NAMES_AT_ONCE = 500  # Linux allows an argument 128 KiB
 _PASSING_FAULT = re.compile(
     r"unable to contact|connect(ion)? (failure|refused)|timed out|zero bytes|temporarily|try again|standby mode"
-    r"|communication|authentication|munge|MaxSubmit",
+    r"|communication|authentication|munge|MaxSubmit|partition not available|submissions disabled|rate limit",
     re.IGNORECASE,
 )
 _ENDINGS: dict[str, tuple[JobEnding, str]] = {
@@ -113,6 +114,8 @@ def _status(records: JobRecords, seen: Sequence[_Seen]) -> JobStatus:
         _ask(["scancel", "--quiet", str(status.id)])
         reason = f"Slurm can never start it ({status.reason}), so it was cancelled"
         status = status._replace(state="ended", ending="never-starts", reason=reason)
+    if status.ending == "out-of-memory":
+        status = status._replace(exit_code=recorded_exit_code(records))
     return records.end(status) if status.state == "ended" and records.folder.is_dir() else status
 
 

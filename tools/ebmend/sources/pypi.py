@@ -44,8 +44,9 @@ def pip_settings() -> dict[str, str]:
     """pip's settings: from its files, the system's first, and then from the environment."""
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     files = [f"{folder}/pip/pip.conf" for folder in os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")]
-    files += ["/etc/pip.conf", os.path.expanduser("~/.pip/pip.conf"), f"{home}/pip/pip.conf", f"{sys.prefix}/pip.conf"]
     chosen = os.environ.get("PIP_CONFIG_FILE", "")
+    own = [] if os.path.exists(chosen) else [os.path.expanduser("~/.pip/pip.conf"), f"{home}/pip/pip.conf"]
+    files += ["/etc/pip.conf", *own, f"{sys.prefix}/pip.conf"]
     parser = configparser.RawConfigParser(strict=False)
     for file in [] if chosen == os.devnull else [*files, chosen]:
         with contextlib.suppress(configparser.Error, UnicodeError):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ebmend.report.model import Cause
+from ebmend.test_ids import TestId
 from ebmend.triage.rerun import rerun_command
 from ebmend.triage.results import FAILING, Evidence, TestResults
 
@@ -60,7 +61,7 @@ def causes_of(
     def cause(key: str) -> Cause:
         evidence, members = first[key], tests.get(key, [])
         rerun = evidence.rerun or (rerun_command(*members[0]) if members else None)
-        ids = tuple(prefix + name for prefix, name in members)
+        ids = tuple(TestId(prefix + name) for prefix, name in members)
         return Cause(
             kind=evidence.kind,
             headline=evidence.headline,

@@ -30,7 +30,9 @@ def print_annotations(findings: Sequence[Finding]) -> None:
 
     for finding in findings:
         place = f"file={escaped(_in_repository(finding.path), ':,')},line={finding.line},title={finding.rule}"
-        terminal.say(f"::{finding.severity} {place}::{escaped(_text(finding))}")
+        # The log shows only the message, and past the tenth annotation there is nothing but the log.
+        text = f"{_in_repository(finding.path)}:{finding.line}: {_text(finding)}"
+        terminal.say(f"::{finding.severity} {place}::{escaped(text)}")
 
 
 def print_sarif(findings: Sequence[Finding]) -> None:
@@ -49,7 +51,13 @@ def print_sarif(findings: Sequence[Finding]) -> None:
         }
 
     rules = [
-        {"id": name, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
+        {
+            "id": name,
+            "shortDescription": {"text": rule.summary},
+            "fullDescription": {"text": rule.summary},
+            "help": {"text": f"{rule.summary} `# ebmend: ignore[{name}]` turns the rule off for one line."},
+            "defaultConfiguration": {"level": rule.severity},
+        }
         for name, rule in all_rules().items()
     ]
     run = {

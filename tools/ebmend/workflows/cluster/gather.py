@@ -158,6 +158,8 @@ def _builds(
     job_record = JobRecord(id=status.id, node=status.node, ending=status.ending)
     for place, build in enumerate(builds):
         notes = (*build.notes, f"run as {label}") if status.node and place != dead else build.notes
+        if dead is None and status.ending == "out-of-memory":
+            notes = (*notes, "Slurm killed one of the job's processes for lack of memory")
         builds[place] = replace(build, job=job_record, notes=notes)
     return builds, dead
 
