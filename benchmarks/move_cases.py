@@ -14,10 +14,10 @@ from collections import Counter
 
 from ebmend.collection.generations import Generations
 from ebmend.collection.robot import Collection
+from ebmend.collection.versions import suffix_form
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.upgrade.choosing import suffix_form
 from ebmend.upgrade.planning import MovePlanner
 
 TARGETS = ("2023b", "2024a", "2025a", "2025b", "2026.1")

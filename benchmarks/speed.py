@@ -95,6 +95,27 @@ def lint(home, inputs):
     return once
 
 
+def move(home, inputs):
+    recipe = inputs.recipes / "s/scikit-image/scikit-image-0.25.0-foss-2024a.eb"
+    many = sorted(inputs.recipes.glob("*/*/*-GCCcore-13.3.0.eb"))[::3][:200]
+    paths = f"--robot-paths={inputs.recipes}"
+
+    def once(scratch):
+        ebmend = Ebmend(scratch)
+
+        def port(name, *recipes):
+            return ebmend("port", *recipes, "--toolchain=2025b", paths, f"--output={scratch / name}", codes=(0, 1))
+
+        trying = "--try-toolchain=foss,2025b", "--try-update-deps", "--experimental", "--copy-ec"
+        peers = {"`eb --try-toolchain --try-update-deps`": eb(scratch, paths, *trying, recipe, scratch / "by-eb")}
+        yield "`port --toolchain`, one recipe, cold", port("cold", recipe), peers
+        yield "`port --toolchain`, one recipe, warm", (one := port("warm", recipe)), peers
+        port("first", *many)
+        yield f"`port --toolchain`, {len(many)} recipes, warm", port("many", *many), {"One recipe": one}
+
+    return once
+
+
 def triage(home, inputs):
     folder = made_up.junit_folder(home / "test-reports", 350_000)
     log = made_up.pytest_log(home / "tests.log", 2_000_000)
@@ -123,7 +144,13 @@ def start(home, inputs):
     return once
 
 
-JOBS = {"check": (check, "recipes", "pytorch"), "lint": (lint, "recipes"), "triage": (triage,), "start": (start,)}
+JOBS = {
+    "check": (check, "recipes", "pytorch"),
+    "lint": (lint, "recipes"),
+    "move": (move, "recipes"),
+    "triage": (triage,),
+    "start": (start,),
+}
 
 
 def measure(job, inputs):

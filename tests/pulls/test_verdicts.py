@@ -10,7 +10,7 @@ from ebmend.pulls.verdicts import verdicts_comment
 from ebmend.series.check import SeriesResult
 from ebmend.series.result import PatchResult
 from support.pulls import DEMO, FIX, recipe
-from support.recipes import PATCH, write
+from support.recipes import PATCH, write, write_recipe
 
 
 def test_the_verdicts_are_one_comment_that_follows_the_head(ebmend, github, tmp_path):
@@ -29,6 +29,14 @@ def test_the_verdicts_are_one_comment_that_follows_the_head(ebmend, github, tmp_
     [body] = pull.bodies
     assert (run.code, run.json["comments"][0]["action"]) == (0, "updated")
     assert "all is in order" in body and head[:12] in body
+
+
+def test_the_comment_says_how_a_new_recipe_differs_from_the_nearest(ebmend, github, tmp_path):
+    old = write_recipe(tmp_path / "site", "maxparallel = 2")
+    new = old.read_text().replace("1.0", "2.0").replace("= 2", "= 4")
+    github.add_repo().add_pull({DEMO.replace("1.0", "2.0"): new})
+    body = ebmend("check", "--from-pr", 1, "--robot-paths", old.parent, "--comment", "--dry-run").err
+    assert "Against `demo-1.0.eb`" in body and "| option | `~ maxparallel 2 -> 4` |" in body
 
 
 @pytest.mark.parametrize("flags", [["--comment"], ["--dry-run"]])

@@ -112,6 +112,13 @@ def test_cuda_is_followed_into_suffixes_variables_and_the_file_name(root, move, 
     assert result.new_paths[0].read_text() == expected
 
 
+def test_a_version_that_is_a_template_stays_one(root, move):
+    for name in ("Python", "Tkinter"):
+        add_recipe(root, name, "3.13", NEW)
+    result = move(add_recipe(root, "app", "1", OLD, [("Tkinter", "%(pyver)s"), ("Python", "3.12")]))
+    assert result.ok and "('Tkinter', '%(pyver)s')" in result.new_paths[0].read_text()
+
+
 def test_a_variable_that_also_names_a_source_is_left_alone(root, move):
     body = "local_v = '1.2'\nsources = ['data-%s.tar' % local_v]\ndependencies = [('zlib', local_v)]"
     text = move(add_recipe(root, "app", "1", OLD, body=body)).new_paths[0].read_text()

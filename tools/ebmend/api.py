@@ -36,7 +36,9 @@ __all__ = [
     "Build",
     "BuildReport",
     "Cause",
+    "Change",
     "Check",
+    "Diff",
     "EbmendError",
     "File",
     "Finding",
@@ -54,6 +56,7 @@ __all__ = [
     "audit",
     "build",
     "check",
+    "diff",
     "lint",
     "port",
     "read_recipe",
@@ -133,6 +136,25 @@ class Lint:
     fixed: tuple[Finding, ...]
     ok: bool
     """Whether no finding is an error."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """One difference between two recipes. The side that lacks it is None."""
+
+    kind: str
+    name: str
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diff:
+    """What `recipe` changes against `other`."""
+
+    recipe: Path
+    other: Path
+    differences: tuple[Change, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -290,6 +312,16 @@ def read_recipe(recipe: _Path, options: Options | None = None) -> Recipe:
             sources=tuple(file(part, source) for part in found.parts for source in part.sources),
             patches=tuple(file(part, entry) for part, entry in found.patches()),
         )
+
+
+def diff(recipe: _Path, other: _Path | None = None, options: Options | None = None) -> Diff:
+    """What a recipe changes in meaning against another, by default the nearest, as `ebmend diff` says it."""
+    from ebmend.workflows import diff as workflow
+
+    request = workflow.DiffRequest(os.fspath(recipe), None if other is None else os.fspath(other))
+    with _as_our_errors():
+        compared = workflow.run(request, _settings(options))
+    return _copied(Diff, compared, differences=tuple(_copied(Change, found) for found in compared.differences))
 
 
 def lint(

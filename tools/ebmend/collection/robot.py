@@ -103,19 +103,19 @@ class Collection:
         """All of them. The first call on a large collection takes seconds, so prefer `of_software` or `built_with`."""
         return self.index.get_all(list(self.paths().values()))
 
-    def of_software(self, name: str) -> list[IndexedRecipe]:
-        """The recipes of one piece of software, oldest version first."""
-        found: dict[str, str] = {}
-        for root in self.roots if fs.stays_inside(name) else ():
-            for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root):
-                for file in _names_in(folder):
-                    if file.endswith(".eb") and (folder != root or file.startswith(f"{name}-")):
-                        found.setdefault(file, f"{folder}/{file}")
-        recipes = {
-            recipe.full_version: recipe for recipe in self.index.get_all([*found.values()][::-1]) if recipe.name == name
-        }
-        recipes |= {version: recipe for (software, version), recipe in self._added.items() if software == name}
-        return sorted(recipes.values(), key=lambda recipe: (version_key(recipe.version), recipe.full_version))
+    def of_software(self, name: str, *, hidden_too: bool = False) -> list[IndexedRecipe]:
+        """The recipes of some software, oldest version first. Of two for one module the first counts, or both."""
+        paths = [
+            f"{folder}/{file}"
+            for root in (self.roots if fs.stays_inside(name) else ())
+            for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root)
+            for file in _names_in(folder)
+            if file.endswith(".eb") and (folder != root or file.startswith(f"{name}-"))
+        ]
+        recipes = [recipe for recipe in (*self._added.values(), *self.index.get_all(paths)) if recipe.name == name]
+        if not hidden_too:
+            recipes = list({recipe.full_version: recipe for recipe in reversed(recipes)}.values())
+        return sorted(recipes, key=lambda recipe: (version_key(recipe.version), recipe.full_version))
 
     def built_with(self, toolchains: Iterable[Toolchain]) -> list[IndexedRecipe]:
         """The recipes that use one of these toolchains, of which none may be the system toolchain."""

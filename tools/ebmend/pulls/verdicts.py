@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
+from ebmend.collection.differences import RecipeComparison
 from ebmend.lint.check import CheckResult
 from ebmend.markdown import clipped, code, fitting, folded, table
 from ebmend.publish.upload import masker_for
@@ -18,7 +19,13 @@ _OUTCOMES = {0: "all is in order", 1: "there are problems", 2: "not everything c
 Quote = Callable[[str], str]
 
 
-def comment_on(pulls: PullRequestFiles, results: Sequence[CheckResult], exit_code: int, source: Path | None) -> str:
+def comment_on(
+    pulls: PullRequestFiles,
+    results: Sequence[CheckResult],
+    exit_code: int,
+    source: Path | None,
+    comparisons: Sequence[RecipeComparison] = (),
+) -> str:
     """It has no secret, and no path of the cache or the home folder."""
     masker, home = masker_for(pulls.github), os.path.expanduser("~").rstrip("/")
 
@@ -30,10 +37,16 @@ def comment_on(pulls: PullRequestFiles, results: Sequence[CheckResult], exit_cod
     about = [pull_request(item.record()) for item in pulls.staged]
     about += [f"{item.pull.ref}: {warning}" for item in pulls.staged for warning in item.warnings]
     about += [f"{source.absolute().name} stands in for the first source"] if source else []
-    return verdicts_comment(results, exit_code, about, mask)
+    return verdicts_comment(results, exit_code, about, mask, comparisons)
 
 
-def verdicts_comment(results: Sequence[CheckResult], exit_code: int, about: Sequence[str], mask: Quote) -> str:
+def verdicts_comment(
+    results: Sequence[CheckResult],
+    exit_code: int,
+    about: Sequence[str],
+    mask: Quote,
+    comparisons: Sequence[RecipeComparison] = (),
+) -> str:
     """`about` says what was checked. All text from outside goes through `mask`."""
     ordered = sorted(results, key=lambda c: (all(p.applied for p in c.series.patches), not c.findings))
 
@@ -43,12 +56,15 @@ def verdicts_comment(results: Sequence[CheckResult], exit_code: int, about: Sequ
     def render(most: int) -> str:
         blocks = [f"**Patch check**: {_OUTCOMES[exit_code] if results else 'no recipe is affected'}"]
         blocks.append("\n".join(f"- {quote(line)}" for line in about[:20]))
-        blocks += (block for checked in ordered[:most] for block in _blocks(checked, most, quote))
+        for checked in ordered[:most]:
+            blocks += _blocks(checked, most, quote)
+            blocks += (_differences(found, most, quote) for found in comparisons if found.recipe == checked.path)
         if len(ordered) > most:
             blocks.append(f"`ebmend check` lists {counted(len(ordered) - most, 'more recipe')}.")
         return "\n\n".join(blocks)
 
     longest = max((max(len(c.series.patches), len(c.findings)) for c in results), default=0)
+    longest = max([longest, *(len(found.differences) for found in comparisons)])
     return fitting(render, min(1000, max(len(results), longest)))
 
 
@@ -66,6 +82,15 @@ def _blocks(checked: CheckResult, most: int, quote: Quote) -> Iterator[str]:
         yield "\n".join(lines) + f"\n- and {len(findings) - most:,} more" * (len(findings) > most)
     if fine := [patch for patch in patches if patch.verdict in _FINE and not patch.warnings]:
         yield folded(f"{len(fine):,} without remarks", _table(fine, most, quote))
+
+
+def _differences(compared: RecipeComparison, most: int, quote: Quote) -> str:
+    rows: list[tuple[str, str]] = [
+        (difference.kind, quote(str(difference))) for difference in compared.differences[:most]
+    ]
+    rows += [("", f"and {len(compared.differences) - most:,} more")] * (len(compared.differences) > most)
+    body = f"Against {quote(compared.other.name)}:\n\n{table(('What', 'Change'), rows)}"
+    return folded(f"{counted(len(compared.differences), 'difference')} from the nearest recipe", body)
 
 
 def _table(patches: Sequence[PatchResult], most: int, quote: Quote) -> str:

@@ -46,8 +46,11 @@ class DependencyEditor:
                 suffixes.append(_dependency_field(at, old, new, 2))
                 if old.toolchain and new.toolchain:
                     suffixes.append(_own_toolchain_field(at, new.name, new.toolchain))
-        # Suffixes mostly follow by themselves, through a template or a variable.
-        for group in (fields, suffixes[:1], suffixes[1:]):
+        # Suffixes and versions such as %(pyver)s mostly follow by themselves, so they come last.
+        editor = RecipeEditor(self.recipe, self.vocabulary)
+        changing = [field for field in fields if field.read(self.recipe) != field.wanted]
+        following = [field for field in changing if _has_template(editor.origins(field.node(editor)))]
+        for group in ([field for field in changing if field not in following], following, suffixes[:1], suffixes[1:]):
             self._set(group)
         if self.recipe.toolchain != toolchain:
             line = self.recipe.document.line_of_parameter("toolchain")
@@ -126,6 +129,10 @@ class DependencyEditor:
             self.recipe = editor.reading(editor.verified(attempts, expected, "", ""))
         except CannotEditError:
             self.by_hand.append((gone.line, f"remove {gone.name} from `{gone.parameter}`"))
+
+
+def _has_template(nodes: Sequence[ast.expr]) -> bool:
+    return any(isinstance(node, ast.Constant) and "%(" in str(node.value) for node in nodes)
 
 
 def _keeping_templates(written: str, old: str, new: str) -> str:

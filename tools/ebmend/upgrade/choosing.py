@@ -19,11 +19,6 @@ class VersionChoice(NamedTuple):
     """Empty where there is nothing to choose from."""
 
 
-def suffix_form(suffix: str) -> str:
-    """A suffix without its versions, so that `-CUDA-12.6.0` and `-CUDA-12.9.1` compare equal."""
-    return re.sub(r"(?<=-)[0-9][\w.]*", "#", suffix)
-
-
 def follow_suffix(suffix: str, versions: Mapping[str, tuple[str, str]]) -> str:
     """A suffix with the new version of each software that it names. `versions` has the old and the new, by name."""
 

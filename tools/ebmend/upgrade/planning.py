@@ -7,10 +7,10 @@ from typing import NamedTuple
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.generations import Generation, Generations, Release
 from ebmend.collection.graph import DependencyGraph, spelled
-from ebmend.collection.versions import version_key
+from ebmend.collection.versions import suffix_form, version_key
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import Dependency, Toolchain
-from ebmend.upgrade.choosing import VersionChoice, follow_suffix, ranked, suffix_form
+from ebmend.upgrade.choosing import VersionChoice, follow_suffix, ranked
 from ebmend.upgrade.replacements import Replacement, learn_replacement
 from ebmend.wording import some_of
 

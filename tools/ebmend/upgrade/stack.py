@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.collection.entry import IndexedRecipe
-from ebmend.collection.versions import version_key
+from ebmend.collection.versions import suffix_form, version_key
 from ebmend.eb.info import SiteConfiguration
 from ebmend.errors import EbmendError
 from ebmend.recipe import easystack
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import RepositoryLayout, find_recipes, stack_recipes
-from ebmend.upgrade.choosing import suffix_form
 from ebmend.upgrade.planning import MovePlanner
 from ebmend.wording import counted, some_of
 

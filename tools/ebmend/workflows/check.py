@@ -88,8 +88,11 @@ def run(
 
     from ebmend.github.comments import marker, put_comment
     from ebmend.pulls.verdicts import comment_on
+    from ebmend.workflows.diff import with_predecessors
 
-    text = comment_on(pulls, results, EXIT_CODES[verdict], request.scope.source)
+    changed = [path for item in pulls.of_recipes for path in item.paths]
+    comparisons = with_predecessors(paths, changed, eb_info, settings)
+    text = comment_on(pulls, results, EXIT_CODES[verdict], request.scope.source, comparisons)
     posted = []
     for item in () if request.dry_run else pulls.of_recipes:
         posted.append(put_comment(pulls.github, item.pull.ref, marker("check"), text))
