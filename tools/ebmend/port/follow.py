@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from rapidfuzz import fuzz
 
+from ebmend.port.advice import about_conflict
 from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.document import FileVersion, Scope
 from ebmend.port.merge import merge
+from ebmend.port.pins import follow_pins
 from ebmend.port.release import ReleaseView
 from ebmend.port.tokens import is_distinctive, likeness, line_key
 from ebmend.port.upstream import unless_moved, went_upstream
@@ -52,6 +54,8 @@ class ChangeFollower:
 
     def outcomes(self, change: LineChange) -> list[tuple[LineChange, ChangeOutcome]]:
         """A change that fails as a whole is tried line by line, where it edits lines one by one."""
+        if self.successor and (pins := follow_pins(change, self.successor, self.new.version_of)):
+            return [(line, self._checked(line, outcome)) for line, outcome in pins]
         outcome = self._outcome(change)
         if outcome.verdict == "conflict" and (lines := change.by_line()):
             parts = [(line, self._outcome(line)) for line in lines]
@@ -150,7 +154,7 @@ class ChangeFollower:
             return None
         _, file, other = max(found, key=lambda candidate: candidate[0])
         window = _in_scope(change, scope, file, other)
-        outcome = merge(window) or ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
+        outcome = merge(window) or ChangeOutcome("conflict", about_conflict(window), window.whereabouts)
         return _because(outcome, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
 
     def _likeliest(self, paths: list[str]) -> list[str]:
@@ -204,7 +208,7 @@ class ChangeFollower:
             return ChangeOutcome("obsolete", "the file is gone, and no successor was found", guess=True)
         if _is_removed(window) and not self._is_elsewhere(window):
             return ChangeOutcome("obsolete", "the lines that it changes are gone", window.whereabouts, guess=True)
-        return ChangeOutcome("conflict", "upstream changed the same lines", window.whereabouts)
+        return ChangeOutcome("conflict", about_conflict(window), window.whereabouts)
 
     def _is_elsewhere(self, window: Window) -> bool:
         """Whether most of the lines that it changes are still in the file."""

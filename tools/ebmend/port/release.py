@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.port.document import C_LIKE, FileVersion
+from ebmend.port.pins import VersionOf
 from ebmend.series.source_tree import SourceTree
 
 _DEFINITION = re.compile(rb"(?:def|class) (\w+)")
@@ -42,8 +43,8 @@ class _Subfolder:
 class Release:
     """One version's sources, with the patches that have been ported so far."""
 
-    def __init__(self, sources: SourceTree) -> None:
-        self.sources = sources
+    def __init__(self, sources: SourceTree, version_of: VersionOf = lambda name: None) -> None:
+        self.sources, self.version_of = sources, version_of
 
     @cached_property
     def definitions(self) -> dict[str, list[str]]:
@@ -66,6 +67,7 @@ class ReleaseView:
 
     def __init__(self, release: Release, folder: str) -> None:
         self._release, self._prefix = release, posixpath.join(folder, "")
+        self.version_of = release.version_of
         self.sources = replace(release.sources, folder=folder)
         self.tree = Tree(_Subfolder(release.sources.tree, folder))
 

@@ -8,6 +8,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
 from ebmend.port.model import OriginalPatch, PortResult, Versions
+from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
@@ -21,6 +22,7 @@ def port_series(
     versions: Versions,
     settings: Settings,
     progress: Progress = SILENT,
+    version_of: VersionOf = lambda name: None,
 ) -> list[PortResult]:
     """Port each patch, and return one result for each. The sources are archives or folders."""
     parsed = [parse_patch(original.data) for original in patches]
@@ -38,7 +40,7 @@ def port_series(
         open_source(new_source, settings, progress, keep) as new_sources,
     ):
         versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)
-        old, new = Release(old_sources), Release(new_sources)
+        old, new = Release(old_sources), Release(new_sources, version_of)
         try:
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from ebmend.port.advice import quoted
 from ebmend.port.changes import LineChange
 from ebmend.port.document import FileVersion
 from ebmend.port.model import Versions
 from ebmend.port.release import ReleaseView
-from ebmend.port.tokens import is_distinctive, line_key
+from ebmend.port.tokens import code, is_distinctive, line_key
 
 _NEARBY = 30
+_CLOSE = 3
 _MOST_HOMES = 10
 
 
@@ -36,6 +38,18 @@ def doubled_lines(change: LineChange, made: LineChange) -> Iterator[str]:
     twice = {key for key in added if gained[key] and made.file.counts[key] > change.file.counts[key]}
     if twice and len(twice) * 2 >= len(added):
         yield "upstream has added some of the same lines close by"
+        return
+
+    def strings(lines: list[str]) -> dict[str, None]:
+        found = code(lines, change.file.python)
+        return dict.fromkeys(key for key in found if key[0] in "\"'" and is_distinctive(key))
+
+    before = change.file.lines[max(change.start - _CLOSE, 0) : change.end + _CLOSE]
+    for text in (text for text in strings(change.added) if text not in strings(before)):
+        for at in range(max(made.start - _CLOSE, 0), min(made.end + _CLOSE, len(made.file.lines))):
+            if not made.start <= at < made.end and text in strings(made.file.lines[at : at + 1]):
+                yield f"upstream now has {quoted(text)} at line {at + 1}, so with the patch it is there twice"
+                return
 
 
 def doubled_definitions(old: FileVersion, patched: FileVersion, new: FileVersion, result: FileVersion) -> list[str]:

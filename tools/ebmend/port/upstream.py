@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from merge3 import Merge3
 
+from ebmend.port.advice import quoted
 from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.document import FileVersion
 from ebmend.port.tokens import code, is_distinctive, keys, likeness, line_key, matcher, occurrences
@@ -18,6 +19,7 @@ _ALIKE = 85
 
 MOST_TOKENS = 4000
 _NEIGHBOURS = 3
+_JOINERS = (",", "or", "||")
 _SAME_DEFINITION = 75
 _REAL = re.compile(r"\d+\.\d+|(\d++\.?\d*+|\.\d++)[eE][-+]?\d+")
 
@@ -55,6 +57,9 @@ def went_upstream(window: Window) -> ChangeOutcome | None:
     def gained(part: list[str]) -> int:
         return len(occurrences(part, upstream)) - len(occurrences(part, base))
 
+    if sibling := _in_same_list(window):
+        return sibling
+
     def outcome(detail: str, guess: bool = False) -> ChangeOutcome:
         return ChangeOutcome("upstream", detail, window.whereabouts, guess)
 
@@ -65,10 +70,48 @@ def went_upstream(window: Window) -> ChangeOutcome | None:
         whole_lines = occurrences([line_key(line) for line in change.added], list(map(line_key, window.upstream)))
         in_place = gained(before[-_NEIGHBOURS:] + added) > 0 or gained(added + after[:_NEIGHBOURS]) > 0
         if whole_lines or in_place:
-            return outcome("the new sources have this change, among others", guess=not (whole_lines and in_place))
+            if whole_lines and in_place:
+                return outcome("the new sources have this change, among others")
+            first = next(filter(is_distinctive, change.added))
+            found = max(window.upstream, key=lambda line: likeness(line, first))
+            how = "between other lines" if whole_lines else f"as part of {quoted(found)}"
+            return outcome(f"upstream has what it adds, but {how}; does that do the same?", guess=True)
     if merged_tokens(base, patched, upstream) == upstream:
         return outcome("upstream made this change and others on the same lines")
     return _added_elsewhere(window)
+
+
+def _in_same_list(window: Window) -> ChangeOutcome | None:
+    """The patch adds one item to a list or one term to a condition, and upstream has added it to the same one."""
+    change, new = window.change, window.new
+    base, patched = code(window.base, window.old.python), code(window.patched, window.old.python)
+    head = next((at for at, pair in enumerate(zip(base, patched, strict=False)) if pair[0] != pair[1]), len(base))
+    item = patched[head : head + len(patched) - len(base)]
+    if len(patched) <= len(base) or patched[head + len(item) :] != base[head:]:
+        return None
+    # Where the neighbours begin or end like the item, its tokens can be cut out in several ways.
+    while head and item[0] not in _JOINERS and item[-1] not in _JOINERS and patched[head - 1] == item[-1]:
+        head, item = head - 1, [item[-1], *item[:-1]]
+    joiner = item.pop(0) if item[0] in _JOINERS else item.pop() if item[-1] in _JOINERS else None
+    if not joiner or not is_distinctive("".join(item)) or occurrences(item, base):
+        return None
+    found = occurrences(item, code(window.upstream, window.old.python))
+    if len(found) != 1:
+        return None
+    tokens = code(window.upstream, window.old.python)
+    before, after = tokens[found[0] - 1 : found[0]], tokens[found[0] + len(item) : found[0] + len(item) + 1]
+    if not {*before, *after} <= {joiner, *"([{)]}"} or _open_brackets(tokens[: found[0]]) != _open_brackets(
+        patched[:head]
+    ):
+        return None
+    at = max(range(window.new_start, window.new_end), key=lambda at: likeness(new.lines[at], change.added[-1]))
+    return ChangeOutcome("upstream", "the new sources have this item in the same list", LineChange(new, at, at + 1, []))
+
+
+def _open_brackets(tokens: list[str]) -> tuple[int, int]:
+    """How many brackets the tokens close that they did not open, and how many they leave open."""
+    depths = list(itertools.accumulate(((key in "([{") - (key in ")]}") for key in tokens), initial=0))
+    return -min(depths), depths[-1] - min(depths)
 
 
 def _has_blank_lines(window: Window) -> bool:

@@ -16,6 +16,7 @@ from ebmend.patch.parse import parse_patch
 from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import diff_hunks, diff_trees, git_mode
+from ebmend.port.advice import upstream_links
 from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.model import ChangeEvidence, OriginalPatch, PortResult, PortVerdict, Versions
 from ebmend.port.plan import PortPlan
@@ -95,7 +96,9 @@ class PatchPorter:
             if not verdicts & {"refreshed", "merged"} and taken >= _MOSTLY * len(failed):
                 notes = [f"{taken} of its {len(hunks)} changes are upstream; is none of the rest needed?", *notes]
                 return replace(result, verdict="upstream", review=_unique(notes + guesses), conflict=shown)
-            return replace(result, review=_unique(notes), conflict=shown)
+            if dropped := sum(outcome.verdict in ("upstream", "obsolete") for _, outcome in plan.outcomes):
+                notes.append(_rest_needed(dropped, len(hunks)))
+            return replace(result, review=_unique(notes + upstream_links(self.patch.header)), conflict=shown)
         # Lines that are only added fit a second time, so that says nothing against their being upstream.
         is_repeat = verdicts == {"upstream"} and not any(change.removed for change, _ in plan.outcomes)
         if direct and not guesses and not is_repeat:
@@ -104,7 +107,7 @@ class PatchPorter:
             verdict: PortVerdict = "obsolete" if "obsolete" in verdicts else "upstream"
             return replace(result, verdict=verdict, review=_unique(guesses))
         if dropped := sum(not outcome.carried for _, outcome in plan.outcomes):
-            guesses.append(f"{dropped} of its {len(hunks)} changes are upstream or obsolete; is the rest still needed?")
+            guesses.append(_rest_needed(dropped, len(hunks)))
         verdict = "refreshed" if verdicts == {"refreshed"} else "merged"
         return self._written(
             replace(result, verdict=verdict, review=_unique(guesses + plan.doubts)), plan.files, plan.renames
@@ -206,6 +209,10 @@ def _notes(outcomes: Sequence[tuple[LineChange, ChangeOutcome]]) -> list[str]:
         f"{path}:{first}: {detail}" + f" (also at line {some_of(list(map(str, more)))})" * bool(more)
         for (path, detail), (first, *more) in lines.items()
     ]
+
+
+def _rest_needed(dropped: int, changes: int) -> str:
+    return f"{dropped} of its {changes} changes are upstream or obsolete; is the rest still needed?"
 
 
 def _unique(notes: list[str]) -> tuple[str, ...]:
