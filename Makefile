@@ -5,7 +5,7 @@ DEMO := .demo
 BENCH := .bench
 RECIPE := easyconfigs/e/expecttest/expecttest-0.3.0.eb
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-fast lint bench clean
 
 # eb refuses root unless told otherwise. The demo installs nowhere but in its own scratch folder.
 demo: export EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES := 1
@@ -21,6 +21,9 @@ demo: $(VENV)/.ready
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
+
+test-fast: $(VENV)/.ready
+	$(BIN)/python -m pytest -n auto --dist loadfile -m 'not (eb or slurm or browser or torch or slow)' $(ARGS)
 
 lint: $(VENV)/.lint-ready
 	$(BIN)/ruff check .

@@ -15,6 +15,14 @@ from ebmend.eb.info import load_eb_info
 
 SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_", "PYTHONUNBUFFERED")
 
+MARKS_BY_FIXTURE = {"modules_tool": "eb", "slurm_python": "slurm", "torch": "torch"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKS_BY_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKS_BY_FIXTURE[fixture])
+
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):

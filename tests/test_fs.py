@@ -147,3 +147,23 @@ def test_bounded_read_says_why_it_refuses(name, words, tmp_path):
 def test_name_that_could_leave_a_folder_is_known(name):
     assert not fs.stays_inside(name)
     assert fs.stays_inside("a..b/..c")
+
+
+@pytest.mark.parametrize("renames", [1, 2, 3])
+def test_transaction_that_is_killed_between_renames_is_finished_from_its_journal(tmp_path, renames):
+    journal, (one, two, gone, edited) = tmp_path / "journal", (tmp_path / name for name in "abcd")
+    for path in (one, two, gone, edited):
+        path.write_text("old")
+    if not (child := os.fork()):
+        calls, rename = iter(range(renames)), os.replace
+        os.replace = lambda *names: rename(*names) if next(calls, None) is not None else os._exit(0)
+        with fs.transaction(journal) as changes:
+            changes.remove(gone)
+            for path in (one, two, edited):
+                changes.write(path, b"new")
+        os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    edited.write_text("by the user")
+    fs.finish_interrupted(journal)
+    assert [path.read_text() for path in (one, two, edited)] == ["new", "new", "by the user"]
+    assert not gone.exists() and not journal.exists()

@@ -10,7 +10,7 @@ import pytest
 
 from ebmend.errors import EbmendError
 from ebmend.pr_checkout import staging
-from ebmend.pr_checkout.remote import credentials
+from ebmend.pr_checkout.remote import LocalRepository, credentials
 from support.git import git
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -258,6 +258,20 @@ def test_old_trees_are_pruned_unless_they_are_in_use(stage, repo, github, tmp_pa
             os.utime(use, (0, 0))
         stage(new)
     assert used.folder.exists() and not unused.exists()
+
+
+def test_cache_in_gits_reftable_format_is_made_anew(stage, repo):
+    pull = repo.add_pull({"c.eb": "c"})
+    reftable = stage(pull).folder.parents[1] / "git/reftable"
+    reftable.mkdir()
+    assert stage(pull).files == ["c.eb"] and not reftable.exists()
+
+
+def test_push_that_may_need_the_workflow_scope_is_not_blamed_on_the_network(github, tmp_path):
+    reason = (
+        "Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required."
+    )
+    assert "sync your fork" in LocalRepository(tmp_path, github.client())._explained("cannot push", reason, True).hint
 
 
 def test_commits_go_once_most_of_them_are_long_unused(stage, repo, monkeypatch):

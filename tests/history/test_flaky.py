@@ -22,6 +22,8 @@ def verdict(past, **options):
         ("FSF", "broken"),
         ("F-F", "broken"),
         ("PPP", None),
+        ("FFS", None),
+        ("PFFFS", None),
         ("FPP", "flaky"),
         ("FPPP", "cleared"),
         ("FPPS", "flaky"),

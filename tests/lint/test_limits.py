@@ -13,6 +13,7 @@ REFUSED = {
     "bytes": ("#" * (2 << 20), "larger than 2 MiB"),
     "tokens": ("1\n" * 200_001, "limit of 400,000 names"),
     "f-string": ("a = f'" + "{a}" * 40_000 + "'", "limit of 100,000 characters"),
+    "long f-string": ("b = 'b' * 90_000\na = f'{b}{b}'", "limit of 100,000 characters"),
     "entries": ("exts_list = [('a', '1')] * 30_001", "limit of 30,000 files"),
     "findings": ("excluded_tests = {'': ['t'] * 99_999}", "limit of 1,000 findings"),
     "colliding keys": ("a = set(range(0, (2**61 - 1) * 99_999, 2**61 - 1))", "limit of 32,000,000"),

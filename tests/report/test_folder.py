@@ -1,5 +1,6 @@
 """The report folder."""
 
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -159,3 +160,15 @@ def test_report_is_on_disk_before_each_later_stage_and_survives_its_fault(new_wr
     writer = new_writer(tmp_path / "history.sqlite", warnings)
     validator().validate(writer.write([failed_build(writer)]).to_json())
     assert [text.partition(": ")[2] for text in warnings.texts] == ["RuntimeError: make failed"]
+
+
+def test_many_builds_are_not_rendered_again_for_each_one(new_writer, monkeypatch):
+    rendered, clock = [], itertools.count()
+    monkeypatch.setattr("ebmend.workflows.report_writer.render_markdown", lambda report: rendered.append(report) or "")
+    monkeypatch.setattr("ebmend.workflows.report_writer.time.monotonic", lambda: next(clock))
+    writer, builds = new_writer(), [result(f"{number}.eb", "skipped") for number in range(30)]
+    for number in range(30):
+        builds[number] = result(f"{number}.eb", "nothing-built")
+        report = writer.write(builds)
+    writer.close()
+    assert len(rendered) < 15 and rendered[-1] is report

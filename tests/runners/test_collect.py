@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from ebmend.progress import SILENT
 from ebmend.runners.model import JobStatus
 from ebmend.runners.records import JobRecords
+from ebmend.workflows.cluster import gather
 from ebmend.workflows.cluster.order import JobModules, waits_for
+from ebmend.workflows.cluster.plan import load_plan
 from support.builds import Built
 from support.recipes import write
 
@@ -102,3 +105,16 @@ def test_bad_list_of_jobs(ebmend, tmp_path, change, words):
 def test_bad_options(ebmend, tmp_path, flags, words):
     done = ebmend("build", "x.eb", *flags, env={"PATH": tmp_path})
     assert done.code == 2 and words in done.err
+
+
+def test_gathered_report_is_on_disk_before_its_logs_are_triaged(tmp_path, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
+    for job in SAMPLE["jobs"]:
+        JobRecords(tmp_path / "jobs" / job["name"]).end(JobStatus("ended", "12", "time-limit", reason="the reason"))
+    monkeypatch.setattr(gather, "triage_again", killed)
+    with pytest.raises(KeyboardInterrupt):
+        gather.collect(tmp_path, load_plan(tmp_path), SILENT, wait=False)
+    assert json.loads((tmp_path / "report.json").read_text())["builds"][0]["causes"][0]["kind"] == "timeout"

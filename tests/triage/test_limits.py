@@ -57,3 +57,10 @@ def test_many_builds_take_linear_time(tmp_path, ebmend):
 def test_lines_that_make_patterns_backtrack_are_read(first_cause):
     lines = [b"  Test #1: a" + b" " * 1900 + b"x", b"error: " * 270 + b"ut of memory", b"t.py::t " + b"ERROR (" * 280]
     assert first_cause(ERROR, b"\n".join([*lines, b""]), 300)["headline"] == "a.c:1:1: error: real"
+
+
+def test_report_with_too_many_values_is_a_cause_and_is_not_parsed(ebmend, tmp_path):
+    (tmp_path / "builds").mkdir()
+    (tmp_path / "report.json").write_text('{"builds": [{"status": "success"}], "x": [' + "{}," * 15_000_000 + "{}]}")
+    done = ebmend("triage", tmp_path, capped=True)
+    assert done.code == 1 and "3,000,000" in done.out

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import hashlib
+import json
 import os
 import re
 import stat
@@ -132,10 +133,11 @@ class Transaction:
 
     New content is first written beside its target, where a full disk does no harm. The renames that follow are
     undone if one of them fails. A kill between them cannot be undone, so new files come first and removals last: no
-    recipe is left naming a patch that is not there.
+    recipe is left naming a patch that is not there. With a `journal` file, `finish_interrupted` can do the rest.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, journal: Path | None = None) -> None:
+        self._journal = journal
         self._steps: dict[Path, Path | None] = {}
         self._new_folders: list[Path] = []
         self._expected: dict[Path, bytes | None] = {}
@@ -189,6 +191,9 @@ class Transaction:
         steps = sorted(self._steps.items(), key=lambda step: (step[1] is None, os.path.lexists(step[0])))
         done: list[tuple[Path, Path | None]] = []
         try:
+            if self._journal:
+                listed = [[str(path), partial and str(partial), _content_stamp(path)] for path, partial in steps]
+                write_atomic(self._journal, json.dumps({"format_version": 1, "steps": listed}).encode())
             for path, partial in steps:
                 done.append((path, _keep_aside(path)))
                 if partial:
@@ -204,7 +209,7 @@ class Transaction:
                     path.unlink(missing_ok=True)
             raise
         finally:
-            _unlink_all(old for _, old in done)
+            _unlink_all([self._journal, *(old for _, old in done)])
 
     def discard(self) -> None:
         """Drop the changes that were not carried out."""
@@ -212,6 +217,24 @@ class Transaction:
         for folder in reversed(self._new_folders):
             with contextlib.suppress(OSError):
                 folder.rmdir()
+
+
+def _content_stamp(path: Path) -> list[int]:
+    """Without the ctime, which a second name for the file changes."""
+    return (stamp(path) or [])[:3]
+
+
+def finish_interrupted(journal: Path) -> None:
+    """Do what a killed transaction left undone. A file that somebody has changed since is left alone."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        for name, partial, before in json.loads(journal.read_bytes())["steps"]:
+            if _content_stamp(path := Path(name)) != before:
+                continue
+            if partial is None:
+                path.unlink(missing_ok=True)
+            elif os.path.lexists(partial):
+                os.replace(partial, path)
+        journal.unlink()
 
 
 @contextlib.contextmanager
@@ -261,9 +284,9 @@ def _unlink_all(paths: Iterable[Path | None]) -> None:
 
 
 @contextlib.contextmanager
-def transaction() -> Iterator[Transaction]:
+def transaction(journal: Path | None = None) -> Iterator[Transaction]:
     """Collect changes in the block and carry them out at its end."""
-    changes = Transaction()
+    changes = Transaction(journal)
     try:
         yield changes
         changes.commit()

@@ -8,7 +8,7 @@ from ebmend.collection.robot import Collection
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.pulls.choosing import PullRequestFiles
-from ebmend.recipe.model import SYSTEM, full_version
+from ebmend.recipe.model import SYSTEM, Recipe, full_version
 from ebmend.recipe.read import on_other_architectures, read_recipe
 
 
@@ -59,7 +59,16 @@ def _candidates(path: Path, collection: Collection) -> Iterator[Path]:
         toolchains = [dependency.toolchain] if dependency.toolchain else [*hierarchy, SYSTEM]
         versions = (full_version(dependency.version, toolchain, dependency.suffix) for toolchain in toolchains)
         choices.append([collection.find(dependency.name, version) for version in versions])
+    for name in _chosen_by_architecture(recipe):
+        choices.append([*collection.of_software(name)])
     for candidates in choices:
         if not any(candidates):
             raise LookupError(path)
         yield from (Path(candidate.path) for candidate in candidates if candidate)
+
+
+def _chosen_by_architecture(recipe: Recipe) -> list[str]:
+    """The dependencies whose version is a table with keys such as `arch=x86_64`. The index has only this machine's."""
+    lists = [recipe.document.parameters.get(name) for name in ("dependencies", "builddependencies")]
+    items = [item for listed in lists if isinstance(listed, list) for item in listed if isinstance(item, tuple | list)]
+    return [str(item[0]) for item in items if len(item) > 1 and isinstance(item[1], dict)]

@@ -15,6 +15,8 @@ class PendingChanges:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[bytes | None, bytes | None]] = {}
         self._modes: dict[Path, int] = {}
+        self.journal: Path | None = None
+        """Where to note the renames, so that `fs.finish_interrupted` can finish them after a kill."""
         self._originals: dict[Path, Path] = {}
 
     def __bool__(self) -> bool:
@@ -65,7 +67,7 @@ class PendingChanges:
         return diff_file(name, old, new)
 
     def commit(self) -> None:
-        with fs.transaction() as transaction:
+        with fs.transaction(self.journal) as transaction:
             for path, (old, new) in self._files.items():
                 if old == new:
                     continue

@@ -1,9 +1,10 @@
 """Try every patch of a recipe on its sources."""
 
 import contextlib
+import posixpath
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ebmend import fs
@@ -12,6 +13,7 @@ from ebmend.errors import EbmendError
 from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import ApplyResult, PatchVerdict
+from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import FileFinder
@@ -40,6 +42,8 @@ class SeriesResult(NamedTuple):
     sources: tuple[FetchResult, ...]
     notes: tuple[str, ...]
     """Where eb may come to another result."""
+    archive_faults: tuple[tuple[str, str], ...] = ()
+    """The file name of each archive that eb would fail to unpack, and why."""
 
 
 class _Item(NamedTuple):
@@ -68,6 +72,7 @@ class SeriesChecker:
         self.first_source = next((source for part in self.recipe.parts for source in part.sources), None)
         self.obtained: dict[int, FetchResult] = {}
         self.unpacking_notes: list[str] = []
+        self.archive_faults: dict[str, str] = {}
 
     def run(self) -> SeriesResult:
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
@@ -84,7 +89,7 @@ class SeriesChecker:
             for part in self.recipe.parts
             for source in part.sources
         )
-        return SeriesResult(patches, sources, self.notes(items, patches))
+        return SeriesResult(patches, sources, self.notes(items, patches), tuple(self.archive_faults.items()))
 
     def obtain(self, part: Part, source: Source, *, download: bool) -> FetchResult:
         if self.scope.source and source is self.first_source:
@@ -132,6 +137,7 @@ class SeriesChecker:
             self.lay_out(parts.values(), unpacked)
             results = {id(item): self.try_item(item, unpacked) for item in items}
             self.unpacking_notes += unpacked.notes
+            self.archive_faults |= unpacked.faults
             return results
 
     def lay_out(self, parts: Iterable[Part], unpacked: UnpackedSources) -> None:
@@ -146,6 +152,11 @@ class SeriesChecker:
         if outcome.lacks_files and self.may_reach_other_components(item, unpacked):
             self.lay_out((part for part in self.recipe.parts if part.kind == "component"), unpacked)
             outcome = self.outcome(item, unpacked)
+        is_as_unpacked = not any(source.extract_cmd for source in item.part.sources)
+        if is_as_unpacked and (folder := _read_only_folder(unpacked.tree, outcome.tree)):
+            hint = "make it writable, as with `'extract_cmd': 'tar xf %s && chmod -R u+w .'`"
+            warning = PatchWarning(f"the folder {folder} is read-only, so only root can change a file in it", hint)
+            outcome = replace(outcome, warnings=(*outcome.warnings, warning))
         unpacked.tree = outcome.tree
         if item.part.kind == "extension" and (name := extension_class(item.part, self.recipe.main)) in _IGNORE_PATCHES:
             hint = "make it a component, or install it with another easyblock"
@@ -171,6 +182,11 @@ class SeriesChecker:
         place = unpacked.place_of(part, self.recipe.main, entry)
         if item.file is None:
             assert item.path
+            folders = map(str, PurePosixPath(entry.copy or "").parents) if place is None else ()
+            for folder in folders:
+                if tree.kind(unpacked.place(part, self.recipe.main, folder) or "") == "file":
+                    problem = PatchWarning(f"it is to be copied into {folder}, which is a file", "correct its path")
+                    return ApplyResult("failed", tree, problems=(problem,))
             return copy(item.path, entry.filename, tree, place)
         if place is None:
             return ApplyResult(
@@ -206,3 +222,12 @@ class SeriesChecker:
                     f"the {easyblock.extract_step} easyblock unpacks in its own way, so eb's verdicts may differ"
                 )
         return tuple(dict.fromkeys(notes))
+
+
+def _read_only_folder(before: Tree, after: Tree) -> str | None:
+    """A folder in which a patch changes a file, and that its archive gives no permission to write."""
+    changed = (path for path, entry in after.changes.items() if entry is not before.changes.get(path, ...))
+    for folder in dict.fromkeys(map(posixpath.dirname, changed)):
+        if (entry := before.entry(folder) if folder else None) and entry.mode is not None and not entry.mode & 0o200:
+            return folder
+    return None

@@ -71,6 +71,8 @@ class UnpackedSources:
         self.tree = Tree(self._files)
         self.gaps: list[MissingSource] = []
         self.notes: list[str] = []
+        self.faults: dict[str, str] = {}
+        """By an archive's file name, why eb would fail to unpack it."""
         self._added: set[tuple[str, str | None]] = set()
 
     def lacks(self, part: Part, source: Source) -> bool:
@@ -148,6 +150,8 @@ class UnpackedSources:
         files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
         self._stack.callback(files.close)
         files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
+        if fault := files.fault:
+            self.faults[path.name] = fault
         return files
 
     def _steps(self, part: Part, source: Source, options: str) -> list[ExtractStep] | None:

@@ -48,4 +48,4 @@ def sha256(path: Path, cache_dir: Path) -> str:
 
 def index_file(archive: Path, cache_dir: Path) -> Path:
     """Where `ebmend.sources.index` keeps what it knows of an archive. The number is that of its format."""
-    return cache.ARCHIVES.entry(cache_dir, f"{fs.key_of(os.path.realpath(archive))}-3.sqlite")
+    return cache.ARCHIVES.entry(cache_dir, f"{fs.key_of(os.path.realpath(archive))}-4.sqlite")

@@ -26,6 +26,7 @@ LARGEST_FILE = 32 * fs.MIB
 _MOST_KEPT = 1024 * fs.MIB
 _BATCH = 20_000
 _MOST_HOPS = 8
+_MOST_LINKS_FOLLOWED = 1000
 _DEEPEST = 256  # as far as a tree looks
 # A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
 # Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
@@ -33,7 +34,7 @@ _SCHEMA = """
 PRAGMA page_size = 65536;
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE archive (stamp TEXT, starts_with_dot INTEGER);
+CREATE TABLE archive (stamp TEXT, starts_with_dot INTEGER, fault TEXT);
 CREATE TABLE listings (folder BLOB, members BLOB, crc INTEGER);
 CREATE INDEX listings_by_folder ON listings (folder);
 CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
@@ -168,6 +169,12 @@ class ArchiveFiles:
         """Whether its paths start with `./`, which `tar --strip-components` counts as a folder."""
         return bool(next(self._rows("SELECT starts_with_dot FROM archive"))[0])
 
+    @property
+    def fault(self) -> str | None:
+        """Why `tar` or `unzip` would end with an error, though the rest can be unpacked."""
+        fault: str | None = next(self._rows("SELECT fault FROM archive"))[0]
+        return fault
+
     def read(self, path: str) -> bytes:
         original, record = self._original(path)
         if not record.startswith(b"f"):
@@ -219,20 +226,21 @@ class ArchiveFiles:
         db = sqlite3.connect(location)
         try:
             db.executescript(_SCHEMA)
-            starts_with_dot = self._list_members(db)
+            starts_with_dot, fault = self._list_members(db)
             digests.require_unchanged(self._archive, self._stamp)
-            db.execute("INSERT INTO archive VALUES (?, ?)", (repr(self._stamp), starts_with_dot))
+            db.execute("INSERT INTO archive VALUES (?, ?, ?)", (repr(self._stamp), starts_with_dot, fault))
             db.commit()
         except BaseException:
             db.close()
             raise
         return db
 
-    def _list_members(self, db: sqlite3.Connection) -> bool:
+    def _list_members(self, db: sqlite3.Connection) -> tuple[bool, str | None]:
         from ebmend.sources.archive import members
 
         listings: dict[bytes, list[bytes]] = defaultdict(list)
         starts_with_dot, pending, self._selection.kept = None, 0, 0
+        fault, hard_links = None, dict[bytes, bytes]()
 
         def flush() -> None:
             rows = ((folder, b"".join(records)) for folder, records in listings.items())
@@ -245,12 +253,18 @@ class ArchiveFiles:
             is_tidy = b"./" not in written and b"//" not in written and written.strip(b"./") == written
             path = written if is_tidy else tidy(written)
             length = len(path) + len(target)
+            if not path and b".." in written.split(b"/"):
+                fault = f"its member {_shown(written)} has `..` in its path"
             if not path or length > LONGEST_PATH or (length > _DEEPEST and path.count(b"/") > _DEEPEST):
                 continue
             if kind == "hardlink":
                 if tidy(target) == path:  # tar writes this for a file that it is given twice
                     continue
                 self._selection.follow(path, target)
+                if len(hard_links) < _MOST_LINKS_FOLLOWED:
+                    hard_links[tidy(target)] = path
+            elif kind == "folder" and not mode & 0o200:
+                listings.setdefault(path, [])  # or its first member would list it again, as writable
             folder, _, name = path.rpartition(b"/")
             record = b"\0/%s\0%s%03o%s" % (name, _LETTERS[kind], mode, target)
             while True:  # an archive need not list its folders
@@ -268,4 +282,13 @@ class ArchiveFiles:
                 flush()
                 pending = 0
         flush()
-        return bool(starts_with_dot)
+        for target, path in hard_links.items():
+            folder, _, name = target.rpartition(b"/")
+            statement = "SELECT 1 FROM listings WHERE folder = ? AND instr(members, ?)"
+            if not db.execute(statement, (folder, b"\0/%s\0" % name)).fetchone():
+                fault = f"its member {_shown(path)} is a hard link to {_shown(target)}, which it lacks"
+        return bool(starts_with_dot), fault
+
+
+def _shown(path: bytes) -> str:
+    return path[:200].decode(errors="replace")

@@ -8,7 +8,7 @@ from ebmend.cli import options
 from ebmend.cli.render import edits, series_output
 from ebmend.config import Settings
 from ebmend.series.editing.export import export
-from ebmend.series.editing.opened import open_checkout
+from ebmend.series.editing.opened import JOURNAL, open_checkout
 from ebmend.series.editing.store import StorePolicy
 
 
@@ -32,6 +32,7 @@ def command(folder: Path, in_place: bool, delete: bool, dry_run: bool, settings:
         # This goes first: the state also knows the series as it was, so it is right whether or not the rest is written.
         state.advance(result.records)
         state.save(checkout.repository.folder)
+        result.changes.journal = checkout.repository.folder / JOURNAL
     patches = [series_output.outcome_as_json(state.part, outcome) for outcome in result.outcomes]
     if output_format == "text":
         series_output.print_outcomes(result.outcomes, error=dry_run)

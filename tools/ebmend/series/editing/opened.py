@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend import fs
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError
@@ -18,6 +19,8 @@ from ebmend.series.editing.state import START_AGAIN, CheckoutState, find_checkou
 from ebmend.sources.obtain import Fetcher
 
 REMEMBERED = ("prefix", "sourcepath", "robot_paths", "arch")
+JOURNAL = ".git/ebmend-export.json"
+"""It is there only while an export renames its files."""
 
 
 class Checkout(NamedTuple):
@@ -52,6 +55,7 @@ def open_checkout(folder: Path, settings: Settings) -> Checkout:
     folder = find_checkout(folder)
     state, repository = load_state(folder), CheckoutRepository(folder)
     repository.require_settled()
+    fs.finish_interrupted(folder / JOURNAL)
     prefix, sourcepath, robot_paths, arch = (getattr(settings, name) or state.settings.get(name) for name in REMEMBERED)
     settings = replace(settings, prefix=prefix, sourcepath=sourcepath, robot_paths=robot_paths, arch=arch)
     if not Path(state.recipe).is_file():
