@@ -82,6 +82,7 @@ COLLECTION = CacheArea("collection", 200 * fs.MIB, kept=30 * _DAY)
 FACTS = CacheArea("eb", 200 * fs.MIB, kept=30 * _DAY)
 LINT = CacheArea("lint", 200 * fs.MIB, kept=30 * _DAY)
 LOCKS = CacheArea("locks", 4 * fs.MIB, _DAY)
+REQUIREMENTS = CacheArea("requirements", 64 * fs.MIB, kept=30 * _DAY)
 UNZIPPED = CacheArea("unzipped", 2048 * fs.MIB, _DAY)
 
 

@@ -9,10 +9,20 @@ from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.lint.examine import examine_patch, examine_recipe, findings_in
 from ebmend.lint.finding import Finding
-from ebmend.lint.scopes import COLLECTION, SOURCES, RecipeInCollection, RecipeWithSources
+from ebmend.lint.scopes import (
+    COLLECTION,
+    REQUIREMENTS,
+    SOURCES,
+    RecipeInCollection,
+    RecipeRequirements,
+    RecipeWithSources,
+)
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
+from ebmend.requirements.reading import FILES
+from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesResult, check_series
+from ebmend.sources.obtain import Fetcher
 
 CheckVerdict = Literal["passed", "failed", "incomplete"]
 EXIT_CODES: dict[CheckVerdict, int] = {"passed": 0, "failed": 1, "incomplete": EbmendError.exit_code}
@@ -68,14 +78,20 @@ def check_recipe(
         return CheckResult(path, SeriesResult((), (), ()), tuple(p.found_in(path) for p in problems), readable=False)
     recipe = finder.recipe
     absent = {entry.name for part, entry in recipe.patches() if not finder.find(part, entry)}
-    series = check_series(finder, settings, scope, progress)
+    wants_requirements = REQUIREMENTS.is_needed_for(rules)
+    series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
     if any(patch.path and patch.name in absent for patch in series.patches):
         problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the patches that were downloaded
     problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
-    if COLLECTION.is_needed_for(rules):
+    if COLLECTION.is_needed_for(rules) or wants_requirements:
         with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
             among_others = RecipeInCollection(collection.entry_for(recipe), collection)
             problems += ignores.kept(COLLECTION.problems(among_others, rules))
+            if wants_requirements:
+                checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
+                unmet, notes = checker.compare()
+                problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))
+                series = series._replace(notes=(*series.notes, *notes))
     findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
     files = (finder.find(part, entry) for part, entry in recipe.patches() if entry.copy is None)
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):

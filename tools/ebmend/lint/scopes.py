@@ -22,6 +22,8 @@ from ebmend.recipe.spans import Brackets, SpanEdit, Spans
 if TYPE_CHECKING:
     from ebmend.collection.entry import IndexedRecipe
     from ebmend.collection.robot import Collection
+    from ebmend.requirements.model import UnmetNeed
+    from ebmend.requirements.unmet import RequirementChecker
     from ebmend.series.check import SeriesResult
 
 _IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\[\]\n]*)\])?(?![\w\[-])")
@@ -107,6 +109,13 @@ class RecipeWithSources(NamedTuple):
     settings: Settings
 
 
+class RecipeRequirements(NamedTuple):
+    """What a recipe's sources require and will not find."""
+
+    unmet: Sequence["UnmetNeed"]
+    checker: "RequirementChecker"
+
+
 class RecipeInCollection(NamedTuple):
     """A recipe, and the robot path on which its dependencies are resolved."""
 
@@ -158,6 +167,8 @@ PATCH = Scope[Patch]()
 """One patch file."""
 SOURCES = Scope[RecipeWithSources]()
 """A recipe and its sources, which only `check` has."""
+REQUIREMENTS = Scope[RecipeRequirements]()
+"""A recipe's sources against all that it loads, which only `check` has."""
 COLLECTION = Scope[RecipeInCollection]()
 """A recipe among the others on the robot path."""
 REPOSITORY = Scope[LintedFiles]()

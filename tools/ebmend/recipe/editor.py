@@ -84,17 +84,21 @@ class RecipeEditor:
         self, attempts: Iterable[Sequence[SpanEdit]], expected: Expectation, reason: str, by_hand: str, line: int = 0
     ) -> str:
         """Return the text after the first attempt that meets the expectation, or refuse for `reason`."""
-        before = [self.recipe, *on_other_architectures(self.recipe, self.vocabulary)]
+        before = self._by_architecture(self.recipe)
         for edits in itertools.islice(attempts, self.document.most_rereads(_MOST_TRIES)):
             text = self.spans.edited(edits)
             with contextlib.suppress(RecipeError):
                 if not expected(self.recipe, first := self.reading(text)):
                     continue
-                others = on_other_architectures(first, self.vocabulary)
-                if len(before) == 1 + len(others) and all(map(expected, before[1:], others)):
+                after = self._by_architecture(first)
+                if all(arch in after and expected(old, after[arch]) for arch, old in before.items()):
                     return text
         place = f"{self.recipe.path}:{line}" if line else self.recipe.path
         raise CannotEditError(f"{place}: {reason}", by_hand)
+
+    def _by_architecture(self, recipe: Recipe) -> dict[str, Recipe]:
+        others = on_other_architectures(recipe, self.vocabulary)
+        return {other.document.evaluation.constants.get("ARCH", ""): other for other in others}
 
     # Operations on any parameter
 

@@ -166,7 +166,10 @@ class PartEditor(RecipeEditor):
             text = text if len(text) <= WIDTH else f"patches = [\n    {entry}]"
             yield from self.new_statements(text, ("sources", "toolchain"))
             return
-        item = ListItem([f"'patches': [{entry}]", f"'patches': [\n    {entry}]"])
+        yield from self.new_option(ListItem([f"'patches': [{entry}]", f"'patches': [\n    {entry}]"]))
+
+    def new_option(self, item: ListItem) -> Iterator[list[SpanEdit]]:
+        """The ways to give an extension or component an option, above its checksums if that can be."""
         if options := self._own_options():
             keys = [getattr(key, "value", None) for key in options.keys]
             brackets = Brackets(self.spans, options)

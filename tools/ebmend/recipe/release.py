@@ -2,13 +2,13 @@
 
 import ast
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import Recipe, Source
 from ebmend.recipe.part_editor import PartEditor, summary_of
-from ebmend.recipe.read import on_other_architectures
-from ebmend.recipe.spans import ListItem
+from ebmend.recipe.spans import ListItem, SpanEdit
 
 
 def require_version(version: str, option: str) -> None:
@@ -35,24 +35,45 @@ def set_version(editor: PartEditor, version: str) -> str:
     return editor.verified(attempts, expected, reason, "port a copy in which it is a plain string", line)
 
 
-def set_source_checksum(editor: PartEditor, source: Source, sha256: str | None, old_name: str) -> str:
-    """Replace the old release's checksum, or with None take it away. `old_name` is replaced in the comments."""
-    digits, number = editor.quoted(sha256) if sha256 else "None", editor.number
-    item = ListItem([digits])
-    if isinstance(source.checksum, dict):
-        elsewhere = [
-            other.filename
-            for variant in on_other_architectures(editor.recipe, editor.vocabulary)
-            for part in variant.parts[number : number + 1]
-            for other in part.sources[source.slot : source.slot + 1]
-        ]
-        pairs = dict.fromkeys(elsewhere, "None") | {source.filename: digits}
-        forms = ((f"{editor.quoted(name)}:{gap}{value}" for name, value in pairs.items()) for gap in (" ", "\n "))
+def set_source_name(editor: PartEditor, source: Source, name: str) -> str:
+    """Give a source another file name. The part's version goes into it as a template."""
+    part, number = editor.part, editor.number
+    text = editor.quoted(name.replace("%", "%%").replace(part.version, "%(version)s"))
+    listed = (at.item for at in editor.written("sources", source.slot))
+    attempts = [[SpanEdit(*span, text)] for span in listed if not editor.spans.text(*span).startswith("{")]
+    written = [*editor.own_expressions("source_tmpl"), *editor.own_expressions("sources")]
+    attempts += [[editor.spans.replace(node, text)] for node in written if isinstance(node, ast.Constant | ast.Name)]
+    if part.kind == "extension":
+        attempts += editor.new_option(ListItem([f"'source_tmpl': {text}"]))
+
+    def expected(old: Recipe, new: Recipe) -> bool:
+        names = [[other.name for other in one.files] for one in old.parts]
+        if old is editor.recipe:
+            names[number][source.slot] = name
+        return old is not editor.recipe or names == [[other.name for other in one.files] for one in new.parts]
+
+    reason = f"the name of {source.name} is computed, so it cannot be edited with certainty"
+    return editor.verified(attempts, expected, reason, f"make it {text}", source.line)
+
+
+def set_source_checksum(editor: PartEditor, source: Source, sums: Mapping[str, str | None], old_name: str) -> str:
+    """Replace the old release's checksum. `sums` has one for each architecture's file, or None where it is unknown.
+
+    `old_name` is replaced in the comments.
+    """
+    number, written = (
+        editor.number,
+        {name: editor.quoted(sha256) if sha256 else "None" for name, sha256 in sums.items()},
+    )
+    is_by_name = isinstance(source.checksum, dict) or len(sums) > 1
+    item = ListItem([*written.values()][:1])
+    if is_by_name:
+        forms = ((f"{editor.quoted(name)}:{gap}{value}" for name, value in written.items()) for gap in (" ", "\n "))
         item = ListItem(["{" + ",\n ".join(form) + "}" for form in forms])
     names = old_name.rpartition("/")[2], source.filename
     attempts = [at.replaced(editor.spans, item, *names) for at in editor.written("checksums", source.slot)]
     if isinstance(editor.part.options.get("checksums"), str):
-        attempts += [[editor.spans.replace(node, f"[{digits}]")] for node in editor.own_expressions("checksums")]
+        attempts += [[editor.spans.replace(node, f"[{item.forms[0]}]")] for node in editor.own_expressions("checksums")]
 
     def other_files(recipe: Recipe) -> list[object]:
         listed: list[object] = [_names(recipe), *(summary_of(entry) for _, entry in recipe.patches())]
@@ -66,7 +87,7 @@ def set_source_checksum(editor: PartEditor, source: Source, sha256: str | None, 
         if other_files(old) != other_files(new):
             return False
         found = new.parts[number].sources[source.slot].checksum
-        return bool((found.get(source.filename, "") if isinstance(found, dict) else found) == sha256)
+        return bool(found == (dict(sums) if is_by_name else next(iter(sums.values()))))
 
     reason = f"the checksum of {old_name} is computed or shared, so it cannot be edited with certainty"
     return editor.verified(attempts, expected, reason, "port a copy in which `checksums` is a list", source.line)

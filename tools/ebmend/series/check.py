@@ -33,6 +33,8 @@ class CheckScope(NamedTuple):
     all_sources: bool = False
     """Also download the sources that no patch needs, to verify them."""
     post_install: bool = True
+    keep: tuple[str, ...] = ()
+    """Further files to take into the cache while an archive is read."""
 
 
 class SeriesResult(NamedTuple):
@@ -133,7 +135,7 @@ class SeriesChecker:
             parts = {id(self.recipe.main): self.recipe.main} | parts
         names = {name for item in items if item.file for name in item.file.patch.file_names}
         with contextlib.ExitStack() as stack:
-            unpacked = UnpackedSources(names, self.fetcher.settings, self.fetcher.progress, stack)
+            unpacked = UnpackedSources({*names, *self.scope.keep}, self.fetcher.settings, self.fetcher.progress, stack)
             self.lay_out(parts.values(), unpacked)
             results = {id(item): self.try_item(item, unpacked) for item in items}
             self.unpacking_notes += unpacked.notes

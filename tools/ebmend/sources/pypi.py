@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ebmend import fs
@@ -18,7 +19,7 @@ from ebmend.net import HttpClient, NetError, without_password
 
 _BY_NAME = re.compile(r"/packages/source/[^/]/([^/]+)/([^/]+)$")
 _BY_HASH = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/(([^/]+?)-\d[^/]*)$")
-_LINK = re.compile(r"""<a\s[^<>]*?\bhref\s*=\s*["']([^"']+)""", re.I)
+_LINK = re.compile(r"""<a\s[^<>]*?\bhref\s*=\s*["']([^"']+)[^<>]*""", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,32 @@ class PackageFile:
         if found := _BY_NAME.search(url):
             return cls(found[1], found[2], origin)
         return cls(found[2], found[1], origin) if (found := _BY_HASH.search(url)) else None
+
+
+class IndexLink(NamedTuple):
+    """A file as a page of the index lists it."""
+
+    page: str
+    target: str
+    anchor: str
+    """The text of its `<a>` tag."""
+
+    @property
+    def filename(self) -> str:
+        return unquote(self.target.partition("#")[0].rpartition("/")[2])
+
+    @property
+    def sha256(self) -> str | None:
+        return found[1] if (found := re.search(r"#sha256=([0-9a-f]{64})$", self.target)) else None
+
+    @property
+    def python(self) -> str:
+        """The versions of Python that it supports, such as `>=3.9`."""
+        return html.unescape(found[1]) if (found := re.search(r'data-requires-python="([^"]*)', self.anchor)) else ""
+
+    @property
+    def is_yanked(self) -> bool:
+        return "data-yanked" in self.anchor
 
 
 def _normal(name: str) -> str:
@@ -76,8 +103,7 @@ class PackageIndex:
     def is_mirror(self) -> bool:
         return "index-url" in self._settings
 
-    def urls(self, package: PackageFile, failures: list[str]) -> Iterator[str]:
-        """Where the indexes have the file. Why one does not is added to `failures`."""
+    def _pages(self, package: PackageFile, failures: list[str]) -> Iterator[tuple[str, list[IndexLink]]]:
         first = self._settings.get("index-url") or _default_index(package)
         for index in [first, *self._settings.get("extra-index-url", "").split()]:
             page = f"{Path(index).as_uri() if index.startswith('/') else index.rstrip('/')}/{_normal(package.project)}/"
@@ -87,12 +113,21 @@ class PackageIndex:
             except NetError as error:
                 failures.append(error.message)
                 continue
-            links = [html.unescape(link) for link in _LINK.findall(text.getvalue().decode("utf-8", "replace"))]
-            names = {unquote(link.partition("#")[0].rpartition("/")[2]): link for link in links}
+            anchors = _LINK.finditer(text.getvalue().decode("utf-8", "replace"))
+            yield page, [IndexLink(where, html.unescape(anchor[1]), anchor[0]) for anchor in anchors]
+
+    def links(self, package: PackageFile, failures: list[str]) -> list[IndexLink]:
+        """All files of the package's project. Why an index gives none is added to `failures`."""
+        return [link for _, links in self._pages(package, failures) for link in links]
+
+    def urls(self, package: PackageFile, failures: list[str]) -> Iterator[str]:
+        """Where the indexes have the file. Why one does not is added to `failures`."""
+        for page, links in self._pages(package, failures):
+            names = {link.filename: link for link in links}
             alike = (link for name, link in names.items() if _normal(name) == _normal(package.filename))
             if link := names.get(package.filename) or next(alike, None):
                 try:
-                    url = _with_login(urljoin(where, link).partition("#")[0], page)
+                    url = _with_login(urljoin(link.page, link.target).partition("#")[0], page)
                 except ValueError:
                     failures.append(f"{without_password(page)}: its link to {package.filename} is not a valid URL")
                     continue

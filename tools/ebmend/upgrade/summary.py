@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ebmend.markdown import code, fenced, folded, table
 from ebmend.port.model import tally
+from ebmend.upgrade.follow_up import FollowUp
 from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, shared_patches
 from ebmend.upgrade.toolchain import MovedRecipe
 from ebmend.wording import counted
@@ -12,10 +13,15 @@ _MOST_CHARACTERS = 60_000  # GitHub takes 65,536 in a pull request's body
 _MOST_LINES = 40
 
 
-def render_summary(recipes: list[UpgradedRecipe], moves: Sequence[MovedRecipe] = (), generation: str = "") -> str:
+def render_summary(
+    recipes: list[UpgradedRecipe],
+    moves: Sequence[MovedRecipe] = (),
+    generation: str = "",
+    follow_up: FollowUp | None = None,
+) -> str:
     """The evidence comes last, and as much of it as a pull request has room for."""
     patches = shared_patches(recipes)
-    text = "\n\n".join(_blocks(recipes, patches, moves, generation)) + "\n"
+    text = "\n\n".join(_blocks(recipes, patches, moves, generation, follow_up or FollowUp())) + "\n"
     details = [*_dependency_tables(moves), *_details(patches)]
     for number, block in enumerate(details):
         if len(text) + len(block) > _MOST_CHARACTERS:
@@ -25,7 +31,11 @@ def render_summary(recipes: list[UpgradedRecipe], moves: Sequence[MovedRecipe] =
 
 
 def _blocks(
-    recipes: list[UpgradedRecipe], patches: list[SharedPatch], moves: Sequence[MovedRecipe], generation: str
+    recipes: list[UpgradedRecipe],
+    patches: list[SharedPatch],
+    moves: Sequence[MovedRecipe],
+    generation: str,
+    follow_up: FollowUp,
 ) -> Iterator[str]:
     pairs = [(moved.new, moved.old) for moved in moves if moved.is_written] or [(r.new, r.old) for r in recipes]
     if recipes:
@@ -36,7 +46,7 @@ def _blocks(
     yield "\n".join(f"- {code(new.name)}, from {code(old.name)}" for new, old in pairs)
     counts = f"Patches: {tally(shared.patch.ported for shared in patches)}. " if recipes else ""
     yield f"{counts}Porting does not build the software or run its tests."
-    if tasks := list(dict.fromkeys([*_move_tasks(moves), *_tasks(recipes, patches)])):
+    if tasks := list(dict.fromkeys([*_move_tasks(moves), *_tasks(recipes, patches), *_follow_up_tasks(follow_up)])):
         yield "### To do"
         yield "\n".join(f"- [ ] {task}" for task in tasks)
     if patches:
@@ -63,6 +73,12 @@ def _tasks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterato
         for finding in recipe.gone_tests:
             yield f"Update `excluded_tests`: {code(f'{finding.message}; {finding.hint}')}"
         yield from (f"Check: {code(note)}" for note in recipe.notes)
+
+
+def _follow_up_tasks(found: FollowUp) -> Iterator[str]:
+    yield from (f"Meet a requirement: {code(finding.message)}" for finding in found.findings)
+    yield from (f"Consider {code(patch.entry.name)}, which {code(patch.sibling)} has" for patch in found.offered)
+    yield from (f"Check: {code(note)}" for note in found.notes)
 
 
 def _move_tasks(moves: Sequence[MovedRecipe]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ebmend.collection.robot import Collection
 from ebmend.collection.users import as_typed
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
@@ -14,18 +15,19 @@ from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.series import port_series, ported_name
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.editor import CannotEditError
-from ebmend.recipe.model import Part, PatchEntry, Recipe
+from ebmend.recipe.model import Part, PatchEntry, Recipe, Source
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
-from ebmend.recipe.release import require_version, set_source_checksum, set_version
+from ebmend.recipe.release import require_version, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade import excluded_tests, sources
-from ebmend.upgrade.model import PortedPatch, UpgradedRecipe, UpgradeOptions
+from ebmend.upgrade.model import NewSource, PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
 _Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortResult]]
@@ -38,6 +40,7 @@ def port_recipes(
     progress: Progress = SILENT,
     *,
     dry_run: bool = False,
+    keeps_dependencies: bool = True,
     destinations: Callable[[list[Recipe], list[Path]], list[Path]] = lambda recipes, beside: beside,
 ) -> list[UpgradedRecipe]:
     """Collect the new recipes and patches in the session. A dry run also answers if a new file exists already.
@@ -49,7 +52,7 @@ def port_recipes(
         require_version(request.recipe_version, "--recipe-version")
     if request.trust_source and not (request.new_source and request.new_source.is_file()):
         raise EbmendError("--trust-source needs an archive to take the checksum of", "give it with --new-source")
-    upgrades = [_Upgrade(session, path, request, progress) for path in paths]
+    upgrades = [_Upgrade(session, path, request, progress, keeps_dependencies) for path in paths]
     beside = [upgrade.result.new for upgrade in upgrades]
     for upgrade, path in zip(upgrades, destinations([upgrade.bumped for upgrade in upgrades], beside), strict=True):
         upgrade.result.new = path
@@ -101,7 +104,9 @@ def _untried(item: LoadedPatch) -> PortResult:
 class _Upgrade:
     """Parts are named by their number, which is the same in every draft."""
 
-    def __init__(self, session: EditSession, path: Path, request: UpgradeOptions, progress: Progress) -> None:
+    def __init__(
+        self, session: EditSession, path: Path, request: UpgradeOptions, progress: Progress, keeps_dependencies: bool
+    ) -> None:
         self.session = session
         self.vocabulary = session.eb_info.vocabulary
         self.request = request
@@ -126,6 +131,9 @@ class _Upgrade:
         self.result = UpgradedRecipe(path, new_path, lead.name or self.old.name, old_version, lead.version)
         self.finder = FileFinder(self.old, session.eb_info.site, session.settings)
         self.fetcher = Fetcher(self.finder, session.settings, progress)
+        self._keeps_dependencies = keeps_dependencies
+        self._asked_versions = False
+        self._misnamed: dict[str, str] = {}
 
     def _with_version(self, recipe: Recipe) -> Recipe:
         for number, version in ((0, self.request.recipe_version), (self.asked, self.request.version)):
@@ -163,9 +171,13 @@ class _Upgrade:
         self.draft = reread(self.draft, text, self.vocabulary)
 
     def run(self, done: _Done) -> UpgradedRecipe:
+        renamed = self._follow_renamed_archives()
         for number in self.moving:
             self._port_part(number, done)
         self._set_version()
+        for number, name in renamed.items():
+            editor = self._editor(number)
+            self._keep(set_source_name(editor, editor.part.sources[0], name))
         for number in self.moving:
             self._set_source_checksums(number)
         if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
@@ -175,9 +187,33 @@ class _Upgrade:
         self.session.changes.write(self.result.new, text.encode(text.text, self.result.new))
         return self.result
 
+    def _follow_renamed_archives(self) -> dict[int, str]:
+        """Give `bumped` the names under which the new archives are published, and return them by part."""
+        renamed = {}
+        for number in self.moving:
+            editor = PartEditor(self.bumped, self.bumped.parts[number], self.vocabulary)
+            source, given = editor.part.sources[0], self.request.new_source if number == self.lead else None
+            if not (name := sources.published_name(self.fetcher, source, given)):
+                continue
+            try:
+                self.bumped, renamed[number] = editor.reading(set_source_name(editor, source, name)), name
+                self.result.notes.append(f"the new release is published as {name}, so the recipe now names that")
+            except CannotEditError as error:
+                self._misnamed[source.name] = f"it is published as {name}; {error.hint}, and add its checksum"
+        return renamed
+
     def _new_release(self, number: int) -> Path:
         given = self.request.new_source if number == self.lead else None
         return given or sources.new_release(self.fetcher, self.old.parts[number], self.bumped.parts[number])
+
+    def _version_of(self, name: str) -> str | None:
+        """The version of a Python package that the new recipe provides, if that is known."""
+        self._asked_versions, eb_info, settings = True, self.session.eb_info, self.session.settings
+        if not self._keeps_dependencies:
+            return None
+        fetcher = Fetcher(FileFinder(self.bumped, eb_info.site, settings), settings, self.progress)
+        with Collection.around([self.old.path], eb_info, settings, self.progress) as collection:
+            return RequirementChecker(fetcher, collection).version_of(name)
 
     def _port_part(self, number: int, done: _Done) -> None:
         part = self.old.parts[number]
@@ -190,9 +226,9 @@ class _Upgrade:
         if originals and new_source:
             given = self.request.old_source if number == self.lead else None
             key = originals, given or sources.old_release(self.fetcher, part), new_source, versions
-            if key not in done:
-                done[key] = port_series(*key, self.session.settings, self.progress)
-            verdicts = done[key]
+            verdicts = done.get(key) or port_series(*key, self.session.settings, self.progress, self._version_of)
+            if not self._asked_versions:  # else they hold for this recipe's dependencies alone
+                done[key] = verdicts
         remaining = iter(verdicts)
         ported_patches = [
             next(remaining) if original else _untried(item) for item, original in zip(series, listed, strict=True)
@@ -270,18 +306,33 @@ class _Upgrade:
                 self.result.notes.append(f"{source.name} keeps its name and checksum, although its URL has changed")
                 continue
             given, trust = (self.request.new_source, self.request.trust_source) if is_lead else (None, False)
-            found = sources.checksum_of(self.fetcher, old, self.bumped.parts[number], source, given, trust)
-            editor = self._editor(number)
-            in_json = bool(found.sha256 and self._set_json_checksum(before.name, source.name, found.sha256))
+            files = sources.files_by_architecture(self.old, self.bumped, number, source.slot, self.vocabulary)
+            found = [self._checksum(number, file, given, trust and not at) for at, file in enumerate(files)]
+            first, editor = found[0], self._editor(number)
+            in_json = bool(first.sha256 and self._set_json_checksum(before.name, source.name, first.sha256))
             if before.checksum is not None:
                 # A checksum under the old name does not count as that of the new file.
                 listed = replace(editor.part.sources[source.slot], checksum=before.checksum)
-                self._keep(set_source_checksum(editor, listed, found.sha256, before.name))
-            elif found.sha256 and not in_json:
-                found = found._replace(sha256=None, origin="the old recipe has none for it either")
-            if is_lead and found.sha256 and not sources.has_own_name(source, old):
+                sums = {file.name.rpartition("/")[2]: file.sha256 for file in found}
+                self._keep(set_source_checksum(editor, listed, sums, before.name))
+                found = sources.as_written(found, self.draft, number, source.slot, self.vocabulary)
+            elif not in_json:
+                found = [
+                    first._replace(sha256=None, origin="the old recipe has none for it either")
+                    if first.sha256
+                    else first
+                ]
+            if is_lead and first.sha256 and not sources.has_own_name(source, old):
                 self.result.notes.append(f"{source.name} does not follow the version; correct its name or commit")
-            self.result.sources.append(found)
+            self.result.sources += found
+
+    def _checksum(self, number: int, source: Source, given: Path | None, trust: bool) -> NewSource:
+        if why := self._misnamed.get(source.name):
+            return NewSource(source.name, None, why)
+        trust = trust and "%(" not in self.bumped.parts[number].sources[source.slot].name
+        return sources.checksum_of(
+            self.fetcher, self.old.parts[number], self.bumped.parts[number], source, given, trust
+        )
 
     def _flag_tests(self) -> None:
         labels = [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ebmend import parallel
 from ebmend.config import Settings
-from ebmend.eb.info import load_eb_info
+from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.lint.check import EXIT_CODES, CheckResult, CheckVerdict, check_recipe
 from ebmend.lint.finding import Finding
 from ebmend.lint.selection import RuleSelection
@@ -18,6 +18,7 @@ from ebmend.series.check import CheckScope
 if TYPE_CHECKING:
     from ebmend.github.comments import PostedComment
     from ebmend.pulls.choosing import PullRequestFiles
+    from ebmend.requirements.fixing import RequirementFixes
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,8 @@ class CheckRequest:
     dry_run: bool = False
     """Write that comment, and send nothing."""
     jobs: int = 1
+    fix: bool = False
+    """First add the packages that the sources require and the recipes lack. With `dry_run`, only say how."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,7 @@ class CheckedRecipes:
     verdict: CheckVerdict
     comment: str | None = None
     posted: Sequence["PostedComment"] = ()
+    fixes: "RequirementFixes | None" = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -69,7 +73,8 @@ def run(
 
         paths = changed_since(request.changed, request.recipes, eb_info, settings).recipes
     else:
-        paths = find_recipes(request.recipes, eb_info.site)
+        paths = find_recipes(request.recipes, eb_info.site, to_edit=request.fix and not request.dry_run)
+    fixes = _fix(request, paths, eb_info, settings, progress) if request.fix else None
 
     def check(path: Path) -> CheckResult:
         return check_recipe(path, eb_info, settings, request.scope, progress, request.rules)
@@ -84,7 +89,7 @@ def run(
     verdicts = {result.verdict(strict=request.strict) for result in results}
     verdict: CheckVerdict = "failed" if "failed" in verdicts else "incomplete" if "incomplete" in verdicts else "passed"
     if not (pulls and request.comment):
-        return CheckedRecipes(results, verdict)
+        return CheckedRecipes(results, verdict, fixes=fixes)
 
     from ebmend.github.comments import marker, put_comment
     from ebmend.pulls.verdicts import comment_on
@@ -98,3 +103,23 @@ def run(
         posted.append(put_comment(pulls.github, item.pull.ref, marker("check"), text))
         progress.notice(f"comment {posted[-1].action}: {posted[-1].url}")
     return CheckedRecipes(results, verdict, text, posted)
+
+
+def _fix(
+    request: CheckRequest, paths: Sequence[Path], eb_info: EasyBuildInfo, settings: Settings, progress: Progress
+) -> "RequirementFixes":
+    from ebmend.lint.scopes import Ignores
+    from ebmend.requirements.fixing import RequirementFixer
+    from ebmend.series.changes import PendingChanges
+    from ebmend.series.membership import EditSession
+
+    def is_ignored(text: str, line: int) -> bool:
+        return Ignores(text).cover("unmet-requirement", line)
+
+    fixer = RequirementFixer(EditSession(eb_info, settings, PendingChanges()), request.scope, is_ignored, progress)
+    for path in paths:
+        if request.rules.counts("unmet-requirement", path):
+            fixer.fix(path)
+    if not request.dry_run:
+        fixer.fixes.changes.commit()
+    return fixer.fixes

@@ -19,6 +19,7 @@ from ebmend.recipe.search import distinct
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from ebmend.series.patch_store import numbered, safe_name
+from ebmend.upgrade.follow_up import FollowUp, follow_up
 from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeOptions, shared_patches
 from ebmend.upgrade.planning import MovePlanner
 from ebmend.upgrade.stack import NamedRecipes, StackSelection, find_named, select
@@ -54,6 +55,7 @@ class UpgradeResult(NamedTuple):
     moves: Sequence[MovedRecipe] = ()
     """With a new toolchain: the recipes that were named and those that they lack, in build order."""
     generation: str = ""
+    follow_up: FollowUp = FollowUp()
 
     @property
     def new_paths(self) -> list[Path]:
@@ -85,14 +87,34 @@ def run(request: UpgradeRequest, progress: Progress = SILENT) -> UpgradeResult:
     else:
         result = _new_version(request, named.single, session, progress)
     pairs = [(moved.old, moved.new) for moved in result.moves if moved.is_written]
-    for old, new in pairs or [(recipe.old, recipe.new) for recipe in result.recipes]:
+    pairs = pairs or [(recipe.old, recipe.new) for recipe in result.recipes]
+    for old, new in pairs:
         bring_files(session, old, new)
+    result = _followed_up(result, request, pairs, session, progress)
     if dry_run:
         return result
     if summary or request.options:
         result = result._replace(summary=_add_summary(summary, result))
     session.changes.commit()
     return result
+
+
+def _followed_up(
+    result: UpgradeResult,
+    request: UpgradeRequest,
+    pairs: Sequence[tuple[Path, Path]],
+    session: EditSession,
+    progress: Progress,
+) -> UpgradeResult:
+    sources: dict[Path, Path | None] = dict.fromkeys(new for _, new in pairs)
+    if request.options and request.options.new_source:
+        for recipe in result.recipes:
+            first = next(part for part in session.read(recipe.new).parts if part.sources)
+            if first.name in (None, recipe.software):
+                sources[recipe.new] = request.options.new_source
+    settled = [shared.patch.ported.name for shared in result.patches]
+    found = follow_up(session, sources, [old for old, _ in pairs], settled, progress)
+    return result._replace(follow_up=found, notes=[*result.notes, *found.notes])
 
 
 def _new_version(
@@ -110,7 +132,13 @@ def _new_version(
 
     assert request.options
     recipes = port_recipes(
-        session, paths, request.options, progress, dry_run=request.dry_run, destinations=destinations
+        session,
+        paths,
+        request.options,
+        progress,
+        dry_run=request.dry_run,
+        keeps_dependencies=not mover,
+        destinations=destinations,
     )
     notes = list(dict.fromkeys(note for recipe in recipes for note in _notes(recipe)))
     return UpgradeResult(recipes, shared_patches(recipes), notes, None, session.changes)
@@ -181,7 +209,9 @@ def _add_summary(path: Path | None, result: UpgradeResult) -> Path:
         path = next(name for name in beside if not os.path.lexists(name))
     if result.changes.read(path) is not None:
         raise EbmendError(f"{path} is one of the files that porting writes", "give another --summary")
-    result.changes.write(path, render_summary(result.recipes, result.moves, result.generation).encode(errors="replace"))
+    result.changes.write(
+        path, render_summary(result.recipes, result.moves, result.generation, result.follow_up).encode(errors="replace")
+    )
     return path
 
 

@@ -18,12 +18,13 @@ from ebmend.sources.inflate import head_start
 @click.option("--strict", is_flag=True, help="Fail on fuzz and warnings too.")
 @click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
+@click.option("--fix", is_flag=True, help="Add the Python and R packages that the sources need and the recipe lacks.")
 @click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
 @targets.changed
 @options.from_pr
 @options.repo
 @click.option("--comment", is_flag=True, help="Keep the verdicts on the pull request, as one comment.")
-@click.option("--dry-run", is_flag=True, help="Print that comment, and send nothing.")
+@click.option("--dry-run", is_flag=True, help="Print that comment, or the diff of --fix, and change nothing.")
 @targets.with_selection
 @options.jobs
 @options.with_settings()
@@ -34,6 +35,7 @@ def command(
     strict: bool,
     all_sources: bool,
     no_post_install: bool,
+    fix: bool,
     verbose: bool,
     changed: str | None,
     from_pr: Sequence[str],
@@ -55,8 +57,10 @@ def command(
     """
     if not recipes and not changed and not from_pr:
         raise click.UsageError("name recipes or folders, or use --changed or --from-pr")
-    if (comment and not from_pr) or (dry_run and not comment):
-        raise click.UsageError("--comment needs --from-pr" if comment else "--dry-run goes with --comment")
+    if (comment and not from_pr) or (dry_run and not (comment or fix)):
+        raise click.UsageError("--comment needs --from-pr" if comment else "--dry-run goes with --comment or --fix")
+    if fix and from_pr:
+        raise click.UsageError("--fix would edit a copy in the cache; check the pull request out, and run it there")
     pulls = targets.staged(from_pr, repo, changed, settings)
     if pulls and comment and not dry_run:
         _ = pulls.github.user  # a bad token should not show only after the sources are downloaded
@@ -73,7 +77,7 @@ def command(
                 checks.print_result(result, verbose, gap=left > 0)
 
         scope = CheckScope(source, all_sources, post_install=not no_post_install)
-        request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs)
+        request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix)
         with terminal.progress() as progress:
             checked = check.run(request, settings, progress, show)
         checks.print_outcome(request, checked, output_format)

@@ -10,7 +10,7 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
 from ebmend.cli.render.moves import print_moves
-from ebmend.cli.render.ported import print_ported, print_tally
+from ebmend.cli.render.ported import print_follow_up, print_ported, print_tally
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.recipe.search import RepositoryLayout
@@ -88,6 +88,8 @@ def command(
         result = upgrade.run(request, progress)
     if output_format == "json":
         listed = {name: [item.to_json() for item in getattr(result, name)] for name in ("patches", "recipes", "moves")}
+        listed["offered_patches"] = [patch.to_json() for patch in result.follow_up.offered]
+        listed["findings"] = [finding.to_json() for finding in result.follow_up.findings]
         written = result.summary and str(result.summary)
         edits.show(result.changes, result.notes, dry_run, output_format, **listed, summary=written)
     else:
@@ -97,6 +99,7 @@ def command(
             _print(result.recipes, result.patches)
         if toolchain:
             print_moves(result.moves, result.generation)
+        print_follow_up(result.follow_up)
         for note in result.notes:
             terminal.say((f"note: {note}", "dim"))
         for step in () if dry_run else _next_steps(result.recipes, new_source) or _after_moving(result, request):

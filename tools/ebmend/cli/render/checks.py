@@ -19,8 +19,22 @@ def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format:
     """What follows the last recipe: the tally, or the whole document."""
     if checked.comment and request.dry_run:
         say(f"the comment that would be sent:\n\n{checked.comment}\n", error=True)
+    if (fixes := checked.fixes) and output_format != "json":
+        is_aside = output_format != "text"
+        if request.dry_run and not is_aside:
+            terminal.print_diff(fixes.changes.diff())
+        for sentence in fixes.added:
+            say(("would fix: " if request.dry_run else "fixed: ", "good"), sentence, error=is_aside)
+        for error in fixes.refused:
+            say(("not fixed: ", "warn"), "; ".join(filter(None, (error.message, error.hint))), error=is_aside)
     if output_format == "json":
-        document = {"recipes": [*map(_to_json, checked.results)], "findings": [f.to_json() for f in checked.findings]}
+        document: dict[str, Any] = {
+            "recipes": [*map(_to_json, checked.results)],
+            "findings": [f.to_json() for f in checked.findings],
+        }
+        if fixes:
+            refused = [{"message": error.message, "hint": error.hint} for error in fixes.refused]
+            document |= {"fixed": fixes.added, "refused": refused, "diff": fixes.changes.diff()}
         if checked.comment:
             document["comments"] = [{"body": checked.comment}] if request.dry_run else [*map(asdict, checked.posted)]
         terminal.print_json(document | (request.pulls.to_json() if request.pulls else {}))

@@ -1,10 +1,15 @@
 """The verdicts of `port` and `patch port`, as text."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ebmend.cli.terminal import indented, say
 from ebmend.port.model import PortResult, tally
+
+if TYPE_CHECKING:
+    from ebmend.upgrade.follow_up import FollowUp
 
 _MARGIN = 10
 
@@ -27,3 +32,14 @@ def print_ported(ported: PortResult, output: Path | None, remark: str = "", *, e
 def print_tally(patches: Sequence[PortResult]) -> None:
     to_review = sum(bool(ported.review) for ported in patches)
     say((tally(patches) + f"; {to_review} to review" * bool(to_review), "bold"))
+
+
+def print_follow_up(found: "FollowUp") -> None:
+    """The requirements that the new recipes do not meet, and the patches that they could take from their siblings."""
+    for finding in found.findings:
+        say(("warning: ", "warn"), f"{finding.path}:{finding.line}: {finding.message}; {finding.hint}")
+    for patch in found.offered:
+        fuzz = ", with fuzz" if patch.has_fuzz else ""
+        say(("offered".ljust(_MARGIN), "warn"), patch.entry.name, (f"  from {patch.sibling}{fuzz}", "dim"))
+        for line in filter(None, (patch.description, shlex.join(patch.command))):
+            say((indented(line, _MARGIN), "dim"))

@@ -1,0 +1,203 @@
+"""`unmet-requirement`, and `check --fix`."""
+
+import hashlib
+
+import pytest
+
+from ebmend import api
+from support.archives import tar_bytes, write_archive
+from support.collections import add_recipe, add_toolchains
+from support.porting import diff
+from support.recipes import write
+from support.server import serving
+from support.shared import public_input
+
+CORE, PYTHON = "GCCcore/13.3.0", ("Python", "3.12.3")
+
+
+def info(*requirements):
+    return {"PKG-INFO": "Name: any\n" + "".join(f"Requires-Dist: {text}\n" for text in requirements)}
+
+
+def backend(module, package):
+    return {"pyproject.toml": f"[build-system]\nrequires = ['{package}']\nbuild-backend = '{module}'\n"}
+
+
+class Site:
+    def __init__(self, root):
+        self.root = add_toolchains(root / "repo")
+        add_recipe(self.root, *PYTHON, CORE, body="exts_list = [('setuptools', '70.0')]")
+        add_recipe(self.root, "R", "4.4.2", CORE, body="exts_list = [('Rcpp', '1.0.13-1')]")
+        for name, extensions in (("SciPy-bundle", ["numpy", "scipy"]), ("hatchling", ["hatchling"]), ("App", ["rare"])):
+            add_recipe(self.root, name, "1", CORE, [PYTHON], body=f"exts_list = {[(n, '1.26') for n in extensions]}")
+        add_recipe(self.root, "PyYAML", "6.0", CORE, [PYTHON])
+
+    def recipe(self, packages, dependencies=(), build=(), more="", options=None, language=PYTHON):
+        """A bundle with an extension for each package, which is given by its files."""
+        body = "exts_list = [\n" + "".join(f"    ({name!r}, '1.0', {options or {}}),\n" for name in packages) + "]\n"
+        body += "exts_defaultclass = 'RPackage'\n" if language != PYTHON else ""
+        self.path = add_recipe(self.root, "demo", "1.0", CORE, [language, *dependencies], build, body=body + more)
+        if language == PYTHON:
+            self.path.write_text(self.path.read_text().replace("'Bundle'", "'PythonBundle'"))
+        for name, files in packages.items():
+            self.archive(f"{name}-1.0", files)
+        return self.path
+
+    def archive(self, stem, files):
+        return write_archive(self.path.with_name(f"{stem}.tar.gz"), {f"{stem}/{n}": text for n, text in files.items()})
+
+    def unmet(self, *args, **options):
+        checked = api.check(self.recipe(*args, **options) if args else self.path)
+        return [finding.message for finding in checked.findings if finding.rule == "unmet-requirement"]
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        info("numpy>=1.20", "tomli; python_version < '3.11'", "pywin32; os_name == 'nt'", "pytest; extra == 'test'"),
+        {"pyproject.toml": "[project]\ndependencies = ['numpy>=1.20']\n"} | info("stale"),
+        {"setup.py": "def main():\n    needs = ['numpy>=1.20']\n    needs += more\n    setup(install_requires=needs)"},
+        {"setup.cfg": "[options]\ninstall_requires =\n    numpy>=1.20  # why\n"},
+        {"src/a.egg-info/requires.txt": "[:python_version > '3']\nnumpy>=1.20\n\n[test]\npytest\n", "setup.py": ""},
+    ],
+)
+def test_a_missing_package_is_found_with_the_recipe_that_has_it(site, files):
+    [message] = site.unmet({"a": files})
+    assert "a needs numpy>=1.20" in message and "SciPy-bundle-1-GCCcore-13.3.0.eb has it" in message
+    assert site.unmet({"a": files}, [("SciPy-bundle", "1")]) == []
+
+
+def test_a_wheel_is_read(site):
+    path = site.recipe({"a": {"x": ""}}, options={"source_tmpl": "a-1.0-py3-none-any.whl"})
+    files = {"a/__init__.py": "", "a-1.0.dist-info/METADATA": info("numpy")["PKG-INFO"]}
+    write_archive(path.with_name("a.zip"), files).rename(path.with_name("a-1.0-py3-none-any.whl"))
+    assert "numpy" in site.unmet()[0]
+
+
+def test_names_versions_and_build_dependencies_are_held_to_what_pip_sees(site):
+    packages = {"a": info("pyyaml", "My.Other", "numpy>=2", "hatchling"), "my_other": info("a~=2.0")}
+    found = site.unmet(packages, [("SciPy-bundle", "1"), ("PyYAML", "6.0")], [("hatchling", "1")])
+    said = ("has numpy 1.26 from SciPy-bundle", "which only the build has", "has a 1.0")
+    assert [words in message for words, message in zip(said, found, strict=True)] == [True] * 3
+
+
+def test_a_backend_must_be_there_before_the_package_is_built(site):
+    hatch, flit = backend("hatchling.build", "hatchling"), backend("flit_core.buildapi", "flit_core>=3")
+    assert "needs hatchling to be built" in site.unmet({"a": hatch})[0]
+    assert site.unmet({"a": hatch}, build=[("hatchling", "1")]) == []
+    assert "installed after it" in site.unmet({"a": flit, "flit_core": info()})[0]
+    assert site.unmet({"flit_core": info(), "a": flit}) == []
+
+
+def test_requirements_are_read_after_the_patches(site):
+    old = "setup(install_requires=['numpy', 'gone'])\n"
+    site.recipe({"a": {"setup.py": old} | info("numpy", "gone")}, options={"patches": ["a.patch"]})
+    for new, expected in (("'numpy'", 1), ("", 0)):
+        write(site.path.with_name("a.patch"), diff(old, old.replace("'numpy', 'gone'", new), "setup.py"))
+        assert len(site.unmet()) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "said"),
+    [
+        ({}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py && "}}, "preinstallopts"),
+        ({}, {"more": "sanity_pip_check = False"}, "sanity_pip_check"),
+        ({}, {"dependencies": [("Unknown", "1")]}, "Unknown 1 has no recipe"),
+        ({"setup.py": "if sys.platform == 'x':\n    open('ran', 'w')\nsetup(install_requires=f())"}, {}, "computes"),
+    ],
+)
+def test_what_cannot_be_known_is_a_note(site, ebmend, files, options, said):
+    result = ebmend("check", site.recipe({"a": info("numpy") | files}, **options), "--format=json").json
+    assert not [finding for finding in result["findings"] if finding["rule"] == "unmet-requirement"]
+    assert any("may lack numpy" in note and said in note for note in result["recipes"][0]["notes"])
+
+
+@pytest.mark.parametrize("name", ["pyproject.toml", "setup.py", "setup.cfg", "PKG-INFO"])
+@pytest.mark.parametrize("text", ["\0[(install_requires", "project = 1\nbuild-system = []", "Requires-Dist: a >>= ;"])
+def test_damaged_metadata_gives_no_finding(site, name, text):
+    assert site.unmet({"a": {name: text}}) == []
+
+
+def test_r_packages_need_their_imports_above_them(site):
+    def description(imports):
+        return {"DESCRIPTION": f"Package: any\nDepends: R (>= 3.5)\nImports: stats,\n    {imports}\nSuggests: knitr\n"}
+
+    packages = {"a": description("Rcpp (>= 1.0.13), b"), "b": description("Rcpp (>= 1.1), glue")}
+    found = site.unmet(packages, language=("R", "4.4.2"))
+    said = ("a needs b (DESCRIPTION), which is installed after", "has Rcpp 1.0.13-1", "b needs glue")
+    assert [words in message for words, message in zip(said, found, strict=True)] == [True] * 3
+
+
+def test_fix_adds_dependencies_and_then_extensions_with_their_own_requirements(site, ebmend, monkeypatch):
+    site.recipe({"a": info("numpy", "Rare-Thing<3") | backend("hatchling.build", "hatchling")})
+    releases = {
+        "rare_thing-2.0": info("rare") | {"thing/__init__.py": ""},
+        "rare-1.0": info() | {"rare.py": ""},
+    }
+    with serving(monkeypatch) as server:
+        for stem, files in releases.items():
+            data = tar_bytes({f"{stem}/{name}": text for name, text in files.items()}, compression="gz")
+            name, url = stem.partition("-")[0], server.answer(f"/files/{stem}.tar.gz", data)
+            others = [
+                "3.0.tar.gz'",
+                "2.9rc1.tar.gz'",
+                "2.8.tar.gz' data-yanked",
+                '2.7.tar.gz\' data-requires-python="&gt;=4"',
+            ]
+            page = f"<a href='{url}#sha256={hashlib.sha256(data).hexdigest()}'>"
+            page += "".join(f"<a href='{name}-{other}>" for other in others if name == "rare_thing")
+            server.answer(f"/simple/{name.replace('_', '-')}/", page.encode())
+        env, before = (
+            {"EBMEND_OFFLINE": "", "EASYBUILD_SOURCEPATH": site.root.parent / "sources"},
+            site.path.read_text(),
+        )
+        assert "+    ('rare', '1.0', {" in ebmend("check", site.path, "--fix", "--dry-run", env=env).out
+        assert site.path.read_text() == before
+        done = ebmend("check", site.path, "--fix", "--format=json", env=env).json
+    assert (len(done["fixed"]), done["refused"]) == (4, [])
+    assert not [finding for finding in done["findings"] if finding["rule"] == "unmet-requirement"]
+    recipe = api.read_recipe(site.path)
+    assert sorted(recipe.dependencies) == [PYTHON, ("SciPy-bundle", "1"), ("hatchling", "1")]
+    sources = [(source.name, bool(source.sha256)) for source in recipe.sources]
+    assert sources == [("rare-1.0.tar.gz", True), ("rare_thing-2.0.tar.gz", True), ("a-1.0.tar.gz", False)]
+    assert "'modulename': 'thing'" in site.path.read_text()
+
+
+def test_fix_says_why_it_cannot_and_leaves_what_is_ignored(site, ebmend):
+    before = site.recipe({"a": info("rare")}).read_text()
+    done = ebmend("check", site.path, "--fix")
+    assert (done.code, "not fixed: cannot add rare: --offline" in done.out, site.path.read_text()) == (1, True, before)
+    before = site.recipe({"a": info("numpy")}, more="# ebmend: ignore-file[unmet-requirement]").read_text()
+    ebmend("check", site.path, "--fix")
+    assert site.path.read_text() == before
+
+
+def test_port_warns_of_a_new_requirement_and_knows_the_recipes_versions(site, ebmend):
+    old = "setup(install_requires=['numpy<1.24'])\n"
+    site.recipe({"a": {"setup.py": old}}, [("SciPy-bundle", "1")], options={"patches": ["a-1.0_pin.patch"]})
+    write(site.path.with_name("a-1.0_pin.patch"), diff(old, old.replace("<1.24", ""), "setup.py"))
+    site.archive("a-2.0", {"setup.py": old.replace("<1.24'", "<2', 'pyyaml'")})
+    ported = ebmend("port", site.path, "--to=2.0", "--part=a", "--dry-run", "--format=json").json
+    assert [(patch["verdict"], patch["review"]) for patch in ported["patches"]] == [("upstream", [])]
+    assert ["PyYAML-6.0-GCCcore-13.3.0.eb has it" in found["message"] for found in ported["findings"]] == [True]
+
+
+@pytest.mark.torch
+def test_pytorch_needs_sympy_and_the_plugins_of_its_test_runner(tmp_path):
+    public, source = public_input("recipes"), public_input("pytorch-2.6.0.gz")
+    original = public / "p/PyTorch/PyTorch-2.6.0-foss-2024a.eb"
+    lines = original.read_text().splitlines(True)
+    lacking = [line for line in lines if not line.startswith(("    ('sympy'", "    ('pytest-flakefinder'"))]
+    for kept, expected in ((lines, []), (lacking, ["sympy", "pytest-flakefinder"])):
+        checked = api.check(
+            write(tmp_path / original.name, "".join(kept)), api.Options(robot_paths=public), source=source
+        )
+        found = [finding.message for finding in checked.findings if finding.rule == "unmet-requirement"]
+        assert [f"; {name}-" in message for name, message in zip(expected, found, strict=True)] == [True] * len(
+            expected
+        )

@@ -1,0 +1,19 @@
+"""What the sources require, and the recipe does not provide."""
+
+from collections.abc import Iterator
+
+from ebmend.lint.finding import Problem, Subject
+from ebmend.lint.registry import rule
+from ebmend.lint.scopes import REQUIREMENTS, RecipeRequirements
+
+
+@rule(
+    "unmet-requirement",
+    scope=REQUIREMENTS,
+    error="A Python or R package needs another that the recipe lacks. Only `check` can tell.",
+)
+def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
+    for found in compared.unmet:
+        message, hint = compared.checker.describe(found)
+        line = compared.checker.line_of(found)
+        yield Problem("unmet-requirement", line, message, hint, subject=Subject("extension", found.need.name))

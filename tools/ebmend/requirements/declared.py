@@ -1,0 +1,175 @@
+"""Read what a Python or R package requires from its metadata and its setup files."""
+
+import ast
+import configparser
+import re
+import tomllib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from email.parser import HeaderParser
+from typing import Any
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ebmend.requirements.model import Need, NeedKind
+
+ReadText = Callable[[str], str]
+"""Gives the text of a file of the package, or nothing if it has none."""
+
+_BACKENDS = {
+    "mesonpy": "meson-python",
+    "poetry": "poetry-core",
+    "pdm": "pdm-backend",
+    "sipbuild": "sip",
+    "jupyter_packaging": "jupyter-packaging",
+}
+_VARIES = re.compile(r"sys\.version|sys\.platform|platform\.\w+\(|os\.name|environ|getenv|except (Import|ModuleNot)")
+_R_BASE = "base compiler datasets grDevices graphics grid methods parallel splines stats stats4 tcltk tools utils"
+
+
+def python_needs(
+    read: ReadText, generated: Sequence[str], environment: Mapping[str, str], *, is_patched: bool
+) -> Iterator[Need]:
+    """`generated` are the files, such as PKG-INFO, that were written from the setup files when the release was made.
+
+    `is_patched` says that a patch changes a setup file, which leaves those behind.
+    """
+    project = _toml(read("pyproject.toml"))
+    (texts, origin), doubt = _static_requirements(read, project), None
+    for path in generated if texts is None else ():
+        text = read(path)
+        texts = _requires_txt(text) if path.endswith(".txt") else HeaderParser().parsestr(text).get_all("Requires-Dist")
+        if texts:
+            origin = path.rpartition("/")[2]
+            if is_patched:
+                doubt = f"a patch changes the setup files, and {origin} was made without it"
+            elif _VARIES.search(read("setup.py")):
+                doubt = "setup.py computes its requirements, perhaps for each machine"
+            break
+    yield from _needs(texts or (), "run", origin, doubt, environment)
+    system = _table(project, "build-system")
+    building = list(_needs(_strings(system.get("requires")) or (), "build", "pyproject.toml", None, environment))
+    backend = system.get("build-backend")
+    if isinstance(backend, str) and not system.get("backend-path"):
+        top = re.split("[.:]", backend)[0]
+        wanted = Need(_BACKENDS.get(top, top), "", "backend", "pyproject.toml")
+        # A module need not be named like its package, so one that the list does not confirm is left alone.
+        if top in _BACKENDS or any(need.key == wanted.key for need in building):
+            yield wanted
+            building = [need for need in building if need.key != wanted.key]
+    yield from building
+
+
+def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:
+    """Those that are written out in a setup file, with its name. None if they are computed."""
+    table = _table(project, "project")
+    if "dependencies" in table:
+        return _strings(table["dependencies"]), "pyproject.toml"
+    if "install_requires" in (code := read("setup.py")):
+        return _install_requires(code), "setup.py"
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(read("setup.cfg"))
+        listed = parser.get("options", "install_requires")
+    except configparser.Error:
+        return None, ""
+    return None if listed.strip().startswith("file:") else listed.splitlines(), "setup.cfg"
+
+
+def _toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return {}
+
+
+def _table(document: dict[str, Any], name: str) -> dict[str, Any]:
+    return table if isinstance(table := document.get(name), dict) else {}
+
+
+def _strings(value: Any) -> list[str] | None:
+    return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
+
+
+def _parsed(code: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+def _written_list(node: ast.AST) -> list[str] | None:
+    items = node.elts if isinstance(node, ast.List | ast.Tuple) else None
+    return None if items is None else _strings([getattr(item, "value", None) for item in items])
+
+
+def _install_requires(code: str) -> list[str] | None:
+    """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
+    tree = _parsed(code)
+    nodes = list(ast.walk(tree))
+    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires"]
+    if len(given) != 1 or any(getattr(node, "value", None) == "install_requires" for node in nodes):
+        return None
+    if not isinstance(given[0], ast.Name):
+        return _written_list(given[0])
+    name = given[0].id
+    harmless: set[ast.AST] = {given[0]}
+    for node in nodes:
+        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add):
+            harmless.add(node.target)
+        elif isinstance(node, ast.Attribute) and node.attr in ("append", "extend"):
+            harmless.add(node.value)
+        elif isinstance(node, ast.BinOp):
+            harmless |= {node.left, node.right}
+    others = [node for node in nodes if isinstance(node, ast.Name) and node.id == name and node not in harmless]
+    bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.FunctionDef))]
+    firsts = [node for body in bodies for node in body if isinstance(node, ast.Assign) and node.targets == others]
+    return _written_list(firsts[0].value) if firsts else None
+
+
+def _requires_txt(text: str) -> list[str]:
+    """An egg's list, in which a heading such as `[extra:marker]` holds for the lines below it."""
+    found, extra, marker = [], "", ""
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("["):
+            extra, _, marker = line[1:-1].partition(":")
+        elif line and not extra:
+            found.append(f"{line}; {marker}" if marker else line)
+    return found
+
+
+def _needs(
+    texts: Sequence[str], kind: NeedKind, origin: str, doubt: str | None, environment: Mapping[str, str]
+) -> Iterator[Need]:
+    for text in texts:
+        try:
+            found = Requirement(str(text)[:1000].partition(" #")[0].strip())
+            if not found.marker or found.marker.evaluate({**environment, "extra": ""}):
+                yield Need(found.name, str(found.specifier), kind, origin, doubt)
+        except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, ValueError, RecursionError):
+            continue
+
+
+def pytorch_test_needs(read: ReadText) -> Iterator[Need]:
+    """What PyTorch's test runner checks for at its start, and what every test file imports."""
+    code = read("test/run_test.py")
+    # Parsing the whole file would take longer than the rest of a check.
+    if (found := re.search(r"^def check_pip_packages\(.*?^(?=\S)", code, re.M | re.S)) and re.search(
+        r"^    check_pip_packages\(\)", code, re.M
+    ):
+        listed = next(filter(None, map(_written_list, ast.walk(_parsed(found[0])))), [])
+        yield from (Need(name, "", "test", "test/run_test.py") for name in ["pytest", *listed])
+    shared = "torch/testing/_internal/common_utils.py"
+    imported = re.findall(r"^import (expecttest|numpy|pytest)\b", read(shared) if code else "", re.M)
+    yield from (Need(name, "", "test", shared) for name in imported)
+
+
+def r_needs(read: ReadText) -> Iterator[Need]:
+    """The packages that `R CMD INSTALL` refuses to do without."""
+    fields = dict(re.findall(r"^(Depends|Imports|LinkingTo):(.*(?:\n[ \t].*)*)", read("DESCRIPTION"), re.M))
+    for item in ",".join(fields.values()).split(","):
+        found = re.fullmatch(r"([A-Za-z][\w.]*)(?:\(([<>=]=?)(\d[\d.-]*)\))?", "".join(item.split()))
+        if found and found[1] not in _R_BASE.split():
+            yield Need(found[1], (found[2] or "") + (found[3] or ""), "r", "DESCRIPTION")

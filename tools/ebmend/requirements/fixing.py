@@ -1,0 +1,115 @@
+"""Give a recipe what it lacks: a dependency that has the package, or else an extension from pip's index."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.collection.robot import Collection
+from ebmend.errors import EbmendError, RecipeError
+from ebmend.progress import Progress
+from ebmend.recipe.editor import RecipeEditor
+from ebmend.recipe.search import FileFinder
+from ebmend.recipe.spans import ListItem
+from ebmend.requirements.model import UnmetNeed, package_key
+from ebmend.requirements.releases import Candidate, import_name, newest_fitting
+from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
+from ebmend.series.changes import PendingChanges
+from ebmend.series.check import CheckScope
+from ebmend.series.membership import EditSession
+from ebmend.sources.obtain import Fetcher
+
+_MOST_ADDED = 100
+
+
+class RequirementFixes(NamedTuple):
+    changes: PendingChanges
+    added: list[str]
+    """A sentence for each package."""
+    refused: list[EbmendError]
+
+
+class RequirementFixer:
+    """Collects its edits in the session. `is_ignored` says whether a recipe's text turns the finding off on a line."""
+
+    def __init__(
+        self, session: EditSession, scope: CheckScope, is_ignored: Callable[[str, int], bool], progress: Progress
+    ) -> None:
+        self._session, self._scope, self._is_ignored, self._progress = session, scope, is_ignored, progress
+        self.fixes = RequirementFixes(session.changes, [], [])
+
+    def _checker(self, path: Path, collection: Collection) -> RequirementChecker:
+        settings = self._session.settings
+        finder = FileFinder(self._session.read(path), self._session.eb_info.site, settings)
+        return RequirementChecker(Fetcher(finder, settings, self._progress), collection, self._scope.source)
+
+    def fix(self, path: Path) -> None:
+        """Add one package at a time, and look again, since an extension has requirements of its own."""
+        session, tried = self._session, set[tuple[str, str]]()
+        # A recipe that cannot be read is a finding of the check that follows.
+        with (
+            contextlib.suppress(RecipeError),
+            Collection.around([path], session.eb_info, session.settings) as collection,
+        ):
+            self._checker(path, collection).download_sources()
+            while len(tried) < _MOST_ADDED:
+                checker = self._checker(path, collection)
+                lacking = [
+                    unmet
+                    for unmet in checker.compare().unmet
+                    if unmet.fault in ("missing", "build-only") and (unmet.need.key, unmet.need.kind) not in tried
+                    if not self._is_ignored(checker.recipe.document.text.text, checker.line_of(unmet))
+                ]
+                if not lacking:
+                    return
+                part, need = lacking[0][:2]
+                tried.add((need.key, need.kind))
+                try:
+                    if fixed := _fix(checker, lacking, RecipeEditor(checker.recipe, session.eb_info.vocabulary)):
+                        session.save(checker.recipe, fixed[0])
+                        self.fixes.added.append(f"{path}: added {fixed[1]}, as {checker.name_of(part)} needs {need}")
+                except EbmendError as error:
+                    self.fixes.refused.append(error)
+            message = f"{path}: stopped after {_MOST_ADDED} requirements"
+            self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
+
+
+def _fix(checker: RequirementChecker, lacking: list[UnmetNeed], editor: RecipeEditor) -> tuple[str, str] | None:
+    """Meet the first need. Return the new text, and what was added."""
+    unmet = lacking[0]
+    if provider := checker.providers.find(unmet.need):
+        parameter, fields = list_for(unmet.need), (provider.name, provider.version, provider.suffix)
+        entry = repr(fields if provider.suffix else fields[:2])
+        if parameter in checker.recipe.document.parameters:
+            return editor.insert((parameter,), ListItem([entry])), f"{entry} to `{parameter}`"
+        after = ("builddependencies", "checksums", "sources")
+        return editor.set_parameter(parameter, f"[\n    {entry},\n]", after), f"{entry} to `{parameter}`"
+    if not can_be_extension(unmet):
+        return None
+    python = checker.at_build_time.of("Python")
+    needs = [one.need for one in lacking if one.need.key == unmet.need.key]
+    release = newest_fitting(needs, python[0].version if python else checker.recipe.version, checker.fetcher)
+    index = next(at for at, item in enumerate(checker.recipe.main.listed("exts_list")) if item is unmet.part.written)
+    # The download goes to where eb will look for it, and the index's own checksum is held against it.
+    draft = editor.reading(editor.insert(("exts_list",), _extension(release, release.sha256), index))
+    part = next(part for part in draft.parts if part.written is draft.main.listed("exts_list")[index])
+    settings = checker.fetcher.settings
+    fetcher = Fetcher(FileFinder(draft, checker.fetcher.finder.site, settings), settings, checker.fetcher.progress)
+    found = fetcher.obtain(part, part.sources[0]) if part.sources else None
+    if not found or not found.path or found.mismatch:
+        why = (found and found.failure) or "the file here is not the one that the index lists"
+        raise EbmendError(f"cannot add {release.filename}: {why}", found.hint if found else None)
+    item = _extension(release, found.sha256, import_name(found.path, release.name, fetcher))
+    return editor.insert(("exts_list",), item, index), f"the extension {release.name} {release.version}"
+
+
+def _extension(release: Candidate, sha256: str | None, module: str | None = None) -> ListItem:
+    options: dict[str, object] = {}
+    if module and module != package_key(release.name).replace("-", "_"):
+        options["modulename"] = module
+    if release.filename != f"{release.name}-{release.version}.tar.gz":
+        options["source_tmpl"] = release.filename.replace(f"{release.name}-{release.version}", "%(name)s-%(version)s")
+    if sha256:
+        options["checksums"] = [sha256]
+    lines = "".join(f"    {key!r}: {value!r},\n" for key, value in options.items())
+    return ListItem([f"({release.name!r}, {release.version!r}, {{\n{lines}}})"])

@@ -1,0 +1,71 @@
+"""A requirement of a package, and the ways in which a recipe can fail to meet it."""
+
+import re
+from typing import Literal, NamedTuple
+
+from ebmend.recipe.model import Part
+
+NeedKind = Literal["run", "backend", "build", "test", "r"]
+"""What it is needed for. `build` is a build requirement other than the backend, and `r` is any of an R package."""
+_PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
+
+
+def _compared(one: str, other: str) -> str:
+    """`<`, `=` or `>`, for versions that are only numbers."""
+    first, second = ([int(number) for number in re.findall(r"\d{1,20}", text)] for text in (one, other))
+    first, second = first + [0] * (len(second) - len(first)), second + [0] * (len(first) - len(second))
+    return "=" if first == second else ">" if first > second else "<"
+
+
+def package_key(name: str) -> str:
+    """The form in which pip compares names."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Need(NamedTuple):
+    """One package that the sources of a part require."""
+
+    name: str
+    limits: str
+    """Such as `>=1.2,<2`, or empty."""
+    kind: NeedKind
+    origin: str
+    """The file that says so."""
+    doubt: str | None = None
+    """Why the package may not require this after all."""
+
+    @property
+    def key(self) -> str:
+        return package_key(self.name)
+
+    def __str__(self) -> str:
+        return self.name + self.limits
+
+    def allows(self, version: str) -> bool:
+        """Whether a version is within the limits. One that cannot be compared is taken to be."""
+        clauses = [_PLAIN_CLAUSE.fullmatch(clause) for clause in self.limits.split(",") if clause]
+        plain = [clause.groups() for clause in clauses if clause]
+        # R knows nothing but numbers, and for Python they save importing `packaging`, which is slow.
+        if len(plain) == len(clauses) and re.fullmatch(r"[\d.-]+" if self.kind == "r" else r"[\d.]+", version):
+            return all(_compared(version, limit) in signs for signs, limit in plain)
+        if self.kind == "r" or not clauses:
+            return True
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+        from packaging.version import InvalidVersion, Version
+
+        try:
+            return SpecifierSet(self.limits).contains(Version(version), prereleases=True)
+        except (InvalidVersion, InvalidSpecifier):
+            return True
+
+
+class UnmetNeed(NamedTuple):
+    """A requirement that the recipe does not meet, or may not meet."""
+
+    part: Part
+    need: Need
+    fault: Literal["missing", "version", "order", "build-only"]
+    found: str = ""
+    """What the recipe has in its place, such as `numpy 1.26.4 from SciPy-bundle`."""
+    doubt: str | None = None
+    """Why the build may pass all the same. With a doubt it is a note, and no finding."""

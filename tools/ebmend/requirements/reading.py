@@ -1,0 +1,125 @@
+"""Get the requirements of each part of a recipe from its patched sources, or from the cache."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from ebmend import __version__, cache, fs
+from ebmend.errors import EbmendError
+from ebmend.patch.tree import Tree
+from ebmend.recipe.model import Part, Recipe
+from ebmend.requirements.model import Need
+from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.unpacked import UnpackedSources, extension_class
+from ebmend.sources import digests
+from ebmend.sources.build_dir import BuildDir
+from ebmend.sources.obtain import Fetcher
+
+FILES = (
+    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "DESCRIPTION"),
+    *("test/run_test.py", "_internal/common_utils.py"),
+)
+"""What is read. Whoever opens an archive first should ask for these too, so that it is inflated only once."""
+_SETUP_FILE = re.compile(r"setup\.|pyproject|requir|depend|DESCRIPTION|run_test|common_utils", re.I)
+_LARGEST = fs.MIB
+_MOST_CHILDREN = 1000
+
+
+def language_of(part: Part, recipe: Recipe) -> Literal["Python", "R"] | None:
+    """The language of a part that is installed as a package."""
+    classes = [*part.easyblock.bases, part.easyblock.name]
+    if part.kind == "extension":
+        default = {"EB_Python": "PythonPackage", "EB_R": "RPackage"}.get(recipe.main.easyblock.name, "")
+        classes.append(extension_class(part, recipe.main) or default)
+    return "Python" if "PythonPackage" in classes else "R" if "RPackage" in classes else None
+
+
+class NeedReader:
+    """Reads the sources that are on this machine. `source` stands in for the recipe's first one."""
+
+    def __init__(self, fetcher: Fetcher, source: Path | None, python: str, arch: str) -> None:
+        self._fetcher, self._recipe = fetcher, fetcher.finder.recipe
+        self._checker = SeriesChecker(fetcher, CheckScope(source))
+        self._environment = {
+            "python_version": ".".join(python.split(".")[:2]),
+            "python_full_version": python,
+            "implementation_version": python,
+            "platform_machine": arch,
+            "platform_system": "Linux",
+            "sys_platform": "linux",
+        }
+
+    def needs(self, part: Part) -> list[Need] | None:
+        """None if the part's source is not here, or cannot be read."""
+        found = self._checker.obtain(part, part.sources[0], download=False)
+        if found.path is None or found.mismatch:
+            return None
+        patches = [self._fetcher.finder.find(part, entry) for entry in part.patches]
+        try:
+            stamps = [digests.stamp_of(path) for path in (found.path, *filter(None, patches)) if not path.is_dir()]
+            language, entries = language_of(part, self._recipe), [repr(entry) for entry in part.patches]
+            layout = part.sources[0].extract_cmd, part.text("start_dir"), self._runs_pytorchs_tests(part)
+            key = fs.key_of((__version__, str(found.path), stamps, language, entries, layout, self._environment))
+            entry = cache.REQUIREMENTS.entry(self._fetcher.settings.cache_dir, f"{key}.json")
+            if (known := cache.load(entry)) is not None:
+                return [Need(*fields) for fields in known]
+            needs = self._read(part)
+        except EbmendError:
+            return None
+        if needs is not None and not found.path.is_dir() and all(is_settled for _, is_settled in stamps):
+            cache.REQUIREMENTS.save(entry, needs)
+        return needs
+
+    def _runs_pytorchs_tests(self, part: Part) -> bool:
+        return part.kind == "main" and "run_test.py" in part.text("runtest")
+
+    def _read(self, part: Part) -> list[Need] | None:
+        from ebmend.requirements import declared
+
+        checker, main = self._checker, self._recipe.main
+        items = [checker.load(part, entry) for entry in part.patches if not entry.is_post_install]
+        names = {name for item in items if item.file for name in item.file.patch.file_names}
+        changed = {posixpath.basename(name) for name in names} | {
+            item.entry.filename for item in items if not item.file
+        }
+        with contextlib.ExitStack() as stack:
+            unpacked = UnpackedSources({*names, *FILES}, self._fetcher.settings, self._fetcher.progress, stack)
+            unpacked.add(part, part.sources[0], checker.obtain(part, part.sources[0], download=False), main)
+            folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
+            if unpacked.gaps or folder is None:
+                return None
+            results = [item.settled or checker.try_item(item, unpacked) for item in items]
+
+            def read(path: str) -> str:
+                return _text(unpacked.tree, path, folder)
+
+            if language_of(part, self._recipe) == "R":
+                needs = list(declared.r_needs(read))
+            else:
+                is_patched = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))
+                generated = list(_generated_files(unpacked.tree, folder))
+                needs = list(declared.python_needs(read, generated, self._environment, is_patched=is_patched))
+                needs += declared.pytorch_test_needs(read) if self._runs_pytorchs_tests(part) else ()
+        for item, result in zip(items, results, strict=True):
+            if not result.applied and (not item.file or any(map(_SETUP_FILE.search, item.file.patch.file_names))):
+                needs = [need._replace(doubt=f"{result.name} does not apply, and may change that") for need in needs]
+        return needs
+
+
+def _text(tree: Tree, name: str, folder: str) -> str:
+    path = tree.resolve(name, folder, follow=True)
+    data = tree.read(path) if path and tree.kind(path) == "file" else b""
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n") if len(data) <= _LARGEST else ""
+
+
+def _generated_files(tree: Tree, folder: str) -> Iterator[str]:
+    """The metadata of a wheel, of a source release, and of the egg that older source releases hold."""
+    assert isinstance(tree.files, BuildDir)
+    top = tree.files.children(folder, _MOST_CHILDREN)
+    yield from (f"{name}/METADATA" for name in top if name.endswith(".dist-info"))
+    yield "PKG-INFO"
+    inner = [f"src/{name}" for name in tree.files.children(posixpath.join(folder, "src"), _MOST_CHILDREN)]
+    yield from (f"{name}/requires.txt" for name in (*top, *inner) if name.endswith(".egg-info"))

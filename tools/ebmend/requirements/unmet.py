@@ -1,0 +1,179 @@
+"""Compare what each part of a recipe requires with what is there when it is installed."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ebmend.collection.robot import Collection
+from ebmend.recipe.model import Part
+from ebmend.requirements.model import Need, UnmetNeed, package_key
+from ebmend.requirements.provided import Provided, ProviderFinder, loaded_by
+from ebmend.requirements.reading import NeedReader, language_of
+from ebmend.sources.obtain import Fetcher
+from ebmend.wording import some_of
+
+_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
+_EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
+_SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
+
+
+class Comparison(NamedTuple):
+    unmet: list[UnmetNeed]
+    """Those that will fail the build."""
+    notes: list[str]
+    """What could not be known."""
+
+
+class RequirementChecker:
+    """For the recipe of `fetcher`. `source` stands in for its first source."""
+
+    def __init__(self, fetcher: Fetcher, collection: Collection, source: Path | None = None) -> None:
+        self.fetcher, self.collection, self._source = fetcher, collection, source
+        self.recipe = fetcher.finder.recipe
+        self.indexed = collection.entry_for(self.recipe)
+        # eb installs components first, and extensions last.
+        self._order = sorted(self.recipe.parts, key=lambda part: ("component", "main", "extension").index(part.kind))
+        self._own: dict[str, list[int]] = {}
+        for at, part in enumerate(self._order):
+            self._own.setdefault(package_key(self.name_of(part)), []).append(at)
+
+    @cached_property
+    def at_run_time(self) -> Provided:
+        return Provided(loaded_by(self.indexed, self.collection, for_build=False))
+
+    @cached_property
+    def at_build_time(self) -> Provided:
+        return Provided(loaded_by(self.indexed, self.collection, for_build=True))
+
+    @cached_property
+    def providers(self) -> ProviderFinder:
+        return ProviderFinder(self.indexed, self.collection)
+
+    def name_of(self, part: Part) -> str:
+        return part.name or self.recipe.name
+
+    def line_of(self, unmet: UnmetNeed) -> int:
+        """The line of the extension or component that needs it, or else of the recipe's dependencies."""
+        return unmet.part.line if unmet.part.name else self.recipe.document.line_of_parameter("dependencies")
+
+    def version_of(self, name: str) -> str | None:
+        """The version of a package in the finished installation, if that is known."""
+        own = self._own.get(package_key(name))
+        return self._order[own[-1]].version if own else self.at_run_time.version_of(name)
+
+    def download_sources(self) -> None:
+        """Get the sources of the Python and R parts, as far as they can be had."""
+        parts = [part for part in self.recipe.parts if part.sources]
+        for part in parts[1:] if self._source else parts:
+            if language_of(part, self.recipe):
+                self.fetcher.obtain(part, part.sources[0])
+
+    def compare(self) -> Comparison:
+        """Check each Python or R part whose source is on this machine."""
+        parts = [part for part in self._order if part.sources and language_of(part, self.recipe)]
+        if not parts:
+            return Comparison([], [])
+        loaded = [self.indexed, *self.at_build_time.recipes]
+        python = next((recipe.version for recipe in loaded if recipe.name == "Python"), "")
+        reader = NeedReader(
+            self.fetcher, self._source, python or "3", self.collection.eb_info.vocabulary.constants["ARCH"]
+        )
+        languages = {recipe.name for recipe in loaded}
+        unmet, doubtful = list[UnmetNeed](), dict[tuple[str, str], list[str]]()
+        for part in (part for part in parts if language_of(part, self.recipe) in languages):
+            for need in dict.fromkeys(reader.needs(part) or ()):
+                if not (found := self._unmet(part, need)):
+                    continue
+                if doubt := found.doubt or self._doubt(found):
+                    doubtful.setdefault((self.name_of(part), doubt), []).append(str(need))
+                elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
+                    unmet.append(found)
+        notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
+        return Comparison(unmet, notes)
+
+    def _unmet(self, part: Part, need: Need) -> UnmetNeed | None:
+        here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
+        own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
+        # pip looks at what is needed to run once all is installed. All else must be there already.
+        usable = own if need.kind == "run" else [at for at in own if at <= here]
+        if usable:
+            other = self._order[usable[-1]]
+            is_fine = need.kind not in ("run", "r") or need.allows(other.version)
+            return None if is_fine else UnmetNeed(part, need, "version", f"{self.name_of(other)} {other.version}")
+        available = (self.at_run_time if need.kind == "run" else self.at_build_time).of(need.name)
+        if available:
+            # eb has pip build with what is there, whatever versions the package would like.
+            if need.kind not in ("run", "r") or any(need.allows(found.version) for found in available):
+                return None
+            version, recipe, _ = max(available, key=lambda found: found.is_exact)
+            doubt = None if any(found.is_exact for found in available) else f"{recipe.name} may number it otherwise"
+            return UnmetNeed(part, need, "version", f"{need.name} {version} from {recipe.module_name}", doubt)
+        if own:
+            doubt = "it may build without what is installed after it" if need.kind == "build" else None
+            return UnmetNeed(part, need, "order", self.name_of(self._order[own[0]]), doubt)
+        if for_build := self.at_build_time.of(need.name):
+            return UnmetNeed(part, need, "build-only", for_build[0].recipe.name)
+        # Of the other build requirements many are programs, or are not needed for a release.
+        return None if need.kind == "build" else UnmetNeed(part, need, "missing")
+
+    def _doubt(self, unmet: UnmetNeed) -> str | None:
+        return next(self._doubts(unmet), None)
+
+    def _doubts(self, unmet: UnmetNeed) -> Iterator[str]:
+        """The reasons for which the build might pass all the same."""
+        part, need, main = unmet.part, unmet.need, self.recipe.main
+        options = {**main.options, **part.options}
+        if need.doubt:
+            yield need.doubt
+        for name in _COMMANDS if need.kind != "test" else ():
+            if _EDITS.search(command := str(options.get(name) or "")) and _SETUP_FILES.search(command):
+                yield f"`{name}` may change its requirements"
+        if need.kind == "run" and options.get("sanity_pip_check") is False:
+            yield "`sanity_pip_check` is off"
+        for name in ("use_pip_for_deps", "install_src", "install_cmd"):
+            if options.get(name) and need.kind != "test":
+                yield f"`{name}` changes what pip installs"
+        if need.kind == "backend" and options.get("use_pip") is False:
+            yield "`use_pip` is off"
+        if unmet.fault == "version":
+            return
+        if "EXTERNAL_MODULE" in self.recipe.document.text.text:
+            yield "an external module may have that"
+        for recipe in (self.indexed, *self.at_build_time.recipes):
+            for dependency, provider in self.collection.requirements(recipe):
+                if not provider and (recipe is self.indexed or not dependency.is_for_build):
+                    yield f"{dependency} has no recipe on the robot path, and may have that"
+        provided = self.at_run_time if need.kind == "run" else self.at_build_time
+        if need.kind != "r" and (other := provided.may_have(need)):
+            yield f"{other.name} may install that"
+        if need.kind == "run" and main.sources and part is not main:  # the main software may install it by any name
+            yield from [f"{self.recipe.name} may install that"] if Provided([self.indexed]).of(need.name) else ()
+
+    def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
+        """Say what is wrong, and what to do."""
+        part, need, fault, found, _ = unmet
+        purpose = {"backend": " to be built", "test": " for its tests"}.get(need.kind, "")
+        message = f"{self.name_of(part)} needs {need}{purpose} ({need.origin}), "
+        if fault == "order":
+            return message + "which is installed after it", f"move {found} above {self.name_of(part)}"
+        provider = self.providers.find(need)
+        if fault == "version":
+            hint = "add a version that fits as an extension, or patch the limit away"
+            return f"{message}but the recipe has {found}", f"{provider.file_name} fits" if provider else hint
+        message += f"which only the build has, from {found}" if found else "which the recipe does not provide"
+        if provider:
+            return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{list_for(need)}`"
+        hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
+        return message, f"no recipe for this toolchain has it; {hint}"
+
+
+def list_for(need: Need) -> str:
+    """The parameter in which a recipe that meets the need belongs."""
+    return "dependencies" if need.kind in ("run", "r") else "builddependencies"
+
+
+def can_be_extension(unmet: UnmetNeed) -> bool:
+    """Whether a package from pip's index can be put above the part that needs it."""
+    return unmet.part.kind == "extension" and unmet.need.kind != "r"

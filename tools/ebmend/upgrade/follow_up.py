@@ -1,0 +1,170 @@
+"""Look at the new recipes: which patches of their siblings apply to them, and which requirements they do not meet."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Collection as Container
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebmend.collection.entry import IndexedRecipe
+from ebmend.collection.generations import Generations
+from ebmend.collection.robot import Collection
+from ebmend.collection.users import as_typed
+from ebmend.errors import EbmendError
+from ebmend.lint.finding import Finding
+from ebmend.lint.rules import requirements
+from ebmend.lint.scopes import Ignores, RecipeRequirements
+from ebmend.progress import Progress
+from ebmend.recipe.model import Part, PatchEntry, Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import FileFinder
+from ebmend.requirements.unmet import RequirementChecker
+from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.membership import EditSession
+from ebmend.series.unpacked import UnpackedSources
+from ebmend.sources.obtain import Fetcher
+from ebmend.wording import some_of
+
+MOST_RECIPES = 20
+"""A whole stack is left to `check`, as reading all its sources would take much longer than moving it."""
+
+
+class OfferedPatch(NamedTuple):
+    """A patch of another recipe for the same software, which the new recipe lacks and which applies to it."""
+
+    recipe: Path
+    path: Path
+    part: str | None
+    entry: PatchEntry
+    sibling: str
+    description: str | None
+    has_fuzz: bool
+
+    @property
+    def command(self) -> list[str]:
+        """The words of the command that adds it."""
+        given = {"--part": self.part, "--level": self.entry.level, "--subdir": self.entry.sourcepath or None}
+        options = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+        return ["ebmend", "patch", "add", str(self.path), str(self.recipe), *options]
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {"name": self.entry.name, "path": str(self.path), "recipe": str(self.recipe), "part": self.part}
+        return fields | {"sibling": self.sibling, "description": self.description, "fuzz": self.has_fuzz}
+
+
+class FollowUp(NamedTuple):
+    offered: Sequence[OfferedPatch] = ()
+    findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+
+
+class _Candidate(NamedTuple):
+    sibling: Recipe
+    entry: PatchEntry
+    checker: SeriesChecker
+    """The sibling's, which finds the file."""
+    part: Part
+
+
+def follow_up(
+    session: EditSession,
+    sources: Mapping[Path, Path | None],
+    old: Sequence[Path],
+    settled: Container[str],
+    progress: Progress,
+) -> FollowUp:
+    """`sources` has each new recipe of the session, with any stand-in for its first source. Nothing is downloaded.
+
+    `old` are the recipes that they come from. `settled` names the patches that porting has just judged,
+    which are not offered again.
+    """
+    offered, findings, notes = list[OfferedPatch](), list[Finding](), list[str]()
+    if len(sources) > MOST_RECIPES:
+        return FollowUp()
+    with tempfile.TemporaryDirectory(prefix="ebmend-") as pending:
+        # The new patches are not on disk yet, and a dry run never puts them there.
+        for path in session.changes.paths:
+            if path.suffix != ".eb" and (data := session.changes.read(path)) is not None:
+                Path(pending, path.name).write_bytes(data)
+        robot_paths = f"{pending}:{session.settings.robot_paths or ''}"
+        settings, eb_info = replace(session.settings, robot_paths=robot_paths, offline=True), session.eb_info
+        with Collection.around([*sources, *old], eb_info, session.settings, progress) as collection:
+            recipes = [session.read(path) for path in sources]
+            collection.prefer(map(collection.entry_for, recipes))
+            for recipe, source in zip(recipes, sources.values(), strict=True):
+                fetcher = Fetcher(FileFinder(recipe, eb_info.site, settings), settings, progress)
+                checker = RequirementChecker(fetcher, collection, source)
+                unmet, doubts = checker.compare()
+                problems = Ignores(recipe.document.text.text).kept(
+                    requirements.unmet(RecipeRequirements(unmet, checker))
+                )
+                findings += (problem.found_in(recipe.path) for problem in problems)
+                notes += doubts
+                candidates = list(_candidates(fetcher, collection, settled))
+                for part in recipe.parts:
+                    if wanted := [candidate for candidate in candidates if candidate.part.name == part.name]:
+                        offered += _applying(wanted, part, SeriesChecker(fetcher, CheckScope(source)), notes)
+    progress.status(None)
+    return FollowUp(offered, findings, list(dict.fromkeys(notes)))
+
+
+def _topic(name: str) -> str:
+    """The `what` of `Name-version_what.patch`, which stays when a patch is made again for another version."""
+    return re.sub(r"[-_]", "", re.sub(r"^.*?-v?\d[^_]*_(?=.)", "", name.rpartition("/")[2])).lower()
+
+
+def _siblings(recipe: Recipe, collection: Collection) -> list[IndexedRecipe]:
+    """Those of the same version first, and then the others of the generation, newest first."""
+    generations, version = Generations(collection), recipe.version_prefix + recipe.version
+    gcccore = generations.gcccore_of(recipe.toolchain)
+    found = [
+        other
+        for other in reversed(collection.of_software(recipe.name))
+        if other.patches and other.full_version != recipe.full_version and (recipe.cuda or "CUDA" not in other.suffix)
+        if other.version == version or (gcccore and generations.gcccore_of(other.toolchain) == gcccore)
+    ]
+    return sorted(found, key=lambda other: other.version != version)
+
+
+def _candidates(fetcher: Fetcher, collection: Collection, settled: Container[str]) -> Iterator[_Candidate]:
+    recipe, settings = fetcher.finder.recipe, fetcher.settings
+    known = {_topic(name) for name in (*settled, *(entry.name for _, entry in recipe.patches()))}
+    for other in _siblings(recipe, collection):
+        if all(_topic(patch.name) in known for patch in other.patches):
+            continue
+        with contextlib.suppress(EbmendError):
+            sibling = read_recipe(Path(other.path), collection.eb_info.vocabulary)
+            finder = FileFinder(sibling, collection.eb_info.site, settings)
+            checker = SeriesChecker(Fetcher(finder, settings, fetcher.progress), CheckScope())
+            for part, entry in sibling.patches():
+                is_plain = entry.parameter == "patches" and entry.copy is None and not entry.opts
+                if is_plain and _topic(entry.name) not in known and finder.find(part, entry):
+                    known.add(_topic(entry.name))
+                    yield _Candidate(sibling, entry, checker, part)
+
+
+def _applying(
+    candidates: Sequence[_Candidate], part: Part, checker: SeriesChecker, notes: list[str]
+) -> Iterator[OfferedPatch]:
+    """Try the candidates in order, on top of the part's own series."""
+    recipe, fetcher = checker.recipe, checker.fetcher
+    if not part.sources or not checker.obtain(part, part.sources[0], download=False).path:
+        names = some_of([candidate.entry.name for candidate in candidates], 3)
+        notes.append(f"siblings of {recipe.path.name} also have {names}; with its sources here, they would be tried")
+        return
+    own = [checker.load(part, entry) for entry in part.patches if not entry.is_post_install]
+    theirs = [one.checker.load(one.part, one.entry)._replace(part=part) for one in candidates]
+    files = {name for item in (*own, *theirs) if item.file for name in item.file.patch.file_names}
+    with contextlib.ExitStack() as stack:
+        unpacked = UnpackedSources(files, fetcher.settings, fetcher.progress, stack)
+        checker.lay_out([part], unpacked)
+        for item in (item for item in own if not item.settled):
+            checker.try_item(item, unpacked)
+        for candidate, item in zip(candidates, theirs, strict=True):
+            if item.file and not item.settled and (result := checker.try_item(item, unpacked)).applied:
+                path, sibling = as_typed(item.file.path), candidate.sibling.path.name
+                summary = item.file.patch.summary
+                yield OfferedPatch(recipe.path, path, part.name, item.entry, sibling, summary, result.fuzz > 0)
