@@ -103,11 +103,11 @@ class Workshop:
         with tarfile.open(self.sources / "tree.tar.gz", "w:gz") as archive:
             archive.add(root / "tree", "tree")
 
-    def recipe(self, name, *, folder=".", easyblock="Tarball", extra="", **parameters):
+    def recipe(self, name, *, folder=".", version="1.0", easyblock="Tarball", extra="", **parameters):
         """A recipe that installs `f.txt`. A parameter that is None is left out."""
         defaults = {"sources": ["tree.tar.gz"], "sanity_check_paths": {"files": ["f.txt"], "dirs": []}}
         lines = [f"{key} = {value!r}\n" for key, value in (defaults | parameters).items() if value is not None]
-        return write_recipe(self.root / folder, "".join(lines) + extra, name=name, easyblock=easyblock)
+        return write_recipe(self.root / folder, "".join(lines) + extra, name=name, version=version, easyblock=easyblock)
 
     def start(self, *recipes, eb=(), env=None, report_dir=None, program=EBMEND, **streams):
         self.runs += 1

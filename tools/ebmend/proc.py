@@ -38,6 +38,14 @@ def run(
         raise EbmendError(f"{command[0]} gave no answer in {timeout:.0f} s", hint) from error
 
 
+def run_in_foreground(command: Sequence[str], cwd: str, env: Mapping[str, str]) -> int:
+    """Run a program on the user's terminal, where Ctrl-C is meant for it. Return its exit code."""
+    process = subprocess.Popen(command, cwd=cwd, env=env)
+    while True:
+        with contextlib.suppress(KeyboardInterrupt):
+            return process.wait()
+
+
 def _family(leader: int) -> set[int]:
     """The live processes of a session, and their descendants that have left it. Empty where there is no /proc."""
     parents, found = {}, set()

@@ -4,9 +4,9 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
@@ -62,6 +62,8 @@ class Launcher(NamedTuple):
     recipes: Sequence[Path]
     scratch: Path
     easyblocks: Sequence[Path] = ()
+    kept: Mapping[str, Any] | None = None
+    """What the hooks are to know about keeping and resuming the build, and about its shards."""
 
     def alias(self, folder: str) -> str:
         """eb puts paths into shell commands unquoted, so it gets a link in place of a folder with an awkward name."""
@@ -71,6 +73,10 @@ class Launcher(NamedTuple):
         if not link.is_symlink():
             link.symlink_to(folder)
         return str(link)
+
+    def links(self) -> dict[str, str]:
+        """The folder that each alias stands for."""
+        return {str(path): os.readlink(path) for path in self.scratch.iterdir() if path.is_symlink()}
 
     def real(self, path: str) -> Path:
         """Undo `alias`."""
@@ -108,6 +114,7 @@ class Launcher(NamedTuple):
             "folder": str(folder),
             "output": str(output or os.devnull),
             "site_hooks": self.site.hooks,
+            "kept": self.kept,
             "offline": self.settings.offline,
             "unsupported": list(_UNSUPPORTED),
             "broken": [os.path.realpath(path) for path in broken],

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from ebmend.report.model import BuildStep, Stall
+from ebmend.report.codec import from_json
+from ebmend.report.model import BuildStep, ShardRecord, Stall
 
 
 @dataclass(slots=True)
@@ -38,6 +39,13 @@ class RunningBuild:
     done: bool = False
     skipped_steps: list[str] = field(default_factory=list)
     easyblocks: list[str] = field(default_factory=list)
+    kept_build: str | None = None
+    is_resumed: bool = False
+    tests_run: Literal["all", "some", "none"] = "none"
+    left_out_tests: list[str] = field(default_factory=list)
+    shards: list[ShardRecord] = field(default_factory=list)
+    pytorch_dir: str | None = None
+    """The top of PyTorch's sources, once its test step has started."""
     notes: list[str] = field(default_factory=list)
     stalls: dict[str | None, Stall] = field(default_factory=dict)
     """By step."""
@@ -66,6 +74,8 @@ class EventReader:
         """Options that eb was stopped for."""
         self.blocked_by: list[str] = []
         """Recipes that eb was stopped from trying again."""
+        self.not_resumable: str | None = None
+        """Why eb was stopped from going on with a kept build."""
         self.attempts: list[RunningBuild] = []
         self.error: str | None = None
 
@@ -80,7 +90,7 @@ class EventReader:
         self._read += len(whole) + bool(whole)
         for line in whole.splitlines():
             # A recipe runs in the process that writes these, and a full disk can cut one off.
-            with contextlib.suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
                 event = json.loads(line)
                 self._take(event["event"], _time(event["time"]), event)
                 yield event["event"]
@@ -93,6 +103,8 @@ class EventReader:
             self.planned = [str(path) for path in event["recipes"]]
         elif kind == "refused":
             self.refused = [str(option) for option in event["options"]]
+        elif kind == "not-resumable":
+            self.not_resumable = str(event["reason"])
         elif kind == "blocked":
             self.blocked_by = [_path(path) for path in event["recipes"]]
         elif kind == "error":
@@ -136,6 +148,7 @@ def _advance(attempt: RunningBuild, kind: str, now: float, event: dict[str, Any]
         name, build_dir, since = str(event["name"]), _path(event["build_dir"] or ""), _time(event["since"])
         attempt.step, attempt.step_started, attempt.detail = name, now, ""
         attempt.build_dir, attempt.results_since = build_dir or None, since
+        attempt.tests_run = "all" if name == "test" else attempt.tests_run
         attempt.command_failed = attempt.command_failed and bool(attempt.ignored)
     elif kind == "step-done":
         attempt.close_step(now)
@@ -159,3 +172,26 @@ def _advance(attempt: RunningBuild, kind: str, now: float, event: dict[str, Any]
         attempt.easyblocks = [_path(file) for file in event["files"]]
     elif kind == "fault":
         attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")
+    else:
+        _advance_kept(attempt, kind, event)
+
+
+def _advance_kept(attempt: RunningBuild, kind: str, event: dict[str, Any]) -> None:
+    """The events of eb/inside/keeper.py and its helpers."""
+    if kind == "kept":
+        attempt.kept_build = str(event["id"])
+    elif kind == "not-kept":
+        attempt.kept_build = None
+        attempt.notes.append(f"this build cannot be kept: {event['reason']}")
+    elif kind == "note":
+        attempt.notes.append(str(event["text"]))
+    elif kind == "resumed":
+        attempt.kept_build, attempt.is_resumed = str(event["id"]), True
+    elif kind == "testing":
+        attempt.pytorch_dir = _path(event["start_dir"]) if event["is_pytorch"] else None
+    elif kind == "tests-run":
+        files = [str(file) for file in event["left_out"]]
+        attempt.tests_run = "none" if event["which"] == "none" else "all" if event["which"] == "all" else "some"
+        attempt.left_out_tests = files
+    elif kind == "shards":
+        attempt.shards = [from_json(ShardRecord, shard) for shard in event["shards"]]

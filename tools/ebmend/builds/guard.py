@@ -1,17 +1,22 @@
-"""End a build when ebmend is killed, which leaves ebmend no time to do so itself."""
+"""Clean up when ebmend is killed, which leaves ebmend no time to do so itself."""
 
 import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ebmend import proc
 
 
-@contextlib.contextmanager
-def guarded(process: subprocess.Popen[bytes]) -> Iterator[None]:
+def guarded(process: subprocess.Popen[bytes]) -> contextlib.AbstractContextManager[None]:
     """If this process dies in the block, a forked one stops the session that `process` leads."""
+    return on_death(lambda: proc.stop_session(process, hurry=lambda: False))
+
+
+@contextlib.contextmanager
+def on_death(action: Callable[[], None]) -> Iterator[None]:
+    """If this process dies in the block, a forked one runs `action`. In nested blocks, the inner one's comes first."""
     watched, held = os.pipe()
     guard = os.fork()
     if guard == 0:
@@ -22,7 +27,7 @@ def guarded(process: subprocess.Popen[bytes]) -> Iterator[None]:
             for stream in (0, 1, 2):  # whoever reads ebmend's output must see it end
                 os.dup2(nowhere, stream)
             os.read(watched, 1)  # returns when the kernel closes the other end
-            proc.stop_session(process, hurry=lambda: False)
+            action()
         finally:
             os._exit(0)
     os.close(watched)

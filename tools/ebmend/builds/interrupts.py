@@ -45,3 +45,11 @@ def caught() -> Iterator[Interrupts]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def as_keyboard_interrupt() -> Iterator[None]:
+    """Let SIGTERM and its like end the block as Ctrl-C does. Later signals do nothing, so clean-up can finish."""
+    with caught() as interrupts:
+        interrupts._raises = True
+        yield

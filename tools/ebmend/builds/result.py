@@ -30,7 +30,7 @@ class BuildResult:
 
 def new_record(recipe: Path, status: BuildStatus, *notes: str) -> BuildRecord:
     """The least that a report says of a recipe."""
-    return BuildRecord(recipe=recipe.name, path=os.path.abspath(recipe), status=status, notes=notes)
+    return BuildRecord(recipe=recipe.name, path=os.path.abspath(recipe), status=status, notes=notes, tests_run="none")
 
 
 def skipped_for(recipe: Path, needed: Iterable[Path]) -> BuildResult:

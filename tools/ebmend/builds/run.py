@@ -16,15 +16,17 @@ from ebmend.builds.events import EventReader, RunningBuild
 from ebmend.builds.guard import guarded
 from ebmend.builds.interrupts import Interrupts
 from ebmend.builds.result import BuildResult, new_record, skipped_for
+from ebmend.builds.running_tests import append_piped_logs, piped_logs, running_tests
 from ebmend.eb.info import last_words
 from ebmend.eb.inside.keep import keep_junit
 from ebmend.eb.program import locale_fault
 from ebmend.errors import EbmendError
 from ebmend.progress import Progress
 from ebmend.report.model import BuildStatus, Stall
-from ebmend.wording import duration
+from ebmend.wording import duration, some_of
 
 _TICK = 0.1
+_LISTING_PAUSE = 10
 _ENOUGH_ROOM = 2048 * fs.MIB
 _LONGEST_LINE = 16_000
 _INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
@@ -47,6 +49,8 @@ class EbRun:
         self._activity: object = None
         self._quiet_since = self._started = time.monotonic()
         self._patience = stall_after
+        self._listed: list[Path] = []
+        self._listed_at = 0.0
 
     def run(self, interrupts: Interrupts, broken: Iterable[Path] = ()) -> list[BuildResult]:
         """Run eb to its end. `broken` recipes have failed before, and eb is not to try them again as dependencies."""
@@ -80,6 +84,11 @@ class EbRun:
                 self.progress.status(None)
         self.events.finish()
         check_options(self.events.refused)
+        if self.events.not_resumable:
+            hint = "undo that, or build without --resume; the kept build is as it was"
+            raise EbmendError(
+                f"the build of {self.recipe.name} cannot be resumed, as {self.events.not_resumable}", hint
+            )
         if self.events.blocked_by:
             return [skipped_for(self.recipe, map(Path, self.events.blocked_by))]
         return list(self._builds(process.returncode, interrupted=interrupts.count > 0))
@@ -89,14 +98,17 @@ class EbRun:
             attempt = self.events.attempts[-1] if self.events.attempts else None
             if kind == "step" and attempt and attempt.step not in _QUICK_STEPS:
                 self.progress.step(f"{attempt.module}: {attempt.step}")
-        activity = [fs.stamp(path) for path in (self.folder / "events.jsonl", self.console, self.output)]
+        current = self.events.attempts[-1] if self.events.attempts else None
+        logs = [self.output, *self._piped_logs(current)]
+        activity = [fs.stamp(path) for path in (self.folder / "events.jsonl", self.console, *logs)]
         now = time.monotonic()
         if activity != self._activity:
             self._activity, self._quiet_since, self._patience = activity, now, self.stall_after
-        current = self.events.attempts[-1] if self.events.attempts else None
         if self.stall_after and now - self._quiet_since >= self._patience:
             self._patience *= 2
-            stall = Stall(current.step if current else None, round(now - self._quiet_since, 2))
+            stall = Stall(
+                current.step if current else None, round(now - self._quiet_since, 2), tuple(running_tests(logs))
+            )
             self.progress.warning(f"{self.recipe.name} may have stalled: {_describe_stall(stall)}; see {self.output}")
             if current:
                 current.stalls[stall.step] = stall
@@ -106,6 +118,14 @@ class EbRun:
             self.progress.status(" | ".join(filter(None, pieces)))
         else:
             self.progress.status(f"{self.recipe.name} | eb is working")
+
+    def _piped_logs(self, attempt: RunningBuild | None) -> list[Path]:
+        """Looked for only now and then: the folder may be on a shared file system, and has a file for each suite."""
+        if not attempt or attempt.step != "test":
+            return []
+        if time.monotonic() - self._listed_at > min(self.stall_after / 4 or _LISTING_PAUSE, _LISTING_PAUSE):
+            self._listed, self._listed_at = piped_logs(attempt.pytorch_dir), time.monotonic()
+        return self._listed
 
     def _builds(self, code: int, *, interrupted: bool) -> Iterator[BuildResult]:
         events = self.events
@@ -173,6 +193,11 @@ class EbRun:
             skipped_steps=tuple(attempt.skipped_steps),
             easyblocks=tuple(attempt.easyblocks),
             stalls=tuple(attempt.stalls.values()),
+            kept_build=attempt.kept_build,
+            resumed_from="" if attempt.is_resumed else None,  # the session knows from where
+            tests_run=attempt.tests_run,
+            left_out_tests=tuple(attempt.left_out_tests),
+            shards=tuple(attempt.shards),
         )
         return BuildResult(path, record, self._files(attempt))
 
@@ -187,6 +212,8 @@ class EbRun:
             files["command.log"] = attempt.folder / "failed-command.log"
         if attempt is self.events.attempts[-1]:
             files["console.log"] = self.console
+            if not attempt.done and not attempt.error and attempt.step == "test":
+                append_piped_logs(self.output, piped_logs(attempt.pytorch_dir))
             if not attempt.done and not attempt.error and _tail(self.output, 1):
                 files["command.log"] = self.output
         return {name: path for name, path in files.items() if path.exists()}
@@ -202,7 +229,9 @@ def _roomier(temporary: Path, in_report: Path) -> Path:
 
 
 def _describe_stall(stall: Stall) -> str:
-    return f"no output for {duration(stall.seconds)}" + (f" in the {stall.step} step" if stall.step else "")
+    where = f" in the {stall.step} step" if stall.step else ""
+    running = f", while running {some_of(stall.tests, 3)}" if stall.tests else ""
+    return f"no output for {duration(stall.seconds)}{where}{running}"
 
 
 def _last_line(path: Path) -> str:

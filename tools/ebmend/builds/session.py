@@ -1,5 +1,6 @@
 """Build several recipes: each after those it depends on, and on past any that fails."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,15 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_safe, path_options
 from ebmend.builds.interrupts import Interrupts
+from ebmend.builds.kept.hooks import Keeping
 from ebmend.builds.result import BuildResult, new_record, skipped_for, with_check
 from ebmend.builds.run import EbRun
+from ebmend.builds.shards import Sharding
 from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
+from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult, check_recipe
 from ebmend.progress import Progress
 from ebmend.recipe.model import Recipe
@@ -40,6 +44,8 @@ class BuildInputs:
     """To use in place of the installed ones."""
     stored_request: BuildRequest | None = None
     """As the report is to have it: masked and sealed."""
+    keeping: Keeping | None = None
+    sharding: Sharding | None = None
 
 
 class BuildSession:
@@ -124,8 +130,8 @@ class BuildSession:
                 if failed := [needed for needed in self.needs(path) if needed in broken]:
                     builds = [skipped_for(path, failed)]
                 else:
-                    run = EbRun(launcher, path, work / str(number), self.progress, self.inputs.stall_after)
-                    builds = run.run(interrupts, {other for other in broken if not _is_same(other, path)})
+                    others = {other for other in broken if not _is_same(other, path)}
+                    builds = self._run_eb(launcher, path, work / str(number), interrupts, others)
                 for build in builds:
                     if build.record.status in ("failed", "skipped"):
                         broken |= {path, build.path}
@@ -134,6 +140,28 @@ class BuildSession:
                     record = replace(record, sha256=sha256 if is_named else _digest(build.path))
                     done.append(replace(build, record=record))
             yield done  # the last build's files are in the scratch folder
+
+    def _run_eb(
+        self, launcher: Launcher, path: Path, folder: Path, interrupts: Interrupts, broken: set[Path]
+    ) -> list[BuildResult]:
+        keeping, sharding = self.inputs.keeping, self.inputs.sharding
+        if not keeping:
+            return EbRun(launcher, path, folder, self.progress, self.inputs.stall_after).run(interrupts, broken)
+        name = None
+        with contextlib.suppress(EbmendError):
+            name = read_recipe(path, self.eb_info.vocabulary).name
+        settings = keeping.hook_settings(path, name) | {
+            "shards": sharding and sharding.hook_settings(folder / "shards")
+        }
+        if path in keeping.resumptions:  # one with tolerated failures is installed
+            launcher = launcher._replace(options=[*launcher.options, "--rebuild"])
+        with keeping.building(path, self.progress):
+            run = EbRun(launcher._replace(kept=settings), path, folder, self.progress, self.inputs.stall_after)
+            builds = run.run(interrupts, broken)
+            return [
+                replace(build, record=keeping.settle(path, build.record, launcher.links(), self.progress))
+                for build in builds
+            ]
 
     def _unfinished(self, number: int, done: Sequence[BuildResult]) -> list[BuildResult]:
         stopped = any(build.record.status == "interrupted" for build in done)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ebmend.config import Settings, cpu_count
+from ebmend.config import Settings, cpu_count, seconds_in
 
 CommandFunction = Callable[..., Any]
 
@@ -71,6 +71,44 @@ from_pr = click.option(
     help="Take the recipes that these pull requests change, by number or URL. Names replace that list.",
 )
 public_gist = click.option("--public-gist", is_flag=True, help="List the gist in public. [only its link leads to it]")
+
+
+def seconds_of(ctx: click.Context, parameter: click.Parameter, text: str) -> float:
+    """Parse the value of an option that is a duration."""
+    if (seconds := seconds_in(text)) is None:
+        raise click.BadParameter("write it as 90s, 30m, 1h30m or 2d")
+    return seconds
+
+
+def _time_limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    """Parse the value of --time-limit."""
+    if text is None:
+        return None
+    if not 1 <= (seconds := seconds_of(ctx, parameter, text)) < 1e9:
+        raise click.BadParameter("write a time above 0, as 90m or 12h")
+    return round(seconds)
+
+
+def slurm(what: str) -> Callable[[CommandFunction], CommandFunction]:
+    """Add --runner, whose help says where `what`, and the resources of a job."""
+    flags = (
+        click.option("--runner", type=click.Choice(["local", "slurm"]), default="local", help=f"Where {what}. [local]"),
+        click.option("--cores", type=AtLeast(1), metavar="N", help="On Slurm: the cores of each job."),
+        click.option(
+            "--time-limit", callback=_time_limit, metavar="TIME", help="On Slurm: the limit of each job, as 90m or 12h."
+        ),
+        click.option(
+            "--sbatch-arg", multiple=True, metavar="ARG", help="On Slurm: one argument for sbatch. Repeat for more."
+        ),
+    )
+
+    def decorate(function: CommandFunction) -> CommandFunction:
+        for flag in reversed(flags):
+            function = flag(function)
+        return function
+
+    return decorate
+
 
 _SETTINGS = {
     "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),

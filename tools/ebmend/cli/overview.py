@@ -9,6 +9,8 @@ VERBS = {
     "series": ("series", "Edit a recipe's patches as git commits."),
     "port": ("port", "Move recipes and their patches to a new version or toolchain."),
     "build": ("build", "Install recipes with eb, and write a test report."),
+    "retest": ("retest", "Run a kept build's failed tests again, or try a patch on them."),
+    "kept": ("kept", "List and remove the builds that are kept."),
     "triage": ("triage", "Say why a build or a test run failed."),
     "report": ("report", "Work with the reports of builds."),
     "pr": ("pr", "Open and update pull requests, and read their test reports."),

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ebmend.history.flaky import find_flaky
-from ebmend.history.model import Run
+from ebmend.history.model import RETEST, Run
 from ebmend.history.store import History
 from ebmend.report.model import BaselineComparison, BaselineRun, Totals
 from ebmend.triage.compare import compare
@@ -31,7 +31,7 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
     earlier = [stored for stored in runs[:own] if stored.run.started <= run.started]
     failed = set(results.ids(*FAILING))
     flaky = [suspect.test for suspect in find_flaky(history, earlier).flaky if suspect.test in failed] if failed else []
-    ended = [stored for stored in earlier if stored.run.status != "interrupted"]
+    ended = [stored for stored in earlier if stored.run.status not in ("interrupted", RETEST)]
     if not ended:
         return HistoryLookup(None, flaky, own is not None)
     # Against another host, what is new could as well be what differs between the two.

@@ -1,7 +1,8 @@
 """One run of one recipe on one host."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ebmend import fs
@@ -9,6 +10,8 @@ from ebmend.report.model import Host
 from ebmend.triage.results import has_died
 
 UNKNOWN = "unknown"
+RETEST = "retest"
+"""The status of a run that is no build, but some tests of a kept one."""
 HostFacts = dict[str, str | int]
 
 FACTS = {
@@ -47,6 +50,10 @@ class Run(NamedTuple):
     """Where its files were when it was recorded."""
     has_files: bool = True
     """If not, all that is known is what its report.json said."""
+    is_partial: bool = False
+    """Whether it left tests out on purpose, as a resumed build or a retest does."""
+    suite_seconds: Mapping[str, float] = MappingProxyType({})
+    """The time of each of PyTorch's test files."""
 
     @property
     def platform(self) -> str:
@@ -59,7 +66,7 @@ class Run(NamedTuple):
         return ", ".join(str(word) for word in words if word)
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict()
+        return {name: value for name, value in self._asdict().items() if name != "suite_seconds"}
 
 
 class OmittedTests(NamedTuple):

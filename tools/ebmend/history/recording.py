@@ -13,6 +13,7 @@ from ebmend.errors import EbmendError
 from ebmend.history import store
 from ebmend.history.baseline import HistoryLookup, compare_with_history
 from ebmend.history.model import UNKNOWN, HostFacts, Run, content_of, facts_of, moment
+from ebmend.history.suite_times import suite_seconds
 from ebmend.masking import Masker
 from ebmend.report.codec import masked, to_json
 from ebmend.report.files import has_logs, load_report
@@ -57,6 +58,8 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
         seconds=build.seconds,
         source=masker.text(os.path.abspath(folder)),
         has_files=has_logs(folder, build),
+        is_partial=build.is_partial,
+        suite_seconds=suite_seconds(folder / build.logs["junit"]) if "junit" in build.logs else {},
     )
 
 

@@ -22,6 +22,8 @@ from ebmend.history.model import OmittedTests, Run, moment
 from ebmend.triage.results import Evidence, TestResults, TestState
 
 _COLUMNS = ("key", "recipe", "content", "host", "started", "status")
+_ADDED_FIELDS: dict[str, Any] = {"is_partial": False, "suite_seconds": {}}
+"""The first release stored runs without these."""
 _FEW = 30  # names that are found sooner by searching a list than by indexing it
 
 
@@ -68,7 +70,7 @@ def record(path: Path, run: Run, results: TestResults, *, replace: bool = False)
             trace = _pack(evidence.excerpt) if evidence and evidence.excerpt else None
             troubles.append(((prefix, name, state, *words), trace))
     details = {name: value for name, value in run._asdict().items() if name not in _COLUMNS}
-    details |= {"unnamed": dict(results.unnamed), "dead": list(results.dead)}
+    details |= {"unnamed": dict(results.unnamed), "dead": list(results.dead), "suite_seconds": dict(run.suite_seconds)}
     with database.transaction(path, write=True) as db:
         if found := db.execute("SELECT id, details FROM runs WHERE key = ?", (run.key,)).fetchone():
             had_files = _details(path, found[1]).get("has_files")
@@ -137,7 +139,8 @@ def _is_sound(run: Run, gaps: OmittedTests) -> bool:
 
     return (
         all_are(run[: len(_COLUMNS)], str)
-        and all_are((run.facts, run.totals, gaps.unnamed), dict)
+        and all_are((run.facts, run.totals, run.suite_seconds, gaps.unnamed), dict)
+        and all_are(run.suite_seconds.values(), int | float)
         and all_are((run.causes, gaps.dead), list)
         and all_are(run.causes, dict)
         and all_are((cause.get(key) for cause in run.causes for key in ("kind", "headline")), str)
@@ -177,7 +180,7 @@ class History:
         ):
             details = _details(self.path, text) | dict(zip(_COLUMNS, columns, strict=True))
             try:
-                run = Run(**{name: details[name] for name in Run._fields})
+                run = Run(**{name: (_ADDED_FIELDS | details)[name] for name in Run._fields})
                 gaps = OmittedTests(details["unnamed"], details["dead"])
             except KeyError as error:
                 raise database.damaged(self.path, f"run {number} has no {error}") from error
@@ -191,7 +194,7 @@ class History:
         """The result of each test of a run, without the evidence."""
         results = TestResults()
         results.unnamed.update(stored.gaps.unnamed)  # type: ignore[arg-type]
-        results.dead = dict.fromkeys(stored.gaps.dead)
+        results.dead, results.is_partial = dict.fromkeys(stored.gaps.dead), stored.run.is_partial
         for prefix, names, skips in self._db.execute(
             "SELECT prefix, names, skips FROM suites WHERE run = ?", stored[:1]
         ):
@@ -240,7 +243,9 @@ class History:
         places: dict[int, list[int | None]] = {}
         known: dict[tuple[Any, ...], list[TestState | None]] = {}
         for stored in runs:
-            absent: TestState | None = "passed" if stored.gaps.hide_a_pass(prefix) else None
+            absent: TestState | None = (
+                "passed" if stored.gaps.hide_a_pass(prefix) and not stored.run.is_partial else None
+            )
             query = "SELECT names, skips FROM suites WHERE run = ? AND prefix = ?"
             row = self._db.execute(query, (stored.id, prefix)).fetchone()
             if row is None:

@@ -80,6 +80,8 @@ def repeat_request(report: Report, settings: Settings, options: Sequence[str]) -
         recipes=(),
         from_pr=(),
         seal=None,
+        resume=None,
+        tests="affected",
         offline=settings.offline or old.offline,
         eb_options=(*taken, *options, "--rebuild"),
         prefix=paths["prefix"],

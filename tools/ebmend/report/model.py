@@ -73,6 +73,8 @@ class Stall(NamedTuple):
 
     step: str | None
     seconds: float
+    tests: tuple[str, ...] = ()
+    """Those that were running."""
 
 
 class WeakenedTest(NamedTuple):
@@ -117,6 +119,19 @@ class JobRecord(JsonRecord):
     id: str | None = None
     node: str | None = None
     ending: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardRecord(JsonRecord):
+    """A part of a build's test files, which one Slurm job ran."""
+
+    number: int
+    files: tuple[str, ...]
+    job: str | None = None
+    node: str | None = None
+    seconds: float = 0
+    lost: str | None = None
+    """Why its results are not known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,6 +205,9 @@ class BuildRecord(JsonRecord):
     """None where an old report does not say."""
     left_out_tests: tuple[str, ...] = ()
     """The suites that a resumed build did not run again."""
+    shards: tuple[ShardRecord, ...] = ()
+    kept_build: str | None = None
+    """The id of its kept build. That means nothing to anybody but the user who built it."""
     easyblocks: tuple[str, ...] | None = field(default=None, metadata=OMIT_NONE)
     """The files of the easyblocks that it ran, other than those of eb itself. None where an old report does not say."""
     stalls: tuple[Stall, ...] = ()
@@ -206,6 +224,11 @@ class BuildRecord(JsonRecord):
     def json_text(self) -> str:
         """The record as `report.json` has it. A report is written after each build, and most records are unchanged."""
         return json.dumps(to_json(self), indent=1)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it was resumed, and did not run all of its tests."""
+        return bool(self.resumed_from) and self.tests_run != "all"
 
     @property
     def was_attempted(self) -> bool:
@@ -284,6 +307,10 @@ class BuildRequest(JsonRecord):
     cores: int | None = None
     time_limit: int | None = None
     sbatch_args: tuple[str, ...] = ()
+    test_shards: int | None = None
+    keep_build: bool = False
+    resume: str | None = None
+    tests: str = "affected"
     seal: str | None = None
     """In a report: the proof that its reader made this request. See `builds.seal`."""
 

@@ -66,7 +66,7 @@ def verdict_of(report: Report, pull: PullRequestRecord | None = None) -> ReportV
 def gaps_of(build: BuildRecord) -> list[str]:
     """Say what this build left out that a plain `eb` would have done."""
     gaps = [text for name, text in _SKIPS.items() if name in build.skipped_steps]
-    if build.resumed_from and build.tests_run != "all":
+    if build.is_partial:
         gaps.append(f"it was resumed and ran {'only some' if build.tests_run == 'some' else 'none'} of its tests")
     return gaps
 

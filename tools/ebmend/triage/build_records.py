@@ -63,6 +63,7 @@ def masked_triage(found: Triage, masker: Masker) -> Triage:
                 target.add(state, masker.text("\n".join(names)).split("\n"))
         for name, trouble in suite.troubled.items():
             target.troubled[masker.text(name).replace("\n", " ")] = trouble._replace(evidence=clean(trouble.evidence))
+    new.is_partial = old.is_partial
     new.unnamed, new.dead = old.unnamed, dict.fromkeys(map(masker.text, old.dead))
     new.runs, new.files, new.seconds = old.runs, old.files, old.seconds
     causes, warnings = tuple(map(clean, found.causes)), tuple(map(masker.text, found.warnings))
@@ -74,14 +75,15 @@ def stated_results(build: BuildRecord) -> TestResults:
     results, totals = TestResults(), build.totals or Totals()
     for state, tests in (("failed", build.failed_tests), ("flaky", build.flaky_tests)):
         for test in tests:
-            results.fail(*_suite_and_name(test.replace("\n", " ")), state)  # type: ignore[arg-type]
+            results.fail(*suite_and_name(test.replace("\n", " ")), state)  # type: ignore[arg-type]
     results.unnamed.update({"passed": totals.passed, "skipped": totals.skipped})
     results.unnamed["failed"] = max(totals.failed + totals.errors - len(build.failed_tests), 0)
-    results.dead = dict.fromkeys(build.dead_suites)
+    results.dead, results.is_partial = dict.fromkeys(build.dead_suites), build.is_partial
     return results
 
 
-def _suite_and_name(test: str) -> tuple[str, str]:
+def suite_and_name(test: str) -> tuple[str, str]:
+    """Split a test id as the results and the history do."""
     suite, colons, name = test.partition("::")
     if colons:
         return suite + colons, name

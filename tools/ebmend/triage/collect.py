@@ -43,6 +43,8 @@ class CollectedResults:
     results: TestResults = field(default_factory=TestResults)
     warnings: list[str] = field(default_factory=list)
     has_pass: bool = False
+    retest: list[str] | None = None
+    """If they are those of a kept build: the command that runs a test again, without the test."""
 
 
 class Collector:

@@ -16,7 +16,7 @@ class Comparison(NamedTuple):
     added: list[str]
     removed: list[str]
     not_run: list[str]
-    """They are absent because their suite, or the whole run, did not get to its end."""
+    """They are absent because their suite, or the whole run, did not get to its end or was left out."""
     now_skipped: list[str]
     """They failed, and are now skipped."""
     deltas: dict[str, float]
@@ -35,7 +35,7 @@ def compare(run: TestResults, base: TestResults, totals: tuple[Totals, Totals] |
     for prefix in sorted(run.suites.keys() | base.suites.keys()):
         now, then = (_states(results, prefix) for results in (run, base))
         failing, failed = ({name for name, state in states.items() if state in FAILING} for states in (now, then))
-        is_dead = has_died(prefix, run.dead)
+        is_dead = has_died(prefix, run.dead) or (run.is_partial and not now)
         gone = then.keys() - now.keys()
         recovered = failed - failing - gone
         if run.unnamed["passed"] and not is_dead:  # its passes have no names, so absent means passed
@@ -46,7 +46,10 @@ def compare(run: TestResults, base: TestResults, totals: tuple[Totals, Totals] |
             (failing & failed, result.still_failing),
             (recovered - skipped, result.fixed),
             (skipped, result.now_skipped),
-            (set() if base.unnamed["passed"] else now.keys() - then.keys(), result.added),
+            (
+                set() if base.unnamed["passed"] or (base.is_partial and not then) else now.keys() - then.keys(),
+                result.added,
+            ),
             (gone, result.not_run if is_dead else result.removed),
         ):
             target += (prefix + name for name in sorted(names))

@@ -11,6 +11,7 @@ from ebmend.triage.collect import UNREADABLE, CollectedResults, Collector, is_ex
 from ebmend.triage.eb_output import STEP_KINDS
 from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
+from ebmend.triage.rerun import retest_command
 from ebmend.triage.results import Evidence, TestResults
 from ebmend.triage.scan import CUT_SHORT
 from ebmend.wording import duration
@@ -90,6 +91,8 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
     else:
         collector.read_saved_logs(files, ["command.log"] if status == "tests-ignored" and "junit" not in files else [])
     findings = collector.findings()
+    findings.results.is_partial = build.is_partial
+    findings.retest = retest_command(folder, build)
     findings.has_pass = True  # eb's verdict is known, so files without one raise no doubt
 
     log = collector.shown(files["easybuild.log"]) if "easybuild.log" in files else None

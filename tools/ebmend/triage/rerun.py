@@ -1,7 +1,14 @@
 """The command that runs one test again."""
 
+import os
 import re
 import shlex
+import sys
+from pathlib import Path
+
+from ebmend.config import Settings
+from ebmend.eb.program import which
+from ebmend.report.model import BuildRecord
 
 _VARIANT = re.compile(r"^dist-[\w-]+:(?!:)")
 _SPECIAL_TO_CTEST = re.compile(r"[\^$.\[\]()|?+*\\]")
@@ -25,3 +32,13 @@ def rerun_command(prefix: str, name: str) -> str | None:
     if re.fullmatch(r"(\w+\.)*test\w*\.|__main__\.", prefix) and re.fullmatch(r"\w+\.\w+", name):
         return shlex.join(["python", "-m", "unittest", prefix.removeprefix("__main__.") + name])
     return None
+
+
+def retest_command(folder: Path, build: BuildRecord) -> list[str] | None:
+    """The start of a command that runs a test of this build from any folder. None unless the build is kept."""
+    if not build.kept_build or not re.fullmatch(r"[0-9a-f]{12}", build.kept_build):
+        return None
+    if not (Settings.load().data_dir / "kept" / build.kept_build).is_dir():
+        return None
+    program = ["ebmend"] if which("ebmend") else [sys.executable, "-P", "-m", "ebmend"]
+    return [*program, "retest", os.path.abspath(folder)]

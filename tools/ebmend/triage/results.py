@@ -96,6 +96,8 @@ class TestResults:
         """Tests that a summary counts and no line names."""
         self.dead: dict[str, None] = {}
         """Suites that did not run to their end, as `suite_key` gives them. The empty one stands for the whole run."""
+        self.is_partial = False
+        """Whether suites were left out on purpose, so that one which is absent was not removed."""
         self.runs = 0
         self.files = 0
         self.seconds = 0.0
@@ -132,6 +134,7 @@ class TestResults:
             self.suite(prefix).absorb(suite)
         self.unnamed += other.unnamed
         self.dead |= other.dead
+        self.is_partial |= other.is_partial
         self.runs += other.runs
         self.files += other.files
         self.seconds += other.seconds

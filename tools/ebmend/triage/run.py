@@ -2,12 +2,13 @@
 
 import functools
 import os
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
-from ebmend.report.model import BuildRecord
+from ebmend.report.model import BuildRecord, Cause
 from ebmend.triage.collect import CollectedResults, Collector
 from ebmend.triage.folders import place_in_report, result_files
 from ebmend.triage.grouping import causes_of
@@ -67,6 +68,7 @@ def triage_build(folder: Path, build: BuildRecord, knowledge: Knowledge | None =
 
 
 def _concluded(whole: CollectedResults, *others: CollectedResults) -> Triage:
+    retests = {test: part.retest for part in (whole, *others) if part.retest for test, _ in part.results.troubles()}
     for other in others:
         whole.leading += other.leading
         whole.found += other.found
@@ -78,4 +80,11 @@ def _concluded(whole: CollectedResults, *others: CollectedResults) -> Triage:
     has_outcome = whole.has_pass or totals.tests or whole.leading or whole.found
     doubts = whole.doubts or ([] if has_outcome else whole.silent)
     causes = causes_of(whole.leading, whole.found, whole.results, doubts)
-    return Triage(causes, whole.results, totals, tuple(whole.warnings))
+    return Triage(tuple(_with_retest(cause, retests) for cause in causes), whole.results, totals, tuple(whole.warnings))
+
+
+def _with_retest(cause: Cause, retests: Mapping[str, list[str]]) -> Cause:
+    """The test runner's own command needs the build's folder and environment, which `ebmend retest` has."""
+    if not cause.tests or not (command := retests.get(test := cause.tests[0])):
+        return cause
+    return cause._replace(rerun=shlex.join([*command, *(["--"] if test.startswith("-") else []), test]))

@@ -11,6 +11,7 @@ CUT_NOTE = "Cut to fit a gist. The report's folder has all of it."
 
 _MOST_CAUSES = 10
 _MOST_TESTS = 20
+_MOST_FILES = 1000
 
 
 def render_markdown(report: Report, most: int | None = None) -> str:
@@ -110,10 +111,18 @@ def _output_blocks(build: BuildRecord) -> Iterator[str]:
 def _build_blocks(build: BuildRecord) -> Iterator[str]:
     if notes := [*build.notes, *build.warnings]:
         yield "\n".join(f"- {code(note)}" for note in notes)
+    if resumed := words.resumption(build):
+        yield f"Resumed from {code(build.resumed_from)}. {resumed}"
+    if build.left_out_tests:
+        yield folded("Not run again", "\n".join(f"- {code(file)}" for file in build.left_out_tests[:_MOST_FILES]))
     if build.comparison:
         yield f"Against the last build: {words.news(build, build.comparison)}."
     yield from _cause_blocks(build)
     yield from _test_blocks(build)
+    if shards := words.shard_rows(build):
+        yield table(
+            words.SHARD_COLUMNS, [(number, code(job), *sizes, code(end)) for number, job, *sizes, end in shards]
+        )
     if output := "\n\n".join(_output_blocks(build)):
         yield folded("eb's error and the end of the output", output) if words.is_explained(build) else output
     if build.findings:

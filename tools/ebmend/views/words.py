@@ -17,6 +17,7 @@ from ebmend.report.verdict import failed_count, gaps_of, verdict_of
 from ebmend.wording import counted, duration
 
 _TELLING_FIRST = ("failed", "interrupted", "tests-ignored", "success", "skipped", "nothing-built")
+SHARD_COLUMNS = ("Shard", "Job", "Test files", "Time", "Results")
 NEWLY_FAILING = "newly failing"
 _CHANGES = {
     "new_failures": NEWLY_FAILING,
@@ -191,6 +192,29 @@ def outcome(build: BuildRecord) -> str:
         "interrupted": f"interrupted{where}",
         "skipped": "skipped",
     }[build.status]
+
+
+def resumption(build: BuildRecord) -> str | None:
+    """What a resumed build did not do again. It holds no text from the report."""
+    if not build.resumed_from:
+        return None
+    files = counted(len(build.left_out_tests), "test file") if build.left_out_tests else "the test files"
+    tests = {"all": "All of its tests were run.", "some": f"Not run again: {files} that had passed."}
+    return f"It went on in the folder of an earlier build. {tests.get(build.tests_run or '', 'No test was run.')}"
+
+
+def shard_rows(build: BuildRecord) -> list[tuple[str, str, str, str, str]]:
+    """For each shard: its number, job and node, how many files it had, its time, and why it was lost."""
+    return [
+        (
+            str(shard.number),
+            " on ".join(filter(None, (shard.job, shard.node))) or "unknown",
+            f"{len(shard.files):,}",
+            duration(shard.seconds),
+            f"lost: {shard.lost}" if shard.lost else "complete",
+        )
+        for shard in build.shards
+    ]
 
 
 def pull_request(pull: PullRequestRecord) -> str:

@@ -17,7 +17,7 @@ from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.report.files import SavedReport, default_folder
 from ebmend.report.model import BuildRequest
-from ebmend.workflows.local_build import build_here
+from ebmend.workflows.local_build import build_here, with_keeping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,11 +62,12 @@ def run(
     with contextlib.ExitStack() as stack:
         inputs, settings = _resolve(request, eb_info, settings, packed, stack, progress)
         folder = output.report_dir or default_folder(settings.data_dir, inputs.recipes[0])
+        inputs = with_keeping(inputs, request, folder, settings, progress)
         command = output.command or command_line(request)
         if request.runner != "slurm":
             return build_here(inputs, eb_info, settings, command, folder, progress, on_checked)
         folder = folder.absolute()
-        submission = submit.plan_jobs(inputs, eb_info, settings, command, progress)
+        submission = submit.plan_jobs(request, inputs, eb_info, settings, command, progress)
         plan = replace(submission.plan, upload_repo=output.upload_repo, public_gist=output.public_gist)
         submit.submit(submission._replace(plan=plan), request, folder, progress)
         if output.detach:
@@ -91,12 +92,11 @@ def command_line(request: BuildRequest) -> list[str]:
         "time-limit": [f"{request.time_limit}s"] if request.time_limit else [],
         "stall-after": [f"{request.stall_after:.0f}s"] if request.stall_after != defaults.stall_after else [],
     }
-    for name in ("repo", "prefix", "sourcepath", "robot_paths", "runner", "cores"):
+    for name in ("repo", "prefix", "sourcepath", "robot_paths", "runner", "cores", "test_shards", "resume", "tests"):
         if getattr(request, name) != getattr(defaults, name):
             values[name.replace("_", "-")] = [getattr(request, name)]
     words += [f"--{flag}={value}" for flag, listed in values.items() for value in listed]
-    if request.offline:
-        words.append("--offline")
+    words += [flag for flag, is_set in (("--offline", request.offline), ("--keep-build", request.keep_build)) if is_set]
     return [*words, "--", *request.eb_options] if request.eb_options else words
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
+from ebmend.builds.shards import MOST_SHARDS
 from ebmend.cli import options, terminal
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.reports import print_report
-from ebmend.config import Settings, seconds_in
+from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
@@ -34,20 +35,6 @@ class WithEbOptions(click.Command):
         return rest
 
 
-def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float:
-    if (seconds := seconds_in(text)) is None:
-        raise click.BadParameter("write it as 90s, 30m, 1h30m or 2d")
-    return seconds
-
-
-def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not 1 <= (seconds := _seconds(ctx, parameter, text)) < 1e9:
-        raise click.BadParameter("write a time above 0, as 90m or 12h")
-    return round(seconds)
-
-
 @click.command("build", cls=WithEbOptions)
 @click.argument("recipes", nargs=-1, metavar="[RECIPE...] [-- EB_OPTION...]", type=click.Path())
 @options.from_pr
@@ -62,11 +49,21 @@ def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
 @click.option("--upload-test-report", is_flag=True, help="Put the report in a gist, and comment on the pull requests.")
 @options.public_gist
 @click.option("--dry-run", is_flag=True, help="With --upload-test-report: build, then print what would be sent.")
-@click.option("--runner", type=click.Choice(["local", "slurm"]), default="local", help="Where eb runs. [local]")
-@click.option("--cores", type=options.AtLeast(1), metavar="N", help="On Slurm: the cores of each job.")
-@click.option("--time-limit", callback=_limit, metavar="TIME", help="On Slurm: the limit of each job, as 90m or 12h.")
-@click.option("--sbatch-arg", multiple=True, metavar="ARG", help="On Slurm: one argument for sbatch. Repeat for more.")
+@options.slurm("eb runs")
 @click.option("--detach", is_flag=True, help="On Slurm: submit and return. `ebmend report collect` gets the report.")
+@click.option(
+    "--test-shards", type=options.AtLeast(1), metavar="N", help="On Slurm: spread PyTorch's tests over N jobs."
+)
+@click.option("--keep-build", is_flag=True, help="Keep the build for `retest` and --resume, also if it succeeds.")
+@click.option(
+    "--resume",
+    type=click.Path(),
+    metavar="REPORT_DIR",
+    help="Go on in the kept build of this report, with today's patches.",
+)
+@click.option(
+    "--tests", type=click.Choice(["affected", "all"]), help="With --resume: which test files run again. [affected]"
+)
 @click.option(
     "--report-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -76,7 +73,7 @@ def _limit(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
 @click.option(
     "--stall-after",
     default="30m",
-    callback=_seconds,
+    callback=options.seconds_of,
     metavar="TIME",
     help="Warn when a build prints nothing for this long; 0 never. [30m]",
 )
@@ -98,6 +95,10 @@ def command(
     time_limit: int | None,
     sbatch_arg: Sequence[str],
     detach: bool,
+    test_shards: int | None,
+    keep_build: bool,
+    resume: str | None,
+    tests: str | None,
     report_dir: Path | None,
     stall_after: float,
     fetched: Path | None,
@@ -121,6 +122,10 @@ def command(
         raise click.UsageError("--dry-run needs --upload-test-report, and still builds; eb's own is `-- --dry-run`")
     if runner != "slurm" and (cores or time_limit or sbatch_arg or detach):
         raise click.UsageError("--cores, --time-limit, --sbatch-arg and --detach need --runner slurm")
+    if test_shards and (runner != "slurm" or test_shards > MOST_SHARDS):
+        raise click.UsageError(f"--test-shards needs --runner slurm, and a number up to {MOST_SHARDS}")
+    if tests and not resume:
+        raise click.UsageError("--tests needs --resume")
     if detach and dry_run:
         raise click.UsageError("--dry-run cannot be detached; `ebmend report upload --dry-run` previews an upload")
     terminal.make_output_optional()
@@ -145,6 +150,10 @@ def command(
         cores=cores,
         time_limit=time_limit,
         sbatch_args=tuple(sbatch_arg),
+        test_shards=test_shards,
+        keep_build=keep_build,
+        resume=resume,
+        tests=tests or "affected",
     )
     output = build.BuildOutput(
         report_dir=report_dir,

@@ -18,7 +18,7 @@ _LISTS = {
     "still_failing": ("still failing", "warn"),
     "fixed": ("fixed", "good"),
     "now_skipped": ("failed before, now skipped", "warn"),
-    "not_run": ("not run, as their suite died", "warn"),
+    "not_run": ("not run, as their suite died or was left out", "warn"),
     "removed": ("removed", "dim"),
     "added": ("added", "dim"),
 }

@@ -1,5 +1,6 @@
 """A report as text."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,9 @@ def _print_report(report: Report, folder: Path) -> None:
     say(f"report: {folder / 'report.md'}")
     if (folder / "report.html").exists():
         say(f"page:   {folder / 'report.html'}")
+    if any(build.kept_build and build.failed_tests for build in report.builds):
+        retest, mend = (shlex.join(["ebmend", verb, str(folder)]) for verb in ("retest", "mend"))
+        say(f"next:   {retest}, or {mend}")
 
 
 def _print_build(build: BuildRecord, folder: Path) -> None:
@@ -39,6 +43,10 @@ def _print_build(build: BuildRecord, folder: Path) -> None:
     say(f"  {build.recipe}: ", (words.outcome(build), words.build_tone(build)), (time, "dim"))
     for note in (*build.notes, *build.warnings):
         say(indented(note, 4))
+    if resumed := words.resumption(build):
+        say(f"    resumed from {build.resumed_from}. {resumed}")
+    for number, job, files, time, end in words.shard_rows(build):
+        say(f"    shard {number}: job {job}, {files} of the test files in {time}, {end}")
     if build.causes:
         print_causes(build.causes, indent=4, folder=folder)
     if not words.is_explained(build):

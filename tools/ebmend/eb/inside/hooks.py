@@ -3,7 +3,7 @@
 EBMEND_HOOKS holds a JSON object with the `folder` to write to, the file for the running command's `output`, the
 `site_hooks` file, `offline`, and the `unsupported` options and `broken` recipes at which eb is to stop. Events are JSON
 lines in `events.jsonl` in that folder. The site's own hooks run as they would without these, and no fault here fails a
-build.
+build. `kept` is for keeper.py.
 """
 
 import contextlib
@@ -327,6 +327,8 @@ def _install(namespace: Dict[str, Any]) -> None:
     _note_ignored_failures()
     _note_copies()
     _archive_site_hooks()
+    # eb logs each hook's arguments, which would put the output of every command in its log twice more.
+    eb_hooks._log.addFilter(lambda record: not str(record.msg).startswith("Running '%s' hook function"))
     site, follower = eb_hooks.load_hooks(_CONFIG["site_hooks"]), _Follower()
     if "pre_easyblock_hook" not in eb_hooks.KNOWN_HOOKS:
         _stand_in_for_easyblock_hooks(follower)
@@ -334,6 +336,9 @@ def _install(namespace: Dict[str, Any]) -> None:
         ours = _ours(follower, name[: -len("_hook")])
         if ours or name in site:
             namespace[name] = _chained(name, ours, site.get(name))
+    if _CONFIG.get("kept"):
+        keeper = runpy.run_path(os.path.join(os.path.dirname(__file__), "keeper.py"))
+        keeper["install"](namespace, _CONFIG["kept"], _emit, _stop)
 
 
 _install(globals())

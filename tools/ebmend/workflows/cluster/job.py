@@ -9,13 +9,15 @@ from ebmend.builds.session import BuildInputs
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
+from ebmend.history.database import history_file
+from ebmend.history.suite_times import known_suite_seconds
 from ebmend.masking import Masker
 from ebmend.pr_checkout import trees
 from ebmend.progress import Progress
 from ebmend.report.files import load_report
-from ebmend.report.model import Report
+from ebmend.report.model import BuildRequest, Report
 from ebmend.workflows.cluster.plan import job_folder, load_plan
-from ebmend.workflows.local_build import build_here
+from ebmend.workflows.local_build import build_here, with_keeping
 
 
 def report_of(folder: Path, name: str, masker: Masker) -> Report | None:
@@ -51,6 +53,11 @@ def run(folder: Path, name: str, progress: Progress) -> Report | None:
     settings = replace(settings, staged=tuple(plan.staged))
     easyblocks = [Path(path) for path in plan.easyblocks]
     inputs = BuildInputs([Path(job.recipe)], plan.options, plan.stall_after, plan.pull_requests, easyblocks)
+    if plan.sharding:
+        seconds = known_suite_seconds(history_file(settings.data_dir), Path(job.recipe).name, progress)
+        inputs = replace(inputs, sharding=replace(plan.sharding, seconds=seconds))
+    keeping = BuildRequest(keep_build=plan.keep_build, resume=job.resume, tests=plan.tests)
+    inputs = with_keeping(inputs, keeping, folder, settings, progress)
     with contextlib.ExitStack() as stack:
         for pull in plan.pull_requests:
             trees.hold(Path(pull.folder), stack)

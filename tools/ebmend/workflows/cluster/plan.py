@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ebmend import fs
+from ebmend.builds.shards import Sharding
 from ebmend.errors import EbmendError
 from ebmend.report.codec import from_json, to_json
 from ebmend.report.model import BuildRequest, Host, PullRequestRecord
@@ -43,6 +44,10 @@ class PlannedJob:
     recipe: str
     needs: tuple[str, ...]
     """The names of the jobs whose recipes must have been built."""
+    resume: str | None = None
+    """The report folder of the kept build that it goes on with."""
+    node: str | None = None
+    """Where that build is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +73,9 @@ class JobPlan:
     upload_repo: str | None = None
     """Set if the report is to be uploaded."""
     public_gist: bool = False
+    keep_build: bool = False
+    tests: str = "affected"
+    sharding: Sharding | None = None
     request: BuildRequest | None = None
     """As the report is to have it. None in the plans of the first release."""
 

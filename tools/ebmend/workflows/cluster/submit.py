@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.builds.session import BuildInputs, BuildSession
+from ebmend.builds.shards import Sharding
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.eb.program import which, without_tokens
@@ -60,7 +61,12 @@ def require_slurm(request: BuildRequest) -> None:
 
 
 def plan_jobs(
-    inputs: BuildInputs, eb_info: EasyBuildInfo, settings: Settings, command: Sequence[str], progress: Progress
+    request: BuildRequest,
+    inputs: BuildInputs,
+    eb_info: EasyBuildInfo,
+    settings: Settings,
+    command: Sequence[str],
+    progress: Progress,
 ) -> Submission:
     """Make a job of each recipe, and find which must wait for which."""
     if len(inputs.recipes) > MOST_JOBS:
@@ -77,7 +83,9 @@ def plan_jobs(
     for path, name in names.items():
         # In a cycle, one needs a later one, which eb will report.
         needs = [names[other] for other in session.needs(path) if other in earlier]
-        jobs.append(PlannedJob(name, os.path.abspath(path), tuple(needs)))
+        kept = inputs.keeping.resumptions.get(path) if inputs.keeping else None
+        place = (kept.report_dir, kept.kept.node) if kept else ()
+        jobs.append(PlannedJob(name, os.path.abspath(path), tuple(needs), *place))
         earlier.add(path)
     waits = {names[path]: [names[other] for other in others] for path, others in clashes(session).items()}
     header = report_header(session, command)
@@ -88,6 +96,9 @@ def plan_jobs(
         directory=os.getcwd(),
         host=header.host,
         request=header.request,
+        keep_build=request.keep_build,
+        tests=request.tests,
+        sharding=_sharding(request),
         jobs=tuple(jobs),
         options=tuple(inputs.options),
         stall_after=inputs.stall_after,
@@ -100,6 +111,14 @@ def plan_jobs(
         robot_paths=":".join(robot_paths([Path(job.recipe) for job in jobs], site, settings)) or None,
     )
     return Submission(plan, header, waits)
+
+
+def _sharding(request: BuildRequest) -> Sharding | None:
+    if not request.test_shards or request.test_shards == 1:
+        return None
+    return Sharding(
+        count=request.test_shards, cores=request.cores, time_limit=request.time_limit, sbatch_args=request.sbatch_args
+    )
 
 
 def submit(submission: Submission, request: BuildRequest, folder: Path, progress: Progress) -> None:
@@ -121,6 +140,11 @@ def submit(submission: Submission, request: BuildRequest, folder: Path, progress
             raise
 
 
+def job_environment() -> dict[str, str]:
+    """This process's, without its tokens and without what describes this node."""
+    return {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
+
+
 def _folders(folder: Path, plan: JobPlan) -> dict[str, Path]:
     return {job.name: job_folder(folder, job.name) for job in plan.jobs}
 
@@ -139,13 +163,14 @@ def _submit(
     progress: Progress,
 ) -> None:
     runner, ids = runner_named(plan.runner), dict[str, str]()
-    env = {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
+    env = job_environment()
     if request.cores:  # where Slurm does not confine a job, eb would take all of the node's
         env["EASYBUILD_PARALLEL"] = str(request.cores)
     for job in plan.jobs:
         after = [ids[name] for name in dict.fromkeys([*job.needs, *waits.get(job.name, ())])]
         command = [*_JOB_COMMAND, str(folder), job.name]
-        resources = request.cores, request.time_limit, request.sbatch_args
+        node = [f"--nodelist={job.node}"] if job.node else []
+        resources = request.cores, request.time_limit, [*request.sbatch_args, *node]
         ids[job.name] = runner.submit(Job(job.name, command, job_folder(folder, job.name), env, *resources, after))
         progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")
 

@@ -1,0 +1,1 @@
+from support.builds import modules_cache, modules_tool, new_workshop, workshop  # noqa: F401

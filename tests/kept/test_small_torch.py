@@ -1,0 +1,43 @@
+"""Hangs, dead suites and resuming under the real PyTorch easyblock."""
+
+import signal
+
+import pytest
+
+from support.small_torch import small_torch, suite
+
+pytestmark = pytest.mark.eb
+
+HANG = "test_hangs.py::TestHangs::test_second"
+
+
+def test_stall_notice_and_report_name_the_test_that_hangs_under_pipe_logs(workshop):
+    project = small_torch(workshop, {"fine": suite("fine"), "hangs": suite("hangs", "time.sleep(600)")})
+    process = workshop.start(project.recipe, "--stall-after=1s")
+    assert any(f"in the test step, while running {HANG}" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    built = workshop.finish(process)
+    build = built["PyTorch"]
+    assert (build["causes"][0]["kind"], build["failed_tests"]) == ("timeout", [HANG])
+    assert HANG in build["causes"][0]["headline"] and build["stalls"][-1]["tests"] == [HANG]
+    assert project.retest(built, "--timeout=8s") == {"test_second": "fails"}
+
+
+def test_resumed_build_runs_failed_files_and_their_importers_and_counts_no_old_report(workshop):
+    suites = {
+        "bad": suite("bad", "self.fail('no')"),
+        "sound": suite("sound"),
+        "user": suite("user", top="import test_bad"),
+    }
+    project = small_torch(workshop, suites)
+    built = project.build()
+    assert (built["PyTorch"]["failed_tests"], project.traced()) == (["test_bad.py::TestBad::test_second"], [*suites])
+    assert project.retest(built, "TestSound.test_second", "test_bad.py") == {
+        "test_second": "fails",
+        "test_first": "passes",
+    }
+    project.traced()
+    project.set_patches(fix={"test/test_bad.py": ("self.fail('no')", "pass")})
+    again = project.build("--resume", built.folder)
+    assert (again.code, project.traced()) == (0, ["bad", "user"]), again.out
+    assert (again["PyTorch"]["left_out_tests"], again["PyTorch"]["totals"]["tests"]) == (["test_sound.py"], 4)
