@@ -10,7 +10,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import statistics
 import subprocess
@@ -37,6 +36,7 @@ _OWN_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "LD_PRE
 _OF_THE_NODE = re.compile(r"HOSTNAME|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|TMPDIR|TEMP|TMP")
 _LISTING = re.compile(r"^(?:Name: tests to run|Selected tests:).*\n((?: .*\n)*)", re.M)
 _LISTED_FILE = re.compile(r"^ +([\w/.-]+)(?: \d+/\d+)?$", re.M)
+_SLURMS_OWN = re.compile(rb"slurmstepd[\w.-]*: error: |error: \*\*\* (JOB|STEP) ")
 _BATCH_END = "Running test batch"
 
 
@@ -175,7 +175,8 @@ class _Shards:
         for name in ended:
             log = self._jobs[name] / LOG_NAME
             with contextlib.suppress(FileNotFoundError), open(log, "rb") as file:
-                shutil.copyfileobj(file, sys.stdout.buffer)
+                # Triage would take Slurm's last words for the end of the whole build.
+                sys.stdout.buffer.writelines(line for line in file if not _SLURMS_OWN.search(line))
             _say("")
             records.append(self._ended(waiting.pop(name), statuses[name], log, _seconds_of(self._jobs[name])))
         return records
