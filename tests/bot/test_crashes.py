@@ -1,10 +1,17 @@
 """Kill the bot before each thing that it does: a write to its state, a call to GitHub, or a submission."""
 
+import contextlib
+import errno
 import itertools
 import os
 import signal
+import sqlite3
 import traceback
 
+import pytest
+
+from ebmend.bot.state import BotState
+from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.runners.local import LocalRunner
 from support.bot import ASK, REPO, Site, acknowledgements_on, reports_on
@@ -40,17 +47,40 @@ def killed_at(site, wanted):
     os._exit(0)
 
 
-def life_with_a_kill(site, pull, phase, wanted):
+def failed_at(site, wanted):
+    """Run a round in which that write, and each one after it, finds the disk full."""
+    steps, failed = itertools.count(), []
+
+    def step(name):
+        if not name.startswith(("SELECT", "BEGIN")) and next(steps) >= wanted:
+            failed.append(name[:60])
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def run(self, sql, *values, run=BotState.run):
+        try:
+            step(sql)
+        except OSError as error:
+            raise sqlite3.OperationalError("database or disk is full") from error
+        return run(self, sql, *values)
+
+    with pytest.MonkeyPatch.context() as patch, contextlib.suppress(EbmendError):
+        patch.setattr(BotState, "run", run)
+        patch.setattr(os, "replace", lambda *names, replace=os.replace: step("rename") or replace(*names))
+        site.round()
+    return failed[0] if failed else None
+
+
+def life_with_a_fault(site, pull, phase, wanted, fault_at=killed_at):
     pull.comments.clear()
     site.github.gists.clear()
     site.round()
     pull.add_comment("reviewer", ASK)
     with site.holding():
-        step = killed_at(site, wanted) if phase == "start" else None
+        step = fault_at(site, wanted) if phase == "start" else None
         (request,) = site.round()
     until(lambda: LocalRunner().status(request.name, site.folder / "state/jobs" / request.name).state == "ended")
     if phase == "end":
-        step = killed_at(site, wanted)
+        step = fault_at(site, wanted)
     assert [request.outcome for request in site.settle()] == ["failed"], step
     found = site.starts, acknowledgements_on(pull), reports_on(pull), site.github.gists
     assert [len(items) for items in found] == [1, 1, 1, 1], step
@@ -62,8 +92,18 @@ def test_one_job_and_one_report_wherever_the_bot_is_killed(github, tmp_path):
     pull, steps = github.add_repo(REPO).add_pull({"a.eb": ""}), []
     for phase in ("start", "end"):
         for wanted in itertools.count():
-            if not (step := life_with_a_kill(Site(github, tmp_path / f"{phase}-{wanted}"), pull, phase, wanted)):
+            if not (step := life_with_a_fault(Site(github, tmp_path / f"{phase}-{wanted}"), pull, phase, wanted)):
                 break
             steps.append(step)
     assert [steps.count(name) for name in ("submit", "POST", "PATCH")] == [1, 3, 1]
     assert steps.count("COMMIT") >= 4
+
+
+@pytest.mark.slow
+def test_one_job_and_one_report_wherever_the_disk_fills_up(github, tmp_path):
+    pull = github.add_repo(REPO).add_pull({"a.eb": ""})
+    for phase in ("start", "end"):
+        for wanted in itertools.count():
+            if not life_with_a_fault(Site(github, tmp_path / f"{phase}-{wanted}"), pull, phase, wanted, failed_at):
+                break
+        assert wanted > 5

@@ -1,6 +1,10 @@
 """`ebmend report upload`"""
 
+import contextlib
+import errno
+import itertools
 import json
+import os
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebmend.errors import EbmendError
+from ebmend.github.client import GitHub
 from ebmend.publish.upload import plan_upload, upload
 from ebmend.publish.upload_state import load_state
 from support.github import FAULTS, github  # noqa: F401
@@ -276,3 +281,30 @@ def test_state_of_a_later_format_is_refused(desk):
     write(desk.folder / "upload.json", '{"format_version": 2}')
     with pytest.raises(EbmendError, match="has format 2"):
         desk.upload()
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError(errno.ENOSPC, "No space left on device")], ids=repr)
+def test_upload_that_is_stopped_at_any_step_is_finished_by_the_next(desk, fault):
+    for wanted in itertools.count():
+        desk.pull.comments.clear()
+        desk.github.gists.clear()
+        (desk.folder / "upload.json").unlink(missing_ok=True)
+        steps = itertools.count()
+
+        def step(*, is_write, steps=steps, wanted=wanted):
+            if (is_write or fault is KeyboardInterrupt) and next(steps) == wanted:
+                raise fault
+
+        def exchange(*arguments, exchange=GitHub._exchange, step=step):
+            return (exchange(*arguments), step(is_write=False))[0]
+
+        with pytest.MonkeyPatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            patch.setattr(GitHub, "_exchange", exchange)
+            patch.setattr(os, "replace", lambda *names, do=os.replace, step=step: step(is_write=True) or do(*names))
+            desk.upload()
+        assert fault is KeyboardInterrupt or desk.counts == (1, 1)
+        desk.upload()
+        assert desk.counts == (1, 1), wanted
+        if next(steps) <= wanted:
+            break
+    assert wanted
