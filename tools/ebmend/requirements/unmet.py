@@ -160,8 +160,9 @@ class RequirementChecker:
             return message + "which is installed after it", f"move {found} above {self.name_of(part)}"
         provider = self.providers.find(need)
         if fault == "version":
+            is_own = provider and package_key(provider.name) == need.key
             hint = "add a version that fits as an extension, or patch the limit away"
-            return f"{message}but the recipe has {found}", f"{provider.file_name} fits" if provider else hint
+            return f"{message}but the recipe has {found}", f"{provider.file_name} fits" if provider and is_own else hint
         message += f"which only the build has, from {found}" if found else "which the recipe does not provide"
         if provider:
             return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{list_for(need)}`"
