@@ -34,6 +34,7 @@ def port(tmp_path, settings):
         ("numpy~=1.20", "numpy", "numpy >=1.22, <2", None, "numpy"),
         ("numpy>=1.25,<2", "numpy>=1.24,<2", "numpy>=1.26,<3", None, "numpy>=1.24,<3"),
         ("numpy<1.24", None, "numpy<2", None, None),
+        ("numpy[all]~=1.0", "numpy~=1.2", "numpy[all]>=1.0.2,<2", None, "numpy>=1.0.2,<2"),
         ("numpy<1.24", "numpy<1.25", "numpy>=1.22,<2", "2.1.0", "numpy>=1.22"),
         ("numpy==1.20.1", "numpy>=1.20.1", "numpy==1.26.4", "1.26.0", "numpy<=1.26.4"),
     ],

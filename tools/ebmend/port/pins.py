@@ -18,7 +18,8 @@ _FILES = re.compile(r"(?i)(^|/)(setup\.(py|cfg)|pyproject\.toml|PKG-INFO|METADAT
 _CLAUSE = r"(?:===?|~=|!=|<=?|>=?|\^|~) *\d[\w.*+!]*"
 _LIMITS = rf"{_CLAUSE}(?: *, *{_CLAUSE})*"
 _NAME = r"(?<![\w.-])([A-Za-z][\w.-]*)"
-_PINNED = re.compile(rf"""{_NAME}(?:\[[\w, -]*\])?( *\({_LIMITS}\)| *{_LIMITS}| *= *["'](?:{_LIMITS}|\*)["'])""")
+_PINNED = re.compile(rf"""{_NAME}(\[[\w, -]*\])?( *\({_LIMITS}\)| *{_LIMITS}| *= *["'](?:{_LIMITS}|\*)["'])""")
+_EXTRAS = re.compile(r"(?<=\w)\[[\w, -]*\]")
 _LONGEST_LINE = 2000
 
 
@@ -30,15 +31,17 @@ class _Pin(NamedTuple):
     end: int
     """The span of what follows the name."""
     clauses: tuple[str, ...]
+    extras: str = ""
+    """Such as `[binary]`."""
 
     def __str__(self) -> str:
-        return self.name + ",".join(self.clauses)
+        return self.name + self.extras + ",".join(self.clauses)
 
 
 def _pins(line: str) -> list[_Pin]:
     code = "" if line.lstrip().startswith("#") else line[:_LONGEST_LINE].partition(" #")[0]
     return [
-        _Pin(canonicalize_name(m[1]), *m.span(2), tuple(c.replace(" ", "") for c in re.findall(_CLAUSE, m[2])))
+        _Pin(canonicalize_name(m[1]), *m.span(3), tuple(re.findall(_CLAUSE, m[3].replace(" ", ""))), m[2] or "")
         for m in _PINNED.finditer(code)
     ]
 
@@ -48,15 +51,15 @@ def _pin_of(name: str, line: str) -> _Pin | None:
     if pin := next((pin for pin in _pins(line) if pin.name == name), None):
         return pin
     spelt = "[-_.]".join(map(re.escape, name.split("-")))
-    bare = rf"""(?i)(?:^\s*|["']|^Requires-Dist: ){spelt}(?:\[[\w, -]*\])?(?=\s*(?:[;"']|#|$))"""
+    bare = rf"""(?i)(?:^\s*|["']|^Requires-Dist: ){spelt}(\[[\w, -]*\])?(?=\s*(?:[;"']|#|$))"""
     found = None if line.lstrip().startswith("#") else re.search(bare, line[:_LONGEST_LINE])
-    return found and _Pin(name, found.end(), found.end(), ())
+    return found and _Pin(name, found.end(), found.end(), (), found[1] or "")
 
 
 def _without_limits(line: str) -> str:
     for pin in reversed(_pins(line)):
         line = line[: pin.start] + line[pin.end :]
-    return "".join(line.split())
+    return _EXTRAS.sub("", "".join(line.split()))
 
 
 def _with_limits(line: str, pin: _Pin, clauses: Sequence[str]) -> str:
@@ -157,7 +160,7 @@ def follow_pins(
     for at, patched in pairs or ():
         line = change.file.lines[at]
         edits = [(pin, patched and _pin_of(pin.name, patched)) for pin in _pins(line)]
-        edits = [(pin, wanted) for pin, wanted in edits if not wanted or wanted.clauses != pin.clauses]
+        edits = [(pin, wanted) for pin, wanted in edits if not wanted or str(wanted) != str(pin)]
         found = [_find(pin.name, change.file, at, new) for pin, _ in edits]
         places = [place for place in found if place]
         if len(places) != len(edits) or len({index for index, _ in places}) > 1:
@@ -184,7 +187,15 @@ def _outcome(
     for old, wanted in edits:
         now, version = _pin_of(old.name, line), version_of(old.name)
         assert now
-        if wanted and all(map(_is_as_loose, _sides(()), _sides(old.clauses).values(), _sides(wanted.clauses).values())):
+        if wanted and wanted.extras not in ("", old.extras):
+            raise _NotLooserError
+        if wanted and wanted.extras != old.extras and now.extras:
+            line = line[: now.start - len(now.extras)] + line[now.start :]
+            said.append(f"it asks for {old.name} without {now.extras}")
+            now = _pin_of(old.name, line) or now
+        elif wanted and all(
+            map(_is_as_loose, _sides(()), _sides(old.clauses).values(), _sides(wanted.clauses).values())
+        ):
             raise _NotLooserError
         if version and _allows(now.clauses, version):
             said.append(f"upstream now asks for {now}, which allows the recipe's {version}")
@@ -204,7 +215,7 @@ def _outcome(
 
 def _limits_to_write(old: _Pin, wanted: _Pin, now: _Pin, version: str | None) -> tuple[str, ...] | None:
     """Carry the patch's widening. If that still shuts out the recipe's version, drop just the limits that do."""
-    loosened = _loosened(old, wanted, now)
+    loosened = list(wanted.clauses) if now.clauses == old.clauses else _loosened(old, wanted, now)
     if version and (loosened is None or not _allows(loosened, version)):
         return tuple(clause for side in _sides(now.clauses).values() for clause in side if _allows([clause], version))
     return None if loosened is None else tuple(loosened)
