@@ -1,25 +1,34 @@
 """What to do about a report: for each recipe whose build failed, the patches to add and the causes that remain."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend import fs
+from ebmend.builds import interrupts
+from ebmend.builds.kept.runner import KeptTests
+from ebmend.builds.kept.store import KeptStore
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
+from ebmend.mend.outlook import Outlook, dead_suites, exclude, outlook_for
+from ebmend.mend.proof import Prover
 from ebmend.mend.propose import MendOptions, PatchProposer, Proposal, UnmendedCause, could_be_mended, without_rule
 from ebmend.patchgen import git_author, open_recipe
 from ebmend.patchgen.recipes import named_freely
 from ebmend.progress import Progress
 from ebmend.recipe.search import FileFinder, find_recipes
 from ebmend.report.files import SavedReport
-from ebmend.report.model import BuildRecord, Report
+from ebmend.report.model import BuildRecord, Cause, Report
 from ebmend.series.membership import EditSession, PatchPosition
+from ebmend.test_ids import TestId
 from ebmend.triage.build_records import masked_triage
 from ebmend.triage.compare import Comparison, compare
 from ebmend.triage.model import Triage
+from ebmend.triage.rerun import suite_command
 from ebmend.triage.run import triage_build
+from ebmend.wording import did_you_mean
 
 
 class MendPlan(NamedTuple):
@@ -32,11 +41,19 @@ class MendPlan(NamedTuple):
     proposals: list[Proposal]
     leftovers: list[UnmendedCause]
     notes: list[str]
+    excluded: Sequence[str] = ()
+    """The test files that are added to `excluded_tests`."""
+    outlook: Outlook | None = None
 
     @property
     def wanted(self) -> list[Proposal]:
         """The proposals that `--apply` adds."""
         return [proposal for proposal in self.proposals if proposal.is_wanted]
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether `--apply` changes the recipe."""
+        return bool(self.wanted or self.excluded)
 
     @property
     def is_complete(self) -> bool:
@@ -50,6 +67,8 @@ class MendPlan(NamedTuple):
             "proposals": [one.to_json() | {"applied": applied and one.is_wanted} for one in self.proposals],
             "unmatched": [leftover.to_json() for leftover in self.leftovers],
             "notes": self.notes,
+            "excluded_tests": list(self.excluded),
+            "outlook": self.outlook and self.outlook.to_json(),
         }
 
 
@@ -74,6 +93,13 @@ class MendPlanner(NamedTuple):
         ]
         failed = [(build, found) for build, found in triaged if found.causes]
         self.options.require_failed([test for _, found in failed for test in found.failed_tests])
+        dead = [suite for _, found in failed for suite in _excludable(found)]
+        for name in self.options.excludes:
+            if _suite(name) not in dead:
+                hint = (
+                    did_you_mean(name, dead) or "name a test file that has failed, as in test_jit or dynamo/test_misc"
+                )
+                raise EbmendError(f"the test file {name} did not fail in this report", hint)
         return [self._plan(report, build, found, is_only=len(failed) == 1) for build, found in failed]
 
     def _locate(self, report: Report, build: BuildRecord, *, is_only: bool) -> Path:
@@ -95,28 +121,114 @@ class MendPlanner(NamedTuple):
             raise EbmendError(f"the report's recipe {path} is not on this machine", "name it with --recipe") from error
 
     def _plan(self, report: Report, build: BuildRecord, found: Triage, *, is_only: bool) -> MendPlan:
-        if not could_be_mended(found):
-            return MendPlan(build.recipe, None, found, [], [*map(without_rule, found.causes)], [])
+        excludes = [suite for suite in dict.fromkeys(map(_suite, self.options.excludes)) if suite in _excludable(found)]
+        if not could_be_mended(found) and not excludes:
+            leftovers = [_with_advice(found, without_rule(cause)) for cause in found.causes]
+            return MendPlan(build.recipe, None, found, [], leftovers, [])
         session, path = self.session, self._locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
         notes = []
         if build.sha256 not in (None, fs.digest(path, "sha256")):
             notes.append(f"{path.name} has changed since it was built, so some of this may be mended already")
-        options = self.options._replace(
-            metadata=replace(self.options.metadata, author=git_author(path.absolute().parent))
-        )
-        with open_recipe(finder, session.settings, self.source, self.progress) as sources:
-            proposer = PatchProposer(found, sources, options, self.progress)
+        for suite in excludes:
+            exclude(session, session.read(path), suite, self.options.metadata.reason or _reason(found, suite))
+        rest = _without_suites(found, excludes)
+        with self._prover(build, notes) as prover:
+            proposed, leftovers = self._propose(finder, rest, prover, notes)
+            proposals = []
+            for proposal in proposed:
+                patch = named_freely(proposal.patch, finder, session.changes)
+                proposals.append(proposal._replace(patch=patch))
+                if proposal.is_wanted:
+                    notes += session.add(path, patch.name, patch.data, PatchPosition(level=patch.level))
+            mended = {test for proposal in proposals if proposal.is_wanted for test in proposal.tests}
+            # What is left must fail a rebuild only if it failed this build, and the recipe has got nothing else since.
+            is_telling = (
+                build.status == "failed" and _has_same_patches(finder, build) and (not prover or prover.has_all_patches)
+            )
+            will_rebuild = self.options.will_rebuild and is_telling and bool(mended or excludes)
+            left = [test for test in found.failed_tests if test not in mended]
+            outlook = outlook_for(session.read(path), found, left, prover, will_rebuild=will_rebuild)
+        self.progress.status(None)
+        leftovers = [_with_advice(rest, leftover) for leftover in leftovers]
+        return MendPlan(path.name, path, found, proposals, leftovers, notes, excludes, outlook)
+
+    def _propose(
+        self, finder: FileFinder, found: Triage, prover: Prover | None, notes: list[str]
+    ) -> tuple[list[Proposal], list[UnmendedCause]]:
+        if not could_be_mended(found):
+            return [], [*map(without_rule, found.causes)]
+        author = git_author(finder.recipe.path.absolute().parent)
+        options = self.options._replace(metadata=replace(self.options.metadata, author=author))
+        with open_recipe(finder, self.session.settings, self.source, self.progress) as sources:
+            proposer = PatchProposer(found, sources, options, self.progress, prover)
             proposer.run()
             notes += sources.notes
-        self.progress.status(None)
-        proposals = []
-        for proposal in proposer.proposals:
-            patch = named_freely(proposal.patch, finder, session.changes)
-            proposals.append(proposal._replace(patch=patch))
-            if proposal.is_wanted:
-                notes += session.add(path, patch.name, patch.data, PatchPosition(level=patch.level))
-        return MendPlan(path.name, path, found, proposals, proposer.leftovers, notes)
+        return proposer.proposals, proposer.leftovers
+
+    @contextlib.contextmanager
+    def _prover(self, build: BuildRecord, notes: list[str]) -> Iterator[Prover | None]:
+        """None if the patches cannot be tried. A note then says why, unless the build was never kept."""
+        store, prover = KeptStore(self.session.settings.data_dir), None
+        with contextlib.ExitStack() as stack:
+            if self.options.prove and build.kept_build:
+                try:
+                    kept = store.of_build(build)
+                    stack.enter_context(interrupts.as_keyboard_interrupt())
+                    stack.enter_context(store.using(kept, self.progress))
+                    prover = Prover(KeptTests(kept, self.progress), store.folder(kept.id))
+                except EbmendError as error:
+                    notes.append(f"the patches were not tried, since {error.message}")
+            yield prover
+
+
+def _suite(name: str) -> str:
+    return name.removeprefix("test/").removesuffix(".py")
+
+
+def _suite_of(test: str) -> str:
+    return _suite(TestId(test).file)
+
+
+def _excludable(found: Triage) -> list[str]:
+    return [*found.dead_suites, *filter(None, map(_suite_of, found.failed_tests))]
+
+
+def _causes_of(found: Triage, suite: str) -> list[Cause]:
+    """A dead suite has no test by which its cause could be found, but the command that runs it again names it."""
+    return [
+        cause
+        for cause in found.causes
+        if cause.rerun == suite_command(suite) or any(_suite_of(test) == suite for test in cause.tests)
+    ]
+
+
+def _reason(found: Triage, suite: str) -> str:
+    headlines = (cause.headline.removeprefix(f"{suite} ") for cause in _causes_of(found, suite))
+    return next((headline[:1].upper() + headline[1:] for headline in headlines), "It does not run to its end")
+
+
+def _without_suites(found: Triage, suites: Sequence[str]) -> Triage:
+    """With only the causes that are left once these test files are excluded."""
+    gone = [cause for suite in suites for cause in _causes_of(found, suite)]
+    causes = (c._replace(tests=tuple(test for test in c.tests if _suite_of(test) not in suites)) for c in found.causes)
+    return found._replace(
+        causes=tuple(new for old, new in zip(found.causes, causes, strict=True) if new.tests or old not in gone)
+    )
+
+
+def _with_advice(found: Triage, leftover: UnmendedCause) -> UnmendedCause:
+    suite = next((suite for suite in dead_suites(found) if leftover.cause.rerun == suite_command(suite)), None)
+    return (
+        leftover._replace(reason=f"{leftover.reason}; --exclude {suite} adds the file to excluded_tests")
+        if suite
+        else leftover
+    )
+
+
+def _has_same_patches(finder: FileFinder, build: BuildRecord) -> bool:
+    files = (finder.find(part, entry) for part, entry in finder.recipe.patches())
+    return [file and fs.digest(file) for file in files] == [patch.sha256 for patch in build.patches]
 
 
 def compare_rebuild(plans: Sequence[MendPlan], rebuilt: SavedReport) -> dict[str, Comparison]:

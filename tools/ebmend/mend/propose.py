@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
+from ebmend.mend.proof import Proof, Prover
 from ebmend.patchgen import FailedTest, GeneratedPatch, PatchMetadata, SourceTree, generate, require_match
 from ebmend.progress import Progress
 from ebmend.report.model import Cause
@@ -40,6 +41,8 @@ class Proposal(NamedTuple):
     is_wanted: bool
     """Whether `--apply` adds it. A skip is only if it was asked for."""
     notes: tuple[str, ...] = ()
+    proof: Proof | None = None
+    """None if there is no kept build to try it in."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -50,6 +53,7 @@ class Proposal(NamedTuple):
             "files": list(self.patch.files),
             "causes": [cause.to_json() for cause in self.causes],
             "notes": list(self.notes),
+            "proof": self.proof and self.proof._asdict(),
             "patch": self.patch.data.decode(errors="replace"),
         }
 
@@ -73,6 +77,11 @@ class MendOptions(NamedTuple):
     """The tests that the user has asked to skip."""
     rules: Sequence[str] = ()
     """The rules to use, or none for all."""
+    excludes: Sequence[str] = ()
+    """The test files of PyTorch that the user has asked to exclude."""
+    prove: bool = True
+    will_rebuild: bool = False
+    """Whether to find out if the failures that are left must fail a rebuild."""
 
     def wants_skip(self, test: str) -> bool:
         """Whether the user has asked to skip this test."""
@@ -103,7 +112,11 @@ def without_rule(cause: Cause) -> UnmendedCause:
 class PatchProposer:
     """Makes the patches for one build's causes."""
 
-    def __init__(self, found: Triage, sources: SourceTree, options: MendOptions, progress: Progress) -> None:
+    def __init__(
+        self, found: Triage, sources: SourceTree, options: MendOptions, progress: Progress, prover: Prover | None = None
+    ) -> None:
+        """With a `prover`, a patch that it disproves is not proposed."""
+        self._prover = prover
         self._progress = progress
         self._found = found
         self._sources = sources
@@ -150,12 +163,23 @@ class PatchProposer:
         except EbmendError as error:
             self._refusals |= dict.fromkeys(fitting, error.message)
             return
+        self._progress.status(f"trying {patch.name} in the kept build")
+        proof = self._prover.prove(patch, fitting, is_skip=rule == SKIP) if self._prover else None
+        if proof and proof.verdict == "disproved":
+            if len(fitting) == 1:
+                self._refusals[fitting[0]] = f"the patch of {rule} was tried in the kept build, and {proof.evidence}"
+            else:  # find the tests for which it fails, so that the others get theirs
+                for half in (fitting[: len(fitting) // 2], fitting[len(fitting) // 2 :]):
+                    self._propose(rule, causes, half, is_wanted=is_wanted)
+            return
         passed_over = dict.fromkeys(self._refusals[test] for test in fitting if test in self._refusals)
         own = tuple(cause for cause in causes if set(cause.tests) & set(fitting))
-        self.proposals.append(Proposal(patch, own, tuple(fitting), is_wanted, (*passed_over, *patch.notes)))
+        self.proposals.append(Proposal(patch, own, tuple(fitting), is_wanted, (*passed_over, *patch.notes), proof))
         self._covered.update(fitting)
         if is_wanted:
             self._sources = patch.sources
+            if self._prover:
+                self._prover.accept(patch)
 
     def _fits(self, rule: str, test: str, reason: str) -> bool:
         self._tried[rule] += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ebmend.report.model import Cause
 from ebmend.test_ids import TestId
-from ebmend.triage.rerun import rerun_command
+from ebmend.triage.rerun import rerun_command, through_suite
 from ebmend.triage.results import FAILING, Evidence, TestResults
 
 _WIDEST = 300
@@ -60,7 +60,9 @@ def causes_of(
 
     def cause(key: str) -> Cause:
         evidence, members = first[key], tests.get(key, [])
-        rerun = evidence.rerun or (rerun_command(*members[0]) if members else None)
+        rerun = (
+            (through_suite(evidence.rerun, members[0][0]) or rerun_command(*members[0])) if members else evidence.rerun
+        )
         ids = tuple(TestId(prefix + name) for prefix, name in members)
         return Cause(
             kind=evidence.kind,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from ebmend.triage.results import TestResults, suite_key
+from ebmend.triage.results import Suite, TestResults, suite_key
 
 
 def _plain(name: str) -> str:
@@ -27,7 +27,6 @@ def merged(xml: TestResults, logs: TestResults, collected: Counter[str]) -> tupl
         exact = [prefix for prefix in alike if suite_key(prefix) == key]
         return exact or [p for p in alike if suite_key(p).endswith("/" + key) or key.endswith("/" + suite_key(p))]
 
-    warnings = _gaps(xml, collected, counterparts)
     covered = list(xml.suites)
     for prefix, suite in logs.suites.items():
         key = suite_key(prefix)
@@ -39,6 +38,8 @@ def merged(xml: TestResults, logs: TestResults, collected: Counter[str]) -> tupl
             xml.suites[prefix] = suite
             xml.runs += len(suite.states())
             continue
+        if prefix.endswith("::") and others[0].endswith("::") and collected[key]:
+            _add_lost_results(xml, others, suite, collected[key])
         for name, trouble in suite.troubled.items():
             if _plain(name) not in known:
                 separator = "::" if others[0].endswith("::") else "."
@@ -46,11 +47,21 @@ def merged(xml: TestResults, logs: TestResults, collected: Counter[str]) -> tupl
                 xml.fail(others[0], spelled, trouble.state, trouble.evidence)
     xml.dead |= logs.dead
     xml.files += logs.files
-    return xml, warnings
+    return xml, _gaps(xml, collected, counterparts)
+
+
+def _add_lost_results(xml: TestResults, prefixes: list[str], logged: Suite, collected: int) -> None:
+    """A process that crashes writes no XML, so only the log has the tests that it ran before."""
+    recorded = {name for prefix in prefixes for name in xml.suites[prefix].states()}
+    if len(recorded) < collected:
+        for state in ("passed", "skipped"):
+            lost = logged.names(state) - recorded - logged.troubled.keys()
+            xml.suites[prefixes[0]].add(state, sorted(lost))
+            xml.runs += len(lost)
 
 
 def _gaps(xml: TestResults, collected: Counter[str], counterparts: Callable[[str], list[str]]) -> list[str]:
-    """A retry can overwrite the XML of the run before it, and a crash leaves none."""
+    """A retry can overwrite the XML of the run before it, and a log may not name the tests that passed."""
     warnings = []
     for key, number in collected.items():
         prefixes = counterparts(key) if key else list(xml.suites)

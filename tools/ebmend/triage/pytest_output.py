@@ -32,6 +32,7 @@ _COLLECTED = re.compile(
     r"(?:collecting \.\.\. )?collected (\d+) items?(?:.* (\d+) selected)?"
     r"|Running (\d+) items in this shard|\d+ workers \[(\d+) items?\]"
 )
+_FIRST_ITEM = re.compile(r": (?:test/)?([^\s:]+\.py)::")
 _STOPPED = re.compile(r"!{3,} (.+?) !{3,}$")
 _PLACE = re.compile(r'([^\s:]+\.py):\d+: |\s*File "(?:[^"]*/)?([^"/]+\.py)", line \d+, in test')
 _PARTS = ("FAILURES", "ERRORS", "RERUNS", "PASSES", "XFAILURES", "XPASSES", "warnings summary", "slowest ")
@@ -170,8 +171,11 @@ class PytestOutput:
             return True
         if " item" in line and (found := _COLLECTED.match(line)):
             self._collected = int(found[2] or found[1] or found[3] or found[4])
-            scan.collected[scan.file] = (
-                max(scan.collected[scan.file], self._collected) if scan.file else scan.collected[""] + self._collected
+            # run_test.py prints this line of a file that has passed when others have been started since.
+            listed = _FIRST_ITEM.match(line, found.end()) if scan.file else None
+            file = suite_key(listed[1]) if listed else scan.file
+            scan.collected[file] = (
+                max(scan.collected[file], self._collected) if file else scan.collected[""] + self._collected
             )
             return True
         return False

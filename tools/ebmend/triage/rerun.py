@@ -34,6 +34,19 @@ def rerun_command(prefix: str, name: str) -> str | None:
     return None
 
 
+def suite_command(suite: str) -> str:
+    """The command that runs one of PyTorch's test files, in its `test` folder."""
+    return f"python run_test.py -i {suite}"
+
+
+def through_suite(hint: str | None, prefix: str) -> str | None:
+    """PyTorch's own hint names the file that defines a test, which may refuse to run. The one that ran it does not."""
+    suite = _VARIANT.sub("", prefix, 1).removeprefix("test/")
+    if not hint or not re.fullmatch(r"[\w/-]+\.py::", suite):
+        return hint
+    return re.sub(r"(?<=python test/)[\w/-]+\.py(?= )", suite[:-2], hint, count=1)
+
+
 def retest_command(folder: Path, build: BuildRecord) -> list[str] | None:
     """The start of a command that runs a test of this build from any folder. None unless the build is kept."""
     if not build.kept_build or not re.fullmatch(r"[0-9a-f]{12}", build.kept_build):

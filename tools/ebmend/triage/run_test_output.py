@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from ebmend.triage.grouping import shortened
+from ebmend.triage.rerun import suite_command
 from ebmend.triage.results import Evidence, suite_key
 from ebmend.triage.scan import Scan
 
@@ -57,6 +59,7 @@ class RunTestOutput:
                 headline = "it failed in every attempt, and this log lacks their output"
                 scan.fail((prefix, name), "failed", Evidence("test", headline, scan.path, line), is_attempt=False)
         troubled = {suite_key(prefix) for prefix, suite in scan.results.suites.items() if suite.troubled}
+        begun = {*map(suite_key, scan.results.suites), *(file for file, count in scan.collected.items() if count)}
         for name, (signal, line) in self.failed_files.items():
             if name in scan.explained_files or name in troubled:
                 if signal and (test := scan.unexplained.get(name)):
@@ -65,8 +68,11 @@ class RunTestOutput:
             scan.results.dead[name] = None
             if clue := scan.file_clues.get(name):
                 evidence = clue.evidence
+                if evidence.kind in ("unknown", "test", "import") and name not in begun:
+                    headline = shortened(f"{name} died at import: {evidence.headline}")
+                    evidence = evidence._replace(kind="import", headline=headline, rerun=suite_command(name))
                 scan.found.append(evidence._replace(kind="test") if evidence.kind == "unknown" else evidence)
             else:
                 how = f"was killed by {signal}" if signal else "failed and reported no failing test"
                 headline = f"{name} {how}: crashed, count unknown"
-                scan.found.append(Evidence("crash", headline, scan.path, line, rerun=f"python run_test.py -i {name}"))
+                scan.found.append(Evidence("crash", headline, scan.path, line, rerun=suite_command(name)))

@@ -1,16 +1,26 @@
 """Say which patches a recipe can lose."""
 
+import contextlib
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from ebmend.builds import interrupts
+from ebmend.builds.kept.runner import KeptTests
+from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
+from ebmend.errors import EbmendError
+from ebmend.masking import Masker
 from ebmend.patchgen.dead import DeadPatchFinder
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder, find_recipes
+from ebmend.report.files import load_report
 from ebmend.series.source_tree import SeriesStep, open_recipe
+from ebmend.workflows.audit_in_build import PatchTrials
 
 AuditVerdict = Literal["needed", "needless", "dead", "unknown"]
 
@@ -20,6 +30,10 @@ class AuditRequest(NamedTuple):
     """A path, or a file name to search for."""
     source: Path | None = None
     """Stands in for the first source."""
+    report_dir: Path | None = None
+    """Of a kept build of the recipe, in which the test patches are tried."""
+    repeat: int = 3
+    """How often the tests of each patch are run there."""
 
 
 class AuditedPatch(NamedTuple):
@@ -40,21 +54,43 @@ class AuditResult(NamedTuple):
 
 
 def run(request: AuditRequest, settings: Settings, progress: Progress = SILENT) -> AuditResult:
-    """Apply the series in memory, and judge each patch. Nothing is written, and no code of the sources is run."""
+    """Apply the series in memory, and judge each patch. Without a kept build, no code of the sources is run."""
     eb_info = load_eb_info(settings)
     [path, *_] = find_recipes([request.recipe], eb_info.site)
     recipe = read_recipe(path, eb_info.vocabulary)
     audited: list[AuditedPatch] = []
     if recipe.main.sources and recipe.main.patches:
-        with open_recipe(FileFinder(recipe, eb_info.site, settings), settings, request.source, progress) as sources:
+        with (
+            _trials(request, path, settings, progress) as trials,
+            open_recipe(FileFinder(recipe, eb_info.site, settings), settings, request.source, progress) as sources,
+        ):
             finder = DeadPatchFinder(sources, _excluded_everywhere(recipe))
             for done, step in enumerate(sources.series):
                 progress.status(f"auditing {step.result.name}", done, len(sources.series))
-                audited.append(_without_a_build(step, finder, f"{recipe.name} {recipe.version}"))
+                found = _without_a_build(step, finder, f"{recipe.name} {recipe.version}")
+                if trials and found.verdict == "unknown" and step.patch and step.result.applied:
+                    verdict, evidence = trials.judge(step.result, step.patch)
+                    found = found._replace(verdict=verdict, evidence=Masker(os.environ).text(evidence))
+                audited.append(found)
         progress.status(None)
     for part, entry in list(recipe.patches())[len(audited) :]:
         audited.append(AuditedPatch(entry.name, part.name, "unknown", "Only patches to the main sources are audited."))
     return AuditResult(path, audited)
+
+
+@contextlib.contextmanager
+def _trials(
+    request: AuditRequest, recipe: Path, settings: Settings, progress: Progress
+) -> Iterator[PatchTrials | None]:
+    if not request.report_dir:
+        yield None
+        return
+    report, store = load_report(request.report_dir, Masker(os.environ)).report, KeptStore(settings.data_dir)
+    if not (build := next((build for build in report.builds if build.recipe == recipe.name), None)):
+        raise EbmendError(f"{request.report_dir} has no build of {recipe.name}", "build it with --keep-build")
+    kept = store.of_build(build)
+    with interrupts.as_keyboard_interrupt(), store.using(kept, progress):
+        yield PatchTrials(KeptTests(kept, progress), store.folder(kept.id), report.host, request.repeat)
 
 
 def _excluded_everywhere(recipe: Recipe) -> list[str]:

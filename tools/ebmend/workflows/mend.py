@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ebmend.builds.kept.hooks import find_resumptions
+from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.masking import Masker
@@ -15,6 +17,7 @@ from ebmend.mend.repeat import RepeatedRequest, repeat_request
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import find_recipes
 from ebmend.report.files import SavedReport, load_report
+from ebmend.report.model import BuildRequest
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from ebmend.triage.compare import Comparison
@@ -34,6 +37,9 @@ class MendRequest:
     source: Path | None = None
     eb_options: Sequence[str] = ()
     new_report_dir: Path | None = None
+    resume: bool = False
+    rounds: int = 1
+    force: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,42 +53,82 @@ class MendResult:
     rebuild: SavedReport | None = None
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     """For each recipe that was rebuilt, its tests against those of the build that was mended."""
+    earlier_rounds: tuple["MendResult", ...] = ()
+
+    @property
+    def refusals(self) -> dict[str, str]:
+        """For each recipe that was not rebuilt because that must fail, the reason."""
+        return {plan.name: plan.outlook.must_fail for plan in self.plans if plan.outlook and plan.outlook.must_fail}
 
     @property
     def exit_code(self) -> int:
         if self.rebuild:
-            return self.rebuild.report.exit_code or int(any(not plan.wanted for plan in self.plans))
-        return int(not all(plan.is_complete for plan in self.plans))
+            return self.rebuild.report.exit_code or int(
+                bool(self.refusals) or any(not plan.has_changes for plan in self.plans)
+            )
+        return int(bool(self.refusals) or not all(plan.is_complete for plan in self.plans))
 
 
 def run(
-    request: MendRequest, progress: Progress = SILENT, on_planned: Callable[[MendResult], None] = lambda result: None
+    request: MendRequest,
+    progress: Progress = SILENT,
+    on_planned: Callable[[MendResult], None] = lambda result: None,
+    on_rebuilt: Callable[[MendResult], None] = lambda result: None,
 ) -> MendResult:
-    """Propose patches, and apply them and rebuild if asked to. `on_planned` is called before the rebuild starts."""
-    masker = Masker(os.environ)
-    report, folder = load_report(request.report_dir, masker)
-    repeated = repeat_request(report, request.settings, request.eb_options)
-    settings = build.settings_of(repeated.request)
+    """Propose patches, and apply them and rebuild if asked to. A rebuild that fails is mended in the next round.
+
+    In each round, `on_planned` is called before the rebuild starts, and `on_rebuilt` when it has ended.
+    """
+    masker, rounds = Masker(os.environ), list[MendResult]()
+    saved = load_report(request.report_dir, masker)
+    repeated = repeat_request(saved.report, request.settings, request.eb_options)
+    will_rebuild = request.rebuild and request.apply
+    is_tolerant = request.force or "--ignore-test-failure" in repeated.request.eb_options
+    options = request.options._replace(will_rebuild=will_rebuild and not is_tolerant)
+    while True:
+        if request.resume and will_rebuild:
+            _require_kept(saved, repeated.request)
+        result = _plan(replace(request, options=options), saved, repeated.request, masker, progress)
+        on_planned(result)
+        plans = [plan for plan in result.plans if plan.has_changes and plan.name not in result.refusals]
+        if will_rebuild and plans and result.changes:
+            resumed = replace(repeated.request, resume=str(saved.folder) if request.resume else None)
+            saved = _rebuild(plans, repeated._replace(request=resumed), request.new_report_dir, progress)
+            result = replace(result, rebuild=saved, comparisons=compare_rebuild(result.plans, saved))
+            on_rebuilt(result)
+        if not result.rebuild or saved.report.status != "failed" or len(rounds) + 1 >= request.rounds:
+            return replace(result, earlier_rounds=tuple(rounds))
+        rounds.append(result)
+        # The tests and files that the user named have been dealt with.
+        options = options._replace(skips=(), excludes=())
+
+
+def _require_kept(saved: SavedReport, request: BuildRequest) -> None:
+    """Refuse before any recipe is changed."""
+    failed = [Path(record.recipe) for record in saved.report.builds if record.causes]
+    if failed:
+        store = KeptStore(build.settings_of(request).data_dir)
+        find_resumptions(store, saved, failed, all_tests=False, on_any_host=request.runner == "slurm")
+
+
+def _plan(
+    request: MendRequest, saved: SavedReport, repeated: BuildRequest, masker: Masker, progress: Progress
+) -> MendResult:
+    settings = build.settings_of(repeated)
     eb_info = load_eb_info(settings)
     session = EditSession(eb_info, settings, PendingChanges())
     recipes = find_recipes(request.recipes, eb_info.site, to_edit=request.apply)
-    plans = MendPlanner(session, request.options, recipes, request.source, masker, progress).plans(folder, report)
+    planner = MendPlanner(session, request.options, recipes, request.source, masker, progress)
+    plans = planner.plans(saved.folder, saved.report)
     if request.apply:
         session.changes.commit()
-    result = MendResult(folder=folder, plans=plans, changes=session.changes, applied=request.apply)
-    on_planned(result)
-    if not (request.rebuild and request.apply and session.changes):
-        return result
-    rebuilt = _rebuild(plans, repeated, request.new_report_dir, progress)
-    return replace(result, rebuild=rebuilt, comparisons=compare_rebuild(plans, rebuilt))
+    return MendResult(folder=saved.folder, plans=plans, changes=session.changes, applied=request.apply)
 
 
 def _rebuild(
     plans: Sequence[MendPlan], repeated: RepeatedRequest, folder: Path | None, progress: Progress
 ) -> SavedReport:
-    request = replace(
-        repeated.request, recipes=tuple(str(plan.recipe) for plan in plans if plan.recipe and plan.wanted)
-    )
+    request = replace(repeated.request, recipes=tuple(str(plan.recipe) for plan in plans))
     for words, remedy in (
         (repeated.left_out_flags, "`ebmend build` takes them"),
         (repeated.left_out_options, "repeat them after --"),

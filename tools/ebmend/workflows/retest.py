@@ -220,17 +220,14 @@ def _record(
 ) -> None:
     """With a patch it is a run of other content, so that a test which the patch mends is not taken for flaky."""
     results = TestResults()
-    for test, state, output, _ in attempts:
+    for attempt in attempts:
+        test, state = attempt.test, attempt.state
         if test == WHOLE_COMMAND or state == "not-run":
             continue
         prefix, name = suite_and_name(test)
         if state == "failed":
-            lines = output.strip().splitlines() or ["it failed"]
-            headline = next(
-                (line.removeprefix("E ").strip() for line in lines if "Error" in line[:60] or "error" in line[:20]),
-                lines[-1],
-            )
-            results.fail(prefix, name, "failed", Evidence("test", headline[:300], excerpt="\n".join(lines[-40:])))
+            excerpt = "\n".join(attempt.output.splitlines()[-40:])
+            results.fail(prefix, name, "failed", Evidence("test", attempt.headline[:300], excerpt=excerpt))
         else:
             results.suite(prefix).add(state, [name])
     if not results.suites:

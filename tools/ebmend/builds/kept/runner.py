@@ -33,6 +33,7 @@ _CTEST_TARGET = re.compile(r"(?<![\w/.-])(?:make|ninja)(?: +-j ?\d+)? +test\s*$"
 _CTEST_RESULT = re.compile(
     r"^\s*\d+/\d+ Test +#\d+: (.+?) \.*\s*(Passed|\*\*\*Skipped|\*\*\*Not Run \(Disabled\)|\*\*\*)", re.M
 )
+_ERROR_LINE = re.compile(r"[\w.]*(Error|Exception)(: |$)|Fatal Python error|assert |Failed: ")
 _NO_BYTECODE = "PYTHONDONTWRITEBYTECODE=1 "
 
 AttemptState = Literal["passed", "failed", "skipped", "not-run"]
@@ -47,6 +48,13 @@ class TestAttempt(NamedTuple):
     """Why it failed, or was not run."""
     asked: tuple[int, ...] = ()
     """The places, among the ids that were asked for, of those that stand for this test."""
+
+    @property
+    def headline(self) -> str:
+        """The line of the output that tells most."""
+        lines = [line.removeprefix("E ").strip() for line in self.output.splitlines() if line.strip()]
+        errors = [line for line in lines if _ERROR_LINE.match(line)]
+        return next(iter(errors[-1:] or lines[-1:]), "it failed")
 
 
 class TestChoice(NamedTuple):

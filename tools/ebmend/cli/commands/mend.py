@@ -21,6 +21,13 @@ from ebmend.workflows import mend
 @click.argument("report_dir", metavar="REPORT_DIR [-- EB_OPTION...]", type=click.Path(path_type=Path))
 @click.option("--apply", is_flag=True, help="Add the patches to the recipes. Skips need --skip too.")
 @click.option("--rebuild", is_flag=True, help="Then build again, as the report's build did, and compare.")
+@click.option("--resume", is_flag=True, help="Rebuild in the kept build, and run only the affected test files.")
+@click.option("--rounds", type=options.AtLeast(1), default=1, metavar="N", help="Mend and rebuild up to N times. [1]")
+@click.option("--force", is_flag=True, help="Rebuild even if the failures that are left must fail it.")
+@click.option("--no-proof", is_flag=True, help="Do not try the patches in the kept build.")
+@click.option(
+    "--exclude", "excludes", multiple=True, metavar="FILE", help="Add this test file to PyTorch's excluded_tests."
+)
 @click.option("--skip", "skips", multiple=True, metavar="TEST", help="Apply the skip for this failed test.")
 @click.option(
     "--rule",
@@ -55,6 +62,11 @@ def command(
     eb_options: Sequence[str],
     apply: bool,
     rebuild: bool,
+    resume: bool,
+    rounds: int,
+    force: bool,
+    no_proof: bool,
+    excludes: Sequence[str],
     skips: Sequence[str],
     rules: Sequence[str],
     reason: str,
@@ -68,32 +80,39 @@ def command(
 ) -> int:
     """Propose a patch for each cause in a report that a rule can mend, with its evidence.
 
-    A skip hides a failure, so it is proposed, but applied only for the tests that --skip names.
+    A skip hides a failure, so it is proposed, but applied only for the tests that --skip names. If the build is kept,
+    each patch is tried there first.
 
     \b
     Examples:
       ebmend mend report
-      ebmend mend report --apply --rebuild
+      ebmend mend report --apply --rebuild --resume
     """
     if rebuild and not apply:
         raise click.UsageError("--rebuild needs --apply")
+    if (resume or rounds > 1 or force) and not rebuild:
+        raise click.UsageError("--resume, --rounds and --force need --apply --rebuild")
     terminal.mask_with(Masker(os.environ).text)
     request = mend.MendRequest(
         report_dir=report_dir,
         settings=settings,
-        options=MendOptions(PatchMetadata(reason, link), skips, rules),
+        options=MendOptions(PatchMetadata(reason, link), skips, rules, excludes, prove=not no_proof),
         apply=apply and not dry_run,
         rebuild=rebuild,
         recipes=recipes,
         source=source,
         eb_options=eb_options,
         new_report_dir=new_dir,
+        resume=resume,
+        rounds=rounds,
+        force=force,
     )
     with terminal.progress() as progress:
         if output_format == "json":
             result = mend.run(request, progress)
             terminal.print_json(mending.to_json(result))
         else:
-            result = mend.run(request, progress, lambda planned: mending.print_plans(planned, dry_run=dry_run))
-            mending.print_rebuild(result)
+            result = mend.run(
+                request, progress, lambda planned: mending.print_plans(planned, dry_run=dry_run), mending.print_rebuild
+            )
     return result.exit_code

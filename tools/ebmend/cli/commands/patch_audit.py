@@ -16,24 +16,35 @@ _STYLES: dict[audit.AuditVerdict, str] = {"needed": "good", "needless": "warn", 
 
 @click.command("audit")
 @click.argument("recipe", type=click.Path(dir_okay=False))
+@click.option(
+    "--report",
+    "report_dir",
+    type=click.Path(path_type=Path),
+    metavar="REPORT_DIR",
+    help="Take each test patch out of this report's kept build, and run the tests that it touches.",
+)
+@click.option("--repeat", type=options.AtLeast(1), default=3, metavar="N", help="With --report: runs of each test. [3]")
 @options.source
 @options.with_settings()
 @options.output_format()
-def command(recipe: str, source: Path | None, settings: Settings, output_format: str) -> None:
+def command(
+    recipe: str, report_dir: Path | None, repeat: int, source: Path | None, settings: Settings, output_format: str
+) -> None:
     """Say which patches a recipe can lose, such as a skip for a test that has moved.
 
     \b
-    Example:
+    Examples:
       ebmend patch audit PyTorch-2.6.0-foss-2024a.eb
+      ebmend patch audit PyTorch-2.6.0-foss-2024a.eb --report report
     """
     with terminal.progress() as progress:
-        result = audit.run(audit.AuditRequest(recipe, source), settings, progress)
+        result = audit.run(audit.AuditRequest(recipe, source, report_dir, repeat), settings, progress)
     if output_format == "json":
         terminal.print_json({"recipe": str(result.recipe), "patches": [patch.to_json() for patch in result.patches]})
         return
     for patch in result.patches:
         say((f"{patch.verdict:<10}", _STYLES[patch.verdict]), patch.name)
-        if patch.verdict != "unknown":
+        if patch.verdict != "unknown" or report_dir:
             say(indented(patch.evidence, 10))
     counts = Counter(patch.verdict for patch in result.patches)
     say((", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if counts[verdict]) or "no patches", "bold"))

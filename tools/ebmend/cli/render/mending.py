@@ -24,6 +24,7 @@ def to_json(result: MendResult) -> dict[str, Any]:
         "changed": [str(path) for path in result.changes.paths] if result.applied else [],
         "diff": result.changes.diff(),
         "rebuild": rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report.to_json()},
+        "earlier_rounds": [*map(to_json, result.earlier_rounds)],
     }
 
 
@@ -52,6 +53,13 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
             say()
             causes.print_causes([left.cause._replace(tests=left.tests)], folder=folder)
             say(("  no patch: ", "warn"), left.reason)
+        for suite in plan.excluded:
+            say()
+            say((suite, "bold"), " goes into excluded_tests, so none of its tests will run")
+        if plan.outlook and plan.outlook.max_failed_tests is not None and plan.outlook.failed:
+            failed, rest, limit = plan.outlook[:3]
+            say()
+            say(f"{counted(failed, 'test')} failed and {rest:,} would be left; max_failed_tests is {limit}")
         for note in plan.notes:
             say((f"note: {note}", "dim"))
         say()
@@ -62,6 +70,12 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
             say((f"{changes.verb(path):<8}", "good"), str(path))
     elif changes:
         say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
+    for name, reason in result.refusals.items():
+        say((f"{name} is not rebuilt, as that must fail: ", "bad"), reason)
+        say(
+            ("hint: ", "dim"),
+            "add --skip TEST or --exclude FILE, or mend the rest by hand; --force builds all the same",
+        )
 
 
 def _print_proposal(proposal: Proposal, folder: Path) -> None:
@@ -75,6 +89,9 @@ def _print_proposal(proposal: Proposal, folder: Path) -> None:
     say(indented(patch.description, 2))
     text = patch.data.decode(errors="replace")
     terminal.print_diff(text[text.index("\n--- ") + 1 :])
+    if proof := proposal.proof:
+        label = ("  proved in the kept build: ", "good") if proof.verdict == "proved" else ("  not tried: ", "warn")
+        say(label, proof.evidence)
     for note in proposal.notes:
         say((f"  note: {note}", "dim"))
     if not proposal.is_wanted:

@@ -1,0 +1,129 @@
+"""`ebmend mend` and `ebmend patch audit` with a kept build."""
+
+import pytest
+
+from support.projects import PYTEST, Project
+from support.small_torch import small_torch, suite
+
+pytestmark = pytest.mark.eb
+
+HEAD = "import os, unittest\n\n\nclass TestIt(unittest.TestCase):\n"
+
+
+def proposals(document):
+    (recipe,) = document["recipes"]
+    return [(one["rule"], one["proof"]["verdict"], one["applied"]) for one in recipe["proposals"]]
+
+
+def test_patch_that_does_not_mend_its_test_or_harms_a_neighbour_is_not_applied(workshop):
+    tests = """\
+    def test_a_first(self):
+        TestIt.is_ready = True
+        self.fail("no")
+
+    def test_b_needs_the_first(self):
+        self.assertIsNone(getattr(self.test_a_first, "__unittest_skip__", None))
+
+    @unittest.expectedFailure
+    def test_c_passes_only_when_marked(self):
+        self.assertTrue(hasattr(self.test_c_passes_only_when_marked, "__unittest_expecting_failure__"))
+
+    @unittest.expectedFailure
+    def test_d_fixed(self):
+        pass
+"""
+    project = Project(workshop, {"test_it.py": HEAD + tests}, runtest="python3 -m unittest -v")
+    built = project.build()
+    run = project.ebmend("mend", built.folder, "--apply", "--skip=TestIt.test_a_first", "--rebuild", "--format=json")
+    (recipe,) = run.json["recipes"]
+    assert proposals(run.json) == [("unmark-xfail", "proved", True), ("skip-test", "proved", False)]
+    assert [one["tests"][0].rpartition(".")[2][:6] for one in recipe["proposals"]] == ["test_d", "test_c"]
+    assert "test_c_passes_only_when_marked fails" in recipe["proposals"][1]["notes"][0]
+    assert "test_b_needs_the_first fails, and without it, it passes" in recipe["unmatched"][0]["reason"]
+    assert len(list(project.root.glob("*.patch"))) == 1
+    assert (run.code, run.json["rebuild"]) == (1, None)
+    assert recipe["outlook"]["must_fail"].startswith("2 tests still failed in the kept build")
+
+
+def test_rounds_go_on_until_it_builds_and_a_flaky_failure_dooms_nothing(workshop):
+    tests = """\
+    @unittest.expectedFailure
+    def test_a(self):
+        pass
+
+    def test_b_fails_once(self):
+        if not os.path.exists(os.environ["TRACE"]):
+            open(os.environ["TRACE"], "w")
+            self.fail("once")
+"""
+    files = {"test_one.py": HEAD + tests, "test_two.py": HEAD + tests.partition("\n\n")[0] + "\n"}
+    project = Project(workshop, files, runtest=f"{PYTEST} -v --maxfail=2")
+    built = project.build()
+    run = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume", "--rounds=3", "--format=json")
+    (first,) = run.json["earlier_rounds"]
+    assert (run.code, first["rebuild"]["report"]["status"]) == (0, "failed"), run.err
+    assert proposals(run.json) == [("unmark-xfail", "proved", True)]
+    assert run.json["rebuild"]["report"]["builds"][0]["resumed_from"] == first["rebuild"]["folder"]
+    assert workshop.installed("demo").exists()
+
+
+def test_dead_suite_is_named_refuses_the_rebuild_and_is_excluded_on_request(workshop):
+    suites = {"dead": suite("dead", top="len(5)"), "bad": suite("bad", "self.fail('no')"), "sound": suite("sound")}
+    project = small_torch(workshop, suites, max_failed_tests=1)
+    built = project.build()
+    cause = next(
+        cause for cause in built["PyTorch"]["causes"] if not cause["tests"] and "TypeError" in cause["headline"]
+    )
+    assert cause["kind"] == "import" and cause["headline"].startswith("test_dead died at import: TypeError")
+    assert project.retest(built) == {"test_second": "fails", "py": "fails"}
+
+    refused = project.ebmend("mend", built.folder, "--apply", "--skip=TestBad.test_second", "--rebuild", "--resume")
+    assert refused.code == 1 and "is not rebuilt, as that must fail: test_dead died" in refused.out
+    assert "--exclude test_dead adds" in refused.out
+    assert "1 test failed and 0 would be left; max_failed_tests is 1" in refused.out
+    assert project.ebmend("mend", built.folder, "--exclude=test_sound").code == 2
+
+    project.traced()
+    run = project.ebmend(
+        "mend", built.folder, "--apply", "--exclude=test_dead.py", "--rebuild", "--resume", "--no-proof"
+    )
+    assert (run.code, project.traced()) == (0, ["bad"]), run.out + run.err
+    assert (
+        "# Died at import: TypeError: object of type 'int' has no len()\n        'test_dead',"
+        in project.recipe.read_text()
+    )
+
+
+def test_audit_tries_each_test_patch_and_clears_only_what_this_host_can(workshop):
+    def file(body, top=""):
+        return f"{top}{HEAD}    def test_it(self):\n        {body}\n"
+
+    skip = ("    def test_it", "    @unittest.skip('bad')\n    def test_it")
+    coin = "open(os.environ['TRACE'], 'a').write('x'); self.assertNotEqual(os.path.getsize(os.environ['TRACE']), 2)"
+    files = {
+        "lib.py": "x = 1\n",
+        "test_fails.py": file("self.fail('always')"),
+        "test_flaky.py": file(coin),
+        "test_passes.py": file("pass"),
+        "test_gpu.py": file("self.skipTest('no GPU')"),
+        "test_helper.py": file("self.assertTrue(LIMIT)", "LIMIT = 1\n"),
+    }
+    project = Project(workshop, files, runtest=PYTEST)
+    patches = {name: {f"test_{name}.py": skip} for name in ("fails", "flaky", "passes", "gpu")}
+    patches |= {"helper": {"test_helper.py": ("LIMIT = 1", "LIMIT = 2")}, "lib": {"lib.py": ("1", "2")}}
+    project.set_patches(**patches)
+    built = project.build("--keep-build")
+    project.set_patches(**patches, later={"test_passes.py": ("        pass\n", "        pass\n# more\n")})
+    words = ("patch", "audit", project.recipe, "--sourcepath", workshop.sources, "--report", built.folder)
+    audited = {one["name"][:-6]: one for one in project.ebmend(*words, "--format=json").json["patches"]}
+    verdicts = {name: one["verdict"] for name, one in audited.items() if one["verdict"] != "unknown"}
+    assert verdicts == {"fails": "needed", "flaky": "needed", "passes": "needless"}
+    said = {
+        "flaky": "failed in 1 of 3 runs",
+        "passes": "this host only",
+        "gpu": "skipped here",
+        "helper": "other tests",
+    }
+    said |= {"lib": "changes the software", "fails": "AssertionError: always"}
+    assert all(text in audited[name]["evidence"] for name, text in said.items()), audited
+    assert project.retest(built, "test_fails.py") == {"test_it": "not-run"}, "its patch is in again"

@@ -1,0 +1,109 @@
+"""Whether a rebuild can succeed, given the failures that the patches leave."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ebmend.errors import EbmendError
+from ebmend.mend.proof import Prover
+from ebmend.recipe.editor import RecipeEditor, value_at
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.spans import ListItem
+from ebmend.series.membership import EditSession
+from ebmend.test_ids import TestId
+from ebmend.triage.model import Triage
+from ebmend.triage.results import suite_key
+from ebmend.wording import counted, some_of
+
+_DEFAULT_MAX_FAILED = 10  # of the PyTorch easyblock
+_MOST_CONFIRMED = 30  # past the limit; more are not needed to know that the build must fail
+
+
+class Outlook(NamedTuple):
+    """The failures that a rebuild would still have."""
+
+    failed: int
+    """Tests that failed in the report."""
+    left: int
+    """Those for which no patch is added."""
+    max_failed_tests: int | None
+    """What PyTorch's easyblock tolerates. None for other software."""
+    dead_suites: list[str]
+    """PyTorch's test files that died without a failed test, and are not excluded."""
+    must_fail: str | None = None
+    """Why a rebuild cannot succeed."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def is_pytorch(recipe: Recipe) -> bool:
+    """Whether PyTorch's easyblock builds it."""
+    easyblock = value_at(recipe, ("easyblock",))
+    return bool(easyblock == "EB_PyTorch" or (not easyblock and recipe.name == "PyTorch"))
+
+
+def dead_suites(found: Triage) -> list[str]:
+    """The test files that died before they could name a failed test, as one does at import."""
+    named = {suite_key(TestId(test).file) for test in found.failed_tests}
+    return [suite for suite in found.dead_suites if suite not in named]
+
+
+def excluded(recipe: Recipe) -> list[str]:
+    """The entries of `excluded_tests` that hold on every architecture."""
+    names = value_at(recipe, ("excluded_tests", ""))
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def exclude(session: EditSession, recipe: Recipe, suite: str, reason: str) -> None:
+    """Add a test file to the recipe's `excluded_tests`, with the reason as a comment."""
+    if not is_pytorch(recipe):
+        raise EbmendError(
+            f"{recipe.path.name} has no excluded_tests, as it is not built as PyTorch", "leave out --exclude"
+        )
+    if "%(excluded_tests)s" not in str(value_at(recipe, ("runtest",))):
+        raise EbmendError(
+            f"the runtest of {recipe.path.name} does not use excluded_tests", "add %(excluded_tests)s to it"
+        )
+    if suite in excluded(recipe):
+        return
+    editor = RecipeEditor(recipe, session.eb_info.vocabulary)
+    comment = "".join(letter if " " <= letter <= "~" else "?" for letter in reason)[:100]
+    if value_at(recipe, ("excluded_tests", "")) is not None:
+        text = editor.insert(("excluded_tests", ""), ListItem([repr(suite)], comment))
+    elif value_at(recipe, ("excluded_tests",)):
+        text = editor.insert(("excluded_tests",), ListItem([f"'': [{suite!r}]"], comment))
+    else:
+        source = f"{{\n    '': [\n        # {comment}\n        {suite!r},\n    ],\n}}"
+        text = editor.set_parameter("excluded_tests", source, after=["dependencies"])
+    session.save(recipe, text)
+
+
+def outlook_for(
+    recipe: Recipe, found: Triage, left: Sequence[str], prover: Prover | None, *, will_rebuild: bool
+) -> Outlook:
+    """`left` are the failed tests without a patch. They count against a rebuild only if they fail again."""
+    limit, dead = None, []
+    if is_pytorch(recipe):
+        stated = value_at(recipe, ("max_failed_tests",))
+        limit = stated if isinstance(stated, int) else _DEFAULT_MAX_FAILED
+        gone = tuple(excluded(recipe))  # run_test.py takes each for the start of a name
+        dead = [suite for suite in dead_suites(found) if not suite.startswith(gone)]
+        left = [test for test in left if not TestId(test).file.startswith(gone)]
+    outlook = Outlook(len(found.failed_tests), len(left), limit, dead)
+    if not will_rebuild:
+        return outlook
+    tolerated = value_at(recipe, ("allow_missing_failures",))
+    if prover and tolerated is not True:  # another patch may have mended it, and a crash may not come back
+        dead = [suite for suite in dead if prover.cannot_load(suite)]
+    if tolerated is not True and len(dead) > (tolerated if isinstance(tolerated, int) else 0):
+        reason = f"{some_of(dead)} died without a failed test, and the easyblock does not tolerate that"
+        return outlook._replace(must_fail=reason)
+    if prover and len(left) > (limit or 0):
+        failing = prover.still_failing([TestId(test) for test in left[: (limit or 0) + _MOST_CONFIRMED]])
+        if len(failing) > (limit or 0):
+            allowed = "" if limit is None else f", and max_failed_tests is {limit}"
+            names = some_of([test.short for test in failing], 3)
+            return outlook._replace(
+                must_fail=f"{counted(len(failing), 'test')} still failed in the kept build ({names}){allowed}"
+            )
+    return outlook
