@@ -64,11 +64,11 @@ class Prover:
                 f"with it, {first} {_WORDS[after[first]]}, and without it, it {_WORDS[before[first]]}{more}",
             )
         subject = some_of([test.short for test in targets], 3)
-        result = (
-            ("is skipped" if is_skip else "passes") if len(targets) == 1 else ("are skipped" if is_skip else "pass")
-        )
+        one, many = ("is now skipped", "are now skipped") if is_skip else ("now passes", "now pass")
         around = f"{counted(len(others), 'twin or neighbour', 'twins and neighbours')} did no worse than before"
-        return Proof("proved", f"{subject} now {result}" + (f", and {around}" if others else ""))
+        return Proof(
+            "proved", f"{subject} {one if len(targets) == 1 else many}" + (f", and {around}" if others else "")
+        )
 
     def accept(self, patch: GeneratedPatch) -> None:
         """Have later patches tried on top of this one."""
