@@ -16,6 +16,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError, RecipeError, describe
 from ebmend.lint import finding
+from ebmend.lint.registry import PROFILES
 from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 from ebmend.patch.result import PatchVerdict as Verdict
 from ebmend.recipe import read
@@ -329,10 +330,15 @@ def lint(
     options: Options | None = None,
     select: Iterable[str] = (),
     ignore: Iterable[str] = (),
+    profile: Literal["default", "upstream"] | None = None,
     fix: bool = False,
 ) -> Lint:
     """Find faults in recipes, patches or folders, as `ebmend lint` does. `fix` writes the fixes that are safe."""
-    rules = RuleSelection(RuleChoice(select=rule_names(select, "select"), ignore=rule_names(ignore, "ignore")))
+    if profile not in (None, *PROFILES):
+        raise EbmendError(f"there is no profile {profile}", "choose one of " + ", ".join(PROFILES))
+    rules = RuleSelection(
+        RuleChoice(select=rule_names(select, "select"), ignore=rule_names(ignore, "ignore"), profile=profile)
+    )
     request = lint_workflow.LintRequest([os.fspath(path) for path in paths], rules=rules, fix=fix)
     with _as_our_errors():
         linted = lint_workflow.run(request, _settings(options))

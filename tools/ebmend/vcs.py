@@ -231,6 +231,12 @@ def committed(path: Path) -> bytes:
     return pipe(path.parent, "cat-file", "blob", f"HEAD:./{path.name}")
 
 
+def content_before(path: Path, ref: str) -> bytes:
+    """A file's content where this branch left `ref`."""
+    base = git(path.parent, "merge-base", "--", ref, "HEAD").strip()
+    return pipe(path.parent, "cat-file", "blob", f"{base}:./{path.name}")
+
+
 def changed_files(folder: Path, ref: str) -> list[Path]:
     """What differs from where this branch left `ref`: committed or not, new, changed or deleted."""
     with open_repo(folder, search_parents=True) as repo, reading(folder):

@@ -8,7 +8,7 @@ import click
 
 from ebmend.cli.options import CommandFunction
 from ebmend.config import Settings
-from ebmend.lint.registry import all_rules
+from ebmend.lint.registry import PROFILES, all_rules
 from ebmend.lint.selection import RuleChoice, RuleSelection, rule_names
 
 if TYPE_CHECKING:
@@ -34,12 +34,13 @@ def with_selection(function: CommandFunction) -> CommandFunction:
 
     @functools.wraps(function)
     def wrapper(**values: Any) -> Any:
-        names = [rule_names(values.pop(flag[2:].replace("-", "_")), flag) for flag in _RULE_FLAGS]
-        return function(selection=RuleSelection(RuleChoice(*names)), **values)
+        select, extend, ignore = [rule_names(values.pop(flag[2:].replace("-", "_")), flag) for flag in _RULE_FLAGS]
+        return function(selection=RuleSelection(RuleChoice(select, extend, ignore, values.pop("profile"))), **values)
 
     for flag, text in reversed(_RULE_FLAGS.items()):
         click.option(flag, multiple=True, metavar="RULE,...", help=text, shell_complete=complete)(wrapper)
-    return wrapper
+    text = "upstream adds the rules of upstream's tests. [upstream for its pull requests, else default]"
+    return click.option("--profile", type=click.Choice(PROFILES), help=text)(wrapper)
 
 
 def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "PullRequestFiles | None":

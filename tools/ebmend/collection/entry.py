@@ -1,5 +1,6 @@
 """What the index keeps of one recipe."""
 
+import marshal
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,6 +10,8 @@ from ebmend.eb.info import RecipeVocabulary
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import Dependency, Part, Recipe, Toolchain, full_version
 from ebmend.recipe.read import on_other_architectures
+
+_SHA256_DIGITS = 16
 
 Row = tuple[Any, ...]
 """A recipe as plain values, which can cross processes and go into the cache."""
@@ -32,6 +35,16 @@ class IndexedPatch(NamedTuple):
     part: str | None
     of_extension: bool
     alt_location: str | None
+
+
+class IndexedSource(NamedTuple):
+    """A source, as far as is needed to tell whether two recipes mean the same file."""
+
+    name: str
+    part: str | None
+    version: str
+    sha256_start: str
+    line: int
 
 
 class IndexedRecipe:
@@ -90,15 +103,22 @@ class IndexedRecipe:
     def patches(self) -> tuple[IndexedPatch, ...]:
         return tuple(IndexedPatch(*row) for row in self._row[9])
 
-    @property
-    def source_checksums(self) -> dict[str, str]:
-        """The SHA-256 of each source of the main software that has one, by file name."""
-        return dict(self._row[10])
+    @cached_property
+    def sources(self) -> tuple[IndexedSource, ...]:
+        """Those of all parts that have a SHA-256, and their part's version in their name."""
+        return tuple(IndexedSource(*row) for row in marshal.loads(self._row[10])) if self._row[10] else ()
 
 
 def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
     """The values that `IndexedRecipe` is made from."""
-    sources = (source for source in recipe.main.sources if not source.is_crate)
+    sources = [
+        (source.name, part.name, part.version, sha256[:_SHA256_DIGITS], source.line)
+        for part in recipe.parts
+        for source in part.sources
+        if part.version in source.name
+        and not source.is_crate
+        and (sha256 := sha256_of(source.checksum, source.filename))
+    ]
     return (
         recipe.name,
         recipe.version_prefix + recipe.version,
@@ -110,7 +130,7 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         [_part_row(part) for part in recipe.parts if part.kind == "extension"],
         [_part_row(part) for part in recipe.parts if part.kind == "component"],
         [tuple(patch) for patch in patches_of(recipe, vocabulary)],
-        [(source.name, sha256) for source in sources if (sha256 := sha256_of(source.checksum, source.filename))],
+        marshal.dumps(sources),  # the longest list, and the least asked for
         recipe.document.line_of_parameter("toolchain"),
     )
 

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.collection.versions import version_key
 from ebmend.errors import EbmendError
-from ebmend.recipe.model import Toolchain
+from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.wording import did_you_mean, some_of
 
 _YEAR = re.compile(r"20\d\d([ab]|\.\d)")
@@ -40,23 +41,28 @@ class Generation:
         return found
 
     @cached_property
-    def _users(self) -> dict[str, list[tuple[IndexedRecipe, Release, bool]]]:
-        found: dict[str, list[tuple[IndexedRecipe, Release, bool]]] = {}
+    def _users(self) -> dict[str, list[tuple[IndexedRecipe, Dependency]]]:
+        found: dict[str, list[tuple[IndexedRecipe, Dependency]]] = {}
         for recipes in self.recipes.values():
             for recipe in recipes:
                 for dependency in recipe.dependencies:
-                    use = recipe, (dependency.version, dependency.suffix), dependency.is_system
-                    found.setdefault(dependency.name, []).append(use)
+                    found.setdefault(dependency.name, []).append((recipe, dependency))
         return found
+
+    def entries(self, software: str) -> Sequence[tuple[IndexedRecipe, Dependency]]:
+        """Each direct dependency on some software, with the recipe that lists it."""
+        return self._users.get(software, ())
 
     def users(self, software: str, release: Release | None = None) -> list[IndexedRecipe]:
         """The recipes that depend directly on some software, or on one release of it."""
-        return list(dict.fromkeys(user for user, used, _ in self._users.get(software, ()) if release in (None, used)))
+        return list({user: None for user, used in self.entries(software) if release in (None, used[1:3])})
 
     def uses(self, software: str, *, system: bool | None = None) -> Counter[Release]:
         """How many recipes depend on each release. `system` keeps only those built with that toolchain, or without."""
-        uses = self._users.get(software, ())
-        return Counter(release for _, release in {(u, r): 0 for u, r, is_system in uses if system in (None, is_system)})
+        entries = [(user, used) for user, used in self.entries(software) if system in (None, used.is_system)]
+        return Counter(
+            release for _, release in dict.fromkeys((user, (used.version, used.suffix)) for user, used in entries)
+        )
 
     def counterpart(self, name: str) -> Toolchain | None:
         """The toolchain of this name. Of several, the one that belongs to the generation's foss or intel."""

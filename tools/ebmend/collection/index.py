@@ -13,6 +13,7 @@ from ebmend.config import cpu_count
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -20,6 +21,11 @@ _CHUNK = 100
 
 _Record = tuple[list[int], bytes]
 """A file's stamp, and its row as marshal writes it. The row is empty if the recipe cannot be read."""
+
+
+def packed(recipe: Recipe, vocabulary: RecipeVocabulary) -> bytes:
+    """A recipe as the index stores it."""
+    return marshal.dumps(row_of(recipe, vocabulary))
 
 
 class RecipeIndex:
@@ -57,17 +63,30 @@ class RecipeIndex:
                     new[path] = stamp
         rows = parallel.map_in_order(self._read, list(new), cpu_count() if len(new) > _CHUNK else 1, _CHUNK)
         for done, (row, (path, stamp)) in enumerate(zip(rows, new.items(), strict=True)):
-            self._unpack(path, row)
-            root = self._root_of(path)
-            if root and stamp and stamp[-1] < self._started - cache.TOO_RECENT_NS:
-                self._records(root)[path] = stamp, row
-                self._changed.add(root)
+            self.add(path, stamp, row)
             if len(new) > 2 * _CHUNK and done % _CHUNK == 0:
                 self._progress.status("reading recipes", done, len(new))
         if len(new) > 2 * _CHUNK:
             self._progress.status(None)
         self.files_read += len(new)
         return [recipe for path in paths if (recipe := self._recipes[path])]
+
+    def is_current(self, path: str) -> bool:
+        """Whether a recipe can be had without reading it."""
+        record = None if path in self._recipes else self._records(self._root_of(path)).get(path)
+        return path in self._recipes or bool(record and record[0] == fs.stamp(path))
+
+    def add(self, path: str, stamp: list[int] | None, row: bytes) -> None:
+        """Take in a recipe that was read elsewhere. `stamp` is the file's from before, and `row` is from `packed`."""
+        self._unpack(path, row)
+        root = self._root_of(path)
+        if root and stamp and stamp[-1] < self._started - cache.TOO_RECENT_NS:
+            self._records(root)[path] = stamp, row
+            self._changed.add(root)
+
+    def paths_read(self) -> list[str]:
+        """Every recipe that has been asked for."""
+        return list(self._recipes)
 
     def save(self) -> None:
         """Write what was read into the cache, and drop the recipes that are gone."""
@@ -79,7 +98,7 @@ class RecipeIndex:
 
     def _read(self, path: str) -> bytes:
         try:
-            return marshal.dumps(row_of(read_recipe(Path(path), self._vocabulary), self._vocabulary))
+            return packed(read_recipe(Path(path), self._vocabulary), self._vocabulary)
         except (EbmendError, RecursionError):
             return b""
 

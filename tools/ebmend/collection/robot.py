@@ -1,5 +1,6 @@
 """The recipes on the robot path, found and resolved as eb's robot does it."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +13,14 @@ from ebmend.collection.index import RecipeIndex
 from ebmend.collection.versions import version_key
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
+from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import SYSTEM, Dependency, Recipe, Toolchain, full_version
 from ebmend.recipe.search import letter_of, paths_under, robot_paths
+
+_MOST_GLANCES = 100
+"""With more sources than this, searching a file for each costs more than reading it."""
 
 
 class Requirement(NamedTuple):
@@ -39,6 +45,9 @@ class Collection:
         self._hierarchies: dict[Toolchain, tuple[Toolchain, ...]] = {}
         self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
         self._paths: dict[str, str] | None = None
+        self._files: dict[str, list[str]] = {}
+        self.listings: dict[str, dict[str, None]] = {}
+        """The folders that were looked into, with their recipes."""
         self.revision = 0
         """Goes up whenever an earlier answer may no longer hold."""
 
@@ -83,12 +92,28 @@ class Collection:
         if key in self._added:
             return self._added[key]
         if key not in self._found:
-            file = f"{name}-{version}.eb"
-            names = (f"{name}/{version}.eb", f"{name}/{file}", f"{letter_of(name)}/{name}/{file}", file)
-            places = (f"{root}/{inner}" for root in self.roots for inner in names) if fs.stays_inside(names[1]) else ()
-            path = next(filter(os.path.isfile, places), None)
+            path = self._locate(name, version)
             self._found[key] = (self.index.get(path) or _unread(path, name, version)) if path else None
         return self._found[key]
+
+    def _locate(self, name: str, version: str) -> str | None:
+        file = f"{name}-{version}.eb"
+        for root in self.roots if fs.stays_inside(name) else ():
+            own = f"{root}/{name}"
+            for folder, wanted in (
+                (own, f"{version}.eb"),
+                (own, file),
+                (f"{root}/{letter_of(name)}/{name}", file),
+                (root, file),
+            ):
+                if wanted in self._names_in(folder) and os.path.isfile(path := f"{folder}/{wanted}"):
+                    return path
+        return None
+
+    @property
+    def is_listed_whole(self) -> bool:
+        """Whether an answer so far depends on every folder, and not just on those in `listings`."""
+        return self._paths is not None
 
     def paths(self) -> dict[str, str]:
         """The path of every recipe, by file name. Of two with one name, the first on the robot path counts."""
@@ -105,17 +130,53 @@ class Collection:
 
     def of_software(self, name: str, *, hidden_too: bool = False) -> list[IndexedRecipe]:
         """The recipes of some software, oldest version first. Of two for one module the first counts, or both."""
-        paths = [
-            f"{folder}/{file}"
-            for root in (self.roots if fs.stays_inside(name) else ())
-            for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root)
-            for file in _names_in(folder)
-            if file.endswith(".eb") and (folder != root or file.startswith(f"{name}-"))
+        recipes = [
+            recipe
+            for recipe in (*self._added.values(), *self.index.get_all(self._files_of(name)))
+            if recipe.name == name
         ]
-        recipes = [recipe for recipe in (*self._added.values(), *self.index.get_all(paths)) if recipe.name == name]
         if not hidden_too:
             recipes = list({recipe.full_version: recipe for recipe in reversed(recipes)}.values())
         return sorted(recipes, key=lambda recipe: (version_key(recipe.version), recipe.full_version))
+
+    def _files_of(self, name: str) -> list[str]:
+        if name not in self._files:
+            self._files[name] = [
+                f"{folder}/{file}"
+                for root in (self.roots if fs.stays_inside(name) else ())
+                for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root)
+                for file in self._names_in(folder)
+                if folder != root or file.startswith(f"{name}-")
+            ]
+        return self._files[name]
+
+    def _names_in(self, folder: str) -> dict[str, None]:
+        """The recipes in a folder. Listing it once costs less than asking for each name that a recipe could have."""
+        if folder not in self.listings:
+            try:
+                self.listings[folder] = dict.fromkeys(
+                    sorted(name for name in os.listdir(folder) if name.endswith(".eb"))
+                )
+            except (OSError, ValueError):
+                self.listings[folder] = {}
+        return self.listings[folder]
+
+    def sharing_sources(self, recipe: IndexedRecipe) -> list[IndexedRecipe]:
+        """The other recipes of the software that may have one of its source checksums. A glance spares reading most."""
+        digests = [source.sha256_start.encode(errors="replace") for source in recipe.sources[:_MOST_GLANCES]]
+
+        def may_share(path: str) -> bool:
+            with contextlib.suppress(EbmendError):
+                if self.index.is_current(path) or len(recipe.sources) > _MOST_GLANCES:
+                    return True
+                data = fs.read_bounded(Path(path), MOST_BYTES, "recipe")
+                return any(digest in data for digest in digests)
+            return False
+
+        paths = [path for path in self._files_of(recipe.name) if digests and path != recipe.path]
+        if len(recipe.sources) == 1 and recipe.sources[0].part is None:  # those of its own version cannot disagree
+            paths = [path for path in paths if f"/{recipe.name}-{recipe.version}-" not in path]
+        return self.index.get_all([path for path in paths if may_share(path)])
 
     def built_with(self, toolchains: Iterable[Toolchain]) -> list[IndexedRecipe]:
         """The recipes that use one of these toolchains, of which none may be the system toolchain."""
@@ -218,13 +279,6 @@ class Collection:
 def _unread(path: str, name: str, version: str) -> IndexedRecipe:
     """A recipe that ebmend cannot read still provides what its file name says, since eb may be able to."""
     return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), (), 1))
-
-
-def _names_in(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except (OSError, ValueError):
-        return []
 
 
 def _is_filtered(dependency: Dependency, filters: Sequence[str]) -> bool:

@@ -20,7 +20,7 @@ ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
 _OTHER_NAMES = {"amd64": "x86_64", "arm64": "aarch64", "power": "ppc64le"}
 _RELEVANT = ("EASYBUILD_", "EB_PYTHON", "EB_INSTALLPYTHON", "PYTHONPATH", "XDG_CONFIG_", "HOME", "EBROOTEASYBUILD")
 # eb checks these against the current folder while it starts, so the probe sets them only once it is there.
-_RELATIVE = ("EASYBUILD_CONFIGFILES", "EASYBUILD_ROBOT", "EASYBUILD_INCLUDE_EASYBLOCKS")
+_RELATIVE = ("EASYBUILD_CONFIGFILES", "EASYBUILD_ROBOT", "EASYBUILD_INCLUDE_EASYBLOCKS", "EASYBUILD_INCLUDE_TOOLCHAINS")
 # These would make eb call GitHub before the probe gets a say.
 _REMOTE = ("EASYBUILD_INCLUDE_EASYBLOCKS_FROM_PR", "EASYBUILD_INCLUDE_EASYBLOCKS_FROM_COMMIT")
 
@@ -61,6 +61,10 @@ class RecipeVocabulary(NamedTuple):
     class_name_letters: dict[str, str]
     easyblocks: dict[str, dict[str, Any]]
     toolchains: dict[str, dict[str, Any]]
+    late_templates: Sequence[str]
+    """The templates that eb or an easyblock fills in during a build."""
+    undeclared_options: Sequence[str]
+    """The options of extensions that eb or an easyblock reads, though they are no parameters."""
     crates_url: str
 
     def toolchain(self, name: str) -> ToolchainClass:
@@ -98,6 +102,7 @@ class SiteConfiguration:
     resolves_dependencies: bool = False
     """Whether --robot is on."""
     included_easyblocks: Sequence[str] = ()
+    included_toolchains: Sequence[str] = ()
     asked_paths: Sequence[str] = ()
     """Those of the robot paths that `--robot-paths` names."""
     minimal_toolchains: bool = False

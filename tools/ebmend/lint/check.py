@@ -7,16 +7,9 @@ from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
-from ebmend.lint.examine import examine_patch, examine_recipe, findings_in
+from ebmend.lint.examine import examine_in_collection, examine_patch, examine_recipe, findings_in, is_committed
 from ebmend.lint.finding import Finding
-from ebmend.lint.scopes import (
-    COLLECTION,
-    REQUIREMENTS,
-    SOURCES,
-    RecipeInCollection,
-    RecipeRequirements,
-    RecipeWithSources,
-)
+from ebmend.lint.scopes import REQUIREMENTS, SOURCES, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.requirements.reading import FILES
@@ -79,22 +72,26 @@ def check_recipe(
     recipe = finder.recipe
     absent = {entry.name for part, entry in recipe.patches() if not finder.find(part, entry)}
     wants_requirements = REQUIREMENTS.is_needed_for(rules)
-    series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
-    if any(patch.path and patch.name in absent for patch in series.patches):
-        problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the patches that were downloaded
-    problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
-    if COLLECTION.is_needed_for(rules) or wants_requirements:
-        with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
-            among_others = RecipeInCollection(collection.entry_for(recipe), collection)
-            problems += ignores.kept(COLLECTION.problems(among_others, rules))
-            if wants_requirements:
-                checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
-                unmet, notes = checker.compare()
-                problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))
-                series = series._replace(notes=(*series.notes, *notes))
+    with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
+        # This comes first, as an archive may be being inflated meanwhile.
+        among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
+        series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
+        if any(patch.path and patch.name in absent for patch in series.patches):
+            problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
+        problems += among_others + ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
+        if wants_requirements:
+            checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
+            unmet, notes = checker.compare()
+            problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))
+            series = series._replace(notes=(*series.notes, *notes))
     findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
     files = (finder.find(part, entry) for part, entry in recipe.patches() if entry.copy is None)
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
         findings += findings_in(file, examine_patch(file, rules))
     lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
-    return CheckResult(path, series, tuple(selection.kept(findings)), lacks_sources=lacks_sources)
+    return CheckResult(
+        path,
+        series,
+        tuple(selection.kept(findings, lambda file: file != str(path) and is_committed(file))),
+        lacks_sources=lacks_sources,
+    )

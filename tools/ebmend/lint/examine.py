@@ -1,18 +1,31 @@
 """Run the rules that need only one file, and the files that it names."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.lint.finding import MOST_PROBLEMS, Finding, Problem, Subject
 from ebmend.lint.rules.patches import digest_of_changes
-from ebmend.lint.scopes import DOCUMENT, PATCH, RECIPE, Ignores, LintedRecipe, PatchRecord, RecipeRecord
+from ebmend.lint.scopes import (
+    COLLECTION,
+    DOCUMENT,
+    PATCH,
+    RECIPE,
+    Ignores,
+    LintedRecipe,
+    PatchRecord,
+    RecipeInCollection,
+    RecipeRecord,
+)
+from ebmend.lint.selection import RuleSelection
 from ebmend.recipe.document import read_document
 from ebmend.recipe.evaluate import MissingCommaError
+from ebmend.recipe.model import Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.text import RecipeSyntaxError
 from ebmend.series.attempt import load_patch
@@ -28,7 +41,7 @@ class RecipeExamination(NamedTuple):
 
 
 def examine_recipe(
-    path: Path, eb_info: EasyBuildInfo, settings: Settings, rules: Collection[str], data: bytes | None = None
+    path: Path, eb_info: EasyBuildInfo, settings: Settings, rules: frozenset[str], data: bytes | None = None
 ) -> RecipeExamination:
     """Lint the recipe at `path`, or `data` as if it were saved there."""
     try:
@@ -55,7 +68,25 @@ def examine_recipe(
     return RecipeExamination(sorted(problems, key=lambda problem: (problem.line, problem.rule)), finder, ignores)
 
 
-def examine_patch(path: Path, rules: Collection[str]) -> PatchRecord:
+def examine_in_collection(recipe: Recipe, collection: Collection, selection: RuleSelection) -> list[Problem]:
+    """Run the rules about one recipe among the others on its robot path."""
+    linted = RecipeInCollection.alone(recipe, collection, selection.change)
+    return list(itertools.islice(COLLECTION.problems(linted, selection.to_run(recipe.path)), MOST_PROBLEMS))
+
+
+def is_committed(patch: str) -> bool:
+    """Whether a patch is as git has it, or is in no repository. Upstream asks a description only of a changed one."""
+    from ebmend import vcs
+
+    if not any((folder / ".git").exists() for folder in Path(patch).absolute().parents):
+        return True
+    try:
+        return vcs.committed(Path(patch)) == Path(patch).read_bytes()
+    except (EbmendError, OSError):
+        return False
+
+
+def examine_patch(path: Path, rules: frozenset[str]) -> PatchRecord:
     """Lint one patch file."""
     try:
         file = load_patch(path)
@@ -74,8 +105,8 @@ def rows_of(problems: Iterable[Problem]) -> list[tuple[object, ...]]:
 
 def findings_in(path: Path, record: PatchRecord | RecipeRecord) -> Iterator[Finding]:
     """The findings that a record holds."""
-    for line, rule, severity, message, hint, fixable, subject in record.findings:
-        yield Finding(str(path), line, rule, severity, message, hint, fixable, subject and Subject(*subject))
+    for line, rule, severity, message, hint, fixable, subject, upstream in record.findings:
+        yield Finding(str(path), line, rule, severity, message, hint, fixable, subject and Subject(*subject), upstream)
 
 
 def _unreadable(error: EbmendError | OSError) -> Problem:

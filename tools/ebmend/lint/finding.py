@@ -29,6 +29,8 @@ class Finding(NamedTuple):
     hint: str | None = None
     fixable: bool = False
     subject: Subject | None = None
+    upstream: bool = False
+    """Whether upstream's CI fails on it."""
 
     def fails(self, *, strict: bool = False) -> bool:
         """Whether it makes a lint or a check fail."""
@@ -50,6 +52,8 @@ class Problem(NamedTuple):
     severity: Severity | None = None
     """In place of the rule's own."""
     subject: Subject | None = None
+    upstream: bool = True
+    """False if upstream's CI passes this one, though it fails on others of the rule."""
     path: Path | None = None
     """The file that it is in, for a rule that looks at many."""
     edited_patch: str | None = None
@@ -57,9 +61,18 @@ class Problem(NamedTuple):
 
     def found_in(self, path: object) -> Finding:
         """The finding, in the file that was examined."""
-        severity = self.severity or all_rules()[self.rule].severity
+        declared = all_rules()[self.rule]
+        severity, upstream = self.severity or declared.severity, declared.upstream and self.upstream
         return Finding(
-            str(path), self.line, self.rule, severity, self.message, self.hint, self.fix is not None, self.subject
+            str(path),
+            self.line,
+            self.rule,
+            severity,
+            self.message,
+            self.hint,
+            self.fix is not None,
+            self.subject,
+            upstream,
         )
 
 

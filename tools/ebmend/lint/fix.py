@@ -45,8 +45,8 @@ class Fixer:
                 problem
                 for problem in examined.problems
                 if problem.fix and wanted(problem) and (problem.rule, problem.message) not in tried
-                if self._linter.selection.counts(problem.rule, path)
             ]
+            candidates = [problem for problem in candidates if self._linter.selection.kept([problem.found_in(path)])]
             if not candidates:
                 return
             problem = min(candidates, key=lambda candidate: candidate.rule not in _FIRST)

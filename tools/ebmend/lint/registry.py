@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ebmend.lint.finding import Problem
 
 Severity = Literal["error", "warning"]
+Profile = Literal["default", "upstream"]
+PROFILES: tuple[Profile, ...] = ("default", "upstream")
 Examined = TypeVar("Examined")
 RuleFunction = Callable[[Examined], Iterable["Problem"]]
 
@@ -25,6 +27,8 @@ class LintRule(NamedTuple):
     fixes: bool = False
     """Whether `--fix` can mend some of its findings."""
     on_by_default: bool = True
+    upstream: bool = False
+    """Whether upstream's CI fails on it. Then `--profile upstream` turns it on, and makes it an error."""
 
 
 _RULES = {"unreadable": LintRule("error", "The file cannot be read or evaluated.")}
@@ -58,6 +62,7 @@ def rule(
     warning: str | None = None,
     fixes: bool = False,
     on_by_default: bool = True,
+    upstream: bool = False,
 ) -> Callable[[RuleFunction[Examined]], RuleFunction[Examined]]:
     """Register a function as finding the faults of a rule. Stack the decorator if it serves several rules.
 
@@ -66,13 +71,20 @@ def rule(
 
     def register(function: RuleFunction[Examined]) -> RuleFunction[Examined]:
         if summary := error or warning:
-            _RULES[name] = LintRule("error" if error else "warning", summary, fixes, on_by_default)
+            _RULES[name] = LintRule("error" if error else "warning", summary, fixes, on_by_default, upstream)
         scope.functions.setdefault(function, set()).add(name)
         # The order of findings must not depend on which module was imported first.
         scope.functions = dict(sorted(scope.functions.items(), key=lambda item: item[0].__module__))
         return function
 
     return register
+
+
+def upstream_rule(
+    name: str, *, scope: Scope[Examined], error: str, fixes: bool = False
+) -> Callable[[RuleFunction[Examined]], RuleFunction[Examined]]:
+    """Like `rule`, for one that counts only with `--profile upstream`."""
+    return rule(name, scope=scope, error=error, fixes=fixes, on_by_default=False, upstream=True)
 
 
 @functools.cache
@@ -85,6 +97,8 @@ def all_rules() -> Mapping[str, LintRule]:
 
 
 @functools.cache
-def default_rules() -> frozenset[str]:
+def default_rules(profile: Profile = "default") -> frozenset[str]:
     """The rules that count unless the user chooses others."""
-    return frozenset(name for name, found in all_rules().items() if found.on_by_default)
+    return frozenset(
+        name for name, found in all_rules().items() if found.on_by_default or (found.upstream and profile == "upstream")
+    )

@@ -4,18 +4,29 @@ import contextlib
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from ebmend import fs, parallel
+from ebmend.collection.generations import Generations
+from ebmend.collection.graph import DependencyGraph
+from ebmend.collection.index import packed
 from ebmend.collection.robot import Collection
 from ebmend.collection.users import PatchUse, as_typed, uses_in
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.lint.cache import LintCache
-from ebmend.lint.examine import RecipeExamination, examine_patch, examine_recipe, findings_in, rows_of
+from ebmend.lint.examine import (
+    RecipeExamination,
+    examine_in_collection,
+    examine_patch,
+    examine_recipe,
+    findings_in,
+    is_committed,
+    rows_of,
+)
 from ebmend.lint.finding import MOST_PROBLEMS, Finding
 from ebmend.lint.scopes import (
     COLLECTION,
@@ -30,9 +41,12 @@ from ebmend.lint.selection import RuleSelection
 from ebmend.lint.targets import LintFiles
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
-from ebmend.recipe.search import FileFinder, RepositoryLayout
+from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
 from ebmend.recipe.text import RecipeText
 
+_MANY = 200
+
+_IndexRow = tuple[list[int] | None, bytes]
 LintRecord = TypeVar("LintRecord", RecipeRecord, PatchRecord)
 
 
@@ -66,6 +80,8 @@ class Linter:
         )
         cache = LintCache(self.settings.cache_dir, *context)
 
+        self._collection = Collection.around(targets.recipes, self.eb_info, self.settings, self._progress)
+
         def examine(paths: Sequence[Path]) -> dict[Path, RecipeRecord]:
             return self._records(paths, RecipeRecord, self._recipe_record, cache)
 
@@ -73,66 +89,96 @@ class Linter:
         named = {os.path.realpath(path): path for path in targets.patches}
         used = {path for record in recipes.values() for path in record.applied}
         paths = [*named.values(), *(as_typed(Path(path)) for path in sorted(used - named.keys()))]
-        patches = self._records(paths, PatchRecord, lambda p: (examine_patch(p, self.selection.to_run(p)), []), cache)
+        patches = self._records(
+            paths, PatchRecord, lambda p: (examine_patch(p, self.selection.to_run(p)), [], None), cache
+        )
         findings = [finding for path, record in recipes.items() for finding in findings_in(path, record)]
         findings += (finding for path, record in patches.items() for finding in findings_in(path, record))
         files = LintedFiles(recipes, patches, named, self.selection.counts, examine)
         rules = frozenset[str]().union(*{self.selection.to_run(path) for path in (*recipes, *patches)})
         findings += (problem.found_in(problem.path) for problem in REPOSITORY.problems(files, rules))
-        if COLLECTION.is_needed_for(rules):
-            findings += self._in_collection(targets.recipes)
+        with self._collection:
+            findings += self._in_collection(targets.recipes, self._collection, cache)
         cache.save()
-        return sorted(self.selection.kept(findings), key=lambda finding: finding[:3])
+        brought = {str(path) for path in patches} - {str(path) for path in targets.patches}
+        kept = self.selection.kept(findings, lambda path: path in brought and is_committed(path))
+        return sorted(kept, key=lambda finding: finding[:3])
 
     def examine(self, path: Path, data: bytes | None = None) -> RecipeExamination:
         """Lint one recipe, or `data` as if it were saved there, and use no cache."""
-        return examine_recipe(path, self.eb_info, self.settings, self.selection.to_run(path), data)
+        examined = examine_recipe(path, self.eb_info, self.settings, self.selection.to_run(path), data)
+        if examined.finder:
+            with Collection(examined.finder.recipe_roots, self.eb_info, self.settings) as collection:
+                found = examine_in_collection(examined.finder.recipe, collection, self.selection)
+            examined.problems.extend(examined.ignores.kept(found))
+        return examined
 
     def _records(
         self,
         paths: Sequence[Path],
         kind: type[LintRecord],
-        make: Callable[[Path], tuple[LintRecord, list[str]]],
+        make: Callable[[Path], tuple[LintRecord, list[str], _IndexRow | None]],
         cache: LintCache,
     ) -> dict[Path, LintRecord]:
-        """`make` gives a file's record, and the other paths that it depends on."""
+        """`make` gives a file's record, the other paths that it depends on, and what the index can take from it."""
         keys = {path: kind.__name__ + self.selection.key(path) for path in paths}
         records = {path: kind(*fields) for path, key in keys.items() if (fields := cache.get(key, path))}
         fresh = [path for path in paths if path not in records]
-        for done, (record, watched) in enumerate(parallel.map_in_order(make, fresh, self._jobs, chunk=40)):
+        for done, (record, watched, row) in enumerate(parallel.map_in_order(make, fresh, self._jobs, chunk=40)):
             cache.put(keys[fresh[done]], fresh[done], record, watched)
             records[fresh[done]] = record
+            if row:
+                self._collection.index.add(os.path.abspath(fresh[done]), *row)
             if len(fresh) > 200 and done % 40 == 0:
                 self._progress.status(f"linting {'recipes' if kind is RecipeRecord else 'patches'}", done, len(fresh))
         self._progress.status(None)
         return records
 
-    def _recipe_record(self, path: Path) -> tuple[RecipeRecord, list[str]]:
-        problems, finder, _ = self.examine(path)
+    def _recipe_record(self, path: Path) -> tuple[RecipeRecord, list[str], _IndexRow | None]:
+        stamp = fs.stamp(path)
+        problems, finder, _ = examine_recipe(path, self.eb_info, self.settings, self.selection.to_run(path))
         if finder is None:
             folder = os.path.dirname(os.path.abspath(path))
-            return RecipeRecord(rows_of(problems)), [folder, os.path.join(folder, "checksums.json")]
+            return RecipeRecord(rows_of(problems)), [folder, os.path.join(folder, "checksums.json")], None
         uses = uses_in(finder.recipe, self.eb_info, self.settings)
         copied = {entry.filename for _, entry in finder.recipe.patches() if entry.copy is not None}
         applied = [u.path for u in uses if u.path and u.name not in copied and not finder.is_download(u.path)]
-        return RecipeRecord(rows_of(problems), [u.path for u in uses if u.path], applied), _looked_at(finder, uses)
+        return (
+            RecipeRecord(rows_of(problems), [u.path for u in uses if u.path], applied),
+            _looked_at(finder, uses, "name-clash" in self.selection.to_run(path)),
+            (stamp, packed(finder.recipe, self.eb_info.vocabulary)),
+        )
 
-    def _in_collection(self, paths: Sequence[Path]) -> Iterator[Finding]:
-        with Collection.around(paths, self.eb_info, self.settings, self._progress) as collection:
-            named = {os.path.abspath(path): path for path in paths}
+    def _in_collection(self, paths: Sequence[Path], collection: Collection, cache: LintCache) -> list[Finding]:
+        """For many recipes the result is cached, as long as no recipe or folder that went into it changes."""
+        named = {os.path.abspath(path): path for path in paths}
+        key = fs.key_of(list(named), collection.roots, {self.selection.key(path): None for path in paths})
+        is_cached = len(paths) > _MANY and not self.selection.change
+        records: dict[str, list[tuple[object, ...]]]
+        known, records = (cache.get("collection", paths[0]) if is_cached else None) or (None, {})
+        if known != key:
+            graph, generations, records = DependencyGraph(collection), Generations(collection), {}
             for recipe in collection.index.get_all(list(named)):
-                path = named[recipe.path]
-                found = COLLECTION.problems(RecipeInCollection(recipe, collection), self.selection.to_run(path))
+                linted = RecipeInCollection(recipe, collection, graph, generations, self.selection.change)
+                found = COLLECTION.problems(linted, self.selection.to_run(named[recipe.path]))
                 if problems := list(itertools.islice(found, MOST_PROBLEMS)):
                     with contextlib.suppress(EbmendError):  # it is gone by now
-                        ignores = Ignores(RecipeText.decode(fs.read_bounded(path, MOST_BYTES, "recipe")).text)
-                        yield from (problem.found_in(path) for problem in ignores.kept(problems))
+                        text = RecipeText.decode(fs.read_bounded(Path(recipe.path), MOST_BYTES, "recipe")).text
+                        records[recipe.path] = rows_of(Ignores(text).kept(problems))
+            if is_cached and not collection.is_listed_whole:
+                cache.put(
+                    "collection", paths[0], (key, records), [*collection.index.paths_read(), *collection.listings]
+                )
+        return [finding for path, rows in records.items() for finding in findings_in(named[path], RecipeRecord(rows))]
 
 
-def _looked_at(finder: FileFinder, uses: Iterable[PatchUse]) -> list[str]:
+def _looked_at(finder: FileFinder, uses: Iterable[PatchUse], has_profile: bool) -> list[str]:
     """The folders in which a new file could change the recipe's findings, and the files that went into them."""
     places = [place for part, entry in finder.recipe.patches() for place in finder.places(part, entry)]
     if finder.site.json_checksums_first or any(f.checksum is None for part in finder.recipe.parts for f in part.files):
         places += finder.candidates("checksums.json")
     files = [place for place in places if os.path.isfile(place)] + [use.path for use in uses if use.path]
+    files += [
+        f"{root}/{letter_of(finder.recipe.name)}" for root in finder.recipe_roots
+    ] * has_profile  # for `name-clash`
     return list({*(place.rpartition("/")[0] or "/" for place in places), *files})

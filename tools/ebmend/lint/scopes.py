@@ -8,20 +8,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ebmend.collection.entry import IndexedRecipe
+from ebmend.collection.generations import Generations
+from ebmend.collection.graph import DependencyGraph
+from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
+from ebmend.errors import EbmendError
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.registry import Scope
 from ebmend.patch.model import Patch
 from ebmend.recipe.document import RecipeDocument
-from ebmend.recipe.model import Recipe
+from ebmend.recipe.model import Dependency, Recipe
 from ebmend.recipe.read import recipe_of
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import Brackets, SpanEdit, Spans
 
 if TYPE_CHECKING:
-    from ebmend.collection.entry import IndexedRecipe
-    from ebmend.collection.robot import Collection
     from ebmend.requirements.model import UnmetNeed
     from ebmend.requirements.unmet import RequirementChecker
     from ebmend.series.check import SeriesResult
@@ -46,6 +50,10 @@ class LintedRecipe:
     @property
     def recipe(self) -> Recipe:
         return self.finder.recipe
+
+    def collection(self) -> Collection:
+        """The recipe's robot path, for a fix. Findings are cached by file, so they must not depend on it."""
+        return Collection(self.finder.recipe_roots, self.eb_info, self.settings)
 
     @cached_property
     def spans(self) -> Spans:
@@ -119,8 +127,37 @@ class RecipeRequirements(NamedTuple):
 class RecipeInCollection(NamedTuple):
     """A recipe, and the robot path on which its dependencies are resolved."""
 
-    recipe: "IndexedRecipe"
-    collection: "Collection"
+    recipe: IndexedRecipe
+    collection: Collection
+    graph: DependencyGraph
+    generations: Generations
+    change: ChangeUnderReview | None
+    read: Recipe | None = None
+    """The whole recipe, where it has been read. Only fixes need it."""
+
+    @classmethod
+    def alone(cls, recipe: Recipe, collection: Collection, change: ChangeUnderReview | None) -> "RecipeInCollection":
+        """For one recipe, which need not be saved as it is."""
+        entry = collection.entry_for(recipe)
+        collection.prefer([entry])
+        return cls(entry, collection, DependencyGraph(collection), Generations(collection), change, recipe)
+
+    def version_fix(self, dependency: Dependency, version: str) -> Callable[[], str]:
+        """A fix that gives a dependency another version."""
+
+        def fix() -> str:
+            from ebmend.recipe.dependency_editor import DependencyEditor
+
+            assert self.read
+            editor = DependencyEditor(self.read, self.collection.eb_info.vocabulary)
+            if dependency in self.read.dependencies:
+                editor.set_version(self.read.dependencies.index(dependency), version)
+            if editor.recipe is self.read:
+                message = f"{self.read.path}:{dependency.line}: the version of {dependency.name} is computed"
+                raise EbmendError(message, f"set it to {version!r}")
+            return editor.recipe.document.text.text
+
+        return fix
 
 
 # Records are plain data, since they cross processes and go into the cache.

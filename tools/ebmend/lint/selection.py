@@ -3,28 +3,30 @@
 import fnmatch
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend import fs, toml
 from ebmend.errors import EbmendError
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import Finding
-from ebmend.lint.registry import all_rules, default_rules
+from ebmend.lint.registry import PROFILES, Profile, all_rules, default_rules
 from ebmend.texts import decode
 from ebmend.wording import did_you_mean
 
 FILE_NAME = ".ebmend.toml"
-_KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
+_KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "profile")
 
 
 class RuleChoice(NamedTuple):
-    """What `--select`, `--extend-select` and `--ignore` say, or the keys of the same names."""
+    """What `--select`, `--extend-select`, `--ignore` and `--profile` say, or the keys of the same names."""
 
     select: tuple[str, ...] = ()
     """In place of the rules that are on by default."""
     extend: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    profile: Profile | None = None
 
     def applied_to(self, rules: frozenset[str]) -> frozenset[str]:
         """These rules, changed as this choice says."""
@@ -46,15 +48,23 @@ class _Configuration(NamedTuple):
     rules: frozenset[str]
     ignored: Mapping[str, Iterable[str]]
     """Rules by pattern of path."""
+    profile: Profile
+    plain_rules: frozenset[str]
+    """Those that would count without the profile."""
 
 
 class RuleSelection:
     """Says which rules count for each file."""
 
-    def __init__(self, flags: RuleChoice | None = None) -> None:
+    def __init__(self, flags: RuleChoice | None = None, change: ChangeUnderReview | None = None) -> None:
+        self.change = change
         self._flags = flags or RuleChoice()
         self._by_folder: dict[str, _Configuration] = {}
         self._to_run: dict[str, tuple[frozenset[str], str]] = {}
+
+    def reviewing(self, change: ChangeUnderReview) -> "RuleSelection":
+        """This selection for a change. One that is meant for upstream gets that profile, unless another is chosen."""
+        return RuleSelection(self._flags, change)
 
     def to_run(self, path: str | Path) -> frozenset[str]:
         """The rules to run on a file. The default ones always run, so that one cached result serves most selections."""
@@ -80,9 +90,26 @@ class RuleSelection:
             rule in rules and _matches(inner, pattern) for pattern, rules in configuration.ignored.items()
         )
 
-    def kept(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The findings that count."""
-        return [finding for finding in findings if self.counts(finding.rule, finding.path)]
+    def kept(self, findings: Iterable[Finding], settled: Callable[[str], bool] = lambda path: False) -> list[Finding]:
+        """The findings that count, with the profile's severities. Those in the `settled` files get the usual ones."""
+        kept = []
+        for finding in findings:
+            if self.counts(finding.rule, finding.path):
+                configuration = self._configuration(os.path.dirname(os.path.abspath(finding.path)))
+                if not (finding.upstream and configuration.profile == "upstream"):
+                    kept.append(finding)
+                elif self.change.has(finding.path) if self.change else not settled(finding.path):
+                    kept.append(finding._replace(severity="error"))
+                elif finding.rule in configuration.plain_rules:
+                    kept.append(finding)
+        return kept
+
+    def _combined(self, folder: str, choice: RuleChoice, ignored: Mapping[str, Iterable[str]]) -> _Configuration:
+        """The flags go before a file's choice."""
+        implied: Profile = "upstream" if self.change and self.change.is_for_upstream else "default"
+        profile = self._flags.profile or choice.profile or implied
+        rules, plain = (self._flags.applied_to(choice.applied_to(default_rules(name))) for name in (profile, "default"))
+        return _Configuration(folder, rules, ignored, profile, plain)
 
     def _configuration(self, folder: str) -> _Configuration:
         """The nearest file from this folder up to the top of its git repository."""
@@ -91,7 +118,7 @@ class RuleSelection:
             if os.path.exists(file):
                 found = self._read(Path(file))
             elif parent == folder or os.path.exists(os.path.join(folder, ".git")):
-                found = _Configuration(folder, self._flags.applied_to(default_rules()), {})
+                found = self._combined(folder, RuleChoice(), {})
             else:
                 found = self._configuration(parent)
             self._by_folder[folder] = found
@@ -114,13 +141,16 @@ class RuleSelection:
                 raise EbmendError(f"{path}: `{key}` is not a list of texts", f'write {key} = ["...", "..."]')
             return value
 
-        choice = RuleChoice(*(rule_names(texts(table.get(key, []), key), str(path)) for key in _KEYS[:3]))
+        select, extend, ignore = (rule_names(texts(table.get(key, []), key), str(path)) for key in _KEYS[:3])
+        if table.get("profile", "default") not in PROFILES:
+            raise EbmendError(f"{path}: there is no profile {table['profile']}", "choose one of " + ", ".join(PROFILES))
+        choice = RuleChoice(select, extend, ignore, table.get("profile"))
         per_file = table.get("per-file-ignores", {})
         if not isinstance(per_file, dict):
             raise EbmendError(f"{path}: `per-file-ignores` is not a table", 'write lines like "old/*" = ["file-name"]')
         ignored: dict[str, Iterable[str]] = {key: rule_names(texts(v, key), str(path)) for key, v in per_file.items()}
         ignored |= dict.fromkeys(texts(table.get("exclude", []), "exclude"), all_rules())
-        return _Configuration(str(path.parent), self._flags.applied_to(choice.applied_to(default_rules())), ignored)
+        return self._combined(str(path.parent), choice, ignored)
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from ebmend.collection.users import as_typed, find_users
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.recipe.model import PATCH_ENDINGS
 from ebmend.recipe.search import RepositoryLayout, distinct, files_under, find_recipes
 
@@ -63,14 +64,19 @@ def changed_targets(changed: Sequence[Path], eb_info: EasyBuildInfo, settings: S
     return LintFiles(distinct([*map(as_typed, recipes), *users]), [as_typed(path) for path in patches])
 
 
-def changed_since(ref: str, within: Sequence[str], eb_info: EasyBuildInfo, settings: Settings) -> LintFiles:
-    """`within` are paths that limit the changes that count, and say which repository is meant."""
+def changed_since(
+    ref: str, within: Sequence[str], eb_info: EasyBuildInfo, settings: Settings
+) -> tuple[LintFiles, ChangeUnderReview]:
+    """What to lint, and the whole change. The paths `within` narrow the first, and say which repository is meant."""
     from ebmend import vcs
 
     limits = [Path(os.path.realpath(path)) for path in within]
     start = next((path if path.is_dir() else path.parent for path in limits), Path.cwd())
-    files = [path for path in vcs.changed_files(start, ref) if not limits or any(map(path.is_relative_to, limits))]
+    changed = vcs.changed_files(start, ref)
+    files = [path for path in changed if not limits or any(map(path.is_relative_to, limits))]
     for typed, limit in zip(within, limits, strict=True):
         if not limit.exists() and not any(path.is_relative_to(limit) for path in files):
             raise EbmendError(f"there is no file or folder {typed}", "with --changed, give paths in the repository")
-    return changed_targets(files, eb_info, settings)
+    return changed_targets(files, eb_info, settings), ChangeUnderReview(
+        changed, lambda path: vcs.content_before(path, ref)
+    )

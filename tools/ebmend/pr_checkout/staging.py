@@ -8,8 +8,8 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -57,6 +57,8 @@ class StagedPullRequest:
     """Why the tree is not the merge."""
     warnings: Sequence[str] = ()
     folder: Path = Path()
+    earlier: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The recipes that it edits, as they were before, decoded as Latin-1."""
 
     @property
     def paths(self) -> list[Path]:
@@ -148,7 +150,13 @@ class _Stager(NamedTuple):
             start, changes = self._changes(pull, head, files, tip)
             warnings += self._hidden_findings(changes) if wanted.kind == "recipes" else []
             result = StagedPullRequest(
-                pull, wanted.kind, head, tip or first.base_sha, sorted(changes), warnings=warnings
+                pull,
+                wanted.kind,
+                head,
+                tip or first.base_sha,
+                sorted(changes),
+                warnings=warnings,
+                earlier=self._earlier(changes),
             )
             if not tip:
                 result = replace(result, tree="head", reason=f"the branch {pull.base_ref} is gone")
@@ -233,6 +241,15 @@ class _Stager(NamedTuple):
             if is_sha(sha := answer["merge_base_commit"]["sha"]):
                 return str(sha)
         return None
+
+    def _earlier(self, changes: dict[str, GitChange]) -> dict[str, str]:
+        edited = {
+            name: old for name, (old, new) in changes.items() if old and new and old.is_file and name.endswith(".eb")
+        }
+        sizes = self.mirror.sizes(edited) if edited else {}
+        if not sizes or sum(sizes.values()) > 16 * fs.MIB:
+            return {}
+        return {name: content.decode("latin-1") for name, content in self.mirror.contents(edited, sizes)}
 
     def _hidden_findings(self, changes: dict[str, GitChange]) -> list[str]:
         warnings = [

@@ -13,6 +13,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.targets import LintFiles, changed_targets, find_targets
 from ebmend.pr_checkout.staging import StagedPullRequest
 from ebmend.recipe.model import PATCH_ENDINGS
@@ -39,6 +40,13 @@ class PullRequestFiles:
     @property
     def of_recipes(self) -> list[StagedPullRequest]:
         return [item for item in self.staged if item.kind == "recipes"]
+
+    def change(self) -> ChangeUnderReview:
+        """What the pull requests do to recipes and patches."""
+        items = self.of_recipes
+        earlier = {item.folder / name: text.encode("latin-1") for item in items for name, text in item.earlier.items()}
+        files = [path for item in items for path in item.paths]
+        return ChangeUnderReview(files, earlier.get, items[0].pull.repo if items else "")
 
     def to_json(self) -> dict[str, Any]:
         items = [to_json(item.record()) for item in self.staged]

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from ebmend import vcs
 from ebmend.config import Settings, cpu_count
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.github import forks
 from ebmend.github.client import GitHub
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import Finding
 from ebmend.lint.run import Linter
 from ebmend.lint.selection import RuleSelection
@@ -81,7 +83,7 @@ class PullRequestProposer:
             self.progress.notice(f"fetching {base} of {target.name}")
             if not work.start_from(target.clone_url, base):
                 raise EbmendError(f"{target.name} has no branch {base}", "name the branch to merge into with --base")
-            changes, findings = self._prepare(work, files)
+            changes, findings = self._prepare(work, files, target.name)
             if not changes:
                 hint = "change a file first, or check --repo and --base"
                 raise EbmendError(f"nothing to propose: {base} of {target.name} has these files as they are", hint)
@@ -130,7 +132,7 @@ class PullRequestProposer:
             url = pull.head_clone_url
             if not url or not work.start_from(url, pull.head_ref, parent_url=pull.clone_url):
                 raise EbmendError(f"the branch of {ref} is gone", "`ebmend pr new` opens another pull request")
-            changes, findings = self._prepare(work, files)
+            changes, findings = self._prepare(work, files, pull.repo)
             title, message = options.title or pull.title, options.message or titles.commit_message(changes)
             texts = (pull.head_ref, title, message, changes, findings, work.diff())
             outcome = PullRequestResult(self._stop(findings), pull.repo, pull.base_ref, pull.head_repo, *texts)
@@ -148,14 +150,15 @@ class PullRequestProposer:
                 raise EbmendError(message, error.hint) from error
         return outcome._replace(action="updated" if changes or title != pull.title else "unchanged", commit=commit)
 
-    def _prepare(self, work: Workspace, files: ProposedFiles) -> tuple[list[ProposedChange], list[Finding]]:
+    def _prepare(self, work: Workspace, files: ProposedFiles, repo: str) -> tuple[list[ProposedChange], list[Finding]]:
         changes = place(files, work.folder, self.eb_info, self.settings, self.progress)
         work.stage([change.path for change in changes])
         # As a reviewer would see it: without the user's --robot-paths, and with the other users of each patch.
         settings = dataclasses.replace(self.settings, robot_paths=None, cache_dir=work.scratch)
         paths = [work.folder / change.path for change in changes]
         recipes, patches = changed_targets(paths, self.eb_info, settings)
-        linter = Linter(self.eb_info, settings, self.selection, cpu_count(), self.progress)
+        selection = self.selection.reviewing(ChangeUnderReview(paths, vcs.committed, repo))
+        linter = Linter(self.eb_info, settings, selection, cpu_count(), self.progress)
         findings = linter.lint(LintFiles([path for path in recipes if path.absolute() in paths], patches))
         # Their other faults are not this pull request's.
         others = [path for path in recipes if path.absolute() not in paths]

@@ -49,6 +49,9 @@ class Spans:
     def line_start(self, offset: int) -> int:
         return self._starts[bisect.bisect_right(self._starts, offset) - 1]
 
+    def line_number(self, offset: int) -> int:
+        return bisect.bisect_right(self._starts, offset)
+
     def line_end(self, offset: int) -> int:
         """Where the line's newline starts."""
         found = _NEWLINE.search(self.data, offset)

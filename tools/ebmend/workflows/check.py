@@ -65,19 +65,21 @@ def run(
     on_result: Callable[[CheckResult, int], None] = lambda result, left: None,
 ) -> CheckedRecipes:
     """Check the recipes of a request. `on_result` gets each result as it comes, and how many are left."""
-    eb_info, pulls = load_eb_info(settings), request.pulls
+    eb_info, pulls, rules = load_eb_info(settings), request.pulls, request.rules
     if pulls:
         settings, paths = pulls.settings, pulls.recipes(request.recipes, eb_info)
+        rules = rules.reviewing(pulls.change())
     elif request.changed:
         from ebmend.lint.targets import changed_since
 
-        paths = changed_since(request.changed, request.recipes, eb_info, settings).recipes
+        (paths, _), change = changed_since(request.changed, request.recipes, eb_info, settings)
+        rules = rules.reviewing(change)
     else:
         paths = find_recipes(request.recipes, eb_info.site, to_edit=request.fix and not request.dry_run)
     fixes = _fix(request, paths, eb_info, settings, progress) if request.fix else None
 
     def check(path: Path) -> CheckResult:
-        return check_recipe(path, eb_info, settings, request.scope, progress, request.rules)
+        return check_recipe(path, eb_info, settings, request.scope, progress, rules)
 
     results = []
     for result in parallel.map_in_order(check, paths, request.jobs):

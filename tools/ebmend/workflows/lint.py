@@ -48,14 +48,16 @@ class LintResult:
 
 def run(request: LintRequest, settings: Settings, progress: Progress = SILENT) -> LintResult:
     """Lint the files of a request. The fixes are written all together or not at all."""
-    eb_info = load_eb_info(settings)
+    eb_info, rules = load_eb_info(settings), request.rules
     if request.pulls:
         settings, files = request.pulls.settings, request.pulls.targets(request.paths, eb_info)
+        rules = rules.reviewing(request.pulls.change())
     elif request.changed:
-        files = changed_since(request.changed, request.paths, eb_info, settings)
+        files, change = changed_since(request.changed, request.paths, eb_info, settings)
+        rules = rules.reviewing(change)
     else:
         files = find_targets(request.paths, eb_info, settings, to_edit=request.fix and not request.dry_run)
-    linter = Linter(eb_info, settings, request.rules, request.jobs, progress)
+    linter = Linter(eb_info, settings, rules, request.jobs, progress)
     findings, fixed, diff = linter.lint(files), list[Finding](), None
     if request.fix or request.dry_run:
         from ebmend.lint.fix import Fixer

@@ -100,5 +100,8 @@ def _list_rules(output_format: str) -> int:
         return 0
     for name, rule in all_rules().items():
         remarks = " Can be fixed." * rule.fixes + " Off by default." * (not rule.on_by_default)
+        remarks += " An error with --profile upstream." * (
+            rule.upstream and not (rule.on_by_default and rule.severity == "error")
+        )
         say((f"{name:<24}", "bold"), f" {rule.severity:<8} {rule.summary}", (remarks, "dim"))
     return 0

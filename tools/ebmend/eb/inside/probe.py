@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import pkgutil
+import re
 import shutil
 import sys
 import tempfile
@@ -69,6 +70,7 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
         "system_is_subtoolchain": bool(options.add_system_to_minimal_toolchains),
         "filtered_dependencies": _setting(options, "filter_deps"),
         "module_classes": _setting(options, "moduleclasses"),
+        "included_toolchains": _setting(options, "include_toolchains"),
         "watched": [os.path.abspath(path) for path in watched],
     }
 
@@ -89,7 +91,7 @@ def _easyblock_classes(watched: List[str]) -> Dict[str, Any]:
             except Exception:  # one easyblock's missing dependency must not hide the others
                 continue
             for name, value in vars(module).items():
-                if isinstance(value, type) and issubclass(value, EasyBlock) and value.__module__ == module.__name__:
+                if isinstance(value, type) and issubclass(value, EasyBlock) and value.__module__.startswith(module.__name__):
                     classes[name] = value
     return classes
 
@@ -128,6 +130,23 @@ def _toolchains() -> Dict[str, Any]:
     return found
 
 
+def _names_in_code(classes: Dict[str, Any]) -> Dict[str, List[str]]:
+    """Search the easyblocks for the templates that they fill in and the options that they read undeclared."""
+    modules = {base.__module__ for cls in classes.values() for base in cls.__mro__}
+    texts = []
+    for path in filter(None, (getattr(sys.modules.get(module), "__file__", None) for module in modules)):
+        with open(path, errors="replace") as file:
+            texts.append(file.read())
+    code = "\n".join(texts)
+    templates = re.findall(r"template_values\[['\"](\w+)", code)
+    for written in re.findall(r"template_values\.update\(\{([^}]*)", code) + re.findall(r"% \{([^}]*)", code):
+        templates += re.findall(r"['\"](\w+)['\"]:", written)
+    options = re.findall(r"options(?:\[|\.get\(|\.pop\()['\"](\w+)", code) + re.findall(
+        r"['\"](\w+)['\"] (?:not )?in [\w.]*options", code
+    )
+    return {"templates": templates, "options": options}
+
+
 def _vocabulary(watched: List[str]) -> Dict[str, Any]:
     from easybuild.framework.easyconfig import default, parser, templates
     from easybuild.framework.easyconfig.format.pyheaderconfigobj import build_easyconfig_constants_dict
@@ -139,7 +158,12 @@ def _vocabulary(watched: List[str]) -> Dict[str, Any]:
     for old, (new, _) in getattr(templates, "DEPRECATED_EASYCONFIG_TEMPLATE_CONSTANTS", {}).items():
         spellings[old] = new
     constants.update({other: constants[name] for other, name in spellings.items() if name in constants})
-    easyblocks = {name: _easyblock(cls) for name, cls in _easyblock_classes(watched).items()}
+    classes = _easyblock_classes(watched)
+    easyblocks = {name: _easyblock(cls) for name, cls in classes.items()}
+    in_code = _names_in_code(classes)
+    late = [*templates.TEMPLATE_NAMES_DYNAMIC, *templates.TEMPLATE_NAMES_EASYBLOCK_RUN_STEP, "module_name"]
+    of_software = tuple(dict(templates.TEMPLATE_SOFTWARE_VERSIONS).values())
+    late += [name for name in in_code["templates"] if not (name.startswith(of_software) and name.endswith("ver"))]
     return {
         "constants": _plain(constants),
         "tuple_constants": [name for name, value in constants.items() if isinstance(value, tuple)],
@@ -152,6 +176,8 @@ def _vocabulary(watched: List[str]) -> Dict[str, Any]:
         "class_name_letters": filetools.STRING_ENCODING_CHARMAP,
         "easyblocks": easyblocks,
         "toolchains": _toolchains(),
+        "late_templates": sorted(set(late)),
+        "undeclared_options": sorted({*in_code["options"], "source_tmpl", "modulename", "nosource", "extension_name"}),
         "crates_url": getattr(sys.modules.get("easybuild.easyblocks.generic.cargo"), "CRATESIO_SOURCE", ""),
     }
 

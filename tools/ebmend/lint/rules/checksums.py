@@ -28,8 +28,14 @@ Sums = Callable[[str], Any]
 
 
 @rule("wrong-checksum", scope=RECIPE, error="A checksum is not that of its file.", fixes=True)
-@rule("missing-checksum", scope=RECIPE, warning="A source or patch has no checksum.", fixes=True)
-@rule("misplaced-checksum", scope=RECIPE, error="The checksums are not in the order of the files.", fixes=True)
+@rule("missing-checksum", scope=RECIPE, warning="A source or patch has no checksum.", fixes=True, upstream=True)
+@rule(
+    "misplaced-checksum",
+    scope=RECIPE,
+    error="The checksums are not in the order of the files.",
+    fixes=True,
+    upstream=True,
+)
 def listed_checksums(linted: LintedRecipe) -> Iterator[Problem]:
     sums: dict[Path, Sums] = {}  # parts may share a patch
     for part in linted.recipe.parts:

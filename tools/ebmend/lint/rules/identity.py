@@ -10,7 +10,12 @@ from ebmend.lint.scopes import RECIPE, LintedRecipe
 _CUDA_SUFFIX = re.compile(r"-CUDA-(\d+(?:\.\d+)*)")
 
 
-@rule("file-name", scope=RECIPE, warning="The file name disagrees with the name, version, toolchain and suffix.")
+@rule(
+    "file-name",
+    scope=RECIPE,
+    warning="The file name disagrees with the name, version, toolchain and suffix.",
+    upstream=True,
+)
 def file_name(linted: LintedRecipe) -> Iterator[Problem]:
     recipe = linted.recipe
     expected = f"{recipe.name}-{recipe.full_version}.eb"

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 _LOCAL = re.compile(LOCAL_NAMES)
-_EXTENSION_OPTIONS = {"source_tmpl", "modulename", "nosource", "extension_name"}
 _MOST_ERRORS = 20
 _MOST_VALUES = 20_000
 """In a parameter that jsonschema is asked about, which may keep ten kilobytes of errors for each."""
@@ -30,9 +29,20 @@ def values(linted: LintedRecipe) -> Iterator[Problem]:
     return _Parameters.of(linted.vocabulary).values(linted)
 
 
-@rule("unknown-parameter", scope=DOCUMENT, warning="A name is no parameter of EasyBuild or of the easyblock.")
+@rule(
+    "unknown-parameter",
+    scope=DOCUMENT,
+    warning="A name is no parameter of EasyBuild or of the easyblock.",
+    upstream=True,
+)
 def names(linted: LintedRecipe) -> Iterator[Problem]:
     return _Parameters.of(linted.vocabulary).names(linted)
+
+
+def is_misspelled_option(linted: LintedRecipe, name: object) -> bool:
+    """Whether `unknown-parameter` reports this option of an extension, with the name that was likely meant."""
+    known = _Parameters.of(linted.vocabulary).of_any_easyblock
+    return name not in known and bool(closest(str(name), known, 85))
 
 
 class _Parameters:
@@ -59,9 +69,9 @@ class _Parameters:
         return jsonschema.Draft202012Validator(self._schema)
 
     @cached_property
-    def _of_any_easyblock(self) -> set[str]:
+    def of_any_easyblock(self) -> set[str]:
         own = {name for easyblock in self._vocabulary.easyblocks.values() for name in easyblock["parameters"] or ()}
-        return own | self._standard | _EXTENSION_OPTIONS
+        return own | self._standard | set(self._vocabulary.undeclared_options)
 
     def values(self, linted: LintedRecipe) -> Iterator[Problem]:
         document, properties = linted.document, self._schema["properties"]
@@ -94,7 +104,7 @@ class _Parameters:
             # eb stops at a name that is this close to a parameter, and only warns of others.
             close = self._vocabulary.replaced_parameters.get(name) or closest(name, known, 85)
             if easyblock.parameters is None:
-                if close and name not in self._of_any_easyblock:
+                if close and name not in self.of_any_easyblock:
                     message = (
                         f"`{name}` is not a standard parameter, and the easyblock {easyblock.name} is not installed"
                     )
@@ -113,7 +123,7 @@ class _Parameters:
     def _options(self, linted: LintedRecipe) -> Iterator[Problem]:
         """eb passes over an extension's unknown options in silence. Easyblocks read some that they never declare."""
         document = linted.document
-        known = self._of_any_easyblock
+        known = self.of_any_easyblock
         likely: dict[object, str | None] = {}
         for parameter in ("exts_list", "components"):
             items = document.parameters.get(parameter)
@@ -126,7 +136,7 @@ class _Parameters:
                     if close := likely.get(name):
                         line = document.line_of(options, name, document.line_of_parameter(parameter))
                         message = f"{shown(name)} is no option of {item[0]}; did you mean {close!r}?"
-                        yield Problem("unknown-parameter", line, message)
+                        yield Problem("unknown-parameter", line, message, upstream=False)
 
 
 def _count(value: Any) -> int:

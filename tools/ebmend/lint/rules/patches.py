@@ -30,7 +30,7 @@ def digest_of_changes(patch: Patch) -> str | None:
 
 @rule("malformed-patch", scope=PATCH, error="GNU patch or eb would refuse a patch whatever the sources hold.")
 @rule("dead-patch-section", scope=PATCH, warning="GNU patch silently ignores a part of a patch.")
-@rule("undescribed-patch", scope=PATCH, warning="A patch does not say what it is for.")
+@rule("undescribed-patch", scope=PATCH, warning="A patch does not say what it is for.", upstream=True)
 def patch_text(patch: Patch) -> Iterator[Problem]:
     if not patch.data:
         yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
@@ -50,7 +50,7 @@ def patch_text(patch: Patch) -> Iterator[Problem]:
         yield Problem("dead-patch-section", warning.line or 1, warning.message, hint)
     if patch.sections and not patch.error and not patch.summary:
         hint = "start it with what it does and why, a link upstream, and the author"
-        yield Problem("undescribed-patch", 1, "it has no description", hint)
+        yield Problem("undescribed-patch", 1, "it has no description", hint, upstream=patch.data.startswith(b"--- "))
 
 
 @rule("missing-patch", scope=RECIPE, error="A patch cannot be found.")
