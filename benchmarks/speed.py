@@ -12,7 +12,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.eb.modules import find_modules_tool
 from ebmend.progress import SILENT
-from timing import BIN, Ebmend, timed
+from timing import BIN, Cost, Ebmend, timed
 
 PYTORCH = "p/PyTorch/PyTorch-2.6.0-foss-2024a.eb"
 TAR_AND_PATCH = 'tar xf "$1" --strip-components=1 && shift && for p; do patch -s -p1 -i "$p" || exit; done'
@@ -116,6 +116,27 @@ def move(home, inputs):
     return once
 
 
+def upstream(home, inputs):
+    """Five recipes of one generation stand for a pull request."""
+    change = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[::50][:5]
+    paths = f"--robot-paths={inputs.recipes}"
+
+    def once(scratch):
+        costs = [eb(scratch, flag, paths, *change, codes=(0, 1)) for flag in ("--check-contrib", "--check-conflicts")]
+        both = Cost(sum(c.seconds for c in costs), sum(c.cpu for c in costs), max(c.mib for c in costs), "")
+        peers, ebmend = {"`eb --check-contrib` and `--check-conflicts`": both}, Ebmend(scratch)
+        what = f"`lint --profile upstream`, {len(change)} recipes"
+        yield f"{what}, cold", ebmend("lint", "--profile=upstream", *change, codes=(0, 1)), peers
+        whole = [ebmend("lint", inputs.recipes, codes=(0, 1)) for _ in range(2)][-1]
+        # Five others, so that the index is warm and the results for these files are not.
+        others = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[1::50][:5]
+        cost = ebmend("lint", "--profile=upstream", *others, codes=(0, 1))
+        yield f"{what}, warm", cost, {"A warm `lint` of the whole collection": whole}
+        yield f"{what}, again", ebmend("lint", "--profile=upstream", *change, codes=(0, 1)), peers
+
+    return once
+
+
 def triage(home, inputs):
     folder = made_up.junit_folder(home / "test-reports", 350_000)
     log = made_up.pytest_log(home / "tests.log", 2_000_000)
@@ -148,6 +169,7 @@ JOBS = {
     "check": (check, "recipes", "pytorch"),
     "lint": (lint, "recipes"),
     "move": (move, "recipes"),
+    "upstream": (upstream, "recipes"),
     "triage": (triage,),
     "start": (start,),
 }

@@ -1,10 +1,11 @@
 """Build several recipes: each after those it depends on, and on past any that fails."""
 
 import contextlib
+import glob
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ebmend import fs
@@ -14,6 +15,7 @@ from ebmend.builds.kept.hooks import Keeping
 from ebmend.builds.result import BuildResult, new_record, skipped_for, with_check
 from ebmend.builds.run import EbRun
 from ebmend.builds.shards import Sharding
+from ebmend.collection.graph import DependencyGraph, spelled
 from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, site_with
@@ -28,6 +30,8 @@ from ebmend.report.model import BuildRequest, BuildStatus, PullRequestRecord
 from ebmend.series.check import CheckScope
 from ebmend.sources.obtain import Fetcher
 from ebmend.sources.pypi import PackageFile
+
+_MOST_CHAINS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,8 @@ class BuildInputs:
     """As the report is to have it: masked and sealed."""
     keeping: Keeping | None = None
     sharding: Sharding | None = None
+    own_options: Mapping[Path, Sequence[str]] = field(default_factory=dict)
+    """For eb, from the entries of easystack files. They come last."""
 
 
 class BuildSession:
@@ -53,7 +59,7 @@ class BuildSession:
 
     def __init__(self, inputs: BuildInputs, eb_info: EasyBuildInfo, settings: Settings, progress: Progress) -> None:
         """Find out all that could keep eb from starting, before anything is written."""
-        check_options(inputs.options)
+        check_options([*inputs.options, *(option for own in inputs.own_options.values() for option in own)])
         site = site_with(eb_info.program, [*path_options(settings), *inputs.options])
         if not is_shell_safe(site.install_path):
             progress.warning(f"{UNQUOTED}, so a build may fail, or install files outside {site.install_path}")
@@ -64,6 +70,7 @@ class BuildSession:
         self.modules = find_modules_tool(site, settings, progress)
         with Collection.around(inputs.recipes, self.eb_info, settings, progress) as collection:
             self._needs = collection.needs_among(inputs.recipes)
+            self._graph = DependencyGraph(collection)
         self.order = self._ordered()
         self._checked: dict[Path, CheckResult] = {}
         self._placeholders: dict[tuple[Path, BuildStatus], BuildResult] = {}
@@ -88,9 +95,14 @@ class BuildSession:
 
     def check(self) -> Iterator[CheckResult]:
         """Try each recipe's patches, and fetch the sources that eb might not get by itself."""
+        included = [
+            *(glob.escape(str(path)) for path in self.inputs.easyblocks),
+            *self.eb_info.site.included_easyblocks,
+        ]
+        eb_info = self.eb_info._replace(site=replace(self.eb_info.site, included_easyblocks=included))
         for path in self.order:
             try:
-                checked = check_recipe(path, self.eb_info, self.settings, CheckScope(post_install=False), self.progress)
+                checked = check_recipe(path, eb_info, self.settings, CheckScope(post_install=False), self.progress)
                 if checked.readable and not self.settings.offline:
                     self._fetch_python_sources(read_recipe(path, self.eb_info.vocabulary))
             except Exception as error:  # nothing that goes wrong here may keep eb from building
@@ -131,15 +143,27 @@ class BuildSession:
                     builds = [skipped_for(path, failed)]
                 else:
                     others = {other for other in broken if not _is_same(other, path)}
-                    builds = self._run_eb(launcher, path, work / str(number), interrupts, others)
+                    own = launcher._replace(options=[*launcher.options, *self.inputs.own_options.get(path, ())])
+                    builds = self._run_eb(own, path, work / str(number), interrupts, others)
                 for build in builds:
                     if build.record.status in ("failed", "skipped"):
                         broken |= {path, build.path}
                     is_named = build.path == path
                     record = with_check(build.record, self._checked.get(path)) if is_named else build.record
                     record = replace(record, sha256=sha256 if is_named else _digest(build.path))
+                    if is_named and record.status == "failed" and not record.steps:
+                        record = replace(record, notes=(*record.notes, *self._unresolvable(path, record.error or "")))
                     done.append(replace(build, record=record))
             yield done  # the last build's files are in the scratch folder
+
+    def _unresolvable(self, path: Path, error: str) -> Iterator[str]:
+        """eb names a missing dependency, but not what needs it. A module may stand in for one that it does not name."""
+        if recipe := self._graph.collection.at(path):
+            if cycle := self._graph.cycle(recipe):
+                yield f"the dependencies form a cycle: {spelled(cycle)}"
+            missing = [found for found in self._graph.missing(recipe) if f"{found.dependency.name}/" in error]
+            for chain, dependency in missing[:_MOST_CHAINS]:
+                yield f"no recipe provides {dependency}, which is needed by {spelled(chain)}"
 
     def _run_eb(
         self, launcher: Launcher, path: Path, folder: Path, interrupts: Interrupts, broken: set[Path]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +12,11 @@ from ebmend.builds.seal import sealed
 from ebmend.builds.session import BuildInputs
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
+from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe import easystack
 from ebmend.recipe.search import find_recipes
 from ebmend.report.files import SavedReport, default_folder
 from ebmend.report.model import BuildRequest
@@ -124,5 +127,25 @@ def _resolve(
         request = replace(request, easyblocks_from_pr=tuple(pinned))
     else:
         inputs = BuildInputs(find_recipes(request.recipes, eb_info.site))
+    inputs = _with_stack_options(replace(inputs, options=request.eb_options), request, eb_info)
     stored = sealed(request, os.getcwd(), Masker(os.environ), settings.data_dir)
-    return replace(inputs, options=request.eb_options, stall_after=request.stall_after, stored_request=stored), settings
+    return replace(inputs, stall_after=request.stall_after, stored_request=stored), settings
+
+
+def _with_stack_options(inputs: BuildInputs, request: BuildRequest, eb_info: EasyBuildInfo) -> BuildInputs:
+    """Give each recipe the options of its entry in an easystack file."""
+    own: dict[str, Sequence[str]] = {}
+    for name in (name for name in request.recipes if name.endswith(easystack.ENDINGS) and os.path.isfile(name)):
+        stack = easystack.read_easystack(Path(name))
+        for entry in stack.entries:
+            if remote := [option for option in entry.options if re.match(r"--[\w-]*from-(pr|commit)\b", option)]:
+                hint = "take it out, and give the pull request to ebmend with --from-pr or --include-easyblocks-from-pr"
+                raise EbmendError(f"{name}:{entry.line}: {remote[0]} would have eb fetch from GitHub", hint)
+            own[os.path.basename(entry.name)] = entry.options
+    options = {path: own.get(path.name, ()) for path in inputs.recipes}
+    if len(distinct := set(options.values())) == 1:
+        return replace(inputs, options=[*inputs.options, *distinct.pop()])
+    if request.runner == "slurm":
+        hint = "split the easystack file by options, or leave out --runner slurm"
+        raise EbmendError("the jobs of one build share eb's options, and these recipes have different ones", hint)
+    return replace(inputs, own_options=options)

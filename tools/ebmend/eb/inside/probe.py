@@ -91,7 +91,11 @@ def _easyblock_classes(watched: List[str]) -> Dict[str, Any]:
             except Exception:  # one easyblock's missing dependency must not hide the others
                 continue
             for name, value in vars(module).items():
-                if isinstance(value, type) and issubclass(value, EasyBlock) and value.__module__.startswith(module.__name__):
+                if (
+                    isinstance(value, type)
+                    and issubclass(value, EasyBlock)
+                    and value.__module__.startswith(module.__name__)
+                ):
                     classes[name] = value
     return classes
 
