@@ -107,7 +107,7 @@ def test_annotations_and_sarif_name_files_from_the_top_of_the_repository(tmp_pat
     folder = tmp_path / "my, recipes"
     write_recipe(folder, "patches = ['100%\\n::error::x.patch']\nchecksums = [None]")
     commit_all(tmp_path)
-    [line] = ebmend("lint", ".", "--format", "github", cwd=folder).out.splitlines()
+    [line] = ebmend("lint", ".", "--format", "github", "--ignore=unquoted-name", cwd=folder).out.splitlines()
     assert line.startswith("::error file=my%2C recipes/demo-1.0.eb,line=7,title=missing-patch::")
     assert "::my, recipes/demo-1.0.eb:7: 100%25%0A::error::x" in line
     [run] = ebmend("lint", ".", "--format", "sarif", cwd=folder).json["runs"]

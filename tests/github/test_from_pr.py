@@ -114,3 +114,9 @@ def test_bad_request_is_explained(ebmend, repo, words, said):
 def test_what_is_no_pull_request_is_shown_as_given(ebmend, github, given, shown):
     done = ebmend("lint", "--from-pr", given)
     assert done.code == 2 and f"not a pull request: {shown}\n" in done.err
+
+
+@pytest.mark.parametrize(("name", "code"), [("easybuilders/easybuild-easyconfigs", 1), ("site/recipes", 0)])
+def test_only_upstreams_repository_gets_its_profile(ebmend, github, name, code):
+    github.add_repo(name, {DEMO: recipe()}).add_pull({DEMO: recipe(extra="parallel = 1\n")})
+    assert ebmend("lint", "--from-pr", 1, "--repo", name).code == code

@@ -130,7 +130,11 @@ def test_an_easyblock_has_its_own_parameters_and_an_unknown_one_may_have_any(tmp
     write_recipe(tmp_path, "max_failed_tests = 2", name="a", easyblock="EB_PyTorch")
     write_recipe(tmp_path, "max_failed_tests = 2", name="b")
     write_recipe(tmp_path, "site_flag = 2", name="c", easyblock="SiteOwn")
-    assert [(finding.path, finding.rule) for finding in lint()] == [(str(tmp_path / "b-1.0.eb"), "unknown-parameter")]
+    found = [(finding.path, finding.rule) for finding in lint()]
+    assert found == [
+        (str(tmp_path / "b-1.0.eb"), "unknown-parameter"),
+        (str(tmp_path / "c-1.0.eb"), "unknown-easyblock"),
+    ]
 
 
 def test_missing_dependencies_are_sought_only_when_asked_and_through_subtoolchains(tmp_path, lint):

@@ -23,6 +23,7 @@ BRANCH = "add-demo-1.0"
 def demo(folder, patch=PATCH, version="1.0"):
     write(folder / "fix.patch", patch)
     body = f"patches = ['fix.patch']\nchecksums = ['{sha256(patch)}']\nmoduleclass = 'tools'\n"
+    body += "download_instructions = 'None'\nsanity_check_paths = {'files': ['f.txt'], 'dirs': []}\n"
     return write_recipe(folder, body, version=version)
 
 
@@ -82,6 +83,13 @@ def test_a_lint_error_stops_it_before_anything_is_sent(ebmend, github, repo, tmp
     run = ebmend("pr", "new", recipe, "--format", "json")
     assert (run.code, run.json["action"], github.writes) == (1, "lint-failed", [])
     assert [(f["rule"], f["path"]) for f in run.json["findings"]] == [("wrong-checksum", f"{HOME}/demo-1.0.eb")]
+
+
+def test_upstreams_repository_is_linted_with_its_profile(repo, propose, tmp_path):
+    path = demo(tmp_path)
+    path.write_text(path.read_text() + "parallel = 1\n")
+    outcome = propose(path)
+    assert (outcome.action, [finding.rule for finding in outcome.findings]) == ("lint-failed", ["deprecated-form"])
 
 
 def test_a_changed_patch_is_held_to_its_other_users(propose, repo, tmp_path):
