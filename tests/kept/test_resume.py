@@ -5,8 +5,13 @@ import sys
 
 import pytest
 
+from ebmend.masking import Masker
+from ebmend.publish.comment import render_comment
+from ebmend.report.files import load_report
+from ebmend.report.model import PullRequestRecord
 from support.projects import PYTEST, Project, snapshot
 from support.recipes import write
+from support.shared import ROOT, require
 
 pytestmark = pytest.mark.eb
 
@@ -139,19 +144,27 @@ MENDED = {"test_bad.py": ("self.fail('no')", "pass")}
 ALL = ["bad", "base", "user", "zsound"]
 
 
-@pytest.mark.parametrize("runtest", [f"{PYTEST} -v", "python3 -m unittest -v"])
+def comment_on(built):
+    pull = PullRequestRecord(number=1, head_sha="a" * 40, base_sha="b" * 40)
+    return render_comment(load_report(built.folder, Masker({})).report, pull, "me", "GIST")
+
+
+@pytest.mark.parametrize(
+    "runtest", [f"{PYTEST} -v -n 2 --junitxml=out.xml", "python3 -m unittest -v"], ids=["xdist", "unittest"]
+)
 def test_only_failed_and_touched_test_files_run_and_that_is_no_plain_success(workshop, runtest):
     project = Project(workshop, SUITES, runtest=runtest)
     built = project.build()
     assert (project.traced(), built["demo"]["tests_run"], built["demo"]["resumed_from"]) == (ALL, "all", None)
+    assert project.retest(built) == {"test_it": "fails"} and project.traced() == ["bad"]
     project.set_patches(fix=MENDED, other={"test_base.py": ("helper = 1", "helper = 2")})
     again = project.build("--resume", built.folder)
     build = again["demo"]
     assert (again.code, project.traced()) == (0, ["bad", "base", "user"])
     assert (build["tests_run"], build["left_out_tests"]) == ("some", ["test_zsound.py"])
     assert build["comparison"]["removed"] == [] and len(build["comparison"]["not_run"]) == 1
-    assert again.out.startswith("INCOMPLETE") and "SUCCESS" not in again.markdown
-    for view in (again.out, again.markdown, (again.folder / "report.html").read_text()):
+    assert again.out.startswith("INCOMPLETE") and "SUCCESS" not in again.markdown + comment_on(again)
+    for view in (again.out, again.markdown, comment_on(again), (again.folder / "report.html").read_text()):
         assert "Not run again: 1 test file that had passed" in view
     assert (
         project.ebmend("triage", again.folder, "--base", built.folder, "--format=json").json["comparison"]["removed"]
@@ -172,6 +185,7 @@ def test_all_tests_run_when_any_could_be_affected(workshop, options, edits, flag
     project.set_patches(fix=MENDED | edits)
     again = project.build("--resume", built.folder, *flags)
     assert (project.traced(), again["demo"]["tests_run"]) == (ALL, "all") and again.out.startswith("SUCCESS")
+    assert "This build was resumed" in comment_on(again)
 
 
 def test_refusal_says_what_changed_and_no_failed_attempt_costs_the_kept_build(workshop):
@@ -204,3 +218,30 @@ def test_refusal_says_what_changed_and_no_failed_attempt_costs_the_kept_build(wo
     project.set_patches(fix=MENDED)
     stopped = project.build("--resume", built.folder, "--keep-build", eb=["--stop=build"])
     assert project.build("--resume", stopped.folder).code == 0 and project.traced() == ["bad"]
+
+
+def test_easybuild_5_0_keeps_retests_and_resumes(workshop):
+    site = ROOT / ".venv/other-eb/5.0.0"
+    require(site.exists(), "needs the older EasyBuild that .ci/run installs")
+    project = Project(workshop, SUITES, runtest=PYTEST)
+    script = f'#!/bin/sh\nPYTHONPATH={site} exec {sys.executable} -P -m easybuild.main "$@"\n'
+    workshop.env["EBMEND_EB"] = str(write(workshop.root / "old/eb", script))
+    (workshop.root / "old/eb").chmod(0o755)
+    built = project.build()
+    assert built.report["host"]["easybuild"].startswith("5.0") and project.retest(built) == {"test_it": "fails"}
+    project.traced()
+    project.set_patches(fix=MENDED)
+    assert (project.build("--resume", built.folder).code, project.traced()) == (0, ["bad"])
+
+
+def test_data_folder_that_cannot_be_written_costs_only_the_kept_build(workshop):
+    project = Project(workshop, {}, runtest="false")
+    write(workshop.root / "data/kept", "a file in the way")
+    build = project.build()["demo"]
+    assert (build["failed_step"], build["kept_build"]) == ("test", None) and "cannot be kept" in build["notes"][0]
+
+
+def test_recipe_that_builds_several_times_is_not_resumed(workshop):
+    project = Project(workshop, {}, runtest="false", buildopts=["A=1", "A=2"])
+    again = project.build("--resume", project.build().folder)
+    assert again.code == 2 and "builds several times" in again.err

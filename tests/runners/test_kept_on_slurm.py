@@ -89,5 +89,5 @@ def test_retest_and_resume_run_on_the_node_of_the_build(slurm, shop):
     done = slurm.ebmend(*words, cwd=shop.root, env={"EBMEND_DATA_DIR": shop.env["EBMEND_DATA_DIR"]})
     assert [test["verdict"] for test in json.loads(done.stdout)["tests"]] == ["passes"], done.stderr
     assert project.traced() not in ([], [first_job])
-    again = build(slurm, project, "--resume=report", report="again")
+    again = build(slurm, project, "--resume=report")
     assert (again.code, again["demo"]["resumed_from"]) == (0, str(built.folder))

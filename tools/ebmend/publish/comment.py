@@ -181,6 +181,8 @@ def _details(report: Report, limits: _Limits) -> Iterator[str]:
     told.sort(key=lambda build: not (build.comparison and build.comparison.new_failures))
     for build in told[: limits.builds]:
         yield f"**{_code(build.recipe)}**: {words.outcome(build)}"
+        if resumed := words.resumption(build):
+            yield f"This build was resumed. {resumed}"
         yield from _causes(build, limits)
         yield from _tests(build, limits)
     if rest := told[limits.builds :]:
@@ -193,7 +195,7 @@ def _details(report: Report, limits: _Limits) -> Iterator[str]:
 
 
 def _has_news(build: BuildRecord) -> bool:
-    return bool(words.build_tone(build) != "good" or words.totals(build) or words.weakened(build))
+    return bool(words.build_tone(build) != "good" or words.totals(build) or words.weakened(build) or build.resumed_from)
 
 
 def _causes(build: BuildRecord, limits: _Limits) -> Iterator[str]:

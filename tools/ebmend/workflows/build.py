@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.builds.kept.hooks import Resumption, find_resumptions
+from ebmend.builds.kept.store import KeptStore
 from ebmend.builds.seal import sealed
 from ebmend.builds.session import BuildInputs
 from ebmend.config import Settings
@@ -18,7 +20,7 @@ from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe import easystack
 from ebmend.recipe.search import find_recipes
-from ebmend.report.files import SavedReport, default_folder
+from ebmend.report.files import SavedReport, default_folder, load_report
 from ebmend.report.model import BuildRequest
 from ebmend.workflows.local_build import build_here, with_keeping
 
@@ -65,7 +67,8 @@ def run(
     with contextlib.ExitStack() as stack:
         inputs, settings = _resolve(request, eb_info, settings, packed, stack, progress)
         folder = output.report_dir or default_folder(settings.data_dir, inputs.recipes[0])
-        inputs = with_keeping(inputs, request, folder, settings, progress)
+        resumptions = _resumptions(request, inputs.recipes, settings, progress)
+        inputs = with_keeping(inputs, folder, settings, resumptions, keep_all=request.keep_build)
         command = output.command or command_line(request)
         if request.runner != "slurm":
             return build_here(inputs, eb_info, settings, command, folder, progress, on_checked)
@@ -101,6 +104,20 @@ def command_line(request: BuildRequest) -> list[str]:
     words += [f"--{flag}={value}" for flag, listed in values.items() for value in listed]
     words += [flag for flag, is_set in (("--offline", request.offline), ("--keep-build", request.keep_build)) if is_set]
     return [*words, "--", *request.eb_options] if request.eb_options else words
+
+
+def _resumptions(
+    request: BuildRequest, recipes: Sequence[Path], settings: Settings, progress: Progress
+) -> dict[Path, Resumption]:
+    if not request.resume:
+        return {}
+    saved, store = load_report(Path(request.resume), Masker(os.environ)), KeptStore(settings.data_dir)
+    found, notices = find_resumptions(
+        store, saved, recipes, all_tests=request.tests == "all", on_any_host=request.runner == "slurm"
+    )
+    for notice in notices:
+        progress.notice(notice)
+    return found
 
 
 def _resolve(

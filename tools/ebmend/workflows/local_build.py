@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from ebmend.builds import interrupts as signals
 from ebmend.builds.host import describe_host
 from ebmend.builds.kept import store as kept
-from ebmend.builds.kept.hooks import Keeping, Resumption, find_resumptions
+from ebmend.builds.kept.hooks import Keeping, Resumption
 from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
@@ -20,8 +20,8 @@ from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress, optional
 from ebmend.report.codec import masked
-from ebmend.report.files import SavedReport, load_report
-from ebmend.report.model import BuildRequest, ReportHeader
+from ebmend.report.files import SavedReport
+from ebmend.report.model import ReportHeader
 from ebmend.workflows.report_writer import ReportWriter
 
 
@@ -65,21 +65,13 @@ def build_here(
 
 
 def with_keeping(
-    inputs: BuildInputs, request: BuildRequest, folder: Path, settings: Settings, progress: Progress
+    inputs: BuildInputs, folder: Path, settings: Settings, resumptions: Mapping[Path, Resumption], *, keep_all: bool
 ) -> BuildInputs:
-    """Add what the request says about keeping builds and resuming them. A build that cannot be resumed raises."""
-    if not (kept.limit() or request.keep_build or request.resume or inputs.sharding):
+    """Add how the builds are kept and resumed, unless none of that is wanted."""
+    if not (kept.limit() or keep_all or resumptions or inputs.sharding):
         return inputs
-    kept_store, resumptions = kept.KeptStore(settings.data_dir), dict[Path, Resumption]()
-    if request.resume:
-        saved = load_report(Path(request.resume), Masker(os.environ))
-        resumptions, notices = find_resumptions(
-            kept_store, saved, inputs.recipes, all_tests=request.tests == "all", on_any_host=request.runner == "slurm"
-        )
-        for notice in notices:
-            progress.notice(notice)
-    keeping = Keeping(store=kept_store, report_dir=folder, keep_all=request.keep_build, resumptions=resumptions)
-    return replace(inputs, keeping=keeping)
+    store = kept.KeptStore(settings.data_dir)
+    return replace(inputs, keeping=Keeping(store=store, report_dir=folder, keep_all=keep_all, resumptions=resumptions))
 
 
 def report_header(session: BuildSession, command: Sequence[str]) -> ReportHeader:

@@ -20,23 +20,24 @@ class Resumption(NamedTuple):
     """A kept build to go on with."""
 
     kept: KeptBuild
-    build: BuildRecord
-    """What its report says of it."""
     report_dir: str
-    all_tests: bool = False
+    open_files: Sequence[str] | None
+    """The test files that are not known to have passed. None to run all."""
 
-    def open_files(self) -> list[str] | None:
-        """The test files that are not known to have passed. None if that could be any."""
-        command, build = self.kept.test_command, self.build
-        if not command or not command.ran_to_the_end:
-            return None if self.kept.open_files is None else list(self.kept.open_files)
-        files = {TestId(test).file for test in build.failed_tests} | set(command.failed_files)
-        if command.runner != "pytorch" and build.dead_suites:
-            return None
-        if not build.totals or build.totals.failed + build.totals.errors > len(build.failed_tests) or "" in files:
-            return None
-        has_failed = command.exit_code or build.failed_step == "test" or build.status == "tests-ignored"
-        return sorted(files) if files or not has_failed else None
+
+def _open_files(kept: KeptBuild, build: BuildRecord) -> Sequence[str] | None:
+    command = kept.test_command
+    if not command or not command.ran_to_the_end:
+        return kept.open_files
+    if not build.totals or build.totals.failed + build.totals.errors > len(build.failed_tests):
+        return None
+    files = {TestId(test).file for test in build.failed_tests}
+    if command.failed_files:  # an id may name the file that defines a test, which run_test.py does not know
+        files = files.intersection(kept.test_files).union(command.failed_files)
+    elif "" in files or build.dead_suites or (command.runner == "pytorch" and files):
+        return None
+    has_failed = command.exit_code or build.failed_step == "test" or build.status == "tests-ignored"
+    return sorted(files) if files or not has_failed else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class Keeping:
             "marker": kept.marker,
             "aside": kept.aside,
             "runner": kept.runner,
-            "open_files": None if resumption.all_tests else resumption.open_files(),
+            "open_files": resumption.open_files,
         }
         return settings | {"resume": resume}
 
@@ -127,7 +128,9 @@ def find_resumptions(
             if not (build := next(iter(same or (alike if len(recipes) == 1 else [])), None)):
                 raise store.NotKeptError(f"{saved.folder} has no build of {recipe.name}", "build it without --resume")
             kept = kept_store.of_build(build, on_any_host=on_any_host)
-            found[recipe] = Resumption(kept, build, os.path.abspath(saved.folder), all_tests)
+            found[recipe] = Resumption(
+                kept, os.path.abspath(saved.folder), None if all_tests else _open_files(kept, build)
+            )
         except store.NotKeptError as error:
             refusals.append(error)
     if not found:

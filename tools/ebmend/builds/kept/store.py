@@ -112,13 +112,17 @@ class KeptStore:
         """The kept build that a report names. Raises NotKeptError unless it is this user's, and can be used here."""
         if not build.kept_build:
             raise NotKeptError(f"the build of {build.recipe} in this report was not kept", _BUILD_AGAIN)
-        kept = self.load(build.kept_build)
-        if not kept or kept.recipe != build.recipe:
-            message = f"the build of {build.recipe} is not among your kept builds"
+        return self.find(build.kept_build, build.recipe, on_any_host=on_any_host)
+
+    def find(self, kept_id: str, recipe: str, *, on_any_host: bool = False) -> KeptBuild:
+        """As `of_build`, by the id and the recipe's file name."""
+        kept = self.load(kept_id)
+        if not kept or kept.recipe != recipe:
+            message = f"the build of {recipe} is not among your kept builds"
             raise NotKeptError(f"{message}: it is somebody else's, or was removed or resumed since", _BUILD_AGAIN)
         if kept.host != os.uname().nodename and not on_any_host:
             hint = f"run this on {kept.host}, or add --runner slurm"
-            raise NotKeptError(f"the build of {build.recipe} is kept on {kept.host}", hint)
+            raise NotKeptError(f"the build of {recipe} is kept on {kept.host}", hint)
         if kept.host == os.uname().nodename and not is_present(kept):
             raise _gone(kept)
         return kept
@@ -129,6 +133,7 @@ class KeptStore:
         with self._locked(kept.id, wait=True, progress=progress):
             if not (self.folder(kept.id) / RECORD_NAME).exists() or not is_present(kept):
                 raise _gone(kept)
+            _require_own_folders(kept)
             made = _make_links(kept)
             try:
                 move_back(kept)
@@ -255,6 +260,13 @@ def _real(kept: KeptBuild, path: str) -> str:
     return path
 
 
+def _require_own_folders(kept: KeptBuild) -> None:
+    """Programs are run from these. Once one has been cleaned from /tmp, anybody can make a folder of that name."""
+    for folder in (kept.build_dir, *kept.temp_dirs, *map(os.path.dirname, kept.links)):
+        if os.path.lexists(folder) and os.lstat(folder).st_uid != os.geteuid():
+            raise NotKeptError(f"the build needs the folder {folder}, which is somebody else's now", _BUILD_AGAIN)
+
+
 def _make_links(kept: KeptBuild) -> list[Path]:
     """The build has the names of its links in its files. Returns the folders that had to be made for them."""
     made = []
@@ -263,8 +275,6 @@ def _make_links(kept: KeptBuild) -> list[Path]:
         if not os.path.lexists(folder):
             folder.mkdir(mode=0o700, parents=True)
             made.append(folder)
-        if folder.lstat().st_uid != os.geteuid():
-            raise NotKeptError(f"the build needs the folder {folder}, which somebody else has made since", _BUILD_AGAIN)
         if not os.path.lexists(link):
             os.symlink(target, link)
     return made

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import runpy
+import shutil
 import sys
 import tempfile
 import traceback
@@ -53,7 +54,6 @@ class Keeper:
             "module": app.full_mod_name,
             "temp_dirs": [tempfile.gettempdir()],
             "temp_folders": self.temp_folders,
-            "is_iterated": app.iter_cnt > 1,
             "test_commands": [],
         }
         self._cleans_up = build_option("cleanup_builddir")
@@ -76,6 +76,7 @@ class Keeper:
         )
 
     def pre_fetch(self) -> None:
+        self.state["is_iterated"] = self.app.det_iter_cnt() > 1
         self.state["fingerprint"] = fingerprint.before_fetch(self.app, trees.digest)
         self.state["test_settings"] = fingerprint.of_test_settings(self.app)
         values = fingerprint.parameters(self.app)
@@ -122,6 +123,13 @@ class Keeper:
     def pre_test(self) -> None:
         self.emit("testing", start_dir=self.app.start_dir, is_pytorch=self.is_pytorch)
         self.state["test_commands"] = []
+        report = self.app.report_test_failure
+
+        def report_test_failure(failure: Any) -> None:
+            self._has_failed_test = True  # also where no command has failed, and eb is told to ignore it
+            report(failure)
+
+        self.app.report_test_failure = report_test_failure
 
     def pre_command(self, line: str, work_dir: str) -> None:
         """The test step is about to run this. It is saved at once, as it may hang."""
@@ -214,12 +222,23 @@ class _Hooks:
         except Exception:
             if self.helpers:  # they rely on the notes
                 raise
-            self.keeper = None
-            self.emit("not-kept", reason=traceback.format_exc().strip().splitlines()[-1])
+            self.give_up()
+
+    def give_up(self) -> None:
+        """Let the build go on without notes, after the exception that is being handled."""
+        if self.keeper:
+            shutil.rmtree(self.keeper.folder, ignore_errors=True)
+        self.keeper = None
+        self.emit("not-kept", reason=traceback.format_exc().strip().splitlines()[-1])
 
     def step(self, when: str, step: str, app: Any) -> None:
         if (when, step) == ("pre", "fetch") and not getattr(app, "is_extension", False) and not self.is_building():
-            self.begin(app)
+            try:
+                self.begin(app)
+            except Exception:
+                if self.config.get("resume") or self.config.get("shards"):
+                    raise
+                self.give_up()
         if self.keeper and app is self.keeper.app:
             self.keeper.step = step if when == "pre" else ""
             self.note("%s_%s" % (when, step))

@@ -5,6 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from ebmend.builds.kept.hooks import Resumption
+from ebmend.builds.kept.store import KeptStore
 from ebmend.builds.session import BuildInputs
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
@@ -15,7 +17,7 @@ from ebmend.masking import Masker
 from ebmend.pr_checkout import trees
 from ebmend.progress import Progress
 from ebmend.report.files import load_report
-from ebmend.report.model import BuildRequest, Report
+from ebmend.report.model import Report
 from ebmend.workflows.cluster.plan import job_folder, load_plan
 from ebmend.workflows.local_build import build_here, with_keeping
 
@@ -56,8 +58,11 @@ def run(folder: Path, name: str, progress: Progress) -> Report | None:
     if plan.sharding:
         seconds = known_suite_seconds(history_file(settings.data_dir), Path(job.recipe).name, progress)
         inputs = replace(inputs, sharding=replace(plan.sharding, seconds=seconds))
-    keeping = BuildRequest(keep_build=plan.keep_build, resume=job.resume, tests=plan.tests)
-    inputs = with_keeping(inputs, keeping, folder, settings, progress)
+    resumptions = {}
+    if old := job.resumes:
+        kept = KeptStore(settings.data_dir).find(old.kept_build, old.recipe)
+        resumptions[Path(job.recipe)] = Resumption(kept, old.report_dir, old.open_files)
+    inputs = with_keeping(inputs, folder, settings, resumptions, keep_all=plan.keep_build)
     with contextlib.ExitStack() as stack:
         for pull in plan.pull_requests:
             trees.hold(Path(pull.folder), stack)

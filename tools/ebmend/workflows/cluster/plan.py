@@ -37,6 +37,17 @@ _FIELDS = {
 
 
 @dataclass(frozen=True, slots=True)
+class PlannedResumption:
+    """The kept build that a job goes on with. Its report may have been set aside by the time the job starts."""
+
+    kept_build: str
+    recipe: str
+    node: str
+    report_dir: str
+    open_files: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
 class PlannedJob:
     """The job that builds one recipe."""
 
@@ -44,10 +55,7 @@ class PlannedJob:
     recipe: str
     needs: tuple[str, ...]
     """The names of the jobs whose recipes must have been built."""
-    resume: str | None = None
-    """The report folder of the kept build that it goes on with."""
-    node: str | None = None
-    """Where that build is."""
+    resumes: PlannedResumption | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +82,6 @@ class JobPlan:
     """Set if the report is to be uploaded."""
     public_gist: bool = False
     keep_build: bool = False
-    tests: str = "affected"
     sharding: Sharding | None = None
     request: BuildRequest | None = None
     """As the report is to have it. None in the plans of the first release."""

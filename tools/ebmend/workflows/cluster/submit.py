@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
+from ebmend.builds.kept.hooks import Resumption
 from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.builds.shards import Sharding
 from ebmend.config import Settings
@@ -29,6 +30,7 @@ from ebmend.workflows.cluster.plan import (
     MOST_JOBS,
     JobPlan,
     PlannedJob,
+    PlannedResumption,
     job_folder,
     load_plan,
     lock_of,
@@ -83,9 +85,8 @@ def plan_jobs(
     for path, name in names.items():
         # In a cycle, one needs a later one, which eb will report.
         needs = [names[other] for other in session.needs(path) if other in earlier]
-        kept = inputs.keeping.resumptions.get(path) if inputs.keeping else None
-        place = (kept.report_dir, kept.kept.node) if kept else ()
-        jobs.append(PlannedJob(name, os.path.abspath(path), tuple(needs), *place))
+        resumption = inputs.keeping.resumptions.get(path) if inputs.keeping else None
+        jobs.append(PlannedJob(name, os.path.abspath(path), tuple(needs), _planned(resumption) if resumption else None))
         earlier.add(path)
     waits = {names[path]: [names[other] for other in others] for path, others in clashes(session).items()}
     header = report_header(session, command)
@@ -97,7 +98,6 @@ def plan_jobs(
         host=header.host,
         request=header.request,
         keep_build=request.keep_build,
-        tests=request.tests,
         sharding=_sharding(request),
         jobs=tuple(jobs),
         options=tuple(inputs.options),
@@ -111,6 +111,11 @@ def plan_jobs(
         robot_paths=":".join(robot_paths([Path(job.recipe) for job in jobs], site, settings)) or None,
     )
     return Submission(plan, header, waits)
+
+
+def _planned(resumption: Resumption) -> PlannedResumption:
+    kept, report_dir, files = resumption
+    return PlannedResumption(kept.id, kept.recipe, kept.node, report_dir, None if files is None else tuple(files))
 
 
 def _sharding(request: BuildRequest) -> Sharding | None:
@@ -169,7 +174,7 @@ def _submit(
     for job in plan.jobs:
         after = [ids[name] for name in dict.fromkeys([*job.needs, *waits.get(job.name, ())])]
         command = [*_JOB_COMMAND, str(folder), job.name]
-        node = [f"--nodelist={job.node}"] if job.node else []
+        node = [f"--nodelist={job.resumes.node}"] if job.resumes else []
         resources = request.cores, request.time_limit, [*request.sbatch_args, *node]
         ids[job.name] = runner.submit(Job(job.name, command, job_folder(folder, job.name), env, *resources, after))
         progress.notice(f"{Path(job.recipe).name}: job {ids[job.name]}")

@@ -97,7 +97,7 @@ def pytest_configure(config: Any) -> None:
     if "tests" in _selection:  # the recipe's own choice of tests does not count, and nothing stops or repeats them
         for name, value in (("keyword", ""), ("markexpr", ""), ("deselect", None), ("maxfail", 0), ("reruns", 0)):
             setattr(config.option, name, value)
-        config.option.xmlpath = None
+        config.option.xmlpath, config.option.continue_on_collection_errors = None, True
     config.pluginmanager.register(_pytest_plugin(is_worker=bool(worker)))
 
 
