@@ -6,6 +6,8 @@ import pytest
 
 from ebmend import api
 from ebmend.lint.registry import all_rules
+from ebmend.lint.run import Linter
+from ebmend.lint.selection import RuleChoice, RuleSelection
 from support.collections import add_recipe, add_toolchains
 from support.git import git
 from support.recipes import PATCH, sha256, write
@@ -189,3 +191,44 @@ def test_a_repository_can_set_the_profile_and_a_flag_goes_before_it(root, tmp_pa
 def test_the_manual_maps_every_upstream_rule_to_a_test():
     named = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/upstream.md").read_text()))
     assert {name for name, rule in all_rules().items() if rule.upstream} <= named
+
+
+ODD_VALUES = ["None", "True", "7", "''", "'x'", "[]", "[7]", "[[]]", "[None]", "(1, 2)", "{1: 2}", "{'x': None}", "{3}"]
+ODD_VALUES += [
+    "[('x',)]",
+    "[('x', '1', {1: 2})]",
+    "[('x', '1', {'easyblock': 7, 'checksums': 3})]",
+    "{'files': 1, 'dirs': 0}",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        "easyblock",
+        "moduleclass",
+        "exts_list",
+        "components",
+        "exts_defaultclass",
+        "exts_default_options",
+        "modextrapaths",
+        "configopts",
+        "sources",
+        "sanity_check_paths",
+        "skipsteps",
+        "osdependencies",
+        "multi_deps",
+        "dependencies",
+        "checksums",
+        "versionsuffix",
+        "parallel",
+    ],
+)
+def test_a_value_of_any_type_gives_findings_and_no_crash(root, eb_info, settings, parameter):
+    linter = Linter(eb_info, settings, RuleSelection(RuleChoice(profile="upstream", ignore=("style",))), jobs=1)
+    path = app(root)
+    for value in ODD_VALUES:
+        examined = linter.examine(path, f"{SOUND}{parameter} = {value}\n".encode())
+        assert all(problem.found_in(path).line >= 1 for problem in examined.problems)
+        assert examined.finder or examined.problems

@@ -112,6 +112,23 @@ def test_cuda_is_followed_into_suffixes_variables_and_the_file_name(root, move, 
     assert result.new_paths[0].read_text() == expected
 
 
+def test_cuda_is_the_one_for_which_the_dependencies_exist(root, move):
+    for version in ("12.8", "13.0"):
+        add_recipe(root, "CUDA", version)
+    add_users(root, NEW, ("CUDA", "13.0", "", True), 2)
+    add_recipe(root, "NCCL", "2", NEW, [("CUDA", "12.8", "", True)], suffix="-CUDA-12.8")
+    listed = [("CUDA", "12.6", "", True), ("NCCL", "1", "-CUDA-12.6")]
+    result = move(add_recipe(root, "app", "1", OLD, listed, suffix="-CUDA-12.6"))
+    assert result.ok and chosen(result) == {"CUDA": "12.8", "NCCL": "2-CUDA-12.8"}
+
+
+@pytest.mark.parametrize(("users", "expected"), [(0, "1.2"), (1, "1.3")])
+def test_a_dependency_that_moves_along_is_taken_unless_the_generation_uses_another(root, move, users, expected):
+    add_users(root, NEW, ("zlib", "1.3"), users)
+    result = move(root / "z/zlib/zlib-1.2-GCCcore-13.3.0.eb", add_recipe(root, "app", "1", OLD, [("zlib", "1.2")]))
+    assert chosen(result) == {"zlib": expected}
+
+
 def test_a_version_that_is_a_template_stays_one(root, move):
     for name in ("Python", "Tkinter"):
         add_recipe(root, name, "3.13", NEW)

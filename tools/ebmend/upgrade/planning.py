@@ -164,11 +164,35 @@ class MovePlanner:
                 move = move._replace(review=f"{old.name} may not be needed: it is gone in {_evidence(replacement)}")
             return move
         choices = ranked(old, at_hand, generation, self.target)
-        for at, choice in enumerate(choices):
+        if len(choices) > 1 and f"-{old.name}-{old.version}" in recipe.suffix:
+            choices = self._by_fit(recipe, toolchain, old, choices)
+        is_unused = not any(self.target.uses(old.name)[choice[:2]] for choice in choices)
+        for at, choice in enumerate(choices) if is_unused else ():
             along = self._by_new.get(self.collection.resolve(_at(wanted, choice[:2]), toolchain) or recipe)
             if at and along and along.is_named and choice.version == old.version:
                 choices.insert(0, choices.pop(at)._replace(reason=f"it moves too; {choice.reason}"))
         return DependencyMove(old, _at(wanted, choices[0][:2]), choices[0].reason, alternatives=choices[1:])
+
+    def _by_fit(
+        self, recipe: IndexedRecipe, toolchain: Toolchain, old: Dependency, choices: list[VersionChoice]
+    ) -> list[VersionChoice]:
+        """Of several CUDAs or Javas, put first the one for which the generation has most of the other dependencies."""
+
+        def fits(other: Dependency, version: str) -> bool:
+            other = other._replace(suffix=follow_suffix(other.suffix, {old.name: (old.version, version)}))
+            for release in self._releases(recipe, other, exact_suffix=f"-{old.name}-" in other.suffix):
+                if found := self.collection.resolve(_at(other, release), toolchain):
+                    loaded = [r.version for r in self.graph.loaded(found) if r.name == old.name]
+                    if all(f"{theirs}.".startswith(f"{version}.") for theirs in loaded):
+                        return True
+            return False
+
+        others = [other for other in recipe.dependencies if other.name != old.name]
+        best = max(choices, key=lambda choice: sum(fits(other, choice.version) for other in others))
+        if best is choices[0]:
+            return choices
+        reason = f"more of its dependencies exist for it than for {choices[0].version}; {best.reason}"
+        return [best._replace(reason=reason), *(choice for choice in choices if choice is not best)]
 
     def at_hand(self, recipe: IndexedRecipe, toolchain: Toolchain) -> Iterator[Dependency | None]:
         """For each dependency the best release that has a recipe, or None. It plans nothing."""

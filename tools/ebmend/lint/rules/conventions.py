@@ -218,7 +218,7 @@ def _python_calls(linted: LintedRecipe) -> Iterator[Problem]:
     for line, found in _in_text(linted, r"^.*\bpython .*"):
         code = re.sub(rb"# .*", b"", found[0])
         call = re.search(rb"\bpython (?=(?:-c|-m|cc|[^ ]{0,200}\w.py) )", code)
-        if call and not re.search(rb"\bpython (?:-\w+ )*+(?<=-s )|\bpython (?:-\w+ )*-s ", code):
+        if call and not re.search(rb"\bpython (?:-\w+ ){0,20}-s ", code):
             fix = linted.fix([SpanEdit(found.start() + call.end(), found.start() + call.end(), "-s ")])
             yield Problem(
                 "python-convention", line, "python is run without -s", "-s keeps the user's own packages out", fix
@@ -313,7 +313,7 @@ def banned_software(linted: LintedRecipe) -> Iterator[Problem]:
     if (
         since
         and version_key(version) >= version_key(since)
-        and (found := re.search(r"[\w-]*(libssl|openssl)[\w-]*", str(packages)))
+        and (found := re.search(r"[\w-]{0,40}(libssl|openssl)[\w-]*", str(packages)))
     ):
         message = f"OpenSSL comes from the system's package {shown(found[0])}"
         yield _about(linted, "banned-software", "osdependencies", message, "depend on EasyBuild's OpenSSL instead")

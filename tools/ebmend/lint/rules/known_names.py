@@ -16,7 +16,7 @@ from ebmend.lint.scopes import RECIPE, LintedRecipe
 from ebmend.recipe.model import Part
 from ebmend.wording import did_you_mean
 
-_TEMPLATE = re.compile(r"(?<!%)(?:%%)*+%\((\w++)\)s")
+_TEMPLATE = re.compile(r"(?<!%)(?:%%)*%\((\w++)\)s")
 _OF_AN_EXTENSION = {"ext_name", "ext_version", "ext_src", "src"}
 _PLACEHOLDER = re.compile(r"(?<![$%{\\])\{([A-Za-z_]\w+)\}")
 _NOT_FOR_EXTENSIONS = ("dependencies", "builddependencies", "hiddendependencies", "toolchain", "toolchainopts")

@@ -23,7 +23,7 @@ def _upstream_root(recipe: Path) -> Path | None:
 def file_locations(linted: LintedRecipe) -> Iterator[Problem]:
     """Upstream takes the name from the text, so it must be written out."""
     recipe, line = linted.recipe, linted.document.line_of_parameter("name")
-    if not re.search(rf"""^\s*name\s*=\s*(['"]){re.escape(recipe.name)}\1""", linted.document.text.text, re.M):
+    if not re.search(rf"""^[ \t]*name\s*=\s*(['"]){re.escape(recipe.name)}\1""", linted.document.text.text, re.M):
         yield Problem(
             "file-location",
             line,
