@@ -231,7 +231,8 @@ def test_easybuild_5_0_keeps_retests_and_resumes(workshop):
     assert built.report["host"]["easybuild"].startswith("5.0") and project.retest(built) == {"test_it": "fails"}
     project.traced()
     project.set_patches(fix=MENDED)
-    assert (project.build("--resume", built.folder).code, project.traced()) == (0, ["bad"])
+    # It tells its hooks nothing of a command that fails, so the tests are not known to have run to their end.
+    assert (project.build("--resume", built.folder).code, project.traced()) == (0, ALL)
 
 
 def test_data_folder_that_cannot_be_written_costs_only_the_kept_build(workshop):
