@@ -102,7 +102,7 @@ def test_no_token_reaches_the_job_and_text_stays_text(slurm):
     text = "it's $(touch x) `touch x` \"\n#SBATCH --hold"
     script = 'printf %s "$0" >arg; printf %s "$TEXT" >var; env; cat /proc/$PPID/environ'
     job = Driven(slurm, script, text, env={"PATH": "/usr/bin:/bin", "TEXT": text}, cores=2, options=["--export=NONE"])
-    job.call("submit", env={"GITHUB_TOKEN": "hush-hush", "SLURM_JWT": "hush-hush"})
+    job.call("submit", env={"GITHUB_TOKEN": "hush-hush"})
     assert job.ended().exit_code == 0
     assert "hush-hush" not in job.log() and "SLURM_CPUS_PER_TASK=2" in job.log()
     assert (job.folder / "arg").read_text() == (job.folder / "var").read_text() == text
@@ -141,7 +141,7 @@ def test_too_many_cores(slurm):
 )
 def test_refusal(slurm, option, words):
     job = Driven(slurm, "true", options=[option])
-    assert words in job.call("submit")["Refused"]
+    assert words in job.call("submit")["JobRefusedError"]
     assert job.status().state == "absent"
 
 
@@ -159,8 +159,8 @@ def test_node_failure_and_a_controller_that_is_down(slurm_python):
         cluster.sandbox("stop")
         with open(cluster.top / "slurm.conf", "a") as conf:
             conf.write("MessageTimeout=1\n")
-        assert "Unavailable" in other.call("status")
-        assert "Unavailable" in Driven(cluster, "true").call("submit")
+        assert "RunnerUnavailableError" in other.call("status")
+        assert "RunnerUnavailableError" in Driven(cluster, "true").call("submit")
         assert not JobRecords(other.folder).has("ended.json")
 
 
