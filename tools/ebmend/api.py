@@ -27,10 +27,10 @@ from ebmend.report.files import SavedReport
 from ebmend.report.model import BuildRecord, BuildRequest, BuildStatus
 from ebmend.series import result
 from ebmend.series.check import CheckScope
-from ebmend.triage import run
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.workflows import check as check_workflow
 from ebmend.workflows import lint as lint_workflow
+from ebmend.workflows import triage as triage_workflow
 
 __all__ = [
     "Audited",
@@ -424,7 +424,7 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
     `knowledge` names files with further signatures.
     """
     with _as_our_errors():
-        found = run.triage(paths, Knowledge(site_files([Path(path) for path in knowledge])))
+        found = triage_workflow.run([*map(Path, paths)], Knowledge(site_files([Path(path) for path in knowledge])))
     return Triage(
         causes=tuple(_copied(Cause, cause, path=Path(cause.path) if cause.path else None) for cause in found.causes),
         failed_tests=tuple(found.failed_tests),

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,15 @@ def _folder(variable: str, default: str) -> Path:
         if (folder := Path(getattr(platformdirs, default)("ebmend"))).is_absolute():
             return folder
     raise EbmendError("this user has no home folder", "set HOME, or EBMEND_CACHE_DIR and EBMEND_DATA_DIR")
+
+
+def site_data_files(topic: str, more: Sequence[Path] = ()) -> list[Path]:
+    """A site's TOML files: `more`, those that `EBMEND_<TOPIC>` names, then the user's and the system's."""
+    named = [Path(path) for path in os.environ.get(f"EBMEND_{topic.upper()}", "").split(":") if path]
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    roots = filter(None, (home, *os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")))
+    places = [*more, *named, *filter(Path.is_dir, (Path(root, "ebmend", topic) for root in roots))]
+    return [file for place in places for file in (sorted(place.glob("*.toml")) if place.is_dir() else [place])]
 
 
 def seconds_in(duration: str) -> float | None:

@@ -3,6 +3,7 @@
 VERBS = {
     "show": ("show", "Print what recipes say: version, toolchain, sources and patches."),
     "diff": ("diff", "Say what a recipe changes against its predecessor."),
+    "provides": ("provides", "Say which recipe has a program, header, library or module."),
     "lint": ("lint", "Find faults in recipes and patches, and fix the safe ones."),
     "check": ("check", "Try every patch of a recipe on its sources."),
     "patch": ("patch", "Work with patches."),

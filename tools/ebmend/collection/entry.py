@@ -12,6 +12,7 @@ from ebmend.recipe.model import Dependency, Part, Recipe, Toolchain, full_versio
 from ebmend.recipe.read import on_other_architectures
 
 _SHA256_DIGITS = 16
+_LANGUAGE_MARKS = {"PythonPackage": "Python", "PythonBundle": "Python", "RPackage": "R", "Perl": "Perl"}
 
 Row = tuple[Any, ...]
 """A recipe as plain values, which can cross processes and go into the cache."""
@@ -62,6 +63,10 @@ class IndexedRecipe:
         self.is_data: bool = row[5]
         """Whether it installs `data_sources`."""
         self.toolchain_line: int = row[11]
+        self.language: str = row[12]
+        """Python, R or Perl, if it installs packages of one of them."""
+        self.module: str = row[13]
+        """The name by which the main software is imported, if the recipe gives one."""
 
     def __repr__(self) -> str:
         return f"IndexedRecipe({self.path!r})"
@@ -78,6 +83,10 @@ class IndexedRecipe:
     def module_name(self) -> str:
         """Such as `zlib/1.3.1-GCCcore-14.3.0`."""
         return f"{self.name}/{self.full_version}"
+
+    def checks_path(self, path: str) -> bool:
+        """Whether `sanity_check_paths` has this file or folder, be it as one of several alternatives."""
+        return f"\n{path}\n" in self._row[14]
 
     def changed(self, toolchain: Toolchain, suffix: str, dependencies: Iterable[Dependency]) -> "IndexedRecipe":
         """The recipe as it would be with these, in a file beside this one."""
@@ -137,6 +146,9 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         [tuple(patch) for patch in patches_of(recipe, vocabulary)],
         marshal.dumps(sources),  # the longest list, and the least asked for
         recipe.document.line_of_parameter("toolchain"),
+        _language(recipe),
+        _module(recipe.main),
+        "\n".join(["", *_sanity_paths(recipe.main), ""]),
     )
 
 
@@ -152,6 +164,30 @@ def patches_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> list[IndexedPatc
             for part, entry in variant.patches()
         )
     )
+
+
+def _language(recipe: Recipe) -> str:
+    named = [recipe.main.text("exts_defaultclass"), recipe.main.easyblock.name]
+    known = (language for name in named for mark, language in _LANGUAGE_MARKS.items() if mark in name)
+    used = (
+        name for name in (recipe.name, *(used.name for used in recipe.dependencies)) if name in ("Python", "R", "Perl")
+    )
+    return next(known, None) or next(used, "")
+
+
+def _module(main: Part) -> str:
+    options = main.options.get("options")
+    name = options.get("modulename") if isinstance(options, dict) else None
+    return main.templates.text(name) if isinstance(name, str) else ""
+
+
+def _sanity_paths(main: Part) -> Iterator[str]:
+    table = main.options.get("sanity_check_paths")
+    for listed in table.values() if isinstance(table, dict) else ():
+        for item in listed if isinstance(listed, list | tuple) else ():
+            for path in item if isinstance(item, tuple) else [item]:
+                if isinstance(path, str):
+                    yield (main.templates.text(path) if "%" in path else path).rstrip("/")
 
 
 def _part_row(part: Part) -> Row:

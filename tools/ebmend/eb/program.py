@@ -11,6 +11,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 
 HOOKS = Path(__file__).parent / "inside"
+_NAMING_RECIPES = ("EASYBUILD_ROBOT", "EASYBUILD_CONFIGFILES", "EBROOTEASYBUILD")
 _GITHUB_TOKEN = re.compile(r"(\w+_)?(GITHUB|GH)_(\w+_)?(TOKEN|PAT)(_\w+)?|ACTIONS_\w+_TOKEN", re.I)
 _UNUSED = re.compile(r"EBMEND_\w+|PWD|OLDPWD|_")
 
@@ -76,6 +77,17 @@ def which(name: str) -> str | None:
 def own_eb() -> str:
     """The path of the `eb` that was installed with ebmend."""
     return os.path.join(os.path.dirname(sys.executable), "eb")
+
+
+def may_have_recipes(settings: Settings) -> bool:
+    """Whether eb's robot path may have recipes, as far as that can be told without starting eb."""
+    if settings.robot_paths or any(name.startswith(_NAMING_RECIPES) for name in os.environ):
+        return True
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    configuration = [f"{home}/easybuild/config.cfg", "/etc/easybuild.d"]
+    configuration += (f"{root}/easybuild.d" for root in os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":"))
+    prefix = os.path.dirname(os.path.dirname(which(settings.eb or "eb") or own_eb()))
+    return any(map(os.path.exists, [*configuration, f"{prefix}/easybuild/easyconfigs"]))
 
 
 def find_program(settings: Settings) -> EbProgram:

@@ -264,7 +264,7 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-def _recipes_here() -> list[str]:
+def recipes_here() -> list[str]:
     """The recipes of the repository that the current folder is in."""
     here = Path.cwd()
     above = [here, *here.parents]
@@ -294,7 +294,7 @@ class _NameSearch:
     def find(self, name: str) -> Path:
         site, roots = self._site, list[str]()
         if "/" not in name:
-            own = [*site.asked_paths, *_recipes_here()]
+            own = [*site.asked_paths, *recipes_here()]
             roots = list(dict.fromkeys([*own, *site.robot_paths, *site.installed_recipes]))
             for root in roots:
                 if path := self._listing(root).get(name) or self._listing(root).get(f"{name}.eb"):

@@ -36,6 +36,8 @@ class Cause(NamedTuple):
     """The name of the signature that recognised it."""
     occurrences: int = 1
     """How often it was seen, with whatever paths, addresses and numbers."""
+    step: str | None = None
+    """EasyBuild's step in which it happened, if the log shows that."""
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"tests": list(self.tests)}

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.progress import Progress
 from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
-from ebmend.requirements.model import UnmetNeed, package_key
+from ebmend.requirements.model import UnmetNeed
 from ebmend.requirements.releases import Candidate, import_name, newest_fitting
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
 from ebmend.series.changes import PendingChanges

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
 NeedKind = Literal["run", "backend", "build", "test", "r"]
@@ -15,11 +16,6 @@ def _compared(one: str, other: str) -> str:
     first, second = ([int(number) for number in re.findall(r"\d{1,20}", text)] for text in (one, other))
     first, second = first + [0] * (len(second) - len(first)), second + [0] * (len(first) - len(second))
     return "=" if first == second else ">" if first > second else "<"
-
-
-def package_key(name: str) -> str:
-    """The form in which pip compares names."""
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 class Need(NamedTuple):

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend import fs
+from ebmend.collection.artifacts import package_key
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_BYTES
-from ebmend.requirements.model import Need, package_key
+from ebmend.requirements.model import Need
 
 _PURE = ("PythonPackage", "PythonBundle", "CargoPythonPackage", "CargoPythonBundle", "RPackage")
 _LEAST_USERS = 5

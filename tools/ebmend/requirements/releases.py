@@ -9,9 +9,10 @@ from typing import NamedTuple
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.net import HttpClient
-from ebmend.requirements.model import Need, package_key
+from ebmend.requirements.model import Need
 from ebmend.series.source_tree import open_source
 from ebmend.sources.obtain import Fetcher
 from ebmend.sources.pypi import PackageFile, PackageIndex

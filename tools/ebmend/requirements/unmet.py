@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part
-from ebmend.requirements.model import Need, UnmetNeed, package_key
+from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.provided import Provided, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher

@@ -22,14 +22,14 @@ _OUTPUT = re.compile(
     r'([Ii]nteractive )?([Ss]hell )?[Cc]ommand (FAILED|completed)|cmd ".*|Output of |\'.*\' shell command'
 )
 _ERROR = re.compile(
-    r"EasyBuild (?:encountered an error|crashed with an error)(?: \(at [^)]*\))?: (.*?)(?: \(at \S+ in \w+\))?$"
+    r"EasyBuild (?:encountered an error|crashed with an error)(?: \(at [^)]*\))?: ?(.*?)(?: \(at \S+ in \w+\))?$"
 )
 _FRAME = r"\t[^\s:]++:\d+ in "
 _CALLSTACK = re.compile(rf"Callstack:$|{_FRAME}\S+$")
 _CUT = r"(?:build failed \(first 300 chars\): )?"  # EasyBuild 4
 _CONSOLE_ERROR = re.compile(
-    rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: {_CUT}(.*?)(?: \(took .*\))?$"
-    rf"|ERROR: (?:Installation|Build) of \S+ failed(?:: | \(err: )['\"]?{_CUT}(.*?)['\")]{{0,3}}$"
+    rf"== FAILED: Installation ended unsuccessfully(?: \(.*?\))?: ?{_CUT}(.*?)(?: \(took .*\))?$"
+    rf"|ERROR: (?:Installation|Build) of \S+ failed(?:: ?| \(err: )['\"]?{_CUT}(.*?)['\")]{{0,3}}$"
     r"|ERROR: (?:Failed to process easyconfig \S+: )(.*)"
 )
 _CONSOLE_STEPS = {"fetching": "fetch", "patching": "patch", "configuring": "configure", "building...": "build"}
@@ -39,7 +39,10 @@ _LOG_PATH = re.compile(
     r"(?:log file in case of crash|found in the log file\(s\)|output \(stdout \+ stderr\) +->) +(/.+)"
 )
 _IGNORED = "Test failure ignored: "
-_STARTS = ("== ", "ERROR: ", "    output", f"WARNING: {_IGNORED}", "   * [FAILED]")
+_CRASHED = "EasyBuild crashed!"
+_TAIL = re.compile(r",? *\((at \S+:\d+ in \w+|took [^()]*)\)$")
+_MOST_CONTINUED = 5
+_STARTS = ("== ", "ERROR: ", "    output", f"WARNING: {_IGNORED}", "   * [FAILED]", _CRASHED)
 # eb's test report, as a file or as a comment.
 _REPORT_STARTS = ("#### ", " * **", "Build succeeded ", "**FAILED**")
 _REPORTED = re.compile(r" \* \*\*(SUCCESS|FAIL)\b.*?\*\* _(.+)_(?: \*\*(.*)\*\*)?")
@@ -50,7 +53,12 @@ _WIDTH = 80
 _DETAIL = r"    [a-z ()+]{20,30}->"
 _TRACE = "  >> running "
 _MAY_WRAP = re.compile(rf"== (FAILED: |Results of the build|Temporary log file in)|WARNING: {_IGNORED}|{_DETAIL}")
+_NEXT_MESSAGE = re.compile(r"== |ERROR: |Callstack:|Traceback ")
 _NO_CONTINUATION = re.compile(r"$|== |ERROR: |WARNING: |  ")
+
+
+def _is_wrapped(before: str, line: str) -> bool:
+    return len(before) + 1 + len(line.partition(" ")[0]) > _WIDTH >= len(line)
 
 
 def _unwrapped(lines: list[str]) -> str:
@@ -80,6 +88,8 @@ class EbOutput:
         self._has_started = False  # eb has announced itself, and has not yet said how it ended
         self._held: list[str] = []  # a message of which more lines may follow
         self._held_from = 0
+        self._unfinished: list[str] = []  # an error whose message goes on in the next line
+        self._unfinished_from = 0
         self._in_trace = False  # in the lines that show a command before it runs
         self._in_parse_error = False
         self._counted_failure: Evidence | None = None
@@ -87,16 +97,22 @@ class EbOutput:
     @property
     def is_idle(self) -> bool:
         """Whether a line that does not fit `STARTS` would change nothing."""
-        return not (self._held or self._in_trace or self._in_parse_error)
+        return not (self._held or self._unfinished or self._in_trace or self._in_parse_error)
 
     def read(self, line: str) -> bool:
         """Say whether the line was eb's own, with nothing more to find in it."""
         if self._held:
-            is_wrapped = len(self._held[-1]) + 1 + len(line.partition(" ")[0]) > _WIDTH >= len(line)
-            if is_wrapped and len(self._held) < 100 and not _NO_CONTINUATION.match(line):
+            if _is_wrapped(self._held[-1], line) and len(self._held) < 100 and not _NO_CONTINUATION.match(line):
                 self._held.append(line)
                 return True
-            self.release()
+            self._release_held()
+        if self._unfinished:
+            last = self._unfinished[-1]
+            goes_on = not last or last.endswith(":") or (len(last) <= _WIDTH and _is_wrapped(last, line))
+            if goes_on and len(self._unfinished) < _MOST_CONTINUED and not _NEXT_MESSAGE.match(line):
+                self._unfinished.append(_TAIL.sub("", line).strip())
+                return True
+            self._release_unfinished()
         is_traced = self._in_trace and line.startswith(" " * 8)
         self._in_trace = is_traced or line.startswith(_TRACE)
         if len(line) <= _WIDTH and (is_traced or _MAY_WRAP.match(line)):
@@ -110,6 +126,27 @@ class EbOutput:
 
     def release(self) -> None:
         """Read the message that was held, now that no more of it can follow."""
+        self._release_held()
+        self._release_unfinished()
+
+    def _release_unfinished(self) -> None:
+        if self._unfinished:
+            scan, text, self._unfinished = self._scan, " ".join(filter(None, self._unfinished)), []
+            now, scan.number = scan.number, self._unfinished_from
+            self._eb_error(text or "eb failed and did not say why", text)
+            scan.number = now
+
+    def _begin_error(self, message: str, line: str) -> None:
+        """A message that is empty or ends in a colon has its substance below. A command's output is read as such."""
+        message = message.strip()
+        known = message and self._scan.knowledge.match(message)
+        leads_to_output = message.endswith("output:") or (known and known[0].role == "wrapper")
+        if not message or (message.endswith(":") and not leads_to_output):
+            self._unfinished, self._unfinished_from = [message], self._scan.number
+        else:
+            self._eb_error(message, line)
+
+    def _release_held(self) -> None:
         if not self._held:
             return
         scan, text, self._held = self._scan, _unwrapped(self._held), []
@@ -163,7 +200,11 @@ class EbOutput:
             self._counted_failure = self._scan.evidence("unknown", f"the build of {line.split()[-1]} failed")
         elif error := _CONSOLE_ERROR.match(line):
             self._is_building = self._has_started = self.is_muted = False
-            self._eb_error(next(text for text in error.groups() if text is not None), line)
+            self._begin_error(next(text for text in error.groups() if text is not None), line)
+        elif line.startswith(_CRASHED):
+            self._is_building = self._has_started = self.is_muted = False
+            self._clues.clear()
+            self._eb_error(line, line)
         elif line.startswith("== processing EasyBuild easyconfig"):
             self._settle()
             self._is_building = True
@@ -190,7 +231,7 @@ class EbOutput:
         self.is_muted = not (level == "ERROR" or (level != "DEBUG" and _OUTPUT.match(message)))
         if level == "ERROR":
             error = _ERROR.match(message)
-            self._eb_error(error[1] if error else message, message)
+            self._begin_error(error[1] if error else message, message)
         elif level == "WARNING" and message.startswith(_IGNORED):
             self._ignored_failure(message)
         elif step := _STEP.match(message):  # eb has gone on, so it has got over any error before
@@ -232,6 +273,7 @@ class EbOutput:
             is_from_tests = has_test_causes and self._step in ("", "test")
             for clue in self._clues.best(most=5):
                 evidence = clue.evidence
+                evidence = evidence._replace(headline=_TAIL.sub("", evidence.headline), step=self._step or None)
                 if self._step == "sanitycheck" and clue.rank > FATAL and evidence.kind != "import":
                     evidence = evidence._replace(kind="sanity-check")
                 elif evidence.kind == "unknown" and clue.rank != FINAL:

@@ -74,6 +74,7 @@ def causes_of(
             remedy=evidence.remedy,
             rerun=rerun,
             signature=evidence.signature,
+            step=evidence.step,
             occurrences=max(len(ids), count[key] - len(ids)),
         )
 

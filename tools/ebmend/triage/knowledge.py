@@ -1,6 +1,5 @@
 """What is known about how tools report errors. It is data: `knowledge.toml`, and any files that a site adds."""
 
-import os
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ebmend import fs, toml
+from ebmend.config import site_data_files
 from ebmend.errors import EbmendError
+from ebmend.report.model import Cause
+from ebmend.triage.diagnoses import Diagnoses, Diagnosis, check_diagnosis
 from ebmend.triage.model import KINDS
 from ebmend.triage.sieve import LineSieve, WordIndex
 from ebmend.triage.streams import decoded
@@ -94,6 +96,18 @@ class Knowledge:
                 return signature, found
         return None
 
+    @cached_property
+    def _diagnoses(self) -> Diagnoses:
+        built_in = tomllib.loads(_BUILT_IN.with_name("diagnoses.toml").read_text(encoding="utf-8"))
+        return Diagnoses([*self._tables, built_in])
+
+    def diagnose(self, cause: Cause) -> Diagnosis | None:
+        """What a cause means. A site's signature that has a remedy has the last word."""
+        own = (fields for table in self._tables[:-1] for fields in table.get("signature", ()))
+        if any(fields["name"] == cause.signature and "remedy" in fields for fields in own):
+            return None
+        return self._diagnoses.of(cause)
+
     def sieve(self, texts: tuple[str, ...], starts: tuple[str, ...]) -> LineSieve:
         """For the lines that a signature may act on, and those with these texts or starts."""
         if (texts, starts) not in self._sieves:
@@ -120,15 +134,7 @@ def _any_of(tables: Iterable[dict[str, Any]], key: str) -> str:
 
 def site_files(more: Sequence[Path] = ()) -> list[Path]:
     """Files named by flag, then by `EBMEND_KNOWLEDGE`, then those in the user's and the system's configuration."""
-    named = [Path(path) for path in os.environ.get("EBMEND_KNOWLEDGE", "").split(":") if path]
-    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    folders = [
-        Path(root, "ebmend", "knowledge")
-        for root in (home, *os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":"))
-        if root
-    ]
-    places = [*more, *named, *(folder for folder in folders if folder.is_dir())]
-    return [file for place in places for file in (sorted(place.glob("*.toml")) if place.is_dir() else [place])]
+    return site_data_files("knowledge", more)
 
 
 def _read_site_file(path: Path) -> dict[str, Any]:
@@ -142,14 +148,15 @@ def _read_site_file(path: Path) -> dict[str, Any]:
 
 def check_table(table: dict[str, Any]) -> None:
     """Raise `ValueError` if a knowledge file has a key or a value that it may not have."""
+    checks = {"signature": _check_signature, "diagnosis": check_diagnosis}
     for key, items in table.items():
-        if key not in ("signature", *_LISTS):
+        if key not in (*checks, *_LISTS):
             raise ValueError(f"`{key}` is not known")
-        if not isinstance(items, list) or not all(isinstance(i, dict if key == "signature" else str) for i in items):
-            raise ValueError(f"`{key}` is not a list of {'[[signature]] tables' if key == 'signature' else 'texts'}")
+        if not isinstance(items, list) or not all(isinstance(i, dict if key in checks else str) for i in items):
+            raise ValueError(f"`{key}` is not a list of {f'[[{key}]] tables' if key in checks else 'texts'}")
         for item in items:
-            if key == "signature":
-                _check_signature(item)
+            if key in checks:
+                checks[key](item)
             elif re.compile(f"(?:{item})").match(""):
                 raise ValueError(f"`{key}` has a pattern that matches every line: {item}")
 

@@ -100,6 +100,7 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
         findings.results.dead[""] = None
         findings.leading, findings.doubts = [_interruption(build, findings.results, log)], []
         return findings
+    findings.leading = [evidence._replace(step=evidence.step or step) for evidence in findings.leading]
     if status != "failed":
         findings.leading = []
         findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith(UNREADABLE)]

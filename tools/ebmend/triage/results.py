@@ -31,6 +31,7 @@ class Evidence(NamedTuple):
     """The command that the output itself gives for running the test again."""
     group: str = ""
     """What evidence with the same cause has in common."""
+    step: str | None = None
 
 
 class TestFailure(NamedTuple):

@@ -14,6 +14,7 @@ from ebmend.triage.folders import place_in_report, result_files
 from ebmend.triage.grouping import causes_of
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.model import Triage
+from ebmend.triage.remedies import Remedies
 from ebmend.triage.report_folder import read_build, read_report
 from ebmend.triage.results import Evidence
 from ebmend.triage.streams import STDIN
@@ -37,7 +38,8 @@ def triage(
     if absent or not named:
         hint = "name a log, a JUnit file, a report folder, or - for standard input"
         raise EbmendError(f"there is no file {absent or 'to read'}", hint)
-    new_collector = functools.partial(Collector, knowledge or Knowledge(site_files()), progress=progress)
+    knowledge = knowledge or Knowledge(site_files())
+    new_collector = functools.partial(Collector, knowledge, progress=progress)
     collector, parts = new_collector(), list[CollectedResults]()
     reports: dict[str, list[CollectedResults]] = {}
 
@@ -59,15 +61,18 @@ def triage(
             parts.append(
                 CollectedResults(doubts=[Evidence("unknown", f"{path} holds no log and no JUnit file", str(path))])
             )
-    return _concluded(collector.findings(), *(part for builds in reports.values() for part in builds), *parts)
+    return _concluded(
+        knowledge, collector.findings(), *(part for builds in reports.values() for part in builds), *parts
+    )
 
 
 def triage_build(folder: Path, build: BuildRecord, knowledge: Knowledge | None = None) -> Triage:
     """Triage one build of a report, from the files in the report's folder. Paths are relative to that."""
-    return _concluded(read_build(Collector(knowledge or Knowledge(site_files()), folder), folder, build))
+    knowledge = knowledge or Knowledge(site_files())
+    return _concluded(knowledge, read_build(Collector(knowledge, folder), folder, build))
 
 
-def _concluded(whole: CollectedResults, *others: CollectedResults) -> Triage:
+def _concluded(knowledge: Knowledge, whole: CollectedResults, *others: CollectedResults) -> Triage:
     retests = {test: part.retest for part in (whole, *others) if part.retest for test, _ in part.results.troubles()}
     for other in others:
         whole.leading += other.leading
@@ -79,7 +84,7 @@ def _concluded(whole: CollectedResults, *others: CollectedResults) -> Triage:
     totals = whole.results.totals()
     has_outcome = whole.has_pass or totals.tests or whole.leading or whole.found
     doubts = whole.doubts or ([] if has_outcome else whole.silent)
-    causes = causes_of(whole.leading, whole.found, whole.results, doubts)
+    causes = Remedies(knowledge).given_to(causes_of(whole.leading, whole.found, whole.results, doubts))
     return Triage(tuple(_with_retest(cause, retests) for cause in causes), whole.results, totals, tuple(whole.warnings))
 
 

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ebmend.collection.artifacts import package_key
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.net import HttpClient
 from ebmend.recipe import checksums
 from ebmend.recipe.model import Part, Recipe, Source
 from ebmend.recipe.read import on_other_architectures
-from ebmend.requirements.model import package_key
 from ebmend.series.patch_store import safe_name
 from ebmend.sources import digests
 from ebmend.sources.obtain import Fetcher

@@ -42,7 +42,7 @@ def build_here(
     session = BuildSession(inputs, eb_info, settings, progress)
     header = report_header(session, command)
     with signals.caught() as interrupts:
-        writer = ReportWriter(folder, header, history_file(settings.data_dir), progress, inputs.recipes)
+        writer = ReportWriter(folder, header, history_file(settings.data_dir), progress, inputs.recipes, settings)
         with interrupts.abandoning():
             for checked in session.check():
                 with optional("the check's findings could not be shown", progress):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ebmend import fs
 from ebmend.builds.result import BuildResult, output_excerpt
+from ebmend.config import Settings
 from ebmend.errors import EbmendError, describe, reason_for
 from ebmend.history import store
 from ebmend.history.recording import look_up, run_of, with_comparison
@@ -23,8 +24,10 @@ from ebmend.report.files import file_name_for, is_being_written, report_json
 from ebmend.report.log_store import Reserve, store_logs
 from ebmend.report.model import BuildRecord, Report, ReportHeader
 from ebmend.triage.build_records import add_triage, stated_results
+from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.views.html import pack_tests, render_html
 from ebmend.views.markdown_report import render_markdown
+from ebmend.workflows.providers import with_providers
 
 _REPORT_FILES = ("report.json", "report.md", "report.html")
 _OWN_NAMES = (*_REPORT_FILES, "upload.json", ".work")
@@ -41,12 +44,14 @@ class ReportWriter:
         history: Path | None = None,
         progress: Progress = SILENT,
         requested: Sequence[Path] = (),
+        settings: Settings | None = None,
     ) -> None:
         self.folder = folder.absolute()
         self.work = self.folder / ".work"
         """For logs that are not yet masked. Only the user can enter it."""
         self._header = header
         self._masker = Masker(os.environ)
+        self._settings = settings
         self._requested = set(requested)
         self._started = time.monotonic()
         self._results: Sequence[BuildResult] = ()
@@ -167,6 +172,14 @@ class ReportWriter:
             self._records[place], results = add_triage(self.folder, self._records[place], self._masker)
             self._tables[place] = pack_tests(results)
         report = self._save(seconds)
+        if self._settings and (record := self._records[place]).status == "failed":
+            with self._guarded(f"the collection could not be asked what {recipe} lacks"):
+                causes = with_providers(
+                    record.causes, Knowledge(site_files()), Path(record.path), self._settings, self._progress
+                )
+                if causes != record.causes:
+                    self._records[place] = masked(replace(record, causes=causes), self._masker)
+                    report = self._save(seconds)
         if self._history:
             with self._guarded(f"{recipe} is not in the history"):
                 record = self._records[place]

@@ -13,6 +13,7 @@ from ebmend.cli.terminal import say
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.run import triage
 from ebmend.triage.streams import STDIN
+from ebmend.workflows.triage import run
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 
@@ -21,8 +22,11 @@ _PATH = click.Path(path_type=Path, allow_dash=True)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=_PATH)
 @click.option("--base", multiple=True, metavar="PATH", type=_PATH, help="Compare with this earlier run.")
 @click.option("--knowledge", multiple=True, metavar="FILE", type=_PATH, help="Also use the signatures in this file.")
+@click.option("--robot-paths", metavar="DIRS", help="As for eb: where to look for what provides something missing.")
 @options.output_format()
-def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Path], output_format: str) -> int:
+def command(
+    paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Path], robot_paths: str | None, output_format: str
+) -> int:
     """Say why a build or a test run failed.
 
     It reads logs, JUnit files, folders of them and report folders, also compressed. A dash is standard input.
@@ -36,7 +40,7 @@ def command(paths: Sequence[Path], base: Sequence[Path], knowledge: Sequence[Pat
         raise click.UsageError("standard input cannot be both the run and its --base; save one of them to a file")
     known = Knowledge(site_files(knowledge))
     with terminal.progress() as progress:
-        result = triage(paths, known, progress=progress)
+        result = run(paths, known, robot_paths, progress)
         earlier = triage(base, known, progress=progress) if base else None
     comparison = result.against(earlier) if earlier else None
     document: dict[str, Any] = result.to_json() | {"comparison": comparison and comparison.to_json()}

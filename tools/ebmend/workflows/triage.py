@@ -1,0 +1,43 @@
+"""Triage, and then name the recipes that provide what is missing, if there is a robot path."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+from ebmend.progress import SILENT, Progress
+from ebmend.report.files import load_builds
+from ebmend.triage.folders import place_in_report
+from ebmend.triage.knowledge import Knowledge
+from ebmend.triage.model import Triage
+from ebmend.triage.remedies import Remedies
+from ebmend.triage.run import triage
+
+
+def run(
+    paths: Sequence[Path], knowledge: Knowledge, robot_paths: str | None = None, progress: Progress = SILENT
+) -> Triage:
+    """eb is asked for its robot path only if something is missing, and if there are signs that it has one."""
+    found = triage(paths, knowledge, progress=progress)
+    if not Remedies(knowledge).need_providers(found.causes):
+        return found
+    from ebmend.eb.program import may_have_recipes
+
+    with contextlib.suppress(EbmendError):  # there is no eb, or no home for a cache
+        settings, recipe = Settings.load(robot_paths=robot_paths), _failed_recipe(paths)
+        if recipe or may_have_recipes(settings):
+            from ebmend.workflows.providers import with_providers
+
+            return found._replace(causes=with_providers(found.causes, knowledge, recipe, settings, progress))
+    return found
+
+
+def _failed_recipe(paths: Sequence[Path]) -> Path | None:
+    """The recipe, if the paths are one report in which one build failed, and if that is on this machine."""
+    with contextlib.suppress(EbmendError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        [path] = paths
+        builds = load_builds(place_in_report(path)[0] / "report.json") or ()
+        [recipe] = (Path(build.path) for build in builds if build.status == "failed")
+        return recipe if recipe.suffix == ".eb" and recipe.is_file() else None
+    return None
