@@ -111,6 +111,7 @@ class SiteConfiguration:
     filtered_dependencies: Sequence[str] = ()
     """What `--filter-deps` names, each perhaps with `=` and a version or a range."""
     module_classes: Sequence[str] = ()
+    install_path_follows_prefix: bool = False
 
 
 class EasyBuildInfo(NamedTuple):
@@ -173,6 +174,8 @@ def _with_flags(site: SiteConfiguration, settings: Settings) -> SiteConfiguratio
     data_follows_prefix = not site.data_paths or (site.source_path_is_default and site.data_paths == site.source_paths)
     if settings.prefix and data_follows_prefix:
         site = replace(site, data_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
+    if settings.prefix and site.install_path_follows_prefix:
+        site = replace(site, install_path=os.path.abspath(settings.prefix))
     if settings.sourcepath:
         site = replace(site, source_paths=[os.path.abspath(path) for path in settings.sourcepath.split(":") if path])
     elif settings.prefix and site.source_path_is_default:

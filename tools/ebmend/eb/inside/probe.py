@@ -61,6 +61,8 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
         "json_checksums_first": getattr(options, "checksum_priority", None) == "json",
         "build_path": options.buildpath,
         "install_path": options.installpath,
+        "install_path_follows_prefix": options.installpath == options.prefix
+        or not options._action_taken.get("installpath"),
         "hooks": os.path.abspath(options.hooks) if options.hooks else None,
         "modules_tool": options.modules_tool if options._action_taken.get("modules_tool") else None,
         "module_syntax": options.module_syntax if options._action_taken.get("module_syntax") else None,
