@@ -76,9 +76,10 @@ def test_patches_of_the_new_generations_recipes_are_offered_if_they_apply(tmp_pa
     with_patches(root, "0.5", "foss/2024a", ancient=30)
     assert "demo-3.0_python.patch" in api.port(recipe, toolchain="2025a", dry_run=True).notes[-1]
     write_archive(recipe.with_name("demo-1.0.tar.gz"), {"demo-1.0/f": TEXT})
+    [offered] = api.port(recipe, toolchain="2025a", dry_run=True).offered_patches
     said = ebmend("port", recipe, "--toolchain", "2025a").out
     [command] = [line.split()[1:] for line in said.splitlines() if "ebmend patch add" in line]
-    assert command[2].endswith("demo-3.0_python.patch") and ebmend(*command).code == 0
+    assert offered.name == "demo-3.0_python.patch" and command[2].endswith(offered.name) and ebmend(*command).code == 0
     assert [patch.verdict for patch in api.check(tmp_path / command[3]).patches] == ["clean", "clean"]
 
 

@@ -246,6 +246,10 @@ class Port:
     moves: tuple[Move, ...]
     """With a new toolchain: these recipes and those that they lack, in build order."""
     patches: tuple[PortedFile, ...]
+    offered_patches: tuple[Path, ...]
+    """Patches of sibling recipes that apply to the new ones."""
+    findings: tuple[Finding, ...]
+    """The requirements that the new recipes do not meet."""
     notes: tuple[str, ...]
     diff: str
     summary: Path | None
@@ -411,6 +415,8 @@ def port(
         recipes=tuple(done.new_paths),
         moves=tuple(moves),
         patches=tuple(_copied(PortedFile, patch.ported, part=patch.part, output=patch.output) for patch in listed),
+        offered_patches=tuple(dict.fromkeys(patch.path for patch in done.follow_up.offered)),
+        findings=_findings(done.follow_up.findings),
         notes=tuple(done.notes),
         diff=done.changes.diff(),
         summary=done.summary,
