@@ -93,6 +93,22 @@ def test_makefile_with_other_flags_compiles_everything(workshop):
     assert project.ebmend("kept", "list", "--format=json").json["builds"] == []
 
 
+def test_recipes_edits_are_made_once_and_those_of_the_build_system_stay(workshop):
+    stamp = "b.o: edited\nedited:\n\tsed -i s/2/22/ b.h && touch edited\n"
+    files = SOURCES | MAKE | {"Makefile": MAKE["Makefile"] + stamp}
+    edits = {
+        "preconfigopts": "sed -i 's/C +/10 + C +/' c.c &&",
+        "prebuildopts": "sed -i 's/return/return 10 +/' a.c &&",
+    }
+    project = Project(workshop, files, easyblock="ConfigureMake", **edits, **INSTALLS_PROG)
+    built = project.build("--keep-build")
+    assert output_of(project) == "11 22 13"
+    for added in (100, 200):
+        project.set_patches(more={"b.c": ("return B", f"return {added} + B")})
+        built = project.build("--keep-build", "--resume", built.folder)
+        assert output_of(project) == f"11 {added + 22} 13"
+
+
 def test_pip_compiles_one_extension_and_installs_no_module_of_a_dropped_patch(workshop):
     files = {
         "setup.py": "from setuptools import Extension, setup\n"

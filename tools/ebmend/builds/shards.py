@@ -153,7 +153,11 @@ class _Shards:
                 sys.stdout.buffer.write(chunk)
                 sys.stdout.flush()
         status = JobStatus(
-            "ended", os.environ.get("SLURM_JOB_ID"), "exited", process.returncode, node=os.uname().nodename
+            "ended",
+            os.environ.get("SLURM_JOB_ID"),
+            "exited",
+            process.returncode,
+            node=os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
         )
         return self._ended(replace(shard, job=status.id), status, log, time.monotonic() - started)
 

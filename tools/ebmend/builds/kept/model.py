@@ -79,6 +79,9 @@ class KeptBuild(JsonRecord):
     patched: Mapping[str, str | None] = field(default_factory=dict)
     added: tuple[str, ...] = ()
     configured: tuple[str, ...] = ()
+    compiled_since: float | None = None
+    compiled_until: float | None = None
+    build_products: tuple[str, ...] = ()
     top_level: tuple[str, ...] = ()
     temp_folders: Mapping[str, list[str]] = field(default_factory=dict)
 

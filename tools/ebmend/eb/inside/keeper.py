@@ -12,6 +12,7 @@ import runpy
 import shutil
 import sys
 import tempfile
+import time
 import traceback
 import types
 from typing import Any, Callable, Dict, List, Optional
@@ -120,6 +121,10 @@ class Keeper:
         self.stamps = {}
         self.save()
 
+    def pre_build(self) -> None:
+        self.state["compiled_since"] = time.time() - 0.02  # file times come from a coarser clock
+        self.save()
+
     def pre_test(self) -> None:
         self.emit("testing", start_dir=self.app.start_dir, is_pytorch=self.is_pytorch)
         self.state["test_commands"] = []
@@ -136,6 +141,7 @@ class Keeper:
         invocation = shell_line.find_invocation(line, is_pytorch=self.is_pytorch)
         command = {"line": line, "folder": work_dir, "environment": dict(os.environ)}
         self.state["test_commands"].append(dict(command, runner=invocation and invocation.runner))
+        self.state["compiled_until"] = time.time()  # pip compiles in the test step, before its last command
         self.state["test_install_dir"] = os.environ.get("EB_PYTHONPACKAGE_TEST_INSTALLDIR")
         self.save()
 

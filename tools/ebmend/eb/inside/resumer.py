@@ -22,6 +22,10 @@ class Resumer:
         with open(config["record"], encoding="utf-8") as file:
             self.old = json.load(file)
         self.root = self.old["build_dir"]
+        self.commands = ""
+        """The parts of commands that the recipe has."""
+        self.sources: Dict[str, Any] = {}
+        """The files that came with the sources and the patches."""
         self.earlier: Dict[str, Any] = {}
         self.selected: Optional[List[str]] = None
         """The test files to run, or None for all."""
@@ -30,6 +34,8 @@ class Resumer:
     def pre_fetch(self) -> None:
         self.refuse_changes(lambda name: not name.startswith("the source "))
         self.app.builddir = self.root
+        names = [name for name in self.app.cfg._config if name.endswith(("opts", "cmd", "cmds", "runtest"))]
+        self.commands = " ".join(str(self.app.cfg.get_ref(name)) for name in names)
 
     def post_fetch(self) -> None:
         self.refuse_changes(lambda name: True)
@@ -59,11 +65,26 @@ class Resumer:
             )
             shutil.rmtree(kept)
         else:
-            self.earlier = trees.update(kept, self.root, fresh, changed)
+            self.earlier = trees.update(kept, self.root, fresh, changed, self.is_build_product)
             self.swap(kept)
             self.clear_results()
             self.reuse_folders()
+            self.sources, self.keeper.stamps = fresh, trees.stamps(self.root)
         self.keeper.emit("resumed", id=os.path.basename(self.keeper.folder))
+
+    def is_build_product(self, path: str) -> bool:
+        """Whether the build system rewrote this source. It knows that it has, and would not do so again.
+
+        What the recipe's commands and the easyblock do is done again in each build, and so must be undone.
+        """
+        old, file = self.old, os.path.join(self.config["aside"], path)
+        since, until = old["compiled_since"], old["compiled_until"] or float("inf")
+        if path not in old["build_products"] and not (since and since <= os.lstat(file).st_mtime <= until):
+            return False
+        if path in old["configured"] or os.path.lexists(file + ".orig.eb") or os.path.basename(path) in self.commands:
+            return False
+        self.state.setdefault("build_products", []).append(path)
+        return True
 
     def swap(self, kept: str) -> None:
         here, unused = os.getcwd(), self.root + ".ebmend-new"
@@ -107,7 +128,7 @@ class Resumer:
     def pre_configure(self) -> None:
         for path in self.old["configured"]:
             file = os.path.join(self.root, path)
-            if path not in self.keeper.stamps and os.path.isfile(file):
+            if path not in self.sources and os.path.isfile(file):
                 self.earlier[path] = self.trees.digest(file), os.lstat(file).st_mtime_ns
 
     def post_configure(self) -> None:

@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import stat
-from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
+from typing import Callable, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 Stamps = Dict[str, Tuple[int, int, int]]
 Digests = Dict[str, Optional[str]]
@@ -64,23 +64,29 @@ def differing(old: Digests, new: Digests) -> List[str]:
 def changes_compiler_flags(kept: str, fresh: str, changed: Iterable[str]) -> Optional[str]:
     """A makefile whose change may alter how files are compiled. make would not compile them again for that."""
     for path in filter(_MAKEFILE.search, changed):
+        if os.path.basename(path).startswith("setup.") and _uses_cmake_or_ninja(kept):
+            continue
         old, new = (set(read(os.path.join(root, path)).splitlines()) for root in (kept, fresh))
         if any(map(_COMPILER_FLAG.search, old ^ new)):
             return path
     return None
 
 
-def update(kept: str, fresh: str, fresh_stamps: Stamps, changed: List[str]) -> Dict[str, Tuple[Optional[str], int]]:
+def update(
+    kept: str, fresh: str, fresh_stamps: Stamps, changed: List[str], is_spared: Callable[[str], bool]
+) -> Dict[str, Tuple[Optional[str], int]]:
     """Make the sources in `kept` the same as those in `fresh`.
 
-    That also undoes what the last build did to them, so that the configure step finds them as it expects. Returns the
-    digest and the time that each such file had.
+    That also undoes what the last build did to them, so that the configure step finds them as it expects, unless
+    a file `is_spared`. Returns the digest and the time that each such file had.
     """
     undone, is_changed = {}, set(changed)
     for path, stamp in fresh_stamps.items():
         source, target = os.path.join(fresh, path), os.path.join(kept, path)
         if not _is_same(source, target, stamp):
             if path not in is_changed and os.path.lexists(target):
+                if is_spared(path):
+                    continue
                 undone[path] = digest(target), os.lstat(target).st_mtime_ns
             _remove(target)
             os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -93,7 +99,7 @@ def update(kept: str, fresh: str, fresh_stamps: Stamps, changed: List[str]) -> D
             _remove(target)
         elif not os.path.islink(target):
             os.utime(target)  # a file whose patch was dropped has the archive's time, which is older than its object
-    if not _tracks_headers(kept):
+    if not _uses_cmake_or_ninja(kept):
         for path in _includers(kept, fresh_stamps, changed):
             os.utime(os.path.join(kept, path))
     return undone
@@ -154,8 +160,8 @@ def _remove_built_copies(root: str, path: str) -> None:
                     break
 
 
-def _tracks_headers(root: str) -> bool:
-    """CMake and ninja know which sources use a header. A makefile may not."""
+def _uses_cmake_or_ninja(root: str) -> bool:
+    """These know which sources use a header, and which flags each had. A makefile may not."""
     patterns = [depth + name for depth in ("*/", "*/*/") for name in ("CMakeCache.txt", ".ninja_deps")]
     return any(glob.glob(os.path.join(glob.escape(root), pattern)) for pattern in patterns)
 
