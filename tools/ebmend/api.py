@@ -51,6 +51,7 @@ __all__ = [
     "PortedFile",
     "Recipe",
     "RecipeError",
+    "Retested",
     "Totals",
     "Triage",
     "Verdict",
@@ -61,6 +62,7 @@ __all__ = [
     "lint",
     "port",
     "read_recipe",
+    "retest",
     "triage",
 ]
 
@@ -269,6 +271,21 @@ class Build:
     failed_tests: tuple[str, ...]
     totals: Totals | None
     seconds: float
+    resumed_from: str | None
+    tests_run: Literal["all", "some", "none"] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retested:
+    """One test of a kept build, over all of its runs."""
+
+    id: str
+    verdict: Literal["passes", "fails", "flaky", "not-run"]
+    runs: int
+    passed: int
+    skipped: int
+    output: str
+    """Of its last failure, or why it was not run."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -363,13 +380,17 @@ def check(recipe: _Path, options: Options | None = None, *, source: _Path | None
     return Check(path=path, patches=tuple(patches), findings=_findings(checked.findings), ok=ok)
 
 
-def audit(recipe: _Path, options: Options | None = None, *, source: _Path | None = None) -> tuple[Audited, ...]:
-    """Say which patches a recipe can lose, as `ebmend patch audit` does."""
+def audit(
+    recipe: _Path, options: Options | None = None, *, source: _Path | None = None, report: _Path | None = None
+) -> tuple[Audited, ...]:
+    """Say which patches a recipe can lose, as `ebmend patch audit` does. `report` is that of a kept build."""
     from ebmend.workflows import audit as workflow
 
     with _as_our_errors():
         path, _, settings = _located(recipe, options)
-        done = workflow.run(workflow.AuditRequest(str(path), _source(source)), settings)
+        done = workflow.run(
+            workflow.AuditRequest(str(path), _source(source), Path(report) if report else None), settings
+        )
     return tuple(_copied(Audited, patch) for patch in done.patches)
 
 
@@ -442,7 +463,13 @@ def triage(*paths: _Path, knowledge: Iterable[_Path] = ()) -> Triage:
 
 
 def build(
-    *recipes: _Path, options: Options | None = None, eb_options: Iterable[str] = (), report_dir: _Path | None = None
+    *recipes: _Path,
+    options: Options | None = None,
+    eb_options: Iterable[str] = (),
+    report_dir: _Path | None = None,
+    keep_build: bool = False,
+    resume: _Path | None = None,
+    all_tests: bool = False,
 ) -> BuildReport:
     """Install recipes with the real eb on this machine, as `ebmend build` does. A failed build raises nothing.
 
@@ -460,6 +487,9 @@ def build(
         prefix=settings.prefix,
         sourcepath=settings.sourcepath,
         robot_paths=settings.robot_paths,
+        keep_build=keep_build,
+        resume=None if resume is None else os.fspath(resume),
+        tests="all" if all_tests else "affected",
     )
     with _as_our_errors():
         saved = build_workflow.run(
@@ -467,6 +497,19 @@ def build(
         )
     assert isinstance(saved, SavedReport)  # it is not detached
     return _build_report(saved)
+
+
+def retest(
+    report_dir: _Path, *tests: str, repeat: int = 1, patches: Iterable[_Path] = (), recipe: str | None = None
+) -> tuple[Retested, ...]:
+    """Run the failed tests of a kept build again, or the named ones, as `ebmend retest` does."""
+    from ebmend.workflows import retest as workflow
+
+    request = workflow.RetestRequest(
+        report_dir=Path(report_dir), tests=tests, repeat=repeat, patches=[*map(Path, patches)], recipe=recipe
+    )
+    with _as_our_errors():
+        return tuple(_copied(Retested, test) for test in workflow.run(request).tests)
 
 
 def _build_report(saved: SavedReport) -> BuildReport:
