@@ -1,7 +1,12 @@
 """`ebmend mend` and `ebmend patch audit` with a kept build."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from ebmend.builds.kept.runner import KeptTests
+from ebmend.builds.kept.store import KeptStore
+from ebmend.mend.proof import Prover
 from support.projects import PYTEST, Project
 from support.small_torch import small_torch, suite
 
@@ -91,6 +96,38 @@ def test_dead_suite_is_named_refuses_the_rebuild_and_is_excluded_on_request(work
     assert (
         "# Died at import: TypeError: object of type 'int' has no len()\n        'test_dead',"
         in project.recipe.read_text()
+    )
+
+
+def test_proof_finds_the_twin_in_the_file_that_a_test_is_copied_from(workshop):
+    copier = """\
+import unittest, test_plain
+from torch.testing._internal.common_utils import run_tests
+class TestCopied(unittest.TestCase):
+    test_second_copied = test_plain.TestPlain.test_second
+if __name__ == "__main__":
+    run_tests()
+"""
+    project = small_torch(
+        workshop, {"plain": suite("plain", "self.assertNotIn('copied', self.id())"), "copier": copier}
+    )
+    (test,) = project.build()["PyTorch"]["failed_tests"]
+    store = KeptStore(project.root / "data")
+    (kept,) = store.all()
+    prover = Prover(KeptTests(kept), store.folder(kept.id))
+
+    def prove(old, new):
+        data = project.patch_file("skip.patch", {"test/test_plain.py": (old, new)}).read_bytes()
+        return prover.prove(SimpleNamespace(name="skip", data=data, files=["test/test_plain.py"]), [test], is_skip=True)
+
+    too_wide = prove("    def test_second", "    @unittest.skip('no')\n    def test_second")
+    assert too_wide == (
+        "disproved",
+        "with it, test_plain.py::TestPlain::test_second is skipped, and without it, it passes",
+    )
+    assert (
+        prove("self.assertNotIn(", "'copied' in self.id() and self.skipTest('no'); self.assertNotIn(").verdict
+        == "proved"
     )
 
 

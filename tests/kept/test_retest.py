@@ -88,7 +88,7 @@ def test_crash_and_hang_fail_their_own_test_only(project):
 
 def test_rerun_command_works_from_any_folder(project):
     cause = next(c for c in project.built["demo"]["causes"] if c["tests"] == ["test_sums.py::test_add"])
-    env = {**os.environ, **project.workshop.env}
+    env = {"PATH": "/usr/bin:/bin"}
     done = subprocess.run(cause["rerun"], shell=True, cwd="/", env=env, capture_output=True, text=True)
     assert done.returncode == 1 and "assert -1 == 3" in done.stdout
     triaged = project.ebmend("triage", project.built.folder, "--format=json").json

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from ebmend.config import Settings
-from ebmend.eb.program import which
 from ebmend.report.model import BuildRecord
 
 _VARIANT = re.compile(r"^dist-[\w-]+:(?!:)")
@@ -51,7 +50,12 @@ def retest_command(folder: Path, build: BuildRecord) -> list[str] | None:
     """The start of a command that runs a test of this build from any folder. None unless the build is kept."""
     if not build.kept_build or not re.fullmatch(r"[0-9a-f]{12}", build.kept_build):
         return None
-    if not (Settings.load().data_dir / "kept" / build.kept_build).is_dir():
+    data_dir = Settings.load().data_dir
+    if not (data_dir / "kept" / build.kept_build).is_dir():
         return None
-    program = ["ebmend"] if which("ebmend") else [sys.executable, "-P", "-m", "ebmend"]
-    return [*program, "retest", os.path.abspath(folder)]
+    # The shell in which it is pasted may lack this virtual environment, and these variables.
+    program = Path(sys.executable).with_name("ebmend")
+    words = [str(program)] if os.access(program, os.X_OK) else [sys.executable, "-P", "-m", "ebmend"]
+    if os.environ.get("EBMEND_DATA_DIR") or os.environ.get("XDG_DATA_HOME"):
+        words = ["env", f"EBMEND_DATA_DIR={data_dir}", *words]
+    return [*words, "retest", os.path.abspath(folder)]

@@ -15,7 +15,7 @@ import os
 import runpy
 import sys
 import unittest
-from typing import Any, Dict, Iterator, List, NamedTuple, Sequence
+from typing import Any, Dict, Iterator, List, NamedTuple, Sequence, Tuple
 
 # Taken out, so that a pytest which a test starts is left alone. xdist's workers are told in another way.
 _FILE = os.environ.pop("EBMEND_SELECTION", None)
@@ -62,9 +62,12 @@ def _nearby(tests: List[Candidate], target: Candidate, most: int) -> List[Candid
     def shared(test: Candidate) -> int:
         return len(os.path.commonprefix([test.name, target.name]))  # noqa: RUF071 (these are no paths)
 
-    twins = sorted((test for test in tests if shared(test) > len("test_")), key=lambda test: -shared(test))
+    def rank(test: Candidate) -> Tuple[bool, int]:
+        return not _is_variant(target.name, test.name), -shared(test)
+
+    twins = sorted((test for test in tests if shared(test) > len("test_")), key=rank)
     own = [test for test in tests if (test.file, test.cls) == (target.file, target.cls)]
-    at = own.index(target)
+    at = own.index(target) if target in own else 0
     return twins[: most + 1] + own[max(at - most // 2, 0) : at + most // 2 + 1]
 
 
@@ -78,7 +81,11 @@ def _choose(tests: List[Candidate]) -> List[str]:
     matched = [(test, [n for n, wanted in enumerate(_selection["tests"]) if _matches(test, wanted)]) for test in tests]
     targets = [(test, numbers) for test, numbers in matched if numbers]
     if _selection.get("nearby"):
-        near = {other for test, _ in targets for other in _nearby(tests, test, _selection["nearby"])}
+        # A test that is generated from one in another file has its twins here, and is not here itself.
+        centres = [test for test, _ in targets] or [
+            Candidate("", "", cls, name) for _, cls, name in _selection["tests"]
+        ]
+        near = {other for test in centres for other in _nearby(tests, test, _selection["nearby"])}
         targets = [(test, []) for test, numbers in matched if test in near and not numbers]
     targets = targets[: _selection.get("most")]
     _write(selected=[[*test, numbers] for test, numbers in targets])
