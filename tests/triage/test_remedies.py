@@ -123,7 +123,11 @@ def test_the_built_in_diagnoses_are_sound():
     entries = tomllib.loads(Path(diagnoses.__file__).with_suffix(".toml").read_text())["diagnosis"]
     for entry in entries:
         diagnoses.check_diagnosis(entry)
-        assert "missing" not in entry or re.search(r"\(\?P<name", entry["headline"] + entry.get("nearby", ""))
+        assert (
+            "missing" not in entry
+            or "artifact" in entry
+            or re.search(r"\(\?P<name", entry["headline"] + entry.get("nearby", ""))
+        )
     assert len({entry["name"] for entry in entries}) == len(entries)
 
 

@@ -16,7 +16,7 @@ VERBS = {
     "report": ("report", "Work with the reports of builds."),
     "pr": ("pr", "Open and update pull requests, and read their test reports."),
     "history": ("history", "Keep results, and find what is flaky or depends on the host."),
-    "mend": ("mend", "Go from a report's failed tests to patches, and build again."),
+    "mend": ("mend", "Go from a report's failures to patches and edits, and build again."),
     "bot": ("bot", "Build pull requests when a reviewer asks for it in a comment."),
     "doctor": ("doctor", "Say what this machine has, and how to get what it lacks."),
     "schema": ("schema", "Print the JSON Schema of recipes, reports or the bot's settings."),

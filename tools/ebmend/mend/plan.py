@@ -1,9 +1,10 @@
-"""What to do about a report: for each recipe whose build failed, the patches to add and the causes that remain."""
+"""What to do about a report: for each recipe that failed, the patches and edits, and the causes that remain."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ebmend import fs
@@ -12,6 +13,8 @@ from ebmend.builds.kept.runner import KeptTests
 from ebmend.builds.kept.store import KeptStore
 from ebmend.errors import EbmendError
 from ebmend.masking import Masker
+from ebmend.mend.edits.model import Failure, RecipeEdit
+from ebmend.mend.edits.propose import EditProposer, failures_in, may_have_edit
 from ebmend.mend.outlook import Outlook, dead_suites, exclude, outlook_for
 from ebmend.mend.proof import Prover
 from ebmend.mend.propose import MendOptions, PatchProposer, Proposal, UnmendedCause, could_be_mended, without_rule
@@ -21,6 +24,7 @@ from ebmend.progress import Progress
 from ebmend.recipe.search import FileFinder, find_recipes
 from ebmend.report.files import SavedReport
 from ebmend.report.model import BuildRecord, Cause, Report
+from ebmend.series.changes import FileChange
 from ebmend.series.membership import EditSession, PatchPosition
 from ebmend.test_ids import TestId
 from ebmend.triage.build_records import masked_triage
@@ -44,6 +48,11 @@ class MendPlan(NamedTuple):
     excluded: Sequence[str] = ()
     """The test files that are added to `excluded_tests`."""
     outlook: Outlook | None = None
+    edits: Sequence[RecipeEdit] = ()
+    """For the causes that failed no test."""
+    edited: Mapping[Path, FileChange] = MappingProxyType({})
+    """What the wanted edits change."""
+    failed_step: str | None = None
 
     @property
     def wanted(self) -> list[Proposal]:
@@ -51,20 +60,26 @@ class MendPlan(NamedTuple):
         return [proposal for proposal in self.proposals if proposal.is_wanted]
 
     @property
+    def wanted_edits(self) -> list[RecipeEdit]:
+        """The edits that `--apply` makes."""
+        return [edit for edit in self.edits if edit.is_wanted]
+
+    @property
     def has_changes(self) -> bool:
         """Whether `--apply` changes the recipe."""
-        return bool(self.wanted or self.excluded)
+        return bool(self.wanted or self.excluded or self.wanted_edits)
 
     @property
     def is_complete(self) -> bool:
         """Whether the wanted patches cover every cause."""
-        return not self.leftovers and all(proposal.is_wanted for proposal in self.proposals)
+        return not self.leftovers and len(self.wanted + self.wanted_edits) == len(self.proposals) + len(self.edits)
 
     def to_json(self, *, applied: bool) -> dict[str, Any]:
         return {
             "recipe": self.name,
             "path": self.recipe and str(self.recipe),
             "proposals": [one.to_json() | {"applied": applied and one.is_wanted} for one in self.proposals],
+            "edits": [one.to_json() | {"applied": applied and one.is_wanted} for one in self.edits],
             "unmatched": [leftover.to_json() for leftover in self.leftovers],
             "notes": self.notes,
             "excluded_tests": list(self.excluded),
@@ -123,13 +138,14 @@ class MendPlanner(NamedTuple):
     def _plan(self, report: Report, build: BuildRecord, found: Triage, *, is_only: bool) -> MendPlan:
         excludes = [suite for suite in dict.fromkeys(map(_suite, self.options.excludes)) if suite in _excludable(found)]
         if not could_be_mended(found) and not excludes:
+            failures = failures_in(found.causes) if build.status == "failed" and build.failed_step != "test" else []
+            if any(map(may_have_edit, failures)):
+                return self._plan_edits(report, build, found, failures, is_only=is_only)
             leftovers = [_with_advice(found, without_rule(cause)) for cause in found.causes]
             return MendPlan(build.recipe, None, found, [], leftovers, [])
         session, path = self.session, self._locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
-        notes = []
-        if build.sha256 not in (None, fs.digest(path, "sha256")):
-            notes.append(f"{path.name} has changed since it was built, so some of this may be mended already")
+        notes = _changed_since(path, build)
         for suite in excludes:
             exclude(session, session.read(path), suite, self.options.metadata.reason or _reason(found, suite))
         rest = _without_suites(found, excludes)
@@ -152,6 +168,26 @@ class MendPlanner(NamedTuple):
         self.progress.status(None)
         leftovers = [_with_advice(rest, leftover) for leftover in leftovers]
         return MendPlan(path.name, path, found, proposals, leftovers, notes, excludes, outlook)
+
+    def _plan_edits(
+        self, report: Report, build: BuildRecord, found: Triage, failures: Sequence[Failure], *, is_only: bool
+    ) -> MendPlan:
+        session = self.session
+        try:
+            path = self._locate(report, build, is_only=is_only)
+            if any(map(path.is_relative_to, session.eb_info.site.installed_recipes)) and path not in self.recipes:
+                raise EbmendError(f"{path.name} is part of EasyBuild's installation", "name your copy with --recipe")
+        except EbmendError as error:
+            leftovers = [UnmendedCause(cause, (), f"{error.message}; {error.hint}") for cause in found.causes]
+            return MendPlan(build.recipe, None, found, [], leftovers, [])
+        own = session._replace(changes=session.changes.fork())
+        proposer = EditProposer(own, path, self.options, self.source, report.host.cpus, self.progress)
+        proposer.run(failures)
+        self.progress.status(None)
+        session.changes.take(own.changes)
+        notes = [] if self.options.tried else _changed_since(path, build)
+        plan = MendPlan(path.name, path, found, [], proposer.leftovers, notes, edits=proposer.edits)
+        return plan._replace(edited=own.changes.files, failed_step=build.failed_step)
 
     def _propose(
         self, finder: FileFinder, found: Triage, prover: Prover | None, notes: list[str]
@@ -180,6 +216,11 @@ class MendPlanner(NamedTuple):
                 except EbmendError as error:
                     notes.append(f"the patches were not tried, since {error.message}")
             yield prover
+
+
+def _changed_since(path: Path, build: BuildRecord) -> list[str]:
+    is_same = build.sha256 in (None, fs.digest(path, "sha256"))
+    return [] if is_same else [f"{path.name} has changed since it was built, so some of this may be mended already"]
 
 
 def _suite(name: str) -> str:

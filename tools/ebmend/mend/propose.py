@@ -82,6 +82,10 @@ class MendOptions(NamedTuple):
     prove: bool = True
     will_rebuild: bool = False
     """Whether to find out if the failures that are left must fail a rebuild."""
+    allowed: Sequence[str] = ()
+    """The edits that hide a fault, and that the user has asked for by name."""
+    tried: frozenset[tuple[str, str]] = frozenset()
+    """The recipe and the action of each edit that an earlier round has made."""
 
     def wants_skip(self, test: str) -> bool:
         """Whether the user has asked to skip this test."""

@@ -161,6 +161,49 @@ class RecipeEditor:
         by_hand = f"add {' '.join(item.forms[0].split())} to {_spelled(path)}"
         return self._verified_at(path, attempts, self._changes_only([path], wanted), by_hand)
 
+    def add_dependency(self, parameter: str, item: ListItem) -> str:
+        """Put an entry at the end of `dependencies` or `builddependencies`, which is added if the recipe has none."""
+        listed = value_at(self.recipe, (parameter,))
+        if listed and any(isinstance(entry, list) for entry in listed):
+            reason = f"{self.recipe.path}: `{parameter}` has a list for each time that the software is built"
+            raise CannotEditError(reason, f"add {item.forms[0]} to each of them")
+        if listed is not None:
+            return self.insert((parameter,), item)
+        after = ["builddependencies", "checksums", "patches", "sources", "toolchain"]
+        attempts = self.new_statements(f"\n{parameter} = []", after)
+        expected = self._changes_only([(parameter,)], lambda _: self.document.parameters | {parameter: []})
+        text = self._verified_at((parameter,), attempts, expected, f"add {item.forms[0]} to `{parameter}`")
+        return RecipeEditor(self.reading(text), self.vocabulary).insert((parameter,), item)
+
+    def extend_text(self, name: str, text: str, comment: str, after: Sequence[str] = ()) -> str:
+        """Add to the end of a parameter that is a string, in a statement of its own with a comment above it."""
+        old = value_at(self.recipe, (name,))
+        text = text if old is not None else text.lstrip()
+        statement = f"# {comment}\n{name} {'=' if old is None else '+='} {text!r}"
+        places = (
+            self.new_statements(f"\n{statement}", [*after, "toolchain"])
+            if old is None
+            else self.new_statements(statement, [name])
+        )
+        value = (old or "") + text if isinstance(old, str | None) else None
+        expected = self._changes_only([(name,)], lambda _: self.document.parameters | {name: value})
+        return self._verified_at((name,), places, expected, f"add {text.strip()} to `{name}`")
+
+    def comment_on(self, name: str, comment: str) -> str:
+        """Put a comment above the statement that sets a parameter."""
+        starts = (self.spans.of(statement)[0] for statement in reversed(self._statements(name)))
+        attempts = ([SpanEdit(at, at, f"# {comment}\n{self.spans.before(at)}")] for at in starts)
+        expected = self._changes_only([], lambda _: self.document.parameters)
+        return self._verified_at((name,), attempts, expected, f"say in a comment: {comment}")
+
+    def source_of(self, path: ValuePath) -> str:
+        """An item of a list as it is written, in the form that `ListItem` takes."""
+        if (node := self.node_at(path)) is None:
+            raise CannotEditError(f"{self.recipe.path}: {_spelled(path)} is computed", "move it by hand")
+        start, end = self.spans.of(node)
+        first, *rest = self.spans.text(start, end).splitlines()
+        return "\n".join([first, *(line.removeprefix(self.spans.indent(start)) for line in rest)])
+
     def remove(self, path: ValuePath) -> str:
         """Remove a parameter, or an item of a list or dict."""
         outer, key = path[:-1], path[-1]

@@ -38,6 +38,8 @@ class Cause(NamedTuple):
     """How often it was seen, with whatever paths, addresses and numbers."""
     step: str | None = None
     """EasyBuild's step in which it happened, if the log shows that."""
+    part: str | None = None
+    """The extension or component that was being installed."""
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"tests": list(self.tests)}

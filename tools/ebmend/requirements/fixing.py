@@ -81,10 +81,7 @@ def _fix(checker: RequirementChecker, lacking: list[UnmetNeed], editor: RecipeEd
     if provider := checker.providers.find(unmet.need):
         parameter, fields = list_for(unmet.need), (provider.name, provider.version, provider.suffix)
         entry = repr(fields if provider.suffix else fields[:2])
-        if parameter in checker.recipe.document.parameters:
-            return editor.insert((parameter,), ListItem([entry])), f"{entry} to `{parameter}`"
-        after = ("builddependencies", "checksums", "sources")
-        return editor.set_parameter(parameter, f"[\n    {entry},\n]", after), f"{entry} to `{parameter}`"
+        return editor.add_dependency(parameter, ListItem([entry])), f"{entry} to `{parameter}`"
     if not can_be_extension(unmet):
         return None
     python = checker.at_build_time.of("Python")

@@ -2,11 +2,19 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.collection.users import as_typed
 from ebmend.patch.parse import MOST_BYTES
 from ebmend.patch.write import diff_copy, diff_file
+
+
+class FileChange(NamedTuple):
+    """None stands for a file that is absent."""
+
+    old: bytes | None
+    new: bytes | None
 
 
 class PendingChanges:
@@ -18,6 +26,7 @@ class PendingChanges:
         self.journal: Path | None = None
         """Where to note the renames, so that `fs.finish_interrupted` can finish them after a kill."""
         self._originals: dict[Path, Path] = {}
+        self._parent: PendingChanges | None = None
 
     def __bool__(self) -> bool:
         return bool(self.paths)
@@ -26,11 +35,27 @@ class PendingChanges:
     def paths(self) -> list[Path]:
         return [as_typed(path) for path, (old, new) in self._files.items() if old != new]
 
+    @property
+    def files(self) -> dict[Path, FileChange]:
+        """Each file that changes, by its real path."""
+        return {path: FileChange(old, new) for path, (old, new) in self._files.items() if old != new}
+
+    def fork(self) -> "PendingChanges":
+        """Further changes on top of these, which count only if they are given to `take`."""
+        fork = PendingChanges()
+        fork._parent = self
+        return fork
+
+    def take(self, fork: "PendingChanges") -> None:
+        """Add the changes of a fork to these."""
+        for path, change in fork.files.items():
+            self.write(path, change.new, fork._modes.get(path))
+
     def read(self, path: Path) -> bytes | None:
         """The file as it will be. None if it is absent."""
         real = Path(os.path.realpath(path))
         if real not in self._files:
-            data = _on_disk(real)
+            data = _on_disk(real) if self._parent is None else self._parent.read(real)
             self._files[real] = data, data
         return self._files[real][1]
 

@@ -1,10 +1,13 @@
 """Add a patch to a recipe or take one out, with its checksum and its file."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +49,15 @@ class EditSession(NamedTuple):
 
     def save(self, recipe: Recipe, text: str) -> None:
         self.changes.write(recipe.path, recipe.document.text.encode(text, recipe.path))
+
+    @contextlib.contextmanager
+    def with_pending_patches(self) -> Iterator[Settings]:
+        """Settings under which the new patches are found, though they are not yet in the repository."""
+        with tempfile.TemporaryDirectory(prefix="ebmend-") as folder:
+            for path, change in self.changes.files.items():
+                if path.suffix != ".eb" and change.new is not None:
+                    Path(folder, path.name).write_bytes(change.new)
+            yield replace(self.settings, robot_paths=f"{folder}:{self.settings.robot_paths or ''}")
 
     def add(self, path: Path, name: str, data: bytes, position: PatchPosition) -> list[str]:
         """Add a patch to the recipe, with its file and checksum, and return any warnings."""

@@ -17,6 +17,11 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text, flags=re.A)
 
 
+def topic_of(name: str) -> str:
+    """The `what` of `Name-version_what.patch`, which stays when a patch is made again for another version."""
+    return re.sub(r"[-_]", "", re.sub(r"^.*?-v?\d[^_]*_(?=.)", "", name.rpartition("/")[2])).lower()
+
+
 def numbered(stem: str, suffix: str = ".patch") -> Iterator[str]:
     """A name, and those to try if it is taken."""
     return (f"{stem}-{number}{suffix}" if number > 1 else stem + suffix for number in itertools.count(1))

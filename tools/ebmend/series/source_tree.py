@@ -17,6 +17,7 @@ from ebmend.errors import EbmendError
 from ebmend.patch.model import Patch
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe.model import Part
 from ebmend.recipe.search import FileFinder
 from ebmend.series.check import CheckScope, SeriesChecker
 from ebmend.series.result import PatchResult
@@ -162,11 +163,15 @@ def _walk(files: Listable, folder: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def open_recipe(
-    finder: FileFinder, settings: Settings, source: Path | None = None, progress: Progress = SILENT
+    finder: FileFinder,
+    settings: Settings,
+    source: Path | None = None,
+    progress: Progress = SILENT,
+    part: Part | None = None,
 ) -> Iterator[SourceTree]:
-    """The main software's sources under its series. `source` stands in for the first one."""
+    """The sources of a part, by default the main software, under its series. `source` stands in for the first one."""
     recipe, checker = finder.recipe, SeriesChecker(Fetcher(finder, settings, progress), CheckScope(source))
-    main = recipe.main
+    main = part or recipe.main
     if not main.sources:
         hint = "write the patch with --source and --output, then add it with `ebmend patch add --part`"
         raise EbmendError(f"{recipe.path} has no sources of its own to patch", hint)
@@ -186,11 +191,13 @@ def open_recipe(
             for result, *_ in steps
             if not result.applied
         )
-        tree, folder = unpacked.tree, unpacked.place(main, main, "") or ""
+        tree, folder = unpacked.tree, unpacked.place(main, recipe.main, "") or ""
         assert isinstance(tree.files, BuildDir)
         label, shared = f"the sources of {recipe.path.name}", _Shared(tree.files, tree, folder)
         taken = frozenset(entry.filename for _, entry in recipe.patches())
-        yield SourceTree(tree, folder, label, recipe.name, recipe.version, shared, taken, notes, tuple(steps))
+        yield SourceTree(
+            tree, folder, label, main.name or recipe.name, main.version, shared, taken, notes, tuple(steps)
+        )
 
 
 @contextlib.contextmanager

@@ -10,15 +10,15 @@ from ebmend.report.model import Cause
 from ebmend.triage.standard_headers import MissingInclude, missing_include
 from ebmend.wording import did_you_mean
 
-LANGUAGES = ("c", "c++", "fortran")
+LANGUAGES = ("c", "c++", "fortran", "cmake")
 _MOST_MISSING = 8
-_FIELDS = dict.fromkeys(("name", "headline", "nearby", "remedy", "missing", "flag", "language"), str)
+_FIELDS = dict.fromkeys(("name", "headline", "nearby", "remedy", "missing", "artifact", "flag", "language"), str)
 _FIELD_TYPES: dict[str, type] = _FIELDS | {"steps": list, "hides_fault": bool}
 _FLAG = re.compile(r"-[\w=+.,-]+")
 
 
 class CompilerFlag(NamedTuple):
-    """A flag that lets old code through a newer compiler."""
+    """A flag that lets old code through a newer compiler, or a newer CMake."""
 
     text: str
     language: str
@@ -58,6 +58,8 @@ class _Entry:
         if "nearby" in fields and not nearby:
             return None
         missing = tuple(_artifacts([found, *nearby], fields["missing"]))[:_MOST_MISSING] if "missing" in fields else ()
+        if "artifact" in fields:
+            missing = (Artifact(fields.get("missing", ANY_KIND), fields["artifact"]),)
         if "missing" in fields and not missing:
             return None
         flag = None

@@ -17,6 +17,7 @@ UNFINISHED = "unfinished"
 
 _RECORD = re.compile(r"== \d{4}-\d\d-\d\d [\d:,]+ \S+ (DEBUG|INFO|WARNING|ERROR|CRITICAL|DEVEL) (.*)")
 _STEP = re.compile(r"Starting (\w+) step")
+_PART = re.compile(r"(?:== )?(?:installing extension|Installing component) (\S{1,200}) ")
 _COMMAND = re.compile(r"[Rr]unning (interactive )?(shell )?(command|cmd)")
 _OUTPUT = re.compile(
     r'([Ii]nteractive )?([Ss]hell )?[Cc]ommand (FAILED|completed)|cmd ".*|Output of |\'.*\' shell command'
@@ -84,6 +85,7 @@ class EbOutput:
         self._has_eb_error = False
         self.has_ended_well = False
         self._step = ""
+        self._part: str | None = None
         self.named_logs: list[str] = []
         self._has_started = False  # eb has announced itself, and has not yet said how it ended
         self._held: list[str] = []  # a message of which more lines may follow
@@ -213,7 +215,10 @@ class EbOutput:
             self._clues.clear()
             self._is_building, self._has_started, self.has_ended_well = False, False, True
         elif line.startswith("== "):
-            self._step = next((step for word, step in _CONSOLE_STEPS.items() if line.startswith(word, 3)), self._step)
+            if part := _PART.match(line):
+                self._part = part[1]
+            elif step := next((step for word, step in _CONSOLE_STEPS.items() if line.startswith(word, 3)), None):
+                self._step, self._part = step, None
             self.has_ended_well |= line.startswith("== No easyconfigs left")
             self._has_started &= not _RUN_ENDED.match(line)
             self._read_counts(line)
@@ -235,8 +240,10 @@ class EbOutput:
         elif level == "WARNING" and message.startswith(_IGNORED):
             self._ignored_failure(message)
         elif step := _STEP.match(message):  # eb has gone on, so it has got over any error before
-            self._step, self._is_building, self._has_eb_error = step[1], True, False
+            self._step, self._part, self._is_building, self._has_eb_error = step[1], None, True, False
             self._clues.clear()
+        elif part := _PART.match(message):
+            self._part = part[1]
         elif _COMMAND.match(message) and not self._has_eb_error:
             self._clues.clear()
         elif message.startswith("Closing log for application") and self._is_building:
@@ -273,7 +280,8 @@ class EbOutput:
             is_from_tests = has_test_causes and self._step in ("", "test")
             for clue in self._clues.best(most=5):
                 evidence = clue.evidence
-                evidence = evidence._replace(headline=_TAIL.sub("", evidence.headline), step=self._step or None)
+                headline = _TAIL.sub("", evidence.headline)
+                evidence = evidence._replace(headline=headline, step=self._step or None, part=self._part)
                 if self._step == "sanitycheck" and clue.rank > FATAL and evidence.kind != "import":
                     evidence = evidence._replace(kind="sanity-check")
                 elif evidence.kind == "unknown" and clue.rank != FINAL:
@@ -285,7 +293,7 @@ class EbOutput:
         self.has_ended_well |= self._clues.has_success
         self._clues.found.clear()
         self._clues.clear()
-        self._has_eb_error, self._step = False, ""
+        self._has_eb_error, self._step, self._part = False, "", None
 
     def _judge_ending(self, ends_in_mid_line: bool) -> None:
         """A success holds only if no more work began after it."""

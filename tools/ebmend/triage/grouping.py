@@ -75,6 +75,7 @@ def causes_of(
             rerun=rerun,
             signature=evidence.signature,
             step=evidence.step,
+            part=evidence.part,
             occurrences=max(len(ids), count[key] - len(ids)),
         )
 

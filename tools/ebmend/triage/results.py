@@ -32,6 +32,7 @@ class Evidence(NamedTuple):
     group: str = ""
     """What evidence with the same cause has in common."""
     step: str | None = None
+    part: str | None = None
 
 
 class TestFailure(NamedTuple):

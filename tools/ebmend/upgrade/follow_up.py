@@ -1,8 +1,6 @@
 """Look at the new recipes: which patches of their siblings apply to them, and which requirements they do not meet."""
 
 import contextlib
-import re
-import tempfile
 from collections.abc import Collection as Container
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +22,7 @@ from ebmend.recipe.search import FileFinder
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesChecker
 from ebmend.series.membership import EditSession
+from ebmend.series.patch_store import topic_of
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
@@ -84,13 +83,8 @@ def follow_up(
     offered, findings, notes = list[OfferedPatch](), list[Finding](), list[str]()
     if len(sources) > MOST_RECIPES:
         return FollowUp()
-    with tempfile.TemporaryDirectory(prefix="ebmend-") as pending:
-        # The new patches are not on disk yet, and a dry run never puts them there.
-        for path in session.changes.paths:
-            if path.suffix != ".eb" and (data := session.changes.read(path)) is not None:
-                Path(pending, path.name).write_bytes(data)
-        robot_paths = f"{pending}:{session.settings.robot_paths or ''}"
-        settings, eb_info = replace(session.settings, robot_paths=robot_paths, offline=True), session.eb_info
+    with session.with_pending_patches() as pending:
+        settings, eb_info = replace(pending, offline=True), session.eb_info
         with Collection.around([*sources, *old], eb_info, session.settings, progress) as collection:
             recipes = [session.read(path) for path in sources]
             collection.prefer(map(collection.entry_for, recipes))
@@ -111,11 +105,6 @@ def follow_up(
     return FollowUp(offered, findings, list(dict.fromkeys(notes)))
 
 
-def _topic(name: str) -> str:
-    """The `what` of `Name-version_what.patch`, which stays when a patch is made again for another version."""
-    return re.sub(r"[-_]", "", re.sub(r"^.*?-v?\d[^_]*_(?=.)", "", name.rpartition("/")[2])).lower()
-
-
 def _siblings(recipe: Recipe, collection: Collection) -> list[IndexedRecipe]:
     """Those of the same version first, and then the others of the generation, newest first."""
     generations, version = Generations(collection), recipe.version_prefix + recipe.version
@@ -131,9 +120,9 @@ def _siblings(recipe: Recipe, collection: Collection) -> list[IndexedRecipe]:
 
 def _candidates(fetcher: Fetcher, collection: Collection, settled: Container[str]) -> Iterator[_Candidate]:
     recipe, settings = fetcher.finder.recipe, fetcher.settings
-    known = {_topic(name) for name in (*settled, *(entry.name for _, entry in recipe.patches()))}
+    known = {topic_of(name) for name in (*settled, *(entry.name for _, entry in recipe.patches()))}
     for other in _siblings(recipe, collection):
-        if all(_topic(patch.name) in known for patch in other.patches):
+        if all(topic_of(patch.name) in known for patch in other.patches):
             continue
         with contextlib.suppress(EbmendError):
             sibling = read_recipe(Path(other.path), collection.eb_info.vocabulary)
@@ -141,8 +130,8 @@ def _candidates(fetcher: Fetcher, collection: Collection, settled: Container[str
             checker = SeriesChecker(Fetcher(finder, settings, fetcher.progress), CheckScope())
             for part, entry in sibling.patches():
                 is_plain = entry.parameter == "patches" and entry.copy is None and not entry.opts
-                if is_plain and _topic(entry.name) not in known and finder.find(part, entry):
-                    known.add(_topic(entry.name))
+                if is_plain and topic_of(entry.name) not in known and finder.find(part, entry):
+                    known.add(topic_of(entry.name))
                     yield _Candidate(sibling, entry, checker, part)
 
 

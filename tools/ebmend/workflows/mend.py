@@ -1,8 +1,8 @@
-"""From a report to patches, and on request to a build that shows whether they help."""
+"""From a report to patches and edits, and on request to a build that shows whether they help."""
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.masking import Masker
+from ebmend.mend.edits.trial import EditTrial, JudgedEdit
 from ebmend.mend.plan import MendPlan, MendPlanner, compare_rebuild
 from ebmend.mend.propose import MendOptions
 from ebmend.mend.repeat import RepeatedRequest, repeat_request
@@ -22,6 +23,8 @@ from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from ebmend.triage.compare import Comparison
 from ebmend.workflows import build
+
+_NEEDING_ROBOT = ("add-dependency", "add-extension")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +57,8 @@ class MendResult:
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     """For each recipe that was rebuilt, its tests against those of the build that was mended."""
     earlier_rounds: tuple["MendResult", ...] = ()
+    judged: Sequence[JudgedEdit] = ()
+    """The edits of all rounds that a rebuild has tried."""
 
     @property
     def refusals(self) -> dict[str, str]:
@@ -66,7 +71,7 @@ class MendResult:
             return self.rebuild.report.exit_code or int(
                 bool(self.refusals) or any(not plan.has_changes for plan in self.plans)
             )
-        return int(bool(self.refusals) or not all(plan.is_complete for plan in self.plans))
+        return int(bool(self.refusals) or bool(self.earlier_rounds) or not all(plan.is_complete for plan in self.plans))
 
 
 def run(
@@ -85,39 +90,66 @@ def run(
     will_rebuild = request.rebuild and request.apply
     is_tolerant = request.force or "--ignore-test-failure" in repeated.request.eb_options
     options = request.options._replace(will_rebuild=will_rebuild and not is_tolerant)
+    trials: dict[str, EditTrial] = {}
+    if request.resume and will_rebuild:
+        _require_kept(saved, repeated.request)
     while True:
-        if request.resume and will_rebuild:
-            _require_kept(saved, repeated.request)
-        result = _plan(replace(request, options=options), saved, repeated.request, masker, progress)
+        session = _session(repeated.request)
+        result = _plan(replace(request, options=options), saved, session, masker, progress)
         on_planned(result)
         plans = [plan for plan in result.plans if plan.has_changes and plan.name not in result.refusals]
+        has_got_on = True
         if will_rebuild and plans and result.changes:
-            resumed = replace(repeated.request, resume=str(saved.folder) if request.resume else None)
-            saved = _rebuild(plans, repeated._replace(request=resumed), request.new_report_dir, progress)
+            if any(edit.rule in _NEEDING_ROBOT for plan in plans for edit in plan.wanted_edits):
+                repeated = repeated._replace(request=_with_robot(repeated.request))
+            resume = str(saved.folder) if request.resume and _can_resume(plans, saved, trials) else None
+            resumed = repeated._replace(request=replace(repeated.request, resume=resume))
+            saved = _rebuild(plans, resumed, request.new_report_dir, progress)
             result = replace(result, rebuild=saved, comparisons=compare_rebuild(result.plans, saved))
             on_rebuilt(result)
-        if not result.rebuild or saved.report.status != "failed" or len(rounds) + 1 >= request.rounds:
-            return replace(result, earlier_rounds=tuple(rounds))
+            for plan in plans if saved.report.status != "interrupted" else ():
+                trial = trials.setdefault(plan.name, EditTrial(plan.name, session, progress))
+                trial.add(plan.wanted_edits, plan.edited, plan.failed_step)
+                has_got_on &= trial.judge(next((one for one in saved.report.builds if one.recipe == plan.name), None))
+        if not result.rebuild or saved.report.status != "failed" or not has_got_on or len(rounds) + 1 >= request.rounds:
+            judged = [edit for trial in trials.values() for edit in trial.judged]
+            return replace(result, earlier_rounds=tuple(rounds), judged=judged)
         rounds.append(result)
         # The tests and files that the user named have been dealt with.
-        options = options._replace(skips=(), excludes=())
+        tried = {(plan.name, edit.action) for plan in plans for edit in plan.wanted_edits}
+        options = options._replace(skips=(), excludes=(), tried=options.tried | tried)
 
 
 def _require_kept(saved: SavedReport, request: BuildRequest) -> None:
-    """Refuse before any recipe is changed."""
-    failed = [Path(record.recipe) for record in saved.report.builds if record.causes]
+    """Refuse before any recipe is changed. A build that failed before its tests is resumed only where it can be."""
+    failed = [Path(record.recipe) for record in saved.report.builds if record.failed_tests or record.dead_suites]
     if failed:
         store = KeptStore(build.settings_of(request).data_dir)
         find_resumptions(store, saved, failed, all_tests=False, on_any_host=request.runner == "slurm")
 
 
+def _can_resume(plans: Sequence[MendPlan], saved: SavedReport, trials: Mapping[str, EditTrial]) -> bool:
+    """A kept build can go on with other patches, but not with other dependencies or flags."""
+    edits = [edit for plan in plans for edit in plan.wanted_edits]
+    edits += (one.edit for trial in trials.values() for one in trial.judged if one.outcome == "taken back")
+    kept = {record.recipe for record in saved.report.builds if record.kept_build}
+    return all(edit.is_patch for edit in edits) and any(plan.name in kept for plan in plans)
+
+
+def _with_robot(request: BuildRequest) -> BuildRequest:
+    has_robot = any(word.partition("=")[0] in ("--robot", "-r") for word in request.eb_options)
+    return request if has_robot else replace(request, eb_options=("--robot", *request.eb_options))
+
+
+def _session(request: BuildRequest) -> EditSession:
+    settings = build.settings_of(request)
+    return EditSession(load_eb_info(settings), settings, PendingChanges())
+
+
 def _plan(
-    request: MendRequest, saved: SavedReport, repeated: BuildRequest, masker: Masker, progress: Progress
+    request: MendRequest, saved: SavedReport, session: EditSession, masker: Masker, progress: Progress
 ) -> MendResult:
-    settings = build.settings_of(repeated)
-    eb_info = load_eb_info(settings)
-    session = EditSession(eb_info, settings, PendingChanges())
-    recipes = find_recipes(request.recipes, eb_info.site, to_edit=request.apply)
+    recipes = find_recipes(request.recipes, session.eb_info.site, to_edit=request.apply)
     planner = MendPlanner(session, request.options, recipes, request.source, masker, progress)
     plans = planner.plans(saved.folder, saved.report)
     if request.apply:

@@ -11,6 +11,7 @@ from ebmend.cli.commands.build import WithEbOptions
 from ebmend.cli.render import mending
 from ebmend.config import Settings
 from ebmend.masking import Masker
+from ebmend.mend.edits.model import EDIT_RULES
 from ebmend.mend.propose import MendOptions
 from ebmend.patchgen import PatchMetadata
 from ebmend.patchgen.rules import rule_names
@@ -19,7 +20,7 @@ from ebmend.workflows import mend
 
 @click.command("mend", cls=WithEbOptions)
 @click.argument("report_dir", metavar="REPORT_DIR [-- EB_OPTION...]", type=click.Path(path_type=Path))
-@click.option("--apply", is_flag=True, help="Add the patches to the recipes. Skips need --skip too.")
+@click.option("--apply", is_flag=True, help="Change the recipes. Skips need --skip too.")
 @click.option("--rebuild", is_flag=True, help="Then build again, as the report's build did, and compare.")
 @click.option("--resume", is_flag=True, help="Rebuild in the kept build, and run only the affected test files.")
 @click.option("--rounds", type=options.AtLeast(1), default=1, metavar="N", help="Mend and rebuild up to N times. [1]")
@@ -29,11 +30,12 @@ from ebmend.workflows import mend
     "--exclude", "excludes", multiple=True, metavar="FILE", help="Add this test file to PyTorch's excluded_tests."
 )
 @click.option("--skip", "skips", multiple=True, metavar="TEST", help="Apply the skip for this failed test.")
+@click.option("--allow", "allowed", multiple=True, metavar="NAME", help="Make this edit, though it hides a fault.")
 @click.option(
     "--rule",
     "rules",
     multiple=True,
-    type=click.Choice(rule_names()),
+    type=click.Choice([*rule_names(), *EDIT_RULES]),
     help="Use only these. skip-test applies every skip.",
 )
 @click.option("--reason", default="", help="Why, for the patches' descriptions. [from the cause]")
@@ -68,6 +70,7 @@ def command(
     no_proof: bool,
     excludes: Sequence[str],
     skips: Sequence[str],
+    allowed: Sequence[str],
     rules: Sequence[str],
     reason: str,
     link: str,
@@ -78,7 +81,7 @@ def command(
     settings: Settings,
     output_format: str,
 ) -> int:
-    """Propose a patch for each cause in a report that a rule can mend, with its evidence.
+    """Propose a patch or an edit of the recipe for each cause in a report, with its evidence.
 
     A skip hides a failure, so it is proposed, but applied only for the tests that --skip names. If the build is kept,
     each patch is tried there first.
@@ -87,6 +90,7 @@ def command(
     Examples:
       ebmend mend report
       ebmend mend report --apply --rebuild --resume
+      ebmend mend report --apply --rebuild --rounds 5
     """
     if rebuild and not apply:
         raise click.UsageError("--rebuild needs --apply")
@@ -96,7 +100,7 @@ def command(
     request = mend.MendRequest(
         report_dir=report_dir,
         settings=settings,
-        options=MendOptions(PatchMetadata(reason, link), skips, rules, excludes, prove=not no_proof),
+        options=MendOptions(PatchMetadata(reason, link), skips, rules, excludes, prove=not no_proof, allowed=allowed),
         apply=apply and not dry_run,
         rebuild=rebuild,
         recipes=recipes,
@@ -115,4 +119,5 @@ def command(
             result = mend.run(
                 request, progress, lambda planned: mending.print_plans(planned, dry_run=dry_run), mending.print_rebuild
             )
+            mending.print_summary(result)
     return result.exit_code

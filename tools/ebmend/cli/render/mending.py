@@ -8,6 +8,8 @@ from ebmend.cli import terminal
 from ebmend.cli.render import causes
 from ebmend.cli.render.reports import print_report
 from ebmend.cli.terminal import indented, say
+from ebmend.collection.users import as_typed
+from ebmend.mend.edits.model import RecipeEdit
 from ebmend.mend.propose import Proposal
 from ebmend.wording import counted
 from ebmend.workflows.mend import MendResult
@@ -24,6 +26,9 @@ def to_json(result: MendResult) -> dict[str, Any]:
         "changed": [str(path) for path in result.changes.paths] if result.applied else [],
         "diff": result.changes.diff(),
         "rebuild": rebuilt and {"folder": str(rebuilt.folder), "report": rebuilt.report.to_json()},
+        "judged": [
+            {"recipe": one.recipe, "outcome": one.outcome, "why": one.why} | one.edit.to_json() for one in result.judged
+        ],
         "earlier_rounds": [*map(to_json, result.earlier_rounds)],
     }
 
@@ -39,16 +44,40 @@ def print_rebuild(result: MendResult) -> None:
         causes.print_comparison(comparison.to_json())
 
 
+def print_summary(result: MendResult) -> None:
+    """After all rounds: what was changed and why, what was taken back, and what to do next."""
+    rounds = [*result.earlier_rounds, result]
+    rebuilds = [one.rebuild for one in rounds if one.rebuild]
+    if not (result.judged or result.earlier_rounds):
+        return
+    has_passed = rebuilds[-1].report.exit_code == 0
+    verdict = ("the build passes", "good") if has_passed else ("the build still fails", "bad")
+    say()
+    say((f"after {counted(len(rebuilds), 'round')}, ", "bold"), verdict)
+    for name, edit, outcome, why in result.judged:
+        say((f"  {outcome:<12}", "good" if outcome == "kept" else "warn"), f"{name}: {edit.action}")
+        say((indented(edit.reason if outcome == "kept" and "by hand" not in why else why, 14), "dim"))
+    for plan in (plan for one in rounds for plan in one.plans):
+        for patch in (proposal.patch for proposal in plan.wanted):
+            say((f"  {'kept':<12}", "good"), f"{plan.name}: add the patch {patch.name}")
+            say((indented(patch.description, 14), "dim"))
+    recipes = dict.fromkeys(str(as_typed(plan.recipe)) for one in rounds for plan in one.plans if plan.recipe)
+    following = ["pr", "new", *recipes] if has_passed else ["triage", str(as_typed(rebuilds[-1].folder))]
+    say(("next: ", "dim"), shlex.join(["ebmend", *following]))
+
+
 def print_plans(result: MendResult, *, dry_run: bool) -> None:
     """Print each cause with its patch, and which files were changed."""
     plans, folder, changes = result.plans, result.folder, result.changes
     if not plans:
         say("the report has no failure to mend")
     for plan in plans:
-        proposed = counted(len(plan.proposals), "patch", "patches")
+        proposed = counted(len(plan.edits), "edit") if plan.edits else counted(len(plan.proposals), "patch", "patches")
         say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
         for proposal in plan.proposals:
             _print_proposal(proposal, folder)
+        for edit in plan.edits:
+            _print_edit(edit, folder)
         for left in plan.leftovers:
             say()
             causes.print_causes([left.cause._replace(tests=left.tests)], folder=folder)
@@ -69,13 +98,24 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
         for path in changes.paths:
             say((f"{changes.verb(path):<8}", "good"), str(path))
     elif changes:
-        say("nothing was changed; --apply adds the patches, and --rebuild then builds again")
+        say("nothing was changed; --apply makes these changes, and --rebuild then builds again")
     for name, reason in result.refusals.items():
         say((f"{name} is not rebuilt, as that must fail: ", "bad"), reason)
         say(
             ("hint: ", "dim"),
             "add --skip TEST or --exclude FILE, or mend the rest by hand; --force builds all the same",
         )
+
+
+def _print_edit(edit: RecipeEdit, folder: Path) -> None:
+    say()
+    causes.print_causes([cause._replace(remedy=None) for cause in edit.causes[:3]], folder=folder)
+    say()
+    say((edit.action, "bold"), (f" [{edit.rule}]", "dim"))
+    say(indented(edit.reason, 2))
+    terminal.print_diff(edit.diff)
+    if not edit.is_wanted:
+        say(("  this hides a fault, so it is applied only with: ", "warn"), f"--allow {edit.hides}")
 
 
 def _print_proposal(proposal: Proposal, folder: Path) -> None:

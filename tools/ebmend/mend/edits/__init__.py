@@ -1,0 +1,1 @@
+"""Edits of a recipe for a build that fails before its tests. A log selects among them, and supplies none of them."""

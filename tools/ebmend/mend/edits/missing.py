@@ -1,0 +1,146 @@
+"""Give a recipe what its build lacks: a dependency, an extension, or its extensions in another order."""
+
+import functools
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from ebmend.collection.artifacts import LANGUAGES, Artifact, package_key
+from ebmend.collection.provider import Provider
+from ebmend.collection.provider_search import ProviderSearch
+from ebmend.collection.robot import Collection
+from ebmend.mend.edits.model import Failure, NoEditError, RecipeEdit
+from ebmend.progress import Progress
+from ebmend.recipe.editor import RecipeEditor, value_at
+from ebmend.recipe.model import Part, Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.spans import ListItem
+from ebmend.requirements.fixing import RequirementFixer
+from ebmend.series.check import CheckScope
+from ebmend.series.membership import EditSession
+from ebmend.triage.remedies import list_for
+from ebmend.wording import some_of
+
+_PORTABLE_OPTIONS = {"checksums", "modulename", "source_tmpl", "sources", "source_urls"}
+
+
+class MissingArtifacts:
+    """For one recipe. The log only names an artifact; what is added comes from the collection or the sources."""
+
+    def __init__(
+        self, session: EditSession, path: Path, collection: Collection, search: ProviderSearch, progress: Progress
+    ) -> None:
+        self._session, self._path, self._collection = session, path, collection
+        self._search, self._progress = search, progress
+
+    def edits(self, failure: Failure, artifact: Artifact) -> Iterator[RecipeEdit]:
+        """The best first. Raises `NoEditError` after the last, to say why there is no other."""
+        recipe, cause = self._session.read(self._path), failure.cause
+        indexed = self._collection.entry_for(recipe)
+        edit = functools.partial(RecipeEdit, causes=(cause,), symptoms=frozenset([str(artifact)]))
+        extensions = [part for part in recipe.parts if part.kind == "extension"]
+        takes_extensions = bool(extensions) and LANGUAGES.get(artifact.kind) == indexed.language
+        failed = next((part for part in extensions if part.name == cause.part), None)
+        if takes_extensions and (own := next((part for part in extensions if _is_for(part, artifact)), None)):
+            if failed and extensions.index(own) > extensions.index(failed):
+                move = functools.partial(_move_extension, self._path, str(own.name), str(failed.name))
+                yield edit(
+                    "add-extension", f"move {own.name} before {failed.name}", f"{failed.name} needs it", make=move
+                )
+            raise NoEditError(f"the recipe has the extension {own.name} already")
+
+        found = self._search.providers_for(indexed, artifact)
+        providers = [provider for provider in found if not provider.is_incidental]
+        if len(providers) > 1 and not any(provider.listed_in for provider in providers):
+            raise NoEditError(f"{some_of([one.entry for one in providers])} each provide {artifact}; add the right one")
+        for provider in sorted(providers, key=lambda one: not one.listed_in)[:1]:
+            parameter = list_for(artifact, provider, cause.step)
+            if provider.listed_in and (provider.listed_in, cause.step) != ("builddependencies", "sanitycheck"):
+                raise NoEditError(f"{provider.software} provides {artifact}, and the recipe loads it already")
+            if self._would_be_cycle(provider, recipe):
+                raise NoEditError(f"{provider.software} provides {artifact}, but needs {recipe.name} itself")
+            add = functools.partial(_add_dependency, self._path, parameter, provider, f"for {artifact}")
+            reason = f"it provides {artifact}, which is known from {provider.evidence}"
+            yield edit("add-dependency", f"add {provider.entry} to {parameter}", reason, make=add)
+
+        if takes_extensions:
+            for donor, part in self._donors(found, artifact):
+                copy = functools.partial(_copy_extension, self._path, part, cause.part)
+                reason = f"{cause.part or recipe.name} needs it, and {donor} has it in this version"
+                yield edit("add-extension", f"add the extension {part.name} {part.version}", reason, make=copy)
+            if artifact.kind == "python":
+                declared = functools.partial(_add_requirements, self._path, artifact, self._progress)
+                reason = f"the sources require {artifact}"
+                yield edit("add-extension", "add what the sources require", reason, make=declared)
+        if not providers:
+            raise NoEditError(f"no recipe for {recipe.toolchain} is known to provide {artifact}")
+
+    def _would_be_cycle(self, provider: Provider, recipe: Recipe) -> bool:
+        theirs = self._collection.at(provider.path or "")
+        needed = self._collection.closure([theirs] if theirs else [])
+        return any((other.name, other.toolchain) == (recipe.name, recipe.toolchain) for other in needed)
+
+    def _donors(self, providers: list[Provider], artifact: Artifact) -> Iterator[tuple[str, Part]]:
+        """The first other recipe whose entry for the extension can stand in this one as it is."""
+        for path in (Path(provider.path) for provider in providers if provider.is_incidental and provider.path):
+            for part in read_recipe(path, self._session.eb_info.vocabulary).parts:
+                if part.kind == "extension" and _is_for(part, artifact) and _options(part).keys() <= _PORTABLE_OPTIONS:
+                    yield path.name, part
+                    return
+
+
+def _is_for(part: Part, artifact: Artifact) -> bool:
+    key = package_key if artifact.kind == "python" else str
+    return key(artifact.name) in (key(part.name or ""), key(part.text("modulename")))
+
+
+def _options(part: Part) -> dict[str, object]:
+    return dict(part.written[2]) if isinstance(part.written, tuple | list) and len(part.written) > 2 else {}
+
+
+def _index_of(recipe: Recipe, name: str | None) -> int | None:
+    written = [part.written for part in recipe.parts if part.kind == "extension" and part.name == name]
+    return next((at for at, item in enumerate(recipe.main.listed("exts_list")) if written and item is written[0]), None)
+
+
+def _add_dependency(path: Path, parameter: str, provider: Provider, comment: str, session: EditSession) -> None:
+    recipe = session.read(path)
+    editor = RecipeEditor(recipe, session.eb_info.vocabulary)
+    for at, item in enumerate(value_at(recipe, ("builddependencies",)) or ()):
+        if isinstance(item, tuple) and item[0] == provider.software:  # eb refuses to have it in both lists
+            text = editor.add_dependency(parameter, ListItem([editor.source_of(("builddependencies", at))], comment))
+            session.save(
+                recipe, RecipeEditor(editor.reading(text), editor.vocabulary).remove(("builddependencies", at))
+            )
+            return
+    session.save(recipe, editor.add_dependency(parameter, ListItem([provider.entry], comment)))
+
+
+def _move_extension(path: Path, name: str, before: str, session: EditSession) -> None:
+    recipe = session.read(path)
+    editor, at = RecipeEditor(recipe, session.eb_info.vocabulary), _index_of(recipe, name)
+    above = recipe.document.text.text.split("\n")[: next(p.line for p in recipe.parts if p.name == name) - 1]
+    if above and re.match(r"\s*#", above[-1]):
+        raise NoEditError(f"{name} belongs before {before}, but has a comment above it; move both by hand")
+    item = ListItem([editor.source_of(("exts_list", at))], f"{before} needs it")
+    without = RecipeEditor(editor.reading(editor.remove(("exts_list", at))), editor.vocabulary)
+    session.save(recipe, without.insert(("exts_list",), item, _index_of(without.recipe, before)))
+
+
+def _copy_extension(path: Path, part: Part, before: str | None, session: EditSession) -> None:
+    recipe = session.read(path)
+    lines = textwrap.indent("".join(f"{key!r}: {value!r},\n" for key, value in _options(part).items()), "    ")
+    text = f"({part.name!r}, {part.version!r}" + (f", {{\n{lines}}})" if lines else ")")
+    at = _index_of(recipe, before)
+    item = ListItem([text], f"{recipe.name if at is None else before} needs it")
+    session.save(recipe, RecipeEditor(recipe, session.eb_info.vocabulary).insert(("exts_list",), item, at or 0))
+
+
+def _add_requirements(path: Path, artifact: Artifact, progress: Progress, session: EditSession) -> None:
+    """A name from a log never reaches pip's index. Only the sources can ask for a package."""
+    fixer = RequirementFixer(session, CheckScope(), lambda text, line: False, progress)
+    fixer.fix(path)
+    if not fixer.fixes.added:
+        refusal = next((error.message for error in fixer.fixes.refused), None)
+        raise NoEditError(refusal or f"no recipe provides {artifact}, and the sources do not list it as a requirement")
