@@ -1,6 +1,8 @@
 """Run one function on many items, in as many processes as there are CPUs."""
 
+import contextlib
 import gc
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -48,3 +50,26 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: in
     finally:
         pool.shutdown(cancel_futures=True)
         gc.unfreeze()
+
+
+@contextlib.contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do optional work, such as filling a cache, in a forked process. The block ends when that has."""
+    try:
+        child = os.fork()
+    except OSError:
+        yield
+        return
+    if child == 0:
+        try:
+            work()
+        finally:
+            os._exit(0)
+    try:
+        yield
+    except BaseException:
+        os.kill(child, signal.SIGKILL)
+        raise
+    finally:
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ebmend import fs
+from ebmend import fs, parallel
 from ebmend.collection.entry import IndexedRecipe, row_of
 from ebmend.collection.index import RecipeIndex
 from ebmend.collection.versions import version_key
-from ebmend.config import Settings
+from ebmend.config import Settings, cpu_count
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
@@ -65,6 +65,22 @@ class Collection:
 
     def __exit__(self, *exception: object) -> None:
         self.index.save()
+
+    @contextlib.contextmanager
+    def reading_ahead(self, recipe: Recipe) -> Iterator[None]:
+        """If the index lacks a recipe's toolchain, have another CPU read all that the recipe needs during the block."""
+        toolchain = self._locate(*recipe.toolchain)
+        if toolchain is None or cpu_count() < 2 or self.index.is_current(toolchain):
+            yield
+            return
+
+        def read() -> None:
+            self.closure([self.entry_for(recipe)])
+            self.index.save()
+
+        with parallel.meanwhile(read):
+            yield
+        self.index.reload()
 
     # Finding recipes
 

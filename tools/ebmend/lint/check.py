@@ -73,12 +73,12 @@ def check_recipe(
     absent = {entry.name for part, entry in recipe.patches() if not finder.find(part, entry)}
     wants_requirements = REQUIREMENTS.is_needed_for(rules)
     with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
-        # This comes first, as an archive may be being inflated meanwhile.
-        among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
-        series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
+        with collection.reading_ahead(recipe):
+            series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
         if any(patch.path and patch.name in absent for patch in series.patches):
             problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
-        problems += among_others + ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
+        problems += ignores.kept(examine_in_collection(recipe, collection, selection))
+        problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
         if wants_requirements:
             checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
             unmet, notes = checker.compare()

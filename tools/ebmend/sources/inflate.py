@@ -153,7 +153,7 @@ def inflating(path: Path) -> Inflater:
 def head_start(archive: Path | None, cache_dir: Path) -> Iterator[None]:
     """Start on an archive that is not in the cache, while the recipe and its patches are still being read.
 
-    Inflating is what a first `check` waits for. The process must not fork within the block.
+    Inflating is what a first `check` waits for. A process that is forked within the block must read no archive.
     """
     with contextlib.suppress(OSError):  # whoever reads the archive will say what is wrong with it
         if archive and archive.is_file() and archive.suffix != ".zip" and not index_file(archive, cache_dir).exists():
