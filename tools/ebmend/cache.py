@@ -1,6 +1,7 @@
 """The folders of the cache, each kept within a size, and entries that show when they are damaged."""
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -83,7 +84,16 @@ FACTS = CacheArea("eb", 200 * fs.MIB, kept=30 * _DAY)
 LINT = CacheArea("lint", 200 * fs.MIB, kept=30 * _DAY)
 LOCKS = CacheArea("locks", 4 * fs.MIB, _DAY)
 REQUIREMENTS = CacheArea("requirements", 64 * fs.MIB, kept=30 * _DAY)
+SERIES = CacheArea("series", 64 * fs.MIB, kept=30 * _DAY)
 UNZIPPED = CacheArea("unzipped", 2048 * fs.MIB, _DAY)
+
+
+@functools.cache
+def code_version(*folders: str) -> str:
+    """A key that changes with any module in these folders of ebmend, for entries that hold what that code computed."""
+    places = [os.path.join(os.path.dirname(__file__), folder) for folder in folders]
+    files = (f"{place}/{name}" for place in places for name in sorted(os.listdir(place)) if name.endswith(".py"))
+    return fs.key_of([fs.stamp(file) for file in files])
 
 
 def store(path: Path, value: Any) -> None:

@@ -8,8 +8,7 @@ from typing import Any
 
 from ebmend import cache, fs
 
-_PACKAGE = Path(__file__).parents[1]
-_CODE = ("*.py", "collection/*.py", "lint/**/*.py", "patch/*.py", "recipe/*.py", "series/attempt.py", "sources/*.py")
+_CODE = ("", "collection", "lint", "lint/rules", "patch", "recipe", "series", "sources")
 
 Stamps = dict[str, list[int] | None]
 
@@ -20,7 +19,7 @@ class LintCache:
     def __init__(self, cache_dir: Path, *context: object) -> None:
         """`context` is all else that results depend on. The code that makes them is added to it."""
         self._path = cache.LINT.entry(cache_dir, f"{fs.key_of(context)}.json")
-        self._version = fs.key_of([fs.stamp(path) for name in _CODE for path in sorted(_PACKAGE.glob(name))])
+        self._version = cache.code_version(*_CODE)
         self._started = time.time_ns()
         self._stamps: Stamps = {}
         self._absent: dict[str, str] = {}

@@ -28,7 +28,6 @@ from ebmend.recipe.evaluate import MissingCommaError
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.text import RecipeSyntaxError
-from ebmend.series.attempt import load_patch
 
 
 class RecipeExamination(NamedTuple):
@@ -88,6 +87,8 @@ def is_committed(patch: str) -> bool:
 
 def examine_patch(path: Path, rules: frozenset[str]) -> PatchRecord:
     """Lint one patch file."""
+    from ebmend.series.attempt import load_patch
+
     try:
         file = load_patch(path)
     except EbmendError as error:

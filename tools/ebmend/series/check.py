@@ -5,22 +5,25 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ebmend import fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import ApplyResult, PatchVerdict
 from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import FileFinder
-from ebmend.series.attempt import PatchFile, attempt, copy, load_patch
+from ebmend.series.cache import SeriesCache, TriedSeries, settled_stamp
 from ebmend.series.result import PatchResult
 from ebmend.series.unpacked import UnpackedSources, extension_class
 from ebmend.sources.obtain import Fetcher, FetchResult
+
+# The patch engine is imported on use, as verdicts that are in the cache do not need it.
+if TYPE_CHECKING:
+    from ebmend.series.attempt import PatchFile
 
 _IGNORE_PATCHES = ("Tarball", "OCamlPackage")  # when they install an extension
 
@@ -52,7 +55,7 @@ class _Item(NamedTuple):
     part: Part
     entry: PatchEntry
     path: Path | None
-    file: PatchFile | None
+    file: "PatchFile | None"
     settled: PatchResult | None
     """The verdict, if it does not depend on the sources."""
 
@@ -75,9 +78,23 @@ class SeriesChecker:
         self.obtained: dict[int, FetchResult] = {}
         self.unpacking_notes: list[str] = []
         self.archive_faults: dict[str, str] = {}
+        self._stamps: dict[int, list[object] | None] = {}
+        """Of the sources that were unpacked, by their `id`."""
 
     def run(self) -> SeriesResult:
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
+        sources = [(part, source) for part in self.recipe.parts for source in part.sources]
+        files = [self.fetcher.finder.find(part, entry) for part, entry in wanted]
+        scope = self.scope.source, self.scope.post_install
+        known = SeriesCache(self.fetcher.settings.cache_dir, self.recipe, files, scope)
+        if not (tried := known.get(lambda number: self.obtain(*sources[number], download=True).path)):
+            tried = self._try_all(wanted)
+            numbers = {id(source): number for number, (_, source) in enumerate(sources)}
+            known.put(tried, {numbers[key]: stamp for key, stamp in self._stamps.items()})
+        found = tuple(self.obtain(part, source, download=self.scope.all_sources) for part, source in sources)
+        return SeriesResult(tuple(tried.patches), found, tuple(tried.notes), tuple(tried.archive_faults))
+
+    def _try_all(self, wanted: Iterable[tuple[Part, PatchEntry]]) -> TriedSeries:
         items = [self.load(part, entry) for part, entry in wanted]
         groups: dict[int, list[_Item]] = {}
         for item in items:
@@ -86,12 +103,7 @@ class SeriesChecker:
                 groups.setdefault(id(item.part) if on_its_own else 0, []).append(item)
         results = {key: result for group in groups.values() for key, result in self.try_group(group).items()}
         patches = tuple(item.settled or results[id(item)] for item in items)
-        sources = tuple(
-            self.obtain(part, source, download=self.scope.all_sources)
-            for part in self.recipe.parts
-            for source in part.sources
-        )
-        return SeriesResult(patches, sources, self.notes(items, patches), tuple(self.archive_faults.items()))
+        return TriedSeries(patches, self.notes(items, patches), tuple(self.archive_faults.items()))
 
     def obtain(self, part: Part, source: Source, *, download: bool) -> FetchResult:
         if self.scope.source and source is self.first_source:
@@ -101,7 +113,9 @@ class SeriesChecker:
         return self.obtained[id(source)]
 
     def load(self, part: Part, entry: PatchEntry) -> _Item:
-        def settled(verdict: PatchVerdict, message: str, hint: str | None, file: PatchFile | None = None) -> _Item:
+        from ebmend.series.attempt import load_patch
+
+        def settled(verdict: PatchVerdict, message: str, hint: str | None, file: "PatchFile | None" = None) -> _Item:
             path, sha256 = (file.path, file.sha256) if file else (None, None)
             result = PatchResult(entry.name, part.name, verdict, path, sha256, problems=(PatchWarning(message, hint),))
             return _Item(part, entry, None, None, result)
@@ -146,7 +160,9 @@ class SeriesChecker:
         for part in parts:
             for source in part.sources:
                 if unpacked.lacks(part, source):
-                    unpacked.add(part, source, self.obtain(part, source, download=True), self.recipe.main)
+                    found = self.obtain(part, source, download=True)
+                    self._stamps.setdefault(id(source), settled_stamp(found.path))
+                    unpacked.add(part, source, found, self.recipe.main)
 
     def try_item(self, item: _Item, unpacked: UnpackedSources) -> PatchResult:
         assert item.path
@@ -175,6 +191,9 @@ class SeriesChecker:
         return not place or unpacked.tree.kind(place) is None
 
     def outcome(self, item: _Item, unpacked: UnpackedSources) -> ApplyResult:
+        from ebmend.patch.apply import ApplyOptions
+        from ebmend.series.attempt import attempt, copy
+
         part, entry, tree = item.part, item.entry, unpacked.tree
         sources = part.sources or self.recipe.main.sources
         if not sources:
