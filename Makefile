@@ -53,6 +53,5 @@ $(VENV)/.lint-ready: $(VENV)/.ready
 
 # The recipes stay out of the environment, where eb would put them on every robot path.
 $(BENCH)/.ready: $(VENV)/.ready
-	$(BIN)/python -m pip install --quiet pycodestyle
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(BENCH) easybuild-easyconfigs==5.4.1
 	@touch $@

@@ -1,7 +1,7 @@
 """Derive toolchain moves from a collection, and score `port --toolchain` on them.
 
 A move is a recipe and its successor of the same version, at the same level, in the next generation that has one. Each
-is planned with that software's recipes of the new and later generations hidden. Software is split by a hash of its
+is planned with that software's recipes of the new generation hidden. Software is split by a hash of its
 name into a set to study and one that is held out, whose misses are never printed.
 
 usage: move_cases.py RECIPES [study|held-out]

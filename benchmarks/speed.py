@@ -118,7 +118,7 @@ def move(home, inputs):
 
 def upstream(home, inputs):
     """Five recipes of one generation stand for a pull request."""
-    change = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[::50][:5]
+    change = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[::30][:5]
     paths = f"--robot-paths={inputs.recipes}"
 
     def once(scratch):
@@ -129,7 +129,7 @@ def upstream(home, inputs):
         yield f"{what}, cold", ebmend("lint", "--profile=upstream", *change, codes=(0, 1)), peers
         whole = [ebmend("lint", inputs.recipes, codes=(0, 1)) for _ in range(2)][-1]
         # Five others, so that the index is warm and the results for these files are not.
-        others = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[1::50][:5]
+        others = sorted(inputs.recipes.glob("*/*/*-foss-2025b.eb"))[1::30][:5]
         cost = ebmend("lint", "--profile=upstream", *others, codes=(0, 1))
         yield f"{what}, warm", cost, {"A warm `lint` of the whole collection": whole}
         yield f"{what}, again", ebmend("lint", "--profile=upstream", *change, codes=(0, 1)), peers

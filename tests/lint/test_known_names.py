@@ -46,6 +46,7 @@ def test_a_fault_is_found_with_its_remedy(tmp_path, lint, body, rule, words):
         PYTHON + "modextrapaths = {'A': 'python%(pyshortver)s'}",
         "postinstallcmds = ['cp %(builddir)s/x %(installdir)s', 'echo %%(mine)s %(cuda_cc_cmake)s']",
         "local_x = '%(mine)s' % {'mine': 1}\nstart_dir = local_x",
+        "sources = ['x-%(mapped_arch)s.tar.gz']\nchecksums = [None]",
         "exts_filter = ('load %(ext_name)s', '')",
         "enhance_sanity_check = True\nsanity_check_paths = {'files': ['x'], 'dirs': []}",
         "postinstallcmds = ['echo ${name} ${HOME}', 'awk {print}', '{name}'.format(name=1), f'{name}']",

@@ -39,6 +39,12 @@ def test_the_comment_says_how_a_new_recipe_differs_from_the_nearest(ebmend, gith
     assert "Against `demo-1.0.eb`" in body and "| option | `~ maxparallel 2 -> 4` |" in body
 
 
+def test_the_comment_compares_an_edited_recipe_with_what_it_was(ebmend, github):
+    github.add_repo(files={DEMO: recipe()}).add_pull({DEMO: recipe(extra="maxparallel = 4\n")})
+    body = ebmend("check", "--from-pr", 1, "--comment", "--dry-run").err
+    assert "Against what it was" in body and "| option | `+ maxparallel 4` |" in body
+
+
 @pytest.mark.parametrize("flags", [["--comment"], ["--dry-run"]])
 def test_a_comment_needs_a_pull_request(ebmend, flags):
     run = ebmend("check", "a.eb", *flags)

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -53,14 +53,14 @@ class RecipeComparison(NamedTuple):
 
 
 def nearest_recipe(
-    recipe: IndexedRecipe, collection: Collection, left_out: Container[str] = ()
+    recipe: IndexedRecipe, collection: Collection, is_left_out: Callable[[str], bool] = lambda path: False
 ) -> IndexedRecipe | None:
-    """The recipe of the same software that this one was most likely made from. `left_out` has real paths."""
+    """The recipe of the same software that this one was most likely made from."""
     generations, own = Generations(collection), os.path.realpath(recipe.path)
     others = [
         other
         for other in collection.of_software(recipe.name, hidden_too=True)
-        if (real := os.path.realpath(other.path)) != own and real not in left_out
+        if os.path.realpath(other.path) != own and not is_left_out(other.path)
     ]
 
     def age(found: IndexedRecipe) -> tuple[object, ...]:

@@ -45,6 +45,7 @@ class Collection:
         self._hierarchies: dict[Toolchain, tuple[Toolchain, ...]] = {}
         self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
         self._paths: dict[str, str] | None = None
+        self._located: dict[tuple[str, str], str | None] = {}
         self._files: dict[str, list[str]] = {}
         self.listings: dict[str, dict[str, None]] = {}
         """The folders that were looked into, with their recipes."""
@@ -113,6 +114,11 @@ class Collection:
         return self._found[key]
 
     def _locate(self, name: str, version: str) -> str | None:
+        if (name, version) not in self._located:
+            self._located[name, version] = self._search(name, version)
+        return self._located[name, version]
+
+    def _search(self, name: str, version: str) -> str | None:
         file = f"{name}-{version}.eb"
         for root in self.roots if fs.stays_inside(name) else ():
             own = f"{root}/{name}"
@@ -241,11 +247,27 @@ class Collection:
 
     def resolve(self, dependency: Dependency, toolchain: Toolchain) -> IndexedRecipe | None:
         """The recipe that eb would take for a dependency of a recipe with this toolchain."""
-        candidates = (dependency.toolchain,) if dependency.toolchain else self.hierarchy(toolchain)
-        for candidate in reversed(candidates) if self.eb_info.site.minimal_toolchains else candidates:
-            if found := self.find(dependency.name, full_version(dependency.version, candidate, dependency.suffix)):
+        for version in self._full_versions(dependency, toolchain):
+            if found := self.find(dependency.name, version):
                 return found
         return None
+
+    def _full_versions(self, dependency: Dependency, toolchain: Toolchain) -> Iterator[str]:
+        candidates = (dependency.toolchain,) if dependency.toolchain else self.hierarchy(toolchain)
+        for candidate in reversed(candidates) if self.eb_info.site.minimal_toolchains else candidates:
+            yield full_version(dependency.version, candidate, dependency.suffix)
+
+    def read_needs(self, recipes: Sequence[IndexedRecipe]) -> None:
+        """Read what these recipes need a level at a time, so that all CPUs share it. Resolving reads one by one."""
+        seen: set[str | None] = {None, *(recipe.path for recipe in recipes)}
+        while recipes:
+            wanted = {(found[:4], recipe.toolchain): found for recipe in recipes for found in recipe.dependencies}
+            paths = {
+                next(filter(None, (self._locate(found.name, v) for v in self._full_versions(found, toolchain))), None)
+                for (_, toolchain), found in wanted.items()
+            }
+            recipes = self.index.get_all(sorted(filter(None, paths - seen)))
+            seen |= paths
 
     def is_filtered(self, dependency: Dependency) -> bool:
         """Whether the site's `filter-deps` has eb ignore this dependency."""

@@ -44,7 +44,10 @@ from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
 from ebmend.recipe.text import RecipeText
 
+_FEW = 20
 _MANY = 200
+_MOST_OF_A_COLLECTION = 5000
+"""So many recipes include nearly all that they need."""
 
 _IndexRow = tuple[list[int] | None, bytes]
 LintRecord = TypeVar("LintRecord", RecipeRecord, PatchRecord)
@@ -158,7 +161,10 @@ class Linter:
         known, records = (cache.get("collection", paths[0]) if is_cached else None) or (None, {})
         if known != key:
             graph, generations, records = DependencyGraph(collection), Generations(collection), {}
-            for recipe in collection.index.get_all(list(named)):
+            recipes = collection.index.get_all(list(named))
+            if _FEW < len(recipes) < _MOST_OF_A_COLLECTION:
+                collection.read_needs(recipes)
+            for recipe in recipes:
                 linted = RecipeInCollection(recipe, collection, graph, generations, self.selection.change)
                 found = COLLECTION.problems(linted, self.selection.to_run(named[recipe.path]))
                 if problems := list(itertools.islice(found, MOST_PROBLEMS)):

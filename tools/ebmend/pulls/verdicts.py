@@ -89,8 +89,9 @@ def _differences(compared: RecipeComparison, most: int, quote: Quote) -> str:
         (difference.kind, quote(str(difference))) for difference in compared.differences[:most]
     ]
     rows += [("", f"and {len(compared.differences) - most:,} more")] * (len(compared.differences) > most)
-    body = f"Against {quote(compared.other.name)}:\n\n{table(('What', 'Change'), rows)}"
-    return folded(f"{counted(len(compared.differences), 'difference')} from the nearest recipe", body)
+    other = "what it was" if compared.other == compared.recipe else quote(compared.other.name)
+    body = f"Against {other}:\n\n{table(('What', 'Change'), rows)}"
+    return folded(f"{counted(len(compared.differences), 'difference')} in meaning", body)
 
 
 def _table(patches: Sequence[PatchResult], most: int, quote: Quote) -> str:

@@ -97,8 +97,7 @@ def run(
     from ebmend.pulls.verdicts import comment_on
     from ebmend.workflows.diff import with_predecessors
 
-    changed = [path for item in pulls.of_recipes for path in item.paths]
-    comparisons = with_predecessors(paths, changed, eb_info, settings)
+    comparisons = with_predecessors(paths, pulls.change(), eb_info, settings)
     text = comment_on(pulls, results, EXIT_CODES[verdict], request.scope.source, comparisons)
     posted = []
     for item in () if request.dry_run else pulls.of_recipes:

@@ -1,7 +1,6 @@
 """Compare a recipe with another, by default the one that it was most likely made from."""
 
 import contextlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError
+from ebmend.lint.change import ChangeUnderReview
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import find_recipes
 
@@ -39,15 +39,17 @@ def run(request: DiffRequest, settings: Settings) -> RecipeComparison:
 
 
 def with_predecessors(
-    paths: Sequence[Path], changed: Sequence[Path], eb_info: EasyBuildInfo, settings: Settings
+    paths: Sequence[Path], change: ChangeUnderReview, eb_info: EasyBuildInfo, settings: Settings
 ) -> list[RecipeComparison]:
-    """Compare each of the recipes that is among the `changed` files with the nearest recipe that is not."""
-    left_out, found = {os.path.realpath(path) for path in changed}, []
+    """Compare each recipe that the change edits with what it was, and each new one with the nearest outside the change."""
+    found, vocabulary = [], eb_info.vocabulary
     with Collection.around(paths, eb_info, settings) as collection:
-        for path in (path for path in paths if os.path.realpath(path) in left_out):
-            if (entry := collection.at(path)) and (nearest := nearest_recipe(entry, collection, left_out)):
-                with contextlib.suppress(EbmendError):
-                    old, new = (read_recipe(file, eb_info.vocabulary) for file in (Path(nearest.path), path))
+        for path in (path for path in paths if change.has(str(path))):
+            with contextlib.suppress(EbmendError):
+                new, old = read_recipe(path, vocabulary), change.before(str(path), vocabulary)
+                if old is None and (nearest := nearest_recipe(collection.entry_for(new), collection, change.has)):
+                    old = read_recipe(Path(nearest.path), vocabulary)
+                if old:
                     found.append(RecipeComparison(path, old.path, differences(old, new)))
     return found
 

@@ -18,8 +18,8 @@ def unquoted_names(linted: LintedRecipe) -> Iterator[Problem]:
         sources = [s for s in part.sources if is_unpacked and not s.extract_cmd and _ARCHIVE.fullmatch(s.filename)]
         patches = [entry for entry in part.patches if entry.copy is None]
         for entry in (*sources, *patches):
-            # Whitespace around a name has a rule of its own.
-            if found := _SPECIAL_TO_A_SHELL.search(entry.filename.strip()):
+            # Whitespace around a name has a rule of its own, and the easyblock fills in a template that is left.
+            if found := _SPECIAL_TO_A_SHELL.search(re.sub(r"%\(\w+\)s", "", entry.filename.strip())):
                 is_patch = entry in patches
                 message = f"{entry.filename} has {found[0]!r} in its name, and eb gives that to a shell without quotes"
                 hint = "rename it" if is_patch else "give it a plain `filename`, and this one as `download_filename`"
