@@ -1,7 +1,6 @@
 """The things that a build may lack, and the table of who provides those that recipes do not mention."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,6 +67,8 @@ class ProviderTable:
     """Names the software for an artifact without a look at any recipe. A site's entries come first."""
 
     def __init__(self, site_files: Iterable[Path] | None = None) -> None:
+        import tomllib
+
         files = site_data_files("providers") if site_files is None else site_files
         tables = [tomllib.loads(_BUILT_IN.read_text(encoding="utf-8")), *map(_read_site_file, [*files][::-1])]
         self.build_only = {name for table in tables for name in table.get("build_only", ())}

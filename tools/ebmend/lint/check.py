@@ -1,5 +1,6 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -7,9 +8,10 @@ from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
+from ebmend.lint.cache import LintCache
 from ebmend.lint.examine import examine_in_collection, examine_patch, examine_recipe, findings_in, is_committed
 from ebmend.lint.finding import Finding
-from ebmend.lint.scopes import REQUIREMENTS, SOURCES, RecipeRequirements, RecipeWithSources
+from ebmend.lint.scopes import REQUIREMENTS, SOURCES, PatchRecord, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.requirements.reading import FILES
@@ -86,8 +88,12 @@ def check_recipe(
             series = series._replace(notes=(*series.notes, *notes))
     findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
     files = (finder.find(part, entry) for part, entry in recipe.patches() if entry.copy is None)
+    known = LintCache(settings.cache_dir, os.path.abspath(path), selection.key(path))
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
-        findings += findings_in(file, examine_patch(file, rules))
+        if not (record := known.get("patch", file)):
+            known.put("patch", file, record := examine_patch(file, rules), ())
+        findings += findings_in(file, PatchRecord(*record))
+    known.save()
     lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
     return CheckResult(
         path,

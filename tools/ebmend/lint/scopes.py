@@ -18,14 +18,16 @@ from ebmend.errors import EbmendError
 from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
 from ebmend.lint.registry import Scope
-from ebmend.patch.model import Patch
 from ebmend.recipe.document import RecipeDocument
-from ebmend.recipe.model import Dependency, Recipe
+from ebmend.recipe.model import Dependency, Part, Recipe
 from ebmend.recipe.read import recipe_of
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import Brackets, SpanEdit, Spans
 
 if TYPE_CHECKING:
+    from ebmend.patch.model import Patch
+    from ebmend.recipe.editor import RecipeEditor
+    from ebmend.recipe.part_editor import PartEditor
     from ebmend.requirements.model import UnmetNeed
     from ebmend.requirements.unmet import RequirementChecker
     from ebmend.series.check import SeriesResult
@@ -67,6 +69,18 @@ class LintedRecipe:
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found.setdefault(node.value, []).append(node)
         return found
+
+    def editor(self) -> "RecipeEditor":
+        """An editor for a fix. Editors are imported on use, as most runs fix nothing."""
+        from ebmend.recipe.editor import RecipeEditor
+
+        return RecipeEditor(self.recipe, self.vocabulary)
+
+    def part_editor(self, part: Part) -> "PartEditor":
+        """Like `editor`, for one part's files and checksums."""
+        from ebmend.recipe.part_editor import PartEditor
+
+        return PartEditor(self.recipe, part, self.vocabulary)
 
     def fix(self, edits: Iterable[SpanEdit]) -> Callable[[], str]:
         """A fix that makes these edits."""
@@ -200,7 +214,7 @@ DOCUMENT = Scope[LintedRecipe]()
 """A recipe's text and values, even where they make no recipe."""
 RECIPE = Scope[LintedRecipe]()
 """A recipe that could be read, and the files that it names."""
-PATCH = Scope[Patch]()
+PATCH: "Scope[Patch]" = Scope()
 """One patch file."""
 SOURCES = Scope[RecipeWithSources]()
 """A recipe and its sources, which only `check` has."""

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from ebmend.patch import level as levels
 from ebmend.patch.effort import WorkBudget
-from ebmend.patch.model import Patch, PatchWarning
+from ebmend.patch.model import Patch
 from ebmend.patch.place import DEFAULT_FUZZ
 from ebmend.patch.result import ApplyResult, verdict_of
 from ebmend.patch.section import SectionApplier, SectionResult
 from ebmend.patch.tree import Tree
+from ebmend.patch.warning import PatchWarning
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ebmend.patch.model import NO_NEWLINE, Hunk, PatchWarning
+from ebmend.patch.model import NO_NEWLINE, Hunk
+from ebmend.patch.warning import PatchWarning
 
 _UNIFIED = re.compile(rb"@@ -(\d{1,15})(?:,(\d{1,15}))? ?\+(\d{1,15})(?:,(\d{1,15}))? ?@")
 _CONTEXT_RANGE = re.compile(rb"(?:\*\*\*|---) (\d{1,15})(?:,(\d{1,15}))? (?:\*\*\*\*|----)\r?\n")

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from ebmend.errors import EbmendError
-from ebmend.patch.model import Patch, PatchWarning, level_names_in
+from ebmend.patch.model import Patch, level_names_in
 from ebmend.patch.section import missing_file_hint
 from ebmend.patch.tree import LONGEST_PATH, Tree
+from ebmend.patch.warning import PatchWarning
 
 _MOST_LEVELS = 100
 _MOST_STEPS = 1_000_000

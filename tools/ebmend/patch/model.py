@@ -13,21 +13,11 @@ from unidiff.patch import Line
 
 from ebmend import texts
 from ebmend.patch.names import HeaderName, header_name, strip
+from ebmend.patch.warning import PatchWarning
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
 
 Unmodelled = Literal["irregular", "ed", "prereq", "tangled"]
-
-
-@dataclass(frozen=True, slots=True)
-class PatchWarning:
-    """Something that is wrong with a patch."""
-
-    message: str
-    hint: str | None = None
-    line: int | None = None
-    """In the patch file."""
-    kind: str = "problem"
 
 
 class Hunk(unidiff.patch.Hunk):

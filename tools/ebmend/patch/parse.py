@@ -8,8 +8,9 @@ from typing import Literal
 
 from ebmend.patch.effort import TRY_WITH_EB
 from ebmend.patch.hunks import NORMAL, HunkReader, Irregular, Malformed, indentation, split_lines
-from ebmend.patch.model import FileHeader, Hunk, Patch, PatchWarning, Section, Unmodelled
+from ebmend.patch.model import FileHeader, Hunk, Patch, Section, Unmodelled
 from ebmend.patch.names import git_names, header_name
+from ebmend.patch.warning import PatchWarning
 
 MOST_BYTES = 64 << 20
 MOST_LINES = 500_000

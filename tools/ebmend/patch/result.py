@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.tree import Tree
+from ebmend.patch.warning import PatchWarning
 
 PatchVerdict = Literal["clean", "offset", "fuzz", "already-applied", "failed", "missing", "copied", "unchecked"]
 APPLIED: tuple[PatchVerdict, ...] = ("clean", "offset", "fuzz", "copied")

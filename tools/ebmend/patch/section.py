@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ebmend.patch.effort import WorkBudget
-from ebmend.patch.model import Hunk, PatchWarning, Section
+from ebmend.patch.model import Hunk, Section
 from ebmend.patch.nearest import nearest
 from ebmend.patch.place import HunkPlacer, Placement
 from ebmend.patch.result import HunkResult
 from ebmend.patch.text import MOST_SPLIT
 from ebmend.patch.tree import LONGEST_NAME, Tree, TreeEntry
+from ebmend.patch.warning import PatchWarning
 
 _MOST_EXPLAINED = 10  # failed hunks of one file that get a search for the nearest place
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "submodules", "deps"}

@@ -13,10 +13,11 @@ from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.level import guess_level
-from ebmend.patch.model import Patch, PatchWarning
+from ebmend.patch.model import Patch
 from ebmend.patch.parse import MOST_BYTES, parse_patch
 from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree, TreeEntry
+from ebmend.patch.warning import PatchWarning
 
 _FUZZ = re.compile(r"(?:-F|--fuzz=)(\d{1,4})")
 _LEVEL = re.compile(r"(?:-p|--strip=)(\d{1,4})")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ebmend import cache, fs
 from ebmend.errors import EbmendError
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import HunkResult, NearestMatch
+from ebmend.patch.warning import PatchWarning
 from ebmend.recipe.model import Recipe
 from ebmend.series.result import PatchResult
 from ebmend.sources import digests

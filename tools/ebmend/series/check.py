@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ebmend import fs
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import ApplyResult, PatchVerdict
 from ebmend.patch.tree import Tree
+from ebmend.patch.warning import PatchWarning
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import FileFinder

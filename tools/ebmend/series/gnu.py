@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import proc
-from ebmend.patch.model import Patch, PatchWarning
+from ebmend.patch.model import Patch
 from ebmend.patch.names import strip
 from ebmend.patch.result import ApplyResult, HunkResult, verdict_of
 from ebmend.patch.tree import Tree, TreeEntry
+from ebmend.patch.warning import PatchWarning
 
 _FILE = re.compile(r"patching (?:file|symbolic link) '?(.*?)'?(?: \(.*\))?$")
 _HUNK = re.compile(r"Hunk #(\d+) (succeeded|FAILED|ignored) at (-?\d+)(?: with fuzz (\d+))?(?: \(offset (-?\d+))?")

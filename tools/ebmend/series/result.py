@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import APPLIED, ApplyResult, HunkResult, PatchVerdict
+from ebmend.patch.warning import PatchWarning
 
 
 class PatchResult(NamedTuple):

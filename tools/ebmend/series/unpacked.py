@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.tree import Tree
+from ebmend.patch.warning import PatchWarning
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Source
 from ebmend.sources.build_dir import BuildDir, Listable, is_overlooked, join_overlapping

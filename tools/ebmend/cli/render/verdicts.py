@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from ebmend.cli.terminal import StyledText, indented, say
 from ebmend.lint.finding import Finding
-from ebmend.patch.model import PatchWarning
 from ebmend.patch.result import HunkResult
+from ebmend.patch.warning import PatchWarning
 from ebmend.series.result import PatchResult
 from ebmend.wording import counted
 

@@ -8,17 +8,13 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
 from ebmend.lint.rules.patches import digest_of_changes
 from ebmend.lint.scopes import RECIPE, SOURCES, LintedRecipe, RecipeWithSources
-from ebmend.patch.parse import parse_patch
 from ebmend.recipe import checksums
-from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import PATCH_ENDINGS, FileEntry, Part, PatchEntry, Source
-from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import reread
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
@@ -40,7 +36,7 @@ def listed_checksums(linted: LintedRecipe) -> Iterator[Problem]:
     sums: dict[Path, Sums] = {}  # parts may share a patch
     for part in linted.recipe.parts:
         if (part.sources or part.patches) and not _is_plainly_sound(part, linted.finder):
-            yield from _PartChecksums(linted.finder, part, linted.vocabulary, sums).problems()
+            yield from _PartChecksums(linted, part, sums).problems()
 
 
 @rule("wrong-checksum", scope=SOURCES)
@@ -69,11 +65,12 @@ def _is_plainly_sound(part: Part, finder: FileFinder) -> bool:
 
 
 class _PartChecksums:
-    def __init__(self, finder: FileFinder, part: Part, vocabulary: RecipeVocabulary, known: dict[Path, Sums]) -> None:
+    def __init__(self, linted: LintedRecipe, part: Part, known: dict[Path, Sums]) -> None:
         """`known` has the sums of the recipe's patches so far, and is added to."""
-        self.finder = finder
+        self.finder = finder = linted.finder
         self.part = part
-        self.vocabulary = vocabulary
+        self.vocabulary = linted.vocabulary
+        self.editor = functools.partial(linted.part_editor, part)
         self.files = {entry.slot: entry for entry in part.files}
         self.last = max(self.files, default=0)
         self.written = part.options.get("checksums")
@@ -83,9 +80,6 @@ class _PartChecksums:
 
     def line(self, slot: int, default: int) -> int:
         return self.finder.recipe.document.line_of(self.written, slot, default) if slot < len(self.listed) else default
-
-    def editor(self) -> PartEditor:
-        return PartEditor(self.finder.recipe, self.part, self.vocabulary)
 
     def is_own(self, slot: int) -> bool:
         """Whether the file is a patch that is kept in a repository, so that its content is the maintainer's word."""
@@ -240,6 +234,8 @@ class _PartChecksums:
                     == expected
                 ):
                     return text
+            from ebmend.recipe.editor import CannotEditError
+
             raise CannotEditError(f"{editor.recipe.path}: the checksums are computed", "put them in order by hand")
 
         return fix
@@ -252,6 +248,7 @@ def _subject(entry: FileEntry) -> Subject:
 def _differs_only_in_form(path: Path, sha256: str | None) -> bool:
     """Whether git has the patch that the checksum is for, with the same hunks as the file."""
     from ebmend import vcs
+    from ebmend.patch.parse import parse_patch
 
     if any((folder / ".git").exists() for folder in path.parents):
         with contextlib.suppress(EbmendError, OSError):

@@ -11,7 +11,6 @@ from ebmend.lint.finding import Problem, Subject, shown
 from ebmend.lint.registry import upstream_rule
 from ebmend.lint.scopes import RECIPE, LintedRecipe
 from ebmend.recipe import checksums
-from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.model import Source
 from ebmend.recipe.spans import Brackets, SpanEdit
 
@@ -60,7 +59,7 @@ def _in_text(linted: LintedRecipe, pattern: str) -> Iterator[tuple[int, re.Match
 
 
 def _without(linted: LintedRecipe, parameter: str) -> Callable[[], str]:
-    return lambda: RecipeEditor(linted.recipe, linted.vocabulary).remove((parameter,))
+    return lambda: linted.editor().remove((parameter,))
 
 
 @upstream_rule("redefined-parameter", scope=RECIPE, error="A name is assigned twice at the start of a line.")

@@ -8,7 +8,6 @@ from ebmend.errors import EbmendError
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import upstream_rule
 from ebmend.lint.scopes import COLLECTION, RECIPE, LintedRecipe, RecipeInCollection
-from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.model import Dependency
 from ebmend.recipe.spans import ListItem
 from ebmend.wording import counted
@@ -157,7 +156,7 @@ def _with_binutils(linted: LintedRecipe) -> str:
         raise EbmendError(
             f"{recipe.path}: the robot path has no binutils for {recipe.toolchain}", "add it with --robot-paths"
         )
-    editor, item = RecipeEditor(recipe, linted.vocabulary), f"('binutils', {versions[0]!r})"
+    editor, item = linted.editor(), f"('binutils', {versions[0]!r})"
     if "builddependencies" in linted.document.parameters:
         return editor.insert(("builddependencies",), ListItem([item]), 0)
     return editor.set_parameter("builddependencies", f"[{item}]", after=["checksums", "patches", "sources"])

@@ -5,19 +5,21 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ebmend import fs
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
 from ebmend.lint.scopes import PATCH, RECIPE, LintedRecipe
-from ebmend.patch.model import Patch
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry
-from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.search import FileFinder
 from ebmend.wording import did_you_mean
 
+if TYPE_CHECKING:
+    from ebmend.patch.model import Patch
 
-def digest_of_changes(patch: Patch) -> str | None:
+
+def digest_of_changes(patch: "Patch") -> str | None:
     """The same for patches that differ only in descriptions, dates and footers."""
     if patch.error or patch.unmodelled or not any(section.hunks for section in patch.sections):
         return None
@@ -31,7 +33,7 @@ def digest_of_changes(patch: Patch) -> str | None:
 @rule("malformed-patch", scope=PATCH, error="GNU patch or eb would refuse a patch whatever the sources hold.")
 @rule("dead-patch-section", scope=PATCH, warning="GNU patch silently ignores a part of a patch.")
 @rule("undescribed-patch", scope=PATCH, warning="A patch does not say what it is for.", upstream=True)
-def patch_text(patch: Patch) -> Iterator[Problem]:
+def patch_text(patch: "Patch") -> Iterator[Problem]:
     if not patch.data:
         yield Problem("malformed-patch", 1, "it is empty", "make it again with `diff -u` or `git diff`")
         return
@@ -58,7 +60,7 @@ def patch_text(patch: Patch) -> Iterator[Problem]:
 @rule("shadowed-patch", scope=RECIPE, warning="A patch hides another file of the same name.")
 @rule("malformed-patch", scope=RECIPE)
 def entries(linted: LintedRecipe) -> Iterator[Problem]:
-    finder, vocabulary = linted.finder, linted.vocabulary
+    finder = linted.finder
     for part in finder.recipe.parts:
         seen: dict[object, PatchEntry] = {}
         for entry in part.patches:
@@ -71,9 +73,7 @@ def entries(linted: LintedRecipe) -> Iterator[Problem]:
             is_clear = first.level == entry.level and (
                 entry.checksum == first.checksum or len(part.listed("checksums")) <= entry.slot
             )
-            fix = (
-                (lambda p=part, e=entry: PartEditor(finder.recipe, p, vocabulary).remove_patch(e)) if is_clear else None
-            )
+            fix = (lambda p=part, e=entry: linted.part_editor(p).remove_patch(e)) if is_clear else None
             yield Problem(
                 "duplicate-patch",
                 entry.line,

@@ -1,0 +1,14 @@
+"""What is wrong with a patch. This needs no parser, so that verdicts from the cache can do without one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class PatchWarning:
+    """Something that is wrong with a patch."""
+
+    message: str
+    hint: str | None = None
+    line: int | None = None
+    """In the patch file."""
+    kind: str = "problem"
