@@ -142,6 +142,13 @@ def test_a_cycle_is_spelled_out_for_all_that_need_it(root, lint):
     assert messages == ["cake/1 -> egg/1 -> hen/1 -> egg/1", "egg/1 -> hen/1 -> egg/1", "hen/1 -> egg/1 -> hen/1"]
 
 
+def test_a_hidden_recipe_must_be_listed_as_hidden(root, lint):
+    add_recipe(root, "helper", "1", body="hidden = True")
+    add_recipe(root, "knows", "1", dependencies=[("helper", "1")], body="hiddendependencies = [('helper', '1')]")
+    app = add_recipe(root, "app", "1", dependencies=[("helper", "1")])
+    assert [(finding.path, finding.rule) for finding in lint(root)] == [(str(app), "hidden-dependency")]
+
+
 def test_cached_findings_follow_a_recipe_that_was_not_named(root, lint, monkeypatch):
     monkeypatch.setattr(cache, "TOO_RECENT_NS", 0)
     monkeypatch.setattr(run, "_MANY", 0)

@@ -63,6 +63,8 @@ class IndexedRecipe:
         self.is_data: bool = row[5]
         """Whether it installs `data_sources`."""
         self.toolchain_line: int = row[11]
+        self.is_hidden: bool = row[15]
+        """Whether its module is installed with a dot before its version."""
         self.language: str = row[12]
         """Python, R or Perl, if it installs packages of one of them."""
         self.module: str = row[13]
@@ -149,6 +151,7 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         _language(recipe),
         _module(recipe.main),
         "\n".join(["", *_sanity_paths(recipe.main), ""]),
+        bool(recipe.main.options.get("hidden")),
     )
 
 

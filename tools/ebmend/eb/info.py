@@ -110,6 +110,8 @@ class SiteConfiguration:
     system_is_subtoolchain: bool = False
     filtered_dependencies: Sequence[str] = ()
     """What `--filter-deps` names, each perhaps with `=` and a version or a range."""
+    hidden_software: Sequence[str] = ()
+    """What `--hide-deps` and `--hide-toolchains` name."""
     module_classes: Sequence[str] = ()
     install_path_follows_prefix: bool = False
 

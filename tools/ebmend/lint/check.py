@@ -11,7 +11,7 @@ from ebmend.errors import EbmendError
 from ebmend.lint.cache import LintCache
 from ebmend.lint.examine import examine_in_collection, examine_patch, examine_recipe, findings_in, is_committed
 from ebmend.lint.finding import Finding
-from ebmend.lint.scopes import REQUIREMENTS, SOURCES, PatchRecord, RecipeRequirements, RecipeWithSources
+from ebmend.lint.scopes import REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.requirements.reading import FILES
@@ -92,7 +92,7 @@ def check_recipe(
     for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
         if not (record := known.get("patch", file)):
             known.put("patch", file, record := examine_patch(file, rules), ())
-        findings += findings_in(file, PatchRecord(*record))
+        findings += findings_in(file, LintedPatchRecord(*record))
     known.save()
     lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
     return CheckResult(

@@ -17,10 +17,10 @@ from ebmend.lint.scopes import (
     PATCH,
     RECIPE,
     Ignores,
+    LintedPatchRecord,
     LintedRecipe,
-    PatchRecord,
+    LintedRecipeRecord,
     RecipeInCollection,
-    RecipeRecord,
 )
 from ebmend.lint.selection import RuleSelection
 from ebmend.recipe.document import read_document
@@ -85,18 +85,18 @@ def is_committed(patch: str) -> bool:
         return False
 
 
-def examine_patch(path: Path, rules: frozenset[str]) -> PatchRecord:
+def examine_patch(path: Path, rules: frozenset[str]) -> LintedPatchRecord:
     """Lint one patch file."""
     from ebmend.series.attempt import load_patch
 
     try:
         file = load_patch(path)
     except EbmendError as error:
-        return PatchRecord(rows_of([Problem("unreadable", 1, error.message, error.hint)]))
+        return LintedPatchRecord(rows_of([Problem("unreadable", 1, error.message, error.hint)]))
     ignores, subject = Ignores(file.patch.header.decode("latin-1")), Subject("patch", path.name)
     problems = ignores.kept(problem._replace(subject=subject) for problem in PATCH.problems(file.patch, rules))
     ignored = tuple(rule for rule in ("unused-patch", "identical-patch") if ignores.cover(rule, 1))
-    return PatchRecord(rows_of(problems), file.sha256, digest_of_changes(file.patch), ignored)
+    return LintedPatchRecord(rows_of(problems), file.sha256, digest_of_changes(file.patch), ignored)
 
 
 def rows_of(problems: Iterable[Problem]) -> list[tuple[object, ...]]:
@@ -104,7 +104,7 @@ def rows_of(problems: Iterable[Problem]) -> list[tuple[object, ...]]:
     return [problem.found_in("")[1:] for problem in problems]
 
 
-def findings_in(path: Path, record: PatchRecord | RecipeRecord) -> Iterator[Finding]:
+def findings_in(path: Path, record: LintedPatchRecord | LintedRecipeRecord) -> Iterator[Finding]:
     """The findings that a record holds."""
     for line, rule, severity, message, hint, fixable, subject, upstream in record.findings:
         yield Finding(str(path), line, rule, severity, message, hint, fixable, subject and Subject(*subject), upstream)

@@ -34,7 +34,7 @@ class LintRule(NamedTuple):
 _RULES = {"unreadable": LintRule("error", "The file cannot be read or evaluated.")}
 
 
-class Scope(Generic[Examined]):
+class RuleScope(Generic[Examined]):
     """What a group of rules is given to look at. `lint/scopes.py` has them all."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Scope(Generic[Examined]):
 def rule(
     name: str,
     *,
-    scope: Scope[Examined],
+    scope: RuleScope[Examined],
     error: str | None = None,
     warning: str | None = None,
     fixes: bool = False,
@@ -81,7 +81,7 @@ def rule(
 
 
 def upstream_rule(
-    name: str, *, scope: Scope[Examined], error: str, fixes: bool = False
+    name: str, *, scope: RuleScope[Examined], error: str, fixes: bool = False
 ) -> Callable[[RuleFunction[Examined]], RuleFunction[Examined]]:
     """Like `rule`, for one that counts only with `--profile upstream`."""
     return rule(name, scope=scope, error=error, fixes=fixes, on_by_default=False, upstream=True)

@@ -33,9 +33,9 @@ from ebmend.lint.scopes import (
     REPOSITORY,
     Ignores,
     LintedFiles,
-    PatchRecord,
+    LintedPatchRecord,
+    LintedRecipeRecord,
     RecipeInCollection,
-    RecipeRecord,
 )
 from ebmend.lint.selection import RuleSelection
 from ebmend.lint.targets import LintFiles
@@ -50,7 +50,7 @@ _MOST_OF_A_COLLECTION = 5000
 """So many recipes include nearly all that they need."""
 
 _IndexRow = tuple[list[int] | None, bytes]
-LintRecord = TypeVar("LintRecord", RecipeRecord, PatchRecord)
+LintRecord = TypeVar("LintRecord", LintedRecipeRecord, LintedPatchRecord)
 
 
 class Linter:
@@ -85,15 +85,15 @@ class Linter:
 
         self._collection = Collection.around(targets.recipes, self.eb_info, self.settings, self._progress)
 
-        def examine(paths: Sequence[Path]) -> dict[Path, RecipeRecord]:
-            return self._records(paths, RecipeRecord, self._recipe_record, cache)
+        def examine(paths: Sequence[Path]) -> dict[Path, LintedRecipeRecord]:
+            return self._records(paths, LintedRecipeRecord, self._recipe_record, cache)
 
         recipes = examine(targets.recipes)
         named = {os.path.realpath(path): path for path in targets.patches}
         used = {path for record in recipes.values() for path in record.applied}
         paths = [*named.values(), *(as_typed(Path(path)) for path in sorted(used - named.keys()))]
         patches = self._records(
-            paths, PatchRecord, lambda p: (examine_patch(p, self.selection.to_run(p)), [], None), cache
+            paths, LintedPatchRecord, lambda p: (examine_patch(p, self.selection.to_run(p)), [], None), cache
         )
         findings = [finding for path, record in recipes.items() for finding in findings_in(path, record)]
         findings += (finding for path, record in patches.items() for finding in findings_in(path, record))
@@ -133,21 +133,23 @@ class Linter:
             if row:
                 self._collection.index.add(os.path.abspath(fresh[done]), *row)
             if len(fresh) > 200 and done % 40 == 0:
-                self._progress.status(f"linting {'recipes' if kind is RecipeRecord else 'patches'}", done, len(fresh))
+                self._progress.status(
+                    f"linting {'recipes' if kind is LintedRecipeRecord else 'patches'}", done, len(fresh)
+                )
         self._progress.status(None)
         return records
 
-    def _recipe_record(self, path: Path) -> tuple[RecipeRecord, list[str], _IndexRow | None]:
+    def _recipe_record(self, path: Path) -> tuple[LintedRecipeRecord, list[str], _IndexRow | None]:
         stamp = fs.stamp(path)
         problems, finder, _ = examine_recipe(path, self.eb_info, self.settings, self.selection.to_run(path))
         if finder is None:
             folder = os.path.dirname(os.path.abspath(path))
-            return RecipeRecord(rows_of(problems)), [folder, os.path.join(folder, "checksums.json")], None
+            return LintedRecipeRecord(rows_of(problems)), [folder, os.path.join(folder, "checksums.json")], None
         uses = uses_in(finder.recipe, self.eb_info, self.settings)
         copied = {entry.filename for _, entry in finder.recipe.patches() if entry.copy is not None}
         applied = [u.path for u in uses if u.path and u.name not in copied and not finder.is_download(u.path)]
         return (
-            RecipeRecord(rows_of(problems), [u.path for u in uses if u.path], applied),
+            LintedRecipeRecord(rows_of(problems), [u.path for u in uses if u.path], applied),
             _looked_at(finder, uses, "name-clash" in self.selection.to_run(path)),
             (stamp, packed(finder.recipe, self.eb_info.vocabulary)),
         )
@@ -175,7 +177,9 @@ class Linter:
                 cache.put(
                     "collection", paths[0], (key, records), [*collection.index.paths_read(), *collection.listings]
                 )
-        return [finding for path, rows in records.items() for finding in findings_in(named[path], RecipeRecord(rows))]
+        return [
+            finding for path, rows in records.items() for finding in findings_in(named[path], LintedRecipeRecord(rows))
+        ]
 
 
 def _looked_at(finder: FileFinder, uses: Iterable[PatchUse], has_profile: bool) -> list[str]:

@@ -17,7 +17,7 @@ from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import MOST_PROBLEMS, Problem
-from ebmend.lint.registry import Scope
+from ebmend.lint.registry import RuleScope
 from ebmend.recipe.document import RecipeDocument
 from ebmend.recipe.model import Dependency, Part, Recipe
 from ebmend.recipe.read import recipe_of
@@ -175,7 +175,7 @@ class RecipeInCollection(NamedTuple):
 
 
 # Records are plain data, since they cross processes and go into the cache.
-class RecipeRecord(NamedTuple):
+class LintedRecipeRecord(NamedTuple):
     """What examining one recipe gave."""
 
     findings: Sequence[Sequence[Any]]
@@ -186,7 +186,7 @@ class RecipeRecord(NamedTuple):
     """Those that are neither copied nor downloaded."""
 
 
-class PatchRecord(NamedTuple):
+class LintedPatchRecord(NamedTuple):
     """What examining one patch gave."""
 
     findings: Sequence[Sequence[Any]]
@@ -200,27 +200,27 @@ class PatchRecord(NamedTuple):
 class LintedFiles(NamedTuple):
     """All files of one run, after each was examined alone."""
 
-    recipes: Mapping[Path, RecipeRecord]
-    patches: Mapping[Path, PatchRecord]
+    recipes: Mapping[Path, LintedRecipeRecord]
+    patches: Mapping[Path, LintedPatchRecord]
     named_patches: Mapping[str, Path]
     """Those that were asked for, by real path. The others came with a recipe."""
     counts: Callable[[str, Path], bool]
     """Whether a rule is selected for a file."""
-    examine: Callable[[Sequence[Path]], Mapping[Path, RecipeRecord]]
+    examine: Callable[[Sequence[Path]], Mapping[Path, LintedRecipeRecord]]
     """Gives the records of further recipes."""
 
 
-DOCUMENT = Scope[LintedRecipe]()
+DOCUMENT = RuleScope[LintedRecipe]()
 """A recipe's text and values, even where they make no recipe."""
-RECIPE = Scope[LintedRecipe]()
+RECIPE = RuleScope[LintedRecipe]()
 """A recipe that could be read, and the files that it names."""
-PATCH: "Scope[Patch]" = Scope()
+PATCH: "RuleScope[Patch]" = RuleScope()
 """One patch file."""
-SOURCES = Scope[RecipeWithSources]()
+SOURCES = RuleScope[RecipeWithSources]()
 """A recipe and its sources, which only `check` has."""
-REQUIREMENTS = Scope[RecipeRequirements]()
+REQUIREMENTS = RuleScope[RecipeRequirements]()
 """A recipe's sources against all that it loads, which only `check` has."""
-COLLECTION = Scope[RecipeInCollection]()
+COLLECTION = RuleScope[RecipeInCollection]()
 """A recipe among the others on the robot path."""
-REPOSITORY = Scope[LintedFiles]()
+REPOSITORY = RuleScope[LintedFiles]()
 """All files of a run. Each problem names its `path`."""

@@ -41,7 +41,7 @@ def run(request: DiffRequest, settings: Settings) -> RecipeComparison:
 def with_predecessors(
     paths: Sequence[Path], change: ChangeUnderReview, eb_info: EasyBuildInfo, settings: Settings
 ) -> list[RecipeComparison]:
-    """Compare each recipe that the change edits with what it was, and each new one with the nearest outside the change."""
+    """Compare each edited recipe with what it was, and each new one with the nearest outside the change."""
     found, vocabulary = [], eb_info.vocabulary
     with Collection.around(paths, eb_info, settings) as collection:
         for path in (path for path in paths if change.has(str(path))):

@@ -71,6 +71,7 @@ def _site(request: Dict[str, Any]) -> Dict[str, Any]:
         "minimal_toolchains": bool(options.minimal_toolchains),
         "system_is_subtoolchain": bool(options.add_system_to_minimal_toolchains),
         "filtered_dependencies": _setting(options, "filter_deps"),
+        "hidden_software": _setting(options, "hide_deps") + _setting(options, "hide_toolchains"),
         "module_classes": _setting(options, "moduleclasses"),
         "included_toolchains": _setting(options, "include_toolchains"),
         "watched": [os.path.abspath(path) for path in watched],

@@ -80,6 +80,20 @@ def cycles(linted: RecipeInCollection) -> Iterator[Problem]:
         )
 
 
+@rule("hidden-dependency", scope=COLLECTION, error="A dependency is a hidden module, and is listed as a visible one.")
+def hidden_dependencies(linted: RecipeInCollection) -> Iterator[Problem]:
+    """eb's robot waits for a visible module that the recipe never makes."""
+    for dependency, provider in linted.collection.requirements(linted.recipe):
+        if provider and provider.is_hidden and dependency.parameter != "toolchain":
+            declared = [found.name for found in linted.recipe.dependencies if found.parameter == "hiddendependencies"]
+            if dependency.name not in (*declared, *linted.collection.eb_info.site.hidden_software):
+                message = f"{dependency} is hidden by {provider.file_name}, so eb does not find its module"
+                hint = "list it in `hiddendependencies` too, or take `hidden = True` out of its recipe"
+                yield Problem(
+                    "hidden-dependency", dependency.line, message, hint, subject=Subject("dependency", dependency.name)
+                )
+
+
 def _line_of(linted: RecipeInCollection, provider: IndexedRecipe) -> int:
     requirements = linted.collection.requirements(linted.recipe)
     return next((dependency.line for dependency, found in requirements if found is provider), 1)
