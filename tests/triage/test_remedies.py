@@ -63,6 +63,8 @@ def test_the_headline_is_the_whole_message(read, log, headline):
         ("CMake Error at a.cmake:1 (message):\n  Could NOT find JPEG (missing: JPEG_LIBRARY)", "Add libjpeg-turbo"),
         ("checking for lzma_code in -llzma... no\nconfigure: error: giving up", "Add XZ"),
         ("pip._vendor.BackendUnavailable: Cannot import 'mesonpy'", "Add meson-python to `builddependencies`"),
+        ("  error: backend-unavailable\n  \u00d7 Cannot import build backend 'maturin.api'.", "Add maturin"),
+        ("configure: error: zlib header files not found. Please check", "Add zlib"),
         ("ERROR: dependencies 'a', 'b' are not available for package 'c'", "Add the R packages a, b to `exts_list`"),
         ("a.c:1:10: fatal error: mpi.h: No such file or directory", "toolchain with MPI"),
         ("/bin/sh: line 1: gfortran: command not found", "compiler that the toolchain lacks"),

@@ -68,6 +68,8 @@ class Remedies:
         sentences = [_how_to_add(artifact, providers, cause.step) for artifact, providers in found.items() if providers]
         if unknown := [artifact for artifact, providers in found.items() if not providers]:
             sentences.append(_without_provider(unknown, cause.step))
+        elif cause.step == "extensions" and any(artifact.kind in LANGUAGES for artifact in found):
+            sentences.append("A bundle can also have a package in its own `exts_list`, before what needs it.")
         detail = " ".join(diagnosis.detail.split())
         headline = cause.headline if detail[:40] in cause.headline else shortened(f"{cause.headline} ({detail})")
         return cause._replace(headline=headline, remedy=" ".join([*sentences, diagnosis.remedy]).strip() or None)

@@ -38,7 +38,10 @@ def print_rebuild(result: MendResult) -> None:
     if result.rebuild:
         say()
         print_report(*result.rebuild)
+    without_tests = {plan.name for plan in result.plans if plan.edits}
     for name, comparison in result.comparisons.items():
+        if name in without_tests:
+            continue
         say()
         say((f"{name}, against the build that was mended", "bold"))
         causes.print_comparison(comparison.to_json())
