@@ -111,6 +111,13 @@ def test_only_a_patch_that_bears_on_the_error_is_borrowed(root, mend):
     assert "zero.patch" in path.read_text() and "far" not in path.read_text()
 
 
+def test_a_patch_for_the_condition_above_an_error_directive_is_borrowed(root, mend):
+    files = {"a.c": f"#if OLD\n{CODE}#else\n#error port me\n#endif\n"}
+    with_sources(root, "0.9", files, new="--- a/a.c\n+++ b/a.c\n@@ -1,2 +1,2 @@\n-#if OLD\n+#if NEW\n int filler0;\n")
+    path = with_sources(root, "1", files)
+    assert mend(path, "a.c:25:2: error: #error port me") == ["add the patch demo-0.9_new.patch"]
+
+
 def test_a_patch_that_quotes_the_error_is_borrowed_and_ported(root, mend):
     quoting = "Fixes: multiple definition of `v'; a.o:(.bss+0x0): first defined here\n"
     with_sources(root, "0.9", {"src/a.c": CODE}, zero=quoting + FIX)

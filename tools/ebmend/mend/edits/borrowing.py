@@ -136,6 +136,8 @@ def _bears_on(failure: Failure, identifiers: list[str], sources: SourceTree, pat
     if failure.diagnosis and (include := failure.diagnosis.include):
         bare = include.header.removesuffix(".h")
         words += (f"<{name}>".encode() for name in (include.header, f"c{bare}", f"{bare.removeprefix('c')}.h"))
+    if "#error" in failure.cause.headline:  # it is reached through conditions that may be anywhere above it
+        words += [b"#if", b"# if", b"#elif", b"# elif"]
     for change, start, end, new_start, new_end in PatienceSequenceMatcher(None, before, after).get_opcodes():
         added = b"\n".join(after[new_start:new_end])
         if change != "equal" and (start - _NEAR < place.line <= end + _NEAR or any(word in added for word in words)):

@@ -143,4 +143,4 @@ def _add_requirements(path: Path, artifact: Artifact, progress: Progress, sessio
     fixer.fix(path)
     if not fixer.fixes.added:
         refusal = next((error.message for error in fixer.fixes.refused), None)
-        raise NoEditError(refusal or f"no recipe provides {artifact}, and the sources do not list it as a requirement")
+        raise NoEditError(refusal or f"the sources are not known to require {artifact}")
