@@ -201,3 +201,42 @@ def test_pytorch_needs_sympy_and_the_plugins_of_its_test_runner(tmp_path):
         assert [f"; {name}-" in message for name, message in zip(expected, found, strict=True)] == [True] * len(
             expected
         )
+
+
+def test_a_build_requirement_is_a_finding_only_if_setup_py_always_imports_it(site):
+    project = {"pyproject.toml": "[build-system]\nrequires = ['cython>=3']\n"}
+    [message] = site.unmet({"a": project | {"setup.py": "from Cython.Build import cythonize\n"}})
+    assert "needs cython to be built (setup.py)" in message
+    assert site.unmet({"a": project | {"setup.py": "try:\n    import Cython\nexcept ImportError:\n    pass\n"}}) == []
+
+
+def test_a_command_on_another_file_does_not_excuse_a_missing_backend(site):
+    for file, expected in (("setup.cfg", 1), ("pyproject.toml", 0)):
+        options = {"preinstallopts": f"sed -i /x/d {file} && "}
+        assert len(site.unmet({"a": backend("hatchling.build", "hatchling")}, options=options)) == expected
+
+
+def test_a_license_expression_needs_a_recent_setuptools_and_fix_adds_it(site, ebmend):
+    add_recipe(site.root, "setuptools", "80.9", CORE, [PYTHON], body="exts_list = [('setuptools', '80.9')]")
+    assert site.unmet({"a": {"pyproject.toml": "[project]\nlicense = {text = 'MIT'}\n"}}) == []
+    [message] = site.unmet({"a": {"pyproject.toml": "[project]\nlicense = 'MIT'\n"}})
+    assert "needs setuptools>=77" in message and "has setuptools 70.0" in message
+    assert "added ('setuptools', '80.9') to `builddependencies`" in ebmend("check", site.path, "--fix").out
+    assert site.unmet() == []
+
+
+def test_fix_takes_an_extension_to_the_newest_release_that_all_its_users_allow(site, ebmend, monkeypatch):
+    path = site.recipe({"old": info(), "a": info("old>=2"), "b": info("old<3")})
+    sha256 = hashlib.sha256(path.with_name("old-1.0.tar.gz").read_bytes()).hexdigest()
+    text = path.read_text().replace("'old', '1.0', {}", f"'old', '1.0', {{'checksums': ['{sha256}']}}")
+    write(path, text.replace("version = '1.0'", "version = '7'"))
+    data = tar_bytes({"Old-2.5/PKG-INFO": "Name: Old\n"}, compression="gz")
+    with serving(monkeypatch) as server:
+        url = server.answer("/files/Old-2.5.tar.gz", data)
+        server.answer("/simple/old/", f"<a href='{url}'><a href='Old-3.0.tar.gz'>".encode())
+        env = {"EBMEND_OFFLINE": "", "EASYBUILD_SOURCEPATH": site.root.parent / "sources"}
+        done = ebmend("check", path, "--fix", "--format=json", env=env).json
+    assert ["took old from 1.0 to 2.5, as a needs old>=2" in sentence for sentence in done["fixed"]] == [True]
+    assert not [finding for finding in done["findings"] if finding["rule"] == "unmet-requirement"]
+    first = api.read_recipe(path).sources[0]
+    assert (first.name, first.sha256) == ("Old-2.5.tar.gz", hashlib.sha256(data).hexdigest())

@@ -2,13 +2,26 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import Recipe, Source
 from ebmend.recipe.part_editor import PartEditor, summary_of
-from ebmend.recipe.spans import ListItem, SpanEdit
+from ebmend.recipe.spans import WIDTH, ListItem, SpanEdit
+
+
+class Crate(NamedTuple):
+    """A release of a Rust package, as `crates` lists it."""
+
+    name: str
+    version: str
+    sha256: str
+
+    @property
+    def filename(self) -> str:
+        return f"{self.name}-{self.version}.tar.gz"
 
 
 def require_version(version: str, option: str) -> None:
@@ -91,6 +104,34 @@ def set_source_checksum(editor: PartEditor, source: Source, sums: Mapping[str, s
 
     reason = f"the checksum of {old_name} is computed or shared, so it cannot be edited with certainty"
     return editor.verified(attempts, expected, reason, "port a copy in which `checksums` is a list", source.line)
+
+
+def set_crates(editor: PartEditor, crates: Sequence[Crate]) -> str:
+    """Replace all `crates` of the main software, and their checksums, which stand between the sources' and patches'."""
+    slots = [source.slot for source in editor.part.sources if source.is_crate]
+
+    def replacing(parameter: str, first: int, last: int, items: list[list[str]]) -> list[SpanEdit]:
+        """Each item is given as the pieces between which a line may break."""
+        edits = []
+        for start, end in zip(editor.written(parameter, first), editor.written(parameter, last), strict=False):
+            indent = editor.spans.indent(start.item[0])
+            lines = ((" " if len(indent + " ".join(item)) < WIDTH else f"\n{indent} ").join(item) for item in items)
+            edits.append(SpanEdit(start.item[0], end.item[1], f",\n{indent}".join(lines)))
+        return edits
+
+    listed = replacing("crates", 0, len(slots) - 1, [[repr(crate[:2])] for crate in crates])
+    sums = replacing("checksums", slots[0], slots[-1], [[f"{{{c.filename!r}:", f"{c.sha256!r}}}"] for c in crates])
+
+    def files(recipe: Recipe, *, are_crates: bool) -> list[tuple[str, object]]:
+        entries = (entry for part in recipe.parts for entry in part.files)
+        return [(e.name, e.checksum) for e in entries if (isinstance(e, Source) and e.is_crate) == are_crates]
+
+    def expected(old: Recipe, new: Recipe) -> bool:
+        are_set = files(new, are_crates=True) == [(crate.filename, {crate.filename: crate.sha256}) for crate in crates]
+        return are_set and files(old, are_crates=False) == files(new, are_crates=False)
+
+    attempts = ([one, other] for one in listed for other in sums)
+    return editor.verified(attempts, expected, "they or their checksums are computed", "write them out as lists")
 
 
 def _names(recipe: Recipe) -> list[str | None]:

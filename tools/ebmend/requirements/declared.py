@@ -12,6 +12,7 @@ from typing import Any
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 
+from ebmend.collection.artifacts import package_key
 from ebmend.requirements.model import Need, NeedKind
 
 ReadText = Callable[[str], str]
@@ -22,6 +23,7 @@ _BACKENDS = {
     "poetry": "poetry-core",
     "pdm": "pdm-backend",
     "sipbuild": "sip",
+    "skbuild": "scikit-build",
     "jupyter_packaging": "jupyter-packaging",
 }
 _VARIES = re.compile(r"sys\.version|sys\.platform|platform\.\w+\(|os\.name|environ|getenv|except (Import|ModuleNot)")
@@ -58,7 +60,23 @@ def python_needs(
         if top in _BACKENDS or any(need.key == wanted.key for need in building):
             yield wanted
             building = [need for need in building if need.key != wanted.key]
-    yield from building
+    imported = _imported_first(read("setup.py")) if building else set()
+    for need in building:
+        yield Need(need.name, "", "backend", "setup.py") if need.key in imported else need
+    if _has_license_expression(project) and str(backend or "setuptools").startswith("setuptools"):
+        yield Need("setuptools", ">=77", "backend", "`license` in pyproject.toml")
+
+
+def _imported_first(code: str) -> set[str]:
+    """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
+    modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
+    return {package_key(_BACKENDS.get(module, module)) for module in modules}
+
+
+def _has_license_expression(project: dict[str, Any]) -> bool:
+    """Older versions of setuptools refuse the whole file for this form."""
+    table = _table(project, "project")
+    return isinstance(table.get("license"), str) or isinstance(table.get("license-files"), list)
 
 
 def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:

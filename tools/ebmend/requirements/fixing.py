@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,15 +11,18 @@ from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.progress import Progress
 from ebmend.recipe.editor import RecipeEditor
+from ebmend.recipe.model import Part, Recipe
+from ebmend.recipe.part_editor import PartEditor
+from ebmend.recipe.release import set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
-from ebmend.requirements.model import UnmetNeed
+from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.releases import Candidate, import_name, newest_fitting
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
 from ebmend.series.changes import PendingChanges
 from ebmend.series.check import CheckScope
 from ebmend.series.membership import EditSession
-from ebmend.sources.obtain import Fetcher
+from ebmend.sources.obtain import Fetcher, FetchResult
 
 _MOST_ADDED = 100
 
@@ -58,7 +62,7 @@ class RequirementFixer:
                 lacking = [
                     unmet
                     for unmet in checker.compare().unmet
-                    if unmet.fault in ("missing", "build-only") and (unmet.need.key, unmet.need.kind) not in tried
+                    if _can_fix(checker, unmet) and (unmet.need.key, unmet.need.kind) not in tried
                     if not self._is_ignored(checker.recipe.document.text.text, checker.line_of(unmet))
                 ]
                 if not lacking:
@@ -68,37 +72,78 @@ class RequirementFixer:
                 try:
                     if fixed := _fix(checker, lacking, RecipeEditor(checker.recipe, session.eb_info.vocabulary)):
                         session.save(checker.recipe, fixed[0])
-                        self.fixes.added.append(f"{path}: added {fixed[1]}, as {checker.name_of(part)} needs {need}")
+                        self.fixes.added.append(f"{path}: {fixed[1]}, as {checker.name_of(part)} needs {need}")
                 except EbmendError as error:
                     self.fixes.refused.append(error)
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
 
 
-def _fix(checker: RequirementChecker, lacking: list[UnmetNeed], editor: RecipeEditor) -> tuple[str, str] | None:
-    """Meet the first need. Return the new text, and what was added."""
-    unmet = lacking[0]
-    if provider := checker.providers.find(unmet.need):
-        parameter, fields = list_for(unmet.need), (provider.name, provider.version, provider.suffix)
-        entry = repr(fields if provider.suffix else fields[:2])
-        return editor.add_dependency(parameter, ListItem([entry])), f"{entry} to `{parameter}`"
-    if not can_be_extension(unmet):
-        return None
+def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+    if unmet.fault == "version":
+        return unmet.need.kind == "backend" or checker.replaceable(unmet) is not None
+    return unmet.fault != "order"
+
+
+def _python_of(checker: RequirementChecker) -> str:
     python = checker.at_build_time.of("Python")
-    needs = [one.need for one in lacking if one.need.key == unmet.need.key]
-    release = newest_fitting(needs, python[0].version if python else checker.recipe.version, checker.fetcher)
-    index = next(at for at, item in enumerate(checker.recipe.main.listed("exts_list")) if item is unmet.part.written)
-    # The download goes to where eb will look for it, and the index's own checksum is held against it.
-    draft = editor.reading(editor.insert(("exts_list",), _extension(release, release.sha256), index))
-    part = next(part for part in draft.parts if part.written is draft.main.listed("exts_list")[index])
+    return python[0].version if python else checker.recipe.version
+
+
+def _downloaded(checker: RequirementChecker, draft: Recipe, part: Part, release: Candidate) -> FetchResult:
+    """The download goes to where eb will look for it, and the index's own checksum is held against it."""
     settings = checker.fetcher.settings
     fetcher = Fetcher(FileFinder(draft, checker.fetcher.finder.site, settings), settings, checker.fetcher.progress)
-    found = fetcher.obtain(part, part.sources[0]) if part.sources else None
+    found = fetcher.obtain(part, replace(part.sources[0], checksum=release.sha256)) if part.sources else None
     if not found or not found.path or found.mismatch:
         why = (found and found.failure) or "the file here is not the one that the index lists"
         raise EbmendError(f"cannot add {release.filename}: {why}", found.hint if found else None)
-    item = _extension(release, found.sha256, import_name(found.path, release.name, fetcher))
-    return editor.insert(("exts_list",), item, index), f"the extension {release.name} {release.version}"
+    return found
+
+
+def _replace(checker: RequirementChecker, part: Part, needs: list[Need]) -> tuple[str, str]:
+    """Give an extension the newest release that all of its users allow."""
+    vocabulary, old = checker.collection.eb_info.vocabulary, part.sources[0]
+    release = newest_fitting(needs, _python_of(checker), checker.fetcher, wheel=old.name.endswith(".whl"))
+    editor = PartEditor(checker.recipe, part, vocabulary)
+
+    def edited(text: str) -> PartEditor:
+        draft = editor.reading(text)
+        return PartEditor(draft, draft.parts[editor.number], vocabulary)
+
+    editor = edited(set_version(editor, release.version))
+    if sum(was.version != now.version for was, now in zip(checker.recipe.parts, editor.recipe.parts, strict=True)) > 1:
+        message = f"{checker.recipe.path}:{part.line}: {part.name} shares its version with another part"
+        raise EbmendError(message, f"see whether {release.version} suits them all")
+    if all(not url.endswith(f"/{release.filename}") for url in editor.part.sources[0].urls):
+        editor = edited(set_source_name(editor, editor.part.sources[0], release.filename))
+    source, sha256 = editor.part.sources[0], _downloaded(checker, editor.recipe, editor.part, release).sha256
+    if old.checksum is not None:
+        listed = replace(source, checksum=old.checksum)
+        editor = edited(set_source_checksum(editor, listed, {source.filename: sha256}, old.name))
+    return editor.document.text.text, f"took {part.name} from {part.version} to {release.version}"
+
+
+def _fix(checker: RequirementChecker, lacking: list[UnmetNeed], editor: RecipeEditor) -> tuple[str, str] | None:
+    """Meet the first need. Return the new text, and what was done."""
+    unmet = lacking[0]
+    if outdated := checker.replaceable(unmet):
+        return _replace(checker, outdated, [need for need in checker.needs[unmet.need.key] if need.kind != "build"])
+    if provider := checker.providers.find(unmet.need):
+        parameter, fields = list_for(unmet.need), (provider.name, provider.version, provider.suffix)
+        entry = repr(fields if provider.suffix else fields[:2])
+        return editor.add_dependency(parameter, ListItem([entry])), f"added {entry} to `{parameter}`"
+    if unmet.fault == "version" or not can_be_extension(unmet):
+        return None
+    needs = [one.need for one in lacking if one.need.key == unmet.need.key]
+    release = newest_fitting(needs, _python_of(checker), checker.fetcher)
+    index = next(at for at, item in enumerate(checker.recipe.main.listed("exts_list")) if item is unmet.part.written)
+    draft = editor.reading(editor.insert(("exts_list",), _extension(release, release.sha256), index))
+    part = next(part for part in draft.parts if part.written is draft.main.listed("exts_list")[index])
+    found = _downloaded(checker, draft, part, release)
+    assert found.path
+    item = _extension(release, found.sha256, import_name(found.path, release.name, checker.fetcher))
+    return editor.insert(("exts_list",), item, index), f"added the extension {release.name} {release.version}"
 
 
 def _extension(release: Candidate, sha256: str | None, module: str | None = None) -> ListItem:

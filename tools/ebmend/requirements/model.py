@@ -7,7 +7,9 @@ from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
 NeedKind = Literal["run", "backend", "build", "test", "r"]
-"""What it is needed for. `build` is a build requirement other than the backend, and `r` is any of an R package."""
+"""What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
+`r` is any need of an R package.
+"""
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ebmend import __version__, cache, fs
+from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
@@ -62,7 +62,8 @@ class NeedReader:
             stamps = [digests.stamp_of(path) for path in (found.path, *filter(None, patches)) if not path.is_dir()]
             language, entries = language_of(part, self._recipe), [repr(entry) for entry in part.patches]
             layout = part.sources[0].extract_cmd, part.text("start_dir"), self._runs_pytorchs_tests(part)
-            key = fs.key_of((__version__, str(found.path), stamps, language, entries, layout, self._environment))
+            code = cache.code_version("requirements")
+            key = fs.key_of((code, str(found.path), stamps, language, entries, layout, self._environment))
             entry = cache.REQUIREMENTS.entry(self._fetcher.settings.cache_dir, f"{key}.json")
             if (known := cache.load(entry)) is not None:
                 return [Need(*fields) for fields in known]

@@ -31,8 +31,11 @@ class Candidate(NamedTuple):
     sha256: str | None
 
 
-def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher) -> Candidate:
-    """The newest final release within all the limits that supports this Python. Sources go before a wheel."""
+def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher, *, wheel: bool = False) -> Candidate:
+    """The newest final release within all the limits that supports this Python.
+
+    Its sources go before its wheel, unless `wheel` is set.
+    """
     wanted, failures = needs[0], list[str]()
     if fetcher.settings.offline:
         raise EbmendError(f"cannot add {wanted.name}: --offline forbids asking pip's index", "run it without --offline")
@@ -45,7 +48,7 @@ def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher) -> Cand
             version = Version(parts[2])
             fits = all(need.allows(parts[2]) for need in needs) and SpecifierSet(link.python).contains(python)
             if fits and not version.is_prerelease:
-                rank = version, not parts[3].endswith(".whl"), parts[3] == ".tar.gz"
+                rank = version, parts[3].endswith(".whl") == wheel, parts[3] == ".tar.gz"
                 found.append((rank, Candidate(parts[1], parts[2], link.filename, link.sha256)))
     if not found:
         limits = " and ".join(dict.fromkeys(map(str, needs)))

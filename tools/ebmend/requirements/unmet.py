@@ -1,10 +1,10 @@
 """Compare what each part of a recipe requires with what is there when it is installed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
@@ -18,6 +18,16 @@ from ebmend.wording import some_of
 _COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
 _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
+_ANY_FILE = re.compile(r"\*|\bfind\b")
+_VERSIONED = ("run", "r", "backend")
+"""eb has pip build with what is there, so a backend has a limit only where an older one is known to fail."""
+_GENERATORS = ("cython", "pybind11", "nanobind", "pythran", "cffi", "setuptools-rust")
+
+
+def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
+    """The options, such as `preinstallopts`, whose commands may edit what a package requires."""
+    commands = ((name, str(options.get(name) or "")) for name in _COMMANDS)
+    return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
 
 
 class Comparison(NamedTuple):
@@ -36,6 +46,8 @@ class RequirementChecker:
         self.indexed = collection.entry_for(self.recipe)
         # eb installs components first, and extensions last.
         self._order = sorted(self.recipe.parts, key=lambda part: ("component", "main", "extension").index(part.kind))
+        self.needs: dict[str, list[Need]] = {}
+        """By package, all that `compare` has found to be asked of it."""
         self._own: dict[str, list[int]] = {}
         for at, part in enumerate(self._order):
             self._own.setdefault(package_key(self.name_of(part)), []).append(at)
@@ -64,6 +76,16 @@ class RequirementChecker:
         own = self._own.get(package_key(name))
         return self._order[own[-1]].version if own else self.at_run_time.version_of(name)
 
+    def replaceable(self, unmet: UnmetNeed) -> Part | None:
+        """The extension of the wrong version, if another release from pip's index could simply take its place."""
+        own = self._own.get(unmet.need.key) if unmet.fault == "version" and unmet.need.kind != "r" else None
+        part = self._order[own[0]] if own and len(own) == 1 else None
+        if not part or part.kind != "extension" or len(part.files) != 1 or part.version == self.recipe.version:
+            return None
+        from ebmend.sources.pypi import PackageFile
+
+        return part if any(map(PackageFile.at, part.files[0].urls)) else None
+
     def download_sources(self) -> None:
         """Get the sources of the Python and R parts, as far as they can be had."""
         parts = [part for part in self.recipe.parts if part.sources]
@@ -85,6 +107,7 @@ class RequirementChecker:
         unmet, doubtful = list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in (part for part in parts if language_of(part, self.recipe) in languages):
             for need in dict.fromkeys(reader.needs(part) or ()):
+                self.needs.setdefault(need.key, []).append(need)
                 if not (found := self._unmet(part, need)):
                     continue
                 if doubt := found.doubt or self._doubt(found):
@@ -101,12 +124,11 @@ class RequirementChecker:
         usable = own if need.kind == "run" else [at for at in own if at <= here]
         if usable:
             other = self._order[usable[-1]]
-            is_fine = need.kind not in ("run", "r") or need.allows(other.version)
+            is_fine = need.kind not in _VERSIONED or need.allows(other.version)
             return None if is_fine else UnmetNeed(part, need, "version", f"{self.name_of(other)} {other.version}")
         available = (self.at_run_time if need.kind == "run" else self.at_build_time).of(need.name)
         if available:
-            # eb has pip build with what is there, whatever versions the package would like.
-            if need.kind not in ("run", "r") or any(need.allows(found.version) for found in available):
+            if need.kind not in _VERSIONED or any(need.allows(found.version) for found in available):
                 return None
             version, recipe, _ = max(available, key=lambda found: found.is_exact)
             doubt = None if any(found.is_exact for found in available) else f"{recipe.name} may number it otherwise"
@@ -117,7 +139,10 @@ class RequirementChecker:
         if for_build := self.at_build_time.of(need.name):
             return UnmetNeed(part, need, "build-only", for_build[0].recipe.name)
         # Of the other build requirements many are programs, or are not needed for a release.
-        return None if need.kind == "build" else UnmetNeed(part, need, "missing")
+        if need.kind == "build":
+            doubt = "its sources may build without that"
+            return UnmetNeed(part, need, "missing", doubt=doubt) if need.key in _GENERATORS else None
+        return UnmetNeed(part, need, "missing")
 
     def _doubt(self, unmet: UnmetNeed) -> str | None:
         return next(self._doubts(unmet), None)
@@ -128,8 +153,9 @@ class RequirementChecker:
         options = {**main.options, **part.options}
         if need.doubt:
             yield need.doubt
-        for name in _COMMANDS if need.kind != "test" else ():
-            if _EDITS.search(command := str(options.get(name) or "")) and _SETUP_FILES.search(command):
+        for name in commands_on_setup_files(options) if need.kind != "test" else ():
+            command, file = str(options[name]), need.origin.rpartition(" ")[2]
+            if need.kind != "backend" or file in command or _ANY_FILE.search(command):
                 yield f"`{name}` may change its requirements"
         if need.kind == "run" and options.get("sanity_pip_check") is False:
             yield "`sanity_pip_check` is off"
@@ -163,7 +189,11 @@ class RequirementChecker:
         if fault == "version":
             is_own = provider and package_key(provider.name) == need.key
             hint = "add a version that fits as an extension, or patch the limit away"
-            return f"{message}but the recipe has {found}", f"{provider.file_name} fits" if provider and is_own else hint
+            if self.replaceable(unmet):
+                hint = "`ebmend check --fix` takes the newest release that fits"
+            elif provider and is_own:
+                hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
+            return f"{message}but the recipe has {found}", hint
         message += f"which only the build has, from {found}" if found else "which the recipe does not provide"
         if provider:
             return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{list_for(need)}`"

@@ -18,15 +18,17 @@ from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import Part, PatchEntry, Recipe, Source
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
-from ebmend.recipe.release import require_version, set_source_checksum, set_source_name, set_version
+from ebmend.recipe.release import require_version, set_crates, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.unmet import RequirementChecker
+from ebmend.requirements.unmet import RequirementChecker, commands_on_setup_files
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
+from ebmend.series.unpacked import VENDOR_DIR
 from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade import excluded_tests, sources
+from ebmend.upgrade.crates import locked_crates
 from ebmend.upgrade.model import NewSource, PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
@@ -180,6 +182,8 @@ class _Upgrade:
             self._keep(set_source_name(editor, editor.part.sources[0], name))
         for number in self.moving:
             self._set_source_checksums(number)
+        if any(source.is_crate for source in self.draft.main.sources):
+            self._set_crates()
         if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
             self._flag_tests()
         self._note_leftovers()
@@ -334,6 +338,20 @@ class _Upgrade:
             self.fetcher, self.old.parts[number], self.bumped.parts[number], source, given, trust
         )
 
+    def _set_crates(self) -> None:
+        name, parts = self.result.new.name, self.old.parts
+        try:
+            series = [item for number in self.moving for item in load_series(self.fetcher, parts[number])]
+            names = [file for item in series for file in (item.patch.file_names if item.patch else [item.entry.name])]
+            is_elsewhere = any(item.entry.sourcepath for item in series)
+            if is_elsewhere or any("Cargo." in file or VENDOR_DIR in file for file in names):
+                raise EbmendError("a patch may change a crate or Cargo's files")
+            crates = locked_crates(self.draft, self._new_release(self.lead), self.session.settings)
+            self._keep(set_crates(self._editor(0), crates))
+            self.result.notes.append(f"the `crates` of {name} and their checksums are from the new Cargo.lock")
+        except EbmendError as error:
+            self.result.notes.append(f"{name} still lists the old release's `crates`: {error.message}")
+
     def _flag_tests(self) -> None:
         labels = [
             section.label
@@ -354,8 +372,8 @@ class _Upgrade:
             part = self.draft.parts[number]
             if number != self.lead:
                 notes.append(f"{part.name or self.old.name} takes the same version, and is ported too")
-            if any(source.is_crate for source in part.sources):
-                notes.append(f"{name} still lists the old release's `crates`")
+            if commands := some_of([f"`{option}`" for option in commands_on_setup_files(part.options)]):
+                notes.append(f"{commands} of {part.name or name} edits setup files; see that this is still needed")
         here = {entry.name for _, entry in self.draft.patches()}
         variants = on_other_architectures(self.draft, self.vocabulary)
         if others := sorted({entry.name for variant in variants for _, entry in variant.patches()} - here):

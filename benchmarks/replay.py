@@ -1,0 +1,201 @@
+"""usage: replay.py GIT_DIR WORK study|held-out [--only PULL...]
+
+Replay merged pull requests that upgrade a Python package, and compare each result with what was merged. GIT_DIR is a
+clone of the public recipes, which is only read. WORK gets the collection, the sources and each pull request's outputs.
+
+A pull request is eligible if it adds a recipe for a newer version of software whose own source, in that recipe and in
+the latest older one, is on pip's index. Of the 40 that the seed draws, every second one is held out. Each starts from
+the collection as it was before the merge and from the nearest recipe there. It is told only the new version and
+toolchain. Only pip's index is asked for sources.
+
+A result is equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It does not
+matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the same.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ebmend.collection.artifacts import package_key
+from ebmend.collection.differences import differences, nearest_recipe
+from ebmend.collection.robot import Collection
+from ebmend.collection.versions import version_key
+from ebmend.config import Settings
+from ebmend.eb.info import load_eb_info
+from ebmend.errors import EbmendError
+from ebmend.recipe.checksums import sha256_of
+from ebmend.recipe.read import read_recipe
+from ebmend.sources.pypi import PackageFile, pip_settings
+from timing import BIN
+
+SEED, COUNT = 1, 40
+LAST_COMMIT, SINCE = "9ba1c109b9", "2025-04-01T00:00:00Z"  # the recipes are for EasyBuild 5 from then on
+RECIPES = "easybuild/easyconfigs"
+_NAMES_A_SOURCE = re.compile(r"(.*: )?(sources|source_tmpl|source_urls)\b.*")
+
+
+class Case(NamedTuple):
+    date: int
+    pull: int
+    commit: str
+    path: str
+    """Of the merged recipe, in the repository."""
+
+
+class History:
+    """The public repository, and one folder that is moved from commit to commit so that ebmend's index stays warm."""
+
+    def __init__(self, git_dir, work, vocabulary):
+        self.top, self.vocabulary = work / "collection", vocabulary
+        self.recipes = self.top / RECIPES
+        self.recipes.mkdir(parents=True, exist_ok=True)
+        self._env = os.environ | {"GIT_DIR": str(git_dir), "GIT_INDEX_FILE": str(work / "index")}
+        self._env["GIT_WORK_TREE"] = str(self.recipes)
+
+    def git(self, *words):
+        return subprocess.run(["git", *words], env=self._env, cwd=self.recipes, check=True, stdout=-1).stdout
+
+    def read(self, commit, path):
+        return read_recipe(self.top / path, self.vocabulary, self.git("show", f"{commit}:{path}"))
+
+    def go_before(self, commit):
+        self.git("read-tree", "-u", "--reset", f"{commit}^:{RECIPES}")
+        self.git("clean", "-fdxq")
+
+    def merges(self):
+        log = self.git("log", "--first-parent", f"--since={SINCE}", "--format=%ct %H %s", LAST_COMMIT).decode()
+        return re.findall(r"^(\d+) (\w+) Merge pull request #(\d+)", log, re.M)
+
+    def upgrade_in(self, commit):
+        """The path of the first eligible recipe that a merge adds."""
+        added = self.git("diff-tree", "-r", "--name-only", "--diff-filter=A", f"{commit}^", commit).decode().split("\n")
+        for path in (path for path in added if path.startswith(RECIPES) and path.endswith(".eb")):
+            try:
+                if not is_on_index(new := self.read(commit, path)):
+                    continue
+                folder = self.git("ls-tree", "--full-tree", "--name-only", f"{commit}^", os.path.dirname(path) + "/")
+                others = [self.read(f"{commit}^", name) for name in folder.decode().split("\n") if name.endswith(".eb")]
+            except EbmendError:
+                continue
+            old = max(others, key=lambda other: version_key(other.version), default=None)
+            if old and version_key(old.version) < version_key(new.version) and is_on_index(old):
+                return path
+        return None
+
+
+def is_on_index(recipe):
+    own = [part for part in recipe.parts if part.sources and part.version == recipe.version]
+    own = [part for part in own if package_key(part.name or recipe.name) == package_key(recipe.name)] or own[-1:]
+    return any(PackageFile.at(url) for part in own for url in part.sources[0].urls[:1])
+
+
+def draw(history):
+    merges, cases = history.merges(), []
+    random.Random(SEED).shuffle(merges)
+    for date, commit, pull in merges:
+        if len(cases) < COUNT and (path := history.upgrade_in(commit)):
+            cases.append(Case(int(date), int(pull), commit, path))
+    return cases
+
+
+def index_only(closed_port):
+    """Variables that send the requests for every host but pip's index to a proxy that refuses them."""
+    from pip._internal.models.index import PyPI
+
+    index = pip_settings().get("index-url", PyPI.simple_url)
+    proxy, hosts = f"http://127.0.0.1:{closed_port}", f"{urlsplit(index).hostname},{PyPI.file_storage_domain}"
+    variables = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": hosts}
+    return variables | {name.upper(): value for name, value in variables.items()} | {"PIP_INDEX_URL": index}
+
+
+def unequal(ours, merged):
+    """The differences in meaning, as lines."""
+
+    def files(part):
+        return sorted(sha256_of(source.checksum, source.filename) or source.filename for source in part.sources)
+
+    spelled = {package_key(part.name): part.name for part in merged.parts if part.name}
+    parts = (part._replace(name=part.name and spelled.get(package_key(part.name), part.name)) for part in ours.parts)
+    ours = ours._replace(parts=tuple(parts))
+
+    found = [
+        f"{difference.kind}: {difference}"
+        for difference in differences(ours, merged)
+        if difference.kind != "source"
+        and not (difference.kind == "option" and _NAMES_A_SOURCE.fullmatch(difference.name))
+    ]
+    own = {(part.name, part.version): files(part) for part in ours.parts}
+    for part in merged.parts:
+        if own.get((part.name, part.version), files(part)) != files(part):
+            found.append(f"source: ~ checksums of {part.name or merged.name}")
+    return found
+
+
+def replay(case, history, folder, eb_info, settings, env):
+    """Run the three commands, keep their output in `folder`, and return what differs from the merged recipe."""
+    history.go_before(case.commit)
+    merged = history.read(case.commit, case.path)
+    with Collection([str(history.recipes)], eb_info, settings) as collection:
+        old = nearest_recipe(collection.entry_for(merged), collection)
+    shutil.copy(old.path, folder / "old.eb")
+    (folder / "merged.eb").write_text(merged.document.text.text)
+
+    def ebmend(*words):
+        command = [BIN / "ebmend", *words, f"--robot-paths={history.recipes}", f"--sourcepath={folder.parent}/sources"]
+        done = subprocess.run(command, env=env, cwd=history.top, capture_output=True, text=True, check=False)
+        (folder / f"{words[0]}.txt").write_text(f"{done.stdout}{done.stderr}exit code {done.returncode}\n")
+        return done
+
+    move = [f"--toolchain={merged.toolchain.name}/{merged.toolchain.version}", "--with-dependencies"]
+    ported = ebmend("port", old.path, f"--to={merged.version}", *move * (old.toolchain != merged.toolchain))
+    made = sorted(Path(old.path).parent.glob(f"{merged.name}-{merged.version}*.eb"))
+    if ported.returncode > 1 or not made:
+        return [f"stopped: {ported.stderr.strip()}"]
+    ebmend("lint", made[0], "--profile=upstream", "--fix")
+    ebmend("check", made[0], "--fix")
+    shutil.copy(made[0], folder / "ours.eb")
+    return unequal(read_recipe(made[0], eb_info.vocabulary), merged)
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__.removeprefix("usage: "))
+    parser.add_argument("git_dir", type=lambda text: Path(text).resolve())
+    parser.add_argument("work", type=lambda text: Path(text).resolve())
+    parser.add_argument("set", choices=("study", "held-out"))
+    parser.add_argument("--only", type=int, nargs="+")
+    arguments = parser.parse_args()
+    os.environ["EBMEND_CACHE_DIR"] = str(arguments.work / "cache")
+    eb_info = load_eb_info(settings := Settings.load())
+    history = History(arguments.git_dir, arguments.work, eb_info.vocabulary)
+    if not (drawn := arguments.work / "cases.json").exists():
+        drawn.write_text(json.dumps(draw(history)))
+    cases = sorted(Case(*row) for row in json.loads(drawn.read_text())[arguments.set == "held-out" :: 2])
+    cases = [case for case in cases if case.pull in (arguments.only or [case.pull])]
+    equal = 0
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        env = os.environ | index_only(closed.getsockname()[1])
+        for case in cases:
+            shutil.rmtree(folder := arguments.work / str(case.pull), ignore_errors=True)
+            folder.mkdir()
+            found = replay(case, history, folder, eb_info, settings, env)
+            equal += not found
+            print(
+                f"{case.pull} {Path(case.path).name}: {'differs' if found else 'equal'}",
+                *found,
+                sep="\n    ",
+                flush=True,
+            )
+    print(f"{arguments.set}: {equal} of {len(cases)} are equal in meaning")
+
+
+if __name__ == "__main__":
+    main()
