@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
+from ebmend import api
 from support.archives import write_archive
 from support.recipes import write
 
-pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs gcc and g++")
 INSTALL = "install:\n\tinstall -D {0} $(PREFIX)/{1}\n"
 
 
@@ -49,8 +50,8 @@ def test_rounds_add_a_program_and_then_a_flag(workshop, ebmend):
 
 
 def test_an_edit_that_does_not_remove_its_cause_is_taken_back_and_the_others_stay(workshop, ebmend):
-    files = {"a.cc": "uint8_t a;\n", "b.c": "int answer = OLD_ZERO;\n", "Makefile": "all: a.o b.o\n"}
-    recipe = package(workshop, "demo", files, "bin/demo", buildopts="-k")
+    files = {"a.cc": "uint8_t a;\n", "b.c": "int answer = OLD_ZERO;\n", "Makefile": "all:\n\tgcc -c a.cc b.c\n"}
+    recipe = package(workshop, "demo", files, "bin/demo")
     useless = "--- a/b.c\n+++ b/b.c\n@@ -1 +1 @@\n-int answer = OLD_ZERO;\n+int answer = (OLD_ZERO);\n"
     write(recipe.with_name("demo-0.9_useless.patch"), useless)
     write(
@@ -64,3 +65,5 @@ def test_an_edit_that_does_not_remove_its_cause_is_taken_back_and_the_others_sta
     assert (done.code, judged) == (1, {"add-include": "kept", "borrow-patch": "taken back"})
     assert "include-stdint.patch" in recipe.read_text() and "useless" not in recipe.read_text()
     assert recipe.with_name("demo-1.0_include-stdint.patch").exists()
+    again = api.mend(done.json["earlier_rounds"][0]["rebuild"]["folder"])
+    assert [(edit.rule, edit.is_applied) for edit in again.edits] == [("borrow-patch", False)] and not again.rebuild
