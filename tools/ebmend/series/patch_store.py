@@ -55,7 +55,12 @@ class PatchStore:
     def _found(self, name: str) -> list[Path]:
         """The files of this name that eb would find once the changes are written, the one that wins first."""
         home = self.path_for(name)
-        return [at for at in self._searched(name) if os.path.lexists(at) or (at == home and self._changes.read(at))]
+        places = self._searched(name)
+        return [at for at in places if (self._is_there(at) if at == home else os.path.lexists(at))]
+
+    def _is_there(self, path: Path) -> bool:
+        """A folder or a broken link has no content, and still takes the name."""
+        return (os.path.lexists(path) and not path.is_file()) or self._changes.read(path) is not None
 
     def _holds(self, path: Path, data: bytes) -> bool:
         return not path.is_dir() and self._changes.read(path) == data
