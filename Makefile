@@ -31,10 +31,12 @@ lint: $(VENV)/.lint-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# PYTORCH names a tar.gz of PyTorch 2.6.0's sources. Without it, `check` is left out.
+# PYTORCH names a tar.gz of PyTorch 2.6.0's sources. OLD_PYTORCH names that of 1.13.1.
+# Without them, `check` and `port` are left out.
 bench: $(BENCH)/.ready
 	$(BIN)/python -m compileall -q tools
-	$(BIN)/python benchmarks/speed.py --recipes $(BENCH)/easybuild/easyconfigs --pytorch '$(PYTORCH)' $(ARGS)
+	$(BIN)/python benchmarks/speed.py --recipes $(BENCH)/easybuild/easyconfigs --pytorch '$(PYTORCH)' \
+		--old-pytorch '$(OLD_PYTORCH)' $(ARGS)
 	$(if $(ARGS),,$(BIN)/python benchmarks/growth.py)
 
 clean:

@@ -4,6 +4,7 @@ import argparse
 import io
 import tarfile
 import tempfile
+import time
 from pathlib import Path
 
 import made_up
@@ -61,6 +62,80 @@ def archive(folder, size):
     return ("check", folder / "big-1.eb", "--ignore", "missing-checksum"), 0
 
 
+def _write(folder, name, version, toolchain, body=""):
+    head = HEAD.replace("'big'", repr(name)).replace("'1'", repr(version))
+    head = head.replace("SYSTEM", repr({"name": "GCCcore", "version": toolchain})) if toolchain else head
+    path = folder / name[0].lower() / name / f"{name}-{version}{f'-GCCcore-{toolchain}' * bool(toolchain)}.eb"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(head.replace("'Bundle'", "'PythonBundle'") + body if "exts_list" in body else head + body)
+    return path
+
+
+def _generations(folder):
+    for version in ("13.3.0", "14.2.0"):
+        _write(folder, "GCCcore", version, None)
+        _write(folder, "Python", "3.12.3", version)
+    return f"--robot-paths={folder}"
+
+
+def _tar(path, files):
+    with tarfile.open(path, "w:gz", compresslevel=1) as tar:
+        for name, text in files.items():
+            member = tarfile.TarInfo(f"top/{name}")
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))
+
+
+def diff(folder, size):
+    """`diff` of two recipes with {:,} extensions, of which half differ"""
+    listed = (
+        [(f"part{n}", f"1.{n % 2 * new}", {"runtest": f"a {n % 2 * new}"}) for n in range(size)] for new in (0, 1)
+    )
+    paths = [_write(folder, "big", str(new), None, f"exts_list = {items}\n") for new, items in enumerate(listed)]
+    return ("diff", *paths), 0
+
+
+def provides(folder, size):
+    """`provides` among {:,} recipes"""
+    for n in range(size):
+        body = f"sanity_check_paths = {{'files': ['bin/program{n}'], 'dirs': []}}\n"
+        _write(folder, f"tool{n}", "1", "14.2.0", body)
+    return ("provides", "program7", "--toolchain=GCCcore/14.2.0", _generations(folder)), 0
+
+
+def stack(folder, size):
+    """`port --toolchain` of {:,} recipes that depend on each other"""
+    for n in range(size):
+        needed = [("Python", "3.12.3"), *((f"tool{m}", "1") for m in {n // 2, n // 3, n // 5} - {n})]
+        _write(folder, f"tool{n}", "1", "13.3.0", f"dependencies = {needed}\n")
+    return ("port", folder / "t", "--toolchain=GCCcore/14.2.0", _generations(folder)), 0
+
+
+def audit(folder, size):
+    """`patch audit` of {:,} patches, each of which skips a test in a file of its own"""
+    code = "import unittest\n\n\nclass TestIt(unittest.TestCase):\n"
+    code += "".join(f"    def test_{n}(self):\n        pass\n" for n in range(200))
+    _tar(folder / "big.tar.gz", {"setup.py": ""} | {f"test/test_{n}.py": code for n in range(size)})
+    hunk = "@@ -4,2 +4,3 @@\n class TestIt(unittest.TestCase):\n+    @unittest.skip('')\n     def test_0(self):\n"
+    for n in range(size):
+        (folder / f"{n}.patch").write_text(f"Made up.\n--- a/test/test_{n}.py\n+++ b/test/test_{n}.py\n{hunk}")
+    body = f"sources = ['big.tar.gz']\npatches = {[f'{n}.patch' for n in range(size)]}\n"
+    (folder / "big-1.eb").write_text(HEAD.replace("Bundle", "Tarball") + body)
+    return ("patch", "audit", folder / "big-1.eb"), 0
+
+
+def fix(folder, size):
+    """`check --fix` of {:,} extensions, of which every tenth lacks a dependency"""
+    python = "dependencies = [('Python', '3.12.3')]\n"
+    path = _write(folder, "big", "1", "14.2.0", f"{python}exts_list = {[(f'part{n}', '1') for n in range(size)]}\n")
+    for n in range(size):
+        _write(folder, f"needed{n}", "1", "14.2.0", python)
+        needs = f"Requires-Dist: needed{n}\n" if n % 10 == 0 else f"Requires-Dist: part{n - 1}\n"
+        _tar(path.with_name(f"part{n}-1.tar.gz"), {"PKG-INFO": needs, "setup.py": ""})
+    time.sleep(2)  # a file that has just been written is not cached
+    return ("check", path, "--fix", _generations(folder)), 0
+
+
 def junit(folder, size):
     """`triage` of {:,} tests in JUnit files"""
     return ("triage", made_up.junit_folder(folder / "test-reports", size)), 1
@@ -87,6 +162,11 @@ USUAL = {
     moved: 20_000,
     repetitive: 20_000,
     archive: 20_000,
+    diff: 1_200,
+    provides: 2_000,
+    stack: 200,
+    audit: 50,
+    fix: 40,
     junit: 350_000,
     test_log: 350_000,
     compile_log: 20_000,

@@ -15,6 +15,7 @@ from ebmend.progress import SILENT
 from timing import BIN, Cost, Ebmend, timed
 
 PYTORCH = "p/PyTorch/PyTorch-2.6.0-foss-2024a.eb"
+OLD_PYTORCH = "p/PyTorch/PyTorch-1.13.1-foss-2022b.eb"
 TAR_AND_PATCH = 'tar xf "$1" --strip-components=1 && shift && for p; do patch -s -p1 -i "$p" || exit; done'
 PARSE_RECIPES = """
 import pathlib, sys
@@ -71,6 +72,20 @@ def check(home, inputs):
     return once
 
 
+def port(home, inputs):
+    """The index of the collection is warm, as it is made once for all commands. The archives are new to ebmend."""
+    words = "port", inputs.recipes / OLD_PYTORCH, "--to=2.6.0", "--dry-run"
+    words += f"--old-source={inputs.old_pytorch}", f"--new-source={inputs.pytorch}"
+
+    def once(scratch):
+        peer = timed("sh", "-c", 'tar xf "$1" && tar xf "$2"', "-", inputs.old_pytorch, inputs.pytorch, cwd=scratch)
+        ebmend = Ebmend(scratch)
+        ebmend("provides", "yacc", "--toolchain=2022b", f"--robot-paths={inputs.recipes}")
+        yield "`port`, the series of PyTorch 1.13.1 to 2.6.0", ebmend(*words, codes=(0, 1)), {"`tar` of both": peer}
+
+    return once
+
+
 def lint(home, inputs):
     """eb is too slow to be given them all."""
     recipes = sorted(inputs.recipes.glob("*/*/*.eb"))
@@ -103,15 +118,15 @@ def move(home, inputs):
     def once(scratch):
         ebmend = Ebmend(scratch)
 
-        def port(name, *recipes):
+        def moved(name, *recipes):
             return ebmend("port", *recipes, "--toolchain=2025b", paths, f"--output={scratch / name}", codes=(0, 1))
 
         trying = "--try-toolchain=foss,2025b", "--try-update-deps", "--experimental", "--copy-ec"
         peers = {"`eb --try-toolchain --try-update-deps`": eb(scratch, paths, *trying, recipe, scratch / "by-eb")}
-        yield "`port --toolchain`, one recipe, cold", port("cold", recipe), peers
-        yield "`port --toolchain`, one recipe, warm", (one := port("warm", recipe)), peers
-        port("first", *many)
-        yield f"`port --toolchain`, {len(many)} recipes, warm", port("many", *many), {"One recipe": one}
+        yield "`port --toolchain`, one recipe, cold", moved("cold", recipe), peers
+        yield "`port --toolchain`, one recipe, warm", (one := moved("warm", recipe)), peers
+        moved("first", *many)
+        yield f"`port --toolchain`, {len(many)} recipes, warm", moved("many", *many), {"One recipe": one}
 
     return once
 
@@ -167,6 +182,7 @@ def start(home, inputs):
 
 JOBS = {
     "check": (check, "recipes", "pytorch"),
+    "port": (port, "recipes", "pytorch", "old_pytorch"),
     "lint": (lint, "recipes"),
     "move": (move, "recipes"),
     "upstream": (upstream, "recipes"),
@@ -198,6 +214,7 @@ def main():
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} [all]")
     parser.add_argument("--recipes", type=path, help="the public collection: the folder with a/, b/, ...")
     parser.add_argument("--pytorch", type=path, help="PyTorch 2.6.0's sources, as a tar.gz")
+    parser.add_argument("--old-pytorch", type=path, help="those of PyTorch 1.13.1")
     parser.add_argument("--runs", type=int, default=3, help="the best of these counts [3]")
     inputs = parser.parse_args()
     if unknown := set(inputs.jobs) - JOBS.keys():
@@ -206,7 +223,7 @@ def main():
     for name in inputs.jobs or JOBS:
         job, *needs = JOBS[name]
         if missing := [need for need in needs if not getattr(inputs, need)]:
-            print(f"| `{name}` | not run: it needs --{missing[0]} | | | |")
+            print(f"| `{name}` | not run: it needs --{missing[0].replace('_', '-')} | | | |")
         else:
             measure(job, inputs)
 

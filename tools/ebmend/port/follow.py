@@ -176,8 +176,8 @@ class ChangeFollower:
         paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
         paths = paths or [
             path
-            for path in self.new.like(self.file.path)
-            if needle in self.new.read(path) and not (self.old.tree.entry(path) and needle in self.old.read(path))
+            for path in self.new.containing(needle, like=self.file.path)
+            if not (self.old.tree.entry(path) and needle in self.old.read(path))
         ]
         for path in self._likeliest(paths):
             file = self.new.file(path)

@@ -9,11 +9,13 @@ from functools import cached_property, lru_cache
 
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree, TreeEntry
+from ebmend.port.corpus import Corpus
 from ebmend.port.document import C_LIKE, FileVersion
 from ebmend.port.pins import VersionOf
 from ebmend.series.source_tree import SourceTree
 
-_DEFINITION = re.compile(rb"(?:def|class) (\w+)")
+# A pattern that starts with plain text is found several times as fast as one that starts with a choice.
+_DEFINITIONS = re.compile(rb"def (\w+)"), re.compile(rb"class (\w+)")
 _FAMILIES = (C_LIKE, (".cmake", "CMakeLists.txt"))
 
 document = lru_cache(24)(FileVersion)
@@ -45,14 +47,28 @@ class Release:
 
     def __init__(self, sources: SourceTree, version_of: VersionOf = lambda name: None) -> None:
         self.sources, self.version_of = sources, version_of
+        self._unpatched = sources
+        self._corpora: dict[tuple[str, ...], Corpus] = {}
+
+    def containing(self, needle: bytes, endings: tuple[str, ...]) -> list[str]:
+        """The files with these endings that hold a text, by their paths from the top of the tree."""
+        sources, tree = self._unpatched, self.sources.tree
+        if endings not in self._corpora:
+            paths = (path for path in sources.files if path.endswith(endings))
+            files = ((posixpath.join(sources.folder, path), sources.searched(path, again=False)) for path in paths)
+            self._corpora[endings] = Corpus(files)
+        found = [path for path in self._corpora[endings].containing(needle) if path not in tree.changes]
+        changed = (path for path, entry in tree.changes.items() if entry and entry.kind == "file")
+        return sorted([*found, *(path for path in changed if path.endswith(endings) and needle in tree.read(path))])
 
     @cached_property
     def definitions(self) -> dict[str, list[str]]:
         """The Python files that may define each name."""
         found = defaultdict(list)
         for path in self.sources.python_files:
-            for name in set(_DEFINITION.findall(self.sources.searched(path))):
-                found[name.decode()].append(posixpath.join(self.sources.folder, path))
+            data, full = self.sources.searched(path, again=False), posixpath.join(self.sources.folder, path)
+            for name in {name for pattern in _DEFINITIONS for name in pattern.findall(data)}:
+                found[name.decode()].append(full)
         return dict(found)
 
     def view(self, subfolder: str) -> "ReleaseView":
@@ -80,7 +96,12 @@ class ReleaseView:
         return document(path, self.tree.read(path)) if entry and entry.kind == "file" else None
 
     def read(self, path: str) -> bytes:
-        return self.sources.searched(path)
+        return self.sources.searched(path, again=False)
+
+    def containing(self, needle: bytes, like: str) -> list[str]:
+        """The files that hold a text, of those in the same language as the path `like`."""
+        paths = self._release.containing(needle, related_suffixes(like))
+        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
     def like(self, path: str) -> list[str]:
         """The files of the same language."""

@@ -1,7 +1,7 @@
 """Port patches in order, each on top of those before it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ebmend.config import Settings
@@ -23,15 +23,19 @@ def port_series(
     settings: Settings,
     progress: Progress = SILENT,
     version_of: VersionOf = lambda name: None,
+    keep: Collection[str] = (),
 ) -> list[PortResult]:
-    """Port each patch, and return one result for each. The sources are archives or folders."""
+    """Port each patch, and return one result for each. The sources are archives or folders.
+
+    `keep` names further files to take into the cache while the archives are read.
+    """
     parsed = [parse_patch(original.data) for original in patches]
     for original, patch in zip(patches, parsed, strict=True):
         if patch.error and not patch.unmodelled:
             line = f":{patch.error.line}" if patch.error.line else ""
             raise EbmendError(f"{original.name}{line}: {patch.error.message}", patch.error.hint)
     names = {name for patch in parsed for name in patch.file_names}
-    keep = names | {
+    keep = {*names, *keep} | {
         "*" + ending[ending.index(".") :] for name in names for ending in related_suffixes(name) if "." in ending
     }
     results = []

@@ -48,13 +48,13 @@ class _Shared:
     def paths(self) -> list[str]:
         return list(_walk(self.files, self.folder))
 
-    def held(self, path: str) -> bytes:
+    def held(self, path: str, *, again: bool) -> bytes:
         if (data := self._held.get(path)) is None:
             try:
                 data = self.files.read(path)
             except EbmendError:
                 data = b""
-            if len(data) <= self._room:
+            if again and len(data) <= self._room:
                 self._held[path] = data
                 self._room -= len(data)
         return data
@@ -91,12 +91,15 @@ class SourceTree:
     def read(self, path: str) -> bytes:
         return self.tree.read(posixpath.join(self.folder, path))
 
-    def searched(self, path: str) -> bytes:
-        """For a search through many files. Nothing for one that is removed, or too large to patch."""
-        path = posixpath.join(self.folder, path)
+    def searched(self, path: str, *, again: bool = True) -> bytes:
+        """For a search through many files. Nothing for one that is removed, or too large to patch.
+
+        With `again` the file is held in memory for the next search.
+        """
+        path = f"{self.folder}/{path}" if self.folder else path
         if path in self.tree.changes:
             return self.tree.read(path) if self.tree.changes[path] else b""
-        return self._shared.held(path)
+        return self._shared.held(path, again=again)
 
     def parsed(self, path: str, parse: Callable[[str, bytes], _Parsed], data: bytes | None = None) -> _Parsed:
         """What `parse` makes of a file, or of `data` under its name. The same content gives the same object."""

@@ -6,6 +6,7 @@ used only while that is the same.
 """
 
 import contextlib
+import itertools
 import os
 import posixpath
 import sqlite3
@@ -26,6 +27,7 @@ LARGEST_FILE = 32 * fs.MIB
 _MOST_KEPT = 1024 * fs.MIB
 _BATCH = 20_000
 _MOST_HOPS = 8
+_MOST_RECENT = 32
 _MOST_LINKS_FOLLOWED = 1000
 _DEEPEST = 256  # as far as a tree looks
 # A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
@@ -93,6 +95,8 @@ class ArchiveFiles:
         self._selection = _Selection(names)
         self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
         self._entries: dict[str, TreeEntry | None] = {}
+        self._recent: dict[bytes, list[bytes]] = {}
+        """The rows of some folders that have just one, since a walk asks for each member of a folder in turn."""
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
@@ -115,6 +119,16 @@ class ArchiveFiles:
 
     def _listings(self, folder: bytes) -> Iterator[bytes]:
         """The folder's rows, the last first."""
+        if folder in self._recent:
+            return iter(self._recent[folder])
+        rows = self._stored_listings(folder)
+        if len(first := list(itertools.islice(rows, 2))) < 2:
+            if len(self._recent) >= _MOST_RECENT:
+                del self._recent[next(iter(self._recent))]
+            self._recent[folder] = first
+        return itertools.chain(first, rows)
+
+    def _stored_listings(self, folder: bytes) -> Iterator[bytes]:
         statement = "SELECT members, crc FROM listings WHERE folder = ? ORDER BY rowid DESC"
         for members, crc in self._rows(statement, folder):
             if not _is_intact(members, crc):

@@ -20,6 +20,7 @@ from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
 from ebmend.recipe.release import require_version, set_crates, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.reading import FILES
 from ebmend.requirements.unmet import RequirementChecker, commands_on_setup_files
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
@@ -230,7 +231,8 @@ class _Upgrade:
         if originals and new_source:
             given = self.request.old_source if number == self.lead else None
             key = originals, given or sources.old_release(self.fetcher, part), new_source, versions
-            verdicts = done.get(key) or port_series(*key, self.session.settings, self.progress, self._version_of)
+            settings = self.session.settings
+            verdicts = done.get(key) or port_series(*key, settings, self.progress, self._version_of, keep=FILES)
             if not self._asked_versions:  # else they hold for this recipe's dependencies alone
                 done[key] = verdicts
         remaining = iter(verdicts)
