@@ -240,3 +240,21 @@ def test_fix_takes_an_extension_to_the_newest_release_that_all_its_users_allow(s
     assert not [finding for finding in done["findings"] if finding["rule"] == "unmet-requirement"]
     first = api.read_recipe(path).sources[0]
     assert (first.name, first.sha256) == ("Old-2.5.tar.gz", hashlib.sha256(data).hexdigest())
+
+
+def test_fix_adds_a_bundle_once_and_takes_the_version_that_the_generation_uses(site, ebmend):
+    for version in ("0.29", "3.0"):
+        add_recipe(site.root, "Cython", version, CORE, [PYTHON])
+    add_recipe(site.root, "user", "1", CORE, build=[("Cython", "3.0")])
+    site.recipe({"a": info("numpy", "pyyaml", "scipy", "cython")})
+    assert len(ebmend("check", site.path, "--fix", "--format=json").json["fixed"]) == 3
+    added = [("Cython", "3.0"), ("PyYAML", "6.0"), PYTHON, ("SciPy-bundle", "1")]
+    assert sorted(api.read_recipe(site.path).dependencies) == added
+
+
+def test_a_python_package_does_not_provide_another_that_has_python_added_to_its_name(site):
+    body = f"sources = ['meson-1.4.tar.gz']\nchecksums = ['{'a' * 64}']"
+    meson = add_recipe(site.root, "Meson", "1.4", CORE, [PYTHON], body=body)
+    write(meson, meson.read_text().replace("'Bundle'", "'PythonPackage'"))
+    [message] = site.unmet({"a": backend("mesonpy", "meson-python")}, build=[("Meson", "1.4")])
+    assert "needs meson-python" in message and "has it" not in message

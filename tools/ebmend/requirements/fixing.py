@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.collection.artifacts import package_key
+from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.progress import Progress
@@ -17,6 +18,7 @@ from ebmend.recipe.release import set_source_checksum, set_source_name, set_vers
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.model import Need, UnmetNeed
+from ebmend.requirements.provided import Provided
 from ebmend.requirements.releases import Candidate, import_name, newest_fitting
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
 from ebmend.series.changes import PendingChanges
@@ -49,7 +51,7 @@ class RequirementFixer:
         return RequirementChecker(Fetcher(finder, settings, self._progress), collection, self._scope.source)
 
     def fix(self, path: Path) -> None:
-        """Add one package at a time, and look again, since an extension has requirements of its own."""
+        """Add packages and look again, since an extension has requirements of its own."""
         session, tried = self._session, set[tuple[str, str]]()
         # A recipe that cannot be read is a finding of the check that follows.
         with (
@@ -67,14 +69,19 @@ class RequirementFixer:
                 ]
                 if not lacking:
                     return
-                part, need = lacking[0][:2]
-                tried.add((need.key, need.kind))
-                try:
-                    if fixed := _fix(checker, lacking, RecipeEditor(checker.recipe, session.eb_info.vocabulary)):
-                        session.save(checker.recipe, fixed[0])
-                        self.fixes.added.append(f"{path}: {fixed[1]}, as {checker.name_of(part)} needs {need}")
-                except EbmendError as error:
-                    self.fixes.refused.append(error)
+                recipe = checker.recipe
+                for unmet in _independent(checker, lacking)[: _MOST_ADDED - len(tried)]:
+                    part, need = unmet[:2]
+                    tried.add((need.key, need.kind))
+                    editor = RecipeEditor(recipe, session.eb_info.vocabulary)
+                    try:
+                        if fixed := _fix(checker, unmet, lacking, editor):
+                            recipe = editor.reading(fixed[0])
+                            self.fixes.added.append(f"{path}: {fixed[1]}, as {checker.name_of(part)} needs {need}")
+                    except EbmendError as error:
+                        self.fixes.refused.append(error)
+                if recipe is not checker.recipe:
+                    session.save(checker.recipe, recipe.document.text.text)
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
 
@@ -83,6 +90,21 @@ def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
         return unmet.need.kind == "backend" or checker.replaceable(unmet) is not None
     return unmet.fault != "order"
+
+
+def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[UnmetNeed]:
+    """The needs to meet before the next look: the first, and other dependencies that are unrelated to it."""
+    chosen, brought, packages = list[UnmetNeed](), dict[str, IndexedRecipe](), set[str]()
+    for unmet in lacking:
+        provider = None if checker.replaceable(unmet) else checker.providers.find(unmet.need)
+        if not provider and not chosen:
+            return [unmet]
+        loaded = checker.collection.closure([provider], for_build=False) if provider else []
+        if loaded and unmet.need.key not in packages and all(brought.get(one.name, one) is one for one in loaded):
+            chosen.append(unmet)
+            packages |= Provided(one for one in loaded if one.name not in brought).keys
+            brought |= {one.name: one for one in loaded}
+    return chosen
 
 
 def _python_of(checker: RequirementChecker) -> str:
@@ -124,9 +146,10 @@ def _replace(checker: RequirementChecker, part: Part, needs: list[Need]) -> tupl
     return editor.document.text.text, f"took {part.name} from {part.version} to {release.version}"
 
 
-def _fix(checker: RequirementChecker, lacking: list[UnmetNeed], editor: RecipeEditor) -> tuple[str, str] | None:
-    """Meet the first need. Return the new text, and what was done."""
-    unmet = lacking[0]
+def _fix(
+    checker: RequirementChecker, unmet: UnmetNeed, lacking: list[UnmetNeed], editor: RecipeEditor
+) -> tuple[str, str] | None:
+    """Meet one of the lacking needs. Return the new text, and what was done."""
     if outdated := checker.replaceable(unmet):
         return _replace(checker, outdated, [need for need in checker.needs[unmet.need.key] if need.kind != "build"])
     if provider := checker.providers.find(unmet.need):

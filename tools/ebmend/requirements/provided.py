@@ -36,8 +36,10 @@ def _own_names(recipe: IndexedRecipe) -> set[str]:
     name = package_key(recipe.name)
     names = {name}
     if _uses(recipe, "Python"):
-        names |= {re.sub(r"^python-|-python$|^py-?", "", name), f"py{name}", f"python-{name}", f"{name}-python"}
-        names |= {package_key(m[1]) for file in recipe.source_checksums if (m := re.match(r"(.+?)-v?\d", file))}
+        names |= {re.sub(r"^python-|-python$|^py-?", "", name), f"py{name}", f"python-{name}"}
+        named = {package_key(m[1]) for file in recipe.source_checksums if (m := re.match(r"(.+?)-v?\d", file))}
+        # A library's bindings may be called so. But meson-python is not what the Python package Meson installs.
+        names |= named if named and recipe.easyblock in _PURE else {*named, f"{name}-python"}
     return names
 
 
@@ -58,6 +60,11 @@ class Provided:
         for recipe in self.recipes:
             for key, provision in _provisions(recipe):
                 self._by_key[key].append(provision)
+
+    @property
+    def keys(self) -> set[str]:
+        """The `package_key` of each package."""
+        return set(self._by_key)
 
     def of(self, name: str) -> list[Provision]:
         return self._by_key.get(package_key(name), [])
@@ -104,7 +111,10 @@ class ProviderFinder:
         self._recipe, self._collection = recipe, collection
         toolchains = [found for found in collection.hierarchy(recipe.toolchain) if found.name != "system"]
         self._provided = Provided(collection.built_with(toolchains))
-        self._users = Counter(needed.name for other in self._provided.recipes for needed in other.dependencies)
+        used = [needed for other in self._provided.recipes for needed in other.dependencies]
+        self._users = Counter(needed.name for needed in used)
+        self._users_of_version = Counter((needed.name, needed.version) for needed in used)
+        self._loaded = {other.name: other for other in loaded_by(recipe, collection, for_build=True)}
 
     def find(self, need: Need) -> IndexedRecipe | None:
         """The package's own recipe, else a bundle. An application that happens to bring it along will not do."""
@@ -115,10 +125,10 @@ class ProviderFinder:
             is_shared = "bundle" in other.name.lower() or self._users[other.name] >= _LEAST_USERS
             fits = other.suffix in ("", self._recipe.suffix) or other.suffix.startswith(f"-{language}-")
             if (is_own or is_shared) and fits and _uses(other, language) and need.allows(version):
-                ranked.append(((not is_own, -self._users[other.name], len(other.suffix), other.path), other))
-        loaded = {other.name: other for other in loaded_by(self._recipe, self._collection, for_build=True)}
+                users = -self._users[other.name], -self._users_of_version[other.name, other.version]
+                ranked.append(((not is_own, users, len(other.suffix), other.path), other))
         for _, other in sorted(ranked, key=lambda pair: pair[0]):
             brought = self._collection.closure([other], for_build=False)
-            if all(one.name != self._recipe.name and loaded.get(one.name, one) == one for one in brought):
+            if all(one.name != self._recipe.name and self._loaded.get(one.name, one) == one for one in brought):
                 return other
         return None
