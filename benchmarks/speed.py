@@ -199,6 +199,8 @@ def measure(job, inputs):
             with tempfile.TemporaryDirectory() as scratch:
                 for what, cost, peers in once(Path(scratch)):
                     for name, peer in peers.items():
+                        if inputs.cpu:
+                            cost, peer = cost._replace(seconds=cost.cpu), peer._replace(seconds=peer.cpu)
                         before = best.get((what, name), (cost, peer))
                         best[what, name] = min(before[0], cost), min(before[1], peer)
     for (what, name), (cost, peer) in best.items():
@@ -215,6 +217,7 @@ def main():
     parser.add_argument("--recipes", type=path, help="the public collection: the folder with a/, b/, ...")
     parser.add_argument("--pytorch", type=path, help="PyTorch 2.6.0's sources, as a tar.gz")
     parser.add_argument("--old-pytorch", type=path, help="those of PyTorch 1.13.1")
+    parser.add_argument("--cpu", action="store_true", help="go by CPU time, for a machine that is busy")
     parser.add_argument("--runs", type=int, default=3, help="the best of these counts [3]")
     inputs = parser.parse_args()
     if unknown := set(inputs.jobs) - JOBS.keys():

@@ -258,3 +258,13 @@ def test_a_python_package_does_not_provide_another_that_has_python_added_to_its_
     write(meson, meson.read_text().replace("'Bundle'", "'PythonPackage'"))
     [message] = site.unmet({"a": backend("mesonpy", "meson-python")}, build=[("Meson", "1.4")])
     assert "needs meson-python" in message and "has it" not in message
+
+
+def test_a_patch_to_the_setup_file_is_applied_on_top_of_the_others_that_it_needs(site):
+    old = "setup(install_requires=['gone'])\n"
+    site.recipe({"a": {"setup.py": old, "a.py": "one\n"}}, options={"patches": ["1.patch", "2.patch"]})
+    write(site.path.with_name("1.patch"), diff("one\n", "two\n", "a.py"))
+    second = diff("two\n", "three\n", "a.py") + diff(old, old.replace("gone", "numpy"), "setup.py")
+    write(site.path.with_name("2.patch"), second)
+    [message] = site.unmet()
+    assert "a needs numpy" in message

@@ -3,7 +3,7 @@
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -92,6 +92,8 @@ class NeedReader:
             folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
             if unpacked.gaps or folder is None:
                 return None
+            wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items])
+            items = [item for number, item in enumerate(items) if number in wanted]
             results = [item.settled or checker.try_item(item, unpacked) for item in items]
 
             def read(path: str) -> str:
@@ -108,6 +110,20 @@ class NeedReader:
             if not result.applied and (not item.file or any(map(_SETUP_FILE.search, item.file.patch.file_names))):
                 needs = [need._replace(doubt=f"{result.name} does not apply, and may change that") for need in needs]
         return needs
+
+
+def _bearing_on_setup(series: Sequence[Collection[str] | None]) -> set[int]:
+    """The numbers of the patches that may change what is read, and of the earlier ones that these build on.
+
+    Each patch is given by its files, or as None if they are not known.
+    """
+    wanted, touched = set(), {posixpath.basename(name) for name in FILES}
+    for number, files in reversed(list(enumerate(series))):
+        names = set(map(posixpath.basename, files or ()))
+        if not names or names & touched or any(map(_SETUP_FILE.search, files or ())):
+            wanted.add(number)
+            touched |= names
+    return wanted
 
 
 def _text(tree: Tree, name: str, folder: str) -> str:
