@@ -43,6 +43,7 @@ class Collection:
         self._added: dict[tuple[str, str], IndexedRecipe] = {}
         self._found: dict[tuple[str, str], IndexedRecipe | None] = {}
         self._hierarchies: dict[Toolchain, tuple[Toolchain, ...]] = {}
+        self._resolved: dict[object, IndexedRecipe | None] = {}
         self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
         self._paths: dict[str, str] | None = None
         self._located: dict[tuple[str, str], str | None] = {}
@@ -97,7 +98,7 @@ class Collection:
         """Take these before any on the robot path, whatever their files are called, as eb takes those it is given."""
         added = {(recipe.name, recipe.full_version): recipe for recipe in reversed(list(recipes))}
         if any(key in self._found or key in self._added for key in added):
-            self._requirements = {}
+            self._requirements, self._resolved = {}, {}
             self.revision += 1
         if any(name in self.eb_info.vocabulary.toolchains for name, _ in added):
             self._hierarchies = {}
@@ -247,10 +248,11 @@ class Collection:
 
     def resolve(self, dependency: Dependency, toolchain: Toolchain) -> IndexedRecipe | None:
         """The recipe that eb would take for a dependency of a recipe with this toolchain."""
-        for version in self._full_versions(dependency, toolchain):
-            if found := self.find(dependency.name, version):
-                return found
-        return None
+        key = dependency[:4], toolchain
+        if key not in self._resolved:
+            candidates = (self.find(dependency.name, version) for version in self._full_versions(dependency, toolchain))
+            self._resolved[key] = next(filter(None, candidates), None)
+        return self._resolved[key]
 
     def _full_versions(self, dependency: Dependency, toolchain: Toolchain) -> Iterator[str]:
         candidates = (dependency.toolchain,) if dependency.toolchain else self.hierarchy(toolchain)
