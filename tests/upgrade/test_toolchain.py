@@ -112,6 +112,14 @@ def test_cuda_is_followed_into_suffixes_variables_and_the_file_name(root, move, 
     assert result.new_paths[0].read_text() == expected
 
 
+def test_a_suffix_follows_that_of_a_dependency_where_cuda_is_not_listed(root, move):
+    add_recipe(root, "jax", "2", NEW, suffix="-CUDA-12.8")
+    old = add_recipe(root, "app", "1", OLD, suffix="-CUDA-12.6", body="dependencies = [('jax', '1', versionsuffix)]")
+    [new] = move(old).new_paths
+    assert new.name == "app-1-GCCcore-14.2.0-CUDA-12.8.eb"
+    assert "versionsuffix = '-CUDA-12.8'" in new.read_text()
+
+
 def test_cuda_is_the_one_for_which_the_dependencies_exist(root, move):
     for version in ("12.8", "13.0"):
         add_recipe(root, "CUDA", version)

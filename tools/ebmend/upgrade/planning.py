@@ -351,4 +351,8 @@ def _evidence(replacement: Replacement) -> str:
 
 def _moved(recipe: IndexedRecipe, toolchain: Toolchain, moves: list[DependencyMove]) -> IndexedRecipe:
     suffix = follow_suffix(recipe.suffix, _versions(moves))
+    # A suffix such as -CUDA-12.6.0 may come through a dependency that has the same one.
+    shared = {move.new.suffix for move in moves if move.new and move.old.suffix == recipe.suffix}
+    if suffix == recipe.suffix and len(shared) == 1 and suffix_form(min(shared)) == suffix_form(suffix):
+        suffix = min(shared)
     return recipe.changed(toolchain, suffix, [move.new for move in moves if move.new])
