@@ -3,6 +3,7 @@
 import ast
 import codecs
 import gc
+import hashlib
 import re
 import warnings
 from collections import Counter
@@ -16,6 +17,10 @@ from ebmend.port.tokens import line_key
 
 C_LIKE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh")
 _LONGEST_HEADING = 500
+_WORTH_CUTTING = 20_000  # bytes
+_MOST_PIECES = 50_000
+_CUT = re.compile(rb"\n\n(?=(?:    )?(?:@|def |class |async def ))")
+_OTHER_ENCODING = re.compile(rb"(?:.*\n)?.*coding[:=](?! ?utf-8\b)")
 _C_HEADING = re.compile(r"(?=[A-Za-z_])[^(;=]*?(?<![\w:~])([A-Za-z_][\w:~]*) ?\((\w+, \w+\) \{)?[^;]*$")
 
 
@@ -121,7 +126,8 @@ def _parse(data: bytes) -> list[Scope] | None:
     gc.disable()  # a syntax tree has no cycles, and looking for them takes longer than parsing
     try:
         with warnings.catch_warnings(action="ignore"):
-            scopes = list(_scopes(ast.parse(data).body, ""))
+            in_pieces = _can_be_cut(data) and _scopes_by_piece(data)
+            scopes = in_pieces or list(_scopes(ast.parse(data).body, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     finally:
@@ -129,6 +135,71 @@ def _parse(data: bytes) -> list[Scope] | None:
             gc.enable()
     # Python ends a line at a lone CR and patch does not, so their line numbers would differ.
     return [] if re.search(rb"\r(?!\n)", data) else scopes
+
+
+class _Piece(NamedTuple):
+    """Some definitions of a file. If they are indented, the first scope stands for the class that they continue."""
+
+    scopes: list[Scope]
+    open_class: int | None
+    """The number of the last scope at the top level, if that is a class which the next piece could continue."""
+
+
+_pieces: dict[bytes, _Piece | None] = {}
+
+
+def _can_be_cut(data: bytes) -> bool:
+    """An encoding holds only for the piece that declares it, and cuts are sought after spaces and line feeds."""
+    return len(data) > _WORTH_CUTTING and not _OTHER_ENCODING.match(data) and not any(c in data for c in b"\r\t\f")
+
+
+def _piece(text: bytes) -> _Piece | None:
+    """None if it does not parse, as when it ends inside a string."""
+    key = hashlib.sha256(text).digest()
+    if key not in _pieces:
+        if len(_pieces) >= _MOST_PIECES:
+            _pieces.clear()
+        try:
+            body = ast.parse(text).body
+        except SyntaxError:
+            _pieces[key] = None
+            return None
+        scopes, last = list(_scopes(body, "")), body[-1] if body else None
+        is_open = isinstance(last, ast.ClassDef) and last.body[0].col_offset == 4
+        top = [number for number, scope in enumerate(scopes) if "." not in scope.name]
+        _pieces[key] = _Piece(scopes, top[-1] if is_open else None)
+    return _pieces[key]
+
+
+def _scopes_by_piece(data: bytes) -> list[Scope] | None:
+    """Parse a file between its definitions, since its old, new and patched versions have most of these in common.
+
+    None if that fails, which leaves the verdict to a parse of the whole.
+    """
+    cuts = [0, *(found.end() for found in _CUT.finditer(data)), len(data)]
+    scopes: list[Scope] = []
+    first, step, line, open_class = 0, 1, 0, 0
+    while first < len(cuts) - 1:
+        last = min(first + step, len(cuts) - 1)
+        text = data[cuts[first] : cuts[last]]
+        continues = first > 0 and text.startswith(b" ")
+        piece = _piece(b"class _:\n" * continues + text)
+        if piece is None and last == len(cuts) - 1:
+            return None
+        if piece is None or (piece.open_class is None and data.startswith(b" ", cuts[last])):
+            step += 1 + step // 2
+            continue
+        shift, owner = line - continues, scopes[open_class] if continues else None
+        for number, (name, start, head, end) in enumerate(piece.scopes):
+            if owner and number == 0:
+                scopes[open_class] = owner._replace(end=end + shift)
+                continue
+            if number == piece.open_class:
+                open_class = len(scopes)
+            name = owner.name + name[1:] if owner and start < piece.scopes[0].end else name
+            scopes.append(Scope(name, start + shift, head + shift, end + shift))
+        first, step, line = last, 1, line + text.count(b"\n")
+    return scopes
 
 
 def _scopes(body: list[ast.stmt], prefix: str) -> Iterator[Scope]:
