@@ -24,16 +24,6 @@ class Sharder:
             return
         # By default this is in eb's temporary folder, which other nodes cannot see.
         self.app.pypkg_test_installdir = tempfile.mkdtemp(prefix="test-install-", dir=self.app.builddir)
-        test_step = self.app.test_step
-
-        def checked_test_step() -> None:
-            try:
-                test_step()
-            finally:
-                self.refuse_lost_shards()
-
-        checked_test_step.__name__ = "test_step"
-        self.app.test_step = checked_test_step
 
     def rewrite_command(self, line: str, work_dir: str) -> str:
         shell_line = self.keeper.shell_line
@@ -47,12 +37,10 @@ class Sharder:
         return str(shell_line.quoted(self.config["command"]).strip())
 
     def post_command(self) -> None:
-        """The results are read when the step ends."""
-
-    def refuse_lost_shards(self) -> None:
-        """The easyblock would take the test files of a lost shard for ones that were not there."""
+        """Fail the step for a lost shard. The easyblock would take its test files for ones that were not there."""
         if not self.is_sharded:
             return
+        self.is_sharded = False
         text = self.keeper.trees.read(self.config["results"])
         shards = json.loads(text.decode()) if text else []
         self.keeper.emit("shards", shards=shards)
