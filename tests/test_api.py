@@ -11,7 +11,7 @@ from support.manual import blocks
 from support.recipes import write
 from support.shared import ROOT
 
-PAGE = ROOT / "docs/api.md"
+PAGE = ROOT / "docs/reference/api.md"
 # Programs rely on these. Add to them, and never take one away.
 PROMISED = {
     "Options": "offline arch prefix sourcepath robot_paths",

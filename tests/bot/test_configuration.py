@@ -128,6 +128,6 @@ def test_the_default_list_could_be_written_out(load):
 
 def test_the_manual_has_every_setting():
     schema = json.loads(SCHEMA.read_bytes())
-    manual = (Path(__file__).parents[2] / "docs/bot-setup.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/set-up-the-bot.md").read_text()
     keys = [*schema["properties"], *schema["$defs"]["target"]["properties"]]
     assert [key for key in keys if f"`{key}`" not in manual] == []

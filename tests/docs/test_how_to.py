@@ -6,7 +6,7 @@ import sys
 from support.manual import Shell, blocks
 from support.shared import ROOT
 
-PAGE = ROOT / "docs/how-to.md"
+PAGE = ROOT / "docs/tour.md"
 
 
 def test_every_example_prints_what_the_page_shows(tmp_path, modules_tool, github):

@@ -47,7 +47,7 @@ def test_every_command_prints_json_explains_its_options_and_is_listed(name):
     options = [parameter for parameter in LEAVES[name].params if isinstance(parameter, click.Option)]
     assert any("--format" in option.opts and "json" in option.type.choices for option in options)
     assert all(option.help or option.hidden for option in options)
-    assert f"`{' '.join(name.split()[:2])}`" in (ROOT / "docs/commands.md").read_text()
+    assert f"`{' '.join(name.split()[:2])}`" in (ROOT / "docs/reference/commands.md").read_text()
 
 
 def test_a_short_flag_means_one_thing():
@@ -72,4 +72,4 @@ def test_command_lines_parse_and_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []

@@ -154,7 +154,11 @@ def test_missing_dependencies_are_sought_only_when_asked_and_through_subtoolchai
 
 
 def test_the_manual_has_an_entry_with_an_example_for_every_rule():
-    entries = dict(re.findall(r"^### `([\w-]+)`\n(.*?)(?=^##|\Z)", (ROOT / "docs/rules.md").read_text(), re.M | re.S))
+    entries = dict(
+        re.findall(
+            r"^### `([\w-]+)`\n(.*?)(?=^##|\Z)", (ROOT / "docs/reference/lint-rules.md").read_text(), re.M | re.S
+        )
+    )
     assert sorted(entries) == list(all_rules())
     assert [
         name for name, text in entries.items() if "```" not in text or all_rules()[name].severity not in text.lower()

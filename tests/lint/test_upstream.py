@@ -189,7 +189,7 @@ def test_a_repository_can_set_the_profile_and_a_flag_goes_before_it(root, tmp_pa
 
 
 def test_the_manual_maps_every_upstream_rule_to_a_test():
-    named = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/upstream.md").read_text()))
+    named = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/reference/upstream-profile.md").read_text()))
     assert {name for name, rule in all_rules().items() if rule.upstream} <= named
 
 

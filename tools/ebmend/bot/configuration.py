@@ -19,7 +19,7 @@ from ebmend.errors import EbmendError
 SCHEMA = Path(__file__).with_name("configuration.schema.json")
 
 _DAY = 86400
-_SEE = "docs/bot-setup.md lists the settings, and `ebmend bot init FILE` writes an example"
+_SEE = "docs/how-to/set-up-the-bot.md lists the settings, and `ebmend bot init FILE` writes an example"
 
 
 @dataclass(frozen=True, slots=True)

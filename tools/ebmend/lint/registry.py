@@ -1,6 +1,6 @@
 """The lint rules, each registered by `@rule` above the function that finds its faults.
 
-The modules of `lint/rules` are imported on first use. `docs/rules.md` has an example of each rule.
+The modules of `lint/rules` are imported on first use. `docs/reference/lint-rules.md` has an example of each rule.
 """
 
 import functools
