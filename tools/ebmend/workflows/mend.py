@@ -43,6 +43,7 @@ class MendRequest:
     resume: bool = False
     rounds: int = 1
     force: bool = False
+    keep_build: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +104,8 @@ def run(
             if any(edit.rule in _NEEDING_ROBOT for plan in plans for edit in plan.wanted_edits):
                 repeated = repeated._replace(request=_with_robot(repeated.request))
             resume = str(saved.folder) if request.resume and _can_resume(plans, saved, trials) else None
-            resumed = repeated._replace(request=replace(repeated.request, resume=resume))
+            keep_build = request.keep_build or repeated.request.keep_build
+            resumed = repeated._replace(request=replace(repeated.request, resume=resume, keep_build=keep_build))
             saved = _rebuild(plans, resumed, request.new_report_dir, progress)
             result = replace(result, rebuild=saved, comparisons=compare_rebuild(result.plans, saved))
             on_rebuilt(result)

@@ -25,6 +25,7 @@ from ebmend.workflows import mend
 @click.option("--resume", is_flag=True, help="Rebuild in the kept build, and run only the affected test files.")
 @click.option("--rounds", type=options.AtLeast(1), default=1, metavar="N", help="Mend and rebuild up to N times. [1]")
 @click.option("--force", is_flag=True, help="Rebuild even if the failures that are left must fail it.")
+@click.option("--keep-build", is_flag=True, help="Keep the rebuild even if it passes, as for `patch audit --report`.")
 @click.option("--no-proof", is_flag=True, help="Do not try the patches in the kept build.")
 @click.option(
     "--exclude", "excludes", multiple=True, metavar="FILE", help="Add this test file to PyTorch's excluded_tests."
@@ -67,6 +68,7 @@ def command(
     resume: bool,
     rounds: int,
     force: bool,
+    keep_build: bool,
     no_proof: bool,
     excludes: Sequence[str],
     skips: Sequence[str],
@@ -94,8 +96,8 @@ def command(
     """
     if rebuild and not apply:
         raise click.UsageError("--rebuild needs --apply")
-    if (resume or rounds > 1 or force) and not rebuild:
-        raise click.UsageError("--resume, --rounds and --force need --apply --rebuild")
+    if (resume or rounds > 1 or force or keep_build) and not rebuild:
+        raise click.UsageError("--resume, --rounds, --force and --keep-build need --apply --rebuild")
     terminal.mask_with(Masker(os.environ).text)
     request = mend.MendRequest(
         report_dir=report_dir,
@@ -110,6 +112,7 @@ def command(
         resume=resume,
         rounds=rounds,
         force=force,
+        keep_build=keep_build,
     )
     with terminal.progress() as progress:
         if output_format == "json":

@@ -50,4 +50,6 @@ def command(
     say((", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if counts[verdict]) or "no patches", "bold"))
     for patch in result.patches:
         if patch.verdict in ("dead", "needless"):
-            say(("next: ", "bold"), shlex.join(["ebmend", "patch", "remove", patch.name, str(result.recipe)]))
+            terminal.suggest("patch", "remove", patch.name, result.recipe)
+    if counts["unknown"] and not report_dir:
+        say(("only a kept build can tell more: build with --keep-build, and give its folder with --report", "dim"))

@@ -45,6 +45,8 @@ def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format:
         tally = f"{count['passed']} in order, {count['failed']} with problems, {count['incomplete']} not fully checked"
         say()
         say((f"{counted(len(checked.results), 'recipe')}: {tally}", "bold"))
+    elif checked.verdict == "passed" and request.recipes and not (request.pulls or request.scope.source):
+        terminal.suggest("build", *request.recipes)
 
 
 def _as_findings(checked: CheckResult) -> Iterator[Finding]:

@@ -51,7 +51,7 @@ def print_summary(result: MendResult) -> None:
     """After all rounds: what was changed and why, what was taken back, and what to do next."""
     rounds = [*result.earlier_rounds, result]
     rebuilds = [one.rebuild for one in rounds if one.rebuild]
-    if not (result.judged or result.earlier_rounds):
+    if not rebuilds:
         return
     has_passed = rebuilds[-1].report.exit_code == 0
     verdict = ("the build passes", "good") if has_passed else ("the build still fails", "bad")
@@ -66,7 +66,7 @@ def print_summary(result: MendResult) -> None:
             say((indented(patch.description, 14), "dim"))
     recipes = dict.fromkeys(str(as_typed(plan.recipe)) for one in rounds for plan in one.plans if plan.recipe)
     following = ["pr", "new", *recipes] if has_passed else ["triage", str(as_typed(rebuilds[-1].folder))]
-    say(("next: ", "dim"), shlex.join(["ebmend", *following]))
+    terminal.suggest(*following)
 
 
 def print_plans(result: MendResult, *, dry_run: bool) -> None:

@@ -36,6 +36,8 @@ def _print_report(report: Report, folder: Path) -> None:
     if any(build.kept_build and build.failed_tests for build in report.builds):
         retest, mend = (shlex.join(["ebmend", verb, str(folder)]) for verb in ("retest", "mend"))
         say(f"next:   {retest}, or {mend}")
+    elif any(build.status == "failed" and not build.failed_tests and build.steps for build in report.builds):
+        say(f"next:   {shlex.join(['ebmend', 'mend', str(folder)])}")
 
 
 def _print_build(build: BuildRecord, folder: Path) -> None:
