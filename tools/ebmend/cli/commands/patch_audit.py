@@ -1,6 +1,5 @@
 """`ebmend patch audit`"""
 
-import shlex
 from collections import Counter
 from pathlib import Path
 

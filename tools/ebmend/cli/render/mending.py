@@ -11,6 +11,7 @@ from ebmend.cli.terminal import indented, say
 from ebmend.collection.users import as_typed
 from ebmend.mend.edits.model import RecipeEdit
 from ebmend.mend.propose import Proposal
+from ebmend.views import words
 from ebmend.wording import counted
 from ebmend.workflows.mend import MendResult
 
@@ -54,9 +55,11 @@ def print_summary(result: MendResult) -> None:
     if not rebuilds:
         return
     has_passed = rebuilds[-1].report.exit_code == 0
-    verdict = ("the build passes", "good") if has_passed else ("the build still fails", "bad")
+    last = rebuilds[-1].report
+    is_plain_pass = words.verdict(last) == "SUCCESS"
+    verdict = "the build passes" if is_plain_pass else words.verdict(last) if has_passed else "the build still fails"
     say()
-    say((f"after {counted(len(rebuilds), 'round')}, ", "bold"), verdict)
+    say((f"after {counted(len(rebuilds), 'round')}, ", "bold"), (verdict, words.tone(last)))
     for name, edit, outcome, why in result.judged:
         say((f"  {outcome:<12}", "good" if outcome == "kept" else "warn"), f"{name}: {edit.action}")
         say((indented(edit.reason if outcome == "kept" and "by hand" not in why else why, 14), "dim"))
