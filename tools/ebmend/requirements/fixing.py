@@ -18,8 +18,8 @@ from ebmend.recipe.release import set_source_checksum, set_source_name, set_vers
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.model import Need, UnmetNeed
-from ebmend.requirements.provided import Provided
-from ebmend.requirements.releases import Candidate, import_name, newest_fitting
+from ebmend.requirements.provided import ProvidedPackages
+from ebmend.requirements.releases import IndexRelease, import_name, newest_fitting
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
 from ebmend.series.changes import PendingChanges
 from ebmend.series.check import CheckScope
@@ -102,7 +102,7 @@ def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[
         loaded = checker.collection.closure([provider], for_build=False) if provider else []
         if loaded and unmet.need.key not in packages and all(brought.get(one.name, one) is one for one in loaded):
             chosen.append(unmet)
-            packages |= Provided(one for one in loaded if one.name not in brought).keys
+            packages |= ProvidedPackages(one for one in loaded if one.name not in brought).keys
             brought |= {one.name: one for one in loaded}
     return chosen
 
@@ -112,7 +112,7 @@ def _python_of(checker: RequirementChecker) -> str:
     return python[0].version if python else checker.recipe.version
 
 
-def _downloaded(checker: RequirementChecker, draft: Recipe, part: Part, release: Candidate) -> FetchResult:
+def _downloaded(checker: RequirementChecker, draft: Recipe, part: Part, release: IndexRelease) -> FetchResult:
     """The download goes to where eb will look for it, and the index's own checksum is held against it."""
     settings = checker.fetcher.settings
     fetcher = Fetcher(FileFinder(draft, checker.fetcher.finder.site, settings), settings, checker.fetcher.progress)
@@ -169,7 +169,7 @@ def _fix(
     return editor.insert(("exts_list",), item, index), f"added the extension {release.name} {release.version}"
 
 
-def _extension(release: Candidate, sha256: str | None, module: str | None = None) -> ListItem:
+def _extension(release: IndexRelease, sha256: str | None, module: str | None = None) -> ListItem:
     options: dict[str, object] = {}
     if module and module != package_key(release.name).replace("-", "_"):
         options["modulename"] = module

@@ -51,7 +51,7 @@ def _provisions(recipe: IndexedRecipe) -> Iterator[tuple[str, Provision]]:
     yield from ((key, Provision(recipe.version, recipe, is_exact)) for key in _own_names(recipe) - parts.keys())
 
 
-class Provided:
+class ProvidedPackages:
     """The packages of some recipes, such as all that a recipe loads."""
 
     def __init__(self, recipes: Iterable[IndexedRecipe]) -> None:
@@ -110,7 +110,7 @@ class ProviderFinder:
     def __init__(self, recipe: IndexedRecipe, collection: Collection) -> None:
         self._recipe, self._collection = recipe, collection
         toolchains = [found for found in collection.hierarchy(recipe.toolchain) if found.name != "system"]
-        self._provided = Provided(collection.built_with(toolchains))
+        self._provided = ProvidedPackages(collection.built_with(toolchains))
         used = [needed for other in self._provided.recipes for needed in other.dependencies]
         self._users = Counter(needed.name for needed in used)
         self._users_of_version = Counter((needed.name, needed.version) for needed in used)

@@ -21,7 +21,7 @@ _FILE = re.compile(r"([A-Za-z0-9][\w.-]*?)-(\d[\w.!]*)(\.tar\.gz|\.zip|-(?:py2\.
 _NO_PACKAGES = ("test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "tools", "scripts")
 
 
-class Candidate(NamedTuple):
+class IndexRelease(NamedTuple):
     """A file that an extension could be built from."""
 
     name: str
@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
     sha256: str | None
 
 
-def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher, *, wheel: bool = False) -> Candidate:
+def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher, *, wheel: bool = False) -> IndexRelease:
     """The newest final release within all the limits that supports this Python.
 
     Its sources go before its wheel, unless `wheel` is set.
@@ -49,7 +49,7 @@ def newest_fitting(needs: Sequence[Need], python: str, fetcher: Fetcher, *, whee
             fits = all(need.allows(parts[2]) for need in needs) and SpecifierSet(link.python).contains(python)
             if fits and not version.is_prerelease:
                 rank = version, parts[3].endswith(".whl") == wheel, parts[3] == ".tar.gz"
-                found.append((rank, Candidate(parts[1], parts[2], link.filename, link.sha256)))
+                found.append((rank, IndexRelease(parts[1], parts[2], link.filename, link.sha256)))
     if not found:
         limits = " and ".join(dict.fromkeys(map(str, needs)))
         why = "; ".join(failures) or f"it has no release for Python {python} that fits"

@@ -10,7 +10,7 @@ from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part
 from ebmend.requirements.model import Need, UnmetNeed
-from ebmend.requirements.provided import Provided, ProviderFinder, loaded_by
+from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
@@ -30,7 +30,7 @@ def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
     return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
 
 
-class Comparison(NamedTuple):
+class RequirementResult(NamedTuple):
     unmet: list[UnmetNeed]
     """Those that will fail the build."""
     notes: list[str]
@@ -53,12 +53,12 @@ class RequirementChecker:
             self._own.setdefault(package_key(self.name_of(part)), []).append(at)
 
     @cached_property
-    def at_run_time(self) -> Provided:
-        return Provided(loaded_by(self.indexed, self.collection, for_build=False))
+    def at_run_time(self) -> ProvidedPackages:
+        return ProvidedPackages(loaded_by(self.indexed, self.collection, for_build=False))
 
     @cached_property
-    def at_build_time(self) -> Provided:
-        return Provided(loaded_by(self.indexed, self.collection, for_build=True))
+    def at_build_time(self) -> ProvidedPackages:
+        return ProvidedPackages(loaded_by(self.indexed, self.collection, for_build=True))
 
     @cached_property
     def providers(self) -> ProviderFinder:
@@ -93,11 +93,11 @@ class RequirementChecker:
             if language_of(part, self.recipe):
                 self.fetcher.obtain(part, part.sources[0])
 
-    def compare(self) -> Comparison:
+    def compare(self) -> RequirementResult:
         """Check each Python or R part whose source is on this machine."""
         parts = [part for part in self._order if part.sources and language_of(part, self.recipe)]
         if not parts:
-            return Comparison([], [])
+            return RequirementResult([], [])
         loaded = [self.indexed, *self.at_build_time.recipes]
         python = next((recipe.version for recipe in loaded if recipe.name == "Python"), "")
         reader = NeedReader(
@@ -115,7 +115,7 @@ class RequirementChecker:
                 elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
                     unmet.append(found)
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
-        return Comparison(unmet, notes)
+        return RequirementResult(unmet, notes)
 
     def _unmet(self, part: Part, need: Need) -> UnmetNeed | None:
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
@@ -176,7 +176,9 @@ class RequirementChecker:
         if need.kind != "r" and (other := provided.may_have(need)):
             yield f"{other.name} may install that"
         if need.kind == "run" and main.sources and part is not main:  # the main software may install it by any name
-            yield from [f"{self.recipe.name} may install that"] if Provided([self.indexed]).of(need.name) else ()
+            yield from (
+                [f"{self.recipe.name} may install that"] if ProvidedPackages([self.indexed]).of(need.name) else ()
+            )
 
     def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
         """Say what is wrong, and what to do."""
