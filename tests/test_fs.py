@@ -92,6 +92,7 @@ def test_kill_at_any_step_leaves_whole_files_and_a_later_write_sweeps_up(step, h
     assert read_folder(tmp_path / "killed") == read_folder(new)
 
 
+@pytest.mark.slow
 def test_writers_at_once_lose_no_change(tmp_path):
     path = write_folder(tmp_path, {"count": ""}) / "count"
 

@@ -178,6 +178,7 @@ def test_log_in_utf_16_is_masked_and_stays_readable(encoding, secret):
     assert masker.data(data).decode(encoding) == text.format("***", "***")
 
 
+@pytest.mark.slow
 def test_utf_16_from_one_command_is_masked_wherever_chunks_meet(tmp_path, monkeypatch):
     monkeypatch.setattr(masking, "_CHUNK", 256 * 1024)
     log = (b"== plain {}\n" + "wide {} \n".encode("utf-16-le")) * 9000

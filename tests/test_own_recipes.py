@@ -49,12 +49,14 @@ def test_the_public_collection_has_every_dependency(ebmend):
     assert run.code == 0, run.out + run.err
 
 
+@pytest.mark.slow
 def test_every_patch_applies_to_the_real_sources_as_it_stands(ebmend):
     run = ebmend("check", *RECIPES, "--source", public_input("pytorch-2.6.0.gz"), "--format", "json")
     verdicts = [patch["verdict"] for recipe in run.json["recipes"] for patch in recipe["patches"]]
     assert (run.code, verdicts) == (0, ["clean"] * 2 * len(PATCHES))
 
 
+@pytest.mark.slow
 def test_the_rules_still_make_the_same_changes(settings):
     generated = [data for data in (patch.read_bytes() for patch in PATCHES) if read_header(data)]
     assert len(generated) == len(PATCHES) - 1

@@ -38,6 +38,7 @@ def installed(tmp_path_factory):
     return work / "site"
 
 
+@pytest.mark.slow
 def test_wheel_has_every_file_of_the_package(installed):
     def files(root):
         return {path.relative_to(root) for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc"}

@@ -23,6 +23,7 @@ def test_folder_that_is_gone_does_not_stand_for_the_current_one(repo, monkeypatc
     assert (repo / "a.txt").exists()
 
 
+@pytest.mark.slow
 def test_much_can_go_in_and_come_out_at_once(repo):
     name = git(repo, "rev-parse", "HEAD:a.txt").encode()
     output = vcs.pipe(repo, "cat-file", "--batch", feed=[b"", *[name * 1000] * 5])

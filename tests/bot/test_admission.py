@@ -100,6 +100,7 @@ def test_jobs_get_no_secret():
     assert found == {**kept, "SITE": "1", "EBMEND_EB": "/dev-eb/eb"}
 
 
+@pytest.mark.slow
 def test_no_comment_yields_an_argument_outside_the_list():
     good = {"EB_ARGS": ["--force", "-r", "--stop x", "a.eb", "--parallel=2"], "SLURM_ARGS": ["-p gpu", "-G1", "-t 5"]}
     noise = [*" =-'\"\\`;$/\n\0*@\u0664", "..", "--", "--hooks", "--wrap", "--stop", "-f", "9", "CORE_CNT=3"]

@@ -88,6 +88,7 @@ def life_with_a_fault(site, pull, phase, wanted, fault_at=killed_at):
     return step
 
 
+@pytest.mark.slow
 def test_one_job_and_one_report_wherever_the_bot_is_killed(github, tmp_path):
     pull, steps = github.add_repo(REPO).add_pull({"a.eb": ""}), []
     for phase in ("start", "end"):

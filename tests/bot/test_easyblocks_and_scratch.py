@@ -70,6 +70,7 @@ def test_easyblock_can_be_tested_with_a_pull_request_of_recipes_if_the_target_al
     assert f"12@{'f' * 40},o/easybuild-easyconfigs#7" in submission_for(asked, target, ref, "f" * 40, tmp_path).command
 
 
+@pytest.mark.slow
 def test_scratch_install_path_is_deleted_once_its_jobs_are_over(site, pull):
     site.configure(scratch_dir="scratch", always_scratch=True, scratch_days=0)
     home = site.folder / "scratch/owner_recipes/cluster"
@@ -84,6 +85,7 @@ def test_scratch_install_path_is_deleted_once_its_jobs_are_over(site, pull):
     assert sorted(home.iterdir()) == [other.parent]
 
 
+@pytest.mark.slow
 def test_comment_that_is_stamped_a_moment_late_is_one_request(github, site, pull):
     github.stamp_delay = 1
     pull.add_comment("reviewer", ASK)

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.workflows.pull_requests import PullRequestSelection
 from support.bot import RECIPE, REPO, SOUND
 from support.recipes import HEAD
 
 
+@pytest.mark.slow
 def test_job_finds_the_pull_requests_other_recipes_without_github(github, ebmend, tmp_path):
     library = HEAD.format(name="lib", version="1.0", easyblock="Bundle")
     repo = github.add_repo(REPO, {"easybuild/easyconfigs/l/lib/lib-1.0.eb": library})

@@ -17,6 +17,8 @@ from support.builds import EBMEND
 from support.recipes import write
 from support.slurm import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def slurm_commands(site, tmp_path, monkeypatch):

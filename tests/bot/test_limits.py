@@ -14,6 +14,8 @@ from support.bot import ASK, RECIPE, SOUND, Site, replies_on, reports_on
 from support.builds import EBMEND
 from support.slurm import until
 
+pytestmark = pytest.mark.slow
+
 
 def once(ebmend, site, **options):
     return ebmend("bot", "run", "--config", site.config, "--once", **options)

@@ -16,6 +16,7 @@ def state(tmp_path):
         yield opened
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("at", [1, 2])
 def test_letter_outlasts_an_outage_and_is_posted_once(github, pull, state, at, fault):

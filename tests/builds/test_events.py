@@ -70,6 +70,7 @@ def check_events(chance, folder, eb_info, settings):
     return len(builds)
 
 
+@pytest.mark.slow
 def test_any_events_give_builds_however_they_arrive(tmp_path, eb_info, settings, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert sum(check_events(random.Random(seed), tmp_path, eb_info, settings) for seed in range(500)) > 500

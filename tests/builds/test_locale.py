@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from support.recipes import write_recipe
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -32,6 +34,7 @@ def test_prefix_that_fails_a_build_is_named(workshop):
     assert "eb cannot work with the path" in note and "is not UTF-8" in note
 
 
+@pytest.mark.slow
 def test_lint_is_stopped_by_neither(ebmend, tmp_path):
     recipe = write_recipe(tmp_path / LATIN_1, "")
     env = UTF_8 | {"EBMEND_CACHE_DIR": tmp_path / "cache", "FULL_NAME": LATIN_1}

@@ -168,6 +168,7 @@ def test_dry_run_builds_and_prints_what_the_upload_then_sends(github, again):  #
     assert all(text in err for text in (*gist.files.values(), pull.bodies[0].replace(gist.url, "GIST_URL")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "said"), [("--dry-run", "needs --upload-test-report"), ("--runner=pbs", "'local'")])
 def test_flag_that_cannot_be_honoured_builds_nothing(ebmend, flag, said):
     done = ebmend("build", "demo.eb", flag)
@@ -183,7 +184,8 @@ def test_loop_needs_only_the_described_operations(loop, github, again, monkeypat
         return answer(fake, request) if re.fullmatch("|".join(known), str(request)) else (404, {"message": "Not Found"})
 
     monkeypatch.setattr(github_api, "answer", minimal)
-    repo = github.add_repo(files=LAYOUT)
+    monkeypatch.setenv("EBMEND_REPO", REPO)  # upstream's own would hold the recipe to its style
+    repo = github.add_repo(REPO, LAYOUT)
     repo.fork("maintainer")
     assert again("pr", "new", loop.recipe)[0] == again("pr", "update", 1, "--title", "A demo")[0] == 0
     for number in range(6):  # so far that GitHub is asked for the merge base

@@ -50,6 +50,7 @@ def test_text_sums_up_and_shows_only_what_needs_attention(ebmend, recipe):
     assert "clean" not in run.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("patch", [FUZZY, PATCH + "+dropped\n"], ids=["fuzz", "warning"])
 def test_strict_fails_on_what_is_otherwise_let_pass(ebmend, recipe, patch):
     path = recipe(patch)
@@ -69,6 +70,7 @@ def test_missing_patch_is_a_verdict_and_a_finding(ebmend, recipe, tmp_path):
     assert (run.code, verdicts(run), errors(run)) == (1, [["missing", "clean"]], ["missing-patch"])
 
 
+@pytest.mark.slow
 def test_changed_source_is_a_finding_unless_it_is_given_as_a_stand_in(ebmend, recipe, tmp_path):
     path = recipe(PATCH)
     assert ebmend("check", path).code == 0
@@ -78,6 +80,7 @@ def test_changed_source_is_a_finding_unless_it_is_given_as_a_stand_in(ebmend, re
     assert ebmend("check", path, "--source", archive).code == 0
 
 
+@pytest.mark.slow
 def test_damaged_source_leaves_its_patches_unchecked(ebmend, recipe, tmp_path):
     run = ebmend("check", recipe(PATCH), "--source", write(tmp_path / "cut.tar.gz", ARCHIVE[:-20]))
     assert run.code == 2
@@ -92,6 +95,7 @@ def test_broken_patch_of_an_extension_fails_with_its_name(ebmend, recipe, tmp_pa
     assert "failed  ext.patch (plug)" in run.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_recipes_share_no_state_and_keep_their_order(ebmend, recipe, tmp_path, jobs):
     recipe(PATCH, change("g.txt", "two"), name="a")
@@ -103,6 +107,7 @@ def test_recipes_share_no_state_and_keep_their_order(ebmend, recipe, tmp_path, j
     assert (run.code, verdicts(run)) == (1, [["clean", "failed"], ["clean"], [], ["failed"], ["unchecked"]])
 
 
+@pytest.mark.slow
 def test_parallel_checks_download_a_shared_source_once(ebmend, recipe, tmp_path, monkeypatch):
     with serving(monkeypatch) as server:
         url = server.answer("/far.tar.gz", ARCHIVE)
@@ -115,6 +120,7 @@ def test_parallel_checks_download_a_shared_source_once(ebmend, recipe, tmp_path,
     assert [path.name for path in (tmp_path / "sources/d/demo").iterdir()] == ["far.tar.gz"]
 
 
+@pytest.mark.slow
 def test_real_pytorch_series_gets_the_verdicts_of_gnu_patch(ebmend):
     recipe = public_input("recipes") / "p/PyTorch/PyTorch-2.6.0-foss-2024a.eb"
     options = ["--source", public_input("pytorch-2.6.0.gz"), "--format", "json"]

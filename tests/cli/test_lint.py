@@ -8,6 +8,8 @@ from support.git import commit_all, git
 from support.recipes import PATCH, sha256, write, write_recipe
 from support.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 BODY = f"sources = ['s.tar']\npatches = ['a.patch']\nchecksums = [None, '{sha256(PATCH)}']\n"
 
 
@@ -110,7 +112,7 @@ def test_annotations_and_sarif_name_files_from_the_top_of_the_repository(tmp_pat
     [line] = ebmend("lint", ".", "--format", "github", "--ignore=unquoted-name", cwd=folder).out.splitlines()
     assert line.startswith("::error file=my%2C recipes/demo-1.0.eb,line=7,title=missing-patch::")
     assert "::my, recipes/demo-1.0.eb:7: 100%25%0A::error::x" in line
-    [run] = ebmend("lint", ".", "--format", "sarif", cwd=folder).json["runs"]
+    [run] = ebmend("lint", ".", "--format", "sarif", "--ignore=unquoted-name", cwd=folder).json["runs"]
     [result] = run["results"]
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "my%2C%20recipes/demo-1.0.eb"},

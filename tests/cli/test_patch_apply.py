@@ -47,6 +47,7 @@ def test_dry_run_prints_the_diff_and_writes_nothing(apply, tree):
     assert "-one\n+UNO\n" in run.out
 
 
+@pytest.mark.slow
 def test_second_run_is_a_failure(apply):
     runs = [apply([PATCH]) for _ in range(2)]
     assert [(run.code, run.out.split()[0]) for run in runs] == [(0, "clean"), (1, "already-applied")]

@@ -15,6 +15,7 @@ def patch(tmp_path):
     return write(tmp_path / "outside/fix.patch", PATCH)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipes", "patches"),
     [("easyconfigs/d/demo", "patches/d/demo"), ("easybuild/easyconfigs/d/demo",) * 2, ("my recipes",) * 2],
@@ -49,6 +50,7 @@ def test_if_one_recipe_is_refused_nothing_is_written(tmp_path, ebmend, patch):
     assert f"add 'fix.patch' to `patches`, and {{'fix.patch': '{sha256(PATCH)}'}} to `checksums` as item 2" in run.err
 
 
+@pytest.mark.slow
 def test_an_extension_is_chosen_by_name_and_adding_twice_changes_nothing(tmp_path, ebmend, patch):
     path = write_recipe(tmp_path, "exts_list = [('numpy', '1', {'checksums': [None]})]", easyblock="PythonBundle")
     assert "--part" in ebmend("patch", "add", patch, path).err
@@ -122,6 +124,7 @@ def test_a_neighbour_may_be_named_by_its_path(tmp_path, ebmend, patch):
     assert "['a.patch', 'fix.patch', 'b.patch']" in path.read_text()
 
 
+@pytest.mark.slow
 def test_each_command_says_that_eb_cannot_read_the_recipe(tmp_path, ebmend, patch):
     path = write_recipe(tmp_path, BODY)
     path.write_bytes(before := path.read_text().encode("utf-8-sig"))
@@ -131,6 +134,7 @@ def test_each_command_says_that_eb_cannot_read_the_recipe(tmp_path, ebmend, patc
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_every_file_as_it_was(tmp_path, ebmend, patch):
     paths = [write_recipe(tmp_path / "repo", BODY + "#" * size, version=str(size)) for size in (1, 9000)]
     ebmend("show", *paths)  # so that eb has been asked already

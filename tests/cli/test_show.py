@@ -1,3 +1,5 @@
+import pytest
+
 from support.recipes import PATCH, write, write_recipe
 
 BODY = """
@@ -41,6 +43,7 @@ def test_a_recipe_is_never_run_and_one_that_is_refused_hides_no_other(tmp_path, 
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_python_files_in_the_current_folder_are_not_imported_while_eb_is_asked(tmp_path, ebmend):
     write(tmp_path / "easybuild/__init__.py", f"open({str(tmp_path / 'ran')!r}, 'w')")
     write_recipe(tmp_path)
@@ -48,6 +51,7 @@ def test_python_files_in_the_current_folder_are_not_imported_while_eb_is_asked(t
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_easybuilds_configuration_is_honoured_and_a_change_to_it_is_noticed(tmp_path, ebmend):
     env = {"EBMEND_CACHE_DIR": tmp_path / "cache", "EASYBUILD_CONFIGFILES": "site.cfg"}
     for folder in ("first", "second"):
@@ -59,6 +63,7 @@ def test_easybuilds_configuration_is_honoured_and_a_change_to_it_is_noticed(tmp_
     assert "/first/" in run.json["recipes"][0]["path"]
 
 
+@pytest.mark.slow
 def test_a_setting_that_eb_refuses_is_reported_in_its_words(tmp_path, ebmend):
     run = ebmend("show", write_recipe(tmp_path), env={"EASYBUILD_NO_SUCH_OPTION": "1"})
     assert (run.code, "EASYBUILD_NO_SUCH_OPTION" in run.err) == (2, True)

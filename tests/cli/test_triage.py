@@ -2,6 +2,8 @@ import pytest
 
 from support.recipes import write
 
+pytestmark = pytest.mark.slow
+
 ERROR = "a.c:1:10: fatal error: zork.h: No such file or directory\nmake: *** [a.o] Error 1\n"
 LICENCE = """
 [[signature]]
@@ -23,7 +25,7 @@ def test_text_leads_with_the_cause_and_has_its_place_and_remedy(tmp_path, ebmend
     run = ebmend("triage", "make.log")
     assert run.code == 1
     assert run.out.startswith(f"compile: {ERROR.splitlines()[0]}\n  at     make.log:1\n")
-    assert "remedy If the header belongs" in run.out
+    assert "remedy If other software provides the header zork.h" in run.out
 
 
 def test_json_from_standard_input_has_the_fields_that_scripts_rely_on(ebmend):

@@ -72,6 +72,7 @@ def test_an_installation_shows_what_its_recipe_does_not_say(root, tmp_path, ebme
     assert (found["entry"], found["evidence"]) == ("('Quiet', '1')", "bin/hush in its installation")
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_generation_and_a_sites_table(root, tmp_path, entries, ebmend):
     table = write(tmp_path / "our table.toml", "\ufeffbuild_only = ['Grue']\r\n[program]\r\nGrue = ['yacc']\r\n")
     asked = "provides", "yacc", "--toolchain", "2025a", "--robot-paths", root

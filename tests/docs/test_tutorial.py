@@ -4,10 +4,13 @@ import importlib.util
 import json
 import shutil
 
+import pytest
+
 from support.manual import Shell, blocks
 from support.shared import ROOT, public_input, require
 
 
+@pytest.mark.slow
 def test_the_readme_shows_real_output(tmp_path):
     clone = tmp_path / "clone"
     clone.mkdir()

@@ -28,6 +28,7 @@ def server(monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 def test_every_page_is_read_with_the_api_version(github, issue):
     github.page_size = 2
     for number in range(5):

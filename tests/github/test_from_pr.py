@@ -8,6 +8,8 @@ import pytest
 from support.pulls import DEMO, FIX, HOME, recipe
 from support.recipes import PATCH, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(github):

@@ -24,6 +24,7 @@ def changed_at_random(files, chance):
     return changes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_merge_of_edits_moves_and_deletions_is_that_of_git(github, tmp_path, seed):
     chance, files = random.Random(seed), {f"{name}.eb": lines(name) for name in "abcd"}

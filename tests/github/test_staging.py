@@ -13,6 +13,8 @@ from ebmend.pr_checkout import staging
 from ebmend.pr_checkout.remote import LocalRepository, credentials
 from support.git import git
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"line {number}\n" for number in range(20))
 
 

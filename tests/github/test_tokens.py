@@ -30,6 +30,7 @@ def test_token_of_actions_keeps_one_comment_and_leaves_a_strangers_copy_alone(gi
     assert [body.partition("\n")[0] for body in pull.bodies] == ["forged", "second"]
 
 
+@pytest.mark.slow
 def test_status_is_posted_from_actions(github, pull, ebmend):
     client(github, ACTIONS, "installation")
     done = ebmend("pr", "status", 1, "--repo", REF.repo, "--comment", env={"GITHUB_TOKEN": github.token(ACTIONS)})
@@ -50,6 +51,7 @@ def test_token_that_cannot_make_gists_is_refused(github, pull):
         try_token(client(github, "maintainer", "fine-grained"), to_comment=False)
 
 
+@pytest.mark.slow
 def test_fine_grained_token_of_an_outsider_is_refused_before_the_build(github, pull, ebmend, tmp_path):
     client(github, "reviewer", "fine-grained")
     flags = "--from-pr=1", f"--repo={REF.repo}", "--upload-test-report", "--report-dir=report"

@@ -7,6 +7,8 @@ import pytest
 from support.recipes import write
 from support.runs import junit, saved_report
 
+pytestmark = pytest.mark.slow
+
 WRONG = "AssertionError: 1 != 2"
 
 

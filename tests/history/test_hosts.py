@@ -90,5 +90,6 @@ def test_chance_is_the_share_of_all_splits_that_part_no_value():
         assert separator.chance == clean / len(splits)
 
 
+@pytest.mark.slow
 def test_very_many_hosts_that_all_differ():
     assert found("os", map(str, range(20_000)), map(str, range(20_000, 40_000))) == []

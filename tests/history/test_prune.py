@@ -39,6 +39,7 @@ def test_only_the_chosen_runs_go(options, left, history, past):
     assert kept(past) == left
 
 
+@pytest.mark.slow
 def test_nothing_goes_in_a_dry_run_or_without_a_choice(history, past):
     past.series("FP")
     before = past.path.read_bytes()

@@ -117,6 +117,7 @@ def test_lock_that_is_never_released_is_named(past):
         database.transaction(past.path, write=True, patience=0).__enter__()
 
 
+@pytest.mark.slow
 def test_writers_that_start_together_lose_nothing_and_double_nothing(past):
     code = """
 print(flush=True)
@@ -138,6 +139,7 @@ for number in range(10):
     assert sql(past.path, "SELECT count(*) FROM troubles") == [(50,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("earlier", ["", "P"], ids=["first write", "later write"])
 def test_kill_in_mid_write_leaves_the_history_as_it_was(past, earlier):
     past.series(earlier)

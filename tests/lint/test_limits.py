@@ -40,6 +40,7 @@ LINTED = {
 }
 
 
+@pytest.mark.slow
 def test_each_costly_recipe_is_refused_or_linted(tmp_path, ebmend):
     for name, (body, _) in (REFUSED | LINTED).items():
         write_recipe(tmp_path / name, body)

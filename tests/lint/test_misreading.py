@@ -49,6 +49,7 @@ for path in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_a_finding_is_given_exactly_where_eb_reads_something_else(tmp_path, lint, eb_info, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     paths = [write(tmp_path / name / "demo-1.0.eb", content) for name, (content, _) in FILES.items()]

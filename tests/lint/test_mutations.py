@@ -4,6 +4,8 @@ import contextlib
 import json
 import random
 
+import pytest
+
 from ebmend.errors import EbmendError
 from ebmend.series.summary import summarize
 from support.mutations import mutated
@@ -35,6 +37,7 @@ exts_list = [
 """
 
 
+@pytest.mark.slow
 def test_recipes_with_random_slips(tmp_path, lint, eb_info, settings):
     write(tmp_path / "a.patch", PATCH)
     write(tmp_path / "b.patch", "B" + PATCH)

@@ -52,6 +52,7 @@ def errors(*paths, profile="upstream", **more):
     return [found.rule for found in api.lint(*paths, profile=profile, **more).findings if found.severity == "error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "more", "replaced"),
     [
@@ -86,6 +87,7 @@ def test_a_fault_is_an_error_only_with_the_profile(root, rule, more, replaced):
     assert (set(errors(path)), errors(path, profile=None)) == ({rule}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "replaced"),
     [
@@ -154,6 +156,7 @@ def branch(root, tmp_path, ebmend):
     return commit
 
 
+@pytest.mark.slow
 def test_a_second_version_that_the_target_branch_has_is_accepted(root, branch):
     path = app(root, "dependencies = [('zlib', '1.2')]")
     changed = branch()
@@ -162,6 +165,7 @@ def test_a_second_version_that_the_target_branch_has_is_accepted(root, branch):
     assert changed() == []
 
 
+@pytest.mark.slow
 def test_a_new_version_is_a_second_one_however_many_new_recipes_use_it(root, branch):
     changed = branch()
     for name in "abc":
@@ -169,6 +173,7 @@ def test_a_new_version_is_a_second_one_however_many_new_recipes_use_it(root, bra
     assert changed().count("dependency-variant") == 3
 
 
+@pytest.mark.slow
 def test_the_profile_spares_the_files_that_a_change_leaves_alone(root, branch):
     bare = PATCH.partition("\n")[2]
     patch = write(root / "a/app/a.patch", bare)
@@ -180,6 +185,7 @@ def test_the_profile_spares_the_files_that_a_change_leaves_alone(root, branch):
     assert sha256(patch) not in path.read_text()
 
 
+@pytest.mark.slow
 def test_a_repository_can_set_the_profile_and_a_flag_goes_before_it(root, tmp_path, ebmend):
     path = app(root, "parallel = 1")
     write(tmp_path / ".ebmend.toml", "[lint]\nprofile = 'upstream'\n")

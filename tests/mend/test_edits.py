@@ -126,6 +126,7 @@ def test_a_patch_that_quotes_the_error_is_borrowed_and_ported(root, mend):
     assert " long last;" in (path.parent / "demo-1_zero.patch").read_text()
 
 
+@pytest.mark.slow
 def test_one_patch_includes_a_header_in_each_file_that_lacks_it(root, mend, ebmend):
     files = {"a.cc": "#include <map>\nuint8_t a;\n", "x/b.h": "uint32_t b;\n", "y/b.h": ""}
     path = with_sources(root, "1", files)

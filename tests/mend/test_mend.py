@@ -116,6 +116,7 @@ def test_a_failure_outside_the_tests_has_no_rule(workshop, ebmend):
     assert "no rule mends a failure of the kind" in run.out
 
 
+@pytest.mark.slow
 def test_a_folder_without_a_report_is_an_error(ebmend, tmp_path):
     run = ebmend("mend", tmp_path)
     assert run.code == 2

@@ -1,3 +1,5 @@
+import pytest
+
 from ebmend.mend.propose import MendOptions, PatchProposer
 from ebmend.patchgen import PatchMetadata, open_source
 from ebmend.progress import SILENT
@@ -5,6 +7,7 @@ from ebmend.triage.run import triage
 from support.recipes import write
 
 
+@pytest.mark.slow
 def test_tests_past_the_limit_are_listed_and_the_others_get_their_patch(tmp_path, settings):
     names = [f"test_{number}" for number in range(302)]
     methods = "".join(f"    def {name}(self): pass\n" for name in names)

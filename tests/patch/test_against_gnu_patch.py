@@ -148,6 +148,7 @@ def normal_form(rng):
     return {"f": "".join(edited(rng, old, rng.randrange(2)))}, patch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make", [drifted, far_off, without_newlines, context_form, normal_form, damaged, shuffled, several_files]
 )

@@ -16,6 +16,7 @@ HEAD = b"--- a/f\n+++ b/f\n"
 CHANGE = HEAD + b"@@ -1 +1 @@\n-one\n+two\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "make", "words"),
     [
@@ -34,6 +35,7 @@ def test_patch_past_a_limit_is_refused(name, make, words, ebmend, tmp_path):
     assert words in run.out + run.err
 
 
+@pytest.mark.slow
 def test_failing_hunk_in_the_largest_file_of_empty_lines_fits_in_memory(ebmend, tmp_path):
     file = write(tmp_path / "tree/f", b"\n" * (32 << 20))
     run = ebmend("patch", "apply", write(tmp_path / "a.patch", CHANGE), "-d", file.parent, capped=True)

@@ -72,6 +72,7 @@ def test_a_patch_is_dead_only_if_none_of_its_changes_can_act(tmp_path, case):
     assert (said or "only a build") in patch.evidence
 
 
+@pytest.mark.slow
 def test_the_command_says_how_to_drop_a_dead_patch_and_does_not_judge_a_missing_one(tmp_path, ebmend):
     recipe, source = recipe_with(tmp_path, "moved")
     assert "ebmend patch remove a.patch" in ebmend("patch", "audit", recipe, "--source", source).out

@@ -10,6 +10,8 @@ from support.archives import write_archive
 from support.recipes import sha256, write, write_recipe
 from support.trees import read_folder
 
+pytestmark = pytest.mark.slow
+
 TEST = b"import unittest\n\nclass TestA(unittest.TestCase):\n    def test_one(self):\n        pass\n"
 SKIP = ("patch", "generate", "skip-test", "--test", "TestA.test_one", "--reason", "It hangs")
 NAME = "demo-1.0_skip-test_one.patch"

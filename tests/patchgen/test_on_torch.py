@@ -40,6 +40,7 @@ def stack(project, rule, *choices):
             yield patch
 
 
+@pytest.mark.slow
 def test_skip_reaches_the_named_variant_and_no_other(project):
     project.write(
         HEAD
@@ -183,6 +184,7 @@ class TestPlain(TestCase):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["unittest", "--tb=long"])
 def test_tolerance_from_a_log_passes_the_named_tests_and_leaves_the_others(project, runner):
     project.write(HEAD + OPS + DRIFT, "test/test_torch.py")
@@ -206,6 +208,7 @@ def test_tolerance_from_a_log_passes_the_named_tests_and_leaves_the_others(proje
     assert "torch.zeros(2), atol=5e-5, rtol=1.3e-6)" in text
 
 
+@pytest.mark.slow
 def test_unmark_reaches_the_named_variant_and_no_other(project):
     project.write(
         HEAD
@@ -262,6 +265,7 @@ if __name__ == "__main__":
     assert "dtypes=[torch.float])" not in project.read("test/test_torch.py")
 
 
+@pytest.mark.slow
 def test_highlight_mends_pytorchs_own_test_under_a_long_path(project):
     with tarfile.open(public_input("pytorch-2.6.0.gz"), "r|gz") as archive:
         member = next(member for member in archive if member.name.endswith("/test/jit/test_builtins.py"))
@@ -317,6 +321,7 @@ instantiate_device_type_tests(TestFoo, globals())
 """
 
 
+@pytest.mark.slow
 def test_one_test_of_an_operator_gets_an_entry_in_its_opinfo(project):
     project.write(HEAD + OPERATORS, "test/test_torch.py")
     before = project.run("test_torch")

@@ -41,12 +41,14 @@ def test_a_log_as_people_save_it(tmp_path, project, ebmend, data):
     assert "TestA::test_it" in run.out
 
 
+@pytest.mark.slow
 def test_a_log_past_the_limit(tmp_path, project, ebmend):
     (tmp_path / "log").write_bytes(gzip.compress(b"x" * (1 << 20)) * 257)
     run = ebmend(*TOLERANCE, capped=True)
     assert (run.code, "larger than 256 MiB" in run.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_python_file_past_the_limit(project, ebmend):
     project.write(SOURCE + "a = [1]\n" * 600_000)
     args = "--test=TestA.test_it", "--reason=why", "--source=demo-1.0", "--dry-run"
@@ -74,6 +76,7 @@ def test_an_expression_that_is_too_deep_is_refused(project):
         project.generate("tolerance", log=LOG.replace("    self.assertEqual(one, other)\n", ""))
 
 
+@pytest.mark.slow
 def test_a_damaged_log_gives_a_patch_within_the_cap_or_a_message(project):
     project.write(SOURCE)
     rng, made = random.Random(1), 0
@@ -87,6 +90,7 @@ def test_a_damaged_log_gives_a_patch_within_the_cap_or_a_message(project):
     assert made > 30
 
 
+@pytest.mark.slow
 def test_a_damaged_header_gives_a_patch_or_a_message(project):
     project.write(SOURCE)
     text, rng, made = project.generate("tolerance", log=LOG).data.decode(), random.Random(2), 0

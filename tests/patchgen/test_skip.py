@@ -82,6 +82,7 @@ def test_all_variants_reaches_the_subclasses(project):
     assert "failed" not in project.run().values()
 
 
+@pytest.mark.slow
 def test_pytests_functions_and_parameters_are_skipped_alone(project):
     project.write(
         """

@@ -72,6 +72,7 @@ def test_the_patch_is_made_again_for_the_same_assertion_without_the_log(project)
         again(first.data, sources)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("torch")
 @pytest.mark.parametrize("style", ["short", "long", "native"])
 def test_numpys_assertion_passes_afterwards(project, style):

@@ -4,6 +4,8 @@ import pytest
 
 from support.porting import diff, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def port_capped(tmp_path, ebmend):

@@ -69,6 +69,7 @@ def with_patches(root, version, toolchain, **lines):
     return path
 
 
+@pytest.mark.slow
 def test_patches_of_the_new_generations_recipes_are_offered_if_they_apply(tmp_path, ebmend):
     root = add_toolchains(tmp_path / "repo")
     recipe = with_patches(root, "1.0", "foss/2024a", own=5)
@@ -83,6 +84,7 @@ def test_patches_of_the_new_generations_recipes_are_offered_if_they_apply(tmp_pa
     assert [patch.verdict for patch in api.check(tmp_path / command[3]).patches] == ["clean", "clean"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_tries_siblings_on_top_of_the_ported_patches(tmp_path, ebmend):
     root = add_toolchains(tmp_path / "repo")
     recipe = with_patches(root, "1.0", "foss/2024a", own=5)

@@ -99,6 +99,7 @@ def verdicts(result):
     return [(patch["name"], patch["verdict"]) for patch in result["patches"]]
 
 
+@pytest.mark.slow
 def test_series_is_ported_with_checksums_and_a_summary(repo):
     result = repo.port(repo.recipe(SAME, TAKEN, NEAR))
     assert verdicts(result) == [(SAME, "kept"), (TAKEN, "upstream"), (NEAR, "refreshed")]
@@ -131,6 +132,7 @@ def test_another_patch_of_the_new_name_is_left_alone(repo):
     assert repo.checked() == ["demo-2.0_near-2.patch"]
 
 
+@pytest.mark.slow
 def test_conflict_is_resolved_in_a_checkout_and_exported(repo, tmp_path):
     old = repo.recipe(SAME, CLASH, NEAR)
     before = old.read_bytes()
@@ -144,6 +146,7 @@ def test_conflict_is_resolved_in_a_checkout_and_exported(repo, tmp_path):
     assert (old.read_bytes(), (repo.root / CLASH).read_text()) == (before, PATCHES["clash"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trust", [False, True])
 def test_a_stand_in_gives_its_checksum_only_on_trust(repo, tmp_path, trust):
     stand_in = (repo.root / "demo-2.0.tar.gz").rename(tmp_path / "repacked.tar.gz")
@@ -153,6 +156,7 @@ def test_a_stand_in_gives_its_checksum_only_on_trust(repo, tmp_path, trust):
     assert sha256(repo.root / "demo-1.0.tar.gz") not in repo.new.read_text()
 
 
+@pytest.mark.slow
 def test_the_release_on_this_machine_wins_over_a_stand_in(repo, tmp_path):
     stand_in = write_archive(tmp_path / "demo-2.0.tar.gz", {f"other/{name}": data for name, data in NEW.items()})
     repo.port(repo.recipe(SAME), "--new-source", stand_in)
@@ -253,6 +257,7 @@ def nest(repo, folder):
         write_archive(repo.root / f"demo-{version}.tar.gz", members | {f"demo-{version}/README": "Read me.\n"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["", "lib/"])
 def test_a_components_patches_are_ported_in_its_start_dir(repo, folder):
     nest(repo, folder)

@@ -208,6 +208,7 @@ def test_names(name, expected):
     assert ported_name(PortResult(name, "kept"), VERSIONS) == name
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path, ebmend):
     write(tmp_path / "old", BASE), write(tmp_path / "new", WRAPPED)
     (tmp_path / "demo-1.0_a.patch").write_bytes(diff(BASE, FIXED))
@@ -223,6 +224,7 @@ def test_the_command(tmp_path, ebmend):
     assert ebmend(*args, "--dry-run").code == 1
 
 
+@pytest.mark.slow
 def test_the_highlight_patch_crosses_the_reformat_of_pytorch(settings):
     old, new, name = public_input("pytorch-1.13.1.gz"), public_input("pytorch-2.6.0.gz"), "test/jit/test_builtins.py"
     with patchgen.open_source(old, settings) as sources:

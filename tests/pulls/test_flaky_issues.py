@@ -35,6 +35,7 @@ def sync(github, repo, past):
     return run
 
 
+@pytest.mark.slow
 def test_nothing_is_sent_until_it_is_confirmed(ebmend, github, repo, past, tmp_path):
     command, env = ["history", "flaky", "--issues", "--repo", REPO], {"EBMEND_DATA_DIR": tmp_path / "data"}
     out = ebmend(*command, env=env).out

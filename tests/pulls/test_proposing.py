@@ -15,6 +15,8 @@ from support.git import commit_all, git
 from support.github_state import Repo
 from support.recipes import HEAD, PATCH, sha256, write, write_recipe
 
+pytestmark = pytest.mark.slow
+
 HOME = "easybuild/easyconfigs/d/demo"
 OTHER = {"easybuild/easyconfigs/o/other/other-1.0.eb": HEAD.format(name="other", version="1.0", easyblock="Tarball")}
 BRANCH = "add-demo-1.0"

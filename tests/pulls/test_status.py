@@ -23,6 +23,8 @@ from support.bot import report_for
 from support.recipes import write
 from support.runs import saved_report
 
+pytestmark = pytest.mark.slow
+
 ZEN = "Linux Rocky Linux 9.4, x86_64, AMD EPYC 7532 32-Core Processor (zen2)"
 ARM = "Linux Rocky Linux 9.4, AArch64, ARM UNKNOWN (neoverse_v1)"
 COUNTS = "Build succeeded for 1 out of 1 (1 easyconfigs in total)"

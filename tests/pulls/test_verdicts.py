@@ -12,6 +12,8 @@ from ebmend.series.result import PatchResult
 from support.pulls import DEMO, FIX, recipe
 from support.recipes import PATCH, write, write_recipe
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_verdicts_are_one_comment_that_follows_the_head(ebmend, github, tmp_path):
     stale = PATCH.replace("-one", "-two")

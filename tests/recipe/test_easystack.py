@@ -16,6 +16,7 @@ def test_options_are_read_as_on_the_command_line(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -34,6 +35,7 @@ def test_a_file_that_eb_would_refuse_is_explained(tmp_path, text, message):
         read_easystack(write(tmp_path / "s.yml", text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["lint", "check"])
 def test_commands_take_the_recipes_of_an_easystack_file(tmp_path, ebmend, command):
     write_recipe(tmp_path / "easyconfigs/d/demo", "patches = ['gone.patch']")

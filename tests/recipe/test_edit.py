@@ -151,6 +151,7 @@ def test_line_endings_and_encoding_are_kept(tmp_path, eb_info, encoding, newline
     assert recipe.document.text.encode(text, path) == text.encode(encoding)
 
 
+@pytest.mark.slow
 def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, eb_info):
     def laid_out(rng, items):
         gaps = ["", " ", "\n    ", "  # note, (with) 'signs'\n    ", "\n\n  # aside\n  "]
@@ -173,6 +174,7 @@ def test_any_layout_of_a_list_comes_back_byte_for_byte(tmp_path, eb_info):
             ]
 
 
+@pytest.mark.slow
 def test_public_recipes_come_back_byte_for_byte(eb_info):
     root = public_input("recipes")
     paths = [*sorted(root.glob("*/*/*.eb"))[::60], *root.glob("p/PyTorch/*2.6.0*.eb")]

@@ -42,6 +42,7 @@ def test_values_are_those_that_python_gives(source):
     assert values_of(source) == {name: value for name, value in expected.items() if name.islower() and name[0] != "_"}
 
 
+@pytest.mark.slow
 def test_random_programs_give_what_python_gives():
     chance = random.Random(1)
     assert list(filter(None, (disagreement(random_program(chance)) for _ in range(1500)))) == []
@@ -139,6 +140,7 @@ BOMBS = [
 ]
 
 
+@pytest.mark.slow
 def test_recipes_that_would_explode_are_refused_under_a_cap_on_memory_and_time():
     program = f"""
 import ast, pathlib

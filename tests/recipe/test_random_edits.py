@@ -6,6 +6,8 @@ import re
 import tokenize
 from pathlib import Path
 
+import pytest
+
 from ebmend.recipe.part_editor import NewPatch, PartEditor
 from ebmend.recipe.read import read_recipe, reread
 from support.layouts import random_recipe
@@ -44,6 +46,7 @@ def there_and_back(chance, vocabulary):
     return text, added, PartEditor(recipe, part, vocabulary).remove_patch(part.patches[at])
 
 
+@pytest.mark.slow
 def test_removing_an_added_patch_restores_the_bytes(eb_info):
     for seed in range(400):
         text, added, back = there_and_back(random.Random(seed), eb_info.vocabulary)

@@ -95,6 +95,7 @@ def test_long_lists_are_folded_and_cut_to_fit(report):
     assert text.count("<details>") == text.count("</details>")
 
 
+@pytest.mark.slow
 def test_large_report_is_cut_to_files_that_are_still_valid(report, tmp_path):
     make_huge(report)
     files = gist_files(typed(report), tmp_path, Masker({}))

@@ -27,6 +27,7 @@ def show(page, tmp_path):
     return show
 
 
+@pytest.mark.browser
 def test_page_has_the_verdict_the_cause_the_patches_and_the_chart(page, show):
     show()
     assert page.texts("h1, .lead") == ["FAILED", "AssertionError: 0.31 is not below 0.3"]
@@ -36,18 +37,21 @@ def test_page_has_the_verdict_the_cause_the_patches_and_the_chart(page, show):
     assert widths[-1] / max(widths) == pytest.approx(286 / 401.6, abs=0.01)
 
 
+@pytest.mark.browser
 def test_page_loads_nothing_else_and_breaks_no_rule_of_its_policy(page, show):
     show()
     assert len(page.seen("Network.requestWillBeSent")) == 1
     assert page.seen("Log.entryAdded") == page.seen("Runtime.exceptionThrown") == []
 
 
+@pytest.mark.browser
 def test_policy_stops_a_script_that_is_not_the_pages_own(page, tmp_path):
     html = render_html(typed(sample_report()), {}).replace("<main>", "<main><script>window.ran = 1</script>")
     page.open(write(tmp_path / "report.html", html))
     assert page.value("window.ran") is None
 
 
+@pytest.mark.browser
 def test_table_has_failures_first_and_filters_by_name_message_and_result(page, show):
     show()
     assert page.texts(".tests tbody .tag") == ["failed", "flaky", "passed", "skipped"]
@@ -61,6 +65,7 @@ def test_table_has_failures_first_and_filters_by_name_message_and_result(page, s
     assert page.texts(".tests output") == ["No test matches"]
 
 
+@pytest.mark.browser
 def test_350000_tests_put_only_one_page_of_rows_in_the_document(page, show):
     results = TestResults()
     for suite in range(700):
@@ -73,6 +78,7 @@ def test_350000_tests_put_only_one_page_of_rows_in_the_document(page, show):
     assert page.texts(ROWS) == ["test_699.py::Case::test_499_cpu"]
 
 
+@pytest.mark.browser
 def test_theme_follows_the_system_and_the_button_turns_it(page, show):
     background = "getComputedStyle(document.body).backgroundColor"
     show(theme="light")
@@ -83,11 +89,13 @@ def test_theme_follows_the_system_and_the_button_turns_it(page, show):
     assert page.value(background) == light
 
 
+@pytest.mark.browser
 def test_page_fits_a_narrow_screen(page, show):
     show(width=400)
     assert page.value("document.documentElement.scrollWidth") <= 400
 
 
+@pytest.mark.browser
 def test_text_from_outside_stays_text(page, show):
     def hostile(value, key=None):
         if isinstance(value, dict):
@@ -105,6 +113,7 @@ def test_text_from_outside_stays_text(page, show):
     assert page.texts(".lead") == [HOSTILE] and page.texts(ROWS) == [HOSTILE * 2]
 
 
+@pytest.mark.browser
 def test_top_of_the_page_says_which_recipe_failed_and_why(page, show):
     report = sample_report()
     report["builds"][0]["requested"], report["builds"][1]["requested"] = False, True

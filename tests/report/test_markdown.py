@@ -31,6 +31,7 @@ def report():
     return json.loads((Path(__file__).parent / "samples/format-1.json").read_text())
 
 
+@pytest.mark.slow
 def test_schema_is_a_schema():
     jsonschema.Draft202012Validator.check_schema(validator().schema)
 

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from ebmend.masking import Masker
 from ebmend.report.files import load_report, report_json
 from support.builds import validator
@@ -17,6 +19,7 @@ def has_all_of(old, new):
     return (type(old), old) == (type(new), new)
 
 
+@pytest.mark.slow
 def test_format_1_keeps_every_field_and_those_of_later_releases(tmp_path):
     old = sample_report() | {"later": [1]}
     old["host"]["later"] = old["builds"][1]["later"] = old["builds"][1]["patches"][0]["later"] = {"a": None}

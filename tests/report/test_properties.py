@@ -107,6 +107,7 @@ def check_report(chance, folder, harmless=assert_harmless, make=mutated_report):
     return True
 
 
+@pytest.mark.slow
 def test_mutated_report_is_refused_or_shown_safely(tmp_path, monkeypatch):
     monkeypatch.setenv("DB_PASS", SECRET)
     chance = random.Random(1)
@@ -148,6 +149,7 @@ def test_masking_is_the_same_in_bulk_and_when_repeated():
         check_masking(chance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_file_is_masked_in_chunks_as_it_would_be_whole(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(masking, "_CHUNK", 140_000)

@@ -11,6 +11,8 @@ from support.builds import validator
 from support.recipes import write
 from support.runs import junit, sample_report, saved_report
 
+pytestmark = pytest.mark.slow
+
 WRONG = "TypeError: f() takes 1 argument"
 
 

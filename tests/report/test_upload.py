@@ -20,6 +20,8 @@ from support.recipes import write
 from support.runs import sample_report
 from support.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 LOG = "builds/2-solver-4.0/easybuild.log"
 
 

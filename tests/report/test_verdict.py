@@ -89,12 +89,14 @@ def test_eb_merges_only_after_a_last_report_that_is_a_success(tester):
     assert "SUCCESS" not in tester.pull.bodies[1] and "MPI_SUCC\u2060ESS" in tester.pull.bodies[1]
 
 
+@pytest.mark.slow
 def test_changed_verdict_is_a_new_comment_and_the_same_one_an_edit(tester):
     for status in ("failed", "failed", "success", "success", "failed"):
         tester.post(status)
     assert tester.verdicts == ["FAILED", "SUCCESS", "FAILED"]
 
 
+@pytest.mark.slow
 def test_skipped_step_shows_everywhere_and_erases_no_failure(tester):
     assert tester.post("success", skipped_steps=["test"]) == "INCOMPLETE: the test step was skipped"
     assert tester.status.summary == "1 host: 1 left something out"

@@ -56,6 +56,7 @@ def site(tmp_path):
     return Site(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [
@@ -86,6 +87,7 @@ def test_names_versions_and_build_dependencies_are_held_to_what_pip_sees(site):
     assert [words in message for words, message in zip(said, found, strict=True)] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_backend_must_be_there_before_the_package_is_built(site):
     hatch, flit = backend("hatchling.build", "hatchling"), backend("flit_core.buildapi", "flit_core>=3")
     assert "needs hatchling to be built" in site.unmet({"a": hatch})[0]
@@ -102,6 +104,7 @@ def test_requirements_are_read_after_the_patches(site):
         assert len(site.unmet()) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "options", "said"),
     [
@@ -133,6 +136,7 @@ def test_r_packages_need_their_imports_above_them(site):
     assert [words in message for words, message in zip(said, found, strict=True)] == [True] * 3
 
 
+@pytest.mark.slow
 def test_fix_adds_dependencies_and_then_extensions_with_their_own_requirements(site, ebmend, monkeypatch):
     site.recipe({"a": info("numpy", "Rare-Thing<3") | backend("hatchling.build", "hatchling")})
     releases = {
@@ -168,6 +172,7 @@ def test_fix_adds_dependencies_and_then_extensions_with_their_own_requirements(s
     assert "'modulename': 'thing'" in site.path.read_text()
 
 
+@pytest.mark.slow
 def test_fix_says_why_it_cannot_and_leaves_what_is_ignored(site, ebmend):
     before = site.recipe({"a": info("rare")}).read_text()
     done = ebmend("check", site.path, "--fix")
@@ -177,6 +182,7 @@ def test_fix_says_why_it_cannot_and_leaves_what_is_ignored(site, ebmend):
     assert site.path.read_text() == before
 
 
+@pytest.mark.slow
 def test_port_warns_of_a_new_requirement_and_knows_the_recipes_versions(site, ebmend):
     old = "setup(install_requires=['numpy<1.24'])\n"
     site.recipe({"a": {"setup.py": old}}, [("SciPy-bundle", "1")], options={"patches": ["a-1.0_pin.patch"]})

@@ -18,6 +18,7 @@ from support.recipes import write
 SAMPLE = json.loads(Path(__file__).with_name("jobs-format-1.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "kind"), [("time-limit", "timeout"), ("out-of-memory", "out-of-memory"), ("node-failure", "crash")]
 )
@@ -37,6 +38,7 @@ def test_job_that_died_is_a_failed_build_with_its_masked_log(ebmend, tmp_path, e
     assert "last words" in result["lib"]["excerpt"] and "correct-horse" not in result.log("lib", "console.log")
 
 
+@pytest.mark.slow
 def test_collect_that_has_no_room_for_the_page_gives_the_verdict_and_the_next_adds_the_page(ebmend, tmp_path):
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE))
     for job in SAMPLE["jobs"]:
@@ -46,6 +48,7 @@ def test_collect_that_has_no_room_for_the_page_gives_the_verdict_and_the_next_ad
     assert ebmend("report", "collect", tmp_path).code == 1 and (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_slurm_is_asked_once_for_all_jobs_and_one_that_may_fit_another_partition_stays(ebmend, tmp_path):
     jobs = [{"name": f"job-{number}", "recipe": f"{number}.eb", "needs": []} for number in range(40)]
     (tmp_path / "jobs.json").write_text(json.dumps(SAMPLE | {"jobs": jobs}))
@@ -70,6 +73,7 @@ def test_jobs_that_may_run_together_install_nothing_that_the_other_uses():
             assert set(waits) <= clashing <= after[path]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -60,6 +60,7 @@ def test_runs_once_however_often_it_is_submitted(tmp_path, monkeypatch):
     assert (job.folder / "job.log").read_text() == "ran\n0\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lines", range(4, 56, 4))
 def test_runs_once_wherever_the_submitter_dies(tmp_path, lines):
     assert subprocess.run([sys.executable, "-c", DYING_SUBMITTER, tmp_path, str(lines)]).returncode in (0, 9)
@@ -69,6 +70,7 @@ def test_runs_once_wherever_the_submitter_dies(tmp_path, lines):
     assert (tmp_path / "job.log").read_text() == "ran\n"
 
 
+@pytest.mark.slow
 def test_cancel_ends_children_and_lets_the_next_start(tmp_path):
     first = job_of(tmp_path / "1", SLEEPER)
     second = job_of(tmp_path / "2", "true", after=[RUNNER.submit(first)])
@@ -80,11 +82,13 @@ def test_cancel_ends_children_and_lets_the_next_start(tmp_path):
     assert ended(second).exit_code == 0
 
 
+@pytest.mark.slow
 def test_time_limit(tmp_path):
     RUNNER.submit(job := job_of(tmp_path, "sleep 600", seconds=1))
     assert ended(job).ending == "time-limit"
 
 
+@pytest.mark.slow
 def test_killed_supervisor_is_a_lost_job_that_leaves_nothing_running(tmp_path):
     job_id = RUNNER.submit(job := job_of(tmp_path, SLEEPER))
     sleeper = sleeper_of(job)

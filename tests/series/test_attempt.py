@@ -138,6 +138,7 @@ def test_plain_patch_with_a_compressed_name_is_refused(tmp_path):
         load_patch(write(tmp_path / "a.patch.gz", PATCH))
 
 
+@pytest.mark.slow
 def test_patch_that_unpacks_without_bound_is_refused(tmp_path):
     with pytest.raises(EbmendError, match="limit of 64 MiB"):
         load_patch(write(tmp_path / "a.patch.gz", gzip.compress(bytes(1 << 20)) * 65))

@@ -138,6 +138,7 @@ def check(recipe, eb_info, settings):
     return lambda parameters, **scope: series_of(recipe(**parameters), eb_info, settings, **scope)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_patch_goes_where_eb_puts_it(name, check):
     parameters, expected = LAYOUTS[name]

@@ -67,6 +67,7 @@ def random_tar(rng):
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_tar_gives_the_files_that_gnu_tar_unpacks(tmp_path):
     compared = 0
     for seed in range(ROUNDS):
@@ -102,6 +103,7 @@ def random_command(rng):
     return " && ".join(["tar xf %s", *(rng.choice(steps)() for _ in range(rng.randrange(1, 5)))])
 
 
+@pytest.mark.slow
 def test_extract_cmd_leaves_the_files_that_a_shell_leaves(tmp_path):
     members = {"top/f": "f\r\n", "top/.hidden": "", "top/d/g": "g\r", "top/d/e/h": "h\n"}
     path, compared = write(tmp_path / "a.tar.gz", tar_bytes(members, compression="gz")), 0

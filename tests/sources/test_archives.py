@@ -206,6 +206,7 @@ def test_memory_does_not_grow_with_the_size_of_the_members(tmp_path, opened):
     assert peak_memory(lambda: files.read("top/f.txt")) < 30 << 20
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_number_of_members_in_a_zip(tmp_path):
     path = write_archive(tmp_path / "a.zip", {f"top/{n}": "" for n in range(10_000)}, compression=zipfile.ZIP_STORED)
     assert peak_memory(lambda: sum(1 for _ in archive.members(path, lambda name, size: False))) < 1 << 20

@@ -37,6 +37,7 @@ def check(tmp_path, eb_info, settings, server):
     return run
 
 
+@pytest.mark.slow
 def test_source_is_downloaded_once_to_where_eb_looks(check, server, tmp_path):
     server.answer(f"/good/{NAME}", ARCHIVE)
     for _ in range(2):
@@ -46,6 +47,7 @@ def test_source_is_downloaded_once_to_where_eb_looks(check, server, tmp_path):
     assert server.paths == [f"/gone/{NAME}", f"/good/{NAME}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [ARCHIVE, ARCHIVE[::-1]], ids=["same", "other"])
 def test_next_run_goes_on_with_a_download_that_broke_off(first, check, server, tmp_path, monkeypatch):
     monkeypatch.setattr(download, "WORTH_KEEPING", 10)
@@ -57,6 +59,7 @@ def test_next_run_goes_on_with_a_download_that_broke_off(first, check, server, t
     assert (list(read_folder(tmp_path / "sources")), len(server.paths)) == ([f"d/demo/{NAME}"], 3 + (first != ARCHIVE))
 
 
+@pytest.mark.slow
 def test_part_that_no_checksum_vouches_for_is_not_kept(check, server, tmp_path, monkeypatch):
     monkeypatch.setattr(download, "WORTH_KEEPING", 10)
     server.answer(f"/{NAME}", Reply(ARCHIVE, cut=True), Reply(status=404))

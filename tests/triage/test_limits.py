@@ -6,6 +6,8 @@ import pytest
 
 from ebmend.triage.junit import LONGEST_TAG, MOST_DEPTH
 
+pytestmark = pytest.mark.slow
+
 ERROR = b"\na.c:1:1: error: real\n"
 
 

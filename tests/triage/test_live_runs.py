@@ -63,6 +63,7 @@ def test_make_is_never_the_headline(source, kind, text, run):
     assert cause.kind == kind and text in cause.headline
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "-q --tb=short", "-v --tb=native --color=yes", "-rN", "-v --junitxml r.xml"])
 def test_pytest_gives_the_same_result_whatever_its_options(options, run):
     result = run({"test_m.py": MIXED}, *PYTEST, *options.split(), also=["r.xml"] * ("xml" in options))
@@ -73,6 +74,7 @@ def test_pytest_gives_the_same_result_whatever_its_options(options, run):
     assert result.causes[0].rerun == "python -m pytest 'test_m.py::test_p[x y]'"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "kind", "text"),
     [
@@ -88,12 +90,14 @@ def test_the_test_that_was_running_is_blamed_when_pytest_dies(body, kind, text, 
     assert (cause.kind, cause.tests) == (kind, ("test_m.py::test_a",)) and text in cause.headline
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_collected_is_a_dead_suite(run):
     result = run({"test_m.py": "import zork\n"}, *PYTEST)
     assert [(cause.kind, "zork" in cause.headline) for cause in result.causes] == [("import", True)]
     assert "test_m" in result.to_json()["dead_suites"]
 
 
+@pytest.mark.slow
 def test_a_test_whose_teardown_fails_counts_once(run):
     source = "import pytest\n@pytest.fixture\ndef db():\n yield\n raise OSError('leak')\ndef test_a(db): pass\n"
     assert run({"test_m.py": source}, *PYTEST).totals[:4] == (1, 0, 0, 1)

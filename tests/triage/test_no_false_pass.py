@@ -74,6 +74,7 @@ def test_task_that_never_gives_its_summary_is_no_pass(read):
     assert read(labelled(PASSED.rpartition("===== 1")[0], "0: ") + labelled(PASSED, "1: ")).causes
 
 
+@pytest.mark.slow
 def test_pytest_exit_is_a_cause(read, tmp_path):
     (tmp_path / "test_x.py").write_text('import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit("no GPU")\n')
     done = subprocess.run([sys.executable, "-m", "pytest", "-v"], cwd=tmp_path, capture_output=True)

@@ -13,6 +13,7 @@ LOGS = [path.read_bytes().split(b"\n")[-150:] for path in sorted(Path(__file__).
 LOGS += [text.encode().split(b"\n") for text in SAMPLES] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_neither_the_sieve_nor_the_chunks_change_the_result_of_a_mangled_log(seed, tmp_path, knowledge):
     chance, path = random.Random(seed), tmp_path / "a.log"
@@ -21,6 +22,7 @@ def test_neither_the_sieve_nor_the_chunks_change_the_result_of_a_mangled_log(see
         check_log(path, knowledge, chance.randrange(420, 3000))
 
 
+@pytest.mark.slow
 def test_mangled_xml_passes_only_if_it_is_whole_and_has_no_failure(tmp_path, knowledge):
     chance, path = random.Random(1), tmp_path / "a.xml"
     for _ in range(500):
@@ -28,6 +30,7 @@ def test_mangled_xml_passes_only_if_it_is_whole_and_has_no_failure(tmp_path, kno
         check_junit(path, knowledge, 97)
 
 
+@pytest.mark.slow
 def test_the_sieve_and_the_index_agree_with_a_plain_search():
     chance = random.Random(1)
 

@@ -133,6 +133,7 @@ def test_the_built_in_diagnoses_are_sound():
     assert len({entry["name"] for entry in entries}) == len(entries)
 
 
+@pytest.mark.slow
 def test_eb_is_asked_for_providers_only_with_a_robot_path(tmp_path, ebmend):
     for name in ("Grue", "Troll"):
         add_recipe(tmp_path / "repo", name, "1", body="sanity_check_paths = {'files': ['include/zork.h'], 'dirs': []}")

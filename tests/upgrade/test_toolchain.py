@@ -13,6 +13,8 @@ from support.collections import add_recipe, add_toolchains
 from support.recipes import PATCH, sha256, write
 from support.trees import read_folder
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = "GCCcore/13.3.0", "GCCcore/14.2.0"
 
 

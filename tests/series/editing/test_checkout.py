@@ -19,6 +19,7 @@ def link(target):
     return TreeEntry("link", None, str(target).encode())
 
 
+@pytest.mark.slow
 def test_each_patch_is_a_commit_with_its_description_and_author(project, ebmend):
     project.make()
     run = ebmend("series", "checkout", project.recipe, "work")
@@ -32,6 +33,7 @@ def test_each_patch_is_a_commit_with_its_description_and_author(project, ebmend)
     project.assert_exported()
 
 
+@pytest.mark.slow
 def test_a_mail_header_gives_its_subject_and_body_and_keeps_its_fields_in_a_reword(project):
     header = (
         f"From {'a' * 40} Mon Sep 17 00:00:00 2001\nFrom: =?UTF-8?q?Test=20Auth=C3=B6r?= <author@example.org>\n"
@@ -45,6 +47,7 @@ def test_a_mail_header_gives_its_subject_and_body_and_keeps_its_fields_in_a_rewo
     assert (project.repo / ONE).read_text() == shout("f.txt", 10, header.replace("\n at ten", " once"))
 
 
+@pytest.mark.slow
 def test_bytes_survive_the_attributes_ignores_and_hooks_of_sources_and_user(project, tmp_path, monkeypatch):
     hook = write(tmp_path / "hooks/pre-commit", "#!/bin/sh\necho mangled >> f.txt; git add f.txt\n")
     hook.chmod(0o755)
@@ -139,6 +142,7 @@ def test_what_cannot_be_checked_out_leaves_nothing_behind(project, spoil, said):
     assert read_folder(project.root) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["exts_list", "components"])
 def test_an_extension_or_component_is_checked_out_and_exported_on_its_own(project, kind):
     write_archive(project.repo / "inner-2.tar.gz", {f"inner-2/{name}": data for name, data in FILES.items()})
@@ -204,17 +208,20 @@ def test_checkout_that_a_kill_cut_short_is_named_and_left_alone(project):
     assert mark.exists()
 
 
+@pytest.mark.slow
 def test_full_disk_leaves_no_checkout(project, ebmend):
     project.make(files={**FILES, "large": random.Random(1).randbytes(300_000)})
     run = ebmend("series", "checkout", project.recipe, project.work, largest_file=200_000)
     assert (run.code, project.work.exists(), "File too large" in run.err) == (2, False, True)
 
 
+@pytest.mark.slow
 def test_folder_with_a_file_too_large_to_patch_can_be_checked_out(project, tmp_path):
     project.make().checkout("--source", write_folder(tmp_path / "clone", {**FILES, "large": bytes(33 << 20)}))
     assert (project.work / "large").stat().st_size == 33 << 20
 
 
+@pytest.mark.slow
 def test_names_that_are_not_ascii_work_in_the_c_locale(project, ebmend):
     patch = "Shout.\n--- a/caf\u00e9\n+++ b/caf\u00e9\n@@ -1 +1 @@\n-one\n+ONE\n"
     project.make({"a.patch": patch}, {"th\u00e9/caf\u00e9": "one\n", "other": ""}, [("a.patch", "th\u00e9")])

@@ -38,6 +38,7 @@ def test_markers_keep_it_from_going_on_and_from_being_exported(stopped):
     assert "series continue" in stopped.refused()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commands", [[], [("add", "g.txt")], [("commit", "-am", "Resolve")]])
 def test_continue_applies_the_rest_and_the_export_keeps_the_header(stopped, commands):
     resolve(stopped)
@@ -56,6 +57,7 @@ def test_skip_applies_the_rest_and_the_export_drops_the_patch(stopped):
     assert "has not stopped" in stopped.run("series", "skip", "work", code=2).err
 
 
+@pytest.mark.slow
 def test_a_run_that_was_cut_off_before_it_saved_its_state_can_be_repeated(stopped):
     state = stopped.work / ".git/ebmend-series.json"
     before = state.read_bytes()
@@ -68,6 +70,7 @@ def test_a_run_that_was_cut_off_before_it_saved_its_state_can_be_repeated(stoppe
     assert stopped.export() == {ONE: "kept", TWO: "changed", THREE: "kept"}
 
 
+@pytest.mark.slow
 def test_changes_to_a_file_that_has_moved_are_left_as_rejects(project):
     report = project.make({ONE: shout("gone.txt", 10, HEADER), TWO: PATCHES[TWO]}).checkout(code=1)
     rejects = project.work / report["conflict"]["rejects"]

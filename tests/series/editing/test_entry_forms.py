@@ -49,6 +49,7 @@ def files_of_second_checkout(project):
     return project.work_files()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 def test_an_entry_keeps_its_form_when_its_patch_is_changed(project, form, shared):
@@ -66,6 +67,7 @@ def test_an_entry_keeps_its_form_when_its_patch_is_changed(project, form, shared
     assert project.work_files() == files_of_second_checkout(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_an_entry_keeps_its_form_when_it_is_refreshed(project, form):
     _, written = make(project, form, shared=False)
@@ -84,6 +86,7 @@ def test_a_change_outside_the_folder_of_a_patch_is_refused(project):
     assert "changes f.txt, but its patch is applied in sub" in project.refused()
 
 
+@pytest.mark.slow
 def test_a_new_patch_above_the_usual_folder_gets_a_sourcepath(project):
     make(project, "above", shared=False)
     project.checkout()
@@ -96,6 +99,7 @@ def test_a_new_patch_above_the_usual_folder_gets_a_sourcepath(project):
     assert project.work_files() == files_of_second_checkout(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("target", ["sub", "sub/logo.bin"])
 def test_a_copied_file_can_be_edited_and_still_lands_under_its_name(project, target, shared):

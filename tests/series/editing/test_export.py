@@ -11,6 +11,8 @@ from support.recipes import sha256, write, write_recipe
 from support.series import FILES, ONE, PATCHES, TEXT, THREE, TWO, shout
 from support.trees import read_folder, write_folder
 
+pytestmark = pytest.mark.slow
+
 KEPT = dict.fromkeys(PATCHES, "kept")
 
 

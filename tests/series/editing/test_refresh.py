@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from support.archives import write_archive
 from support.recipes import sha256, write, write_recipe
 from support.series import FILES, ONE, PATCHES, TEXT, THREE, TWO, shout
@@ -69,6 +71,7 @@ def test_extensions_are_refreshed_too(project):
     assert refreshed(project) == [THREE, TWO]
 
 
+@pytest.mark.slow
 def test_gnu_patch_gives_the_same_files_cleanly_however_the_sources_have_drifted(project, tmp_path):
     chance, patches, files = random.Random(1), {}, {}
     for number in range(80):
