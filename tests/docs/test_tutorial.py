@@ -17,7 +17,7 @@ def test_the_readme_shows_real_output(tmp_path):
     for name in ("easyconfigs", "patches", "tests"):
         (clone / name).symlink_to(ROOT / name)
     (clone / "pytorch-v2.6.0.tar.gz").symlink_to(public_input("pytorch-2.6.0.gz"))
-    (block,) = blocks(ROOT / "README.md", "console")
+    _upgrade, block = blocks(ROOT / "README.md", "console")  # the upgrade needs downloads and a toolchain
     Shell(clone, {}).run(block)
 
 

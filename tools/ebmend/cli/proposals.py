@@ -68,5 +68,5 @@ def _print(outcome: "PullRequestResult") -> None:
         "already-open": f"{outcome.url} is already open with these files",
     }
     say((last.get(outcome.action, f"{outcome.action} {outcome.url}"), "bold"))
-    if outcome.action in ("opened", "updated"):
-        terminal.suggest("build", "--from-pr", f"{outcome.repo}#{outcome.number}", "--upload-test-report")
+    if outcome.action in ("opened", "updated"):  # on standard error, so that the URL stays the last line
+        terminal.suggest("build", "--from-pr", f"{outcome.repo}#{outcome.number}", "--upload-test-report", error=True)

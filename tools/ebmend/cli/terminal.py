@@ -87,11 +87,11 @@ def say(*pieces: StyledText, error: bool = False) -> None:
     _write(stream, "".join(texts) + "\n")
 
 
-def suggest(*words: object) -> None:
+def suggest(*words: object, error: bool = False) -> None:
     """Name the command that usually comes next."""
     import shlex
 
-    say(("next: ", "dim"), shlex.join(["ebmend", *map(str, words)]))
+    say(("next: ", "dim"), shlex.join(["ebmend", *map(str, words)]), error=error)
 
 
 def indented(text: str, width: int) -> str:
