@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ebmend.collection.artifacts import ANY_KIND, KINDS, LANGUAGES, Artifact, ProviderTable, package_key
 from ebmend.collection.entry import IndexedRecipe
+from ebmend.collection.packages import Provision, depends_on, own_package_keys, provisions
 from ebmend.collection.provider import Provider, table_providers
 from ebmend.collection.robot import Collection
 from ebmend.collection.versions import version_key
@@ -90,6 +91,31 @@ class ProviderSearch:
         found = (provider for provider in self.providers(artifact) if provider.software != recipe.name)
         return [provider._replace(listed_in=loaded.get(provider.software)) for provider in found]
 
+    def package_providers(self, name: str, language: str) -> list[Provision]:
+        """The toolchain's recipes to depend on for a package of the language's index, best first.
+
+        The package's own recipe goes before a bundle. An application that happens to bring it along is left out.
+        """
+        key, ranked = package_key(name), []
+        for provision in self._provisions.get(key, ()):
+            recipe = provision.recipe
+            grade = _OWN if key in own_package_keys(recipe) else self._grade_of_extension(recipe, language)
+            if grade != _INCIDENTAL and depends_on(recipe, language):
+                ranked.append(((grade == _OWN, self._uses[recipe.name,], self._rank(recipe)), provision))
+        return [provision for _, provision in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+
+    @cached_property
+    def _provisions(self) -> dict[str, list[Provision]]:
+        found: dict[str, list[Provision]] = {}
+        for recipe in self._collection.built_with(self._own_toolchains):
+            for key, provision in provisions(recipe):
+                found.setdefault(key, []).append(provision)
+        return found
+
+    def _grade_of_extension(self, recipe: IndexedRecipe, language: str) -> int:
+        is_shared = recipe.name == language or "bundle" in recipe.name.lower()
+        return _BUNDLE if is_shared else _RELATED if self._uses[recipe.name,] >= _LEAST_USERS else _INCIDENTAL
+
     def _can_use(self, recipe: IndexedRecipe) -> bool:
         return self._hierarchy is None or recipe.toolchain == SYSTEM or recipe.toolchain in self._hierarchy
 
@@ -157,9 +183,7 @@ class ProviderSearch:
             if wanted in (key(recipe.name), key(recipe.module)):
                 yield _OWN, recipe, "its name" if wanted == key(recipe.name) else "its modulename"
             elif any(wanted in (key(part.name), key(part.module or "")) for part in recipe.extensions):
-                is_shared = recipe.name == language or "bundle" in recipe.name.lower()
-                grade = _BUNDLE if is_shared else _RELATED if self._uses[recipe.name,] >= _LEAST_USERS else _INCIDENTAL
-                yield grade, recipe, "one of its extensions"
+                yield self._grade_of_extension(recipe, language), recipe, "one of its extensions"
 
     def _installed(self, artifact: Artifact) -> Iterator[tuple[int, IndexedRecipe, str]]:
         """An installation counts if its recipe is on the robot path."""

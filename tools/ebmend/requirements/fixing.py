@@ -20,7 +20,7 @@ from ebmend.recipe.spans import ListItem
 from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages
 from ebmend.requirements.releases import IndexRelease, import_name, newest_fitting
-from ebmend.requirements.unmet import RequirementChecker, can_be_extension, list_for
+from ebmend.requirements.unmet import RequirementChecker, can_be_extension
 from ebmend.series.changes import PendingChanges
 from ebmend.series.check import CheckScope
 from ebmend.series.membership import EditSession
@@ -153,7 +153,7 @@ def _fix(
     if outdated := checker.replaceable(unmet):
         return _replace(checker, outdated, [need for need in checker.needs[unmet.need.key] if need.kind != "build"])
     if provider := checker.providers.find(unmet.need):
-        parameter, fields = list_for(unmet.need), (provider.name, provider.version, provider.suffix)
+        parameter, fields = unmet.need.parameter, (provider.name, provider.version, provider.suffix)
         entry = repr(fields if provider.suffix else fields[:2])
         return editor.add_dependency(parameter, ListItem([entry])), f"added {entry} to `{parameter}`"
     if unmet.fault == "version" or not can_be_extension(unmet):

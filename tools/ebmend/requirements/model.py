@@ -36,6 +36,11 @@ class Need(NamedTuple):
     def key(self) -> str:
         return package_key(self.name)
 
+    @property
+    def parameter(self) -> str:
+        """The list in which a recipe that meets it belongs."""
+        return "dependencies" if self.kind in ("run", "r") else "builddependencies"
+
     def __str__(self) -> str:
         return self.name + self.limits
 

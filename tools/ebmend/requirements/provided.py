@@ -1,54 +1,19 @@
 """Which Python and R packages recipes install."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from ebmend import fs
-from ebmend.collection.artifacts import package_key
+from ebmend.collection.artifacts import ProviderTable, package_key
 from ebmend.collection.entry import IndexedRecipe
+from ebmend.collection.packages import PACKAGE_EASYBLOCKS, Provision, depends_on, provisions
+from ebmend.collection.provider_search import ProviderSearch
 from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.requirements.model import Need
-
-_PURE = ("PythonPackage", "PythonBundle", "CargoPythonPackage", "CargoPythonBundle", "RPackage")
-_LEAST_USERS = 5
-
-
-class Provision(NamedTuple):
-    """A package that a recipe installs."""
-
-    version: str
-    recipe: IndexedRecipe
-    is_exact: bool
-    """Whether the version is surely the package's own, and not that of a library which it comes with."""
-
-
-def _uses(recipe: IndexedRecipe, language: str) -> bool:
-    return any(dependency.name == language for dependency in recipe.dependencies)
-
-
-def _own_names(recipe: IndexedRecipe) -> set[str]:
-    """What the main software may be called as a package. Recipes add or leave out `py` and `python`."""
-    name = package_key(recipe.name)
-    names = {name}
-    if _uses(recipe, "Python"):
-        names |= {re.sub(r"^python-|-python$|^py-?", "", name), f"py{name}", f"python-{name}"}
-        named = {package_key(m[1]) for file in recipe.source_checksums if (m := re.match(r"(.+?)-v?\d", file))}
-        # A library's bindings may be called so. But meson-python is not what the Python package Meson installs.
-        names |= named if named and recipe.easyblock in _PURE else {*named, f"{name}-python"}
-    return names
-
-
-def _provisions(recipe: IndexedRecipe) -> Iterator[tuple[str, Provision]]:
-    parts = {package_key(part.name): part.version for part in (*recipe.components, *recipe.extensions)}
-    for key, version in parts.items():
-        yield key, Provision(version, recipe, True)
-    is_exact = recipe.easyblock in _PURE or recipe.name in ("R", "PyTorch")
-    yield from ((key, Provision(recipe.version, recipe, is_exact)) for key in _own_names(recipe) - parts.keys())
 
 
 class ProvidedPackages:
@@ -58,7 +23,7 @@ class ProvidedPackages:
         self.recipes = list(recipes)
         self._by_key: dict[str, list[Provision]] = defaultdict(list)
         for recipe in self.recipes:
-            for key, provision in _provisions(recipe):
+            for key, provision in provisions(recipe):
                 self._by_key[key].append(provision)
 
     @property
@@ -82,10 +47,10 @@ class ProvidedPackages:
             name = package_key(recipe.name)
             if any(package_key(part.module or "") == need.key for part in recipe.extensions):
                 return recipe
-            if not _uses(recipe, "Python"):
+            if not depends_on(recipe, "Python"):
                 continue
             is_variant = name.startswith(f"{need.key}-") and recipe.easyblock != "PythonBundle"
-            if is_variant or (recipe.easyblock not in _PURE and need.key.startswith(f"{name}-")):
+            if is_variant or (recipe.easyblock not in PACKAGE_EASYBLOCKS and need.key.startswith(f"{name}-")):
                 return recipe
             if not recipe.extensions and sign.search(_text_of(recipe)):
                 return recipe
@@ -105,30 +70,22 @@ def loaded_by(recipe: IndexedRecipe, collection: Collection, *, for_build: bool)
 
 
 class ProviderFinder:
-    """Finds the recipe to depend on for a package, among those that a recipe's toolchain can use."""
+    """Finds the recipe to depend on for a package: the best of `ProviderSearch` that is within the need's limits."""
 
     def __init__(self, recipe: IndexedRecipe, collection: Collection) -> None:
         self._recipe, self._collection = recipe, collection
-        toolchains = [found for found in collection.hierarchy(recipe.toolchain) if found.name != "system"]
-        self._provided = ProvidedPackages(collection.built_with(toolchains))
-        used = [needed for other in self._provided.recipes for needed in other.dependencies]
-        self._users = Counter(needed.name for needed in used)
-        self._users_of_version = Counter((needed.name, needed.version) for needed in used)
+        self._search = ProviderSearch(collection, ProviderTable(), recipe.toolchain)
         self._loaded = {other.name: other for other in loaded_by(recipe, collection, for_build=True)}
 
     def find(self, need: Need) -> IndexedRecipe | None:
-        """The package's own recipe, else a bundle. An application that happens to bring it along will not do."""
-        ranked = []
-        for version, other, _ in self._provided.of(need.name):
-            language = "R" if need.kind == "r" else "Python"
-            is_own = need.key in _own_names(other)
-            is_shared = "bundle" in other.name.lower() or self._users[other.name] >= _LEAST_USERS
+        """None if no recipe has a version that fits, without a conflict with what this recipe loads."""
+        language = "R" if need.kind == "r" else "Python"
+        for version, other, _ in self._search.package_providers(need.name, language):
             fits = other.suffix in ("", self._recipe.suffix) or other.suffix.startswith(f"-{language}-")
-            if (is_own or is_shared) and fits and _uses(other, language) and need.allows(version):
-                users = -self._users[other.name], -self._users_of_version[other.name, other.version]
-                ranked.append(((not is_own, users, len(other.suffix), other.path), other))
-        for _, other in sorted(ranked, key=lambda pair: pair[0]):
-            brought = self._collection.closure([other], for_build=False)
-            if all(one.name != self._recipe.name and self._loaded.get(one.name, one) == one for one in brought):
+            if fits and need.allows(version) and self._agrees_with_loaded(other):
                 return other
         return None
+
+    def _agrees_with_loaded(self, other: IndexedRecipe) -> bool:
+        brought = self._collection.closure([other], for_build=False)
+        return all(one.name != self._recipe.name and self._loaded.get(one.name, one) == one for one in brought)

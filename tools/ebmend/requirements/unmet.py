@@ -198,14 +198,9 @@ class RequirementChecker:
             return f"{message}but the recipe has {found}", hint
         message += f"which only the build has, from {found}" if found else "which the recipe does not provide"
         if provider:
-            return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{list_for(need)}`"
+            return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{need.parameter}`"
         hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
         return message, f"no recipe for this toolchain has it; {hint}"
-
-
-def list_for(need: Need) -> str:
-    """The parameter in which a recipe that meets the need belongs."""
-    return "dependencies" if need.kind in ("run", "r") else "builddependencies"
 
 
 def can_be_extension(unmet: UnmetNeed) -> bool:

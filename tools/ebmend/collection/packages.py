@@ -1,0 +1,46 @@
+"""Which Python and R packages a recipe installs, by the names that they have on their index."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ebmend.collection.artifacts import package_key
+from ebmend.collection.entry import IndexedRecipe
+
+PACKAGE_EASYBLOCKS = ("PythonPackage", "PythonBundle", "CargoPythonPackage", "CargoPythonBundle", "RPackage")
+"""Those that install nothing but packages."""
+
+
+class Provision(NamedTuple):
+    """A package that a recipe installs."""
+
+    version: str
+    recipe: IndexedRecipe
+    is_exact: bool
+    """Whether the version is surely the package's own, and not that of a library which it comes with."""
+
+
+def depends_on(recipe: IndexedRecipe, software: str) -> bool:
+    """Whether the recipe lists this software, for the build or to run."""
+    return any(dependency.name == software for dependency in recipe.dependencies)
+
+
+def own_package_keys(recipe: IndexedRecipe) -> set[str]:
+    """What the main software may be called as a package. Recipes add or leave out `py` and `python`."""
+    name = package_key(recipe.name)
+    names = {name}
+    if depends_on(recipe, "Python"):
+        names |= {re.sub(r"^python-|-python$|^py-?", "", name), f"py{name}", f"python-{name}"}
+        named = {package_key(m[1]) for file in recipe.source_checksums if (m := re.match(r"(.+?)-v?\d", file))}
+        # A library's bindings may be called so. But meson-python is not what the Python package Meson installs.
+        names |= named if named and recipe.easyblock in PACKAGE_EASYBLOCKS else {*named, f"{name}-python"}
+    return names
+
+
+def provisions(recipe: IndexedRecipe) -> Iterator[tuple[str, Provision]]:
+    """The extensions, components and main software of a recipe, each with its `package_key`."""
+    parts = {package_key(part.name): part.version for part in (*recipe.components, *recipe.extensions)}
+    for key, version in parts.items():
+        yield key, Provision(version, recipe, True)
+    is_exact = recipe.easyblock in PACKAGE_EASYBLOCKS or recipe.name in ("R", "PyTorch")
+    yield from ((key, Provision(recipe.version, recipe, is_exact)) for key in own_package_keys(recipe) - parts.keys())
