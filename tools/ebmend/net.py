@@ -100,6 +100,8 @@ class HttpClient:
     timeout: float = 30
     ca_file: str | None = None
     proxy: str | None = None
+    accept: str | None = None
+    """The `Accept` header of downloads."""
 
     def download(
         self, url: str, sink: BinaryIO, *, limit: int, progress: DownloadCallback | None = None, verified: bool = False
@@ -231,6 +233,7 @@ class HttpClient:
         urlsplit(url).port  # noqa: B018 (raises for a password with a bare slash, which would be taken for a host)
         first = without_password(url)
         origin, credentials = urlsplit(first)[:2], _credentials(url)
+        more = {**more, "Accept": self.accept} if self.accept else more
         for _ in range(_MOST_REDIRECTS):
             url = without_password(url)
             headers: Mapping[str, str] = urllib3.make_headers(

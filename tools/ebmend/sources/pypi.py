@@ -5,6 +5,7 @@ import contextlib
 import html
 import importlib
 import io
+import json
 import os
 import re
 import sys
@@ -20,6 +21,8 @@ from ebmend.net import HttpClient, NetError, without_password
 _BY_NAME = re.compile(r"/packages/source/[^/]/([^/]+)/([^/]+)$")
 _BY_HASH = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/(([^/]+?)-\d[^/]*)$")
 _LINK = re.compile(r"""<a\s[^<>]*?\bhref\s*=\s*["']([^"']+)[^<>]*""", re.I)
+_DATA = re.compile(r'data-(requires-python|upload-time)="([^"]*)')
+_JSON_OR_HTML = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,25 +45,43 @@ class IndexLink(NamedTuple):
 
     page: str
     target: str
-    anchor: str
-    """The text of its `<a>` tag."""
+    sha256: str | None
+    python: str
+    """The versions of Python that it supports, such as `>=3.9`."""
+    is_yanked: bool
+    uploaded: str
+    """The day in UTC, as YYYY-MM-DD. Empty if the index does not say."""
 
     @property
     def filename(self) -> str:
         return unquote(self.target.partition("#")[0].rpartition("/")[2])
 
-    @property
-    def sha256(self) -> str | None:
-        return found[1] if (found := re.search(r"#sha256=([0-9a-f]{64})$", self.target)) else None
 
-    @property
-    def python(self) -> str:
-        """The versions of Python that it supports, such as `>=3.9`."""
-        return html.unescape(found[1]) if (found := re.search(r'data-requires-python="([^"]*)', self.anchor)) else ""
+def _link(page: str, target: str, sha256: object, python: object, is_yanked: bool, uploaded: object) -> IndexLink:
+    digest, day = re.fullmatch(r"[0-9a-f]{64}", str(sha256)), re.match(r"\d{4}-\d\d-\d\d", str(uploaded), re.A)
+    return IndexLink(page, target, digest[0] if digest else None, str(python or ""), is_yanked, day[0] if day else "")
 
-    @property
-    def is_yanked(self) -> bool:
-        return "data-yanked" in self.anchor
+
+def _links_in(page: str, text: str) -> list[IndexLink]:
+    """An index answers in JSON or in HTML. As a rule only JSON has the times of upload."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return [
+            _link(
+                page,
+                str(file["url"]),
+                file.get("hashes", {}).get("sha256"),
+                file.get("requires-python"),
+                bool(file.get("yanked")),
+                file.get("upload-time"),
+            )
+            for file in json.loads(text)["files"]
+        ]
+    links = []
+    for anchor in _LINK.finditer(text):
+        target, data = html.unescape(anchor[1]), {key: html.unescape(value) for key, value in _DATA.findall(anchor[0])}
+        sha256, is_yanked = target.partition("#sha256=")[2], "data-yanked" in anchor[0]
+        links.append(_link(page, target, sha256, data.get("requires-python"), is_yanked, data.get("upload-time")))
+    return links
 
 
 def _normal(name: str) -> str:
@@ -105,16 +126,16 @@ class PackageIndex:
 
     def _pages(self, package: PackageFile, failures: list[str]) -> Iterator[tuple[str, list[IndexLink]]]:
         first = self._settings.get("index-url") or _default_index(package)
+        client = replace(self.client, accept=_JSON_OR_HTML)
         for index in [first, *self._settings.get("extra-index-url", "").split()]:
             page = f"{Path(index).as_uri() if index.startswith('/') else index.rstrip('/')}/{_normal(package.project)}/"
             text = io.BytesIO()
             try:
-                where = self.client.download(page + "index.html" * page.startswith("file:"), text, limit=64 * fs.MIB)
+                where = client.download(page + "index.html" * page.startswith("file:"), text, limit=64 * fs.MIB)
             except NetError as error:
                 failures.append(error.message)
                 continue
-            anchors = _LINK.finditer(text.getvalue().decode("utf-8", "replace"))
-            yield page, [IndexLink(where, html.unescape(anchor[1]), anchor[0]) for anchor in anchors]
+            yield page, _links_in(where, text.getvalue().decode("utf-8", "replace"))
 
     def links(self, package: PackageFile, failures: list[str]) -> list[IndexLink]:
         """All files of the package's project. Why an index gives none is added to `failures`."""
