@@ -4,15 +4,17 @@ Replay merged pull requests that upgrade a Python package, and compare each resu
 clone of the public recipes, which is only read. WORK gets the collection, the sources and each pull request's outputs.
 
 A pull request is eligible if it adds a recipe for a newer version of software whose own source, in that recipe and in
-the latest older one, is on pip's index. Of the 40 that the seed draws, every second one is held out. Each starts from
-the collection as it was before the merge and from the nearest recipe there. It is told only the new version and
-toolchain. Only pip's index is asked for sources.
+the latest older one, is on pip's index; the index must list the very file that the merged recipe names. A seed puts the
+merges in order. The first 90 with such a recipe are to study, and the next 40 eligible ones for other software are held
+out. Each starts from the collection as it was before the merge and from the nearest recipe there. It is told only the
+new version and toolchain. Only pip's index is asked for sources, and WORK keeps what it gave for the next run.
 
 A result is equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It does not
 matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the same.
 """
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -20,6 +22,7 @@ import re
 import shutil
 import socket
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -31,12 +34,13 @@ from ebmend.collection.versions import version_key
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
+from ebmend.net import HttpClient
 from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.read import read_recipe
-from ebmend.sources.pypi import PackageFile, pip_settings
+from ebmend.sources.pypi import PackageFile, PackageIndex, pip_settings
 from timing import BIN
 
-SEED, COUNT = 1, 40
+SEED, STUDIED, HELD_OUT = 1, 90, 40
 LAST_COMMIT, SINCE = "9ba1c109b9", "2025-04-01T00:00:00Z"  # the recipes are for EasyBuild 5 from then on
 RECIPES = "easybuild/easyconfigs"
 _NAMES_A_SOURCE = re.compile(r"(.*: )?(sources|source_tmpl|source_urls)\b.*")
@@ -48,6 +52,10 @@ class Case(NamedTuple):
     commit: str
     path: str
     """Of the merged recipe, in the repository."""
+
+    @property
+    def software(self):
+        return Path(self.path).parent.name
 
 
 class History:
@@ -74,36 +82,56 @@ class History:
         log = self.git("log", "--first-parent", f"--since={SINCE}", "--format=%ct %H %s", LAST_COMMIT).decode()
         return re.findall(r"^(\d+) (\w+) Merge pull request #(\d+)", log, re.M)
 
+    def day_written(self, case):
+        """The day, in UTC, of the pull request's first commit that has the recipe."""
+        span = f"{case.commit}^..{case.commit}"
+        times = self.git("log", "--format=%at", span, "--", f":(top){case.path}").split()
+        return datetime.fromtimestamp(min(map(int, times), default=case.date), UTC).date()
+
     def upgrade_in(self, commit):
         """The path of the first eligible recipe that a merge adds."""
         added = self.git("diff-tree", "-r", "--name-only", "--diff-filter=A", f"{commit}^", commit).decode().split("\n")
         for path in (path for path in added if path.startswith(RECIPES) and path.endswith(".eb")):
             try:
-                if not is_on_index(new := self.read(commit, path)):
+                if not source_on_index(new := self.read(commit, path)):
                     continue
                 folder = self.git("ls-tree", "--full-tree", "--name-only", f"{commit}^", os.path.dirname(path) + "/")
                 others = [self.read(f"{commit}^", name) for name in folder.decode().split("\n") if name.endswith(".eb")]
             except EbmendError:
                 continue
             old = max(others, key=lambda other: version_key(other.version), default=None)
-            if old and version_key(old.version) < version_key(new.version) and is_on_index(old):
+            if old and version_key(old.version) < version_key(new.version) and source_on_index(old):
                 return path
         return None
 
 
-def is_on_index(recipe):
+def source_on_index(recipe):
+    """The software's own source and its place on the index, if the recipe's first URL for it leads there."""
     own = [part for part in recipe.parts if part.sources and part.version == recipe.version]
     own = [part for part in own if package_key(part.name or recipe.name) == package_key(recipe.name)] or own[-1:]
-    return any(PackageFile.at(url) for part in own for url in part.sources[0].urls[:1])
+    found = ((part.sources[0], PackageFile.at(url)) for part in own for url in part.sources[0].urls[:1])
+    return next((pair for pair in found if pair[1]), None)
 
 
-def draw(history):
-    merges, cases = history.merges(), []
+def is_listed(case, history):
+    """Whether the index really has the source. An extension gets the index's URL also where its file comes by hand."""
+    source, package = source_on_index(history.read(case.commit, case.path))
+    links = PackageIndex(HttpClient()).links(package, [])
+    sha256 = sha256_of(source.checksum, source.filename)
+    return any(link.sha256 == sha256 if sha256 else link.filename == package.filename for link in links)
+
+
+def draw(history, name):
+    """The cases of one set. No software is in both."""
+    merges = history.merges()
     random.Random(SEED).shuffle(merges)
-    for date, commit, pull in merges:
-        if len(cases) < COUNT and (path := history.upgrade_in(commit)):
-            cases.append(Case(int(date), int(pull), commit, path))
-    return cases
+    found = ((int(date), int(pull), commit, history.upgrade_in(commit)) for date, commit, pull in merges)
+    cases = (Case(*row) for row in found if row[-1])
+    studied = list(itertools.islice(cases, STUDIED))
+    if name == "study":
+        return [case for case in studied if is_listed(case, history)]
+    seen = {case.software for case in studied}
+    return list(itertools.islice((c for c in cases if c.software not in seen and is_listed(c, history)), HELD_OUT))
 
 
 def index_only(closed_port):
@@ -175,9 +203,9 @@ def main():
     os.environ["EBMEND_CACHE_DIR"] = str(arguments.work / "cache")
     eb_info = load_eb_info(settings := Settings.load())
     history = History(arguments.git_dir, arguments.work, eb_info.vocabulary)
-    if not (drawn := arguments.work / "cases.json").exists():
-        drawn.write_text(json.dumps(draw(history)))
-    cases = sorted(Case(*row) for row in json.loads(drawn.read_text())[arguments.set == "held-out" :: 2])
+    if not (drawn := arguments.work / f"{arguments.set}.json").exists():
+        drawn.write_text(json.dumps(draw(history, arguments.set)))
+    cases = sorted(Case(*row) for row in json.loads(drawn.read_text()))
     cases = [case for case in cases if case.pull in (arguments.only or [case.pull])]
     equal = 0
     with socket.socket() as closed:
