@@ -70,6 +70,24 @@ def test_failed_tests_run_again_and_no_other_file_is_imported(project):
     assert [test["test"] for test in flaky] == ["test_sums.py::test_every_other_time"]
 
 
+def test_retests_add_up_in_the_report_and_change_nothing_else_there(project):
+    folder = shutil.copytree(project.built.folder, project.root / "copy")
+    (folder / "report.json").write_text(json.dumps(project.built.report))
+    patch = project.patch_file("fix.patch", FIX)
+    for words in (["test_add", "test_nil"], ["test_add"], ["test_add", "--patch", patch]):
+        project.ebmend("retest", folder, *words)
+    report = json.loads((folder / "report.json").read_text())
+    retests = report["builds"][0].pop("retests")
+    assert [(one["test"], len(one["patches"]), one["runs"], one["passed"]) for one in retests] == [
+        ("test_sums.py::test_add", 0, 2, 0),
+        ("test_sums.py::test_add", 1, 1, 1),
+    ]
+    assert report == project.built.report
+    for view in ("report.md", "report.html"):
+        assert "passed 0 of 2 runs" in (folder / view).read_text()
+    assert "data-rows" in (folder / "report.html").read_text()
+
+
 def test_named_tests_have_the_builds_environment_and_a_skip_is_no_pass(project):
     verdicts = project.retest(project.built, "test_environment", "test_sums.py::test_even", "test_skipped", "test_nil")
     assert verdicts == {

@@ -12,7 +12,7 @@ from ebmend.publish.comment import comment_marker, read_stamp, render_comment
 from ebmend.publish.gist import MARKDOWN_NAME, gist_files
 from ebmend.report.model import PullRequestRecord
 from support.builds import validator
-from support.runs import sample_report, typed
+from support.runs import long_running_report, sample_report, typed
 
 PULL = PullRequestRecord(repo="owner/recipes", number=1, head_sha="a" * 40, base_sha="b" * 40, tree="merge")
 
@@ -107,3 +107,10 @@ def test_large_report_is_cut_to_files_that_are_still_valid(report, tmp_path):
 
 def test_recipes_that_simply_built_are_named(report):
     assert "Built (1):\n- `libgrid-2.1.eb`" in comment(report)
+
+
+def test_comment_tells_of_lost_shards_and_of_retests_without_a_patch():
+    text = comment(long_running_report())
+    assert "**FAILED**" in text and "Its tests ran in 2 shards, of which 1 was lost." in text
+    assert "passed 2 of 5 runs" in text and "passed 3 of 3 runs" not in text
+    assert 'File ".../solver-4.0/test/test_x.py", line 9' in text

@@ -6,7 +6,7 @@ from ebmend.triage.results import Evidence, TestResults
 from ebmend.views.html import pack_tests, render_html
 from support.browser import chromium
 from support.recipes import write
-from support.runs import results_of, sample_report, typed
+from support.runs import long_running_report, results_of, sample_report, typed
 
 HOSTILE = "\"'></script></title></pre><img src=x onerror=window.ran=1><script>window.ran=1</script>{{ 7*7 }}"
 ROWS = ".tests tbody code"
@@ -91,7 +91,8 @@ def test_theme_follows_the_system_and_the_button_turns_it(page, show):
 
 @pytest.mark.browser
 def test_page_fits_a_narrow_screen(page, show):
-    show(width=400)
+    show(long_running_report(), width=400)
+    page.value("document.querySelectorAll('details').forEach(details => details.open = true)")
     assert page.value("document.documentElement.scrollWidth") <= 400
 
 
@@ -104,7 +105,7 @@ def test_text_from_outside_stays_text(page, show):
             return list(map(hostile, value))
         return HOSTILE if isinstance(value, str) and key != "status" else value
 
-    report, results = hostile(sample_report()), TestResults()
+    report, results = hostile(long_running_report()), TestResults()
     report["builds"][1]["logs"] = {HOSTILE: "javascript:window.ran=1"}
     results.fail(HOSTILE, HOSTILE, "failed", Evidence("test", HOSTILE))
     show(report, results)
@@ -120,6 +121,36 @@ def test_top_of_the_page_says_which_recipe_failed_and_why(page, show):
     show(report)
     assert page.texts("header a") == ["solver-4.0.eb"]
     assert page.texts("nav .tag, nav div") == ["dependency", "AssertionError: 0.31 is not below 0.3"]
-    assert page.texts(".cause a") == ["builds/2-solver-4.0/easybuild.log:5120"]
+    assert page.texts(".cause a") == ["easybuild.log:5120"]
     charts = "[...document.querySelectorAll('.chart')].map(chart => chart.checkVisibility())"
     assert page.value(charts) == [True, False]
+
+
+@pytest.mark.browser
+def test_page_shows_a_resumed_build_with_its_retests_and_shards(page, show):
+    report = long_running_report()
+    show(report)
+    assert "Not run again: 2 test files that had passed" in page.texts(".resumed p")[0]
+    assert page.texts(".resumed li") == ["test_nn", "dynamo/test_misc"]
+    assert page.texts(".retests .tag") == ["flaky", "passes"]
+    assert page.texts(".retests div") == ["passed 2 of 5 runs", "passed 3 of 3 runs, with fix.patch (ab12cd3)"]
+    assert "retest: passed 2 of 5 runs" in page.texts(".cause .tag") and page.texts("h1") == ["FAILED"]
+    assert page.texts(".shards .tag") == ["complete", "lost"] and page.texts(".shards li") == ["test_ops", "test_jit"]
+    assert page.texts(".note a") == ["Its tests ran in 2 shards, of which 1 was lost."]
+
+
+@pytest.mark.browser
+def test_long_paths_are_folded_until_the_reader_asks_for_them(page, show):
+    show(report := long_running_report())
+    shown = "document.querySelector('.cause pre').innerText"
+    assert page.value(shown) == '  File "/solver-4.0/test/test_x.py", line 9, in test_y'
+    page.click(".cause .excerpt input")
+    assert page.value(shown) == report["builds"][1]["causes"][0]["excerpt"]
+
+
+@pytest.mark.parametrize(("path", "is_link"), [("junit/a/b.xml", True), ("junit/../../../b.xml", False), ("b", False)])
+def test_cause_links_only_to_a_file_among_the_builds_logs(path, is_link):
+    report = sample_report()
+    report["builds"][1]["logs"] = {"junit": "junit"}
+    report["builds"][1]["causes"][0]["path"] = path
+    assert (f'href="./{path}"' in render_html(typed(report), {})) == is_link

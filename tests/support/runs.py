@@ -62,6 +62,17 @@ def sample_report():
     return json.loads((ROOT / "tests/report/samples/format-1.json").read_text())
 
 
+def long_running_report():
+    """The sample, with a failed build that was resumed, sharded and retested, and whose excerpt has a long path."""
+    report = sample_report()
+    report["host"]["build_path"] = "/scratch/" + "x" * 100
+    build = report["builds"][1]
+    build |= json.loads((ROOT / "tests/report/samples/format-1-kept-build-fields.json").read_text())
+    file = f"{report['host']['build_path']}/solver/4.0/system-system/solver-4.0/test/test_x.py"
+    build["causes"][0] |= {"tests": [build["retests"][0]["test"]], "excerpt": f'  File "{file}", line 9, in test_y'}
+    return report
+
+
 def junit(**tests):
     """Each test is None for a pass, or the message of its failure."""
     cases = "".join(

@@ -16,6 +16,7 @@ from ebmend.markdown import clipped, code, fenced, folded
 from ebmend.report.model import BuildRecord, Host, PullRequestRecord, Report
 from ebmend.report.verdict import files_used, gaps_of, unused_files, verdict_of
 from ebmend.views import words
+from ebmend.views.long_paths import with_short_paths
 from ebmend.wording import counted
 
 _SHOWN_TESTS = 5
@@ -183,8 +184,11 @@ def _details(report: Report, limits: _Limits) -> Iterator[str]:
         yield f"**{_code(build.recipe)}**: {words.outcome(build)}"
         if resumed := words.resumption(build):
             yield f"This build was resumed. {resumed}"
-        yield from _causes(build, limits)
+        if sharding := words.sharding(build):
+            yield sharding
+        yield from _causes(build, report.host.build_path, limits)
         yield from _tests(build, limits)
+        yield from _retests(build, limits)
     if rest := told[limits.builds :]:
         yield f"The full report has {counted(len(rest), 'more build')}."
     if quiet := [build.recipe for build in builds if not _has_news(build)]:
@@ -198,13 +202,13 @@ def _has_news(build: BuildRecord) -> bool:
     return bool(words.build_tone(build) != "good" or words.totals(build) or words.weakened(build) or build.resumed_from)
 
 
-def _causes(build: BuildRecord, limits: _Limits) -> Iterator[str]:
+def _causes(build: BuildRecord, build_path: str, limits: _Limits) -> Iterator[str]:
     causes = build.causes
     for cause in causes[: limits.causes]:
         notes = [words.word(cause.kind), *["new"] * words.is_new(cause, build)]
         notes += [counted(len(cause.tests), "test")] if cause.tests else []
         yield f"Cause: {_code(cause.headline)} ({', '.join(notes)})"
-        if limits.excerpt_lines and (lines := cause.excerpt.splitlines()):
+        if limits.excerpt_lines and (lines := with_short_paths(cause.excerpt, build_path).splitlines()):
             if len(lines) > limits.excerpt_lines:  # a compiler's error is at the start, and a traceback's at the end
                 half = limits.excerpt_lines // 2
                 lines = [*lines[:half], "...", *lines[-half:]]
@@ -237,6 +241,15 @@ def _tests(build: BuildRecord, limits: _Limits) -> Iterator[str]:
         yield _listing("Failed, and then passed", build.flaky_tests, limits, fold=True)
     if words.weakened(build):
         yield f"{words.weakened_title(build)}."
+
+
+def _retests(build: BuildRecord, limits: _Limits) -> Iterator[str]:
+    """Only those of the build as it is. A patch that was merely tried is no part of the pull request."""
+    if not (retests := [*words.plain_retests(build).values()]):
+        return
+    lines = [f"- {_code(one.test)}: {words.retest_runs(one)}" for one in retests[: limits.tests]]
+    lines += [f"- and {len(retests) - len(lines):,} more"] if len(retests) > len(lines) else []
+    yield folded(f"Retested ({len(retests):,})", "\n".join([words.RETEST_CAVEAT, *lines]))
 
 
 def _listing(

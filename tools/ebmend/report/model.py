@@ -12,6 +12,7 @@ from ebmend.report.codec import OMIT_NONE, JsonRecord, to_json
 FORMAT_VERSION = 1
 
 BuildStatus = Literal["success", "tests-ignored", "nothing-built", "failed", "interrupted", "skipped"]
+TestVerdict = Literal["passes", "fails", "flaky", "not-run"]
 _WORST_FIRST: tuple[BuildStatus, ...] = ("interrupted", "failed", "tests-ignored", "success")
 
 
@@ -138,6 +139,34 @@ class ShardRecord(JsonRecord):
     """Why its results are not known."""
 
 
+class TriedPatch(NamedTuple):
+    """A patch that a retest had on top of the build's own."""
+
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetestRecord(JsonRecord):
+    """All retests of one test with the same patches, added up."""
+
+    test: str
+    patches: tuple[TriedPatch, ...] = ()
+    runs: int
+    """A run in which it was skipped does not count."""
+    passed: int
+    skipped: int = 0
+
+    @property
+    def verdict(self) -> TestVerdict:
+        return verdict_of_runs(self.runs, self.passed)
+
+
+def verdict_of_runs(runs: int, passed: int) -> TestVerdict:
+    """What it says about a test that it passed in so many of its runs."""
+    return "not-run" if not runs else "fails" if not passed else "passes" if passed == runs else "flaky"
+
+
 @dataclass(frozen=True, kw_only=True)
 class BaselineRun(JsonRecord):
     """The earlier run that a build is compared with."""
@@ -210,6 +239,8 @@ class BuildRecord(JsonRecord):
     left_out_tests: tuple[str, ...] = ()
     """The suites that a resumed build did not run again."""
     shards: tuple[ShardRecord, ...] = ()
+    retests: tuple[RetestRecord, ...] | None = field(default=None, metadata=OMIT_NONE)
+    """What `ebmend retest` has found since. It has no bearing on the status or the verdict."""
     kept_build: str | None = None
     """The id of its kept build. That means nothing to anybody but the user who built it."""
     easyblocks: tuple[str, ...] | None = field(default=None, metadata=OMIT_NONE)

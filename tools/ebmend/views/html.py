@@ -4,25 +4,30 @@ import base64
 import functools
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from ebmend.report.model import Report
+from ebmend import fs
+from ebmend.report.model import BuildRecord, Report
 from ebmend.texts import printable
 from ebmend.triage.results import TestResults
 from ebmend.views import words
+from ebmend.views.long_paths import split_paths
 from ebmend.wording import duration
 
 if TYPE_CHECKING:
     import jinja2
 
 _PAGE = Path(__file__).with_name("page")
+_JOINT = re.compile(r"(?<=::)|(?<=[^/]/)")
+"""Where a test id or a path is best broken over lines."""
 _TONES = {
-    **dict.fromkeys(("success", "clean", "copied", "offset"), "good"),
-    **dict.fromkeys(("failed", "interrupted", "missing", "already-applied", "error"), "bad"),
+    **dict.fromkeys(("success", "clean", "copied", "offset", "passes"), "good"),
+    **dict.fromkeys(("failed", "interrupted", "missing", "already-applied", "error", "fails"), "bad"),
 }
 
 
@@ -52,6 +57,12 @@ def render_html(report: Report, tables: Mapping[int, str]) -> str:
     return printable(_template().render(report=report, tables=tables, words=words, **own))
 
 
+def _is_stored_log(path: str | None, build: BuildRecord) -> bool:
+    """Whether a link to the path leads to one of the build's logs, or to a file in its folder of JUnit files."""
+    logs = build.logs.values()
+    return bool(path and fs.stays_inside(path) and any(PurePosixPath(path).is_relative_to(log) for log in logs))
+
+
 def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
@@ -67,6 +78,9 @@ def _template() -> "jinja2.Template":
         "duration": duration,
         "number": "{:,}".format,
         "tone": lambda word: _TONES.get(word, "warn"),
+        "split_paths": split_paths,
+        "split_at_joints": _JOINT.split,
         "link": lambda path: "./" + quote(path, errors="replace"),
     }
+    environment.tests["stored_log"] = _is_stored_log
     return environment.get_template("page.jinja")

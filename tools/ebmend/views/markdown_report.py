@@ -99,6 +99,33 @@ def _test_blocks(build: BuildRecord) -> Iterator[str]:
             yield f"{title}\n\n{_tests(tests, build)}"
 
 
+def _retest_blocks(build: BuildRecord) -> Iterator[str]:
+    if not (retests := build.retests):
+        return
+    yield "### Retests"
+    yield words.RETEST_CAVEAT
+    rows = [
+        (code(one.test), one.verdict, words.retest_runs(one), code(words.retest_patches(one)) if one.patches else "")
+        for one in retests
+    ]
+    listing = table(("Test", "Verdict", "Runs", "With patches"), rows)
+    yield folded(counted(len(rows), "retest"), listing) if len(rows) > _MOST_TESTS else listing
+
+
+def _shard_blocks(build: BuildRecord) -> Iterator[str]:
+    if not (shards := words.shard_rows(build)):
+        return
+    yield "### Shards"
+    yield table(words.SHARD_COLUMNS, [(number, code(job), *sizes, code(end)) for number, job, *sizes, end in shards])
+    for shard in build.shards:
+        if shard.lost:
+            yield folded(f"The test files of shard {shard.number}", _files(shard.files))
+
+
+def _files(files: Sequence[str]) -> str:
+    return "\n".join(f"- {code(file)}" for file in files[:_MOST_FILES])
+
+
 def _output_blocks(build: BuildRecord) -> Iterator[str]:
     if build.error:
         yield "eb's error:"
@@ -114,15 +141,13 @@ def _build_blocks(build: BuildRecord) -> Iterator[str]:
     if resumed := words.resumption(build):
         yield f"Resumed from {code(build.resumed_from)}. {resumed}"
     if build.left_out_tests:
-        yield folded("Not run again", "\n".join(f"- {code(file)}" for file in build.left_out_tests[:_MOST_FILES]))
+        yield folded("Not run again", _files(build.left_out_tests))
     if build.comparison:
         yield f"Against the last build: {words.news(build, build.comparison)}."
     yield from _cause_blocks(build)
     yield from _test_blocks(build)
-    if shards := words.shard_rows(build):
-        yield table(
-            words.SHARD_COLUMNS, [(number, code(job), *sizes, code(end)) for number, job, *sizes, end in shards]
-        )
+    yield from _retest_blocks(build)
+    yield from _shard_blocks(build)
     if output := "\n\n".join(_output_blocks(build)):
         yield folded("eb's error and the end of the output", output) if words.is_explained(build) else output
     if build.findings:

@@ -12,12 +12,14 @@ from ebmend.report.model import (
     Host,
     PullRequestRecord,
     Report,
+    RetestRecord,
 )
 from ebmend.report.verdict import failed_count, gaps_of, verdict_of
 from ebmend.wording import counted, duration
 
 _TELLING_FIRST = ("failed", "interrupted", "tests-ignored", "success", "skipped", "nothing-built")
 SHARD_COLUMNS = ("Shard", "Job", "Test files", "Time", "Results")
+RETEST_CAVEAT = "These ran later, in the kept build. They do not change the verdict."
 NEWLY_FAILING = "newly failing"
 _CHANGES = {
     "new_failures": NEWLY_FAILING,
@@ -215,6 +217,32 @@ def shard_rows(build: BuildRecord) -> list[tuple[str, str, str, str, str]]:
         )
         for shard in build.shards
     ]
+
+
+def sharding(build: BuildRecord) -> str | None:
+    """Such as `Its tests ran in 4 shards, of which 1 was lost.` It holds no text from the report."""
+    if not build.shards:
+        return None
+    lost = sum(bool(shard.lost) for shard in build.shards)
+    losses = f", of which {lost:,} {'was' if lost == 1 else 'were'} lost" if lost else ""
+    return f"Its tests ran in {counted(len(build.shards), 'shard')}{losses}."
+
+
+def retest_runs(record: RetestRecord) -> str:
+    """Such as `passed 2 of 5 runs`."""
+    parts = [f"passed {record.passed:,} of {counted(record.runs, 'run')}"] if record.runs else []
+    parts += [f"skipped {counted(record.skipped, 'time')}"] if record.skipped else []
+    return ", ".join(parts) or "not run"
+
+
+def retest_patches(record: RetestRecord) -> str:
+    """The patches that a retest tried, as a list in words. Two versions of one file differ in their checksum."""
+    return ", ".join(f"{patch.name} ({patch.sha256[:7]})" for patch in record.patches)
+
+
+def plain_retests(build: BuildRecord) -> dict[str, RetestRecord]:
+    """The retests that had no further patch, by test."""
+    return {record.test: record for record in build.retests or () if not record.patches}
 
 
 def pull_request(pull: PullRequestRecord) -> str:

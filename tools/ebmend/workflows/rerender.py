@@ -1,5 +1,6 @@
 """Render a saved report again, from a new look at its files."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -43,13 +44,12 @@ class RerenderedReport(NamedTuple):
 def run(path: Path, history: Path, masker: Masker, progress: Progress = SILENT) -> RerenderedReport:
     """Triage a saved report again, and render it. Nothing is written until the result is saved."""
     report, folder = load_report(path, masker)
-    builds, tables, lacks_names = list(report.builds), {}, False
+    builds, tables = list(report.builds), {}
     for number, saved in enumerate(report.builds):
         if not saved.was_attempted:
             continue
         progress.status(f"{saved.recipe} | reading its logs")
         if triaged_logs_missing(folder, saved):
-            lacks_names |= bool(saved.totals and saved.totals.tests)
             progress.warning(f"logs of {saved.recipe} are missing from {folder}; only report.json was read")
         build, results = triage_again(folder, saved, masker)
         tables[number] = pack_tests(results)
@@ -66,6 +66,20 @@ def run(path: Path, history: Path, masker: Masker, progress: Progress = SILENT) 
     report = replace(report, builds=tuple(builds))
     if (folder / ".work").is_dir() and not is_being_written(folder):
         progress.warning(f"ebmend was killed; `ebmend triage {folder / '.work'}` reads the unmasked logs that it left")
+    return _rendered(report, folder, tables)
+
+
+def as_it_is(report: Report, folder: Path, masker: Masker) -> RerenderedReport:
+    """Render a report with its causes and comparisons unchanged. Its logs are read only for the table of tests."""
+    attempted = ((number, build) for number, build in enumerate(report.builds) if build.was_attempted)
+    tables = {number: pack_tests(triage_again(folder, build, masker).results) for number, build in attempted}
+    return _rendered(report, folder, tables)
+
+
+def _rendered(report: Report, folder: Path, tables: Mapping[int, str]) -> RerenderedReport:
+    lacks_names = any(
+        build.totals and build.totals.tests and triaged_logs_missing(folder, build) for build in report.builds
+    )
     files = {
         "report.json": report_json(report),
         "report.md": render_markdown(report),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.builds import interrupts
@@ -22,16 +22,15 @@ from ebmend.history.model import RETEST, Run, content_of, facts_of, moment
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress, optional
 from ebmend.report.files import SavedReport, load_report
-from ebmend.report.model import BuildRecord
+from ebmend.report.model import BuildRecord, RetestRecord, TestVerdict, TriedPatch, verdict_of_runs
 from ebmend.series.attempt import PatchFile, load_patch
 from ebmend.test_ids import TestId
 from ebmend.triage.build_records import suite_and_name
 from ebmend.triage.results import Evidence, TestResults, suite_key
 from ebmend.wording import some_of
+from ebmend.workflows.retests_in_report import add_retests
 
 MOST_REPEATS = 1000
-
-TestVerdict = Literal["passes", "fails", "flaky", "not-run"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ class ChosenBuild(NamedTuple):
 
 
 def run(request: RetestRequest, progress: Progress = SILENT) -> RetestResult:
-    """Run the tests, and record each round in the history. The build is left as it was, whatever happens."""
+    """Run the tests, and record them in the history and the report. The build is left as it was in any case."""
     if not 1 <= request.repeat <= MOST_REPEATS:
         raise EbmendError(f"tests cannot be run {request.repeat} times", f"give a number from 1 to {MOST_REPEATS:,}")
     masker, data_dir = Masker(os.environ), Settings.load().data_dir
@@ -92,7 +91,9 @@ def run(request: RetestRequest, progress: Progress = SILENT) -> RetestResult:
                 rounds.append(attempts := _under_asked_ids(runner.run(tests), tests, masker))
                 with optional("the results are not in the history", progress):
                     _record(history_file(data_dir), saved, build, patches, attempts)
-        results += _verdicts(build.recipe, rounds)
+        results += (retested := _verdicts(build.recipe, rounds))
+        with optional("the results are not in the report", progress):
+            add_retests(request.report_dir, build, _records(retested, patches, masker), masker, progress)
     return RetestResult(tuple(results))
 
 
@@ -207,12 +208,20 @@ def _verdicts(recipe: str, rounds: Sequence[Sequence[TestAttempt]]) -> list[Rete
     for test, attempts in by_test.items():
         states = [attempt.state for attempt in attempts]
         passed, failed = states.count("passed"), states.count("failed")
-        verdict: TestVerdict = (
-            "flaky" if passed and failed else "fails" if failed else "passes" if passed else "not-run"
-        )
+        verdict = verdict_of_runs(passed + failed, passed)
         output = next((attempt.output for attempt in reversed(attempts) if attempt.output), "")
         results.append(RetestedTest(test, verdict, passed + failed, passed, states.count("skipped"), recipe, output))
     return results
+
+
+def _records(tests: Sequence[RetestedTest], patches: Sequence[PatchFile], masker: Masker) -> list[RetestRecord]:
+    """A name that matched no test is left out."""
+    tried = tuple(TriedPatch(masker.text(patch.path.name), patch.sha256) for patch in patches)
+    return [
+        RetestRecord(test=test.id, patches=tried, runs=test.runs, passed=test.passed, skipped=test.skipped)
+        for test in tests
+        if test.runs or test.skipped
+    ]
 
 
 def _record(

@@ -7,7 +7,7 @@ from pathlib import Path
 from ebmend.cli.render.causes import print_causes
 from ebmend.cli.terminal import TerminalProgress, indented, say
 from ebmend.progress import optional
-from ebmend.report.model import BuildRecord, Report
+from ebmend.report.model import BuildRecord, Report, RetestRecord
 from ebmend.views import words
 from ebmend.wording import duration
 
@@ -59,6 +59,7 @@ def _print_build(build: BuildRecord, folder: Path) -> None:
     _print_tests("failed", [test for test in build.failed_tests if test not in explained])
     _print_tests("failed, and then passed", build.flaky_tests)
     _print_tests("known to be flaky", build.known_flaky)
+    _print_tests("retested since", [*map(_retest_line, build.retests or ())])
     if comparison := build.comparison:
         say("    against the last build: ", (words.news(build, comparison), "bold"))
         say((f"      the last build, on {words.base(comparison)}", "dim"))
@@ -67,6 +68,11 @@ def _print_build(build: BuildRecord, folder: Path) -> None:
     shown = "console.log" if build.status == "nothing-built" else "easybuild.log"
     if words.build_tone(build) != "good" and (log := build.logs.get(shown) or build.logs.get("console.log")):
         say((f"    log: {folder / log}", "dim"))
+
+
+def _retest_line(record: RetestRecord) -> str:
+    patches = f", with {words.retest_patches(record)}" if record.patches else ""
+    return f"{record.test}: {words.retest_runs(record)}{patches}"
 
 
 def _print_output(build: BuildRecord) -> None:

@@ -42,11 +42,15 @@ function matcher(word) {
   };
 }
 
-// Text only ever becomes textContent, so that a test's name can be no markup.
+// Text only ever becomes a text node, so that a test's name can be no markup.
 function add(parent, tag, className, content) {
   const element = parent.appendChild(document.createElement(tag));
   element.className = className;
-  element.textContent = content.replace(/[\u202a-\u202e\u2066-\u2069]/g, "?");
+  // A long id is best broken after its file and its class.
+  content.replace(/[\u202a-\u202e\u2066-\u2069]/g, "?").split("::").forEach((piece, i) => {
+    if (i) element.append("::", document.createElement("wbr"));
+    element.append(piece);
+  });
 }
 
 async function testTable(box) {
