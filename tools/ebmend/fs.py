@@ -18,6 +18,7 @@ from ebmend.errors import EbmendError
 MIB = 1 << 20
 _PARTIAL = re.compile(r"\..*\.[0-9a-f]{12}\.part", re.DOTALL)
 _ABANDONED_AFTER = 24 * 3600
+_DIGEST_CHUNK = 1 << 16
 _QUIET_TRIES = 100
 _MOST_LOCKS = 256  # each is an open file
 
@@ -32,16 +33,27 @@ def read_bounded(path: Path, limit: int, what: str) -> bytes:
             raise EbmendError(
                 f"{path} is larger than {limit // MIB} MiB, the limit for a {what}", f"check that it is a {what}"
             )
-        with open(path, "rb") as file:
-            return file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise EbmendError(f"cannot read {path}: {error.strerror}", "check the name and the permissions") from error
 
 
+def is_file(path: str) -> bool:
+    """Like `os.path.isfile`, but quicker where most of the paths that are tried do not exist."""
+    try:
+        return os.access(path, os.F_OK) and os.path.isfile(path)
+    except ValueError:
+        return False
+
+
 def digest(path: Path, algorithm: str = "sha256") -> str:
     """Return a file's checksum in hexadecimal."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+    found = hashlib.new(algorithm)
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(_DIGEST_CHUNK):  # `hashlib.file_digest` takes longer to set up than to hash a patch
+            found.update(chunk)
+    return found.hexdigest()
 
 
 def key_of(*parts: object) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import marshal
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -53,23 +54,50 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: in
 
 
 @contextlib.contextmanager
-def meanwhile(work: Callable[[], object]) -> Iterator[None]:
-    """Do optional work, such as filling a cache, in a forked process. The block ends when that has."""
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
+    """Do work in a forked process during the block, which ends when that process has.
+
+    The function that is yielded waits for the result, which must be made of built-in types. It gives None if the work
+    failed or no process could be started. Doing the work again in this process then shows the fault.
+    """
     try:
-        child = os.fork()
+        reading, writing = os.pipe()
     except OSError:
-        yield
+        yield lambda: None
         return
-    if child == 0:
+    with open(reading, "rb") as pipe:
+        child = _fork_with_result(work, reading, writing)
+
+        def result() -> Any:
+            with contextlib.suppress(EOFError, ValueError):
+                return marshal.loads(pipe.read())
+            return None
+
         try:
-            work()
+            yield result
+            pipe.read()
+        except BaseException:
+            if child:
+                os.kill(child, signal.SIGKILL)
+            raise
         finally:
-            os._exit(0)
-    try:
-        yield
-    except BaseException:
-        os.kill(child, signal.SIGKILL)
-        raise
-    finally:
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(child, 0)
+            with contextlib.suppress(ChildProcessError):
+                if child:
+                    os.waitpid(child, 0)
+
+
+def _fork_with_result(work: Callable[[], Any], reading: int, writing: int) -> int | None:
+    """Start a process that writes the result of `work` to a pipe. Return its id, or None if there is no room for it."""
+    with open(writing, "wb") as pipe:
+        try:
+            child = os.fork()
+        except OSError:
+            return None
+        if child == 0:
+            try:
+                os.close(reading)
+                pipe.write(marshal.dumps(work()))
+                pipe.flush()
+            finally:
+                os._exit(0)
+    return child

@@ -53,7 +53,8 @@ class IndexedRecipe:
 
     def __init__(self, path: str, row: Row) -> None:
         self.path = path
-        self._row = row
+        self.row = row
+        """Its values as `row_of` gives them."""
         self.name: str = row[0]
         self.version: str = row[1]
         """With the recipe's `versionprefix`, as a dependency names it."""
@@ -88,11 +89,11 @@ class IndexedRecipe:
 
     def checks_path(self, path: str) -> bool:
         """Whether `sanity_check_paths` has this file or folder, be it as one of several alternatives."""
-        return f"\n{path}\n" in self._row[14]
+        return f"\n{path}\n" in self.row[14]
 
     def changed(self, toolchain: Toolchain, suffix: str, dependencies: Iterable[Dependency]) -> "IndexedRecipe":
         """The recipe as it would be with these, in a file beside this one."""
-        other = IndexedRecipe(self.path, (*self._row[:2], suffix, toolchain, *self._row[4:]))
+        other = IndexedRecipe(self.path, (*self.row[:2], suffix, toolchain, *self.row[4:]))
         other.path = os.path.join(os.path.dirname(self.path), f"{self.name}-{other.full_version}.eb")
         other.dependencies = tuple(dependencies)
         return other
@@ -100,24 +101,24 @@ class IndexedRecipe:
     @cached_property
     def dependencies(self) -> tuple[Dependency, ...]:
         """Those for this architecture, build dependencies and `multi_deps` included."""
-        return tuple(Dependency(*row[:3], row[3] and Toolchain(*row[3]), *row[4:]) for row in self._row[6])  # type: ignore[call-arg]
+        return tuple(Dependency(*row[:3], row[3] and Toolchain(*row[3]), *row[4:]) for row in self.row[6])  # type: ignore[call-arg]
 
     @cached_property
     def extensions(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self._row[7])
+        return tuple(IndexedPart(*row) for row in self.row[7])
 
     @cached_property
     def components(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self._row[8])
+        return tuple(IndexedPart(*row) for row in self.row[8])
 
     @cached_property
     def patches(self) -> tuple[IndexedPatch, ...]:
-        return tuple(IndexedPatch(*row) for row in self._row[9])
+        return tuple(IndexedPatch(*row) for row in self.row[9])
 
     @cached_property
     def sources(self) -> tuple[IndexedSource, ...]:
         """Those of all parts that have a SHA-256, and their part's version in their name."""
-        return tuple(IndexedSource(*row) for row in marshal.loads(self._row[10])) if self._row[10] else ()
+        return tuple(IndexedSource(*row) for row in marshal.loads(self.row[10])) if self.row[10] else ()
 
     @property
     def source_checksums(self) -> dict[str, str]:
@@ -157,9 +158,9 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
 
 def patches_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> list[IndexedPatch]:
     """The patches that a recipe has on any architecture."""
-    others = (
-        on_other_architectures(recipe, vocabulary, only_patched=True) if "patch" in recipe.document.text.text else []
-    )
+    if "patch" not in recipe.document.text.text and not any(part.patches for part in recipe.parts):
+        return []
+    others = on_other_architectures(recipe, vocabulary, only_patched=True)
     return list(
         dict.fromkeys(
             IndexedPatch(entry.name, part.name, part.kind == "extension", entry.alt_location)

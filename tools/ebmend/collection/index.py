@@ -13,7 +13,6 @@ from ebmend.config import cpu_count
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
-from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -23,9 +22,9 @@ _Record = tuple[list[int], bytes]
 """A file's stamp, and its row as marshal writes it. The row is empty if the recipe cannot be read."""
 
 
-def packed(recipe: Recipe, vocabulary: RecipeVocabulary) -> bytes:
+def packed(recipe: IndexedRecipe) -> bytes:
     """A recipe as the index stores it."""
-    return marshal.dumps(row_of(recipe, vocabulary))
+    return marshal.dumps(recipe.row)
 
 
 class RecipeIndex:
@@ -104,7 +103,7 @@ class RecipeIndex:
 
     def _read(self, path: str) -> bytes:
         try:
-            return packed(read_recipe(Path(path), self._vocabulary), self._vocabulary)
+            return marshal.dumps(row_of(read_recipe(Path(path), self._vocabulary), self._vocabulary))
         except (EbmendError, RecursionError):
             return b""
 

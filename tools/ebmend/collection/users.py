@@ -14,7 +14,7 @@ from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import Recipe
-from ebmend.recipe.search import FileFinder, RepositoryLayout, SearchPath, files_under
+from ebmend.recipe.search import FileFinder, RepositoryLayout, SearchPath, paths_under
 
 
 class PatchUse(NamedTuple):
@@ -34,18 +34,19 @@ class PatchUse(NamedTuple):
 def uses_in(recipe: Recipe, eb_info: EasyBuildInfo, settings: Settings) -> list[PatchUse]:
     """The patches that a recipe has on any architecture."""
     patches = patches_of(recipe, eb_info.vocabulary)
-    return _uses(str(recipe.path), patches, FileFinder(recipe, eb_info.site, settings))
+    return located(str(recipe.path), patches, FileFinder(recipe, eb_info.site, settings))
 
 
 def indexed_uses(recipe: IndexedRecipe, eb_info: EasyBuildInfo, settings: Settings) -> list[PatchUse]:
     """Like `uses_in`, for a recipe of the index."""
     path = as_typed(Path(recipe.path))
-    return _uses(
+    return located(
         str(path), recipe.patches, SearchPath(path, recipe.name, eb_info.site, settings, is_data=recipe.is_data)
     )
 
 
-def _uses(recipe: str, patches: Iterable[IndexedPatch], search: SearchPath) -> list[PatchUse]:
+def located(recipe: str, patches: Iterable[IndexedPatch], search: SearchPath) -> list[PatchUse]:
+    """A recipe's patches, each with the file that eb would take."""
     uses = []
     for patch in patches:
         places = search.places_of(patch.name, patch.alt_location, extension=patch.of_extension)
@@ -63,20 +64,22 @@ def possible_users(patches: Iterable[Path], known: Container[str] = ()) -> Itera
     for patch in patches:
         by_repository.setdefault(RepositoryLayout.around_patch(patch), set()).add(Path(os.path.abspath(patch)).parent)
     for layout, folders in by_repository.items():
-        names = tuple({folder.name for folder in folders})
+        names = {folder.name for folder in folders}
+        starts = tuple(names)
         is_for_all = any(str(folder) in layout.roots for folder in folders)
-        for path in files_under(layout.recipes, (".eb",)):
-            if is_for_all or path.parent.name in names or path.name.rpartition("-")[0].startswith(names):
-                yield path
+        for path in paths_under(str(layout.recipes), (".eb",)):
+            folder, _, file = path.rpartition("/")
+            if is_for_all or folder.rpartition("/")[2] in names or file.rpartition("-")[0].startswith(starts):
+                yield Path(path)
                 continue
-            if str(path) in known:
+            if path in known:
                 continue
             try:
-                data = fs.read_bounded(path, MOST_BYTES, "recipe")
+                data = fs.read_bounded(Path(path), MOST_BYTES, "recipe")
             except EbmendError:
                 continue
             if b"alt_location" in data and any(os.fsencode(name) in data for name in names):
-                yield path
+                yield Path(path)
 
 
 def find_users(

@@ -101,7 +101,8 @@ def examine_patch(path: Path, rules: frozenset[str]) -> LintedPatchRecord:
 
 def rows_of(problems: Iterable[Problem]) -> list[tuple[object, ...]]:
     """Problems as a record holds them."""
-    return [problem.found_in("")[1:] for problem in problems]
+    findings = (problem.found_in("") for problem in problems)
+    return [found._replace(subject=found.subject and tuple(found.subject))[1:] for found in findings]  # type: ignore[arg-type]
 
 
 def findings_in(path: Path, record: LintedPatchRecord | LintedRecipeRecord) -> Iterator[Finding]:

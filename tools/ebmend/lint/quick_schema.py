@@ -5,7 +5,7 @@ evaluating. So the schema is also compiled to plain functions, and jsonschema ge
 A keyword that is not known here makes them doubt every value.
 """
 
-import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -34,7 +34,7 @@ class QuickValidator:
 
     def passes(self, schema: Schema, value: Any) -> bool:
         """Whether the value surely satisfies `schema`, which is a part of the root."""
-        return self._test(schema)(value)
+        return (self._tests.get(id(schema)) or self._test(schema))(value)
 
     def _test(self, schema: Schema) -> ValueTest:
         if id(schema) not in self._tests:
@@ -54,10 +54,9 @@ class QuickValidator:
         if keywords == {"const"}:
             return lambda value: value is schema["const"]
         if keywords == {"anyOf"}:
-            choices = [self._test(choice) for choice in schema["anyOf"]]
-            return functools.reduce(_either, choices)
+            return self._any_of(schema["anyOf"])
         if "type" not in keywords or not keywords <= _KNOWN - {"$ref", "const", "anyOf"}:
-            return lambda value: False
+            return _never
         if schema["type"] == "array":
             return self._array(schema)
         if schema["type"] == "object":
@@ -69,6 +68,15 @@ class QuickValidator:
         types = {kind for name in names for kind in _TYPES[name]} if keywords == {"type"} else set()
         return lambda value: type(value) in types
 
+    def _any_of(self, choices: list[Schema]) -> ValueTest:
+        """A value is shown only to the choices that can take its type."""
+        by_type: dict[type, ValueTest] = {}
+        for choice in choices:
+            test, names = self._test(choice), choice.get("type", _TYPES)
+            for kind in (kind for name in ([names] if isinstance(names, str) else names) for kind in _TYPES[name]):
+                by_type[kind] = _either(by_type[kind], test) if kind in by_type else test
+        return lambda value: by_type.get(type(value), _never)(value)
+
     def _array(self, schema: Schema) -> ValueTest:
         first = [self._test(item) for item in schema.get("prefixItems", ())]
         each = self._test(schema["items"]) if "items" in schema else None
@@ -77,10 +85,7 @@ class QuickValidator:
         def test(value: Any) -> bool:
             if type(value) not in _TYPES["array"] or not least <= len(value) <= most or (first and type(value) is set):
                 return False
-            for item_test, item in zip(first, value, strict=False):
-                if not item_test(item):
-                    return False
-            return each is None or all(map(each, value))
+            return (not first or all(map(operator.call, first, value))) and (each is None or all(map(each, value)))
 
         return test
 
@@ -102,3 +107,7 @@ class QuickValidator:
 
 def _either(first: ValueTest, second: ValueTest) -> ValueTest:
     return lambda value: first(value) or second(value)
+
+
+def _never(value: Any) -> bool:
+    return False

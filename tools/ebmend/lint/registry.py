@@ -40,18 +40,29 @@ class RuleScope(Generic[Examined]):
     def __init__(self) -> None:
         self.functions: dict[RuleFunction[Examined], set[str]] = {}
         """Each function, with the rules whose faults it finds."""
+        self._chosen: dict[frozenset[str], list[RuleFunction[Examined]]] = {}
+
+    def _functions_of(self, rules: Collection[str]) -> list[RuleFunction[Examined]]:
+        if (key := frozenset(rules)) not in self._chosen:
+            all_rules()
+            self._chosen[key] = [function for function, names in self.functions.items() if not names.isdisjoint(key)]
+        return self._chosen[key]
+
+    def add(self, function: RuleFunction[Examined], name: str) -> None:
+        """Have a function run for the rule of this name."""
+        self.functions.setdefault(function, set()).add(name)
+        # The order of findings must not depend on which module was imported first.
+        self.functions = dict(sorted(self.functions.items(), key=lambda item: item[0].__module__))
+        self._chosen.clear()
 
     def is_needed_for(self, rules: Collection[str]) -> bool:
         """Whether one of these rules looks at this scope."""
-        all_rules()
-        return any(not names.isdisjoint(rules) for names in self.functions.values())
+        return bool(self._functions_of(rules))
 
     def problems(self, examined: Examined, rules: Collection[str]) -> Iterator["Problem"]:
         """Run the functions of these rules. One that serves several rules yields the faults of all."""
-        all_rules()
-        for function, names in self.functions.items():
-            if not names.isdisjoint(rules):
-                yield from function(examined)
+        for function in self._functions_of(rules):
+            yield from function(examined)
 
 
 def rule(
@@ -72,9 +83,7 @@ def rule(
     def register(function: RuleFunction[Examined]) -> RuleFunction[Examined]:
         if summary := error or warning:
             _RULES[name] = LintRule("error" if error else "warning", summary, fixes, on_by_default, upstream)
-        scope.functions.setdefault(function, set()).add(name)
-        # The order of findings must not depend on which module was imported first.
-        scope.functions = dict(sorted(scope.functions.items(), key=lambda item: item[0].__module__))
+        scope.add(function, name)
         return function
 
     return register

@@ -93,6 +93,8 @@ class HunkReader:
 
     def unified_body(self, old: int, new: int, start: int) -> list[bytes]:
         body: list[bytes] = []
+        if not (self.indent or self.strip_cr):
+            old, new = self.take_plain_lines(old, new, body)
         while old or new:
             line = self.take()
             if not line:
@@ -118,6 +120,22 @@ class HunkReader:
                 if body[-2:] == [b"+\n", NO_NEWLINE]:
                     raise Malformed("a hunk adds an empty line without a newline", self.at, "remove both lines")
         return body
+
+    def take_plain_lines(self, old: int, new: int, body: list[bytes]) -> tuple[int, int]:
+        """Add the lines that need no care, as most do, short of either side's last. Return the counts that are left."""
+        for line in map(self.lines.__getitem__, range(self.at, len(self.lines))):
+            sign = line[:1]
+            if sign == b"+" and new > 1:
+                new -= 1
+            elif sign == b"-" and old > 1:
+                old -= 1
+            elif sign == b" " and old > 1 and new > 1:
+                old, new = old - 1, new - 1
+            else:
+                break
+            body.append(line)
+        self.at += len(body)
+        return old, new
 
     def context(self) -> Iterator[Hunk]:
         while self.take_if(b"********"):

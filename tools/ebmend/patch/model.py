@@ -30,10 +30,11 @@ class Hunk(unidiff.patch.Hunk):
         """`ranges` are the numbers of its `@@` line, and `line` is where it starts in the patch file."""
         super().__init__(*ranges)
         self.line = line
-        self.extend(Line(text[1:].decode("latin-1"), chr(text[0])) for text in body)
+        self.extend([Line(text[1:].decode("latin-1"), chr(text[0])) for text in body])
 
     def __bytes__(self) -> bytes:
-        return str(self).encode("latin-1")
+        ranges = f"@@ -{self.source_start},{self.source_length} +{self.target_start},{self.target_length} @@\n"
+        return (ranges + "".join([line.line_type + line.value for line in self])).encode("latin-1")
 
     @property
     def old_start(self) -> int:
@@ -63,10 +64,10 @@ class Hunk(unidiff.patch.Hunk):
     def new(self) -> list[bytes]:
         return [text for tag, text in self.lines if tag != "-"]
 
-    @property
+    @cached_property
     def context(self) -> tuple[int, int]:
         """How many unchanged lines it starts and ends with."""
-        tags = "".join(tag for tag, _ in self.lines)
+        tags = "".join([tag for tag, _ in self.lines])
         return len(tags) - len(tags.lstrip(" ")), len(tags) - len(tags.rstrip(" "))
 
     @cached_property

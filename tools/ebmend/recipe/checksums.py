@@ -60,6 +60,9 @@ def values(checksum: Any, filename: str) -> list[tuple[str, Any]]:
 
 def sha256_of(checksum: Any, filename: str) -> str | None:
     """The first SHA-256 that is given for the file."""
+    plain = checksum.get(filename) if type(checksum) is dict else checksum
+    if type(plain) is str and len(plain) == 64:  # as nearly all are
+        return plain
     return next((str(value) for algorithm, value in values(checksum, filename) if algorithm == "sha256"), None)
 
 

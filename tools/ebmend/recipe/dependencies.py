@@ -26,12 +26,11 @@ def read_dependencies(document: RecipeDocument, arch: str, budget: Budget) -> It
         for iteration, group in enumerate(listed if nested else [listed]):
             items = sorted(group, key=repr) if isinstance(group, set) else group
             budget.entries(len(items))
-            for index, item in enumerate(items):
+            for item, line in zip(items, document.lines_of(items, first_line), strict=True):
                 if found := _fields(item, arch):
                     if node := document.evaluation.display_of(item):
                         span = node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
                     follows = "%(version" in found[1] or (found[1] is version and _names_variable(document, item))
-                    line = document.line_of(items, index, first_line)
                     yield Dependency(*found, parameter, iteration, line, span if node else None, follows)
 
 

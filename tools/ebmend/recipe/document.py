@@ -1,6 +1,7 @@
 """A recipe file, evaluated: its parameters, and where in the text each value was written."""
 
 import ast
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +54,14 @@ class RecipeDocument(NamedTuple):
         """The line of `container[key]`, as well as it can be told."""
         node = self.node_of(container, key) or self.evaluation.display_of(container[key])
         return node.lineno if node else self.evaluation.lines.get(id(container[key]), default)
+
+    def lines_of(self, items: Sequence[Any], default: int) -> list[int]:
+        """The line of each item, as `line_of` gives it."""
+        display = self.evaluation.display_of(items)
+        is_as_written = isinstance(display, ast.List | ast.Tuple) and id(items) not in self.evaluation.changed
+        if is_as_written and len(nodes := getattr(display, "elts", ())) == len(items):
+            return [node.lineno for node in nodes]
+        return [self.line_of(items, index, default) for index in range(len(items))]
 
 
 def read_document(path: Path, vocabulary: RecipeVocabulary, data: bytes | None = None) -> RecipeDocument:

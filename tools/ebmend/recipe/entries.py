@@ -48,8 +48,7 @@ class EntryReader:
         if not isinstance(items, list | tuple):
             raise RecipeError(self.document.path, line, f"`{parameter}` is not a list", "put it in square brackets")
         self.budget.entries(len(items))
-        for index, item in enumerate(self.templates.resolve(items, self.budget)):
-            yield item, self.document.line_of(items, index, line)
+        yield from zip(self.templates.resolve(items, self.budget), self.document.lines_of(items, line), strict=True)
 
     def checksum(self, name: str, slot: int) -> Any:
         """The checksum at a position, or under a name, as it is written."""
@@ -118,20 +117,28 @@ class EntryReader:
 
     def crates(self, first_slot: int, base_url: str) -> Iterator[Source]:
         """The Cargo easyblock adds these to the sources, so their checksums come before the patches'."""
+        if "crates" not in self.options:
+            return
+        bases = list(dict.fromkeys(_bases([base_url]) + self.bases))
         for slot, (item, line) in enumerate(self.listed("crates"), first_slot):
-            spec: dict[str, Any]
             match item:
-                case (str(name), str(version)):
-                    spec = {"filename": f"{name}-{version}.tar.gz", "download_filename": f"{name}/{version}/download"}
-                    spec |= {"source_urls": [base_url], "alt_location": "crates.io"}
+                case (str(name), str(version)):  # a recipe may have a thousand, so they take the short way
+                    file = f"{name}-{version}.tar.gz"
+                    urls = tuple([f"{before}{name}/{version}/download{after}" for before, after in bases])
+                    self.budget.spend(sum(map(len, urls)) + ITEM * len(urls))
+                    checksum = self.checksum(file, slot)
+                    yield Source(
+                        name=file, line=line, slot=slot, checksum=checksum, alt_location="crates.io", urls=urls,
+                        is_crate=True,
+                    )  # fmt: skip
                 case (str(name), str(version), str(url), str(commit)):
                     base, _, repo = url.removesuffix(".git").rpartition("/")
                     git_config = {"url": base, "repo_name": repo, "commit": commit, "recursive": True}
                     spec = {"filename": f"{name}-{version}-{commit[:8]}.tar.xz", "git_config": git_config}
+                    yield self._checked_source(spec, line, slot, is_crate=True)
                 case _:
                     hint = "write (name, version) or (name, version, repository, commit)"
                     raise RecipeError(self.document.path, line, f"{item!r:.100} is not a crate", hint)
-            yield self._checked_source(spec, line, slot, is_crate=True)
 
     def patches(self, first_slot: int, parameters: Sequence[str]) -> list[PatchEntry]:
         """The entries of these parameters. Their checksums start at `first_slot`."""

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import RecipeError
 from ebmend.recipe import limits, subset
-from ebmend.recipe.limits import LONGEST_F_STRING, EvaluationRefusedError, Stream
+from ebmend.recipe.limits import ITEM, LONGEST_F_STRING, EvaluationRefusedError, Stream
 
 _UNBOUND = object()
 _STOPS_EB = "eb would stop here too; correct the line"
 _HINT = "ebmend reads recipes without running them; write this with plain values, or use `ebmend build`, which runs eb"
+_TOO_DEEP = f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}"
 _FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 Display = ast.List | ast.Tuple | ast.Set | ast.Dict
-_BRACKETED = frozenset(Display.__args__)
 
 
 class Evaluation(NamedTuple):
@@ -79,7 +79,7 @@ def evaluate(module: ast.Module, constants: Mapping[str, Any], path: Path) -> Ev
         raise RecipeError(path, machine.line, f"there is no key {str(error)[:100]}", hint) from error
     except _FAULTS as error:
         raise RecipeError(path, machine.line, str(error)[:300], _STOPS_EB) from error
-    return machine.result._replace(effort=machine.steps + (limits.MOST_SIZE - machine.budget.left) // limits.ITEM)
+    return machine.result._replace(effort=machine.steps + (limits.MOST_SIZE - machine.budget.left) // ITEM)
 
 
 class _Machine:
@@ -113,11 +113,12 @@ class _Machine:
     def run(self, body: list[ast.stmt]) -> None:
         for node in body:
             self.step(node)
+            if type(node) is ast.Assign:  # nearly every statement is, and `match` takes longer to tell
+                value = self.value(node.value)
+                for target in node.targets:
+                    self.assign(target, value, self.names, node)
+                continue
             match node:
-                case ast.Assign():
-                    value = self.value(node.value)
-                    for target in node.targets:
-                        self.assign(target, value, self.names, node)
                 case ast.AnnAssign(value=ast.expr() as expression):
                     self.assign(node.target, self.value(expression), self.names, node)
                 case ast.AugAssign():
@@ -230,26 +231,19 @@ class _Machine:
         if type(node) is ast.Constant:
             value = node.value
             if type(value) is str:
-                self.budget.spend(len(value) + limits.ITEM)
+                self.budget.spend(len(value) + ITEM)
                 self.result.lines.setdefault(id(value), node.lineno)
             elif isinstance(value, bytes | complex) or value is ...:
                 self.line = node.lineno
                 raise EvaluationRefusedError(f"{type(value).__name__} values are not supported in a recipe")
             else:
-                self.budget.spend(limits.ITEM + self.budget.weigh(value))
+                self.budget.spend(ITEM + self.budget.weigh(value))
             return value
-        self.step(node)
         handler = _HANDLERS.get(type(node))
         if handler is None:
             raise self.refuse(node)
-        if type(node) not in _BRACKETED:
-            return handler(self, node)
-        self.brackets += 1
-        if self.brackets > limits.MOST_DEPTH:
-            raise EvaluationRefusedError(f"a value is nested too deeply, past the limit of {limits.MOST_DEPTH}")
-        display = handler(self, node)
-        self.brackets -= 1
-        return display
+        self.step(node)
+        return handler(self, node)
 
     def owner(self, node: ast.expr) -> Any:
         """A value of which only a small part will be used, so its size is not paid for."""
@@ -297,11 +291,17 @@ class _Machine:
         values: list[Any] = []
         size, lines = 0, self.result.lines
         for node in nodes:
-            # Most of a recipe is lists of strings, which are taken here without a call for each.
+            # Most of a recipe is strings, tuples and dicts in lists, which are taken here with the fewest calls.
             if type(node) is ast.Constant and type(text := node.value) is str:
                 values.append(text)
-                size += len(text) + limits.ITEM
+                size += len(text) + ITEM
                 lines.setdefault(id(text), node.lineno)
+            elif type(node) is ast.Tuple:
+                self.step(node)
+                values.append(self.sequence(node))
+            elif type(node) is ast.Dict:
+                self.step(node)
+                values.append(self.mapping(node))
             elif type(node) is ast.Starred:
                 values += self.items(self.value(node.value))
             else:
@@ -310,7 +310,11 @@ class _Machine:
         return values
 
     def sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Any:
+        if (depth := self.brackets) >= limits.MOST_DEPTH:
+            raise EvaluationRefusedError(_TOO_DEEP)
+        self.brackets = depth + 1
         value: Any = self.spread(node.elts)
+        self.brackets = depth
         if type(node) is ast.Tuple:
             value = tuple(value)
         elif type(node) is ast.Set:
@@ -319,17 +323,30 @@ class _Machine:
         return value
 
     def mapping(self, node: ast.Dict) -> dict[Any, Any]:
+        if (depth := self.brackets) >= limits.MOST_DEPTH:
+            raise EvaluationRefusedError(_TOO_DEEP)
+        self.brackets = depth + 1
         value: dict[Any, Any] = {}
-        for written, item in zip(node.keys, node.values, strict=True):
-            if written is None:
+        size, lines = 0, self.result.lines
+        for written, item in zip(node.keys, node.values):  # noqa: B905 (a keyword slows the call)
+            if type(written) is ast.Constant and type(key := written.value) is str:
+                size += len(key) + ITEM
+                lines.setdefault(id(key), written.lineno)
+            elif written is None:
                 more = {**self.value(item)}
                 self.budget.keys(more)
                 value |= more
                 continue
-            key = self.value(written)
-            if type(key) is not str:
-                self.budget.keys([key])
-            value[key] = self.value(item)
+            else:
+                self.budget.keys([key := self.value(written)])
+            if type(item) is ast.Constant and type(text := item.value) is str:
+                size += len(text) + ITEM
+                lines.setdefault(id(text), item.lineno)
+                value[key] = text
+            else:
+                value[key] = self.value(item)
+        self.budget.spend(size)
+        self.brackets = depth
         self.result.displays[id(value)] = (value, node)
         return value
 

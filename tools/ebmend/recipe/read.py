@@ -115,8 +115,7 @@ class _Reader:
         aliases = self.vocabulary.parameter_aliases
         self.budget.entries(len(items))
         first_line = self.document.line_of_parameter(parameter)
-        for index, item in enumerate(items):
-            line = self.document.line_of(items, index, first_line)
+        for item, line in zip(items, self.document.lines_of(items, first_line), strict=True):
             match item:
                 case (str(name), str(version), dict(own)):
                     options = shared | own

@@ -161,7 +161,11 @@ class FileFinder(SearchPath):
 
     def find(self, part: Part, entry: FileEntry) -> Path | None:
         """The file that eb would take, or None if it is not on this machine."""
-        return next((Path(place) for place in self.places(part, entry) if os.path.isfile(place)), None)
+        return next((Path(place) for place in self.places(part, entry) if fs.is_file(place)), None)
+
+    def found(self, part: Part, entry: FileEntry) -> list[str]:
+        """Every file that could stand for a source or patch, the one that eb would take first."""
+        return [place for place in dict.fromkeys(self.places(part, entry)) if fs.is_file(place)]
 
     def download_target(self, part: Part, entry: FileEntry) -> Path | None:
         """Where eb would store the file. None if its name leads out of the source path."""

@@ -1,7 +1,6 @@
 """Rules about one recipe's dependencies."""
 
 import ast
-import functools
 from collections.abc import Iterator
 
 from ebmend.lint.finding import Problem, Subject
@@ -38,7 +37,7 @@ def unordered(linted: LintedRecipe) -> Iterator[Problem]:
 def duplicates(linted: LintedRecipe) -> Iterator[Problem]:
     """One may be both a build dependency and a dependency, even in two versions."""
     seen: dict[tuple[str, int, str], Dependency] = {}
-    repeats = functools.cache(lambda parameter: _repeats(linted, parameter))
+    repeats: dict[str, dict[int, int]] = {}
     for dependency in linted.recipe.dependencies:
         first = seen.setdefault((dependency.parameter, dependency.iteration, dependency.name), dependency)
         if first is dependency:
@@ -46,7 +45,9 @@ def duplicates(linted: LintedRecipe) -> Iterator[Problem]:
         message = f"{dependency.name} is in `{dependency.parameter}` already, on line {first.line}"
         subject = Subject("dependency", dependency.name)
         if dependency._replace(line=first.line, span=first.span) == first:
-            index = repeats(dependency.parameter).get(dependency.line)
+            if dependency.parameter not in repeats:
+                repeats[dependency.parameter] = _repeats(linted, dependency.parameter)
+            index = repeats[dependency.parameter].get(dependency.line)
             fix = None if index is None else linted.removal(linted.document.parameters[dependency.parameter], index)
             yield Problem("duplicate-dependency", dependency.line, message, None, fix, subject=subject)
         else:

@@ -16,9 +16,10 @@ from ebmend.lint.scopes import RECIPE, LintedRecipe
 from ebmend.recipe.model import Part
 from ebmend.wording import did_you_mean
 
-_TEMPLATE = re.compile(r"(?<!%)(?:%%)*%\((\w++)\)s")
+# Both patterns start with a plain character, for which the search is many times as fast.
+_TEMPLATE = re.compile(r"%(?<!%%)(?:%%)*\((\w++)\)s")
+_PLACEHOLDER = re.compile(r"\{(?<![$%{\\]\{)([A-Za-z_]\w+)\}")
 _OF_AN_EXTENSION = {"ext_name", "ext_version", "ext_src", "src"}
-_PLACEHOLDER = re.compile(r"(?<![$%{\\])\{([A-Za-z_]\w+)\}")
 _NOT_FOR_EXTENSIONS = ("dependencies", "builddependencies", "hiddendependencies", "toolchain", "toolchainopts")
 
 

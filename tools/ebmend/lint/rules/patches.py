@@ -26,7 +26,8 @@ def digest_of_changes(patch: "Patch") -> str | None:
     digest = hashlib.sha256()
     for section in patch.sections:
         name = section.new.path(1) or section.old.path(1) or section.label
-        digest.update(repr((name, section.moves, section.new.mode, [str(hunk) for hunk in section.hunks])).encode())
+        digest.update(repr((name, section.moves, section.new.mode, len(section.hunks))).encode())
+        digest.update(b"".join(map(bytes, section.hunks)))
     return digest.hexdigest()[:32]
 
 
@@ -61,7 +62,7 @@ def patch_text(patch: "Patch") -> Iterator[Problem]:
 @rule("malformed-patch", scope=RECIPE)
 def entries(linted: LintedRecipe) -> Iterator[Problem]:
     finder = linted.finder
-    for part in finder.recipe.parts:
+    for part in [part for part in finder.recipe.parts if part.patches]:
         seen: dict[object, PatchEntry] = {}
         for entry in part.patches:
             first = seen.setdefault((entry.name, entry.parameter, entry.sourcepath, entry.copy, entry.opts), entry)
@@ -85,7 +86,7 @@ def entries(linted: LintedRecipe) -> Iterator[Problem]:
 
 
 def _entry(finder: FileFinder, part: Part, entry: PatchEntry) -> Iterator[Problem]:
-    found = [Path(place) for place in dict.fromkeys(finder.places(part, entry)) if os.path.isfile(place)]
+    found = [Path(place) for place in finder.found(part, entry)]
     if not found:
         if not entry.is_downloaded and "%(" not in entry.name:
             folders = {os.path.dirname(place) for place in finder.places(part, entry)}

@@ -28,9 +28,10 @@ def unused_patches(files: LintedFiles) -> Iterator[Problem]:
     ]
     if not doubtful:
         return
-    records = {Path(os.path.abspath(path)): record for path, record in files.recipes.items()}
-    others = distinct(possible_users(doubtful, frozenset(map(str, records))))
-    records |= files.examine([path for path in others if path not in records])
+    records = {os.path.abspath(path): record for path, record in files.recipes.items()}
+    others = distinct(possible_users(doubtful, records))
+    examined = files.examine([path for path in others if str(path) not in records])
+    records |= {str(path): record for path, record in examined.items()}
     used.update(path for record in records.values() for path in record.uses or ())
     by_folder: dict[str, list[Path]] = {}
     for path in others:
@@ -40,7 +41,7 @@ def unused_patches(files: LintedFiles) -> Iterator[Problem]:
     def code_that_could_name(folder: str) -> bytes | None:
         """A recipe that cannot be read might use any patch, and another might name it in some other parameter."""
         neighbours = by_folder.get(folder, others)
-        if not neighbours or any(records[path].uses is None for path in neighbours):
+        if not neighbours or any(records[str(path)].uses is None for path in neighbours):
             return None
         return _without_comments(neighbours)
 

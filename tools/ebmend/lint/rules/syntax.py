@@ -22,8 +22,7 @@ _WHOLE_FILE_NAME = re.compile(r"\S+\.(patch|gz|bz2|xz|tgz|zip)")
 @rule("duplicate-key", scope=DOCUMENT, warning="A dict key or a parameter is set twice, so the first value is lost.")
 def slips_in_brackets(linted: LintedRecipe) -> Iterator[Problem]:
     """One pass over all brackets serves both rules."""
-    nodes = {id(node): node for _, node in linted.document.evaluation.displays.values()}
-    for node in nodes.values():
+    for node in dict.fromkeys([node for _, node in linted.document.evaluation.displays.values()]):
         if isinstance(node, ast.Dict):
             if len(node.keys) > 1:
                 yield from _repeated_keys(node)

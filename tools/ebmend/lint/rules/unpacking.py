@@ -8,6 +8,7 @@ from ebmend.lint.registry import rule
 from ebmend.lint.scopes import RECIPE, SOURCES, LintedRecipe, RecipeWithSources
 
 _SPECIAL_TO_A_SHELL = re.compile(r"""[\s()&'";<>|`]""")
+_TEMPLATE = re.compile(r"%\(\w+\)s")
 _ARCHIVE = re.compile(r".*\.(tar|tgz|tbz2?|tb2|txz|gtgz|gz|bz2|xz|zip|z)", re.I)
 
 
@@ -15,11 +16,13 @@ _ARCHIVE = re.compile(r".*\.(tar|tgz|tbz2?|tb2|txz|gtgz|gz|bz2|xz|zip|z)", re.I)
 def unquoted_names(linted: LintedRecipe) -> Iterator[Problem]:
     for part in linted.recipe.parts:
         is_unpacked = part.kind != "extension" and not part.easyblock.extract_step
+        if not (is_unpacked or part.patches):
+            continue
         sources = [s for s in part.sources if is_unpacked and not s.extract_cmd and _ARCHIVE.fullmatch(s.filename)]
         patches = [entry for entry in part.patches if entry.copy is None]
         for entry in (*sources, *patches):
             # Whitespace around a name has a rule of its own, and the easyblock fills in a template that is left.
-            if found := _SPECIAL_TO_A_SHELL.search(re.sub(r"%\(\w+\)s", "", entry.filename.strip())):
+            if found := _SPECIAL_TO_A_SHELL.search(_TEMPLATE.sub("", entry.filename.strip())):
                 is_patch = entry in patches
                 message = f"{entry.filename} has {found[0]!r} in its name, and eb gives that to a shell without quotes"
                 hint = "rename it" if is_patch else "give it a plain `filename`, and this one as `download_filename`"
