@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,18 @@ jobs = click.option(
     "-j", "--jobs", type=AtLeast(1), default=cpu_count, metavar="N", help="Processes to use. [one for each CPU]"
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Print the changes as a diff, and write nothing.")
+
+
+def _day(ctx: click.Context, parameter: click.Parameter, text: str | None) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter("write a day as YYYY-MM-DD") from None
+
+
+as_of = click.option(
+    "--as-of", callback=_day, metavar="DATE", help="Take no release from pip's index that is later than this day."
+)
 
 
 def _owner_and_name(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:

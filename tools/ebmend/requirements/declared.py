@@ -5,7 +5,7 @@ import configparser
 import re
 import tomllib
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from email.parser import HeaderParser
 from typing import Any
 
@@ -13,7 +13,7 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ebmend.collection.artifacts import package_key
-from ebmend.requirements.model import Need, NeedKind
+from ebmend.requirements.model import Need, NeedKind, PackageOutline
 
 ReadText = Callable[[str], str]
 """Gives the text of a file of the package, or nothing if it has none."""
@@ -31,11 +31,12 @@ _R_BASE = "base compiler datasets grDevices graphics grid methods parallel splin
 
 
 def python_needs(
-    read: ReadText, generated: Sequence[str], environment: Mapping[str, str], *, is_patched: bool
+    read: ReadText, generated: Sequence[str], files: Iterable[str], environment: Mapping[str, str], *, is_patched: bool
 ) -> Iterator[Need]:
     """`generated` are the files, such as PKG-INFO, that were written from the setup files when the release was made.
 
-    `is_patched` says that a patch changes a setup file, which leaves those behind.
+    `is_patched` says that a patch changes a setup file, which leaves those behind. `files` are all of the package's,
+    and are seldom looked at.
     """
     project = _toml(read("pyproject.toml"))
     (texts, origin), doubt = _static_requirements(read, project), None
@@ -61,22 +62,64 @@ def python_needs(
             yield wanted
             building = [need for need in building if need.key != wanted.key]
     imported = _imported_first(read("setup.py")) if building else set()
+    plugins = _hatch_plugins(project) if str(backend).startswith("hatchling") else ()
     for need in building:
-        yield Need(need.name, "", "backend", "setup.py") if need.key in imported else need
-    if _has_license_expression(project) and str(backend or "setuptools").startswith("setuptools"):
-        yield Need("setuptools", ">=77", "backend", "`license` in pyproject.toml")
+        if need.key in imported:
+            yield Need(need.name, "", "backend", "setup.py")
+        elif need.key in plugins or (need.key == "cython" and _has_only_cython_sources(files)):
+            yield Need(need.name, "", "backend", "pyproject.toml")
+        else:
+            yield need
+    if not system.get("backend-path"):
+        yield from _backend_limits(project, re.split("[.:]", str(backend or "setuptools"))[0])
+
+
+def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
+    """The forms in pyproject.toml for which older versions of a backend refuse the whole file."""
+    table, tools = _table(project, "project"), _table(project, "tool")
+    has_expression, has_files = isinstance(table.get("license"), str), isinstance(table.get("license-files"), list)
+    origin = "`license` in pyproject.toml"
+    if backend == "setuptools" and (has_expression or has_files):
+        yield Need("setuptools", ">=77", "backend", origin)
+    if backend == "setuptools" and has_expression:  # it uses its own copy of packaging only if there is no other
+        yield Need("packaging", ">=24.2", "backend", origin, is_optional=True)
+    if backend == "flit_core" and has_expression:
+        yield Need("flit-core", ">=3.11", "backend", origin, is_optional=True)
+    if backend == "hatchling" and has_files:
+        yield Need("hatchling", ">=1.26", "backend", "`license-files` in pyproject.toml", is_optional=True)
+    if backend == "poetry" and table and "name" not in _table(tools, "poetry"):
+        yield Need("poetry-core", ">=2", "backend", "`[project]` in pyproject.toml", is_optional=True)
+    if backend == "scikit_build_core" and (least := _table(tools, "scikit-build").get("minimum-version")):
+        if least == "build-system.requires":
+            listed = str(_table(project, "build-system").get("requires"))
+            least = "".join(re.findall(r"scikit.build.core[^'>]*>= *([\d.]+)", listed)[:1])
+        if re.fullmatch(r"\d[\d.]*", str(least)):
+            origin = "`minimum-version` in pyproject.toml"
+            yield Need("scikit-build-core", f">={least}", "backend", origin, is_optional=True)
+
+
+def _hatch_plugins(project: dict[str, Any]) -> set[str]:
+    """The keys of the plugins that hatchling is told to use for a wheel. It stops if one is unknown."""
+    hatch = _table(_table(project, "tool"), "hatch")
+    build = _table(hatch, "build")
+    tables = build, _table(_table(build, "targets"), "wheel"), _table(hatch, "metadata")
+    hooks = [(name, _table(_table(table, "hooks"), name)) for table in tables for name in _table(table, "hooks")]
+    names = [name for name, settings in hooks if settings.get("enable-by-default") is not False]
+    source = str(_table(hatch, "version").get("source"))
+    return {package_key(f"hatch-{name}") for name in (*names, source, f"{source}-version")}
+
+
+def _has_only_cython_sources(files: Iterable[str]) -> bool:
+    """Whether the package has Cython code, and none of it comes translated to C."""
+    paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
+    stems = [path.removesuffix(".pyx") for path in paths if path.endswith(".pyx")]
+    return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
 
 
 def _imported_first(code: str) -> set[str]:
     """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
     modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
     return {package_key(_BACKENDS.get(module, module)) for module in modules}
-
-
-def _has_license_expression(project: dict[str, Any]) -> bool:
-    """Older versions of setuptools refuse the whole file for this form."""
-    table = _table(project, "project")
-    return isinstance(table.get("license"), str) or isinstance(table.get("license-files"), list)
 
 
 def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:
@@ -168,6 +211,30 @@ def _needs(
                 yield Need(found.name, str(found.specifier), kind, origin, doubt)
         except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, ValueError, RecursionError):
             continue
+
+
+def python_outline(read: ReadText, generated: Sequence[str]) -> PackageOutline:
+    """`generated` is as for `python_needs`."""
+    project = _toml(read("pyproject.toml"))
+    scripts: dict[str, Any] = dict(_table(_table(_table(project, "tool"), "poetry"), "scripts"))
+    for kind in ("scripts", "gui-scripts"):
+        scripts |= _table(_table(project, "project"), kind)
+    for path in generated:
+        text = read(path.rpartition("/")[0] + "/entry_points.txt") if "/" in path else ""
+        for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", text, re.M | re.S):
+            scripts |= dict(re.findall(r"^(\S+) *= *(\S+)", section, re.M))
+    texts = [read(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")]
+    for path in generated:
+        texts += [read(path)] if path.endswith(".txt") else re.findall(r"^Requires-Dist:.*", read(path), re.M)
+    has_list = _static_requirements(read, project)[0] is not None or not read("setup.py")
+    has_list = has_list or any(path.endswith(".txt") or "\nRequires-Dist:" in read(path) for path in generated)
+    backend = _table(project, "build-system").get("build-backend")
+    return PackageOutline(
+        {name: str(target).replace(" ", "") for name, target in scripts.items()},
+        frozenset(map(package_key, re.findall(r"\w+(?:[.-]\w+)*", "\n".join(texts)))),
+        re.split("[.:]", str(backend or "setuptools"))[0] if any(texts[:3]) else "",
+        has_list,
+    )
 
 
 def pytorch_test_needs(read: ReadText) -> Iterator[Need]:

@@ -1,6 +1,7 @@
 """A requirement of a package, and the ways in which a recipe can fail to meet it."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ebmend.collection.artifacts import package_key
@@ -31,6 +32,8 @@ class Need(NamedTuple):
     """The file that says so."""
     doubt: str | None = None
     """Why the package may not require this after all."""
+    is_optional: bool = False
+    """Whether it may be absent, so that only a version outside the limits is a fault."""
 
     @property
     def key(self) -> str:
@@ -60,6 +63,19 @@ class Need(NamedTuple):
             return SpecifierSet(self.limits).contains(Version(version), prereleases=True)
         except (InvalidVersion, InvalidSpecifier):
             return True
+
+
+class PackageOutline(NamedTuple):
+    """What is compared between two releases of a Python package, beyond its requirements."""
+
+    scripts: Mapping[str, str]
+    """The programs that it declares, each with the function that it calls."""
+    words: frozenset[str]
+    """As `package_key` spells them, all words of its setup files and of its requirements, the optional ones too."""
+    backend: str
+    """The module that builds it. Empty for a wheel."""
+    lists_requirements: bool
+    """False if setup.py may get them from where they cannot be read."""
 
 
 class UnmetNeed(NamedTuple):

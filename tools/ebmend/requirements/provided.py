@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from ebmend import fs
@@ -77,15 +78,25 @@ class ProviderFinder:
         self._search = ProviderSearch(collection, ProviderTable(), recipe.toolchain)
         self._loaded = {other.name: other for other in loaded_by(recipe, collection, for_build=True)}
 
+    @cached_property
+    def _exchangeable(self) -> set[str]:
+        """The build dependencies that nothing else loads, and that can so have any version."""
+        direct = self._collection.providers(self._recipe)
+        inner = {other.name for one in direct for other in loaded_by(one, self._collection, for_build=False)}
+        at_run_time = {one.name for one in self._recipe.dependencies if not one.is_for_build}
+        return {one.name for one in direct} - inner - at_run_time
+
     def find(self, need: Need) -> IndexedRecipe | None:
         """None if no recipe has a version that fits, without a conflict with what this recipe loads."""
         language = "R" if need.kind == "r" else "Python"
         for version, other, _ in self._search.package_providers(need.name, language):
             fits = other.suffix in ("", self._recipe.suffix) or other.suffix.startswith(f"-{language}-")
-            if fits and need.allows(version) and self._agrees_with_loaded(other):
+            if fits and need.allows(version) and self._agrees_with_loaded(other, need):
                 return other
         return None
 
-    def _agrees_with_loaded(self, other: IndexedRecipe) -> bool:
+    def _agrees_with_loaded(self, other: IndexedRecipe, need: Need) -> bool:
         brought = self._collection.closure([other], for_build=False)
+        if need.kind == "backend" and other.name in self._exchangeable:
+            brought = [one for one in brought if one is not other]
         return all(one.name != self._recipe.name and self._loaded.get(one.name, one) == one for one in brought)

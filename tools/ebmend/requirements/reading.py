@@ -5,13 +5,13 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
-from ebmend.requirements.model import Need
+from ebmend.requirements.model import Need, PackageOutline
 from ebmend.series.check import CheckScope, SeriesChecker
 from ebmend.series.unpacked import UnpackedSources, extension_class
 from ebmend.sources import digests
@@ -35,6 +35,23 @@ def language_of(part: Part, recipe: Recipe) -> Literal["Python", "R"] | None:
         default = {"EB_Python": "PythonPackage", "EB_R": "RPackage"}.get(recipe.main.easyblock.name, "")
         classes.append(extension_class(part, recipe.main) or default)
     return "Python" if "PythonPackage" in classes else "R" if "RPackage" in classes else None
+
+
+class _PatchedSources(NamedTuple):
+    tree: Tree
+    folder: str
+    has_new_setup: bool
+    """Whether a patch changes a setup file."""
+    doubt: str | None
+
+    def read(self, path: str) -> str:
+        return _text(self.tree, path, self.folder)
+
+    def files(self) -> Iterator[str]:
+        from ebmend.series.source_tree import files_under
+
+        assert isinstance(self.tree.files, BuildDir)
+        yield from (path.removeprefix(self.folder) for path in files_under(self.tree.files, self.folder))
 
 
 class NeedReader:
@@ -77,39 +94,54 @@ class NeedReader:
     def _runs_pytorchs_tests(self, part: Part) -> bool:
         return part.kind == "main" and "run_test.py" in part.text("runtest")
 
+    def outline(self, part: Part) -> PackageOutline | None:
+        """For a Python package. None if its source is not here, or cannot be read."""
+        from ebmend.requirements import declared
+
+        found = self._checker.obtain(part, part.sources[0], download=False)
+        with contextlib.suppress(EbmendError), contextlib.ExitStack() as stack:
+            if found.path and not found.mismatch and (patched := self._patched(part, stack)):
+                return declared.python_outline(patched.read, list(_generated_files(patched.tree, patched.folder)))
+        return None
+
     def _read(self, part: Part) -> list[Need] | None:
         from ebmend.requirements import declared
 
+        with contextlib.ExitStack() as stack:
+            if not (patched := self._patched(part, stack)):
+                return None
+            if language_of(part, self._recipe) == "R":
+                needs = list(declared.r_needs(patched.read))
+            else:
+                generated, files = list(_generated_files(patched.tree, patched.folder)), patched.files()
+                needs = list(
+                    declared.python_needs(
+                        patched.read, generated, files, self._environment, is_patched=patched.has_new_setup
+                    )
+                )
+                needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
+        return [need._replace(doubt=patched.doubt or need.doubt) for need in needs]
+
+    def _patched(self, part: Part, stack: contextlib.ExitStack) -> _PatchedSources | None:
         checker, main = self._checker, self._recipe.main
         items = [checker.load(part, entry) for entry in part.patches if not entry.is_post_install]
         names = {name for item in items if item.file for name in item.file.patch.file_names}
         changed = {posixpath.basename(name) for name in names} | {
             item.entry.filename for item in items if not item.file
         }
-        with contextlib.ExitStack() as stack:
-            unpacked = UnpackedSources({*names, *FILES}, self._fetcher.settings, self._fetcher.progress, stack)
-            unpacked.add(part, part.sources[0], checker.obtain(part, part.sources[0], download=False), main)
-            folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
-            if unpacked.gaps or folder is None:
-                return None
-            wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items])
-            items = [item for number, item in enumerate(items) if number in wanted]
-            results = [item.settled or checker.try_item(item, unpacked) for item in items]
-
-            def read(path: str) -> str:
-                return _text(unpacked.tree, path, folder)
-
-            if language_of(part, self._recipe) == "R":
-                needs = list(declared.r_needs(read))
-            else:
-                is_patched = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))
-                generated = list(_generated_files(unpacked.tree, folder))
-                needs = list(declared.python_needs(read, generated, self._environment, is_patched=is_patched))
-                needs += declared.pytorch_test_needs(read) if self._runs_pytorchs_tests(part) else ()
-        for item, result in zip(items, results, strict=True):
+        unpacked = UnpackedSources({*names, *FILES}, self._fetcher.settings, self._fetcher.progress, stack)
+        unpacked.add(part, part.sources[0], checker.obtain(part, part.sources[0], download=False), main)
+        folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
+        if unpacked.gaps or folder is None:
+            return None
+        wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items])
+        doubt = None
+        for item in (item for number, item in enumerate(items) if number in wanted):
+            result = item.settled or checker.try_item(item, unpacked)
             if not result.applied and (not item.file or any(map(_SETUP_FILE.search, item.file.patch.file_names))):
-                needs = [need._replace(doubt=f"{result.name} does not apply, and may change that") for need in needs]
-        return needs
+                doubt = f"{result.name} does not apply, and may change that"
+        has_new_setup = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))
+        return _PatchedSources(unpacked.tree, folder, has_new_setup, doubt)
 
 
 def _bearing_on_setup(series: Sequence[Collection[str] | None]) -> set[int]:

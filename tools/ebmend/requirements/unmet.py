@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
-from ebmend.recipe.model import Part
+from ebmend.recipe.model import Part, Recipe
+from ebmend.recipe.search import FileFinder
 from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -46,11 +47,53 @@ class RequirementChecker:
         self.indexed = collection.entry_for(self.recipe)
         # eb installs components first, and extensions last.
         self._order = sorted(self.recipe.parts, key=lambda part: ("component", "main", "extension").index(part.kind))
-        self.needs: dict[str, list[Need]] = {}
-        """By package, all that `compare` has found to be asked of it."""
+        self._needs: dict[int, list[Need] | None] = {}
         self._own: dict[str, list[int]] = {}
         for at, part in enumerate(self._order):
             self._own.setdefault(package_key(self.name_of(part)), []).append(at)
+
+    def for_draft(self, draft: Recipe) -> "RequirementChecker":
+        """A checker for an edited form of the recipe. It keeps what is known of the dependencies, if they stayed."""
+        settings = self.fetcher.settings
+        fetcher = Fetcher(FileFinder(draft, self.fetcher.finder.site, settings), settings, self.fetcher.progress)
+        other = RequirementChecker(fetcher, self.collection, self._source)
+        if [found[:5] for found in draft.dependencies] == [found[:5] for found in self.recipe.dependencies]:
+            other.at_run_time, other.at_build_time = self.at_run_time, self.at_build_time
+            other.providers = self.providers
+        return other
+
+    @cached_property
+    def python(self) -> str:
+        """The version of the recipe's Python. Empty if it loads none."""
+        return next((one.version for one in (self.indexed, *self.at_build_time.recipes) if one.name == "Python"), "")
+
+    @cached_property
+    def reader(self) -> NeedReader:
+        arch = self.collection.eb_info.vocabulary.constants["ARCH"]
+        return NeedReader(self.fetcher, self._source, self.python or "3", arch)
+
+    @cached_property
+    def packages(self) -> list[Part]:
+        """The parts that are installed as packages of a language that the recipe loads, in the order of that."""
+        parts = [part for part in self._order if part.sources and language_of(part, self.recipe)]
+        languages = {recipe.name for recipe in (self.indexed, *self.at_build_time.recipes)} if parts else ()
+        return [part for part in parts if language_of(part, self.recipe) in languages]
+
+    def needs_of(self, part: Part) -> list[Need] | None:
+        """None if the part's source is not on this machine, or cannot be read."""
+        if id(part) not in self._needs:
+            needs = self.reader.needs(part)
+            self._needs[id(part)] = needs and list(dict.fromkeys(needs))
+        return self._needs[id(part)]
+
+    def limits_on(self, key: str) -> list[Need]:
+        """What the parts ask of a package, as far as its version matters to them."""
+        needs = (need for part in self.packages for need in self.needs_of(part) or ())
+        return [need for need in needs if need.key == key and need.kind != "build"]
+
+    def has_part(self, key: str) -> bool:
+        """Whether the recipe installs this package itself."""
+        return key in self._own
 
     @cached_property
     def at_run_time(self) -> ProvidedPackages:
@@ -82,9 +125,7 @@ class RequirementChecker:
         part = self._order[own[0]] if own and len(own) == 1 else None
         if not part or part.kind != "extension" or len(part.files) != 1 or part.version == self.recipe.version:
             return None
-        from ebmend.sources.pypi import PackageFile
-
-        return part if any(map(PackageFile.at, part.files[0].urls)) else None
+        return part if index_name(part) else None
 
     def download_sources(self) -> None:
         """Get the sources of the Python and R parts, as far as they can be had."""
@@ -95,20 +136,10 @@ class RequirementChecker:
 
     def compare(self) -> RequirementResult:
         """Check each Python or R part whose source is on this machine."""
-        parts = [part for part in self._order if part.sources and language_of(part, self.recipe)]
-        if not parts:
-            return RequirementResult([], [])
-        loaded = [self.indexed, *self.at_build_time.recipes]
-        python = next((recipe.version for recipe in loaded if recipe.name == "Python"), "")
-        reader = NeedReader(
-            self.fetcher, self._source, python or "3", self.collection.eb_info.vocabulary.constants["ARCH"]
-        )
-        languages = {recipe.name for recipe in loaded}
         unmet, doubtful = list[UnmetNeed](), dict[tuple[str, str], list[str]]()
-        for part in (part for part in parts if language_of(part, self.recipe) in languages):
-            for need in dict.fromkeys(reader.needs(part) or ()):
-                self.needs.setdefault(need.key, []).append(need)
-                if not (found := self._unmet(part, need)):
+        for part in self.packages:
+            for need in self.needs_of(part) or ():
+                if not (found := self.unmet_need(part, need)):
                     continue
                 if doubt := found.doubt or self._doubt(found):
                     doubtful.setdefault((self.name_of(part), doubt), []).append(str(need))
@@ -117,7 +148,8 @@ class RequirementChecker:
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
         return RequirementResult(unmet, notes)
 
-    def _unmet(self, part: Part, need: Need) -> UnmetNeed | None:
+    def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
+        """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
@@ -133,6 +165,8 @@ class RequirementChecker:
             version, recipe, _ = max(available, key=lambda found: found.is_exact)
             doubt = None if any(found.is_exact for found in available) else f"{recipe.name} may number it otherwise"
             return UnmetNeed(part, need, "version", f"{need.name} {version} from {recipe.module_name}", doubt)
+        if need.is_optional:
+            return None
         if own:
             doubt = "it may build without what is installed after it" if need.kind == "build" else None
             return UnmetNeed(part, need, "order", self.name_of(self._order[own[0]]), doubt)
@@ -193,6 +227,8 @@ class RequirementChecker:
             hint = "add a version that fits as an extension, or patch the limit away"
             if self.replaceable(unmet):
                 hint = "`ebmend check --fix` takes the newest release that fits"
+            elif need.kind == "backend" and not provider and can_be_extension(unmet):
+                hint = "`ebmend check --fix` adds a release that fits as an extension"
             elif provider and is_own:
                 hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
             return f"{message}but the recipe has {found}", hint
@@ -201,6 +237,14 @@ class RequirementChecker:
             return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{need.parameter}`"
         hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
         return message, f"no recipe for this toolchain has it; {hint}"
+
+
+def index_name(part: Part) -> str | None:
+    """The project on pip's index from which a part gets its first source, if it does."""
+    from ebmend.sources.pypi import PackageFile
+
+    found = (PackageFile.at(url) for source in part.sources[:1] for url in source.urls)
+    return next((package.project for package in found if package), None)
 
 
 def can_be_extension(unmet: UnmetNeed) -> bool:

@@ -46,7 +46,7 @@ class _Shared:
 
     @cached_property
     def paths(self) -> list[str]:
-        return list(_walk(self.files, self.folder))
+        return list(files_under(self.files, self.folder))
 
     def held(self, path: str, *, again: bool) -> bytes:
         if (data := self._held.get(path)) is None:
@@ -154,14 +154,15 @@ class SourceTree:
         return line
 
 
-def _walk(files: Listable, folder: str) -> Iterator[str]:
+def files_under(files: Listable, folder: str) -> Iterator[str]:
+    """The paths of all files in a folder and below it, without links and `.git`."""
     for name in files.children(folder, _MOST_CHILDREN):
         path = posixpath.join(folder, name)
         entry = None if name == ".git" else files.entry(path)
         if entry and entry.kind == "file":
             yield path
         elif entry and entry.kind == "folder" and path.count("/") < _DEEPEST:
-            yield from _walk(files, path)
+            yield from files_under(files, path)
 
 
 @contextlib.contextmanager

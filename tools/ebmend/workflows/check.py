@@ -16,6 +16,8 @@ from ebmend.recipe.search import find_recipes
 from ebmend.series.check import CheckScope
 
 if TYPE_CHECKING:
+    from datetime import date
+
     from ebmend.github.comments import PostedComment
     from ebmend.pulls.choosing import PullRequestFiles
     from ebmend.requirements.fixing import RequirementFixes
@@ -40,6 +42,8 @@ class CheckRequest:
     jobs: int = 1
     fix: bool = False
     """First add the packages that the sources require and the recipes lack. With `dry_run`, only say how."""
+    as_of: "date | None" = None
+    """For `fix`: take no release that was published after this day."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +121,8 @@ def _fix(
     def is_ignored(text: str, line: int) -> bool:
         return Ignores(text).cover("unmet-requirement", line)
 
-    fixer = RequirementFixer(EditSession(eb_info, settings, PendingChanges()), request.scope, is_ignored, progress)
+    session = EditSession(eb_info, settings, PendingChanges())
+    fixer = RequirementFixer(session, request.scope, is_ignored, progress, request.as_of)
     for path in paths:
         if request.rules.counts("unmet-requirement", path):
             fixer.fix(path)

@@ -1,6 +1,7 @@
 """`ebmend check`"""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 import click
@@ -19,6 +20,7 @@ from ebmend.sources.inflate import head_start
 @click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
 @click.option("--fix", is_flag=True, help="Add the Python and R packages that the sources need and the recipe lacks.")
+@options.as_of
 @click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
 @targets.changed
 @options.from_pr
@@ -36,6 +38,7 @@ def command(
     all_sources: bool,
     no_post_install: bool,
     fix: bool,
+    as_of: date | None,
     verbose: bool,
     changed: str | None,
     from_pr: Sequence[str],
@@ -59,6 +62,8 @@ def command(
         raise click.UsageError("name recipes or folders, or use --changed or --from-pr")
     if (comment and not from_pr) or (dry_run and not (comment or fix)):
         raise click.UsageError("--comment needs --from-pr" if comment else "--dry-run goes with --comment or --fix")
+    if as_of and not fix:
+        raise click.UsageError("--as-of goes with --fix")
     if fix and from_pr:
         raise click.UsageError("--fix would edit a copy in the cache; check the pull request out, and run it there")
     pulls = targets.staged(from_pr, repo, changed, settings)
@@ -77,7 +82,9 @@ def command(
                 checks.print_result(result, verbose, gap=left > 0)
 
         scope = CheckScope(source, all_sources, post_install=not no_post_install)
-        request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix)
+        request = check.CheckRequest(
+            recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix, as_of
+        )
         with terminal.progress() as progress:
             checked = check.run(request, settings, progress, show)
         checks.print_outcome(request, checked, output_format)

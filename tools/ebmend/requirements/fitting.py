@@ -1,0 +1,93 @@
+"""Choose the newest release that fits: one that all its users allow, and whose own requirements a recipe can meet."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from ebmend.errors import EbmendError
+from ebmend.requirements.model import Need, UnmetNeed
+from ebmend.requirements.release_edits import DraftedRelease
+from ebmend.requirements.releases import IndexRelease, ReleaseIndex
+from ebmend.requirements.unmet import RequirementChecker
+
+MOST_TRIED = 10
+"""Each release that is tried has to be downloaded."""
+_TRIED_IN_TURN = 3
+_RUST_BUILDERS = ("maturin", "setuptools-rust")
+
+
+class ReleaseChoice(NamedTuple):
+    """What came of trying the releases of one package."""
+
+    newest: DraftedRelease
+    fitting: DraftedRelease | None
+    """None if no release that was tried fits."""
+    obstacle: str | None
+    """Why the newest does not fit, as in `1.2 needs numpy>=2, and the recipe has numpy 1.26`."""
+
+
+class ReleaseChooser:
+    """`may_change` says whether an extension, given by its `package_key`, can still get another release."""
+
+    def __init__(self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True) -> None:
+        self.index, self._may_change = index, may_change
+
+    def choose(
+        self,
+        checker: RequirementChecker,
+        files: Sequence[IndexRelease],
+        draft: Callable[[IndexRelease], DraftedRelease],
+    ) -> ReleaseChoice:
+        """Try `files`, of which there must be one, newest first. `draft` writes one into the recipe of `checker`."""
+        first = None
+        for release in _worth_trying(files):
+            drafted = draft(release)
+            obstacle = next(self._obstacles(checker.for_draft(drafted.recipe), drafted), None)
+            first = first or ReleaseChoice(drafted, None, obstacle and f"{release.version} {obstacle}")
+            if not obstacle:
+                return first._replace(fitting=drafted)
+        assert first
+        return first
+
+    def _obstacles(self, checker: RequirementChecker, drafted: DraftedRelease) -> Iterator[str]:
+        needs = checker.needs_of(drafted.part)
+        if needs is None:
+            yield "has sources that cannot be read"
+        for need in needs or ():
+            unmet = checker.unmet_need(drafted.part, need)
+            if need.key in _RUST_BUILDERS:
+                yield f"is built with {need.name}, and needs its crates"
+            elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
+                has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
+                yield f"needs {need}, and {has.get(unmet.fault, 'no recipe for this toolchain has that')}"
+
+    def _can_be_met(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+        """Whether `check --fix` could meet it with no second version of a package."""
+        need = unmet.need
+        if checker.replaceable(unmet):
+            limits = [need, *checker.limits_on(need.key)]
+            return self._may_change(need.key) and self._is_on_index(checker, limits)
+        if unmet.fault == "order" or (unmet.fault == "version" and need.kind != "backend"):
+            return False
+        if checker.providers.find(need):
+            return True
+        return need.kind == "run" and unmet.part.kind == "extension" and self._is_on_index(checker, [need])
+
+    def _is_on_index(self, checker: RequirementChecker, needs: Sequence[Need]) -> bool:
+        try:
+            return bool(self.index.allowed(needs[0].name, needs, checker.python, checker.recipe))
+        except EbmendError:
+            return False
+
+
+def _worth_trying(files: Sequence[IndexRelease]) -> list[IndexRelease]:
+    """The first few releases, and then the last of each earlier minor series. Each has only its first file."""
+    chosen: dict[Version, IndexRelease] = {}
+    for file in files:
+        version = Version(file.version)
+        if len(chosen) < _TRIED_IN_TURN or all(version.release[:2] != other.release[:2] for other in chosen):
+            chosen.setdefault(version, file)
+        if len(chosen) == MOST_TRIED:
+            break
+    return list(chosen.values())
