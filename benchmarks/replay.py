@@ -7,7 +7,8 @@ A pull request is eligible if it adds a recipe for a newer version of software w
 the latest older one, is on pip's index; the index must list the very file that the merged recipe names. A seed puts the
 merges in order. The first 90 with such a recipe are to study, and the next 40 eligible ones for other software are held
 out. Each starts from the collection as it was before the merge and from the nearest recipe there. It is told only the
-new version and toolchain. Only pip's index is asked for sources, and WORK keeps what it gave for the next run.
+new version, the toolchain and the day of the pull request's first commit with that recipe. Only pip's index is asked
+for sources, and WORK keeps what it gave for the next run.
 
 A result is equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It does not
 matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the same.
@@ -183,12 +184,13 @@ def replay(case, history, folder, eb_info, settings, env):
         return done
 
     move = [f"--toolchain={merged.toolchain.name}/{merged.toolchain.version}", "--with-dependencies"]
-    ported = ebmend("port", old.path, f"--to={merged.version}", *move * (old.toolchain != merged.toolchain))
+    day = f"--as-of={history.day_written(case)}"
+    ported = ebmend("port", old.path, f"--to={merged.version}", day, *move * (old.toolchain != merged.toolchain))
     made = sorted(Path(old.path).parent.glob(f"{merged.name}-{merged.version}*.eb"))
     if ported.returncode > 1 or not made:
         return [f"stopped: {ported.stderr.strip()}"]
     ebmend("lint", made[0], "--profile=upstream", "--fix")
-    ebmend("check", made[0], "--fix")
+    ebmend("check", made[0], "--fix", day)
     shutil.copy(made[0], folder / "ours.eb")
     return unequal(read_recipe(made[0], eb_info.vocabulary), merged)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
@@ -144,6 +145,8 @@ def port(
     old_source: AnyPath | None = None,
     new_source: AnyPath | None = None,
     dry_run: bool = False,
+    update_packages: bool | None = None,
+    as_of: date | None = None,
 ) -> Port:
     """Write recipes for a new version or toolchain, with their patches, as `ebmend port` does."""
     from ebmend.upgrade.model import UpgradeOptions
@@ -156,7 +159,16 @@ def port(
         names = [os.fspath(recipe) for recipe in recipes]
         folder = None if output is None else Path(output)
         request = upgrade.UpgradeRequest(
-            names, wanted, settings_of(options), None, dry_run, toolchain, with_dependencies, folder
+            names,
+            wanted,
+            settings_of(options),
+            None,
+            dry_run,
+            toolchain,
+            with_dependencies,
+            folder,
+            update_packages,
+            as_of,
         )
         done = upgrade.run(request)
     moves = (

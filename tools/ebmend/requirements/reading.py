@@ -59,7 +59,7 @@ class NeedReader:
 
     def __init__(self, fetcher: Fetcher, source: Path | None, python: str, arch: str) -> None:
         self._fetcher, self._recipe = fetcher, fetcher.finder.recipe
-        self._checker = SeriesChecker(fetcher, CheckScope(source))
+        self._source, self._checker = source, SeriesChecker(fetcher, CheckScope(source))
         self._environment = {
             "python_version": ".".join(python.split(".")[:2]),
             "python_full_version": python,
@@ -68,6 +68,11 @@ class NeedReader:
             "platform_system": "Linux",
             "sys_platform": "linux",
         }
+
+    def download(self, part: Part) -> None:
+        """Get the part's first source, if it can be had."""
+        if not (self._source and part.sources[0] is self._checker.first_source):
+            self._fetcher.obtain(part, part.sources[0])
 
     def needs(self, part: Part) -> list[Need] | None:
         """None if the part's source is not here, or cannot be read."""

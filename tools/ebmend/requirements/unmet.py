@@ -86,10 +86,10 @@ class RequirementChecker:
             self._needs[id(part)] = needs and list(dict.fromkeys(needs))
         return self._needs[id(part)]
 
-    def limits_on(self, key: str) -> list[Need]:
-        """What the parts ask of a package, as far as its version matters to them."""
+    def limits_on(self, key: str, *, of_builds_too: bool = False) -> list[Need]:
+        """What the parts ask of a package. eb has pip ignore the limits of ordinary build requirements."""
         needs = (need for part in self.packages for need in self.needs_of(part) or ())
-        return [need for need in needs if need.key == key and need.kind != "build"]
+        return [need for need in needs if need.key == key and (of_builds_too or need.kind != "build")]
 
     def has_part(self, key: str) -> bool:
         """Whether the recipe installs this package itself."""

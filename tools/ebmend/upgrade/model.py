@@ -57,6 +57,35 @@ class UpgradedRecipe:
         }
 
 
+class NewRecipe(NamedTuple):
+    """A recipe in the session's changes, and the one that it was made from."""
+
+    old: Path
+    new: Path
+    old_source: Path | None = None
+    new_source: Path | None = None
+    """These stand in for the first source of each."""
+
+
+class PackageChange(NamedTuple):
+    """An extension or a dependency that was updated or dropped."""
+
+    recipe: Path
+    name: str
+    old_version: str
+    new_version: str | None
+    """None if it was dropped."""
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.old_version}" + (
+            f" -> {self.new_version}" if self.new_version else f": {self.reason}"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"recipe": str(self.recipe)}
+
+
 class SharedPatch(NamedTuple):
     """A patch, and the new recipes in which it had this outcome."""
 

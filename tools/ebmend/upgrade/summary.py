@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ebmend.markdown import code, fenced, folded, table
 from ebmend.port.model import tally
 from ebmend.upgrade.follow_up import FollowUp
-from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, shared_patches
+from ebmend.upgrade.model import PackageChange, SharedPatch, UpgradedRecipe, shared_patches
 from ebmend.upgrade.toolchain import MovedRecipe
 from ebmend.wording import counted
 
@@ -18,10 +18,12 @@ def render_summary(
     moves: Sequence[MovedRecipe] = (),
     generation: str = "",
     follow_up: FollowUp | None = None,
+    packages: Sequence[PackageChange] = (),
 ) -> str:
     """The evidence comes last, and as much of it as a pull request has room for."""
     patches = shared_patches(recipes)
-    text = "\n\n".join(_blocks(recipes, patches, moves, generation, follow_up or FollowUp())) + "\n"
+    blocks = [*_blocks(recipes, patches, moves, generation, follow_up or FollowUp()), *_package_blocks(packages)]
+    text = "\n\n".join(blocks) + "\n"
     details = [*_dependency_tables(moves), *_details(patches)]
     for number, block in enumerate(details):
         if len(text) + len(block) > _MOST_CHARACTERS:
@@ -56,6 +58,16 @@ def _blocks(
     if sources := dict.fromkeys(source for recipe in recipes for source in recipe.sources if source.sha256):
         yield "### Sources"
         yield "\n".join(f"- {code(name)}: {code(sha256)}, {origin}" for name, sha256, origin in sources)
+
+
+def _package_blocks(packages: Sequence[PackageChange]) -> Iterator[str]:
+    if packages:
+        yield "### Python packages"
+        rows = (
+            (code(name), code(old), code(new) if new else f"dropped: {code(reason)}", code(recipe.name))
+            for recipe, name, old, new, reason in packages
+        )
+        yield table(("Package", "Was", "Becomes", "In"), rows)
 
 
 def _tasks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
 from ebmend.collection.users import as_typed
 from ebmend.errors import EbmendError
@@ -143,10 +144,19 @@ class _Upgrade:
             if version:
                 text = set_version(PartEditor(recipe, recipe.parts[number], self.vocabulary), version)
                 recipe = reread(recipe, text, self.vocabulary)
+        for number in self._written_out_namesakes(recipe):
+            text = set_version(PartEditor(recipe, recipe.parts[number], self.vocabulary), recipe.version)
+            recipe = reread(recipe, text, self.vocabulary)
         if self.request.recipe_version not in (None, recipe.version):
             message = f"{recipe.path} takes the version of {self.request.part} from its own"
             raise EbmendError(message, "leave out --recipe-version")
         return recipe
+
+    def _written_out_namesakes(self, bumped: Recipe) -> list[int]:
+        """The extensions that have the bundle's name and old version, but do not take it from a variable."""
+        own = package_key(self.old.name), self.old.version
+        found = [n for n, part in enumerate(bumped.parts) if (package_key(part.name or ""), part.version) == own]
+        return [] if self.asked or bumped.main.sources else found
 
     def _moving_parts(self) -> list[int]:
         """Those whose sources change. Several may take their version from one variable."""

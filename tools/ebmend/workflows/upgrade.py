@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,12 @@ from ebmend.recipe.easystack import Easystack
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import distinct
+from ebmend.requirements.unmet import index_name
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from ebmend.series.patch_store import numbered, safe_name
-from ebmend.upgrade.follow_up import FollowUp, follow_up
-from ebmend.upgrade.model import SharedPatch, UpgradedRecipe, UpgradeOptions, shared_patches
+from ebmend.upgrade.follow_up import MOST_RECIPES, FollowUp, follow_up
+from ebmend.upgrade.model import NewRecipe, PackageChange, SharedPatch, UpgradedRecipe, UpgradeOptions, shared_patches
 from ebmend.upgrade.planning import MovePlanner
 from ebmend.upgrade.stack import NamedRecipes, StackSelection, find_named, select
 from ebmend.upgrade.summary import render_summary
@@ -43,6 +45,16 @@ class UpgradeRequest(NamedTuple):
     """Also move the dependencies that the new generation lacks."""
     output: Path | None = None
     """The folder for the new files, if they are not to go beside the old ones."""
+    update_packages: bool | None = None
+    """Whether to update and drop Python packages. None does so for a whole recipe's new version in a new generation."""
+    as_of: date | None = None
+    """Update to no release that was published after this day."""
+
+    @property
+    def updates_packages(self) -> bool:
+        if self.update_packages is not None:
+            return self.update_packages
+        return bool(self.toolchain and self.options and not (self.options.part or self.options.new_source))
 
 
 class UpgradeResult(NamedTuple):
@@ -56,6 +68,7 @@ class UpgradeResult(NamedTuple):
     """With a new toolchain: the recipes that were named and those that they lack, in build order."""
     generation: str = ""
     follow_up: FollowUp = FollowUp()
+    packages: Sequence[PackageChange] = ()
 
     @property
     def new_paths(self) -> list[Path]:
@@ -86,11 +99,9 @@ def run(request: UpgradeRequest, progress: Progress = SILENT) -> UpgradeResult:
         result = _move(request, request.toolchain, named, session, progress)
     else:
         result = _new_version(request, named.single, session, progress)
-    pairs = [(moved.old, moved.new) for moved in result.moves if moved.is_written]
-    pairs = pairs or [(recipe.old, recipe.new) for recipe in result.recipes]
-    for old, new in pairs:
-        bring_files(session, old, new)
-    result = _followed_up(result, request, pairs, session, progress)
+    for pair in _new_recipes(result, request, session):
+        bring_files(session, pair.old, pair.new)
+    result = _followed_up(_with_packages(result, request, session, progress), request, session, progress)
     if dry_run:
         return result
     if summary or request.options:
@@ -99,21 +110,59 @@ def run(request: UpgradeRequest, progress: Progress = SILENT) -> UpgradeResult:
     return result
 
 
-def _followed_up(
-    result: UpgradeResult,
-    request: UpgradeRequest,
-    pairs: Sequence[tuple[Path, Path]],
-    session: EditSession,
-    progress: Progress,
-) -> UpgradeResult:
-    sources: dict[Path, Path | None] = dict.fromkeys(new for _, new in pairs)
-    if request.options and request.options.new_source:
+def _new_recipes(result: UpgradeResult, request: UpgradeRequest, session: EditSession) -> list[NewRecipe]:
+    """In build order."""
+    pairs = [(moved.old, moved.new) for moved in result.moves if moved.is_written]
+    found = {new: NewRecipe(old, new) for old, new in pairs or [(one.old, one.new) for one in result.recipes]}
+    if (options := request.options) and (options.old_source or options.new_source):
         for recipe in result.recipes:
             first = next(part for part in session.read(recipe.new).parts if part.sources)
             if first.name in (None, recipe.software):
-                sources[recipe.new] = request.options.new_source
+                found[recipe.new] = NewRecipe(recipe.old, recipe.new, options.old_source, options.new_source)
+    return list(found.values())
+
+
+def _with_packages(
+    result: UpgradeResult, request: UpgradeRequest, session: EditSession, progress: Progress
+) -> UpgradeResult:
+    """Update the Python packages if that is wanted, and compare the sanity checks with the new sources."""
+    pairs, updates = _new_recipes(result, request, session), request.updates_packages
+    if not (request.options or updates):
+        return result
+    recipes, notes = [session.read(pair.new) for pair in pairs], list(result.notes)
+    if not any(index_name(part) for recipe in recipes for part in recipe.parts):
+        return result
+    if updates and (request.settings.offline or (len(pairs) > MOST_RECIPES and not request.update_packages)):
+        why = "--offline forbids asking pip's index" if request.settings.offline else "so many need --update-packages"
+        updates, notes = False, [*notes, f"no Python package is updated, as {why}"]
+    from ebmend.upgrade.packages import PackageUpgrade
+
+    paths = [path for pair in pairs for path in (pair.new, pair.old)]
+    with (
+        session.with_pending_patches() as settings,
+        Collection.around(paths, session.eb_info, session.settings, progress) as collection,
+    ):
+        collection.prefer(map(collection.entry_for, recipes))
+        upgrade = PackageUpgrade(session, collection, settings, request.as_of, progress)
+        for moved in result.moves if updates else ():
+            if moved.is_written and not moved.is_named:
+                upgrade.update_dependency(moved, result.moves)
+        for pair in _new_recipes(result, request, session):
+            if updates:
+                upgrade.update(pair)
+            upgrade.compare_sanity_checks(pair)
+    progress.status(None)
+    return result._replace(packages=upgrade.changes, follow_up=FollowUp(notes=upgrade.notes), notes=notes)
+
+
+def _followed_up(
+    result: UpgradeResult, request: UpgradeRequest, session: EditSession, progress: Progress
+) -> UpgradeResult:
+    pairs = _new_recipes(result, request, session)
     settled = [shared.patch.ported.name for shared in result.patches]
-    found = follow_up(session, sources, [old for old, _ in pairs], settled, progress)
+    sources = {pair.new: pair.new_source for pair in pairs}
+    found = follow_up(session, sources, [pair.old for pair in pairs], settled, progress)
+    found = found._replace(notes=[*result.follow_up.notes, *found.notes])
     return result._replace(follow_up=found, notes=[*result.notes, *found.notes])
 
 
@@ -210,7 +259,10 @@ def _add_summary(path: Path | None, result: UpgradeResult) -> Path:
     if result.changes.read(path) is not None:
         raise EbmendError(f"{path} is one of the files that porting writes", "give another --summary")
     result.changes.write(
-        path, render_summary(result.recipes, result.moves, result.generation, result.follow_up).encode(errors="replace")
+        path,
+        render_summary(result.recipes, result.moves, result.generation, result.follow_up, result.packages).encode(
+            errors="replace"
+        ),
     )
     return path
 

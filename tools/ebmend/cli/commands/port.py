@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
 from ebmend.cli.render.moves import print_moves
-from ebmend.cli.render.ported import print_follow_up, print_ported, print_tally
+from ebmend.cli.render.ported import print_follow_up, print_packages, print_ported, print_tally
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.recipe.search import RepositoryLayout
@@ -26,6 +27,13 @@ _SOURCE = click.Path(exists=True, path_type=Path)
 @click.option("--to", "version", metavar="VERSION", help="The new upstream version.")
 @click.option("--toolchain", metavar="GENERATION|NAME/VERSION", help="The new toolchain, such as 2025b or foss/2025b.")
 @click.option("--with-dependencies", is_flag=True, help="Also move the dependencies that the new generation lacks.")
+@click.option(
+    "--update-packages/--keep-packages",
+    default=None,
+    help="Take Python extensions and moved dependencies to the newest releases that fit, and drop what is no longer"
+    " needed. [with both --to and --toolchain]",
+)
+@options.as_of
 @click.option(
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
@@ -51,6 +59,8 @@ def command(
     version: str | None,
     toolchain: str | None,
     with_dependencies: bool,
+    update_packages: bool | None,
+    as_of: date | None,
     output: Path | None,
     part: str | None,
     recipe_version: str | None,
@@ -83,11 +93,16 @@ def command(
     wanted = (
         None if version is None else UpgradeOptions(version, part, old_source, new_source, trust_source, recipe_version)
     )
-    request = upgrade.UpgradeRequest(recipes, wanted, settings, summary, dry_run, toolchain, with_dependencies, output)
+    request = upgrade.UpgradeRequest(
+        recipes, wanted, settings, summary, dry_run, toolchain, with_dependencies, output, update_packages, as_of
+    )
     with terminal.progress() as progress:
         result = upgrade.run(request, progress)
     if output_format == "json":
-        listed = {name: [item.to_json() for item in getattr(result, name)] for name in ("patches", "recipes", "moves")}
+        listed = {
+            name: [item.to_json() for item in getattr(result, name)]
+            for name in ("patches", "recipes", "moves", "packages")
+        }
         listed["offered_patches"] = [patch.to_json() for patch in result.follow_up.offered]
         listed["findings"] = [finding.to_json() for finding in result.follow_up.findings]
         written = result.summary and str(result.summary)
@@ -99,6 +114,7 @@ def command(
             _print(result.recipes, result.patches)
         if toolchain:
             print_moves(result.moves, result.generation)
+        print_packages(result.packages)
         print_follow_up(result.follow_up)
         for note in result.notes:
             terminal.say((f"note: {note}", "dim"))

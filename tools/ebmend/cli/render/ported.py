@@ -10,6 +10,7 @@ from ebmend.port.model import PortResult, tally
 
 if TYPE_CHECKING:
     from ebmend.upgrade.follow_up import FollowUp
+    from ebmend.upgrade.model import PackageChange
 
 _MARGIN = 10
 
@@ -32,6 +33,14 @@ def print_ported(ported: PortResult, output: Path | None, remark: str = "", *, e
 def print_tally(patches: Sequence[PortResult]) -> None:
     to_review = sum(bool(ported.review) for ported in patches)
     say((tally(patches) + f"; {to_review} to review" * bool(to_review), "bold"))
+
+
+def print_packages(changes: Sequence["PackageChange"]) -> None:
+    """The recipe is named only if there are several."""
+    has_several = len({change.recipe for change in changes}) > 1
+    for change in changes:
+        word, style = ("updated", "good") if change.new_version else ("dropped", "warn")
+        say((word.ljust(_MARGIN), style), str(change), (f"  in {change.recipe.name}" * has_several, "dim"))
 
 
 def print_follow_up(found: "FollowUp") -> None:

@@ -1,0 +1,132 @@
+"""Bring the Python packages of new recipes up to date, and compare their new sources with the old ones."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from ebmend.collection.artifacts import package_key
+from ebmend.collection.generations import Generations
+from ebmend.collection.robot import Collection
+from ebmend.config import Settings
+from ebmend.progress import Progress
+from ebmend.recipe.dependency_editor import DependencyEditor
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import read_recipe
+from ebmend.recipe.search import FileFinder
+from ebmend.requirements.releases import ReleaseIndex
+from ebmend.requirements.unmet import RequirementChecker
+from ebmend.series.membership import EditSession
+from ebmend.series.patch_store import safe_name
+from ebmend.sources.obtain import Fetcher
+from ebmend.upgrade.dropping import pinned_extensions, without_needless
+from ebmend.upgrade.model import NewRecipe, PackageChange
+from ebmend.upgrade.sanity import has_sanity_check, sanity_notes
+from ebmend.upgrade.toolchain import MovedRecipe
+from ebmend.upgrade.updating import PackageUpdater, is_from_index
+
+
+class PackageUpgrade:
+    """Edits the recipes in the session. `settings` must find the patches that are still pending there."""
+
+    def __init__(
+        self, session: EditSession, collection: Collection, settings: Settings, as_of: date | None, progress: Progress
+    ) -> None:
+        self._session, self._collection, self._settings, self._progress = session, collection, settings, progress
+        self.changes: list[PackageChange] = []
+        self.notes: list[str] = []
+        self._updater = PackageUpdater(ReleaseIndex(settings, as_of), self.notes)
+
+    def _checker(self, recipe: Recipe, source: Path | None = None) -> RequirementChecker:
+        fetcher = Fetcher(
+            FileFinder(recipe, self._session.eb_info.site, self._settings), self._settings, self._progress
+        )
+        return RequirementChecker(fetcher, self._collection, source)
+
+    def _with_sources(self, recipe: Recipe, source: Path | None = None) -> RequirementChecker:
+        checker = self._checker(recipe, source)
+        for part in checker.packages:
+            if is_from_index(part, checker):
+                checker.reader.download(part)
+        return checker
+
+    def _old(self, path: Path) -> Recipe:
+        return read_recipe(path, self._session.eb_info.vocabulary)
+
+    def update_dependency(self, moved: MovedRecipe, moves: Sequence[MovedRecipe]) -> None:
+        """Give a dependency that had to be moved the newest release, unless its version is tied to something."""
+        recipe, written = self._session.read(moved.new), [one for one in moves if one.is_written and one is not moved]
+        generation, others = (
+            Generations(self._collection).of(recipe.toolchain),
+            [self._session.read(o.new) for o in written],
+        )
+        entries = [one for other in others for one in other.dependencies if one.name == recipe.name]
+        is_tied = any(one.follows_version for one in (*recipe.dependencies, *entries)) or any(
+            f"-{recipe.name}-" in other.version_suffix for other in others
+        )
+        if is_tied or (generation and generation.uses(recipe.name)) or recipe.version_prefix:
+            return
+        if not any(is_from_index(part, self._checker(recipe)) for part in recipe.parts):
+            return
+        users = [self._with_sources(other) for other in others]
+        new = self._updater.with_new_version(self._with_sources(recipe), users).recipe
+        path = moved.new.with_name(safe_name(f"{new.name}-{new.full_version}") + ".eb")
+        editors = [
+            _depending_on(DependencyEditor(other, self._session.eb_info.vocabulary), recipe, new) for other in others
+        ]
+        if new.version == recipe.version or path.exists() or any(editor.by_hand for editor in editors):
+            return
+        changes = self._session.changes
+        changes.discard(moved.new)
+        changes.write(path, recipe.document.text.encode(new.document.text.text, path))
+        changes.show_as_copy(path, moved.old)
+        moved.new = path
+        for user, other, editor in zip(written, others, editors, strict=True):
+            self._session.save(other, editor.recipe.document.text.text)
+            user.dependencies = [
+                move._replace(new=move.new._replace(version=new.version), reason="the newest release that fits")
+                if move.new and move.new[:3] == (recipe.name, recipe.version, recipe.version_suffix)
+                else move
+                for move in user.dependencies
+            ]
+        self._collection.prefer(self._collection.entry_for(self._session.read(one.new)) for one in (moved, *written))
+        self.changes.append(PackageChange(path, recipe.name, recipe.version, new.version))
+
+    def update(self, pair: NewRecipe) -> None:
+        """Update a recipe's extensions, and drop what it no longer needs."""
+        recipe = self._session.read(pair.new)
+        if not any(is_from_index(part, self._checker(recipe)) for part in recipe.parts):
+            return
+        old = self._with_sources(self._old(pair.old), pair.old_source)
+        pinned = pinned_extensions(old)
+        for part in (part for part in recipe.parts if package_key(part.name or "") in pinned):
+            said = f"{part.name} stays at {part.version} in {pair.new.name}, as it hides a newer version on purpose"
+            self.notes.append(f"{said}; see that this is still needed")
+        new = self._updater.with_new_extensions(self._with_sources(recipe, pair.new_source), pinned)
+        new, dropped = without_needless(old, new)
+        before = {part.name: part.version for part in recipe.parts}
+        for part in (part for part in new.recipe.parts if part.version != before[part.name]):
+            self.changes.append(PackageChange(pair.new, new.name_of(part), before[part.name], part.version))
+        for name, version, reason in dropped:
+            self.changes.append(PackageChange(pair.new, name, before.get(name, version), None, reason))
+        self._session.save(recipe, new.recipe.document.text.text)
+
+    def compare_sanity_checks(self, pair: NewRecipe) -> None:
+        """Note what the sanity check may no longer find. Old sources are downloaded for that from pip's index."""
+        if not has_sanity_check(recipe := self._session.read(pair.new)):
+            return
+        old, new = self._checker(self._old(pair.old), pair.old_source), self._checker(recipe, pair.new_source)
+        before = {part.name: part for part in old.recipe.parts}
+        for part in (part for part in recipe.parts if is_from_index(part, new)):
+            was = before.get(part.name)
+            if was and was.sources and was.version != part.version and (now := new.reader.outline(part)):
+                if not (pair.new_source and not pair.old_source):
+                    old.reader.download(was)
+                if earlier := old.reader.outline(was):
+                    self.notes += sanity_notes(recipe, new.name_of(part), earlier, now)
+
+
+def _depending_on(editor: DependencyEditor, old: Recipe, new: Recipe) -> DependencyEditor:
+    for at, listed in enumerate(editor.recipe.dependencies):
+        if listed[:3] == (old.name, old.version, old.version_suffix):
+            editor.set_version(at, new.version)
+    return editor

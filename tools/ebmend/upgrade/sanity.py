@@ -1,0 +1,48 @@
+"""Find what a recipe's sanity check rests on in the old sources, and no longer in the new ones."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ebmend.recipe.model import Part, Recipe
+from ebmend.requirements.model import PackageOutline
+from ebmend.wording import some_of
+
+_USUAL_PATH = re.compile(r"bin(/|$)|lib(64)?(/python[^/]*(/site-packages.*)?)?/?$")
+
+
+def has_sanity_check(recipe: Recipe) -> bool:
+    """Whether it names any path or command of its own."""
+    return bool(_checked(recipe, "sanity_check_paths") or _checked(recipe, "sanity_check_commands"))
+
+
+def sanity_notes(recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline) -> Iterator[str]:
+    """For the package `name`, which `recipe` has in the release that `new` describes."""
+    paths, commands = (_checked(recipe, f"sanity_check_{kind}") for kind in ("paths", "commands"))
+    programs = {path.removeprefix("bin/") for path in paths if path.startswith("bin/")}
+    programs |= {word for command in commands for word in re.findall(r"(?:^|[;&|]\s*)([\w.+-]+)", command)}
+    added = {script: target for script, target in new.scripts.items() if script not in old.scripts}
+    for script in sorted(programs & old.scripts.keys() - new.scripts.keys()):
+        renamed = [other for other, target in added.items() if target == old.scripts[script]]
+        instead = f"it is now called {renamed[0]}" if renamed else f"new are {some_of([*added])}" if added else ""
+        said = f"the sanity check of {recipe.path.name} needs {script}, which {name} no longer declares"
+        yield f"{said}; {instead}" if instead else said
+        added = {other: target for other, target in added.items() if other not in renamed}
+    if programs & old.scripts.keys() and (unchecked := sorted(added.keys() - programs)):
+        yield f"{name} now also installs {some_of(unchecked)}, which the sanity check of {recipe.path.name} leaves out"
+    unusual = [path for path in paths if not _USUAL_PATH.match(path)]
+    if unusual and old.backend and new.backend and old.backend != new.backend:
+        change = f"{name} is now built by {new.backend}, and not by {old.backend}"
+        yield f"{change}; see that it still installs {some_of(unusual)}, as the sanity check expects"
+
+
+def _checked(recipe: Recipe, option: str) -> list[str]:
+    return list(dict.fromkeys(text for part in recipe.parts for text in _texts(part, part.options.get(option))))
+
+
+def _texts(part: Part, value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield part.templates.text(value)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part, item)
