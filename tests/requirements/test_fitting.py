@@ -1,0 +1,103 @@
+"""Which release `check --fix` takes, and the limits that backends have."""
+
+import pytest
+
+from ebmend import api
+from support.collections import add_recipe
+from support.package_index import OLD, PYTHON, IndexSite, project
+from support.server import serving
+
+pytestmark = pytest.mark.slow
+
+NUMPY, HATCH = ("SciPy-bundle", "1"), ("hatchling.build", "hatchling")
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    with serving(monkeypatch) as server:
+        yield IndexSite(tmp_path, server)
+
+
+@pytest.fixture
+def fix(site, ebmend):
+    def run(files, *options, **recipe):
+        if "/simple/app/" not in site.server.replies:
+            site.publish("app", "1.0", files)
+        site.path = site.bundle("app", "1.0", **recipe)
+        return ebmend("check", site.path, "--fix", "--format=json", *options, env=site.env).json
+
+    return run
+
+
+def test_the_newest_release_whose_own_requirements_can_be_met_is_taken(site, fix):
+    site.publish("lib", "1.0")
+    site.publish("lib", "2.0", project("numpy>=1.20"))
+    site.publish("lib", "3.0", project(backend=("maturin", "maturin")))
+    site.publish("lib", "4.0", project(backend=HATCH))
+    site.publish("lib", "5.0", project("not-published"))
+    site.publish("lib", "6.0", project("numpy>=2"))
+    site.publish("lib", "7.0", **{"requires-python": ">=3.13"})
+    site.publish("lib", "8.0", yanked="broken")
+    [said] = fix(project("lib"), dependencies=[NUMPY])["fixed"]
+    assert "added the extension lib 2.0" in said and "6.0 needs numpy>=2, and the recipe has numpy 1.26" in said
+
+
+def test_if_no_release_fits_the_newest_is_taken_and_its_fault_is_a_finding(site, fix):
+    site.publish("lib", "6.0", project("numpy>=2"))
+    done = fix(project("lib"), dependencies=[NUMPY])
+    assert "no release fits" in done["fixed"][0]
+    assert any("lib needs numpy>=2" in finding["message"] for finding in done["findings"])
+
+
+def test_as_of_takes_in_the_whole_day_and_a_second_run_needs_no_index(site, fix):
+    site.publish("lib", "1.0", day="2025-03-01")
+    site.publish("lib", "2.0", day="2025-03-02")
+    assert "lib 1.0" in fix(project("lib"), "--as-of=2025-03-01")["fixed"][0]
+    site.server.requests.clear()
+    assert "no release up to 2025-02-28" in str(fix(project("lib"), "--as-of=2025-02-28")["refused"])
+    assert not site.server.requests
+
+
+def test_as_of_is_refused_for_an_index_without_times_and_for_a_bad_day(site, fix, ebmend):
+    site.publish("lib", "1.0", day=None)
+    assert "does not say when" in str(fix(project("lib"), "--as-of=2025-03-01")["refused"])
+    refused = ebmend("check", site.path, "--fix", "--as-of=2025-13-01")
+    assert refused.code == 2 and "YYYY-MM-DD" in refused.err
+
+
+def test_a_license_expression_needs_a_newer_packaging_only_if_an_old_one_is_loaded(site, fix):
+    site.provider("setuptools", "80.9", OLD, {"setuptools": "80.9"})
+    site.publish("packaging", "24.2")
+    files = project(more="license = 'MIT'\n")
+    assert len(fix(files)["fixed"]) == 1
+    add_recipe(site.root, *PYTHON[OLD], OLD, body="exts_list = [('setuptools', '70.0'), ('packaging', '24.0')]")
+    assert "added the extension packaging 24.2, as app needs packaging>=24.2" in fix(files)["fixed"][1]
+
+
+def test_a_backend_that_is_too_old_gets_the_version_that_fits(site, fix):
+    for version in ("0.10.6", "0.11.1"):
+        site.provider("scikit-build-core", version, OLD, {"scikit-build-core": version})
+    backend = "scikit_build_core.build", "scikit-build-core >=0.11"
+    files = project(backend=backend, more="[tool.scikit-build]\nminimum-version = 'build-system.requires'\n")
+    [said] = fix(files, build=[("scikit-build-core", "0.10.6")])["fixed"]
+    assert "from 0.10.6 to 0.11.1" in said
+    assert sorted(api.read_recipe(site.path).dependencies) == [PYTHON[OLD], ("scikit-build-core", "0.11.1")]
+
+
+@pytest.mark.parametrize(
+    ("files", "needed"),
+    [
+        (project(backend=("setuptools.build_meta", "Cython")) | {"a/fast.pyx": ""}, "Cython"),
+        (project(backend=("setuptools.build_meta", "Cython")) | {"a/fast.pyx": "", "a/fast.c": ""}, None),
+        (project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'\n"), "hatch-vcs"),
+        (project(backend=(*HATCH, "hatch-vcs")), None),
+        (project(backend=HATCH, more="license-files = ['LICENSE']\n"), "hatchling>=1.26"),
+    ],
+)
+def test_a_build_requirement_is_a_finding_where_the_sources_show_that_it_is_used(site, ebmend, files, needed):
+    site.provider("hatchling", "1.24", OLD, {"hatchling": "1.24"})
+    site.publish("app", "1.0", files)
+    path = site.bundle("app", "1.0", build=[("hatchling", "1.24")])
+    findings = ebmend("check", path, "--all-sources", "--format=json", env=site.env).json["findings"]
+    said = [finding["message"].split()[2] for finding in findings if finding["rule"] == "unmet-requirement"]
+    assert said == [needed] * bool(needed)

@@ -1,0 +1,145 @@
+"""What `ebmend port` does with a recipe's Python packages, and with its sanity check."""
+
+import pytest
+
+from ebmend import api
+from support.package_index import NEW, OLD, IndexSite, project
+from support.recipes import PATCH, write
+from support.server import serving
+
+pytestmark = pytest.mark.slow
+
+BOTH = "--to=2.0", "--toolchain=2025a"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    with serving(monkeypatch) as server:
+        yield IndexSite(tmp_path, server)
+
+
+@pytest.fixture
+def port(site, ebmend):
+    def run(path, *options):
+        result = ebmend("port", path, *options, "--format=json", env=site.env)
+        assert result.code == 0, result.err
+        done = result.json
+        return done | {"changes": {one["name"]: one["new_version"] for one in done["packages"]}}
+
+    return run
+
+
+def publish_app(site, old=None, new=None):
+    site.publish("app", "1.0", old)
+    site.publish("app", "2.0", new)
+
+
+def test_extensions_go_to_the_newest_releases_that_all_parts_allow(site, port, ebmend):
+    publish_app(site, project("client"), project("client"))
+    for version in ("0.1", "0.2", "0.3"):
+        site.publish("Core-Lib" if version == "0.1" else "core_lib", version)
+    site.publish("client", "0.1", project("core-lib"))
+    site.publish("client", "0.2", project("core-lib==0.2"))
+    site.publish("client", "0.3", project("numpy>=3"))
+    site.publish("client", "0.4", day="2025-06-01")
+    site.publish("retired", "0.0")
+    site.publish("retired", "0.0.post1")
+    path = site.bundle(
+        "app", "1.0", [("Core-Lib", "0.1"), ("client", "0.1"), ("retired", "0.0")], [("SciPy-bundle", "1")]
+    )
+    done = port(path, *BOTH, "--as-of=2025-05-31")
+    assert done["changes"] == {"Core-Lib": "0.2", "client": "0.2"}
+    assert any("client goes only to 0.2, as 0.3 needs numpy>=3" in note for note in done["notes"])
+    assert "| `client` | `0.1` | `0.2` |" in path.with_name(done["summary"].rpartition("/")[2]).read_text()
+    checked = ebmend("check", done["recipes"][0]["new"], "--all-sources", "--offline", env=site.env)
+    assert checked.code == 0, checked.out
+
+
+@pytest.mark.parametrize(
+    ("options", "updates"),
+    [
+        (["--to=2.0"], False),
+        (["--toolchain=2025a"], False),
+        ([*BOTH, "--keep-packages"], False),
+        (["--to=2.0", "--update-packages"], True),
+        (["--toolchain=2025a", "--update-packages"], True),
+    ],
+)
+def test_packages_are_updated_unasked_only_for_a_new_version_in_a_new_generation(site, port, options, updates):
+    publish_app(site)
+    site.publish("lib", "0.1")
+    site.publish("lib", "0.2")
+    assert port(site.bundle("app", "1.0", [("lib", "0.1")]), *options, "--dry-run")["changes"] == (
+        {"lib": "0.2"} if updates else {}
+    )
+
+
+def test_what_cannot_be_updated_stays_with_a_note(site, port):
+    publish_app(site)
+    for name in ("patched", "gone", "numpy"):
+        site.publish(name, "0.1")
+        site.publish(name, "0.2")
+    site.server.replies.pop("/simple/gone/")
+    extensions = [("patched", "0.1", {"patches": ["fix.patch"]}), ("gone", "0.1"), ("numpy", "0.1")]
+    path = site.bundle("app", "1.0", extensions, [("SciPy-bundle", "1")])
+    write(path.with_name("fix.patch"), PATCH)
+    done = port(path, *BOTH, "--dry-run")
+    assert done["changes"] == {}
+    for name, why in (("patched", "it has patches"), ("gone", "HTTP 404"), ("numpy", "hides a newer version")):
+        assert any(note.startswith(f"{name} stays at 0.1") and why in note for note in done["notes"])
+    assert any("--offline forbids" in note for note in port(path, *BOTH, "--dry-run", "--offline")["notes"])
+
+
+def test_what_the_new_version_or_generation_makes_needless_is_dropped(site, port):
+    old = project("gone", "optional", "tested", "numpy<1.20", backend=("skbuild", "scikit-build"))
+    publish_app(site, old, project("numpy", more="[project.optional-dependencies]\nall = ['optional']\n"))
+    for name in ("inner", "optional", "tested", "extra", "numpy"):
+        site.publish(name, "0.1")
+    site.publish("gone", "0.1", project("inner"))
+    for toolchain in (OLD, NEW):
+        site.provider("scikit-build", "0.17", toolchain, {"scikit-build": "0.17"})
+    extensions = [(name, "0.1") for name in ("inner", "gone", "optional", "tested", "extra", "numpy")]
+    more = "sanity_check_commands = ['python -m tested']"
+    done = port(site.bundle("app", "1.0", extensions, [("SciPy-bundle", "1")], [("scikit-build", "0.17")], more), *BOTH)
+    assert done["changes"] == dict.fromkeys(["inner", "gone", "numpy", "scikit-build"])
+    assert not done["findings"]
+    new = api.read_recipe(done["recipes"][0]["new"])
+    assert [source.part for source in new.sources] == ["optional", "tested", "extra", "app"]
+    assert [name for name, _ in new.dependencies] == ["Python", "SciPy-bundle"]
+
+
+def test_nothing_is_dropped_if_the_new_requirements_cannot_be_read(site, port):
+    publish_app(site, project("lib"), {"setup.py": "setup(install_requires=read('needs.in'))"})
+    site.publish("lib", "0.1")
+    assert port(site.bundle("app", "1.0", [("lib", "0.1")]), *BOTH)["changes"] == {}
+
+
+def test_a_dependency_that_has_to_move_gets_the_newest_release_that_its_user_allows(site, port):
+    publish_app(site, project("graph"), project("graph<4"))
+    for version in ("3.4", "3.5", "4.0"):
+        site.publish("graph", version)
+    lacking = site.bundle("graph", "3.4")
+    done = port(site.bundle("app", "1.0", dependencies=[("graph", "3.4")]), *BOTH, "--with-dependencies")
+    assert done["changes"] == {"graph": "3.5"}
+    assert sorted(path.name for path in lacking.parent.iterdir()) == [lacking.name, "graph-3.5-GCCcore-14.2.0.eb"]
+    assert done["moves"][0]["new"].endswith("graph-3.5-GCCcore-14.2.0.eb")
+    assert ("graph", "3.5") in api.read_recipe(done["recipes"][0]["new"]).dependencies
+
+
+def test_an_extension_with_the_bundles_name_follows_its_version_where_that_is_written_out(site, port):
+    publish_app(site)
+    path = site.bundle("app", "1.0")
+    write(path, path.read_text().replace("'app', version", "'app', '1.0'"))
+    new = api.read_recipe(port(path, "--to=2.0")["recipes"][0]["new"])
+    assert (new.version, [source.name for source in new.sources]) == ("2.0", ["app-2.0.tar.gz"])
+
+
+def test_a_sanity_check_that_the_new_sources_do_not_back_up_gets_notes(site, port):
+    old = project(more="[project.scripts]\nstays = 'a:a'\nrenamed = 'a:b'\nremoved = 'a:c'\nunchecked = 'a:d'\n")
+    scripts = "[project.scripts]\nstays = 'a:a'\nbetter = 'a:b'\nadded = 'a:e'\n"
+    publish_app(site, old, project(backend=("mesonpy", "meson-python"), more=scripts))
+    more = "sanity_check_paths = {'files': ['bin/stays', 'bin/renamed', 'include/app.h'], 'dirs': ['lib']}\n"
+    path = site.bundle("app", "1.0", more=f"{more}sanity_check_commands = ['cd /tmp && removed --help']")
+    notes = [note for note in port(path, "--to=2.0")["notes"] if "sanity check" in note]
+    said = ("needs removed", "it is now called better", "now also installs added,", "still installs include/app.h,")
+    assert [words in note for words, note in zip(said, notes, strict=True)] == [True] * 4
