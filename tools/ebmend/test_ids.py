@@ -53,7 +53,7 @@ class TestId(str):
 
     @property
     def name(self) -> str:
-        """With pytest's `[parameters]`. It is empty if the id names a whole class."""
+        """The test's name, with pytest's `[parameters]`. Empty if the id names a whole class."""
         return self._parts.name
 
     @property
@@ -62,6 +62,7 @@ class TestId(str):
         return ".".join(filter(None, self._parts[1:]))
 
     def in_file(self, file: str) -> "TestId":
+        """The id of the same class and test in another file."""
         return TestId.of(file, self.cls, self.name)
 
     def is_same_test(self, other: "TestId") -> bool:

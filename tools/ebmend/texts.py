@@ -22,7 +22,7 @@ def decode(data: bytes) -> tuple[str, str, bytes]:
 
 
 def without_colours(text: str) -> str:
-    """Also without a terminal's other escape sequences, such as links and titles."""
+    """Remove a terminal's escape sequences: colours, links and titles."""
     return _ESCAPE.sub("", text) if "\x1b" in text else text
 
 

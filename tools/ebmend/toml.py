@@ -9,7 +9,7 @@ MOST_DOTS = 200
 
 
 def parse(text: str, path: Path) -> dict[str, Any]:
-    """Raises `ValueError` if it is not TOML."""
+    """Parse a TOML file's text. Raises `ValueError` if it is not TOML."""
     import tomllib
 
     # tomllib takes memory by the square of a dotted key's length, and a key is on one line.

@@ -22,6 +22,7 @@ _Public = TypeVar("_Public")
 
 
 def located(recipe: AnyPath, options: Options | None) -> tuple[Path, EasyBuildInfo, Settings]:
+    """Find one recipe, and load the settings and the EasyBuild info for it."""
     if os.path.isdir(recipe):
         raise EbmendError(f"{os.fspath(recipe)} is a folder", "name one recipe")
     settings = settings_of(options)
@@ -30,12 +31,14 @@ def located(recipe: AnyPath, options: Options | None) -> tuple[Path, EasyBuildIn
 
 
 def source_path(path: AnyPath | None) -> Path | None:
+    """Check that the archive or folder that a caller gave as a source exists."""
     if path is not None and not os.path.exists(path):
         raise EbmendError(f"there is no file or folder {os.fspath(path)}", "name an archive or a folder")
     return None if path is None else Path(path)
 
 
 def settings_of(options: Options | None) -> Settings:
+    """The settings for these options, with the environment filling in the rest."""
     options = options or Options()
     paths = (options.prefix, options.sourcepath, options.robot_paths)
     prefix, sourcepath, robot_paths = (None if path is None else os.fspath(path) for path in paths)
@@ -45,6 +48,7 @@ def settings_of(options: Options | None) -> Settings:
 
 
 def public_findings(findings: Iterable[finding.Finding]) -> tuple[Finding, ...]:
+    """Copy lint's findings into the API's own type."""
     return tuple(copied(Finding, found, path=Path(found.path)) for found in findings)
 
 
@@ -56,6 +60,7 @@ def copied(public: type[_Public], internal: object, **given: object) -> _Public:
 
 @contextlib.contextmanager
 def as_our_errors() -> Iterator[None]:
+    """Turn an `OSError` in the block into an `EbmendError`."""
     try:
         yield
     except OSError as error:

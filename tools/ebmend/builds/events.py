@@ -52,7 +52,7 @@ class RunningBuild:
 
     @property
     def seconds(self) -> float:
-        """Never below 0, though the clock may be set back during a build."""
+        """How long it ran. Never below 0, though the clock may be set back during a build."""
         return round(max((self.ended or self.started) - self.started, 0), 2)
 
     def close_step(self, now: float) -> None:

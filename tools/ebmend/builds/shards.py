@@ -52,7 +52,7 @@ class Sharding:
     """How long each test file took in earlier builds, by its name with dots for slashes."""
 
     def hook_settings(self, folder: Path) -> dict[str, Any]:
-        """For eb/inside/sharder.py. `folder` must be private, and on a file system that all nodes see."""
+        """The settings for eb/inside/sharder.py. `folder` must be private, and visible to all nodes."""
         fs.write_atomic(folder / "sharding.json", json.dumps(to_json(self)).encode())
         unset = [word for name in _OWN_VARIABLES for word in ("-u", name)]
         own = [f"{name}={os.environ[name]}" for name in _OWN_VARIABLES if name in os.environ]

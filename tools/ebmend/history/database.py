@@ -36,7 +36,10 @@ def history_file(data_dir: Path) -> Path:
 
 @contextlib.contextmanager
 def transaction(path: Path, *, write: bool = False, patience: float = PATIENCE) -> Iterator[sqlite3.Connection]:
-    """All of the block's changes are kept, or none. To a reader, an absent history is an empty one."""
+    """Open the history for one transaction.
+
+    All of the block's changes are kept, or none. To a reader, an absent history is an empty one.
+    """
     try:
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)

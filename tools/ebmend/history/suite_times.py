@@ -14,7 +14,10 @@ _START_SECONDS = 5  # the reports leave out the time for starting Python and imp
 
 
 def suite_seconds(junit: Path) -> dict[str, float]:
-    """From a build's saved test reports. PyTorch has a folder of them for each file, named with dots for slashes."""
+    """Add up the time of each PyTorch test file from a build's JUnit files.
+
+    PyTorch has a folder of them for each test file, named with dots for slashes.
+    """
     seconds: dict[str, float] = defaultdict(float)
     for file in junit.glob("**/test-reports/*/*/*.xml"):
         with contextlib.suppress(OSError), open(file, "rb") as stream:

@@ -68,7 +68,10 @@ class Masker:
         return self.data(text.encode(errors="backslashreplace")).decode(errors="replace")
 
     def document(self, value: Any, *, trusted: bool = True) -> Any:
-        """In a document that is not `trusted`, any field and any key may hold anything."""
+        """Mask the texts in a JSON value.
+
+        ebmend's own fields are spared; unless it is `trusted`, only if they have the right form.
+        """
         if isinstance(value, dict) and not trusted:
             return {key if _WORD.fullmatch(key) else self.text(key): self._field(key, value[key]) for key in value}
         if isinstance(value, dict):

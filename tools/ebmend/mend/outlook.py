@@ -81,7 +81,10 @@ def exclude(session: EditSession, recipe: Recipe, suite: str, reason: str) -> No
 def outlook_for(
     recipe: Recipe, found: Triage, left: Sequence[str], prover: Prover | None, *, will_rebuild: bool
 ) -> Outlook:
-    """`left` are the failed tests without a patch. They count against a rebuild only if they fail again."""
+    """Say whether a rebuild can pass.
+
+    `left` are the failed tests without a patch, which count against it only if they fail again.
+    """
     limit, dead = None, []
     if is_pytorch(recipe):
         stated = value_at(recipe, ("max_failed_tests",))

@@ -26,7 +26,7 @@ class ApplyOptions:
 
 
 def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> ApplyResult:
-    """Raises `EbmendError` for a patch that is past a limit."""
+    """Apply a patch to a tree as GNU patch would. Raises `EbmendError` for a patch that is past a limit."""
     options, effort = options or ApplyOptions(), WorkBudget()
     if not patch.data:  # GNU patch is content with it
         if options.level is not None:

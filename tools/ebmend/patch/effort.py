@@ -19,12 +19,14 @@ class WorkBudget:
     explained: int = 0
 
     def open(self, size: int) -> None:
+        """Count the bytes of a file that is opened, and raise past the limit."""
         self.opened += size
         if self.opened > MOST_OPENED:
             message = f"the files of its sections add up to more than the limit of {MOST_OPENED >> 20} MiB"
             raise EbmendError(message, TRY_WITH_EB)
 
     def search(self, size: int) -> None:
+        """Count bytes that are searched, and raise past the limit."""
         self.searched += size
         if self.searched > MOST_SEARCHED:
             message = f"placing its hunks takes a search of more than the limit of {MOST_SEARCHED >> 30} GiB"

@@ -13,6 +13,8 @@ _MOST_STEPS = 1_000_000
 
 
 class LevelGuess(NamedTuple):
+    """The level that eb would guess for a patch."""
+
     level: int
     name: str
     """The `+++` name that decided it."""

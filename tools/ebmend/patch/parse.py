@@ -126,7 +126,10 @@ def _unreadable_hint(data: bytes) -> str:
 
 
 def parse_patch(data: bytes, *, binary: bool = False) -> Patch:
-    """Never fails: what is wrong is in the result. `binary` keeps carriage returns, as `patch --binary` does."""
+    """Parse a patch.
+
+    This never raises, as any fault is in the result. `binary` keeps carriage returns, as `patch --binary` does.
+    """
     if data.count(b"\n") > MOST_LINES:
         return _past_limit(data, f"{MOST_LINES:,} lines")
     return _Parser(data, binary).patch()

@@ -27,6 +27,7 @@ class HunkPlacer:
         self._drift = 0  # the last hunk's offset, which the next is expected to share
 
     def fuzz_steps(self, hunk: Hunk, most: int) -> range:
+        """The amounts of fuzz to try for a hunk, from none upwards."""
         return range(min(most, max(hunk.context)) + 1)
 
     def locate(self, hunk: Hunk, fuzz: int) -> Placement | None:
@@ -91,6 +92,7 @@ class HunkPlacer:
             self._output.append(lines)
 
     def result(self) -> bytes:
+        """The patched file. Call it once, after the last hunk."""
         self._append(self.text.between(self._used, self.text.length))
         self._used = self.text.length
         return b"".join(self._output)

@@ -22,6 +22,8 @@ class NearestMatch(NamedTuple):
 
 
 class HunkResult(NamedTuple):
+    """Where one hunk went, or why it did not apply."""
+
     file: str
     number: int
     """Counted from 1 in each file, as GNU patch does."""
@@ -42,6 +44,8 @@ class HunkResult(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ApplyResult:
+    """The verdict on a patch, and the tree that results."""
+
     verdict: PatchVerdict
     tree: Tree
     """With the patch if it applies, and untouched if not."""

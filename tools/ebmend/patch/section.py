@@ -21,6 +21,8 @@ _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "external",
 
 @dataclass(slots=True)
 class SectionResult:
+    """The changes that one section of a patch makes, or why it does not apply."""
+
     changes: dict[str, TreeEntry | None] = field(default_factory=dict)
     hunks: list[HunkResult] = field(default_factory=list)
     problem: PatchWarning | None = None
@@ -49,6 +51,7 @@ class SectionApplier(NamedTuple):
     explain: bool
 
     def run(self) -> SectionResult:
+        """Apply the section. A section that cannot be applied gives a result with a problem."""
         try:
             return self._run()
         except _Refusal as refusal:
@@ -68,6 +71,7 @@ class SectionApplier(NamedTuple):
         return None if ".." in name.split("/") else self.tree.resolve(name, self.folder, confine=True)
 
     def entry(self, name: str) -> TreeEntry | None:
+        """What the tree has under a name that the patch uses, or None."""
         path = self.path(name)
         return None if path is None else self.tree.entry(path)
 

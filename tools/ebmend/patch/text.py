@@ -46,6 +46,7 @@ class FileLines:
         return block * _BLOCK + len(chunk) - len(chunk.split(b"\n", index - self._newlines_before[block])[-1])
 
     def between(self, first: int, end: int) -> bytes:
+        """The bytes of the lines from `first` up to, but not including, `end`."""
         return self.data[self.start(first) : self.start(end)] if first < end else b""
 
     def has(self, wanted: list[bytes], index: int) -> bool:

@@ -13,6 +13,8 @@ LONGEST_NAME = 255
 
 
 class TreeEntry(NamedTuple):
+    """A file, link or folder in a tree."""
+
     kind: Literal["file", "link", "folder", "other"]
     mode: int | None = None
     """Permission bits. None for a new file, which gets the usual ones."""
@@ -26,9 +28,11 @@ FOLDER = TreeEntry("folder")
 class Files(Protocol):
     """Where a tree's unchanged files come from. Paths are relative, and lead through no link."""
 
-    def entry(self, path: str) -> TreeEntry | None: ...
+    def entry(self, path: str) -> TreeEntry | None:
+        """What is at this path, or None."""
 
-    def read(self, path: str) -> bytes: ...
+    def read(self, path: str) -> bytes:
+        """The content of a file."""
 
     def named(self, name: str) -> Sequence[str]:
         """Some of the files that have this base name."""
@@ -44,6 +48,7 @@ class Tree:
     new_folders: Set[str] = frozenset()
 
     def entry(self, path: str) -> TreeEntry | None:
+        """What is at this path after the changes, or None."""
         if self.changes.get(path):
             return self.changes[path]
         if not path or path in self.new_folders:
@@ -51,10 +56,12 @@ class Tree:
         return None if path in self.changes else self.files.entry(path)
 
     def read(self, path: str) -> bytes:
+        """The content of a file after the changes."""
         entry = self.entry(path)
         return entry.data if entry and entry.data is not None else self.files.read(path)
 
     def changed(self, changes: Mapping[str, TreeEntry | None]) -> "Tree":
+        """Return a new tree with these further changes."""
         folders = set(self.new_folders)
         for path, entry in changes.items():
             while entry and (path := posixpath.dirname(path)) and path not in folders:

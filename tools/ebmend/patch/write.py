@@ -12,11 +12,12 @@ _SPECIAL = re.compile(rb'[\x00-\x1f"\\\x7f]')
 
 
 def git_mode(entry: TreeEntry) -> bytes:
+    """The mode that git gives a file or link."""
     return b"120000" if entry.kind == "link" else b"100755" if (entry.mode or 0) & 0o100 else b"100644"
 
 
 def quoted(path: str) -> bytes:
-    """In C style, which git and GNU patch both read."""
+    """Quote a path in C style, which git and GNU patch both read."""
     return b'"%s"' % _SPECIAL.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
 
 
@@ -60,7 +61,7 @@ def diff_hunks(old: bytes, new: bytes) -> bytes:
 
 
 def diff_file(path: str, old: bytes | None, new: bytes | None, *, prefixes: tuple[str, str] = ("a/", "b/")) -> bytes:
-    """None stands for a file that is absent."""
+    """Write the unified diff of one file. None stands for a file that is absent."""
     before, after = (None if data is None else prefix + path for prefix, data in zip(prefixes, (old, new), strict=True))
     return _with_names(before, after, diff_hunks(old or b"", new or b""))
 

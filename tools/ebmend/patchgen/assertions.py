@@ -55,7 +55,7 @@ def assertions(module: PythonFile, within: ast.AST | None = None) -> list[ast.Ca
 
 
 def calls_at(module: PythonFile, line: int) -> list[ast.Call]:
-    """Those of the statement at a line, the outermost first."""
+    """The calls in the statement at a line, the outermost first."""
     scope = module.around(line)[-1:] or (module.tree,)
     simple = (node for node in ast.walk(scope[0]) if isinstance(node, ast.stmt) and not hasattr(node, "body"))
     found = [node for node in simple if node.lineno <= line <= (node.end_lineno or 0)]
@@ -63,6 +63,7 @@ def calls_at(module: PythonFile, line: int) -> list[ast.Call]:
 
 
 def assertion_at(module: PythonFile, line: int) -> ast.Call | None:
+    """The assertion at a line that takes a tolerance, if there is one."""
     return next((call for call in calls_at(module, line) if takes_tolerance(module, call)), None)
 
 
@@ -101,6 +102,7 @@ def signature(call: ast.Call) -> str:
 
 
 def value_of(node: ast.expr | None) -> float | None:
+    """The value of a literal number. None for any other expression."""
     value = node.value if isinstance(node, ast.Constant) else None
     return float(value) if isinstance(value, int | float) else None
 
@@ -108,7 +110,7 @@ def value_of(node: ast.expr | None) -> float | None:
 def set_tolerances(
     module: PythonFile, call: ast.Call, values: Mapping[str, float], condition: str
 ) -> Iterator[SourceEdit]:
-    """With a condition, the call stays as it was where that does not hold."""
+    """Yield the edits that give an assertion these tolerances: always, or only where `condition` holds."""
     new = {}
     for name, value in values.items():
         old, text = tolerance_of(call, name), number(value)

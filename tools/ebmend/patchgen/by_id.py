@@ -81,6 +81,7 @@ def is_made_only_as_main(module: PythonFile) -> bool:
 
 
 def is_skipped(module: PythonFile, test: TestId, reason: str) -> bool:
+    """Whether the file already skips this test by id, for this reason."""
     wanted = [test.cls, test.name, reason]
     calls = (call for call in module.calls() if last_name(call) == HELPER)
     return any([getattr(item, "value", None) for item in call.args] == wanted for call in calls)

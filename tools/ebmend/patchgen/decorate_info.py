@@ -29,6 +29,8 @@ class Operator(NamedTuple):
 
 
 class NewDecorateInfo(NamedTuple):
+    """A `DecorateInfo` to add to an operator."""
+
     operator: Operator
     keyword: str
     """`skips` or `decorators`."""
@@ -41,6 +43,7 @@ class NewDecorateInfo(NamedTuple):
         return any(ast.dump(call) == wanted for call in self.operator.module.calls(self.operator.call))
 
     def lines(self, indent: str) -> list[str]:
+        """Its source text, on one line if that fits after the indent."""
         line = f"DecorateInfo({', '.join(self.arguments)}),"
         if len(indent + line) <= _WIDTH:
             return [line]

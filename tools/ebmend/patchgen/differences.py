@@ -25,6 +25,8 @@ class NumericGap(NamedTuple):
 
 
 class Differences(NamedTuple):
+    """The absolute and relative difference that a failed assertion reports."""
+
     atol: NumericGap
     rtol: NumericGap
 
@@ -37,7 +39,7 @@ def rounded_up(value: float) -> float:
 
 
 def number(value: float) -> str:
-    """As one writes a tolerance: 2e-5."""
+    """Format a number as one writes a tolerance: 2e-5."""
     if not 0 < value < 0.1:
         return repr(value).removesuffix(".0")
     return f"{Decimal(repr(value)).normalize():e}"

@@ -26,7 +26,7 @@ def dtype_of(node: ast.expr) -> str | None:
 
 
 def dtype_names(function: Function, device: str) -> list[str] | None:
-    """None if they are computed."""
+    """The dtypes that a test's decorators give it on this device. None if they are computed."""
     calls = {last_name(item).lower(): item for item in function.decorator_list if isinstance(item, ast.Call)}
     call = calls.get(f"dtypesif{device}") or calls.get("dtypes")
     if call is None or "ops" in calls or "modules" in calls:

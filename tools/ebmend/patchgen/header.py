@@ -36,6 +36,7 @@ class PatchHeader:
 
 
 def one_line(text: str) -> str:
+    """The text on one line, with printable characters only."""
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())
 
 
@@ -67,7 +68,7 @@ def _lines(header: PatchHeader) -> Iterator[str]:
 
 
 def read_header(data: bytes) -> PatchHeader | None:
-    """None for a patch that no rule made, or whose record is damaged."""
+    """Read how a patch was generated. None if no rule made it, or if its header is damaged."""
     end = _END.search(data)
     lines = [line.rstrip() for line in data[: end.start() if end else None].decode(errors="replace").split("\n")]
     rule = next((line.removeprefix(_RULE) for line in lines if line.startswith(_RULE)), None)

@@ -46,7 +46,7 @@ def parse_import(text: str) -> ast.stmt:
 
 
 class Imports:
-    """For code at one line of a module."""
+    """The imports that code at one line of a module can use, and those that it still needs."""
 
     def __init__(self, module: PythonFile, line: int, inside: Definition | None = None) -> None:
         self._module, self._line = module, line
@@ -75,6 +75,7 @@ class Imports:
         return alias
 
     def has(self, name: str) -> bool:
+        """Whether the module imports this name before the code at the line runs."""
         return any(bound == name and (self._runs_later or node.lineno < self._line) for node, bound, _ in self._global)
 
     def provide(self, expression: ast.AST, given: Sequence[ast.stmt], locator: TestLocator) -> None:

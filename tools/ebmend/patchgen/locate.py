@@ -35,6 +35,8 @@ class NotFoundError(NoMatchError):
 
 
 class TestClass(NamedTuple):
+    """A class of tests, and the file that defines it."""
+
     module: PythonFile
     node: ast.ClassDef
 
@@ -85,6 +87,7 @@ class TestLocator:
         self._ancestries: dict[tuple[TestClass, int], list[TestClass]] = {}
 
     def locate(self, test: TestId) -> LocatedTest:
+        """Find the code that a test id comes from. Raises if there is none, or if the id is ambiguous."""
         classes = self.classes(test) if test.cls else []
         found = [hit for cls, device in classes if (hit := self._in_class(test, cls, device))]
         found = found if classes else list(self._rebuilt(test) if test.cls else self._without_class(test))
@@ -104,12 +107,14 @@ class TestLocator:
         }
 
     def module(self, path: str) -> Iterator[PythonFile]:
+        """Yield the parsed file, or nothing if it cannot be parsed."""
         try:
             yield self.sources.parsed(path, PythonFile)
         except UnparsableError as error:
             self._unparsable[path] = error
 
     def defining(self, keyword: str, name: str) -> Iterator[PythonFile]:
+        """Yield the files whose text has `def NAME` or `class NAME`, as `keyword` says."""
         pattern = re.compile(rb"%b\s+%b\b" % (keyword.encode(), re.escape(name.encode())))
         for path in self.sources.containing(name):
             if not name.isascii() or pattern.search(self.sources.read(path)):
@@ -340,6 +345,7 @@ class TestLocator:
 
 @lru_cache(64)
 def methods(scope: ast.ClassDef | ast.Module) -> dict[str, Function]:
+    """The functions of a class or module, by name. Of two with one name, the later counts."""
     return {node.name: node for node in statements(scope.body) if isinstance(node, Function)}
 
 

@@ -83,7 +83,7 @@ def is_among(test: TestId, tests: Sequence[TestId]) -> bool:
 
 
 def frames(text: str) -> Iterator[Frame]:
-    """The outermost first."""
+    """Yield the frames of a traceback, the outermost first."""
     lines, marked = text.split("\n"), ""
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         code = following.strip() if following.startswith("    ") else ""

@@ -35,7 +35,7 @@ class SourceEdit(NamedTuple):
 
 
 def parse(text: str, mode: str = "exec") -> ast.AST:
-    """Raises only SyntaxError, and does not warn of the code's own faults."""
+    """Parse Python without warning of the code's own faults. Any failure raises SyntaxError."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -56,6 +56,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def string_of(node: ast.AST | None) -> str | None:
+    """The value of a string literal. None for any other node."""
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
@@ -67,6 +68,7 @@ def argument(call: ast.Call, name: str, position: int | None = None) -> ast.expr
 
 
 def parameters_of(function: Function) -> list[str]:
+    """The names of a function's parameters, without `*args` and `**kwargs`."""
     return [item.arg for item in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
 
 
@@ -110,21 +112,27 @@ class PythonFile:
         self._calls: dict[ast.AST | None, list[ast.Call]] = {}
 
     def start(self, node: Placed) -> int:
+        """The offset at which a node starts."""
         return self._starts[node.lineno - 1] + node.col_offset
 
     def end(self, node: Placed) -> int:
+        """The offset at which a node ends."""
         return self._starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
 
     def text(self, node: Placed) -> str:
+        """The source text of a node."""
         return self.data[self.start(node) : self.end(node)].decode()
 
     def line_start(self, line: int) -> int:
+        """The offset at which a line starts. Lines count from 1."""
         return self._starts[min(max(line, 1), len(self._starts)) - 1]
 
     def line(self, line: int) -> str:
+        """The text of a line, with its ending."""
         return self.data[self.line_start(line) : self.line_start(line + 1)].decode()
 
     def indent(self, line: int) -> str:
+        """The white space at the start of a line."""
         text = self.line(line)
         return text[: len(text) - len(text.lstrip(" \t"))]
 
@@ -134,13 +142,13 @@ class PythonFile:
         return found[0] if found else "\n"
 
     def first_line(self, node: ast.stmt) -> int:
-        """Of a statement with its decorators."""
+        """The first line of a statement, counting its decorators."""
         if not isinstance(node, Definition) or not node.decorator_list:
             return node.lineno
         return self.decorator_lines(node.decorator_list[0])[0]
 
     def decorator_lines(self, decorator: ast.expr) -> tuple[int, int]:
-        """Its first and last line, also if it stands in brackets."""
+        """The first and last line of a decorator, even if it stands in brackets."""
         first, last = decorator.lineno, decorator.end_lineno or 0
         while not self.line(first).lstrip().startswith("@"):
             first -= 1
@@ -149,16 +157,18 @@ class PythonFile:
         return first, last
 
     def replace(self, node: Placed, text: str) -> SourceEdit:
+        """An edit that puts this text in place of a node."""
         return SourceEdit(self.path, self.start(node), self.end(node), text)
 
     def insert_lines(self, before: int, lines: Sequence[str], indent: str = "") -> SourceEdit:
+        """An edit that inserts lines before a line, with the file's own line ending."""
         at, newline = self.line_start(before), self.newline(min(before, len(self._starts) - 1))
         text = "".join((indent + line if line else "") + newline for line in lines)
         is_open = at == len(self.data) and self.data[-1:] not in (b"", b"\n", b"\r")
         return SourceEdit(self.path, at, at, newline * is_open + text)
 
     def step(self, node: Definition) -> str:
-        """By how much its body is indented."""
+        """The white space by which the body of a class or function is indented further."""
         return self.indent(node.body[0].lineno).removeprefix(self.indent(node.lineno)) or "    "
 
     def prepend(self, function: Function, lines: Sequence[str]) -> SourceEdit:
@@ -176,6 +186,7 @@ class PythonFile:
         return self.insert_lines(line, lines, indent)
 
     def remove_lines(self, first: int, last: int) -> SourceEdit:
+        """An edit that removes the lines from `first` to `last`, both included."""
         return SourceEdit(self.path, self.line_start(first), self.line_start(last + 1), "")
 
     @cached_property
@@ -200,6 +211,7 @@ class PythonFile:
         return chains
 
     def around(self, line: int) -> tuple[Definition, ...]:
+        """The classes and functions that contain a line, the outermost first."""
         return self._chains.get(line, ())
 
     def owner(self, line: int) -> str:
@@ -212,6 +224,7 @@ class PythonFile:
         return "::".join(names)
 
     def calls(self, within: ast.AST | None = None) -> list[ast.Call]:
+        """The calls inside a node, or in the whole file, in source order."""
         if within not in self._calls:
             found = (node for node in ast.walk(within or self.tree) if isinstance(node, ast.Call))
             self._calls[within] = sorted(found, key=lambda call: (call.lineno, call.col_offset))

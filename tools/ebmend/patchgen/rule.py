@@ -40,6 +40,7 @@ class RuleOption(NamedTuple):
         return self.spelling or "--" + self.name.replace("_", "-")
 
     def accepts(self, value: Any) -> bool:
+        """Whether a value has the right type for this option."""
         match self.kind:
             case "flag":
                 return isinstance(value, bool)

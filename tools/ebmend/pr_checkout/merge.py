@@ -46,7 +46,7 @@ def merge(mirror: Mirror, base: GitListing, ours: GitListing, theirs: GitListing
 
 
 def folders_of(names: Iterable[str]) -> set[str]:
-    """All that hold one of these files, at any depth. The top is the empty name."""
+    """The folders that hold one of these files, at any depth. The top is the empty name."""
     found = set()
     for name in names:
         while (name := name.rpartition("/")[0]) not in found:

@@ -36,7 +36,7 @@ class GitEntry(NamedTuple):
 
 
 class GitChange(NamedTuple):
-    """None stands for a file that is not there."""
+    """A file before and after a change. None stands for a file that is not there."""
 
     old: GitEntry | None
     new: GitEntry | None
@@ -185,7 +185,7 @@ class Mirror(ShallowRepository):
         return dict(zip(files, map(self._size, said), strict=True))
 
     def contents(self, files: Mapping[T, GitEntry], sizes: Mapping[T, int]) -> Iterator[tuple[T, bytes]]:
-        """Of those files that `sizes` has, as they were committed: no filter or attribute has a say."""
+        """Yield the content of each file in `sizes` as it was committed, with no filter or attribute applied."""
         for batch in _batches(sizes):
             feed, at = _names({key: files[key] for key in batch}), 0
             output = self.pipe("cat-file", "--batch=%(objectsize)", "--buffer", feed=feed)

@@ -35,7 +35,7 @@ class RemoteError(EbmendError):
 
 
 class RemoteRefusedError(RemoteError):
-    """One that would fail again."""
+    """A failure of git on a remote that trying again would not help."""
 
 
 def credentials(github: GitHub, url: str) -> tuple[list[str], dict[str, str]]:
@@ -70,7 +70,7 @@ class LocalRepository:
         return vcs.pipe(self.folder, *self._options, *args, feed=[feed], env=env, most=most)
 
     def git(self, *args: str) -> str:
-        """As `pipe`, as text."""
+        """Run git in the repository, and return its output as text."""
         return os.fsdecode(self.pipe(*args))
 
     def remote(self, url: str, command: Sequence[str], *refs: str, name: str | None = None) -> str:

@@ -115,7 +115,10 @@ class Workspace(LocalRepository):
         return found
 
     def push(self, url: str, branch: str, *, is_new: bool) -> None:
-        """Never replaces a commit. A push whose reply was lost is known by where the branch is afterwards."""
+        """Push the commit, but never replace another.
+
+        If the reply is lost, the branch's new position shows whether it worked.
+        """
         ref, expected = f"refs/heads/{branch}", None if is_new else self.git("rev-parse", "HEAD^").strip()
         command = ["push", "--quiet", "--no-recurse-submodules", *[f"--force-with-lease={ref}:"] * is_new]
         for is_last in (False, True):

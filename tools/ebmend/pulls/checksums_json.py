@@ -12,14 +12,14 @@ NAME = "checksums.json"
 
 
 def entries_for(finder: FileFinder, variants: Iterable[Recipe]) -> dict[str, Any]:
-    """Those that eb would hold the recipe's files to."""
+    """The entries of `checksums.json` against which eb would verify the recipe's files."""
     files = (entry for variant in variants for part in variant.parts for entry in part.files)
     names = [entry.name for entry in files if entry.checksum is None or finder.site.json_checksums_first]
     return {name: finder.json_checksums[name] for name in names if name in finder.json_checksums}
 
 
 def with_entries(old: bytes | None, entries: Mapping[str, Any]) -> bytes:
-    """In the form that the file has. A new one is written as eb would."""
+    """Add entries to a `checksums.json`, keeping its layout. A new file is written as eb would."""
     text = (old or b"{\n  }\n").decode(errors="replace")
     known, indent = json.loads(old or "{}"), re.search(r"\n([ \t]+)", text)
     body = json.dumps(known | entries, indent=indent and indent[1], sort_keys=list(known) == sorted(known))

@@ -68,7 +68,7 @@ class PullRequestFiles:
         return found
 
     def to_build(self, names: Sequence[str], eb_info: EasyBuildInfo) -> list[Path]:
-        """As `recipes`, but having none is an error."""
+        """The recipes to build. Unlike `recipes`, this raises if there are none."""
         if not (found := self.recipes(names, eb_info)):
             pulls = " and ".join(str(item.pull.ref) for item in self.of_recipes)
             hint = "name the recipes to build; any easyblocks that it changes are used for them"

@@ -24,7 +24,7 @@ def _first(values: Sequence[str], most: int) -> str:
 
 
 def conventional_title(recipes: Sequence[Recipe]) -> str:
-    """Such as `{ai}[foss/2023a] PyTorch v2.1.2 w/ CUDA 12.1.1`."""
+    """A title in upstream's form, such as `{ai}[foss/2023a] PyTorch v2.1.2 w/ CUDA 12.1.1`."""
     classes = _commonest(recipe.main.text("moduleclass") or "base" for recipe in recipes)
     chains = (recipe.toolchain for recipe in recipes)
     toolchains = _commonest("system/system" if chain.name == "system" else str(chain) for chain in chains)
@@ -34,7 +34,7 @@ def conventional_title(recipes: Sequence[Recipe]) -> str:
 
 
 def commit_message(changes: Sequence[ProposedChange]) -> str:
-    """Such as `adding easyconfigs: a.eb and patches: b.patch`."""
+    """A commit message in upstream's form, such as `adding easyconfigs: a.eb and patches: b.patch`."""
     clauses = []
     for action, verb in _VERBS.items():
         names = [PurePosixPath(change.path).name for change in changes if change.action == action]

@@ -26,7 +26,7 @@ def comment_on(
     source: Path | None,
     comparisons: Sequence[RecipeComparison] = (),
 ) -> str:
-    """It has no secret, and no path of the cache or the home folder."""
+    """Write the comment of `check --comment`, with secrets and the cache and home folders masked."""
     masker, home = masker_for(pulls.github), os.path.expanduser("~").rstrip("/")
 
     def mask(text: str) -> str:
@@ -47,7 +47,7 @@ def verdicts_comment(
     mask: Quote,
     comparisons: Sequence[RecipeComparison] = (),
 ) -> str:
-    """`about` says what was checked. All text from outside goes through `mask`."""
+    """Write verdicts as a comment. `about` says what was checked. All text from outside goes through `mask`."""
     ordered = sorted(results, key=lambda c: (all(p.applied for p in c.series.patches), not c.findings))
 
     def quote(text: str) -> str:

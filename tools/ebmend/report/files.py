@@ -64,7 +64,7 @@ def load_report(path: Path, masker: Masker) -> SavedReport:
 
 
 def load_builds(file: Path) -> list[BuildRecord] | None:
-    """Only the build records of a `report.json`, neither masked nor validated. None for another program's file.
+    """Read only the build records of a `report.json`, without masking or validating. None for another program's file.
 
     This is for triage, which makes what it can of a damaged report. A wrong shape raises Python's usual errors.
     """

@@ -32,7 +32,7 @@ def is_alive(name: str) -> bool:
 
 
 def kill_group(name: str) -> None:
-    """Only if its leader is provably the same process."""
+    """Kill a process group, but only if its leader is provably the process that `identity` named."""
     if "-" in name and is_alive(name):
         with contextlib.suppress(OSError):
             os.killpg(int(name.partition("-")[0]), signal.SIGKILL)

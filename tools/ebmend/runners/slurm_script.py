@@ -67,7 +67,7 @@ def recorded_exit_code(records: JobRecords) -> int | None:
 
 
 def status_from_records(records: JobRecords) -> JobStatus:
-    """For a job that Slurm does not know."""
+    """The status of a job that Slurm does not know, from the files that the job left."""
     job_id = records.word("started.json", "id") or records.word("submitted.json", "id")
     if not job_id:
         return JobStatus("absent")

@@ -40,7 +40,7 @@ def triaged_logs_missing(folder: Path, build: BuildRecord) -> bool:
 
 
 def triage_again(folder: Path, build: BuildRecord, masker: Masker) -> TriagedBuild:
-    """As `add_triage`, but a record whose files are gone stays as it is."""
+    """Triage a saved build again. If its files are gone, its record stays as it is."""
     if triaged_logs_missing(folder, build):
         return TriagedBuild(build, stated_results(build))
     return add_triage(folder, build, masker)

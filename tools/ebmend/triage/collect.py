@@ -77,7 +77,7 @@ class Collector:
             self.read_saved_logs(saved)
 
     def read_saved_logs(self, logs: dict[str, Path], fallbacks: Iterable[str] = _FALLBACK_LOGS) -> None:
-        """Those that `ebmend build` keeps, by name, until one tells of a failure."""
+        """Read the logs that `ebmend build` saved, by name, until one shows a failure."""
         before = len(self._explaining)
         for name in (_MAIN_LOG, *fallbacks):
             if name in logs and len(self._explaining) == before:
@@ -180,7 +180,7 @@ class Collector:
         return any(os.path.realpath(path) in self._explaining for path in chosen)
 
     def findings(self) -> CollectedResults:
-        """Once, when all is read."""
+        """Combine all that was read. Call it once, at the end."""
         findings = self._findings
         for prefix in self._pytorch_suites & self._xml.suites.keys():  # there, the order of a test's files is not known
             suite = self._xml.suites[prefix]

@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
 
 
 def compare(run: TestResults, base: TestResults, totals: tuple[Totals, Totals] | None = None) -> Comparison:
-    """`totals` are those of the run and the base, where they are known already."""
+    """Compare the tests of a run with its base. `totals` are those of the two, if they are known already."""
     new, old = totals or (run.totals(), base.totals())
     result = Comparison(
         [], [], [], [], [], [], [], {k: round(a - b, 2) for k, a, b in zip(new._fields, new, old, strict=True)}

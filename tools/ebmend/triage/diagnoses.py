@@ -87,6 +87,7 @@ class Diagnoses:
         self._entries = list(by_name.values())
 
     def of(self, cause: Cause) -> Diagnosis | None:
+        """The first diagnosis that fits a cause, if any does."""
         if include := missing_include(cause):
             remedy = f"Patch the file to `#include <{include.header}>`, which declares `{include.identifier}`."
             return Diagnosis("missing-include", remedy, include=include)

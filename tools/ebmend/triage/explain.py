@@ -44,7 +44,7 @@ def clipped(lines: Sequence[str], start: int = 0, end: int | None = None) -> str
 
 
 def continuation(lines: Sequence[str]) -> list[str]:
-    """Of the lines after a message's first, those that still belong to it."""
+    """Pick the lines that still belong to a message from those after its first line."""
     filled = (line.strip() for line in lines if line.strip())
     return list(itertools.takewhile(lambda line: not _NEXT_MESSAGE.match(line), filled))[:3]
 

@@ -29,7 +29,7 @@ def place_in_report(path: Path) -> tuple[Path, str]:
 
 
 def result_files(folder: Path, reports: list[Path] | None = None) -> Iterator[Path]:
-    """In the order in which they were written, so that a retry comes after the attempt that it repeats.
+    """Yield a folder's logs and JUnit files, oldest first, so that a retry comes after the attempt that it repeats.
 
     Report folders below it are added to `reports`, if that is given, in place of their files. A folder that cannot be
     listed is given as if it were a file, so that its reader says why.

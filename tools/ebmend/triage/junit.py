@@ -300,7 +300,11 @@ class JunitFile:
             self._silent = key if is_silent and not keeps else None
 
     def add_to(self, results: TestResults) -> None:
-        """In one file a failure beats a pass. Across files a later pass, or in PyTorch's folder any, makes it flaky."""
+        """Add this file's tests to the results.
+
+        Within one file, a failure outranks a pass. A test is flaky if it passes in a later file, or in any other file
+        of PyTorch's folder.
+        """
         results.runs += self.cases + self.reruns
         results.seconds += self.seconds if 0 <= self.seconds < 1e12 else 0
         for prefix, names in self._passed.items():

@@ -109,7 +109,7 @@ class Knowledge:
         return self._diagnoses.of(cause)
 
     def sieve(self, texts: tuple[str, ...], starts: tuple[str, ...]) -> LineSieve:
-        """For the lines that a signature may act on, and those with these texts or starts."""
+        """A filter for the lines that a signature may match, and those with these texts or starts."""
         if (texts, starts) not in self._sieves:
             acting = (s for s in self._in_order if s.role != "ignore" or s.decisive or s.until)
             self._sieves[texts, starts] = LineSieve([*texts, *(text for s in acting for text in s.needs)], starts)

@@ -43,7 +43,7 @@ def _without_provider(artifacts: Sequence[Artifact], step: str | None) -> str:
 
 
 class Remedies:
-    """Without `find_providers`, only the table says who provides what."""
+    """Gives causes their remedies. Without `find_providers`, only the table says who provides what."""
 
     def __init__(self, knowledge: Knowledge, find_providers: FindProviders | None = None) -> None:
         self._knowledge = knowledge

@@ -20,7 +20,7 @@ _NOT_BUILT = ("nothing-built", "skipped")
 
 
 def read_report(folder: Path, new_collector: Callable[[], Collector], within: str = "") -> list[CollectedResults]:
-    """Each build by itself, since a test that fails in one and passes in the next is not flaky.
+    """Read each build of a report separately, since a test that fails in one and passes in the next is not flaky.
 
     `within` selects the builds that have files in this folder of the report's.
     """

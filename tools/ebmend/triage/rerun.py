@@ -14,7 +14,7 @@ _SPECIAL_TO_CTEST = re.compile(r"[\^$.\[\]()|?+*\\]")
 
 
 def ctest_command(name: str, folder: str | None = None) -> str:
-    """`folder` is the build folder. Without it, the command must be run there."""
+    """The command that reruns a CTest test. Without `folder`, it must be run in the build folder."""
     pattern = _SPECIAL_TO_CTEST.sub(r"\\\g<0>", name)
     return shlex.join(
         ["ctest", *(("--test-dir", folder) if folder else ()), "--output-on-failure", "-R", f"^{pattern}$"]
@@ -22,7 +22,7 @@ def ctest_command(name: str, folder: str | None = None) -> str:
 
 
 def rerun_command(prefix: str, name: str) -> str | None:
-    """None where the test's runner is not known. A test's id is `prefix + name`."""
+    """The command that reruns the test `prefix + name`. None if its runner is not known."""
     prefix = _VARIANT.sub("", prefix, 1)
     if not name or prefix == "::" or (prefix + name).startswith("-"):
         return None

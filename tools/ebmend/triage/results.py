@@ -36,12 +36,16 @@ class Evidence(NamedTuple):
 
 
 class TestFailure(NamedTuple):
+    """The state of a test that failed at least once, and the evidence."""
+
     state: TestState
     """failed, error or flaky."""
     evidence: Evidence | None
 
 
 class Suite:
+    """The results of the tests of one test file or program."""
+
     def __init__(self) -> None:
         # Names are kept joined by newlines, at a third of the memory that a set of them takes.
         self._quiet: dict[TestState, list[str]] = {"skipped": [], "passed": []}
@@ -61,20 +65,23 @@ class Suite:
             self.recover(names.split("\n"))
 
     def recover(self, names: Collection[str]) -> None:
+        """Mark as flaky those of these tests that failed before, as they have now passed."""
         for name in self.troubled.keys() & names:
             self.troubled[name] = self.troubled[name]._replace(state="flaky")
 
     def names(self, state: Literal["passed", "skipped"]) -> set[str]:
-        """Those that had this result at least once."""
+        """The names of the tests that had this result at least once."""
         return set("\n".join(self._quiet[state]).split("\n")) if self._quiet[state] else set()
 
     def states(self) -> dict[str, TestState]:
+        """The final state of each test, by name."""
         states: dict[str, TestState] = dict.fromkeys(self.names("skipped"), "skipped")
         states.update(dict.fromkeys(self.names("passed"), "passed"))
         states.update((name, trouble.state) for name, trouble in self.troubled.items())
         return states
 
     def count(self) -> Counter[TestState]:
+        """How many tests ended in each state."""
         passed, skipped = self.names("passed"), self.names("skipped")
         for names, others in ((passed, self.troubled), (skipped, self.troubled), (skipped, passed)):
             names.difference_update(others)
@@ -92,6 +99,8 @@ class Suite:
 
 
 class TestResults:
+    """The results of all tests of a run, by suite."""
+
     def __init__(self) -> None:
         self.suites: dict[str, Suite] = {}
         self.unnamed: Counter[TestState] = Counter()
@@ -106,6 +115,7 @@ class TestResults:
         self._excerpts: Counter[str] = Counter()
 
     def suite(self, prefix: str) -> Suite:
+        """The suite whose ids start with this prefix. It is added if it is new."""
         if prefix not in self.suites:
             self.suites[prefix] = Suite()
         return self.suites[prefix]
@@ -146,10 +156,11 @@ class TestResults:
         return ((prefix + name, t) for prefix, suite in self.suites.items() for name, t in suite.troubled.items())
 
     def ids(self, *states: TestState) -> list[str]:
-        """Of failed, error or flaky tests."""
+        """The ids of the tests in these states, which must be failed, error or flaky."""
         return [test for test, trouble in self.troubles() if trouble.state in states]
 
     def totals(self) -> Totals:
+        """Count the tests of the whole run."""
         count = Counter(self.unnamed)
         for suite in self.suites.values():
             count.update(suite.count())

@@ -48,7 +48,7 @@ class OutputReader(Protocol):
         """Whether the line was the runner's own, with nothing more to find in it."""
 
     def end(self) -> None:
-        """Its output has ended."""
+        """Finish reading, as the runner's output has ended."""
 
 
 def _placed(evidence: Evidence) -> Evidence:
@@ -114,7 +114,10 @@ class Scan:
         self.went_on()
 
     def once(self, name: str, state: Literal["passed", "skipped"]) -> None:
-        """For a runner that never retries: after a failure, a pass of that name is another program's or process's."""
+        """Record a result of a runner that never retries.
+
+        A pass after a failure of that name is another program's, so it does not make the test flaky.
+        """
         if name in self.results.suite("").troubled:
             self.went_on()
         else:

@@ -17,7 +17,7 @@ from ebmend.recipe.search import find_recipes
 
 
 class DiffRequest(NamedTuple):
-    """Each recipe is a path, or a file name to search for."""
+    """The recipes to compare. Each is a path, or a file name to search for."""
 
     recipe: str
     other: str | None = None

@@ -21,6 +21,8 @@ PatchMaker = Callable[[SourceTree, Path], GeneratedPatch]
 
 
 class GenerateRequest(NamedTuple):
+    """The patch to generate, and the recipes or sources to generate it for."""
+
     make: PatchMaker
     recipes: Sequence[str]
     source: Path | None
@@ -31,6 +33,8 @@ class GenerateRequest(NamedTuple):
 
 
 class GenerateResult(NamedTuple):
+    """The generated patches, and the changes to files that would add them."""
+
     patches: list[GeneratedPatch]
     changes: PendingChanges
     """For the caller to write or to show."""

@@ -28,11 +28,12 @@ class ListedBuild(NamedTuple):
 
     @classmethod
     def of(cls, kept: KeptBuild) -> "ListedBuild":
+        """Describe a kept build, and measure its folders."""
         return cls(kept.id, kept.recipe, kept.host, kept.created, size_of(kept), kept.build_dir, kept.report_dir)
 
 
 def list_builds(progress: Progress = SILENT) -> list[ListedBuild]:
-    """The oldest first."""
+    """List the kept builds, the oldest first."""
     listed = []
     for kept in KeptStore(Settings.load().data_dir).all(progress):
         progress.status(f"measuring the build of {kept.recipe}")

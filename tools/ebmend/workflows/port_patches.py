@@ -18,6 +18,8 @@ from ebmend.series.patch_store import numbered
 
 
 class PortPatchesRequest(NamedTuple):
+    """Patch files to carry from old to new sources."""
+
     patches: Sequence[Path]
     old_source: Path
     new_source: Path

@@ -21,7 +21,10 @@ from ebmend.triage.remedies import Remedies
 
 
 def find(artifact: Artifact, toolchain: str | None, settings: Settings, progress: Progress = SILENT) -> list[Provider]:
-    """`toolchain` is `system`, NAME/VERSION, or a generation, which stands for its largest toolchain."""
+    """Find the providers of an artifact.
+
+    `toolchain` is `system`, NAME/VERSION, or a generation, which means its largest toolchain.
+    """
     here = [Path(root, "any.eb") for root in recipes_here()]
     with Collection.around(here, load_eb_info(settings), settings, progress) as collection:
         wanted = _toolchain(toolchain, Generations(collection)) if toolchain else None

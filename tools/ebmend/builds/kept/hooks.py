@@ -52,7 +52,7 @@ class Keeping:
     """By recipe."""
 
     def hook_settings(self, recipe: Path, name: str | None) -> dict[str, Any]:
-        """For eb/inside/keeper.py. `name` is that of the recipe's software, if it could be read."""
+        """The settings for eb/inside/keeper.py. `name` is the software's name, if the recipe could be read."""
         settings = {
             "root": str(self.store.root),
             "recipe": os.path.realpath(recipe),

@@ -81,7 +81,7 @@ class KeptStore:
         return bool(_ID.fullmatch(kept_id)) and os.path.isfile(self.folder(kept_id) / RECORD_NAME)
 
     def load(self, kept_id: str) -> KeptBuild | None:
-        """None if there is no such record."""
+        """Read a kept build's record, or return None if there is none."""
         file = self.folder(kept_id) / RECORD_NAME
         if not self.has(kept_id):
             return None
@@ -99,7 +99,7 @@ class KeptStore:
             raise NotKeptError(f"{file} is damaged: {error}", hint) from error
 
     def all(self, progress: Progress = SILENT) -> list[KeptBuild]:
-        """The oldest first. One that cannot be read is a warning."""
+        """Read every kept build, the oldest first. Warn of those that cannot be read."""
         found = []
         for file in self.root.glob(f"*/{RECORD_NAME}"):
             try:
@@ -115,7 +115,7 @@ class KeptStore:
         return self.find(build.kept_build, build.recipe, on_any_host=on_any_host)
 
     def find(self, kept_id: str, recipe: str, *, on_any_host: bool = False) -> KeptBuild:
-        """As `of_build`, by the id and the recipe's file name."""
+        """Find a kept build by its id and its recipe's file name, and raise if it cannot be used."""
         kept = self.load(kept_id)
         if not kept or kept.recipe != recipe:
             message = f"the build of {recipe} is not among your kept builds"

@@ -13,7 +13,7 @@ def _is_junit(path: str) -> bool:
 
 
 def keep_junit(build_dir: str, target: str, since: float) -> None:
-    """Only files written after `since` count: older ones came with the sources."""
+    """Copy the JUnit files that were written after `since`. Older ones came with the sources."""
     for parent, folders, names in os.walk(build_dir):
         folders[:] = [name for name in folders if name != ".git"]
         for name in names:

@@ -77,6 +77,7 @@ class Keeper:
         )
 
     def pre_fetch(self) -> None:
+        """Note the parameters that a resumed build must share with this one."""
         self.state["is_iterated"] = self.app.det_iter_cnt() > 1
         self.state["fingerprint"] = fingerprint.before_fetch(self.app, trees.digest)
         self.state["test_settings"] = fingerprint.of_test_settings(self.app)
@@ -90,12 +91,15 @@ class Keeper:
         )
 
     def post_fetch(self) -> None:
+        """Add the checksums of the sources to those."""
         self.state["fingerprint"].update(fingerprint.of_sources(self.app, trees.digest))
 
     def pre_patch(self) -> None:
+        """Note the state of the unpatched files."""
         self.stamps = trees.stamps(self.app.builddir)
 
     def post_patch(self) -> None:
+        """Note which files the patches changed or added."""
         root, before = self.app.builddir, self.stamps
         self.stamps = trees.stamps(root)
         touched = [path for path in trees.changed_between(before, self.stamps) if not path.endswith(".orig")]
@@ -109,23 +113,28 @@ class Keeper:
         ]
 
     def pre_prepare(self) -> None:
+        """Save the record. From here on, the build can be kept."""
         self.save()
         self.emit("kept", id=os.path.basename(self.folder))
 
     def pre_configure(self) -> None:
+        """Note the start folder."""
         self.state["start_dir"] = self.in_build_dir(self.app.start_dir or self.app.builddir)
 
     def post_configure(self) -> None:
+        """Note which files the configure step wrote."""
         after = trees.stamps(self.app.builddir)
         self.state["configured"] = [path for path in trees.changed_between(self.stamps, after) if path in after]
         self.stamps = {}
         self.save()
 
     def pre_build(self) -> None:
+        """Note when compiling began."""
         self.state["compiled_since"] = time.time() - 0.02  # file times come from a coarser clock
         self.save()
 
     def pre_test(self) -> None:
+        """Start recording the test commands, and the failures that the easyblock reports."""
         self.emit("testing", start_dir=self.app.start_dir, is_pytorch=self.is_pytorch)
         self.state["test_commands"] = []
         report = self.app.report_test_failure
@@ -146,6 +155,7 @@ class Keeper:
         self.save()
 
     def post_command(self, exit_code: int, output: str) -> None:
+        """Note how a test command ended, and which runner it started."""
         command = self.state["test_commands"][-1]
         if not command["runner"] and _RAN_TO_THE_END["unittest"].search(output):
             invocation = shell_line.find_invocation(command["line"], ran_unittest=True)
@@ -160,10 +170,12 @@ class Keeper:
         self.save()
 
     def pre_extensions(self) -> None:
+        """Note what the build folder holds before the extensions add to it."""
         self.state["top_level"] = os.listdir(self.app.builddir)
         self.save()
 
     def pre_cleanup(self) -> None:
+        """Stop eb from deleting its folders, if this build is to be kept."""
         if self.config["keep"] or self._has_failed_test:
             self.state["spared"] = True
             self.save()
@@ -171,6 +183,7 @@ class Keeper:
             update_build_option("cleanup_tmpdir", False)
 
     def post_cleanup(self) -> None:
+        """Restore eb's own setting for deleting the build folder."""
         update_build_option("cleanup_builddir", self._cleans_up)
 
     def make_temp_folder(self, make: Callable[[], str], caller: str) -> str:

@@ -32,15 +32,18 @@ class Resumer:
         self.left_out: List[str] = []
 
     def pre_fetch(self) -> None:
+        """Refuse if a parameter has changed, and point eb at the kept folder."""
         self.refuse_changes(lambda name: not name.startswith("the source "))
         self.app.builddir = self.root
         names = [name for name in self.app.cfg._config if name.endswith(("opts", "cmd", "cmds", "runtest"))]
         self.commands = " ".join(str(self.app.cfg.get_ref(name)) for name in names)
 
     def post_fetch(self) -> None:
+        """Refuse if a source has changed."""
         self.refuse_changes(lambda name: True)
 
     def refuse_changes(self, is_known: Callable[[str], bool]) -> None:
+        """Stop eb if the build differs from the kept one in anything for which `is_known` holds."""
         old, new = self.old["fingerprint"], self.state["fingerprint"]
         changes = [name for name in sorted(set(old) | set(new)) if is_known(name) and old.get(name) != new.get(name)]
         if changes:
@@ -49,10 +52,12 @@ class Resumer:
             self.stop("not-resumable", reason="the recipe builds several times, and eb empties the folder for each")
 
     def pre_ready(self) -> None:
+        """Move the kept folder aside, so that eb unpacks and patches fresh sources."""
         os.chdir(os.path.dirname(self.root))
         os.rename(self.root, self.config["aside"])
 
     def post_patch(self) -> None:
+        """Bring the kept folder up to date with the freshly patched sources, and swap it back in."""
         trees, kept, fresh = self.trees, self.config["aside"], self.keeper.stamps
         changed = trees.differing(self.old["patched"], self.state["patched"])
         self.select_tests(fresh, changed)
@@ -87,6 +92,7 @@ class Resumer:
         return True
 
     def swap(self, kept: str) -> None:
+        """Put the kept folder in place of the fresh one."""
         here, unused = os.getcwd(), self.root + ".ebmend-new"
         shutil.rmtree(unused, ignore_errors=True)
         os.rename(self.root, unused)
@@ -126,6 +132,7 @@ class Resumer:
                 module.create_unused_dir = create_unused_dir  # type: ignore[attr-defined]
 
     def pre_configure(self) -> None:
+        """Note the content and times of the files that the last configure step wrote."""
         for path in self.old["configured"]:
             file = os.path.join(self.root, path)
             if path not in self.sources and os.path.isfile(file):
@@ -139,6 +146,7 @@ class Resumer:
         self.trees.restore_times(self.root, sources)
 
     def select_tests(self, files: Any, changed: List[str]) -> None:
+        """Choose the test files that must run again, unless all of them must."""
         old, runner, open_files = self.old, self.config["runner"], self.config["open_files"]
         self.state["open_files"] = None
         is_same_run = old["test_settings"] == self.state["test_settings"]
@@ -169,13 +177,16 @@ class Resumer:
         self.state.update(open_files=self.selected, last_runner=runner)
 
     def pre_test(self) -> None:
+        """Replace the test step, if no test needs to run again."""
         if self.selected == []:
             self.app.test_step = self.run_no_tests
 
     def run_no_tests(self) -> None:
+        """Stand in for the test step, and report that all tests were left out."""
         self.keeper.emit("tests-run", which="none", left_out=self.left_out)
 
     def rewrite_command(self, line: str, work_dir: str) -> str:
+        """Return the test command, limited to the selected files."""
         runner = self.config["runner"]
         find = self.keeper.shell_line.find_invocation
         invocation = find(line, is_pytorch=self.keeper.is_pytorch, ran_unittest=runner == "unittest")
@@ -191,6 +202,7 @@ class Resumer:
         return str(invocation.with_selection(selection))
 
     def post_command(self) -> None:
+        """Report which test files the runner left out."""
         selection = os.path.join(self.keeper.folder, "selection.json")
         if os.path.exists(selection):
             lines = self.trees.read(selection + "l").decode().splitlines()

@@ -19,6 +19,7 @@ class Sharder:
         self.is_sharded = False
 
     def pre_test(self) -> None:
+        """Have PyTorch installed for its tests in a folder that all nodes can see."""
         if not self.keeper.is_pytorch:
             self.keeper.emit("note", text="its tests were not spread over jobs, as it is not PyTorch")
             return
@@ -26,6 +27,7 @@ class Sharder:
         self.app.pypkg_test_installdir = tempfile.mkdtemp(prefix="test-install-", dir=self.app.builddir)
 
     def rewrite_command(self, line: str, work_dir: str) -> str:
+        """Return a command that spreads PyTorch's tests over jobs. Any other command is returned as it is."""
         shell_line = self.keeper.shell_line
         invocation = shell_line.find_invocation(line, is_pytorch=self.keeper.is_pytorch)
         if not invocation or invocation.runner != "pytorch":

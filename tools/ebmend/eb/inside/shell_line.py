@@ -22,6 +22,8 @@ _KEYWORDS = ("{", "!", "time", "if", "then", "else")
 
 
 class Word(NamedTuple):
+    """A word of a shell command, and where it is in the line."""
+
     text: str
     start: int
     end: int
@@ -47,13 +49,16 @@ class Invocation(NamedTuple):
         return "".join([*pieces, line[self.target : self.end], quoted(arguments), line[self.end :]])
 
     def replaced(self, arguments: Sequence[str], *, whole: bool = False) -> "Invocation":
-        """With these words in place of the target and its arguments, or with `whole` in place of the program too."""
+        """Return a copy with these words in place of the target and its arguments.
+
+        With `whole`, they replace the program too.
+        """
         cut = self.start if whole else self.target
         head = self.line[:cut] + quoted(arguments).lstrip()
         return self._replace(line=head + self.line[self.end :], target=cut, end=len(head))
 
     def alone(self) -> "Invocation":
-        """Without what follows the runner, such as a pipe or a clean-up, unless that is needed to close a block."""
+        """Drop what follows the runner, such as a pipe or a clean-up, unless that is needed to close a block."""
         before = [word.text for words in _commands(self.line[: self.start]) for word in words]
         is_nested = any(word in before for word in ("{", "if", "for", "while"))
         ends = [token.group("end") for token in _TOKEN.finditer(self.line[: self.start])]

@@ -26,7 +26,10 @@ _PORTABLE_OPTIONS = {"checksums", "modulename", "source_tmpl", "sources", "sourc
 
 
 class MissingArtifacts:
-    """For one recipe. The log only names an artifact; what is added comes from the collection or the sources."""
+    """Finds edits that give one recipe a missing artifact.
+
+    The log only names the artifact; what is added comes from the collection or the sources.
+    """
 
     def __init__(
         self, session: EditSession, path: Path, collection: Collection, search: ProviderSearch, progress: Progress
@@ -35,7 +38,10 @@ class MissingArtifacts:
         self._search, self._progress = search, progress
 
     def edits(self, failure: Failure, artifact: Artifact) -> Iterator[RecipeEdit]:
-        """The best first. Raises `NoEditError` after the last, to say why there is no other."""
+        """Yield the edits that may provide the artifact, the best first.
+
+        After the last, raise `NoEditError` to say why there is no other.
+        """
         recipe, cause = self._session.read(self._path), failure.cause
         indexed = self._collection.entry_for(recipe)
         edit = functools.partial(RecipeEdit, causes=(cause,), symptoms=frozenset([str(artifact)]))

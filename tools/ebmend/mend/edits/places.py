@@ -18,13 +18,19 @@ class SourcePlace(NamedTuple):
 
 
 def named_place(cause: Cause) -> SourcePlace | None:
-    """As the compiler gave it: absolute, or relative to a folder that the log may not show."""
+    """The file and line in a compiler's error.
+
+    The path is absolute, or relative to a folder that the log may not show.
+    """
     found = _PLACE.match(cause.headline)
     return SourcePlace(found[1], int(found[2])) if found else None
 
 
 def place_in(sources: SourceTree, cause: Cause) -> SourcePlace | None:
-    """None if the error is in no file of the sources, as in a dependency's header, or if several fit."""
+    """Find the error's file in the sources.
+
+    None if it is not there, as with a dependency's header, or if several files fit.
+    """
     if not (named := named_place(cause)):
         return None
     parts = [part for part in posixpath.normpath(named.path).split("/") if part != ".."]

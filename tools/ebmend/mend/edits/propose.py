@@ -56,7 +56,7 @@ class EditProposer:
         self.leftovers: list[UnmendedCause] = []
 
     def run(self, failures: Sequence[Failure]) -> None:
-        """Each failure gets the first edit that can be made, and that no earlier round has tried."""
+        """Choose for each failure the first edit that can be made, and that no earlier round has tried."""
         with self._stack:
             for failure in failures:
                 refusals: list[str] = []

@@ -50,7 +50,7 @@ class EditTrial:
         return list(self._judged.values())
 
     def add(self, edits: Sequence[RecipeEdit], files: Mapping[Path, FileChange], step: str | None) -> None:
-        """These edits have been written, for a build that failed in this step."""
+        """Record that these edits were written, for a build that failed in this step."""
         self._open += edits
         self._newest, self._step = edits, step
         for path, change in files.items():

@@ -9,10 +9,12 @@ from ebmend.wording import did_you_mean
 
 
 def rule_names() -> list[str]:
+    """The names of all patch rules, without importing them."""
     return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
 
 
 def load_rule(name: str) -> PatchRule:
+    """Import a patch rule by its name."""
     names = rule_names()
     if name not in names:
         raise EbmendError(f"there is no rule {name}", did_you_mean(name, names) or f"choose from {', '.join(names)}")

@@ -24,7 +24,10 @@ class JobModules(NamedTuple):
 
 
 def clashes(session: BuildSession) -> dict[Path, list[Path]]:
-    """For each recipe, the earlier ones to wait for. eb does not look again after waiting for another eb's lock."""
+    """For each recipe, the earlier ones that its job must wait for.
+
+    eb's own locks are not enough, as it does not look again after waiting for one.
+    """
     order = session.order
     if not session.eb_info.site.resolves_dependencies or len(order) < 2:
         return {}
@@ -40,7 +43,10 @@ def clashes(session: BuildSession) -> dict[Path, list[Path]]:
 
 
 def waits_for(jobs: Mapping[Path, JobModules]) -> dict[Path, list[Path]]:
-    """No job runs beside one that may install a module that it uses. If the first fails, the next tries again."""
+    """Order the jobs, so that none runs while another may install a module that it uses.
+
+    If the first to install a module fails, the next tries again.
+    """
     installer: dict[str, Path] = {}
     users: dict[str, list[Path]] = {}
     found = {}

@@ -60,7 +60,7 @@ class PlannedJob:
 
 @dataclass(frozen=True, slots=True)
 class JobPlan:
-    """All that the jobs of a build request need to know, and whoever gathers their reports."""
+    """What the jobs of a build request need to know, as does the process that gathers their reports."""
 
     runner: str
     started: str

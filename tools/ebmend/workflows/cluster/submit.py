@@ -146,7 +146,7 @@ def submit(submission: Submission, request: BuildRequest, folder: Path, progress
 
 
 def job_environment() -> dict[str, str]:
-    """This process's, without its tokens and without what describes this node."""
+    """The environment for a job: this process's, without its tokens and the variables that describe this node."""
     return {name: value for name, value in without_tokens(os.environ).items() if name not in _OF_THE_NODE}
 
 
@@ -186,7 +186,7 @@ def job_statuses(folder: Path, plan: JobPlan) -> list[JobStatus]:
 
 
 def unfinished(statuses: Sequence[JobStatus]) -> str:
-    """Such as `1 running, 2 queued`. Empty if all have ended."""
+    """Count the jobs that have not ended, as in `1 running, 2 queued`. Empty if all have."""
     states = [status.state for status in statuses]
     return ", ".join(f"{states.count(state)} {state}" for state in ("running", "queued") if state in states)
 

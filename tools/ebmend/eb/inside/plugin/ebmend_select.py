@@ -24,6 +24,8 @@ _LONGEST_TEXT = 20000
 
 
 class Candidate(NamedTuple):
+    """A test that the runner has collected."""
+
     id: str
     file: str
     cls: str
@@ -97,6 +99,7 @@ def _choose(tests: List[Candidate]) -> List[str]:
 
 
 def pytest_configure(config: Any) -> None:
+    """Load ebmend's selection of tests, and make pytest follow it."""
     worker = getattr(config, "workerinput", None)
     _load(worker.get("ebmend_selection") if worker else _FILE)
     if not _selection:
