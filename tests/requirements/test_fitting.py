@@ -24,7 +24,7 @@ def fix(site, ebmend):
         if "/simple/app/" not in site.server.replies:
             site.publish("app", "1.0", files)
         site.path = site.bundle("app", "1.0", **recipe)
-        return ebmend("check", site.path, "--fix", "--format=json", *options, env=site.env).json
+        return site.run(ebmend, "check", site.path, "--fix", *options).json
 
     return run
 
@@ -98,6 +98,6 @@ def test_a_build_requirement_is_a_finding_where_the_sources_show_that_it_is_used
     site.provider("hatchling", "1.24", OLD, {"hatchling": "1.24"})
     site.publish("app", "1.0", files)
     path = site.bundle("app", "1.0", build=[("hatchling", "1.24")])
-    findings = ebmend("check", path, "--all-sources", "--format=json", env=site.env).json["findings"]
+    findings = site.run(ebmend, "check", path, "--all-sources").json["findings"]
     said = [finding["message"].split()[2] for finding in findings if finding["rule"] == "unmet-requirement"]
     assert said == [needed] * bool(needed)

@@ -22,11 +22,15 @@ class IndexSite:
 
     def __init__(self, folder, server):
         self.root, self.server = add_toolchains(folder / "easyconfigs"), server
-        self.env = {"EBMEND_OFFLINE": "", "EASYBUILD_SOURCEPATH": folder / "sources"}
+        self._sources = folder / "sources"
         self._pages, self._sums = {}, {}
         for toolchain, numpy in ((OLD, "1.26"), (NEW, "2.2")):
             add_recipe(self.root, *PYTHON[toolchain], toolchain, body="exts_list = [('setuptools', '70.0')]")
             self.provider("SciPy-bundle", "1", toolchain, {"numpy": numpy})
+
+    def run(self, ebmend, *words):
+        """Run a command online, through the fixture `ebmend`."""
+        return ebmend(*words, f"--sourcepath={self._sources}", "--format=json", env={"EBMEND_OFFLINE": ""})
 
     def publish(self, name, version, files=None, day="2025-01-01", **fields):
         stem = f"{name}-{version}"

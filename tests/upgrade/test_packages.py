@@ -1,5 +1,7 @@
 """What `ebmend port` does with a recipe's Python packages, and with its sanity check."""
 
+from datetime import date
+
 import pytest
 
 from ebmend import api
@@ -21,7 +23,7 @@ def site(tmp_path, monkeypatch):
 @pytest.fixture
 def port(site, ebmend):
     def run(path, *options):
-        result = ebmend("port", path, *options, "--format=json", env=site.env)
+        result = site.run(ebmend, "port", path, *options)
         assert result.code == 0, result.err
         done = result.json
         return done | {"changes": {one["name"]: one["new_version"] for one in done["packages"]}}
@@ -51,7 +53,7 @@ def test_extensions_go_to_the_newest_releases_that_all_parts_allow(site, port, e
     assert done["changes"] == {"Core-Lib": "0.2", "client": "0.2"}
     assert any("client goes only to 0.2, as 0.3 needs numpy>=3" in note for note in done["notes"])
     assert "| `client` | `0.1` | `0.2` |" in path.with_name(done["summary"].rpartition("/")[2]).read_text()
-    checked = ebmend("check", done["recipes"][0]["new"], "--all-sources", "--offline", env=site.env)
+    checked = site.run(ebmend, "check", done["recipes"][0]["new"], "--all-sources", "--offline")
     assert checked.code == 0, checked.out
 
 
@@ -106,6 +108,16 @@ def test_what_the_new_version_or_generation_makes_needless_is_dropped(site, port
     new = api.read_recipe(done["recipes"][0]["new"])
     assert [source.part for source in new.sources] == ["optional", "tested", "extra", "app"]
     assert [name for name, _ in new.dependencies] == ["Python", "SciPy-bundle"]
+
+
+def test_the_api_updates_as_of_a_day(site, monkeypatch, tmp_path):
+    publish_app(site)
+    for version, day in (("0.1", "2025-01-01"), ("0.2", "2025-02-01"), ("0.3", "2025-03-01")):
+        site.publish("lib", version, day=day)
+    monkeypatch.delenv("EBMEND_OFFLINE")
+    path, options = site.bundle("app", "1.0", [("lib", "0.1")]), api.Options(sourcepath=tmp_path / "sources")
+    [change] = api.port(path, to="2.0", update_packages=True, as_of=date(2025, 2, 1), options=options).packages
+    assert (change.name, change.old_version, change.new_version) == ("lib", "0.1", "0.2")
 
 
 def test_nothing_is_dropped_if_the_new_requirements_cannot_be_read(site, port):

@@ -29,6 +29,7 @@ from ebmend.api.results import (
     Retested,
     Totals,
     Triage,
+    Updated,
 )
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.patch.result import PatchVerdict as Verdict
@@ -58,6 +59,7 @@ __all__ = [
     "Retested",
     "Totals",
     "Triage",
+    "Updated",
     "Verdict",
     "audit",
     "build",

@@ -22,6 +22,7 @@ from ebmend.api.results import (
     PortedFile,
     Provided,
     Recipe,
+    Updated,
 )
 from ebmend.collection.artifacts import ANY_KIND, KINDS, Artifact
 from ebmend.errors import EbmendError
@@ -193,6 +194,7 @@ def port(
         diff=done.changes.diff(),
         summary=done.summary,
         ok=done.ok,
+        packages=tuple(copied(Updated, change) for change in done.packages),
     )
 
 

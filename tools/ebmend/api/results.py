@@ -181,6 +181,19 @@ class Move:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Updated:
+    """A Python extension or dependency that was updated or dropped."""
+
+    recipe: Path
+    name: str
+    old_version: str
+    new_version: str | None
+    """None if it was dropped."""
+    reason: str | None
+    """Why it was dropped."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Port:
     """The result of moving recipes."""
 
@@ -199,6 +212,7 @@ class Port:
     """The Markdown summary for a pull request. None after a dry run, and without `to`."""
     ok: bool
     """Whether `ebmend port` would exit with 0."""
+    packages: tuple[Updated, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,12 +1,10 @@
 """Read what a Python or R package requires from its metadata and its setup files."""
 
 import ast
-import configparser
 import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from email.parser import HeaderParser
 from typing import Any
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -42,7 +40,7 @@ def python_needs(
     (texts, origin), doubt = _static_requirements(read, project), None
     for path in generated if texts is None else ():
         text = read(path)
-        texts = _requires_txt(text) if path.endswith(".txt") else HeaderParser().parsestr(text).get_all("Requires-Dist")
+        texts = _requires_txt(text) if path.endswith(".txt") else _requires_dist(text)
         if texts:
             origin = path.rpartition("/")[2]
             if is_patched:
@@ -129,6 +127,10 @@ def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[
         return _strings(table["dependencies"]), "pyproject.toml"
     if "install_requires" in (code := read("setup.py")):
         return _install_requires(code), "setup.py"
+    if "install_requires" not in read("setup.cfg"):
+        return None, ""
+    import configparser
+
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(read("setup.cfg"))
@@ -190,6 +192,11 @@ def _install_requires(code: str) -> list[str] | None:
     return _written_list(firsts[0].value) if firsts else None
 
 
+def _requires_dist(text: str) -> list[str]:
+    """The `Requires-Dist` fields of a metadata file. They stand above its first empty line, and may be folded."""
+    return re.findall(r"^Requires-Dist:(.*(?:\n[ \t].*)*)", text.partition("\n\n")[0], re.M | re.I)
+
+
 def _requires_txt(text: str) -> list[str]:
     """An egg's list, in which a heading such as `[extra:marker]` holds for the lines below it."""
     found, extra, marker = [], "", ""
@@ -206,7 +213,7 @@ def _needs(
 ) -> Iterator[Need]:
     for text in texts:
         try:
-            found = Requirement(str(text)[:1000].partition(" #")[0].strip())
+            found = Requirement(" ".join(text[:1000].partition(" #")[0].split()))
             if not found.marker or found.marker.evaluate({**environment, "extra": ""}):
                 yield Need(found.name, str(found.specifier), kind, origin, doubt)
         except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, ValueError, RecursionError):
@@ -225,9 +232,9 @@ def python_outline(read: ReadText, generated: Sequence[str]) -> PackageOutline:
             scripts |= dict(re.findall(r"^(\S+) *= *(\S+)", section, re.M))
     texts = [read(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")]
     for path in generated:
-        texts += [read(path)] if path.endswith(".txt") else re.findall(r"^Requires-Dist:.*", read(path), re.M)
+        texts += [read(path)] if path.endswith(".txt") else _requires_dist(read(path))
     has_list = _static_requirements(read, project)[0] is not None or not read("setup.py")
-    has_list = has_list or any(path.endswith(".txt") or "\nRequires-Dist:" in read(path) for path in generated)
+    has_list = has_list or any(path.endswith(".txt") or _requires_dist(read(path)) for path in generated)
     backend = _table(project, "build-system").get("build-backend")
     return PackageOutline(
         {name: str(target).replace(" ", "") for name, target in scripts.items()},
