@@ -2,6 +2,7 @@ import pytest
 
 from ebmend import cache
 from ebmend.collection import robot
+from ebmend.collection.outline import outline_of
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.read import read_recipe
@@ -71,3 +72,28 @@ def test_what_was_read_ahead_is_not_read_again(root, eb_info, settings, monkeypa
     with collection.reading_ahead(recipe):
         pass
     assert (len(collection.closure([collection.entry_for(recipe)])), collection.index.files_read) == (6, 0)
+
+
+def bundle_body(after=""):
+    extensions = "".join(f"    ('ext{number}', '1', {{'patches': ['{number}.patch']}}),\n" for number in range(200))
+    return f"exts_list = [\n{extensions}]\n{after}"
+
+
+def test_a_bundles_extensions_are_read_when_they_are_first_used(root, eb_info, settings, monkeypatch):
+    monkeypatch.setattr(cache, "TOO_RECENT_NS", 0)
+    path = add_recipe(root, "bundle", "1", "gompi/2024a", body=bundle_body("builddependencies = [('zlib', '1')]"))
+    whole = Collection([], eb_info, settings).entry_for(read_recipe(path, eb_info.vocabulary))
+    with Collection([str(root)], eb_info, settings) as collection:
+        entry = collection.at(path)
+        assert entry.row != whole.row
+        assert entry.dependencies == whole.dependencies
+    with Collection([str(root)], eb_info, settings) as collection:
+        entry = collection.at(path)
+        assert (entry.extensions, entry.patches) == (whole.extensions, whole.patches)
+    assert Collection([str(root)], eb_info, settings).at(path).row == whole.row
+
+
+def test_a_list_that_dependencies_are_computed_from_is_not_left_out(root, collection):
+    path = add_recipe(root, "bundle", "1", "gompi/2024a", body=bundle_body("builddependencies = exts_list[:0] or []"))
+    assert outline_of(path.read_bytes()) is None
+    assert len(collection.at(path).extensions) == 200

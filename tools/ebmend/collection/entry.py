@@ -2,7 +2,7 @@
 
 import marshal
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ _LANGUAGE_MARKS = {"PythonPackage": "Python", "PythonBundle": "Python", "RPackag
 
 Row = tuple[Any, ...]
 """A recipe as plain values, which can cross processes and go into the cache."""
+_OF_PARTS = slice(7, 11)
+"""Where a row has the extensions, components, patches and sources."""
+_EMPTY: Row = ((),) * _OF_PARTS.stop
 
 
 class IndexedPart(NamedTuple):
@@ -51,8 +54,10 @@ class IndexedSource(NamedTuple):
 class IndexedRecipe:
     """A recipe of the collection. Its lists are unpacked on first use, as most questions need few of them."""
 
-    def __init__(self, path: str, row: Row) -> None:
+    def __init__(self, path: str, row: Row, read_whole: Callable[[], Row | None] | None = None) -> None:
+        """`read_whole` is for a row that was made from an outline, and so has None for the lists of its parts."""
         self.path = path
+        self._read_whole = read_whole
         self.row = row
         """Its values as `row_of` gives them."""
         self.name: str = row[0]
@@ -93,7 +98,7 @@ class IndexedRecipe:
 
     def changed(self, toolchain: Toolchain, suffix: str, dependencies: Iterable[Dependency]) -> "IndexedRecipe":
         """The recipe as it would be with these, in a file beside this one."""
-        other = IndexedRecipe(self.path, (*self.row[:2], suffix, toolchain, *self.row[4:]))
+        other = IndexedRecipe(self.path, (*self.row[:2], suffix, toolchain, *self.row[4:]), self._read_whole)
         other.path = os.path.join(os.path.dirname(self.path), f"{self.name}-{other.full_version}.eb")
         other.dependencies = tuple(dependencies)
         return other
@@ -103,22 +108,28 @@ class IndexedRecipe:
         """Those for this architecture, build dependencies and `multi_deps` included."""
         return tuple(Dependency(*row[:3], row[3] and Toolchain(*row[3]), *row[4:]) for row in self.row[6])  # type: ignore[call-arg]
 
+    def _listed(self, number: int) -> Any:
+        if self.row[number] is None:
+            whole = self._read_whole and self._read_whole()
+            self.row = (*self.row[: _OF_PARTS.start], *(whole or _EMPTY)[_OF_PARTS], *self.row[_OF_PARTS.stop :])
+        return self.row[number]
+
     @cached_property
     def extensions(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self.row[7])
+        return tuple(IndexedPart(*row) for row in self._listed(7))
 
     @cached_property
     def components(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self.row[8])
+        return tuple(IndexedPart(*row) for row in self._listed(8))
 
     @cached_property
     def patches(self) -> tuple[IndexedPatch, ...]:
-        return tuple(IndexedPatch(*row) for row in self.row[9])
+        return tuple(IndexedPatch(*row) for row in self._listed(9))
 
     @cached_property
     def sources(self) -> tuple[IndexedSource, ...]:
         """Those of all parts that have a SHA-256, and their part's version in their name."""
-        return tuple(IndexedSource(*row) for row in marshal.loads(self.row[10])) if self.row[10] else ()
+        return tuple(IndexedSource(*row) for row in marshal.loads(self.row[10])) if self._listed(10) else ()
 
     @property
     def source_checksums(self) -> dict[str, str]:
@@ -154,6 +165,12 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         "\n".join(["", *_sanity_paths(recipe.main), ""]),
         bool(recipe.main.options.get("hidden")),
     )
+
+
+def row_of_outline(outline: Recipe, vocabulary: RecipeVocabulary) -> Row:
+    """Like `row_of`, with None for what an outline cannot tell."""
+    row = row_of(outline, vocabulary)
+    return (*row[: _OF_PARTS.start], *(None for _ in row[_OF_PARTS]), *row[_OF_PARTS.stop :])
 
 
 def patches_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> list[IndexedPatch]:

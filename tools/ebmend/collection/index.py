@@ -1,5 +1,7 @@
 """The cached index: a recipe is read when it is first asked for, and again only when its file has changed."""
 
+import contextlib
+import functools
 import marshal
 import os
 import sys
@@ -8,14 +10,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import cache, fs, parallel
-from ebmend.collection.entry import IndexedRecipe, row_of
+from ebmend.collection.entry import IndexedRecipe, Row, row_of, row_of_outline
+from ebmend.collection.outline import outline_of
 from ebmend.config import cpu_count
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.read import read_recipe
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_OWN_CODE = ("entry", "index", "outline")
 _CHUNK = 100
 
 _Record = tuple[list[int], bytes]
@@ -45,21 +50,15 @@ class RecipeIndex:
         """How many recipes were not in the cache."""
 
     def get(self, path: str) -> IndexedRecipe | None:
-        """The recipe at an absolute path. None if it cannot be read."""
-        if path not in self._recipes:
-            self.get_all([path])
+        """The recipe at an absolute path. None if it cannot be read. A large one's parts are read on first use."""
+        for stamp in self._uncached([path]).values():
+            self.add(path, stamp, self._read_outline(path) or self._read(path))
+            self.files_read += 1
         return self._recipes[path]
 
     def get_all(self, paths: Sequence[str]) -> list[IndexedRecipe]:
         """The recipes at these absolute paths that can be read. Many new ones are read in parallel."""
-        new: dict[str, list[int] | None] = {}
-        for path in paths:
-            if path not in self._recipes:
-                stamp, record = fs.stamp(path), self._records(self._root_of(path)).get(path)
-                if record and record[0] == stamp:
-                    self._unpack(path, record[1])
-                else:
-                    new[path] = stamp
+        new = self._uncached(paths)
         rows = parallel.map_in_order(self._read, list(new), cpu_count() if len(new) > _CHUNK else 1, _CHUNK)
         for done, (row, (path, stamp)) in enumerate(zip(rows, new.items(), strict=True)):
             self.add(path, stamp, row)
@@ -70,6 +69,18 @@ class RecipeIndex:
         self.files_read += len(new)
         return [recipe for path in paths if (recipe := self._recipes[path])]
 
+    def _uncached(self, paths: Sequence[str]) -> dict[str, list[int] | None]:
+        """Take in those that the cache has, and return the others with their stamps."""
+        new = {}
+        for path in paths:
+            if path not in self._recipes:
+                stamp, record = fs.stamp(path), self._records(self._root_of(path)).get(path)
+                if record and record[0] == stamp:
+                    self._unpack(path, record[1])
+                else:
+                    new[path] = stamp
+        return new
+
     def is_current(self, path: str) -> bool:
         """Whether a recipe can be had without reading it."""
         record = None if path in self._recipes else self._records(self._root_of(path)).get(path)
@@ -78,6 +89,9 @@ class RecipeIndex:
     def add(self, path: str, stamp: list[int] | None, row: bytes) -> None:
         """Take in a recipe that was read elsewhere. `stamp` is the file's from before, and `row` is from `packed`."""
         self._unpack(path, row)
+        self._keep(path, stamp, row)
+
+    def _keep(self, path: str, stamp: list[int] | None, row: bytes) -> None:
         root = self._root_of(path)
         if root and stamp and stamp[-1] < self._started - cache.TOO_RECENT_NS:
             self._records(root)[path] = stamp, row
@@ -107,8 +121,21 @@ class RecipeIndex:
         except (EbmendError, RecursionError):
             return b""
 
+    def _read_outline(self, path: str) -> bytes:
+        with contextlib.suppress(EbmendError, RecursionError):
+            if outline := outline_of(fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
+                recipe = read_recipe(Path(path), self._vocabulary, outline)
+                return marshal.dumps(row_of_outline(recipe, self._vocabulary))
+        return b""
+
+    def _read_whole(self, path: str) -> Row | None:
+        stamp, row = fs.stamp(path), self._read(path)
+        self._keep(path, stamp, row)
+        return marshal.loads(row) if row else None
+
     def _unpack(self, path: str, row: bytes) -> None:
-        self._recipes[path] = IndexedRecipe(path, marshal.loads(row)) if row else None
+        read_whole = functools.partial(self._read_whole, path)
+        self._recipes[path] = IndexedRecipe(path, marshal.loads(row), read_whole) if row else None
 
     def _root_of(self, path: str) -> str:
         for root in self._roots:
@@ -136,7 +163,7 @@ class RecipeIndex:
             f"{_PACKAGE}/recipe/{name}" for name in sorted(os.listdir(f"{_PACKAGE}/recipe")) if name.endswith(".py")
         ]
         words = self._vocabulary
-        stamps = [fs.stamp(path) for path in (*code, f"{_PACKAGE}/collection/entry.py", __file__)]
+        stamps = [fs.stamp(path) for path in (*code, *(f"{_PACKAGE}/collection/{name}.py" for name in _OWN_CODE))]
         return fs.key_of(
             stamps, words.constants, words.version_templates, words.template_aliases, words.parameter_aliases
         )

@@ -77,7 +77,10 @@ class Collection:
             return
 
         def read() -> None:
-            self.closure([self.entry_for(recipe)])
+            entry = self.entry_for(recipe)
+            self.closure([entry])
+            for loaded in self.closure(self.providers(entry), for_build=False):
+                _ = loaded.extensions  # the requirements are compared with these
             self.index.save()
 
         with parallel.meanwhile(read):

@@ -14,6 +14,7 @@ from ebmend.lint.finding import Finding
 from ebmend.lint.scopes import REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
+from ebmend.recipe.search import FileFinder
 from ebmend.requirements.reading import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesResult, check_series
@@ -77,6 +78,7 @@ def check_recipe(
     with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
         with collection.reading_ahead(recipe):
             series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
+            in_patches = _findings_in_patches(finder, settings, selection)
         if any(patch.path and patch.name in absent for patch in series.patches):
             problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
         problems += ignores.kept(examine_in_collection(recipe, collection, selection))
@@ -86,14 +88,7 @@ def check_recipe(
             unmet, notes = checker.compare()
             problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))
             series = series._replace(notes=(*series.notes, *notes))
-    findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
-    files = (finder.find(part, entry) for part, entry in recipe.patches() if entry.copy is None)
-    known = LintCache(settings.cache_dir, os.path.abspath(path), selection.key(path))
-    for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
-        if not (record := known.get("patch", file)):
-            known.put("patch", file, record := examine_patch(file, rules), ())
-        findings += findings_in(file, LintedPatchRecord(*record))
-    known.save()
+    findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line) + in_patches
     lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
     return CheckResult(
         path,
@@ -101,3 +96,16 @@ def check_recipe(
         tuple(selection.kept(findings, lambda file: file != str(path) and is_committed(file))),
         lacks_sources=lacks_sources,
     )
+
+
+def _findings_in_patches(finder: FileFinder, settings: Settings, selection: RuleSelection) -> list[Finding]:
+    """Lint the recipe's own patch files, or take their findings from the cache."""
+    path, findings = finder.recipe.path, list[Finding]()
+    files = (finder.find(part, entry) for part, entry in finder.recipe.patches() if entry.copy is None)
+    known = LintCache(settings.cache_dir, os.path.abspath(path), selection.key(path))
+    for file in dict.fromkeys(file for file in files if file and not finder.is_download(file)):
+        if not (record := known.get("patch", file)):
+            known.put("patch", file, record := examine_patch(file, selection.to_run(path)), ())
+        findings += findings_in(file, LintedPatchRecord(*record))
+    known.save()
+    return findings

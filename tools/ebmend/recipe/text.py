@@ -12,7 +12,7 @@ from ebmend.recipe.limits import LONGEST_F_STRING, MOST_TOKENS
 
 COMMENT_OR_STRING = r"""#[^\r\n]*|([a-zA-Z]{0,2})('''|\"\"\"|'|")((?>(?:[^\\'"]++|(?!\2)[^\\]|\\.?)*))(?:\2|\Z)"""
 """A pattern, for use with re.S. Its groups are a string's prefix, its quotes and what is between them."""
-_F_PREFIX = r"""['"](?:(?<=[fF].)|(?<=[fF][a-zA-Z].))"""
+_F_PREFIX = r"""['"](?:(?<=\W[fF].)|(?<=\W[fF][rR].)|(?<=\W[rR][fF].))"""
 
 
 class RecipeSyntaxError(RecipeError):
@@ -57,7 +57,9 @@ class RecipeText(NamedTuple):
 
     def parse(self, path: Path) -> ast.Module:
         """The syntax tree. `path` is for messages."""
-        if len(self.text) > MOST_TOKENS or (len(self.text) > LONGEST_F_STRING and re.search(_F_PREFIX, self.text)):
+        if len(self.text) > MOST_TOKENS or (
+            len(self.text) > LONGEST_F_STRING and re.search(_F_PREFIX, "\n" + self.text)
+        ):
             _require_modest(self.text, path)
         try:
             with warnings.catch_warnings():
