@@ -7,6 +7,7 @@ import pytest
 from ebmend.builds.kept.runner import KeptTests
 from ebmend.builds.kept.store import KeptStore
 from ebmend.mend.proof import Prover
+from support.next_command import next_command
 from support.projects import PYTEST, Project
 from support.small_torch import small_torch, suite
 
@@ -164,3 +165,44 @@ def test_audit_tries_each_test_patch_and_clears_only_what_this_host_can(workshop
     said |= {"lib": "changes the software", "fails": "AssertionError: always"}
     assert all(text in audited[name]["evidence"] for name, text in said.items()), audited
     assert project.retest(built, "test_fails.py") == {"test_it": "not-run"}, "its patch is in again"
+
+
+def test_next_commands_lead_to_an_installation_and_skip_no_test_that_is_mended_already(workshop):
+    tests = """\
+    @unittest.expectedFailure
+    def test_fixed(self):
+        pass
+
+    def test_broken(self):
+        self.fail("always")
+"""
+    project = Project(workshop, {"test_it.py": HEAD + tests}, runtest="python3 -m unittest -v")
+    built = project.build()
+    retested = project.ebmend(*next_command(built.out))
+    proposed = project.ebmend(*next_command(retested.out))
+    assert next_command(proposed.out)[2:] == [
+        "--apply",
+        "--rebuild",
+        "--resume",
+        "--skip",
+        "test_it.TestIt.test_broken",
+    ]
+
+    refused = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume", "--keep-build")
+    assert refused.code == 1 and "is not rebuilt" in refused.out
+    mended = project.ebmend(*next_command(refused.out))
+    assert mended.code == 0 and workshop.installed("demo").exists(), mended.out + mended.err
+    assert "added since the build (1)\n  test_it.TestIt.test_fixed" in mended.out
+    assert "skip-test_fixed" not in mended.out and mended.out.count("next: ") == 1
+    assert next_command(mended.out)[:4] == ["patch", "audit", project.recipe.name, "--report"]
+
+
+def test_rebuild_can_be_asked_for_after_the_patches_were_applied(workshop):
+    tests = "    @unittest.expectedFailure\n    def test_fixed(self):\n        pass\n"
+    project = Project(workshop, {"test_it.py": HEAD + tests}, runtest="python3 -m unittest -v")
+    built = project.build()
+    applied = project.ebmend("mend", built.folder, "--apply", "--no-proof")
+    assert next_command(applied.out)[:2] == ["build", project.recipe.name] and "--resume=" in applied.out
+    run = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume", "--format=json")
+    assert (run.code, run.json["changed"], run.json["rebuild"]["report"]["status"]) == (0, [], "success")
+    assert run.json["recipes"][0]["mended_earlier"] == ["test_it.TestIt.test_fixed"]

@@ -65,7 +65,7 @@ def _begin(github: GitHub, repo: str, state: BotState) -> None:
     newest = reply.data[0] if reply.data else {"id": 0, "created_at": "2008-01-01T00:00:00Z"}
     with state.transaction():
         state.set(floor=newest["id"], since=newest["created_at"])
-    github.progress.notice(f"first start: comments on {repo} count from now on")
+    github.progress.notice(f"first start: the comments that are on {repo} already do not count")
 
 
 def _path(repo: str, since: str, page: int = 1, direction: str = "asc") -> str:

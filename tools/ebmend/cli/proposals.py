@@ -1,10 +1,13 @@
 """What `ebmend pr new` and `ebmend pr update` share."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ebmend.cli import terminal
+from ebmend.cli.next_command import TEST_AND_UPLOAD, suggest, suggest_again, typed_flags
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
 from ebmend.wording import counted
@@ -38,12 +41,13 @@ def propose(request: "ProposeRequest", settings: Settings, output_format: str) -
     if output_format == "json":
         terminal.print_json(outcome.to_json())
     else:
-        _print(outcome)
+        _print(outcome, request.files)
     return int(outcome.action == "lint-failed")
 
 
-def _print(outcome: "PullRequestResult") -> None:
+def _print(outcome: "PullRequestResult", files: Sequence[str]) -> None:
     from ebmend.cli.render.verdicts import print_findings
+    from ebmend.lint.change import UPSTREAM
 
     if outcome.action == "dry-run":
         terminal.print_diff(outcome.diff)
@@ -53,7 +57,11 @@ def _print(outcome: "PullRequestResult") -> None:
     if outcome.action == "lint-failed":
         errors = counted(sum(finding.severity == "error" for finding in outcome.findings), "error")
         say((f"{errors} in {outcome.repo} with these files, so nothing was pushed", "bad"))
-        say(("hint: `ebmend lint --fix` mends some in your own files; --ignore RULE lets one pass", "dim"))
+        rules = sorted({finding.rule for finding in outcome.findings if finding.severity == "error"})
+        say((f"hint: mend them in your own files, or let them pass with --ignore {','.join(rules)}", "dim"))
+        if files and any(finding.fixable for finding in outcome.findings):
+            is_implied = outcome.repo.lower() == UPSTREAM and not any(typed_flags(["--profile"]))
+            suggest("lint", *map(Path, files), "--fix", *(["--profile", "upstream"] if is_implied else []))
         return
     say(("title   ", "dim"), outcome.title)
     if outcome.files:
@@ -68,5 +76,8 @@ def _print(outcome: "PullRequestResult") -> None:
         "already-open": f"{outcome.url} is already open with these files",
     }
     say((last.get(outcome.action, f"{outcome.action} {outcome.url}"), "bold"))
-    if outcome.action in ("opened", "updated"):  # on standard error, so that the URL stays the last line
-        terminal.suggest("build", "--from-pr", f"{outcome.repo}#{outcome.number}", "--upload-test-report", error=True)
+    # On standard error, so that the URL stays the last line.
+    if outcome.action == "dry-run":
+        suggest_again(error=True)
+    elif outcome.action in ("opened", "updated"):
+        suggest("build", "--from-pr", f"{outcome.repo}#{outcome.number}", *TEST_AND_UPLOAD, error=True)

@@ -87,13 +87,6 @@ def say(*pieces: StyledText, error: bool = False) -> None:
     _write(stream, "".join(texts) + "\n")
 
 
-def suggest(*words: object, error: bool = False) -> None:
-    """Name the command that usually comes next."""
-    import shlex
-
-    say(("next: ", "dim"), shlex.join(["ebmend", *map(str, words)]), error=error)
-
-
 def indented(text: str, width: int) -> str:
     """Indent every line of the text."""
     return " " * width + text.replace("\n", "\n" + " " * width)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ebmend.builds.kept import overlay
 from ebmend.builds.kept.runner import AttemptState, KeptTests, TestAttempt, TestChoice
 from ebmend.eb.inside.affected import is_test_file
+from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.tree import Tree
 from ebmend.patchgen import GeneratedPatch
@@ -72,10 +73,28 @@ class Prover:
 
     def accept(self, patch: GeneratedPatch) -> None:
         """Have later patches tried on top of this one."""
+        self.add_patch(patch.name, parse_patch(patch.data), level=1)
+
+    def add_patch(self, name: str, patch: Patch, level: int | None, opts: str = "") -> bool:
+        """As `accept`, for any patch. Returns whether the kept build can take it."""
         try:
-            self._tree = self._patched(patch)
+            self._tree = overlay.patched(self._tests.kept, self._tree, name, patch, level, opts)
         except overlay.CannotTryError:
             self.has_all_patches = False
+            return False
+        return True
+
+    def no_longer_failing(self, tests: Sequence[str]) -> list[str]:
+        """Those that pass or are skipped twice in a row, with the patches that were accepted."""
+        left = [TestId(test) for test in tests] if self._tests.can_choose else []
+        try:
+            for _ in range(2):
+                states = _states(self._run(self._tree, left), left) if left else {}
+                left = [test for test in left if states[test] in ("passed", "skipped")]
+        except overlay.CannotTryError:
+            self.has_all_patches = False
+            return []
+        return [*map(str, left)]
 
     def still_failing(self, tests: Sequence[TestId]) -> list[TestId]:
         """Those that fail twice more, with the patches that were accepted."""

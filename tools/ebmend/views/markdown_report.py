@@ -33,7 +33,8 @@ def _within(blocks: Iterable[str], room: int) -> Iterator[str]:
 
 def _blocks(report: Report) -> Iterator[str]:
     lead = words.lead(report)
-    yield f"# {words.verdict(report)}: {code(clipped(lead, 2000)) if lead else words.tally(report)}"
+    rest = code(clipped(lead, 2000)) if lead else words.tally(report)
+    yield f"# {words.verdict(report)}{words.after_verdict(report)}{rest}"
     if lead:
         yield f"{words.tally(report)}."
     for pull in report.pull_requests:

@@ -52,6 +52,11 @@ def verdict(report: Report) -> str:
     return str(verdict_of(report))
 
 
+def after_verdict(report: Report) -> str:
+    """What joins the verdict to the rest of its line. Some verdicts have a colon of their own."""
+    return "; " if ":" in verdict(report) else ": "
+
+
 def lead(report: Report) -> str | None:
     """The headline of the most telling cause."""
     return next((build.causes[0].headline for _, build in telling_first(report) if build.causes), None)

@@ -70,7 +70,7 @@ class MendResult:
     def exit_code(self) -> int:
         if self.rebuild:
             return self.rebuild.report.exit_code or int(
-                bool(self.refusals) or any(not plan.has_changes for plan in self.plans)
+                bool(self.refusals) or any(not plan.is_worth_rebuilding for plan in self.plans)
             )
         return int(bool(self.refusals) or bool(self.earlier_rounds) or not all(plan.is_complete for plan in self.plans))
 
@@ -98,9 +98,9 @@ def run(
         session = _session(repeated.request)
         result = _plan(replace(request, options=options), saved, session, masker, progress)
         on_planned(result)
-        plans = [plan for plan in result.plans if plan.has_changes and plan.name not in result.refusals]
+        plans = [plan for plan in result.plans if plan.is_worth_rebuilding and plan.name not in result.refusals]
         has_got_on = True
-        if will_rebuild and plans and result.changes:
+        if will_rebuild and plans and (result.changes or any(plan.mended_earlier for plan in plans)):
             if any(edit.rule in _NEEDING_ROBOT for plan in plans for edit in plan.wanted_edits):
                 repeated = repeated._replace(request=_with_robot(repeated.request))
             resume = str(saved.folder) if request.resume and _can_resume(plans, saved, trials) else None

@@ -7,6 +7,7 @@ import click
 
 from ebmend import fs
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest
 from ebmend.errors import EbmendError, describe
 
 
@@ -30,4 +31,5 @@ def command(file: Path, output_format: str) -> None:
     if output_format == "json":
         terminal.print_json({"path": str(file)})
     else:
-        terminal.say(f"wrote {file}; set repo, allowed_users and a target, then run `ebmend bot run --config {file}`")
+        terminal.say(f"wrote {file}; set repo, allowed_users and a target in it")
+        suggest("bot", "run", "--config", file, "--dry-run")

@@ -8,6 +8,7 @@ from ebmend.bot.configuration import load_configuration
 from ebmend.bot.engine import open_bot
 from ebmend.bot.overview import overview
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest_again
 from ebmend.github.client import GitHub
 from ebmend.publish.upload import masker_for
 
@@ -38,6 +39,7 @@ def command(config: Path, once: bool, dry_run: bool, output_format: str) -> int:
                 terminal.print_json({"actions": actions})
             else:
                 terminal.say("\n".join(actions) or "nothing to submit or post")
+                suggest_again(error=True)
         elif once:
             bot.once()
             if output_format == "json":

@@ -9,12 +9,15 @@ import click
 
 from ebmend.builds.shards import MOST_SHARDS
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest, suggest_again_with_eb_option
 from ebmend.cli.render import verdicts
+from ebmend.cli.render.after_report import suggest_after
 from ebmend.cli.render.reports import print_report
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
 from ebmend.masking import Masker
+from ebmend.report.files import SavedReport
 from ebmend.report.model import BuildRequest
 from ebmend.wording import closest
 from ebmend.workflows import build
@@ -178,16 +181,28 @@ def command(
         report_upload.after_build(
             folder, github, repo=repo, public=public_gist, interrupted=stopped, dry_run=dry_run, quiet=quiet
         )
+    if output_format == "text":
+        _suggest_next(result, eb_options)
     return report.exit_code
 
 
-def _print_submitted(jobs: build.SubmittedJobs, output_format: str) -> None:
-    from ebmend.workflows.cluster.gather import collect_command
+def _suggest_next(saved: SavedReport, eb_options: Sequence[str]) -> None:
+    """If eb did not start on the recipes for want of an option, that is the same command with the option."""
+    unstarted = [record for record in saved.report.builds if not record.steps]
+    lacks_dependency = any(cause.kind == "missing-dependency" for record in unstarted for cause in record.causes)
+    if lacks_dependency and not any(option.partition("=")[0] in ("--robot", "-r") for option in eb_options):
+        suggest_again_with_eb_option("--robot")
+    elif saved.report.status == "nothing-built" and set(eb_options) <= {"--robot", "-r"}:
+        suggest_again_with_eb_option("--rebuild")
+    else:
+        suggest_after(saved)
 
+
+def _print_submitted(jobs: build.SubmittedJobs, output_format: str) -> None:
     if output_format == "json":
         listed = [{"recipe": recipe, "name": name} for name, recipe in jobs.recipes.items()]
         terminal.print_json({"report_dir": str(jobs.folder), "jobs": listed})
-    terminal.say(f"when the jobs have ended, run: {collect_command(jobs.folder)}", error=output_format == "json")
+    suggest("report", "collect", jobs.folder, "--wait", error=output_format == "json")
 
 
 def _print_problems(checked: CheckResult) -> None:

@@ -9,6 +9,7 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.commands.history import time_of
+from ebmend.cli.next_command import suggest
 from ebmend.config import Settings
 from ebmend.errors import EbmendError, describe
 from ebmend.history import store
@@ -83,11 +84,12 @@ def command(
             if not (recipe and host):
                 terminal.say(f"{path}: without --recipe and --host, unrelated runs may pass for flaky", error=True)
 
-    runs, refused = [], []
+    runs, refused, has_new_tests = [], [], False
     for path in paths:
         try:
             for run, is_new in add(path):
                 runs.append(run.to_json() | {"added": is_new})
+                has_new_tests |= is_new and bool(run.totals["tests"])
                 if output_format == "text":
                     verb = ("added  ", "good") if is_new else ("known  ", "dim")
                     tests = counted(int(run.totals["tests"]), "test")
@@ -100,4 +102,6 @@ def command(
         terminal.say("nothing was built in these reports, so there is nothing to record", error=True)
     if output_format == "json":
         terminal.print_json({"runs": runs, "refused": refused})
+    elif has_new_tests:
+        suggest("history", "flaky")
     return 2 if refused else 0

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ebmend.cli import options, targets, terminal
+from ebmend.cli.next_command import suggest, suggest_again, typed_flags
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
@@ -78,7 +80,23 @@ def command(
             say(f"{finding.path}:{finding.line}: ", ("fixed: ", "good"), finding.message, (f" [{finding.rule}]", "dim"))
         terminal.print_diff(result.diff or "")
         say((_summary(result, dry_run=dry_run), "bold"))
+        _suggest_next(request, result)
     return int(not result.passed)
+
+
+def _suggest_next(request: lint.LintRequest, result: lint.LintResult) -> None:
+    """Make the fixes first. Recipes that pass are ready for a check against their sources."""
+    has_fixes = bool(result.fixed) if request.dry_run and request.fix else any(one.fixable for one in result.findings)
+    if has_fixes and not request.pulls and (request.dry_run or not request.fix):
+        suggest_again(*([] if request.fix else ["--fix"]))
+    elif result.passed and result.files.recipes:
+        paths = [path for path in map(Path, request.paths) if _names_recipes(path)]
+        if chosen := [*paths, *typed_flags(["--changed", "--from-pr"])]:
+            suggest("check", *chosen)
+
+
+def _names_recipes(path: Path) -> bool:
+    return any(path.rglob("*.eb")) if path.is_dir() else path.suffix in (".eb", ".yaml", ".yml") or not path.exists()
 
 
 def _summary(result: lint.LintResult, *, dry_run: bool) -> str:

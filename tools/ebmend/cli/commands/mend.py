@@ -9,6 +9,7 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.commands.build import WithEbOptions
 from ebmend.cli.render import mending
+from ebmend.cli.render.after_mend import suggest_after_mend
 from ebmend.config import Settings
 from ebmend.masking import Masker
 from ebmend.mend.edits.model import EDIT_RULES
@@ -123,4 +124,5 @@ def command(
                 request, progress, lambda planned: mending.print_plans(planned, dry_run=dry_run), mending.print_rebuild
             )
             mending.print_summary(result)
+            suggest_after_mend(result, request)
     return result.exit_code

@@ -6,7 +6,9 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest, suggest_again
 from ebmend.cli.terminal import indented, say
+from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.workflows import audit
 
@@ -47,8 +49,19 @@ def command(
             say(indented(patch.evidence, 10))
     counts = Counter(patch.verdict for patch in result.patches)
     say((", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if counts[verdict]) or "no patches", "bold"))
-    for patch in result.patches:
-        if patch.verdict in ("dead", "needless"):
-            terminal.suggest("patch", "remove", patch.name, result.recipe)
-    if counts["unknown"] and not report_dir:
+    _suggest_next(result, has_build=bool(report_dir))
+
+
+def _suggest_next(result: audit.AuditResult, *, has_build: bool) -> None:
+    recipe = as_typed(result.recipe)
+    spare = [patch for patch in result.patches if patch.verdict in ("dead", "needless")]
+    if any(patch.verdict == "needless" for patch in spare):
+        say(("a needless patch may be for another CPU or GPU, so read its description before you remove it", "dim"))
+    for patch in spare:
+        suggest("patch", "remove", Path(patch.name), recipe)
+    if not has_build and any(patch.verdict == "unknown" for patch in result.patches):
         say(("only a kept build can tell more: build with --keep-build, and give its folder with --report", "dim"))
+        if result.kept_report and not spare:
+            suggest_again("--report", str(as_typed(result.kept_report)))
+    elif not spare and result.patches:
+        suggest("pr", "new", recipe)

@@ -7,8 +7,10 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.commands import report_upload
+from ebmend.cli.render.after_report import suggest_after
 from ebmend.cli.render.reports import print_report
 from ebmend.masking import Masker
+from ebmend.report.files import SavedReport
 from ebmend.workflows.cluster.gather import collect
 from ebmend.workflows.cluster.plan import load_plan
 
@@ -48,4 +50,6 @@ def command(report_dir: Path, wait: bool, cancel: bool, output_format: str) -> i
             dry_run=False,
             quiet=quiet,
         )
+    if not quiet:
+        suggest_after(SavedReport(report, folder))
     return report.exit_code

@@ -6,11 +6,13 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.render.after_report import suggest_after
 from ebmend.cli.render.reports import print_report
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
 from ebmend.masking import Masker
+from ebmend.report.files import SavedReport
 from ebmend.workflows import rerender
 
 
@@ -45,4 +47,5 @@ def command(report_dir: Path, dry_run: bool, output_format: str) -> int:
         terminal.print_diff(rendered.diff())
     else:
         print_report(rendered.report, rendered.folder)
+        suggest_after(SavedReport(rendered.report, rendered.folder))
     return int(rendered.report.status in ("failed", "interrupted"))

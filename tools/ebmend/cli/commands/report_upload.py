@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest, suggest_again
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub, GitHubError
@@ -38,6 +39,8 @@ def command(report_dir: Path, public_gist: bool, dry_run: bool, repo: str, outpu
     plan = _plan(report_dir, github, repo, public_gist)
     if dry_run:
         _print_plan(plan, github, output_format)
+        if plan.gist and output_format == "text":
+            suggest_again(error=True)
         return 0
     done = _upload(plan, github, _resuming_command(report_dir, repo, public_gist, plan))
     if output_format == "json":
@@ -45,6 +48,8 @@ def command(report_dir: Path, public_gist: bool, dry_run: bool, repo: str, outpu
         terminal.print_json({"gist": done.gist and asdict(done.gist), "comments": comments, "notes": plan.notes})
     else:
         _print_links(done, error=False)
+        if done.comments:  # on standard error, so that a link stays the last line
+            suggest("pr", "status", next(iter(done.comments)), error=True)
     return 0
 
 

@@ -1,5 +1,6 @@
 """`ebmend triage`"""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from ebmend.cli import options, terminal
 from ebmend.cli.render import causes
 from ebmend.cli.terminal import say
+from ebmend.errors import EbmendError
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.run import triage
 from ebmend.triage.streams import STDIN
@@ -65,4 +67,18 @@ def command(
         say(("warning: ", "warn"), warning)
     if result.totals.tests or comparison:
         say((causes.totals_text(document["totals"], comparison.deltas if comparison else None), "bold"))
+    if result.causes and len(paths) == 1:
+        _suggest_for_report(paths[0])
     return int(bool(result.causes))
+
+
+def _suggest_for_report(path: Path) -> None:
+    """Only a report says which recipe failed, so no command follows a log that stands alone."""
+    if not os.path.isfile(path / "report.json") and path.name != "report.json":
+        return
+    from ebmend.cli.render.after_report import suggest_after
+    from ebmend.masking import Masker
+    from ebmend.report.files import load_report
+
+    with contextlib.suppress(EbmendError):  # triage reads a report that the other commands refuse
+        suggest_after(load_report(path, Masker(os.environ)))

@@ -1,11 +1,15 @@
 """The results of `ebmend check`, as text, JSON or findings."""
 
+import itertools
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from ebmend.cli import terminal
+from ebmend.cli.next_command import MOST_NAMED, suggest, suggest_again, typed_flags
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
@@ -40,13 +44,53 @@ def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format:
         terminal.print_json(document | (request.pulls.to_json() if request.pulls else {}))
     elif output_format in PRINTERS:
         PRINTERS[output_format]([*checked.findings, *(f for result in checked.results for f in _as_findings(result))])
-    elif len(checked.results) != 1:
-        count = Counter(result.verdict(strict=request.strict) for result in checked.results)
-        tally = f"{count['passed']} in order, {count['failed']} with problems, {count['incomplete']} not fully checked"
-        say()
-        say((f"{counted(len(checked.results), 'recipe')}: {tally}", "bold"))
-    elif checked.verdict == "passed" and request.recipes and not (request.pulls or request.scope.source):
-        terminal.suggest("build", *request.recipes)
+    else:
+        if len(checked.results) != 1:
+            _print_tally(request, checked)
+        _suggest_next(request, checked)
+
+
+def _print_tally(request: CheckRequest, checked: CheckedRecipes) -> None:
+    count = Counter(result.verdict(strict=request.strict) for result in checked.results)
+    tally = f"{count['passed']} in order, {count['failed']} with problems, {count['incomplete']} not fully checked"
+    say()
+    say((f"{counted(len(checked.results), 'recipe')}: {tally}", "bold"))
+
+
+def _suggest_next(request: CheckRequest, checked: CheckedRecipes) -> None:
+    """The command that removes the first problem, or a build if there is none."""
+    # A stand-in for the sources was tried, and a build would not use it.
+    can_build = checked.verdict == "passed" and not request.scope.source and 0 < len(checked.results) <= MOST_NAMED
+    named = [result.path for result in checked.results] if request.changed else [*map(Path, request.recipes)]
+    if request.pulls:  # its files are copies in the cache, which are not for editing
+        if can_build:
+            suggest("build", *named, *typed_flags(["--from-pr"]))
+    elif request.dry_run and checked.fixes and checked.fixes.added:
+        suggest_again()
+    elif not request.fix and any(finding.rule == "unmet-requirement" for finding in checked.findings):
+        suggest_again("--fix")
+    elif can_build:
+        suggest("build", *named)
+    elif failed := next((one for one in checked.results if one.verdict(strict=request.strict) == "failed"), None):
+        _suggest_remedy(failed)
+
+
+def _suggest_remedy(checked: CheckResult) -> None:
+    recipe = checked.path.relative_to(Path.cwd()) if checked.path.is_relative_to(Path.cwd()) else checked.path
+    if any(finding.fixable for finding in checked.findings):
+        suggest("lint", recipe, "--fix")
+        return
+    telling = [patch for patch in checked.series.patches if patch.verdict in ("failed", "already-applied", "fuzz")]
+    if not (patch := min(telling, key=lambda patch: patch.applied, default=None)):
+        return
+    part = ["--part", patch.part] if patch.part else []
+    if patch.verdict == "already-applied":
+        suggest("patch", "remove", Path(patch.name), recipe, *part)
+    elif patch.verdict == "fuzz":
+        suggest("patch", "refresh", recipe, "--fuzz-only", *part)
+    else:
+        names = itertools.chain(["work"], (f"work-{number}" for number in itertools.count(2)))
+        suggest("series", "checkout", recipe, next(name for name in names if not os.path.lexists(name)), *part)
 
 
 def _as_findings(checked: CheckResult) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ebmend.cli import terminal
+from ebmend.cli.next_command import MOST_NAMED, suggest, suggest_again
 from ebmend.series.changes import PendingChanges
 
 part = click.option(
@@ -14,10 +15,15 @@ part = click.option(
 
 
 def finish(changes: PendingChanges, notes: Sequence[str], dry_run: bool, output_format: str, **more: Any) -> None:
-    """Write the changes, unless it is a dry run, and show them."""
+    """Write the changes, unless it is a dry run, show them, and name the next command."""
     if not dry_run:
         changes.commit()
     show(changes, notes, dry_run, output_format, **more)
+    recipes = [path for path in changes.paths if path.suffix == ".eb"]
+    if output_format == "text" and dry_run and changes:
+        suggest_again(error=True)  # standard output is a diff
+    elif output_format == "text" and 0 < len(recipes) <= MOST_NAMED:
+        suggest("check", *recipes)
 
 
 def show(changes: PendingChanges, notes: Sequence[str], dry_run: bool, output_format: str, **more: Any) -> None:

@@ -8,7 +8,6 @@ from ebmend.cli import terminal
 from ebmend.cli.render import causes
 from ebmend.cli.render.reports import print_report
 from ebmend.cli.terminal import indented, say
-from ebmend.collection.users import as_typed
 from ebmend.mend.edits.model import RecipeEdit
 from ebmend.mend.propose import Proposal
 from ebmend.views import words
@@ -49,7 +48,7 @@ def print_rebuild(result: MendResult) -> None:
 
 
 def print_summary(result: MendResult) -> None:
-    """After all rounds: what was changed and why, what was taken back, and what to do next."""
+    """After all rounds: what was changed and why, and what was taken back."""
     rounds = [*result.earlier_rounds, result]
     rebuilds = [one.rebuild for one in rounds if one.rebuild]
     if not rebuilds:
@@ -67,9 +66,6 @@ def print_summary(result: MendResult) -> None:
         for patch in (proposal.patch for proposal in plan.wanted):
             say((f"  {'kept':<12}", "good"), f"{plan.name}: add the patch {patch.name}")
             say((indented(patch.description, 14), "dim"))
-    recipes = dict.fromkeys(str(as_typed(plan.recipe)) for one in rounds for plan in one.plans if plan.recipe)
-    following = ["pr", "new", *recipes] if has_passed else ["triage", str(as_typed(rebuilds[-1].folder))]
-    terminal.suggest(*following)
 
 
 def print_plans(result: MendResult, *, dry_run: bool) -> None:
@@ -80,6 +76,7 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
     for plan in plans:
         proposed = counted(len(plan.edits), "edit") if plan.edits else counted(len(plan.proposals), "patch", "patches")
         say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
+        causes.print_tests("no longer failing, with the patches added since the build", plan.mended_earlier, "good")
         for proposal in plan.proposals:
             _print_proposal(proposal, folder)
         for edit in plan.edits:
@@ -104,7 +101,7 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
         for path in changes.paths:
             say((f"{changes.verb(path):<8}", "good"), str(path))
     elif changes:
-        say("nothing was changed; --apply makes these changes, and --rebuild then builds again")
+        say("nothing was changed, as --apply was not given")
     for name, reason in result.refusals.items():
         say((f"{name} is not rebuilt, as that must fail: ", "bad"), reason)
         say(

@@ -1,6 +1,5 @@
 """A report as text."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,7 +22,8 @@ def print_report(report: Report, folder: Path) -> None:
 
 def _print_report(report: Report, folder: Path) -> None:
     lead = words.lead(report)
-    say((words.verdict(report), words.tone(report)), ": ", " ".join(lead.split()) if lead else words.tally(report))
+    rest = " ".join(lead.split()) if lead else words.tally(report)
+    say((words.verdict(report), words.tone(report)), words.after_verdict(report), rest)
     if lead:
         say((words.tally(report), "dim"))
     for pull in report.pull_requests:
@@ -33,11 +33,6 @@ def _print_report(report: Report, folder: Path) -> None:
     say(f"report: {folder / 'report.md'}")
     if (folder / "report.html").exists():
         say(f"page:   {folder / 'report.html'}")
-    if any(build.kept_build and build.failed_tests for build in report.builds):
-        retest, mend = (shlex.join(["ebmend", verb, str(folder)]) for verb in ("retest", "mend"))
-        say(f"next:   {retest}, or {mend}")
-    elif any(build.status == "failed" and not build.failed_tests and build.steps for build in report.builds):
-        say(f"next:   {shlex.join(['ebmend', 'mend', str(folder)])}")
 
 
 def _print_build(build: BuildRecord, folder: Path) -> None:

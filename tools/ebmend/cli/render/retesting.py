@@ -1,9 +1,17 @@
 """The result of `ebmend retest` as text."""
 
-import shlex
+import contextlib
+import os
 from collections import Counter
+from pathlib import Path
 
+from ebmend.cli.next_command import following, suggest_exactly
+from ebmend.cli.render.after_report import command_for_pull_request, resume_command
 from ebmend.cli.terminal import say
+from ebmend.collection.users import as_typed
+from ebmend.errors import EbmendError
+from ebmend.masking import Masker
+from ebmend.report.files import SavedReport, load_report
 from ebmend.wording import counted
 from ebmend.workflows.retest import RetestedTest, RetestRequest, RetestResult
 
@@ -27,8 +35,9 @@ def print_result(result: RetestResult, request: RetestRequest) -> None:
     words = {"passes": "passing", "fails": "failing", "flaky": "flaky", "not-run": "not run"}
     parts = (f"{count[verdict]:,} {word}" for verdict, word in words.items() if count[verdict])  # type: ignore[index]
     say((f"{counted(len(result.tests), 'test')}: {', '.join(parts)}", "bold"))
-    if command := _next_command(result, request):
-        say(("next: ", "dim"), command)
+    with contextlib.suppress(EbmendError):  # the report was deleted meanwhile
+        if commands := _next_commands(result, request, load_report(request.report_dir, Masker(os.environ))):
+            suggest_exactly(*commands)
 
 
 def _count(test: RetestedTest) -> str:
@@ -45,12 +54,22 @@ def _print_output(output: str, most: int) -> None:
         say((f"    | {line[:300]}", "dim"))
 
 
-def _next_command(result: RetestResult, request: RetestRequest) -> str | None:
-    report, recipe = str(request.report_dir), result.tests[0].recipe
-    verdicts = {test.verdict for test in result.tests}
-    if request.patches and not verdicts & {"fails", "flaky"}:
-        commands = [["ebmend", "patch", "add", str(patch), recipe] for patch in request.patches]
-        return " && ".join(map(shlex.join, [*commands, ["ebmend", "build", recipe, "--resume", report]]))
-    if "fails" in verdicts and not request.patches:
-        return shlex.join(["ebmend", "mend", report])
-    return "ebmend history flaky" if "flaky" in verdicts else None
+def _next_commands(result: RetestResult, request: RetestRequest, saved: SavedReport) -> list[list[str]]:
+    verdicts, recipes = {test.verdict for test in result.tests}, {test.recipe for test in result.tests}
+    builds = [build for build in saved.report.builds if build.recipe in recipes]
+    if saved.report.pull_requests:  # its recipes are copies in the cache, which are not for editing
+        return [*filter(None, [command_for_pull_request(saved)])]
+    if request.patches:
+        has_helped = not verdicts & {"fails", "flaky"} and any(test.runs or test.skipped for test in result.tests)
+        if not has_helped or not (resume := resume_command(saved, builds)):
+            return []
+        recipe = as_typed(Path(builds[0].path))
+        return [*(following("patch", "add", patch, recipe) for patch in request.patches), resume]
+    if "fails" in verdicts:
+        return [following("mend", request.report_dir)]
+    if "flaky" in verdicts:
+        return [following("history", "flaky")]
+    passing = {test.id for test in result.tests if test.verdict == "passes"}
+    if all(build.status == "failed" and passing and passing.issuperset(build.failed_tests) for build in builds):
+        return [*filter(None, [resume_command(saved, builds)])]
+    return []

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ebmend.cli import terminal
+from ebmend.cli.next_command import suggest
 from ebmend.cli.render import verdicts
 from ebmend.cli.terminal import say
 from ebmend.series.editing.export import PatchOutcome
@@ -46,7 +47,8 @@ def report_replay(folder: Path, result: ReplayResult, output_format: str, unreso
     for note in result.notes:
         say((f"note: {note}", "dim"))
     if not stopped:
-        say((f"hint: edit with git, then run `ebmend series export {as_argument(folder)}`", "dim"))
+        say(("edit the commits with git, and then write them back", "dim"))
+        suggest("series", "export", folder)
         return 0
     say()
     say(("stopped", "bad"), f" at {stopped.name}", f", with {len(pending)} more to come" * bool(pending))

@@ -1,0 +1,92 @@
+"""What to do next with a report: retest, mend, resume, audit, upload, or open a pull request."""
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ebmend.builds.kept.model import KeptBuild
+from ebmend.builds.kept.store import KeptStore
+from ebmend.builds.seal import is_own
+from ebmend.cli.next_command import MOST_NAMED, following, suggest_exactly
+from ebmend.collection.users import as_typed
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
+from ebmend.report.files import SavedReport, is_being_written
+from ebmend.report.model import BuildRecord, Report
+
+
+def suggest_after(saved: SavedReport) -> None:
+    """Name the next command, if there is one. No fault in finding it may change the exit code of a build."""
+    with contextlib.suppress(EbmendError, OSError):
+        if not is_being_written(saved.folder) and (command := _next_command(saved)):
+            suggest_exactly(command)
+
+
+def _next_command(saved: SavedReport) -> list[str] | None:
+    report, folder = saved.report, as_typed(saved.folder)
+    unsure = [build for build in report.builds if build.failed_tests and not build.retests]
+    if report.status != "interrupted" and unsure and (kept := kept_build_of(unsure[0])):
+        return following("retest", folder, *([] if kept.host == os.uname().nodename else ["--runner", "slurm"]))
+    if report.pull_requests:
+        return command_for_pull_request(saved)
+    if report.status == "interrupted":
+        return resume_command(saved, [build for build in report.builds if build.status == "interrupted"])
+    if any(build.failed_tests or (build.status == "failed" and build.steps) for build in report.builds):
+        return following("mend", folder)
+    built = [build for build in report.builds if build.requested and _is_users_recipe(build, report)]
+    if report.status != "success" or not 0 < len(built) <= MOST_NAMED:
+        return None
+    if len(built) == 1 and has_test_patches(built[0]) and kept_build_of(built[0]):
+        return following("patch", "audit", as_typed(Path(built[0].path)), "--report", folder)
+    return following("pr", "new", *(as_typed(Path(build.path)) for build in built))
+
+
+def command_for_pull_request(saved: SavedReport) -> list[str] | None:
+    """Upload the report of a pull request's build, and after that look at the reports of all hosts."""
+    pull = saved.report.pull_requests[0]
+    if saved.report.status in ("nothing-built", "interrupted") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", pull.repo):
+        return None
+    if (saved.folder / "upload.json").exists():
+        return following("pr", "status", f"{pull.repo}#{pull.number}")
+    return following("report", "upload", as_typed(saved.folder))
+
+
+def resume_command(saved: SavedReport, builds: Sequence[BuildRecord]) -> list[str] | None:
+    """The command that goes on in these builds with the report's options. None unless one of them is kept."""
+    if saved.report.pull_requests or not any(map(kept_build_of, builds)):
+        return None
+    return build_command(saved, [Path(build.path) for build in builds], resume=True)
+
+
+def build_command(saved: SavedReport, recipes: Sequence[Path], *, resume: bool) -> list[str]:
+    """The command that builds the recipes with those of the report's options that are safe to repeat."""
+    from ebmend.mend.repeat import repeat_request
+    from ebmend.workflows.build import command_line
+
+    request = repeat_request(saved.report, Settings.load(), ()).request
+    names = tuple(str(as_typed(path.absolute())) for path in recipes)
+    return command_line(replace(request, recipes=names, resume=str(as_typed(saved.folder)) if resume else None))
+
+
+def kept_build_of(build: BuildRecord) -> KeptBuild | None:
+    """The user's kept build of this record, on whichever host. None if there is none any more."""
+    with contextlib.suppress(EbmendError, OSError):
+        return KeptStore(Settings.load().data_dir).of_build(build, on_any_host=True)
+    return None
+
+
+def has_test_patches(build: BuildRecord) -> bool:
+    """Whether a patch skips or loosens tests, so that an audit in the kept build has something to try."""
+    return any(patch.weakened_tests for patch in build.patches)
+
+
+def _is_users_recipe(build: BuildRecord, report: Report) -> bool:
+    """One that the user named by its path or has in their folder, and not one that was found on the robot path."""
+    request, directory = report.request, report.directory
+    if not request or not directory or not is_own(request, directory, Settings.load().data_dir):
+        return False
+    path, places = Path(build.path), (os.path.abspath(Path(directory, name)) for name in (".", *request.recipes))
+    return any(map(path.is_relative_to, places)) and path.is_file()
