@@ -22,7 +22,7 @@ def test_errors_fail_and_warnings_fail_only_when_strict(tmp_path, ebmend):
     run = ebmend("lint", ".")
     assert run.code == 0
     assert run.out.startswith("demo-1.0.eb:7: warning: `dependencies` is written as a set")
-    assert run.out.endswith("1 recipe: 1 warning; --fix can mend 1\n")
+    assert "1 recipe: 1 warning; --fix can mend 1\nnext: ebmend lint " in run.out
     assert ebmend("lint", ".", "--strict").code == 1
     write_recipe(tmp_path, "start_dir = 'a '")
     assert ebmend("lint", ".").code == 1

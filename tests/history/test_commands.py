@@ -35,7 +35,7 @@ def test_bare_results_show_a_flaky_test_and_a_broken_one(history, tmp_path):
     write(tmp_path / "1.xml", junit(test_a=WRONG, test_b=WRONG))
     write(tmp_path / "2.xml", junit(test_a=None, test_b=WRONG))
     added = history("add", "1.xml", "2.xml", "1.xml", "--recipe", "x.eb", "--host", "n1", "--fact", "os=Linux 9")
-    assert [line.split()[0] for line in added.out.splitlines()] == ["added", "added", "known"]
+    assert [line.split()[0] for line in added.out.splitlines()] == ["added", "added", "known", "next:"]
     flaky, _, broken = history("flaky").out.partition("Broken, not flaky")
     assert "n1 (Linux 9): passed in 1 run, failed in 1 run" in flaky and "rerun: python -m pytest" in flaky
     assert "test_b" in broken and "test_b" not in flaky

@@ -95,6 +95,13 @@ def test_mending_twice_adds_nothing_more(mend, recipe):
     assert {path: path.read_bytes() for path in recipe.parent.iterdir()} == before
 
 
+def test_without_a_proof_a_test_that_has_got_its_patch_is_not_skipped_as_well(mend):
+    mend("--apply", "--no-proof")
+    (entry,) = mend("--apply", "--no-proof", "--rule=skip-test", "--format=json").json["recipes"]
+    assert entry["patched_earlier"] == ["test_numbers.TestNumbers.test_long_since_fixed"]
+    assert [one["tests"] for one in entry["proposals"]] == [[f"test_numbers.{WRONG}"]]
+
+
 def test_a_cause_that_no_chosen_rule_mends_is_listed(mend):
     run = mend("--rule", "unmark-xfail", "--format", "json")
     (left,) = run.json["recipes"][0]["unmatched"]

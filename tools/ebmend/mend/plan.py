@@ -18,7 +18,7 @@ from ebmend.mend.edits.propose import EditProposer, failures_in, may_have_edit
 from ebmend.mend.outlook import Outlook, dead_suites, exclude, outlook_for
 from ebmend.mend.proof import Prover
 from ebmend.mend.propose import MendOptions, PatchProposer, Proposal, UnmendedCause, could_be_mended, without_rule
-from ebmend.mend.since_build import AddedPatches, added_patches, mended_by, without_tests
+from ebmend.mend.since_build import SinceBuild, look_back, without_tests
 from ebmend.patchgen import git_author, open_recipe
 from ebmend.patchgen.recipes import named_freely
 from ebmend.progress import Progress
@@ -54,10 +54,7 @@ class MendPlan(NamedTuple):
     edited: Mapping[Path, FileChange] = MappingProxyType({})
     """What the wanted edits change."""
     failed_step: str | None = None
-    mended_earlier: Sequence[str] = ()
-    """The failed tests that fail no more in the kept build, with the patches that the recipe has got since."""
-    is_current: bool = True
-    """False if the recipe's patches have changed since the build, and it is not known what that has mended."""
+    since_build: SinceBuild = SinceBuild()
 
     @property
     def wanted(self) -> list[Proposal]:
@@ -77,7 +74,7 @@ class MendPlan(NamedTuple):
     @property
     def is_worth_rebuilding(self) -> bool:
         """Whether the recipe has a change, from now or from before, that mends a failure of the report."""
-        return self.has_changes or bool(self.mended_earlier)
+        return self.has_changes or bool(self.since_build.tests)
 
     @property
     def is_complete(self) -> bool:
@@ -93,7 +90,8 @@ class MendPlan(NamedTuple):
             "unmatched": [leftover.to_json() for leftover in self.leftovers],
             "notes": self.notes,
             "excluded_tests": list(self.excluded),
-            "mended_earlier": list(self.mended_earlier),
+            "mended_earlier": list(self.since_build.mended),
+            "patched_earlier": list(self.since_build.patched),
             "outlook": self.outlook and self.outlook.to_json(),
         }
 
@@ -156,14 +154,15 @@ class MendPlanner(NamedTuple):
             return MendPlan(build.recipe, None, found, [], leftovers, [])
         session, path = self.session, self._locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
-        changed, notes, added = _changed_since(path, build), list[str](), added_patches(finder, build)
+        notes = _changed_since(path, build)
         for suite in excludes:
             exclude(session, session.read(path), suite, self.options.metadata.reason or _reason(found, suite))
         rest = _without_suites(found, excludes)
         with self._prover(build, notes) as prover:
-            earlier = self._mended_earlier(added or (), rest, prover) if prover else []
-            is_current = added is not None and (not added or bool(prover and prover.has_all_patches))
-            rest = without_tests(rest, set(earlier))
+            since = look_back(finder, build, rest, self.options, prover)
+            rest = without_tests(rest, since.tests)
+            if prover and since.has_lost_patches:
+                notes.append("the kept build has patches that were changed or dropped since, so a proof may not hold")
             proposed, leftovers = self._propose(finder, rest, prover, notes)
             proposals = []
             for proposal in proposed:
@@ -171,22 +170,15 @@ class MendPlanner(NamedTuple):
                 proposals.append(proposal._replace(patch=patch))
                 if proposal.is_wanted:
                     notes += session.add(path, patch.name, patch.data, PatchPosition(level=patch.level))
-            mended = {test for proposal in proposals if proposal.is_wanted for test in proposal.tests}.union(earlier)
+            mended = {test for proposal in proposals if proposal.is_wanted for test in proposal.tests} | since.tests
             # What is left must fail a rebuild only if it failed this build, and fails with all of today's patches.
-            is_telling = build.status == "failed" and is_current and (not prover or prover.has_all_patches)
+            is_telling = build.status == "failed" and since.is_known and (not prover or prover.has_all_patches)
             will_rebuild = self.options.will_rebuild and is_telling and bool(mended or excludes)
             left = [test for test in found.failed_tests if test not in mended]
             outlook = outlook_for(session.read(path), found, left, prover, will_rebuild=will_rebuild)
         self.progress.status(None)
         leftovers = [_with_advice(rest, leftover) for leftover in leftovers]
-        notes = notes if added and is_current else [*changed, *notes]
-        plan = MendPlan(path.name, path, found, proposals, leftovers, notes, excludes, outlook)
-        return plan._replace(mended_earlier=earlier, is_current=is_current)
-
-    def _mended_earlier(self, added: AddedPatches, found: Triage, prover: Prover) -> list[str]:
-        tests = dict.fromkeys(test for cause in found.causes for test in cause.tests)
-        self.progress.status("trying the patches that the recipe has got since the build" if added else None)
-        return mended_by(added, [*tests], prover)
+        return MendPlan(path.name, path, found, proposals, leftovers, notes, excludes, outlook, since_build=since)
 
     def _plan_edits(
         self, report: Report, build: BuildRecord, found: Triage, failures: Sequence[Failure], *, is_only: bool

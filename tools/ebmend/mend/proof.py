@@ -84,16 +84,18 @@ class Prover:
             return False
         return True
 
-    def no_longer_failing(self, tests: Sequence[str]) -> list[str]:
-        """Those that pass or are skipped twice in a row, with the patches that were accepted."""
-        left = [TestId(test) for test in tests] if self._tests.can_choose else []
+    def no_longer_failing(self, tests: Sequence[str]) -> list[str] | None:
+        """Those that pass or are skipped twice in a row, with the accepted patches. None if they cannot be run."""
+        if not self._tests.can_choose:
+            return None
+        left = [TestId(test) for test in tests]
         try:
             for _ in range(2):
                 states = _states(self._run(self._tree, left), left) if left else {}
                 left = [test for test in left if states[test] in ("passed", "skipped")]
         except overlay.CannotTryError:
             self.has_all_patches = False
-            return []
+            return None
         return [*map(str, left)]
 
     def still_failing(self, tests: Sequence[TestId]) -> list[TestId]:

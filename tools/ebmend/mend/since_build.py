@@ -2,19 +2,65 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.mend.proof import Prover
+from ebmend.mend.propose import MendOptions
+from ebmend.patchgen import read_header
 from ebmend.recipe.model import PatchEntry
 from ebmend.recipe.search import FileFinder
 from ebmend.report.model import BuildRecord
 from ebmend.series.attempt import load_patch
+from ebmend.test_ids import TestId
 from ebmend.triage.model import Triage
 
-AddedPatches = Sequence[tuple[PatchEntry, Path]]
+
+class SinceBuild(NamedTuple):
+    """What today's patches mean for the tests that failed in a build."""
+
+    is_known: bool = True
+    """Whether the patches are the same, or all that were added could be tried in the kept build."""
+    has_lost_patches: bool = False
+    """Whether a patch of the build was changed, moved or dropped."""
+    mended: Sequence[str] = ()
+    """The tests that pass or are skipped in the kept build, with the added patches."""
+    patched: Sequence[str] = ()
+    """The tests for which an added patch was generated, where that could not be tried."""
+
+    @property
+    def tests(self) -> set[str]:
+        """Those that need no further patch for now."""
+        return {*self.mended, *self.patched}
 
 
-def added_patches(finder: FileFinder, build: BuildRecord) -> AddedPatches | None:
+def look_back(
+    finder: FileFinder, build: BuildRecord, found: Triage, options: MendOptions, prover: Prover | None
+) -> SinceBuild:
+    """Compare the recipe's patches with the build's. The prover gets the added ones, and so proves on top of them."""
+    if (added := _added_patches(finder, build)) is None:
+        return SinceBuild(is_known=False, has_lost_patches=True)
+    if not added:
+        return SinceBuild()
+    failed = [*dict.fromkeys(test for cause in found.causes for test in cause.tests)]
+    patches, mended = [(entry, load_patch(file).patch) for entry, file in added], None
+    if prover:
+        taken = [prover.add_patch(entry.name, patch, entry.level, entry.opts) for entry, patch in patches]
+        mended = prover.no_longer_failing(failed) if any(taken) else None
+        if mended is not None and all(taken):
+            return SinceBuild(mended=mended)
+    mended = mended or []
+    targets: dict[str, list[TestId]] = {}
+    for header in filter(None, (read_header(patch.data) for _, patch in patches)):
+        for target in map(TestId, header.tests):
+            targets.setdefault(target.name, []).append(target)
+    named = options._replace(rules=())  # a test that the user names for a skip gets it all the same
+    open_tests = (TestId(test) for test in failed if test not in mended and not named.wants_skip(test))
+    patched = [str(test) for test in open_tests if any(map(test.is_same_test, targets.get(test.name, ())))]
+    return SinceBuild(is_known=False, mended=mended, patched=patched)
+
+
+def _added_patches(finder: FileFinder, build: BuildRecord) -> list[tuple[PatchEntry, Path]] | None:
     """The patches of the main sources that the build did not have. None if the series has changed in any other way."""
     built, added, rest = [patch.sha256 for patch in build.patches], [], []
     for part, entry in finder.recipe.patches():
@@ -26,12 +72,6 @@ def added_patches(finder: FileFinder, build: BuildRecord) -> AddedPatches | None
         else:
             rest.append(digest)
     return added if rest == built else None
-
-
-def mended_by(added: AddedPatches, tests: Sequence[str], prover: Prover) -> list[str]:
-    """Give the prover the patches, and return those of the failed tests that fail no more with them."""
-    taken = [prover.add_patch(entry.name, load_patch(file).patch, entry.level, entry.opts) for entry, file in added]
-    return prover.no_longer_failing(tests) if any(taken) else []
 
 
 def without_tests(found: Triage, tests: Collection[str]) -> Triage:

@@ -100,7 +100,7 @@ def run(
         on_planned(result)
         plans = [plan for plan in result.plans if plan.is_worth_rebuilding and plan.name not in result.refusals]
         has_got_on = True
-        if will_rebuild and plans and (result.changes or any(plan.mended_earlier for plan in plans)):
+        if will_rebuild and plans and (result.changes or any(plan.since_build.tests for plan in plans)):
             if any(edit.rule in _NEEDING_ROBOT for plan in plans for edit in plan.wanted_edits):
                 repeated = repeated._replace(request=_with_robot(repeated.request))
             resume = str(saved.folder) if request.resume and _can_resume(plans, saved, trials) else None

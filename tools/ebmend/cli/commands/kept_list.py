@@ -1,5 +1,6 @@
 """`ebmend kept list`"""
 
+import os
 from collections.abc import Sequence
 
 import click
@@ -33,7 +34,7 @@ def command(output_format: str) -> int:
 def print_builds(builds: Sequence[ListedBuild]) -> str:
     """Print them as a table, and return their number and size in words."""
     rows = [
-        (build.id, build.recipe, build.host, build.created[:16].replace("T", " "), _size(build.size), build.report_dir)
+        (build.id, build.recipe, build.host, build.created[:16].replace("T", " "), _size_of(build), build.report_dir)
         for build in builds
     ]
     head = [(title, "bold") for title in ("Id", "Recipe", "Host", "Kept (UTC)", "Size", "Report")]
@@ -41,8 +42,12 @@ def print_builds(builds: Sequence[ListedBuild]) -> str:
     return f"{counted(len(builds), 'build')}, {_size(sum(build.size or 0 for build in builds))}"
 
 
-def _size(size: int | None) -> str:
-    if size is None:
-        return "not here"
+def _size_of(build: ListedBuild) -> str:
+    if build.size is None:
+        return "gone" if build.host == os.uname().nodename else "not here"
+    return _size(build.size)
+
+
+def _size(size: int) -> str:
     unit, name = next((pair for pair in ((1 << 30, "GiB"), (1 << 20, "MiB")) if size >= pair[0]), (1 << 10, "KiB"))
     return f"{size / unit:.1f} {name}"

@@ -60,7 +60,8 @@ def _suggest_next(result: audit.AuditResult, *, has_build: bool) -> None:
     for patch in spare:
         suggest("patch", "remove", Path(patch.name), recipe)
     if not has_build and any(patch.verdict == "unknown" for patch in result.patches):
-        say(("only a kept build can tell more: build with --keep-build, and give its folder with --report", "dim"))
+        remedy = "" if result.kept_report else ": build with --keep-build, and give its folder with --report"
+        say((f"only a kept build can tell more{remedy}", "dim"))
         if result.kept_report and not spare:
             suggest_again("--report", str(as_typed(result.kept_report)))
     elif not spare and result.patches:

@@ -48,7 +48,7 @@ def _suggest_rebuild(result: MendResult, request: MendRequest, saved: SavedRepor
 
 def _needed_skips(plan: MendPlan) -> list[str]:
     """The tests whose skips were not asked for, if the recipe tolerates too few failures without them."""
-    if not (outlook := plan.outlook) or not plan.is_current:
+    if not (outlook := plan.outlook) or not plan.since_build.is_known:
         return []
     tests = [test for proposal in plan.proposals if not proposal.is_wanted for test in proposal.tests]
     tolerated = outlook.max_failed_tests or 0

@@ -76,7 +76,8 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
     for plan in plans:
         proposed = counted(len(plan.edits), "edit") if plan.edits else counted(len(plan.proposals), "patch", "patches")
         say((plan.name, "bold"), f": {counted(len(plan.found.causes), 'cause')}, {proposed}")
-        causes.print_tests("no longer failing, with the patches added since the build", plan.mended_earlier, "good")
+        causes.print_tests("passing or skipped with the patches added since the build", plan.since_build.mended)
+        causes.print_tests("patched since the build, and not tried", plan.since_build.patched, "warn")
         for proposal in plan.proposals:
             _print_proposal(proposal, folder)
         for edit in plan.edits:

@@ -54,7 +54,10 @@ class Resumer:
     def pre_ready(self) -> None:
         """Move the kept folder aside, so that eb unpacks and patches fresh sources."""
         os.chdir(os.path.dirname(self.root))
-        os.rename(self.root, self.config["aside"])
+        try:
+            os.rename(self.root, self.config["aside"])
+        except OSError as error:
+            self.stop("not-resumable", reason="its folder %s cannot be moved: %s" % (self.root, error.strerror))
 
     def post_patch(self) -> None:
         """Bring the kept folder up to date with the freshly patched sources, and swap it back in."""
