@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ebmend.bot.lock import only_instance
+from ebmend.bot.state import only_instance
 from ebmend.pulls.reports import read_report
 from ebmend.runners.local import LocalRunner
 from support.bot import ASK, RECIPE, SOUND, acknowledgements_on, replies_on, reports_on

@@ -163,7 +163,7 @@ with overlay.applied(kept, overlay.patched(kept, overlay.build_tree(kept), "fix"
 
 @pytest.mark.parametrize(
     ("edits", "said"),
-    [({"native.c": ("a", "b")}, "only after a compile"), ({"sums.py": ("a - b", "a + b")}, "does not apply")],
+    [({"native.c": ("a", "b")}, "has to be compiled"), ({"sums.py": ("a - b", "a + b")}, "does not apply")],
 )
 def test_patch_that_cannot_be_tried_is_refused(project, edits, said):
     patch = project.patch_file("bad.patch", edits)

@@ -28,6 +28,12 @@ class RecipeError(EbmendError):
         self.reason = reason
 
 
+def require_known_format(path: Path, version: int, known: int, hint: str = "upgrade ebmend") -> None:
+    """Refuse a stored file that a later release of ebmend wrote."""
+    if version > known:
+        raise EbmendError(f"{path} has format {version}, and this ebmend knows only format {known}", hint)
+
+
 def describe(error: OSError) -> str:
     """An operating system error as `file: cause`, without the errno."""
     cause = error.strerror or str(error)

@@ -11,13 +11,12 @@ from typing import NamedTuple, NoReturn
 from ebmend.bot.configuration import BotConfiguration
 from ebmend.bot.intake import Intake
 from ebmend.bot.jobs import JobDriver
-from ebmend.bot.lock import only_instance
 from ebmend.bot.log import BotLog
 from ebmend.bot.outbox import flush, is_refusal
 from ebmend.bot.polling import poll
 from ebmend.bot.pruning import prune
 from ebmend.bot.scratch import prune_scratch
-from ebmend.bot.state import BotState, open_state
+from ebmend.bot.state import BotState, only_instance, open_state
 from ebmend.bot.subprocesses import BotSubprocesses
 from ebmend.github.client import GitHub, GitHubError, RateLimitError
 from ebmend.github.token import HOW_TO_GET_ONE

@@ -1,7 +1,9 @@
 """What the bot remembers, in SQLite. Each step is written down before the step is taken."""
 
 import contextlib
+import fcntl
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -9,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ebmend.bot.commands import BuildCommand
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, describe, require_known_format
 
 FORMAT_VERSION = 2
 NAME = "bot.sqlite"
@@ -162,6 +164,28 @@ def _submission(text: str) -> JobSubmission:
 
 
 @contextlib.contextmanager
+def only_instance(folder: Path) -> Iterator[None]:
+    """Refuse to run beside another bot. The kernel drops the lock with the process, and jobs do not inherit it."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context(open(folder / "lock", "ab+", buffering=0))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            holder = lock.read(200).decode(errors="replace").strip() or "it is starting"
+            hint = "stop it, or give this one its own state_dir"
+            raise EbmendError(f"another bot is using {folder} ({holder})", hint) from None
+        except OSError as error:
+            hint = "set state_dir to a writable folder on a file system with locks"
+            raise EbmendError(f"cannot lock the bot's state: {describe(error)}", hint) from error
+        with contextlib.suppress(OSError):  # the lock holds on a full disk too
+            lock.truncate(0)
+            lock.write(os.fsencode(f"process {os.getpid()} on {os.uname().nodename}\n"))
+        yield
+
+
+@contextlib.contextmanager
 def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotState]:
     """Open or create the state. With `copy`, it is read into memory, and nothing is written to the disk."""
     path = folder / NAME
@@ -174,9 +198,7 @@ def open_state(folder: Path, repo: str, *, copy: bool = False) -> Iterator[BotSt
                     saved.backup(connection)
             connection.row_factory = sqlite3.Row
             version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                message = f"{path} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
-                raise EbmendError(message, "upgrade ebmend")
+            require_known_format(path, version, FORMAT_VERSION)
             if steps := " ".join(_STEPS[max(version, 0) :]):
                 connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
             state = BotState(connection, folder.absolute())

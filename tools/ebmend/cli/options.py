@@ -81,9 +81,9 @@ from_pr = click.option(
     "--from-pr",
     multiple=True,
     metavar="N,...",
-    help="Take the recipes that these pull requests change, by number or URL. Names replace that list.",
+    help="Take the recipes that these pull requests change, by number or URL. Named recipes replace that list.",
 )
-public_gist = click.option("--public-gist", is_flag=True, help="List the gist in public. [only its link leads to it]")
+public_gist = click.option("--public-gist", is_flag=True, help="Make the gist public. [secret]")
 
 
 def seconds_of(ctx: click.Context, parameter: click.Parameter, text: str) -> float:

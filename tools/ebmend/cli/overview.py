@@ -2,7 +2,7 @@
 
 VERBS = {
     "show": ("show", "Print what recipes say: version, toolchain, sources and patches."),
-    "diff": ("diff", "Say what a recipe changes against its predecessor."),
+    "diff": ("diff", "Say how a recipe differs from the one it was made from."),
     "provides": ("provides", "Say which recipe has a program, header, library or module."),
     "lint": ("lint", "Find faults in recipes and patches, and fix the safe ones."),
     "check": ("check", "Try every patch of a recipe on its sources."),
@@ -16,7 +16,7 @@ VERBS = {
     "report": ("report", "Work with the reports of builds."),
     "pr": ("pr", "Open and update pull requests, and read their test reports."),
     "history": ("history", "Keep results, and find what is flaky or depends on the host."),
-    "mend": ("mend", "Go from a report's failures to patches and edits, and build again."),
+    "mend": ("mend", "Propose patches and edits for a failed build, and build again."),
     "bot": ("bot", "Build pull requests when a reviewer asks for it in a comment."),
     "doctor": ("doctor", "Say what this machine has, and how to get what it lacks."),
     "schema": ("schema", "Print the JSON Schema of recipes, reports or the bot's settings."),

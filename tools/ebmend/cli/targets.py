@@ -1,11 +1,13 @@
 """The flags with which `lint` and `check` choose their files and their rules."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ebmend.cli import terminal
 from ebmend.cli.options import CommandFunction
 from ebmend.config import Settings
 from ebmend.lint.registry import PROFILES, all_rules
@@ -15,7 +17,9 @@ if TYPE_CHECKING:
     from ebmend.pulls.choosing import PullRequestFiles
 
 changed = click.option(
-    "--changed", metavar="REF", help="Take what differs from where this branch left REF, and all users of such patches."
+    "--changed",
+    metavar="REF",
+    help="Take the files changed since this branch left REF, and the recipes that use them.",
 )
 
 _RULE_FLAGS = {
@@ -44,11 +48,15 @@ def with_selection(function: CommandFunction) -> CommandFunction:
 
 
 def staged(from_pr: Sequence[str], repo: str, changed: str | None, settings: Settings) -> "PullRequestFiles | None":
-    """The pull requests of `--from-pr`. From here on, what is printed gives paths from the top of their repository."""
+    """Stage the pull requests of `--from-pr` until the command ends. Printed paths then start at their top."""
     if not from_pr:
         return None
     if changed:
         raise click.UsageError("use --changed or --from-pr, not both")
-    from ebmend.cli.pulls import open_pulls
+    from ebmend.workflows.pull_requests import PullRequestSelection, fetch_pull_requests
 
-    return open_pulls(from_pr, repo, settings)
+    stack = click.get_current_context().with_resource(contextlib.ExitStack())
+    with terminal.progress() as progress:
+        pulls = fetch_pull_requests(PullRequestSelection(from_pr, repo), settings, stack, progress)
+    terminal.mask_with(pulls.shortener())
+    return pulls

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ebmend.errors import EbmendError, describe
+from ebmend.errors import EbmendError, describe, require_known_format
 
 FORMAT_VERSION = 1
 PATIENCE = 120.0
@@ -97,9 +97,8 @@ def _is_empty(db: sqlite3.Connection, path: Path) -> bool:
         return True
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise damaged(path, "it is another program's database")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        message = f"{path} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
-        raise EbmendError(message, "upgrade ebmend, or set EBMEND_DATA_DIR to another folder")
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    require_known_format(path, version, FORMAT_VERSION, "upgrade ebmend, or set EBMEND_DATA_DIR to another folder")
     return False
 
 

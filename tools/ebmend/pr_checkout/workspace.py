@@ -138,7 +138,7 @@ class Workspace(LocalRepository):
                 # A fork that lags behind may refuse a commit that comes without its history.
                 if is_new and (self.folder / ".git/shallow").exists():
                     reason = "the push failed, perhaps as the fork lags behind"
-                    self.github.progress.notice(f"{reason}; fetching all history, which a synced fork would spare")
+                    self.github.progress.notice(f"{reason}; fetching all history (sync your fork to avoid that)")
                     self._fetch(*self._origin, "--unshallow")
 
 

@@ -138,7 +138,7 @@ def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
         not_before = max(_time(plan.report.started), datetime(2000, 1, 1, tzinfo=UTC)) - _CLOCK_SKEW
         gist = put_gist(github, plan.gist, known_id=state.gist_id, not_before=not_before)
         if gist.public != plan.gist.public:
-            github.progress.warning(f"the gist was made {'public' if gist.public else 'secret'} earlier, and stays so")
+            github.progress.warning(f"the gist is already {'public' if gist.public else 'secret'}, and stays so")
         with _saving(state, plan.folder, github):
             state.gist = {"id": gist.id, "url": gist.url}
             return UploadResult(gist, _comment_on_each(plan, github, gist, state))
@@ -165,7 +165,7 @@ def _saving(state: UploadState, folder: Path, github: GitHub) -> Iterator[None]:
         try:
             state.save(folder)
         except OSError as error:
-            github.progress.warning(f"the links are not kept with the report: {describe(error)}")
+            github.progress.warning(f"the links could not be saved with the report: {describe(error)}")
 
 
 def _comment_on_each(plan: UploadPlan, github: GitHub, gist: Gist, state: UploadState) -> dict[PullRef, PostedComment]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ebmend import fs
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, require_known_format
 
 FORMAT_VERSION = 1
 NAME = "upload.json"
@@ -47,9 +47,7 @@ def load_state(folder: Path, report: str, api_url: str) -> UploadState:
         return fresh
     if not isinstance(saved, dict) or not isinstance(version := saved.get("format_version"), int):
         return fresh
-    if version > FORMAT_VERSION:
-        message = f"{path} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
-        raise EbmendError(message, "upgrade ebmend")
+    require_known_format(path, version, FORMAT_VERSION)
     gist, comments = saved.get("gist"), saved.get("comments")
     is_ours = (saved.get("report"), saved.get("api_url")) == (report, api_url)
     if is_ours and isinstance(gist, dict) and isinstance(comments, dict):

@@ -53,7 +53,7 @@ def read_proposed_files(arguments: Sequence[str], removed: Sequence[str], eb_inf
         if name.endswith((*PATCH_ENDINGS, ".diff")):
             raise EbmendError(f"there is no patch {name}", "check the name")
     if not others and (listed := next((path for path in patches if path.name == checksums_json.NAME), None)):
-        raise EbmendError(f"{listed} cannot be proposed alone", "name the recipes; each brings its entries")
+        raise EbmendError(f"{listed} cannot be proposed alone", "name the recipes, and their entries are included")
     patches = [path for path in patches if path.name != checksums_json.NAME]
     return ProposedFiles(
         [read_recipe(path, eb_info.vocabulary) for path in find_recipes(others, eb_info.site, to_edit=True)],
@@ -226,7 +226,7 @@ class _Placer:
             raise EbmendError(f"{source} would be put outside the repository", "check its name, and links on the way")
         if (change := self.changes.get(real)) and change.action == "removed":
             raise EbmendError(
-                f"{change.path} is both to be removed and needed", "leave out --remove, or what brings it"
+                f"{change.path} is both to be removed and needed", "leave out --remove, or the recipe that uses it"
             )
         return real
 

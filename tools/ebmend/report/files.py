@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend import fs
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, require_known_format
 from ebmend.masking import Masker
 from ebmend.report import validity
 from ebmend.report.codec import from_json
@@ -47,9 +47,8 @@ def load_report(path: Path, masker: Masker) -> SavedReport:
     try:
         document = validity.parse(fs.read_bounded(file, MOST_BYTES, "report"))
         version = document.get("format_version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
-            raise EbmendError(message, "upgrade ebmend")
+        if isinstance(version, int):
+            require_known_format(file, version, FORMAT_VERSION)
         # Masked first, so that what is checked is what is used.
         validity.validate(document := masker.document(document, trusted=False))
     except validity.NoReportError as error:

@@ -63,7 +63,7 @@ def _not_json(error: json.JSONDecodeError) -> NoReportError:
     if not start:
         return NoReportError("it is empty", again)
     if start == "<":
-        return NoReportError("it is a web page or XML", "of a gist, download the raw report.json")
+        return NoReportError("it is a web page or XML", "if it is from a gist, download the raw report.json")
     if start not in "{[":
         return NoReportError("it is not JSON")
     # What is left is at most one unfinished word, number or string.
@@ -72,7 +72,7 @@ def _not_json(error: json.JSONDecodeError) -> NoReportError:
         and error.msg != "Extra data"
     ):
         return NoReportError(f"it breaks off in line {error.lineno}", f"it was cut short, as by a full disk; {again}")
-    return NoReportError(f"the JSON is damaged at line {error.lineno}, column {error.colno}", f"mend that, or {again}")
+    return NoReportError(f"the JSON is damaged at line {error.lineno}, column {error.colno}", f"fix that, or {again}")
 
 
 def validate(report: Any) -> None:

@@ -144,12 +144,12 @@ def _resolve(
         request = replace(request, easyblocks_from_pr=tuple(pinned))
     else:
         inputs = BuildInputs(find_recipes(request.recipes, eb_info.site))
-    inputs = _with_stack_options(replace(inputs, options=request.eb_options), request, eb_info)
+    inputs = _with_stack_options(replace(inputs, options=request.eb_options), request)
     stored = sealed(request, os.getcwd(), Masker(os.environ), settings.data_dir)
     return replace(inputs, stall_after=request.stall_after, stored_request=stored), settings
 
 
-def _with_stack_options(inputs: BuildInputs, request: BuildRequest, eb_info: EasyBuildInfo) -> BuildInputs:
+def _with_stack_options(inputs: BuildInputs, request: BuildRequest) -> BuildInputs:
     """Give each recipe the options of its entry in an easystack file."""
     own: dict[str, Sequence[str]] = {}
     for name in (name for name in request.recipes if name.endswith(easystack.ENDINGS) and os.path.isfile(name)):

@@ -131,7 +131,7 @@ def choose_builds(
     builds = failing or [build for build in builds if build.kept_build] or builds[-1:]
     if (request.patches or len(request.tests) > 1) and len(builds) > 1:
         names = some_of([build.recipe for build in builds])
-        raise EbmendError(f"that could be meant for several builds: {names}", "choose one with --recipe")
+        raise EbmendError(f"that fits several builds: {names}", "choose one with --recipe")
     chosen = []
     for build in builds:
         kept = kept_store.of_build(build, on_any_host=on_any_host)

@@ -51,7 +51,7 @@ def patched(kept: KeptBuild, tree: Tree, name: str, patch: Patch, level: int | N
     for path in outcome.tree.changes:
         if _COMPILED.search(path):
             hint = "add it to the recipe, and use `ebmend build --resume`"
-            raise CannotTryError(f"{name} changes {os.path.basename(path)}, which acts only after a compile", hint)
+            raise CannotTryError(f"{name} changes {os.path.basename(path)}, which has to be compiled", hint)
     return outcome.tree
 
 

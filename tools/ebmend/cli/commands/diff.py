@@ -17,7 +17,7 @@ from ebmend.workflows import diff
 @options.with_settings()
 @options.output_format()
 def command(recipe: str, other: str | None, settings: Settings, output_format: str) -> None:
-    """Say what RECIPE changes against OTHER: versions, dependencies, patches and options.
+    """Say how RECIPE differs from OTHER: versions, dependencies, patches and options.
 
     OTHER is by default the nearest recipe of the same software. Checksums, comments and layout are left out.
 

@@ -24,7 +24,7 @@ _MOST_TESTS = 5
 def command(
     recipe: str | None, host: str | None, test: str | None, any_content: bool, limit: int, output_format: str
 ) -> None:
-    """Show builds and failing tests against hosts, and the facts that separate failing hosts from passing ones.
+    """Show which builds and tests fail on which hosts, and how the failing hosts differ from the passing ones.
 
     RECIPE is a name, the start of one, or a glob. Tests that fail on the same hosts form one group.
 

@@ -21,8 +21,8 @@ _SOURCE = click.Path(exists=True, path_type=Path)
 @click.option(
     "-o", "--output", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where patches go."
 )
-@click.option("--old-version", default="", metavar="VERSION", help="To notice a patch that writes it.")
-@click.option("--new-version", default="", metavar="VERSION", help="For the names of the patches that change.")
+@click.option("--old-version", default="", metavar="VERSION", help="The old version, to flag patches that name it.")
+@click.option("--new-version", default="", metavar="VERSION", help="The new version, to name the patches that change.")
 @options.level
 @click.option("--subdir", "subfolder", default="", metavar="DIR", help="Apply them in this folder of the sources.")
 @click.option("--dry-run", is_flag=True, help="Give the verdicts, and write nothing.")

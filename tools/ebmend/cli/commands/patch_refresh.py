@@ -21,7 +21,7 @@ from ebmend.series.membership import EditSession
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @edits.part
 @options.source
-@click.option("--fuzz-only", is_flag=True, help="Leave the patches that apply with just an offset.")
+@click.option("--fuzz-only", is_flag=True, help="Skip the patches that apply with just an offset.")
 @series_output.in_place
 @options.dry_run
 @options.with_settings()

@@ -38,7 +38,7 @@ def flag_edits(recipe: Recipe, failure: Failure, flag: CompilerFlag) -> Iterator
     for parameter, text in _command_places(recipe, flag) if not cause.part else ():
         if text.split("=")[0].strip() + "=" not in str(value_at(recipe, (parameter,)) or ""):
             yield edit(f"add {flag.text} to {parameter}", make=functools.partial(_extend, path, parameter, text, why))
-    raise NoEditError(f"there is no other place for {flag.text} that this build is known to honour")
+    raise NoEditError(f"ebmend knows no other way to give {flag.text} to this build")
 
 
 def _command_places(recipe: Recipe, flag: CompilerFlag) -> Iterator[tuple[str, str]]:
@@ -71,7 +71,7 @@ def _add_toolchain_flag(path: Path, flag: CompilerFlag, comment: str, session: E
         editor, old = RecipeEditor(recipe, session.eb_info.vocabulary), value_at(recipe, ("toolchainopts", option))
         if isinstance(old, str):
             if flag.text in old.split():
-                raise NoEditError(f"toolchainopts has {flag.text} already, so the build does not honour it")
+                raise NoEditError(f"toolchainopts has {flag.text} already, and the build ignores it")
             text = editor.set_values({("toolchainopts", option): f"{old} {flag.text}".strip()})
             text = RecipeEditor(editor.reading(text), editor.vocabulary).comment_on("toolchainopts", comment)
         elif value_at(recipe, ("toolchainopts",)) is None:

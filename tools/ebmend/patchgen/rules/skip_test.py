@@ -223,7 +223,7 @@ class _Skips:
 def _rewrite(request: RuleInput) -> Rewrite:
     options, skips = request.options, _Skips(request)
     if options["imports"] and options["when"] is None:
-        raise EbmendError("--import serves only the expression of --when", "give --when, or leave --import out")
+        raise EbmendError("--import is only for the expression of --when", "give --when, or leave --import out")
     for test in dict.fromkeys(map(parse_id, options["test"])):
         skips.add(test)
     skips.finish()

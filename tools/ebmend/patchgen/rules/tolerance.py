@@ -184,7 +184,7 @@ def _from_record(record: RuleOptions, sources: SourceTree) -> _Target:
         inside = [call for call in assertions.assertions(module) if module.owner(call.lineno) == record["function"]]
         close += [_listing(module, peers or inside)] if peers or inside else []
     hint = f"close: {close[0]}" if close else "run the test, and make the patch from its log"
-    raise NoMatchError(f"{record['file']}::{record['function']} no longer has `{record['call']}` as it had", hint)
+    raise NoMatchError(f"{record['file']}::{record['function']} no longer has the same `{record['call']}`", hint)
 
 
 def _merged(targets: Sequence[_Target]) -> dict[str, float]:

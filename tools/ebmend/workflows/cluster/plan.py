@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ebmend import fs
 from ebmend.builds.shards import Sharding
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, require_known_format
 from ebmend.report.codec import from_json, to_json
 from ebmend.report.model import BuildRequest, Host, PullRequestRecord
 
@@ -114,9 +114,8 @@ def load_plan(folder: Path) -> JobPlan:
     try:
         found = json.loads(fs.read_bounded(file, 64 * fs.MIB, "list of jobs"))
         version = found.get("format_version") if isinstance(found, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            message = f"{file} has format {version}, and this ebmend knows only format {FORMAT_VERSION}"
-            raise EbmendError(message, "upgrade ebmend")
+        if isinstance(version, int):
+            require_known_format(file, version, FORMAT_VERSION)
         if isinstance(found, dict) and isinstance(found.get("jobs"), list) and len(found["jobs"]) > MOST_JOBS:
             raise ValueError(f"it has more than {MOST_JOBS:,}")
         schema = _object(format_version={"const": FORMAT_VERSION}, **_FIELDS)
