@@ -1,7 +1,6 @@
 """`ebmend port`"""
 
 import os
-import shlex
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest, suggest_again
 from ebmend.cli.render import edits
 from ebmend.cli.render.moves import print_moves
 from ebmend.cli.render.ported import print_follow_up, print_packages, print_ported, print_tally
@@ -118,8 +118,10 @@ def command(
         print_follow_up(result.follow_up)
         for note in result.notes:
             terminal.say((f"note: {note}", "dim"))
+        if dry_run and result.changes:
+            suggest_again(error=True)
         for step in () if dry_run else _next_steps(result.recipes, new_source) or _after_moving(result, request):
-            terminal.say(("next: ", "bold"), step)
+            suggest(*step)
     return 0 if result.ok else 1
 
 
@@ -131,23 +133,23 @@ def _print(results: list[UpgradedRecipe], patches: list[SharedPatch]) -> None:
         terminal.say(("warning: ", "warn"), f"{finding.path}:{finding.line}: {finding.message}; {finding.hint}")
 
 
-def _after_moving(result: upgrade.UpgradeResult, request: upgrade.UpgradeRequest) -> list[str]:
-    settings = ["--robot-paths", request.settings.robot_paths] if request.settings.robot_paths else []
-    if lacking := [str(moved.old) for moved in result.moves if not moved.is_written]:
+def _after_moving(result: upgrade.UpgradeResult, request: upgrade.UpgradeRequest) -> list[list[object]]:
+    """Move the dependencies that are lacking, or else check the new recipes."""
+    if lacking := [moved.old for moved in result.moves if not moved.is_written]:
         folder = request.output or as_typed(RepositoryLayout.around(result.new_paths[0]).recipes)
-        words = ["port", *lacking, "--toolchain", result.generation, "--output", str(folder)]
-        return [shlex.join(["ebmend", *words, *settings])]
-    paths = [str(path) for path in result.new_paths] if result.moves else []
-    paths = [os.path.commonpath([*map(os.path.abspath, paths)])] if len(paths) > _MOST_NAMED else paths
-    return [shlex.join(["ebmend", "check", *paths, *settings])] if paths else []
+        return [["port", *lacking, "--toolchain", result.generation, "--output", folder]]
+    paths = [*result.new_paths]
+    paths = [Path(os.path.commonpath([*map(os.path.abspath, paths)]))] if len(paths) > _MOST_NAMED else paths
+    return [["check", *paths]] if paths else []
 
 
-def _next_steps(results: list[UpgradedRecipe], new_source: Path | None) -> list[str]:
-    steps: list[str] = []
+def _next_steps(results: list[UpgradedRecipe], new_source: Path | None) -> list[list[object]]:
+    """A checkout for each series with a conflict."""
+    steps: list[list[object]] = []
     for result in results:
         for part in dict.fromkeys(patch.part for patch in result.patches if patch.ported.verdict == "conflict"):
-            words = ["ebmend", "series", "checkout", str(result.new), f"work-{len(steps) + 1}"]
+            words: list[object] = ["series", "checkout", result.new, f"work-{len(steps) + 1}"]
             words += ["--part", part] if part else []
-            words += ["--source", str(new_source)] if new_source and part in (None, result.software) else []
-            steps.append(shlex.join(words))
+            words += ["--source", new_source] if new_source and part in (None, result.software) else []
+            steps.append(words)
     return steps
