@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,7 @@ from ebmend.config import Settings
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT
+from support.builds import other_eb
 from support.recipes import write
 from support.shared import public_input, require
 
@@ -23,14 +23,6 @@ def test_eb_of_the_site_is_the_one_that_builds(workshop):
     recipe = workshop.recipe("demo", runtest='test "$WHOSE" = site')
     built = workshop.build(recipe, env={"PATH": f"{eb.parent}{os.pathsep}{os.environ['PATH']}"})
     assert built.statuses == [("demo", "success")]
-
-
-def other_eb(workshop, version):
-    folder = Path(sys.prefix, "other-eb", version)
-    require(folder.is_dir(), f"needs EasyBuild {version} in {folder}, where .ci/run puts it")
-    script = f'#!/bin/sh\nPYTHONPATH="{folder}" exec "{sys.executable}" -P -m easybuild.main "$@"\n'
-    write(eb := workshop.root / "bin/eb", script).chmod(0o755)
-    return {"EBMEND_EB": eb}
 
 
 def test_oldest_supported_eb_gives_true_results(workshop):

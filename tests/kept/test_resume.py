@@ -9,9 +9,9 @@ from ebmend.masking import Masker
 from ebmend.publish.comment import render_comment
 from ebmend.report.files import load_report
 from ebmend.report.model import PullRequestRecord
+from support.builds import other_eb
 from support.projects import PYTEST, Project, snapshot
 from support.recipes import write
-from support.shared import ROOT, require
 
 pytestmark = pytest.mark.eb
 
@@ -237,12 +237,8 @@ def test_refusal_says_what_changed_and_no_failed_attempt_costs_the_kept_build(wo
 
 
 def test_easybuild_5_0_keeps_retests_and_resumes(workshop):
-    site = ROOT / ".venv/other-eb/5.0.0"
-    require(site.exists(), "needs the older EasyBuild that .ci/run installs")
     project = Project(workshop, SUITES, runtest=PYTEST)
-    script = f'#!/bin/sh\nPYTHONPATH={site} exec {sys.executable} -P -m easybuild.main "$@"\n'
-    workshop.env["EBMEND_EB"] = str(write(workshop.root / "old/eb", script))
-    (workshop.root / "old/eb").chmod(0o755)
+    workshop.env |= other_eb(workshop, "5.0.0")
     built = project.build()
     assert built.report["host"]["easybuild"].startswith("5.0") and project.retest(built) == {"test_it": "fails"}
     project.traced()

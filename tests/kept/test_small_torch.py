@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from support.builds import other_eb
 from support.small_torch import small_torch, suite
 
 pytestmark = pytest.mark.eb
@@ -41,3 +42,9 @@ def test_resumed_build_runs_failed_files_and_their_importers_and_counts_no_old_r
     again = project.build("--resume", built.folder)
     assert (again.code, project.traced()) == (0, ["bad", "user"]), again.out
     assert (again["PyTorch"]["left_out_tests"], again["PyTorch"]["totals"]["tests"]) == (["test_sound.py"], 4)
+
+
+def test_copy_that_an_older_easyblock_would_delete_is_there_for_a_retest(workshop):
+    project = small_torch(workshop, {"bad": suite("bad", "self.fail('no')")})
+    workshop.env |= other_eb(workshop, "5.0.0")
+    assert project.retest(project.build(), "test_bad.py") == {"test_first": "passes", "test_second": "fails"}

@@ -50,6 +50,15 @@ def workshop(new_workshop):
     return new_workshop()
 
 
+def other_eb(workshop, version):
+    """The variable that makes ebmend use an older EasyBuild."""
+    folder = Path(sys.prefix, "other-eb", version)
+    require(folder.is_dir(), f"needs EasyBuild {version} in {folder}, where .ci/run puts it")
+    script = f'#!/bin/sh\nPYTHONPATH="{folder}" exec "{sys.executable}" -P -m easybuild.main "$@"\n'
+    write(eb := workshop.root / "bin/eb", script).chmod(0o755)
+    return {"EBMEND_EB": str(eb)}
+
+
 @functools.cache
 def validator():
     return jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))

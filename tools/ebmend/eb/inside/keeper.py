@@ -144,6 +144,25 @@ class Keeper:
             report(failure)
 
         self.app.report_test_failure = report_test_failure
+        self.spare_test_installation()
+
+    def spare_test_installation(self) -> None:
+        """Before EasyBuild 5.4, PythonPackage deletes the copy that the tests import as soon as they have run.
+
+        A retest needs it. It goes with eb's temporary folder instead, as in later versions.
+        """
+        module: Any = sys.modules.get("easybuild.easyblocks.generic.pythonpackage")
+        if not hasattr(module, "remove_dir") or self.state["is_iterated"]:
+            return
+        original = getattr(module.remove_dir, "original", module.remove_dir)
+
+        def remove_dir(path: str) -> None:
+            # Debian's Python installs into `local` of the folder that it is given.
+            if self.state.get("test_install_dir") not in (path, os.path.join(path, "local")):
+                original(path)
+
+        remove_dir.original = original  # type: ignore[attr-defined]
+        module.remove_dir = remove_dir
 
     def pre_command(self, line: str, work_dir: str) -> None:
         """The test step is about to run this. It is saved at once, as it may hang."""
