@@ -11,18 +11,16 @@ from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.generations import Generations
 from ebmend.collection.robot import Collection
 from ebmend.collection.users import as_typed
-from ebmend.errors import EbmendError
 from ebmend.lint.finding import Finding
 from ebmend.lint.rules import requirements
 from ebmend.lint.scopes import Ignores, RecipeRequirements
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Recipe
-from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesChecker
 from ebmend.series.membership import EditSession
-from ebmend.series.patch_store import topic_of
+from ebmend.series.other_recipes import OtherPatch, patches_of_others
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
@@ -55,17 +53,11 @@ class OfferedPatch(NamedTuple):
 
 
 class FollowUp(NamedTuple):
+    """What the new recipes may still need."""
+
     offered: Sequence[OfferedPatch] = ()
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
-
-
-class _Candidate(NamedTuple):
-    sibling: Recipe
-    entry: PatchEntry
-    checker: SeriesChecker
-    """The sibling's, which finds the file."""
-    part: Part
 
 
 def follow_up(
@@ -97,7 +89,8 @@ def follow_up(
                 )
                 findings += (problem.found_in(recipe.path) for problem in problems)
                 notes += doubts
-                candidates = list(_candidates(fetcher, collection, settled))
+                known = [*settled, *(entry.name for _, entry in recipe.patches())]
+                candidates = list(patches_of_others(_siblings(recipe, collection), known, eb_info, settings))
                 for part in recipe.parts:
                     if wanted := [candidate for candidate in candidates if candidate.part.name == part.name]:
                         offered += _applying(wanted, part, SeriesChecker(fetcher, CheckScope(source)), notes)
@@ -118,25 +111,8 @@ def _siblings(recipe: Recipe, collection: Collection) -> list[IndexedRecipe]:
     return sorted(found, key=lambda other: other.version != version)
 
 
-def _candidates(fetcher: Fetcher, collection: Collection, settled: Container[str]) -> Iterator[_Candidate]:
-    recipe, settings = fetcher.finder.recipe, fetcher.settings
-    known = {topic_of(name) for name in (*settled, *(entry.name for _, entry in recipe.patches()))}
-    for other in _siblings(recipe, collection):
-        if all(topic_of(patch.name) in known for patch in other.patches):
-            continue
-        with contextlib.suppress(EbmendError):
-            sibling = read_recipe(Path(other.path), collection.eb_info.vocabulary)
-            finder = FileFinder(sibling, collection.eb_info.site, settings)
-            checker = SeriesChecker(Fetcher(finder, settings, fetcher.progress), CheckScope())
-            for part, entry in sibling.patches():
-                is_plain = entry.parameter == "patches" and entry.copy is None and not entry.opts
-                if is_plain and topic_of(entry.name) not in known and finder.find(part, entry):
-                    known.add(topic_of(entry.name))
-                    yield _Candidate(sibling, entry, checker, part)
-
-
 def _applying(
-    candidates: Sequence[_Candidate], part: Part, checker: SeriesChecker, notes: list[str]
+    candidates: Sequence[OtherPatch], part: Part, checker: SeriesChecker, notes: list[str]
 ) -> Iterator[OfferedPatch]:
     """Try the candidates in order, on top of the part's own series."""
     recipe, fetcher = checker.recipe, checker.fetcher
@@ -145,7 +121,12 @@ def _applying(
         notes.append(f"siblings of {recipe.path.name} also have {names}; with its sources here, they would be tried")
         return
     own = [checker.load(part, entry) for entry in part.patches if not entry.is_post_install]
-    theirs = [one.checker.load(one.part, one.entry)._replace(part=part) for one in candidates]
+    theirs = [
+        SeriesChecker(Fetcher(one.finder, fetcher.settings, fetcher.progress), CheckScope())
+        .load(one.part, one.entry)
+        ._replace(part=part)
+        for one in candidates
+    ]
     files = {name for item in (*own, *theirs) if item.file for name in item.file.patch.file_names}
     with contextlib.ExitStack() as stack:
         unpacked = UnpackedSources(files, fetcher.settings, fetcher.progress, stack)
@@ -154,6 +135,6 @@ def _applying(
             checker.try_item(item, unpacked)
         for candidate, item in zip(candidates, theirs, strict=True):
             if item.file and not item.settled and (result := checker.try_item(item, unpacked)).applied:
-                path, sibling = as_typed(item.file.path), candidate.sibling.path.name
+                path, sibling = as_typed(item.file.path), candidate.finder.recipe.path.name
                 summary = item.file.patch.summary
                 yield OfferedPatch(recipe.path, path, part.name, item.entry, sibling, summary, result.fuzz > 0)

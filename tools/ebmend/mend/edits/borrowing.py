@@ -1,4 +1,4 @@
-"""Take a patch from another recipe of the same software, if it bears on the failure."""
+"""Take a patch from another recipe of the same software, if it is likely to fix the failure."""
 
 import contextlib
 import functools
@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from patiencediff import PatienceSequenceMatcher
 
@@ -23,12 +22,11 @@ from ebmend.patch.tree import Tree
 from ebmend.port.model import OriginalPatch, Versions
 from ebmend.port.series import port_series, ported_name
 from ebmend.progress import Progress
-from ebmend.recipe.model import Part, PatchEntry, Recipe
-from ebmend.recipe.read import read_recipe
+from ebmend.recipe.model import Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.series.attempt import load_patch
 from ebmend.series.membership import EditSession, PatchPosition, find_part
-from ebmend.series.patch_store import topic_of
+from ebmend.series.other_recipes import OtherPatch, patches_of_others
 from ebmend.series.source_tree import SourceTree
 from ebmend.sources.obtain import Fetcher
 
@@ -39,21 +37,12 @@ _MESSAGE = re.compile(r"^.*?(?:\berror|\bError|ERROR|\)):? +")
 _IDENTIFIER = re.compile(r"'([A-Za-z_][\w:]{3,})'")
 
 
-class _Lent(NamedTuple):
-    """A patch of another recipe."""
-
-    finder: FileFinder
-    part: Part
-    entry: PatchEntry
-    patch: Patch
-
-
 def _plain(text: str) -> str:
     return " ".join(text.translate(_QUOTES).split())
 
 
 class PatchBorrower:
-    """For one recipe. `sources_of` opens the sources of one of its parts, which is done only if a patch is likely."""
+    """Finds patches for one recipe. `sources_of` opens a part's sources, and is called only for a likely patch."""
 
     def __init__(
         self,
@@ -67,67 +56,64 @@ class PatchBorrower:
         self._sources_of, self._progress = sources_of, progress
 
     def edits(self, failure: Failure) -> Iterator[RecipeEdit]:
-        """From the nearest version to the farthest."""
+        """Yield an edit for each patch that may fix the failure, from the nearest version to the farthest."""
         cause, recipe = failure.cause, self._session.read(self._path)
         named, message = named_place(cause), _MESSAGE.sub("", _plain(cause.headline)).split(" [-W")[0]
         identifiers = _IDENTIFIER.findall(message)[:1]
-        for lent in self._patches_of_others(recipe, cause.part):
-            description = _plain(lent.patch.header.decode(errors="replace"))
+        for other, patch in self._patches_of_others(recipe, cause.part):
+            description = _plain(patch.header.decode(errors="replace"))
             quotes = len(message) >= _LEAST_QUOTED and message[:100] in description
-            files = {posixpath.basename(name) for name in lent.patch.file_names}
+            files = {posixpath.basename(name) for name in patch.file_names}
             if not (quotes or (named and posixpath.basename(named.path) in files)):
                 continue
             sources = self._sources_of(cause.part)
             with contextlib.suppress(EbmendError):  # a patch past a limit, or sources that cannot be had
-                name, patch, level = lent.entry.filename, lent.patch, lent.entry.level
-                folder = posixpath.join(sources.folder, lent.entry.sourcepath).rstrip("/")
+                name, level = other.entry.filename, other.entry.level
+                folder = posixpath.join(sources.folder, other.entry.sourcepath).rstrip("/")
                 outcome = apply(patch, sources.tree, ApplyOptions(folder, level, fuzz=0))
                 if is_ported := not outcome.applied:
-                    name, patch, level = self._ported(lent, recipe, cause.part)
+                    name, patch, level = self._ported(other, patch, recipe)
                     outcome = apply(patch, sources.tree, ApplyOptions(folder, level, fuzz=0))
                 if outcome.applied and (quotes or _bears_on(failure, identifiers, sources, outcome.tree)):
                     bearing = "quotes the error" if quotes else "changes the place that fails"
-                    reason = f"{lent.finder.recipe.path.name} has it, and it {bearing}" + "; it was ported" * is_ported
-                    position = PatchPosition(cause.part, level, lent.entry.sourcepath)
+                    reason = f"{other.finder.recipe.path.name} has it, and it {bearing}" + "; it was ported" * is_ported
+                    position = PatchPosition(cause.part, level, other.entry.sourcepath)
                     make = functools.partial(add_patch, self._path, name.removesuffix(".patch"), patch.data, position)
                     yield RecipeEdit("borrow-patch", f"add the patch {name}", reason, (cause,), failure.symptoms, make)
 
-    def _patches_of_others(self, recipe: Recipe, part_name: str | None) -> Iterator[_Lent]:
-        session, known = self._session, {topic_of(entry.name) for _, entry in recipe.patches()}
+    def _patches_of_others(self, recipe: Recipe, part_name: str | None) -> Iterator[tuple[OtherPatch, Patch]]:
+        """The part's patches in recipes of this version or newer, and then in older ones."""
+
+        def is_wanted(part: str | None, name: str) -> bool:
+            return part == part_name and name.endswith(".patch")
+
+        session, known = self._session, [entry.name for _, entry in recipe.patches()]
         own, others = version_key(recipe.version), self._collection.of_software(recipe.name)
         newer = [other for other in others if version_key(other.version) >= own]
-        for other in [*newer, *(other for other in reversed(others) if other not in newer)]:
-            if all(patch.part != part_name or topic_of(patch.name) in known for patch in other.patches):
-                continue
+        nearest_first = [*newer, *(other for other in reversed(others) if other not in newer)]
+        for other in patches_of_others(nearest_first, known, session.eb_info, session.settings, is_wanted):
             with contextlib.suppress(EbmendError):
-                lender = read_recipe(Path(other.path), session.eb_info.vocabulary)
-                finder = FileFinder(lender, session.eb_info.site, session.settings)
-                for part, entry in lender.patches():
-                    is_plain = entry.parameter == "patches" and entry.copy is None and not entry.opts
-                    is_new = is_plain and part.name == part_name and topic_of(entry.name) not in known
-                    if is_new and entry.name.endswith(".patch") and (file := finder.find(part, entry)):
-                        known.add(topic_of(entry.name))
-                        yield _Lent(finder, part, entry, load_patch(file).patch)
+                yield other, load_patch(other.file).patch
 
-    def _ported(self, lent: _Lent, recipe: Recipe, part_name: str | None) -> tuple[str, Patch, int | None]:
-        """Its name, text and level for this version. Raises `EbmendError` unless it is ported beyond doubt."""
-        session, part = self._session, find_part(recipe, part_name)
+    def _ported(self, other: OtherPatch, patch: Patch, recipe: Recipe) -> tuple[str, Patch, int | None]:
+        """Port the patch to this version, and return its name, text and level. Raises if it would need review."""
+        session, part = self._session, find_part(recipe, other.part.name)
         own = FileFinder(recipe, session.eb_info.site, session.settings)
         old, new = (
             Fetcher(finder, session.settings, self._progress).obtain(one, one.sources[0]).path if one.sources else None
-            for finder, one in ((lent.finder, lent.part), (own, part))
+            for finder, one in ((other.finder, other.part), (own, part))
         )
         if old and new:
-            original = OriginalPatch(lent.entry.filename, lent.patch.data, lent.entry.level, lent.entry.sourcepath)
-            versions = Versions(lent.part.version, part.version)
+            original = OriginalPatch(other.entry.filename, patch.data, other.entry.level, other.entry.sourcepath)
+            versions = Versions(other.part.version, part.version)
             [ported] = port_series([original], old, new, versions, session.settings, self._progress)
             if ported.data and not ported.review:
                 return ported_name(ported, versions), parse_patch(ported.data), ported.level
-        raise EbmendError(f"{lent.entry.name} cannot be ported")
+        raise EbmendError(f"{other.entry.name} cannot be ported")
 
 
 def _bears_on(failure: Failure, identifiers: list[str], sources: SourceTree, patched: Tree) -> bool:
-    """Whether the patch changes the failing line or its neighbours, or brings into that file what it lacks."""
+    """Whether the patch changes the failing line or its neighbours, or adds the missing name to that file."""
     place = place_in(sources, failure.cause)
     if not place or not patched.changes.get(path := posixpath.join(sources.folder, place.path)):
         return False
