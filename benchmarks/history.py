@@ -57,12 +57,12 @@ def main():
         path, spent = history_file(Path(folder)), 0
         for number in range(args.runs):
             results = varied(base, number, args.churn, chance)
-            started, totals = f"{2000 + number}-01-01T00:00:00+00:00", results.totals()._asdict()
-            run = Run(str(number), "big.eb", "same", f"node{number % 2}", started, "failed", {}, totals, [])
+            started, totals = f"{2000 + number}-01-01T00:00:00+00:00", results.totals()
+            run = Run(str(number), "big.eb", "same", f"node{number % 2}", started, "failed", {}, totals, ())
             start = time.process_time()
             store.record(path, run, results)
             spent += time.process_time() - start
-        print(f"{args.runs} runs of {totals['tests']:,} tests: {path.stat().st_size / 1e6:.1f} MB")
+        print(f"{args.runs} runs of {totals.tests:,} tests: {path.stat().st_size / 1e6:.1f} MB")
         print(f"recording one run: {spent / args.runs:.2f} s of CPU")
         start = time.process_time()
         with store.reading(path) as history:

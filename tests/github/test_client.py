@@ -33,7 +33,7 @@ def test_every_page_is_read_with_the_api_version(github, issue):
     github.page_size = 2
     for number in range(5):
         issue.add_comment("reviewer", str(number))
-    assert [comment["body"] for comment in list_comments(github.client(), REF)] == list("01234")
+    assert [comment.body for comment in list_comments(github.client(), REF)] == list("01234")
     assert [request.headers["X-GitHub-Api-Version"] for request in github.requests] == ["2022-11-28"] * 3
 
 

@@ -66,7 +66,7 @@ def test_flaky_test_has_counts_platforms_the_latest_trace_and_a_rerun_command(pa
     past.series("R", host="node2")
     (suspect,) = past.ask(find_flaky).flaky
     assert suspect.runs == (2, 1, 1)
-    assert [(on["host"], on["platform"]) for on in suspect.platforms] == [
+    assert [(on.host, on.platform) for on in suspect.platforms] == [
         ("node1", "zen3, Linux 9, G1, driver 550"),
         ("node2", ""),
     ]

@@ -1,6 +1,7 @@
 """A run against the last build of its recipe."""
 
 from ebmend.history.baseline import compare_with_history
+from ebmend.history.model import RunCause
 from support.runs import results_of
 
 
@@ -32,9 +33,9 @@ def test_base_is_an_earlier_build_that_ended_and_of_the_same_host_if_there_is_on
 
 
 def test_cause_is_not_new_for_having_other_paths_and_numbers(past):
-    past.add(results_of(), causes=[{"kind": "compile", "headline": "/tmp/eb-a1/x.c:12: error: no y"}])
-    causes = [{"kind": "compile", "headline": f"/tmp/eb-zz/x.c:14: error: no {name}"} for name in "yz"]
-    assert news(past, results_of(), causes=causes).comparison.new_causes == (causes[1]["headline"],)
+    past.add(results_of(), causes=[RunCause("compile", "/tmp/eb-a1/x.c:12: error: no y")])
+    causes = [RunCause("compile", f"/tmp/eb-zz/x.c:14: error: no {name}") for name in "yz"]
+    assert news(past, results_of(), causes=causes).comparison.new_causes == (causes[1].headline,)
 
 
 def test_build_that_fails_before_its_tests_has_removed_none_and_lists_only_some(past):

@@ -8,7 +8,7 @@ import pytest
 
 from ebmend.bot.results import ResultReporter
 from ebmend.bot.state import BotRequest
-from ebmend.github.comments import LONGEST_COMMENT, marked
+from ebmend.github.comments import LONGEST_COMMENT, IssueComment, marked
 from ebmend.github.pulls import PullRef, read_pull
 from ebmend.masking import Masker
 from ebmend.publish.comment import comment_marker, render_comment
@@ -37,7 +37,8 @@ def by_eb(host="node1", verdict="**SUCCESS**", platform=ZEN, counts=COUNTS, gist
 
 
 def read(body):
-    return read_report({"id": 1, "body": body, "user": None, "created_at": LONG_AGO, "updated_at": LATER})
+    comment = {"id": 1, "body": body, "user": None, "created_at": LONG_AGO, "updated_at": LATER}
+    return read_report(IssueComment.of(comment))
 
 
 @pytest.fixture

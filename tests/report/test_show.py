@@ -104,6 +104,7 @@ def test_report_that_cannot_be_read_is_an_error_with_a_hint(run, folder, old, ne
         (lambda text: text.replace('"cpus"', '"cores"'), "host has no field cpus"),
         (lambda text: text.replace("688.0", '"long"'), r"builds\[1\].seconds is not a number"),
         (lambda text: text.replace('"notes": []', '"notes": ["a", 1]'), r"notes\[1\] is not text"),
+        (lambda text: text.replace('"hunks": []', '"hunks": [{"nearest": 1}]'), "nearest is not an object or null"),
         (lambda text: text.replace("{", '{"more": ' + "[" * 40 + "]" * 40 + ",", 1), "nested more than 32"),
     ],
 )

@@ -38,9 +38,7 @@ class Past:
         minute = next(self._minutes)
         started = f"2026-03-02T{minute // 60:02}:{minute % 60:02}:00+00:00"
         status = "failed" if results.ids("failed", "error") else "success"
-        run = Run(
-            f"key{minute}", "demo-1.0.eb", "content", "node1", started, status, {}, results.totals()._asdict(), []
-        )
+        run = Run(f"key{minute}", "demo-1.0.eb", "content", "node1", started, status, {}, results.totals(), ())
         return run._replace(**fields)
 
     def add(self, results, **fields):

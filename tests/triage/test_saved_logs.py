@@ -171,7 +171,7 @@ def test_a_binary_file_is_not_taken_for_a_log(start, reason, read):
 
 def test_one_error_is_singular(read):
     totals = read('<testsuite><testcase name="t"><error/></testcase></testsuite>').totals
-    assert totals_text(totals._asdict()).startswith("1 test: 1 error;")
+    assert totals_text(totals).startswith("1 test: 1 error;")
 
 
 def test_standard_input_is_not_compared_with_itself():

@@ -1,8 +1,9 @@
 """One comment that is kept up to date: `put_comment(github, ref, marker("status"), text)`."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote
 
 from ebmend.github.client import GitHub, GitHubError, Json
@@ -10,6 +11,24 @@ from ebmend.github.pulls import PullRef
 
 LONGEST_COMMENT = 65_536
 _SUCCESS_REPORT = re.compile(r"Test report by @\S+\n\*\*SUCCESS")
+
+
+class IssueComment(NamedTuple):
+    """A comment on a pull request or an issue. The times are in ISO 8601."""
+
+    id: int
+    url: str
+    author: str
+    body: str
+    created: str
+    updated: str
+
+    @classmethod
+    def of(cls, data: Json) -> "IssueComment":
+        """Read it from the API's answer."""
+        author = str((data.get("user") or {}).get("login") or "ghost")
+        url, body, created, updated = (data.get(key) or "" for key in ("html_url", "body", "created_at", "updated_at"))
+        return cls(data["id"], url, author, body, created, updated)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +65,9 @@ def marked(text: str, mark: str) -> str:
     return f"{text.rstrip()}\n\n{mark}"
 
 
-def has_marker(item: Json, mark: str) -> bool:
-    """Say whether the comment ends with this marker."""
-    return bool((item.get("body") or "").rstrip().rpartition("\n")[2] == mark)
+def has_marker(body: str, mark: str) -> bool:
+    """Say whether the text of a comment ends with this marker."""
+    return body.rstrip().rpartition("\n")[2] == mark
 
 
 def can_comment(github: GitHub, ref: PullRef) -> bool:
@@ -56,9 +75,22 @@ def can_comment(github: GitHub, ref: PullRef) -> bool:
     return not github.is_forbidden(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": ""})
 
 
-def list_comments(github: GitHub, ref: PullRef) -> list[Json]:
+def list_comments(github: GitHub, ref: PullRef) -> list[IssueComment]:
     """Everyone's comments on a pull request or an issue, oldest first."""
-    return list(github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments"))
+    return [IssueComment.of(item) for item in _listed(github, ref)]
+
+
+def own_comments(github: GitHub, ref: PullRef, is_wanted: Callable[[str], bool]) -> list[IssueComment]:
+    """The token user's comments whose text `is_wanted` accepts, oldest first."""
+    return [IssueComment.of(item) for item in _own(github, ref, is_wanted)]
+
+
+def _listed(github: GitHub, ref: PullRef) -> Iterator[Json]:
+    return github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments")
+
+
+def _own(github: GitHub, ref: PullRef, is_wanted: Callable[[str], bool]) -> list[Json]:
+    return [item for item in _listed(github, ref) if is_wanted(item.get("body") or "") and github.is_mine(item)]
 
 
 def put_comment(github: GitHub, ref: PullRef, mark: str, text: str, *, is_new: bool = False) -> PostedComment:
@@ -71,11 +103,8 @@ def put_comment(github: GitHub, ref: PullRef, mark: str, text: str, *, is_new: b
         raise GitHubError(f"a comment of {len(body)} characters is too long for GitHub", "report on less at once")
     lost_replies = 0
 
-    def mine() -> list[Json]:
-        return [item for item in list_comments(github, ref) if has_marker(item, mark) and github.is_mine(item)]
-
     def only_one() -> Json | None:
-        found = mine()
+        found = _own(github, ref, lambda text: has_marker(text, mark))
         for extra in found[1:]:
             github.delete(f"/repos/{ref.repo}/issues/comments/{extra['id']}")
         return found[0] if found else None

@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from ebmend.history.flaky import find_flaky
-from ebmend.history.model import RETEST, Run
+from ebmend.history.model import RETEST, Run, RunCause
 from ebmend.history.store import History
-from ebmend.report.model import BaselineComparison, BaselineRun, Totals
+from ebmend.report.model import BaselineComparison, BaselineRun
 from ebmend.triage.compare import compare
 from ebmend.triage.results import FAILING, TestResults
 
@@ -37,32 +37,29 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
     # Against another host, what is new could as well be what differs between the two.
     stored = ([stored for stored in ended if stored.run.host == run.host] or ended)[-1]
     base = stored.run
-    changes = compare(results, history.results(stored), (_totals(run), _totals(base)))
-    if run.status in ("failed", "interrupted") and not run.totals["tests"]:  # it did not get as far as its tests
+    changes = compare(results, history.results(stored), (run.totals, base.totals))
+    if run.status in ("failed", "interrupted") and not run.totals.tests:  # it did not get as far as its tests
         changes = changes._replace(not_run=changes.not_run + changes.removed, removed=[])
     lists = {name: tuple(tests) for name, tests in changes._asdict().items() if name != "deltas"}
-    known = {_essence(cause) for cause in base.causes}
+    known = {_comparable(cause) for cause in base.causes}
     comparison = BaselineComparison(
         **{name: tests[:_MOST_LISTED] if name in _CUT_LISTS else tests for name, tests in lists.items()},  # type: ignore[arg-type]
         deltas=changes.deltas,
         counts={name: len(tests) for name, tests in lists.items()},
-        new_causes=tuple(cause["headline"] for cause in run.causes if _essence(cause) not in known),
+        new_causes=tuple(cause.headline for cause in run.causes if _comparable(cause) not in known),
         base=BaselineRun(
             started=base.started,
             host=base.host,
             status=base.status,
             failed_step=base.failed_step,
-            cause=base.causes[0]["headline"] if base.causes else None,
-            tests=int(base.totals["tests"]),
+            cause=base.causes[0].headline if base.causes else None,
+            tests=int(base.totals.tests),
             same_content=base.content == run.content if base.content and run.content else None,
         ),
     )
     return HistoryLookup(comparison, flaky, own is not None)
 
 
-def _totals(run: Run) -> Totals:
-    return Totals._make(run.totals.get(name, 0) for name in Totals._fields)
-
-
-def _essence(cause: dict[str, str]) -> tuple[str, str]:
-    return cause["kind"], _INCIDENTAL.sub("", cause["headline"][:500])
+def _comparable(cause: RunCause) -> RunCause:
+    """The cause without the paths and numbers that differ from run to run."""
+    return RunCause(cause.kind, _INCIDENTAL.sub("", cause.headline[:500]))

@@ -22,6 +22,7 @@ class RunCounts(NamedTuple):
 
     @classmethod
     def of(cls, states: Sequence[TestState | None]) -> "RunCounts":
+        """Count the states of one test."""
         return cls(states.count("passed"), states.count("failed") + states.count("error"), states.count("flaky"))
 
     @property
@@ -30,13 +31,21 @@ class RunCounts(NamedTuple):
         return bool(self.passed_on_rerun or (self.passed and self.failed))
 
 
+class HostRuns(NamedTuple):
+    """How the runs of one test ended on one host."""
+
+    host: str
+    platform: str
+    runs: RunCounts
+
+
 class UnreliableTest(NamedTuple):
     """A test that has failed, with the runs and the evidence that its verdict rests on."""
 
     recipe: str
     test: str
     runs: RunCounts
-    platforms: list[dict[str, Any]]
+    platforms: list[HostRuns]
     last_failed: str
     headline: str | None
     trace: str
@@ -46,6 +55,7 @@ class UnreliableTest(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         del fields["runs"]
+        fields["platforms"] = [{"host": on.host, "platform": on.platform, **on.runs._asdict()} for on in self.platforms]
         return {"recipe": self.recipe, "test": self.test, **self.runs._asdict(), **fields}
 
 
@@ -107,7 +117,7 @@ def _unreliable_test(
     for indexes in hosts:
         run = runs[indexes[-1]].run
         count = RunCounts.of([states[index] for index in indexes])
-        platforms.append({"host": run.host, "platform": run.platform} | count._asdict())
+        platforms.append(HostRuns(run.host, run.platform, count))
         if count.passed and count.failed and not count.passed_on_rerun:
             failing = [runs[index].run.facts for index in indexes if states[index] != "passed"]
             passing = [runs[index].run.facts for index in indexes if states[index] == "passed"]

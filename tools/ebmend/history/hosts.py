@@ -1,4 +1,4 @@
-"""Builds and tests against hosts."""
+"""Which builds and tests fail on which hosts."""
 
 import fnmatch
 from collections import Counter, defaultdict
@@ -10,6 +10,7 @@ from ebmend.history.host_factors import HostFactor, separators
 from ebmend.history.model import Run
 from ebmend.history.store import History, StoredRun
 from ebmend.triage.results import TestState
+from ebmend.wording import counted
 
 HostOutcome = Literal["fails", "passes", "varies", "not-run"]
 _BUILD_STATES: dict[str, TestState] = {"success": "passed", "tests-ignored": "passed", "failed": "failed"}
@@ -43,12 +44,12 @@ class MatrixRow(NamedTuple):
         failing, passing, varying = count["fails"], count["passes"], count["varies"]
         if not failing:
             if varying:
-                return f"it both passes and fails on {_hosts(varying)}, which no fact about a host can explain"
+                return f"it both passes and fails on {counted(varying, 'host')}, which no fact about a host can explain"
             return "it passes wherever it ran" if passing else "it did not run to its end on any host"
-        aside = f", leaving out {_hosts(varying)} where it varies" if varying else ""
+        aside = f", leaving out {counted(varying, 'host')} where it varies" if varying else ""
         if not passing:
-            return f"it fails on {_hosts(failing)} and there is no passing one to compare with{aside}"
-        sides = f"{failing} failing from {_hosts(passing, 'passing ')}{aside}"
+            return f"it fails on {counted(failing, 'host')} and there is no passing one to compare with{aside}"
+        sides = f"{failing} failing from {counted(passing, 'passing host')}{aside}"
         if not self.separators:
             return f"no recorded fact separates {sides}"
         several = len(self.separators) > 1
@@ -72,10 +73,6 @@ class HostMatrix(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         hosts, tests = [host.to_json() for host in self.hosts], [row.to_json() for row in self.tests]
         return self._asdict() | {"hosts": hosts, "build": self.build.to_json(), "tests": tests}
-
-
-def _hosts(number: int, kind: str = "") -> str:
-    return f"{number} {kind}host{'' if number == 1 else 's'}"
 
 
 def against_hosts(
@@ -110,7 +107,7 @@ def against_hosts(
     # The cause that is shown belongs to the hosts that the facts are about.
     failing = [column.latest for column, cell in zip(columns, cells, strict=True) if cell == "fails"]
     failed = [run for run in failing or (stored.run for stored in runs) if run.status == "failed" and run.causes]
-    build = row([], cells, max(failed, key=lambda run: run.started).causes[0]["headline"] if failed else None)
+    build = row([], cells, max(failed, key=lambda run: run.started).causes[0].headline if failed else None)
     return HostMatrix(runs[0].run.recipe, columns, build, rows, len(all_runs) - len(runs))
 
 

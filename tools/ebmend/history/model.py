@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ebmend import fs
-from ebmend.report.model import Host
+from ebmend.report.model import Host, Totals
 from ebmend.triage.results import has_died
 
 UNKNOWN = "unknown"
@@ -28,6 +28,13 @@ FACTS = {
 NUMBERS = ("cpus", "build_path_length")
 
 
+class RunCause(NamedTuple):
+    """What the history keeps of a cause."""
+
+    kind: str
+    headline: str
+
+
 class Run(NamedTuple):
     """One build or imported result, as the history keeps it."""
 
@@ -35,21 +42,20 @@ class Run(NamedTuple):
     """The same for the same run, wherever its files are."""
     recipe: str
     content: str
-    """Stands for the bytes of the recipe and its patches. Empty if they are not known."""
+    """A hash of the recipe and its patches. Empty if they are not known."""
     host: str
     started: str
     """As `moment` writes it, so that text order is time order."""
     status: str
     facts: HostFacts
-    totals: dict[str, float]
-    causes: list[dict[str, str]]
-    """The kind and the headline of each."""
+    totals: Totals
+    causes: tuple[RunCause, ...]
     failed_step: str | None = None
     seconds: float | None = None
     source: str | None = None
     """Where its files were when it was recorded."""
     has_files: bool = True
-    """If not, all that is known is what its report.json said."""
+    """Whether its logs were there. If not, the run has only what its report.json said."""
     is_partial: bool = False
     """Whether it left tests out on purpose, as a resumed build or a retest does."""
     suite_seconds: Mapping[str, float] = MappingProxyType({})
@@ -66,7 +72,8 @@ class Run(NamedTuple):
         return ", ".join(str(word) for word in words if word)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "suite_seconds"}
+        fields = {name: value for name, value in self._asdict().items() if name != "suite_seconds"}
+        return fields | {"totals": self.totals._asdict(), "causes": [cause._asdict() for cause in self.causes]}
 
 
 class OmittedTests(NamedTuple):

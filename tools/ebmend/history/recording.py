@@ -1,4 +1,4 @@
-"""Reports and bare results, as runs in the history."""
+"""Record reports, logs and JUnit files as runs in the history."""
 
 import dataclasses
 import json
@@ -12,7 +12,7 @@ from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.history import store
 from ebmend.history.baseline import HistoryLookup, compare_with_history
-from ebmend.history.model import UNKNOWN, HostFacts, Run, content_of, facts_of, moment
+from ebmend.history.model import UNKNOWN, HostFacts, Run, RunCause, content_of, facts_of, moment
 from ebmend.history.suite_times import suite_seconds
 from ebmend.masking import Masker
 from ebmend.report.codec import masked, to_json
@@ -52,8 +52,8 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
         started=moment(datetime.fromisoformat(report.started)),
         status=build.status,
         facts=facts_of(host),
-        totals=(build.totals or Totals())._asdict(),
-        causes=[{"kind": cause.kind, "headline": cause.headline} for cause in build.causes],
+        totals=build.totals or Totals(),
+        causes=tuple(RunCause(cause.kind, cause.headline) for cause in build.causes),
         failed_step=build.failed_step,
         seconds=build.seconds,
         source=masker.text(os.path.abspath(folder)),
@@ -76,12 +76,12 @@ def with_comparison(build: BuildRecord, found: HistoryLookup, masker: Masker) ->
 
 
 def is_report(path: Path) -> bool:
-    """Whether a path stands for a report, and not for bare results."""
+    """Whether a path is a report, and not just logs or JUnit files."""
     return path.suffix == ".json" or os.path.lexists(path / "report.json")
 
 
 def add_report(history: Path, path: Path, masker: Masker, *, replace: bool = False) -> Iterator[AddedRun]:
-    """Record each build of a report that got under way."""
+    """Record each build of a report that was started."""
     report, folder = load_report(path, masker)
     for number, saved in enumerate(report.builds):
         if saved.was_attempted:
@@ -110,8 +110,8 @@ def add_results(history: Path, path: Path, labels: RunLabels, masker: Masker, *,
         started=moment(labels.started or written),
         status="failed" if found.causes else "success",
         facts=masker.document(labels.facts),
-        totals=found.totals._asdict(),
-        causes=[{"kind": cause.kind, "headline": cause.headline} for cause in found.causes],
+        totals=found.totals,
+        causes=tuple(RunCause(cause.kind, cause.headline) for cause in found.causes),
         source=masker.text(os.path.abspath(path)),
     )
     return AddedRun(run, store.record(history, run, found.results, replace=replace))

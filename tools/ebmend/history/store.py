@@ -18,7 +18,9 @@ from types import UnionType
 from typing import Any, NamedTuple
 
 from ebmend.history import database
-from ebmend.history.model import OmittedTests, Run, moment
+from ebmend.history.model import OmittedTests, Run, RunCause, moment
+from ebmend.report.codec import from_json
+from ebmend.report.model import Totals
 from ebmend.triage.results import Evidence, TestResults, TestState
 
 _COLUMNS = ("key", "recipe", "content", "host", "started", "status")
@@ -69,7 +71,7 @@ def record(path: Path, run: Run, results: TestResults, *, replace: bool = False)
             words = (evidence.kind, evidence.headline, evidence.rerun) if evidence else (None, None, None)
             trace = _pack(evidence.excerpt) if evidence and evidence.excerpt else None
             troubles.append(((prefix, name, state, *words), trace))
-    details = {name: value for name, value in run._asdict().items() if name not in _COLUMNS}
+    details = {name: value for name, value in run.to_json().items() if name not in _COLUMNS}
     details |= {"unnamed": dict(results.unnamed), "dead": list(results.dead), "suite_seconds": dict(run.suite_seconds)}
     with database.transaction(path, write=True) as db:
         if found := db.execute("SELECT id, details FROM runs WHERE key = ?", (run.key,)).fetchone():
@@ -98,7 +100,7 @@ class PruneResult(NamedTuple):
 def expired(
     history: "History", recipe: str | None, host: str | None, before: datetime | None, keep: int
 ) -> list[StoredRun]:
-    """The runs from before that time, but for the latest `keep` of each recipe on each host. The oldest first."""
+    """The runs from before that time, except the latest `keep` of each recipe on each host. The oldest first."""
     found = []
     for name in history.recipes(recipe):
         later: Counter[str] = Counter()
@@ -133,20 +135,23 @@ def _details(path: Path, text: str) -> dict[str, Any]:
         raise database.damaged(path, error) from error
 
 
-def _is_sound(run: Run, gaps: OmittedTests) -> bool:
+def _is_sound(fields: dict[str, Any]) -> bool:
+    """Whether the fields of a stored run have the right types."""
+
     def all_are(values: Iterable[object], kind: type | UnionType) -> bool:
         return all(isinstance(value, kind) for value in values)
 
+    facts, totals, causes, unnamed, dead = (fields[name] for name in ("facts", "totals", "causes", "unnamed", "dead"))
     return (
-        all_are(run[: len(_COLUMNS)], str)
-        and all_are((run.facts, run.totals, run.suite_seconds, gaps.unnamed), dict)
-        and all_are(run.suite_seconds.values(), int | float)
-        and all_are((run.causes, gaps.dead), list)
-        and all_are(run.causes, dict)
-        and all_are((cause.get(key) for cause in run.causes for key in ("kind", "headline")), str)
-        and all_are((*gaps.unnamed.values(), *map(run.totals.get, ("tests", "failed", "errors", "flaky"))), int | float)
-        and all_are(gaps.dead, str)
-        and all_are(run.facts.values(), str | int | None)
+        all_are((fields[name] for name in _COLUMNS), str)
+        and all_are((facts, totals, fields["suite_seconds"], unnamed), dict)
+        and all_are((causes, dead), list)
+        and all_are(causes, dict)
+        and all_are((cause.get(key) for cause in causes for key in RunCause._fields), str)
+        and all_are((*unnamed.values(), *fields["suite_seconds"].values()), int | float)
+        and all_are(map(totals.get, ("tests", "failed", "errors", "flaky")), int | float)
+        and all_are(dead, str)
+        and all_are(facts.values(), str | int | None)
     )
 
 
@@ -173,21 +178,22 @@ class History:
         return [name for name in names if fnmatch.fnmatchcase(name.lower(), wanted.lower() + "*")]
 
     def runs(self, recipe: str, host: str | None = None) -> list[StoredRun]:
-        """The oldest first. `host` is a glob."""
+        """The runs of a recipe, the oldest first. `host` is a glob."""
         found = []
         for number, *columns, text in self._db.execute(
             "SELECT * FROM runs WHERE recipe = ? ORDER BY started, id", (recipe,)
         ):
-            details = _details(self.path, text) | dict(zip(_COLUMNS, columns, strict=True))
+            fields = _ADDED_FIELDS | _details(self.path, text) | dict(zip(_COLUMNS, columns, strict=True))
             try:
-                run = Run(**{name: (_ADDED_FIELDS | details)[name] for name in Run._fields})
-                gaps = OmittedTests(details["unnamed"], details["dead"])
+                if not _is_sound(fields):
+                    raise database.damaged(self.path, f"run {number} has a value of the wrong type")
+                fields["totals"] = from_json(Totals, fields["totals"])
+                fields["causes"] = tuple(from_json(RunCause, cause) for cause in fields["causes"])
+                run = Run._make(fields[name] for name in Run._fields)
             except KeyError as error:
                 raise database.damaged(self.path, f"run {number} has no {error}") from error
-            if not _is_sound(run, gaps):
-                raise database.damaged(self.path, f"run {number} has a value of the wrong type")
             if host is None or fnmatch.fnmatchcase(run.host, host):
-                found.append(StoredRun(number, run, gaps))
+                found.append(StoredRun(number, run, OmittedTests(fields["unnamed"], fields["dead"])))
         return found
 
     def results(self, stored: StoredRun) -> TestResults:
@@ -214,7 +220,7 @@ class History:
         return Evidence(row[0], row[1], rerun=row[2], excerpt=self._text(row[3]) if row[3] else "")
 
     def timelines(self, runs: Sequence[StoredRun]) -> Iterator[TestTimeline]:
-        """Of the tests that failed in any of these runs. No other name is unpacked into an object of its own."""
+        """The results over time of each test that failed in any of these runs. Other tests are not unpacked."""
         troubled: dict[str, dict[str, list[tuple[int, TestState | None]]]] = defaultdict(lambda: defaultdict(list))
         for index, stored in enumerate(runs):
             stopped = self._stopped(stored)

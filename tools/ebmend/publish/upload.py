@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
 from ebmend.github.client import GitHub, GitHubError
-from ebmend.github.comments import PostedComment, can_comment, has_marker, list_comments, marked, put_comment
+from ebmend.github.comments import PostedComment, can_comment, has_marker, marked, own_comments, put_comment
 from ebmend.github.gists import Gist, GistDraft, put_gist
 from ebmend.github.pulls import PullRef, parse_pull, read_pull
 from ebmend.github.token import HOW_TO_GET_ONE, OUTSIDER_HINT
@@ -188,18 +188,16 @@ def _post_report(github: GitHub, ref: PullRef, report: Report, pull: PullRequest
     def marker_for(turn: int) -> str:
         return comment_marker(report, pull, **({"turn": str(turn)} if turn > 1 else {}))
 
-    earlier = [
-        (comment, stamp)
-        for comment in list_comments(github, ref)
-        if (stamp := read_stamp(comment.get("body") or ""))
-        and has_marker(comment, marker_for(stamp.turn))
-        and github.is_mine(comment)
-    ]
+    def is_earlier_run(body: str) -> bool:
+        return (stamp := read_stamp(body)) is not None and has_marker(body, marker_for(stamp.turn))
+
+    own = own_comments(github, ref, is_earlier_run)
+    earlier = [(comment, stamp) for comment in own if (stamp := read_stamp(comment.body))]
     turn = 1
     if earlier:
         comment, stamp = max(earlier, key=lambda pair: pair[1].turn)
         if _says_more(stamp, report):
-            return PostedComment(comment["id"], comment["html_url"], "kept")
+            return PostedComment(comment.id, comment.url, "kept")
         turn = stamp.turn + (stamp.status != verdict_of(report, pull).outcome)
     return put_comment(github, ref, marker_for(turn), render_comment(report, pull, github.user["login"], gist_url))
 

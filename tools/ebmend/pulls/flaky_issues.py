@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
 from ebmend.github.client import GitHub, GitHubError, Json
-from ebmend.history.flaky import FlakinessReport, RunCounts, UnreliableTest
+from ebmend.history.flaky import FlakinessReport, UnreliableTest
 from ebmend.markdown import clipped, code, fenced, fitting, table
 from ebmend.wording import counted
 
@@ -171,7 +171,7 @@ def _blocks(suspect: UnreliableTest, verdict: str, most: int, mask: Mask) -> Ite
 
     yield f"{quote(suspect.test, 2000)} of {quote(suspect.recipe)} {_LEADS[verdict]}"
     rows = [
-        [quote(on["host"]), quote(on["platform"]) if on["platform"] else "", *(f"{on[n]:,}" for n in RunCounts._fields)]
+        [quote(on.host), quote(on.platform) if on.platform else "", *(f"{n:,}" for n in on.runs)]
         for on in suspect.platforms[:most]
     ]
     if len(suspect.platforms) > 1:

@@ -1,10 +1,11 @@
 """Read test reports out of comments. Anyone can write those, so nothing here is more than text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from ebmend.github.comments import IssueComment
 from ebmend.history.model import moment
 from ebmend.publish.comment import CommentStamp, read_stamp
 from ebmend.pulls.host_line import ReportedHost, read_host
@@ -54,7 +55,7 @@ class PostedReport(NamedTuple):
 
 
 class NoResult(NamedTuple):
-    """The bot's word that a job ended without a report."""
+    """The bot's comment that a job ended without a report."""
 
     comment_id: int
     url: str
@@ -69,26 +70,24 @@ class NoResult(NamedTuple):
         return {name: getattr(self, name) for name in names} | {"time": moment(self.time)}
 
 
-def _report_lines(comment: Mapping[str, Any]) -> list[str]:
-    """None of any other comment, such as one that quotes a report."""
-    lines = [line.strip()[:_MOST_LINE] for line in (comment.get("body") or "").split("\n")]
+def _report_lines(comment: IssueComment) -> list[str]:
+    """The lines of a comment that is a test report. Empty for any other, even one that quotes a report."""
+    lines = [line.strip()[:_MOST_LINE] for line in comment.body.split("\n")]
     start = next((n for n, line in enumerate(lines) if line and not line.startswith("<!--")), 0)
     return lines[start:] if _START.match(lines[start]) else []
 
 
-def _author(comment: Mapping[str, Any]) -> str:
-    return str((comment.get("user") or {}).get("login") or "ghost")
-
-
-def read_no_result(comment: Mapping[str, Any]) -> NoResult | None:
+def read_no_result(comment: IssueComment) -> NoResult | None:
+    """Read the bot's comment that a job gave no result. None for any other comment."""
     _, verdict, sentence, *_ = *_report_lines(comment), "", "", ""
     if verdict != "**NO RESULT**" or not (found := _NO_RESULT.search(sentence)):
         return None
-    time, cause = datetime.fromisoformat(comment["created_at"]), found[3].replace("`", "")
-    return NoResult(comment["id"], comment.get("html_url") or "", _author(comment), time, found[1], found[2], cause)
+    time, cause = datetime.fromisoformat(comment.created), found[3].replace("`", "")
+    return NoResult(comment.id, comment.url, comment.author, time, found[1], found[2], cause)
 
 
-def read_report(comment: Mapping[str, Any]) -> PostedReport | None:
+def read_report(comment: IssueComment) -> PostedReport | None:
+    """Read a test report of eb or ebmend. None for any other comment."""
     lines = _report_lines(comment)
     # Logs may follow the host's line, and what they say is not the verdict.
     end, host = next(((n, host) for n, line in enumerate(lines) if (host := read_host(line))), (0, None))
@@ -99,18 +98,18 @@ def read_report(comment: Mapping[str, Any]) -> PostedReport | None:
         return None
     took = _TIME.search(counts.string) if counts else None
     link = _first(_LINK, lines[end : end + 3])
-    own = read_stamp(comment["body"])
+    own = read_stamp(comment.body)
     unparsed = any(line.startswith(_UNPARSED) for line in lines[:end])
     # eb says this whenever the flag is set, so it means neither that tests failed nor that they passed.
     is_ignoring = status == "success" and bool(counts and counts[1])
     reservation = _RESERVATION.search(verdict[1]) if verdict else None
     return PostedReport(
-        comment_id=comment["id"],
-        url=comment.get("html_url") or "",
-        author=_author(comment),
+        comment_id=comment.id,
+        url=comment.url,
+        author=comment.author,
         tool="eb" if own is None else "ebmend",
         # ebmend updates its comment after a rerun. An edit to one of eb's is a person's remark.
-        time=datetime.fromisoformat(comment["created_at" if own is None else "updated_at"]),
+        time=datetime.fromisoformat(comment.created if own is None else comment.updated),
         seconds=sum(int(n) * _SECONDS[unit] for n, unit in _TIME_PART.findall(took[1])[:3]) if took else 0,
         status=status,
         reservation="with --ignore-test-failure" if is_ignoring else reservation[1] if reservation else "",

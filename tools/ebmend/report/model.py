@@ -22,7 +22,7 @@ class Cause(NamedTuple):
     kind: str
     """One of `triage.model.KINDS`."""
     headline: str
-    """The line that tells most, at most 300 characters long."""
+    """The most informative line, at most 300 characters long."""
     path: str | None
     line: int | None
     """Where that was found, counted from 1."""
@@ -90,6 +90,39 @@ class WeakenedTest(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NearestRecord(JsonRecord):
+    """The place in a file that is most like what a failed hunk expects."""
+
+    line: int | None = None
+    similarity: int | None = None
+    differences: tuple[str, ...] = ()
+    remark: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HunkRecord(JsonRecord):
+    """Where one hunk went, as in `patch.result.HunkResult`. The format requires none of these fields."""
+
+    file: str | None = None
+    number: int | None = None
+    status: str | None = None
+    line: int | None = None
+    offset: int = 0
+    fuzz: int = 0
+    patch_line: int | None = None
+    nearest: NearestRecord | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemRecord(JsonRecord):
+    """Why a patch does not apply, other than a hunk that does not fit."""
+
+    message: str = ""
+    hint: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class PatchRecord(JsonRecord):
     """A patch of a recipe, with the verdict of the check that came before the build."""
 
@@ -101,9 +134,8 @@ class PatchRecord(JsonRecord):
     sha256: str | None
     description: str | None = None
     weakened_tests: tuple[WeakenedTest, ...] = ()
-    hunks: tuple[Mapping[str, Any], ...] = ()
-    problems: tuple[Mapping[str, Any], ...] = ()
-    """These and the hunks are as `ebmend check --format json` prints them."""
+    hunks: tuple[HunkRecord, ...] = ()
+    problems: tuple[ProblemRecord, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,7 +225,7 @@ class BaselineComparison(JsonRecord):
     not_run: tuple[str, ...]
     now_skipped: tuple[str, ...]
     deltas: Mapping[str, float]
-    """Each of the totals, less the baseline's."""
+    """The change in each total since the baseline."""
     counts: Mapping[str, int]
     """The full length of each list of tests."""
     new_causes: tuple[str, ...]
@@ -203,7 +235,7 @@ class BaselineComparison(JsonRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildRecord(JsonRecord):
-    """What came of one recipe that was asked for, or that eb built along the way."""
+    """The result for one recipe that was asked for, or that eb built along the way."""
 
     recipe: str = ""
     """The file name."""
@@ -217,7 +249,7 @@ class BuildRecord(JsonRecord):
     error: str | None = None
     """In eb's words."""
     causes: tuple[Cause, ...] = ()
-    """The most telling one first."""
+    """The most important one first."""
     failed_tests: tuple[str, ...] = ()
     flaky_tests: tuple[str, ...] = ()
     dead_suites: tuple[str, ...] = ()
@@ -267,7 +299,7 @@ class BuildRecord(JsonRecord):
 
     @property
     def was_attempted(self) -> bool:
-        """Whether eb got to work on it. False also for the record that stands in for a build that has not ended."""
+        """Whether eb started on it. False for the placeholder that is saved before each build."""
         if self.status == "interrupted":
             return bool(self.steps or self.logs)
         return self.status not in ("skipped", "nothing-built")
@@ -376,7 +408,7 @@ class Report(JsonRecord):
 
     @property
     def exit_code(self) -> int:
-        """That of the command that built it."""
+        """The exit code of the command that built it."""
         return {"failed": 1, "interrupted": 130}.get(self.status, 0)
 
     def to_json(self) -> dict[str, Any]:

@@ -142,7 +142,7 @@ def _read_site_file(path: Path) -> dict[str, Any]:
         table = toml.parse("".join(decoded(iter([fs.read_bounded(path, fs.MIB, "knowledge file")]))), path)
         check_table(table)
     except (ValueError, re.error, IndexError, RecursionError, OverflowError) as error:
-        raise EbmendError(f"{path}: {error}", "see the manual's page on triage for the format") from error
+        raise EbmendError(f"{path}: {error}", "see the manual's page on signatures for the format") from error
     return table
 
 

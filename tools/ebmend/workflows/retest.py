@@ -250,8 +250,8 @@ def _record(
         started=moment(datetime.now(UTC)),
         status=RETEST,
         facts=facts_of(saved.report.host),
-        totals=results.totals()._asdict(),
-        causes=[],
+        totals=results.totals(),
+        causes=(),
         source=Masker(os.environ).text(os.path.abspath(saved.folder)),
         is_partial=True,
     )

@@ -11,6 +11,7 @@ from ebmend.cli import options, terminal
 from ebmend.cli.next_command import suggest_again
 from ebmend.github.client import GitHub
 from ebmend.publish.upload import masker_for
+from ebmend.report.codec import to_json
 
 
 @click.command("run")
@@ -43,7 +44,7 @@ def command(config: Path, once: bool, dry_run: bool, output_format: str) -> int:
         elif once:
             bot.once()
             if output_format == "json":
-                terminal.print_json(overview(bot.state))
+                terminal.print_json(to_json(overview(bot.state)))
         else:
             bot.serve()
     return 0

@@ -9,6 +9,7 @@ from ebmend.bot.overview import overview
 from ebmend.bot.state import open_state
 from ebmend.cli import options, terminal
 from ebmend.cli.terminal import say
+from ebmend.report.codec import to_json
 from ebmend.wording import counted
 
 _MOST_FINISHED = 20
@@ -28,19 +29,19 @@ def command(config: Path, output_format: str) -> int:
     with open_state(configuration.state_dir, configuration.repo, copy=True) as state:
         seen = overview(state)
     if output_format == "json":
-        terminal.print_json(seen)
+        terminal.print_json(to_json(seen))
         return 0
-    finished = [item for item in seen["requests"] if item["state"] == "finished"]
-    unfinished = [item for item in seen["requests"] if item["state"] != "finished"]
-    say((seen["repo"], "bold"), f": last poll {seen['last_poll']}" if seen["last_poll"] else ": not polled yet")
+    finished = [item for item in seen.requests if item.state == "finished"]
+    unfinished = [item for item in seen.requests if item.state != "finished"]
+    say((configuration.repo, "bold"), f": last poll {seen.last_poll}" if seen.last_poll else ": not polled yet")
     rows = [
-        [f"#{it['pull']}", it["target"], it["head_sha"][:12], it["user"], it["job_id"] or "-", it["progress"]]
+        [f"#{it.pull}", it.target, it.head_sha[:12], it.user, it.job_id or "-", it.progress]
         for it in (*finished[-_MOST_FINISHED:], *unfinished)
     ]
     if rows:
         terminal.print_table([[(name, "dim") for name in ("pull", "target", "commit", "by", "job", "state")], *rows])
-    for letter in seen["outbox"]:
-        say(f"#{letter['pull']:<6} a comment is {letter['state']}: {letter['error'] or 'not sent yet'}")
-    due = sum(letter["state"] == "due" for letter in seen["outbox"])
+    for comment in seen.outbox:
+        say(f"#{comment.pull:<6} a comment is {comment.state}: {comment.error or 'not sent yet'}")
+    due = sum(comment.state == "due" for comment in seen.outbox)
     say((f"{len(unfinished):,} unfinished, {len(finished):,} finished, {counted(due, 'comment')} to send", "bold"))
     return 0

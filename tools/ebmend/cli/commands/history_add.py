@@ -34,7 +34,7 @@ def _facts(ctx: click.Context, parameter: click.Parameter, pairs: Sequence[str])
 
 @click.command("add")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(path_type=Path))
-@click.option("--recipe", metavar="RECIPE", help="The recipe that bare results are of: a file or a name. [unknown]")
+@click.option("--recipe", metavar="RECIPE", help="The recipe of logs or JUnit files: a file or a name. [unknown]")
 @click.option("--host", metavar="NAME", help="The host that they are from. [unknown]")
 @click.option("--fact", "facts", multiple=True, callback=_facts, metavar="NAME=VALUE", help="A fact about that host.")
 @click.option("--started", callback=time_of, metavar="TIME", help="When they ran. [when their last file was written]")
@@ -89,10 +89,10 @@ def command(
         try:
             for run, is_new in add(path):
                 runs.append(run.to_json() | {"added": is_new})
-                has_new_tests |= is_new and bool(run.totals["tests"])
+                has_new_tests |= is_new and bool(run.totals.tests)
                 if output_format == "text":
                     verb = ("added  ", "good") if is_new else ("known  ", "dim")
-                    tests = counted(int(run.totals["tests"]), "test")
+                    tests = counted(run.totals.tests, "test")
                     terminal.say(verb, f"{run.recipe} on {run.host}, {run.started}: {run.status}, {tests}")
         except (EbmendError, OSError) as error:
             message, hint = (describe(error), None) if isinstance(error, OSError) else (error.message, error.hint)

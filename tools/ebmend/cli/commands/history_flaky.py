@@ -21,10 +21,10 @@ _TRACE_LINES = 8
     type=options.AtLeast(1),
     default=STREAK,
     metavar="N",
-    help=f"The passes in a row that clear a test; as many failures make it broken. [{STREAK}]",
+    help=f"Passes in a row after which a test is no longer flaky, or failures until it is broken. [{STREAK}]",
 )
 @click.option("-n", "--limit", type=options.AtLeast(0), default=20, metavar="N", help="Tests to print; 0 for all. [20]")
-@click.option("--issues", is_flag=True, help="Show how to bring --repo to one issue for each flaky test.")
+@click.option("--issues", is_flag=True, help="Show what it would take to have one issue in --repo for each flaky test.")
 @options.required_repo
 @click.option("--yes", is_flag=True, help="Open, update and close those issues; --limit new ones at most.")
 @options.output_format()
@@ -88,7 +88,7 @@ def _tally(count: RunCounts) -> str:
 
 
 def _hosts(suspect: UnreliableTest) -> str:
-    names = [on["host"] for on in suspect.platforms]
+    names = [on.host for on in suspect.platforms]
     return ", ".join(names) if len(names) <= 3 else counted(len(names), "host")
 
 
@@ -96,10 +96,7 @@ def _print_flaky(suspect: UnreliableTest) -> None:
     say()
     say((suspect.test, "bold"), (f"  {suspect.recipe}", "dim"))
     for on in suspect.platforms:
-        platform = f" ({on['platform']})" if on["platform"] else ""
-        say(
-            f"  {on['host']}", (platform, "dim"), f": {_tally(RunCounts._make(on[name] for name in RunCounts._fields))}"
-        )
+        say(f"  {on.host}", (f" ({on.platform})" if on.platform else "", "dim"), f": {_tally(on.runs)}")
     say(f"  last failure, {suspect.last_failed[:10]}: ", (suspect.headline or "no message", "red"))
     for line in suspect.trace.splitlines()[-_TRACE_LINES:]:
         say((f"    | {line}", "dim"))

@@ -33,13 +33,13 @@ def command(recipe: str | None, host: str | None, limit: int, output_format: str
 
 def _row(run: Run) -> list[terminal.StyledText]:
     totals = run.totals
-    counts = (totals["tests"], totals["failed"] + totals["errors"], totals["flaky"])
+    counts = (totals.tests, totals.failed + totals.errors, totals.flaky)
     return [
         run.started[:16].replace("T", " "),
         run.recipe,
         (run.content[:7] or "-", "dim"),
         run.host,
         (run.status, _STYLE.get(run.status, "warn")),
-        *(f"{count:,}" if totals["tests"] else "-" for count in counts),
-        run.causes[0]["headline"][:100] if run.causes else "",
+        *(f"{count:,}" if totals.tests else "-" for count in counts),
+        run.causes[0].headline[:100] if run.causes else "",
     ]

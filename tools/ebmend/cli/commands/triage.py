@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -45,28 +44,28 @@ def command(
         result = run(paths, known, robot_paths, progress)
         earlier = triage(base, known, progress=progress) if base else None
     comparison = result.against(earlier) if earlier else None
-    document: dict[str, Any] = result.to_json() | {"comparison": comparison and comparison.to_json()}
+    warnings = list(result.warnings)
     if earlier and not earlier.totals.tests:
-        document["warnings"].append(
-            f"the base, {os.fspath(base[0])}, has no test results, so every failure counts as new"
-        )
+        warnings.append(f"the base, {os.fspath(base[0])}, has no test results, so every failure counts as new")
     if output_format == "json":
-        terminal.print_json(document)
+        terminal.print_json(
+            result.to_json() | {"warnings": warnings, "comparison": comparison and comparison.to_json()}
+        )
         return int(bool(result.causes))
 
     causes.print_causes(result.causes)
     if not result.causes:
         say(("no failure", "good"))
-    if result.causes and (result.totals.tests or comparison or document["warnings"]):
+    if result.causes and (result.totals.tests or comparison or warnings):
         say()
-    causes.print_tests("flaky: failed, then passed", document["flaky_tests"], "warn")
-    causes.print_tests("suites that did not run to their end", document["dead_suites"], "warn")
+    causes.print_tests("flaky: failed, then passed", result.flaky_tests, "warn")
+    causes.print_tests("suites that did not run to their end", result.dead_suites, "warn")
     if comparison:
-        causes.print_comparison(document["comparison"])
-    for warning in document["warnings"]:
+        causes.print_comparison(comparison)
+    for warning in warnings:
         say(("warning: ", "warn"), warning)
     if result.totals.tests or comparison:
-        say((causes.totals_text(document["totals"], comparison.deltas if comparison else None), "bold"))
+        say((causes.totals_text(result.totals, comparison.deltas if comparison else None), "bold"))
     if result.causes and len(paths) == 1:
         _suggest_for_report(paths[0])
     return int(bool(result.causes))

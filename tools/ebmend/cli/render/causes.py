@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ebmend.cli.terminal import indented, say
-from ebmend.report.model import Cause
+from ebmend.report.model import Cause, Totals
+from ebmend.triage.compare import Comparison
 from ebmend.wording import counted, duration
 
 _MOST_CAUSES = 10
@@ -33,7 +33,7 @@ def _around_headline(cause: Cause) -> list[str]:
 
 
 def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | None = None) -> None:
-    """Print the most telling causes. `folder` is that of the report whose logs they name."""
+    """Print the most important causes. `folder` is that of the report whose logs they name."""
 
     def line(label: str, text: str, style: str = "") -> None:
         say(
@@ -71,7 +71,7 @@ def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | Non
         )
 
 
-def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None = None) -> str:
+def totals_text(totals: Totals, deltas: Mapping[str, float] | None = None) -> str:
     """The counts of tests as one line, with their changes against a baseline."""
 
     def part(key: str, text: str) -> str:
@@ -79,12 +79,13 @@ def totals_text(totals: Mapping[str, float], deltas: Mapping[str, float] | None 
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"
         return f"{text} ({'+' if delta > 0 else '-'}{size})" if delta else text
 
-    states = {key: f"{totals[key]:,} {key}" for key in ("passed", "failed", "errors", "skipped", "flaky")}
-    states["errors"] = counted(int(totals["errors"]), "error")
-    shown = [part(key, text) for key, text in states.items() if totals[key] or (deltas or {}).get(key)]
-    sizes = [part(key, counted(int(totals[key]), key[:-1])) for key in ("runs", "suites", "files")]
-    sizes.append(part("seconds", duration(totals["seconds"])))
-    return f"{part('tests', counted(int(totals['tests']), 'test'))}: {', '.join(shown) or 'none'}; {', '.join(sizes)}"
+    counts = totals._asdict()
+    states = {key: f"{counts[key]:,} {key}" for key in ("passed", "failed", "errors", "skipped", "flaky")}
+    states["errors"] = counted(totals.errors, "error")
+    shown = [part(key, text) for key, text in states.items() if counts[key] or (deltas or {}).get(key)]
+    sizes = [part(key, counted(counts[key], key[:-1])) for key in ("runs", "suites", "files")]
+    sizes.append(part("seconds", duration(totals.seconds)))
+    return f"{part('tests', counted(totals.tests, 'test'))}: {', '.join(shown) or 'none'}; {', '.join(sizes)}"
 
 
 def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _MOST_LISTED) -> None:
@@ -97,9 +98,9 @@ def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _
             say((f"  and {len(tests) - most:,} more", "dim"))
 
 
-def print_comparison(comparison: Mapping[str, Any]) -> None:
+def print_comparison(comparison: Comparison) -> None:
     """Print the tests whose results differ from the baseline."""
     for key, (title, style) in _LISTS.items():
-        print_tests(title, comparison.get(key, ()), style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
-    if not any(comparison.get(key) for key in _LISTS):
+        print_tests(title, getattr(comparison, key), style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
+    if not any(getattr(comparison, key) for key in _LISTS):
         say("no test has another result than in the base")

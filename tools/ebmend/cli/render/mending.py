@@ -44,7 +44,7 @@ def print_rebuild(result: MendResult) -> None:
             continue
         say()
         say((f"{name}, against the build that was mended", "bold"))
-        causes.print_comparison(comparison.to_json())
+        causes.print_comparison(comparison)
 
 
 def print_summary(result: MendResult) -> None:
