@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.builds import JUNIT
+from support.next_command import next_command
 from support.recipes import PATCH, sha256, write
 
 WRITE_JUNIT = f"echo '{JUNIT}' > results.xml"
@@ -160,6 +161,7 @@ def test_installed_recipe_is_nothing_built_and_the_earlier_report_is_kept(built,
     again = shop.build("child-1.0.eb", report_dir=folder)
     assert (again.code, again.report["status"]) == (0, "nothing-built")
     assert again.out.startswith("NOTHING BUILT") and "already installed" in again.out
+    assert next_command(again.out)[-1] == "--rebuild"
     (earlier,) = (folder / "earlier").iterdir()
     assert json.loads((earlier / "report.json").read_text()) == built.report
     assert (earlier / "builds/1-other-1.0/console.log").read_text() == "old"
@@ -169,3 +171,9 @@ def test_installed_recipe_is_nothing_built_and_the_earlier_report_is_kept(built,
 def test_recipe_that_eb_builds_from_a_copy_is_reported_under_its_own_name(workshop):
     built = workshop.build(workshop.recipe("demo", extra='usage = """\n  [options]\n"""\n'))
     assert built.statuses == [("demo", "success")]
+
+
+def test_dependency_that_is_not_installed_leads_to_the_same_command_with_robot(workshop):
+    workshop.recipe("base")
+    built = workshop.build(workshop.recipe("top", dependencies=[("base", "1.0")]))
+    assert (built.code, next_command(built.out)[0], next_command(built.out)[-1]) == (1, "build", "--robot")

@@ -195,6 +195,7 @@ def test_next_commands_lead_to_an_installation_and_skip_no_test_that_is_mended_a
     assert "added since the build (1)\n  test_it.TestIt.test_fixed" in mended.out
     assert "skip-test_fixed" not in mended.out and mended.out.count("next: ") == 1
     assert next_command(mended.out)[:4] == ["patch", "audit", project.recipe.name, "--report"]
+    assert next_command(mended.out)[-2:] == ["--sourcepath", str(workshop.sources)]
 
 
 def test_rebuild_can_be_asked_for_after_the_patches_were_applied(workshop):

@@ -1,5 +1,6 @@
 """`ebmend build --resume`, with real compilers whose calls are counted."""
 
+import shutil
 import subprocess
 import sys
 
@@ -224,6 +225,9 @@ def test_refusal_says_what_changed_and_no_failed_attempt_costs_the_kept_build(wo
     archive.write_bytes(whole + bytes(512))
     assert "the source tree.tar.gz" in refusal(dependencies=None, buildopts=None)
     archive.write_bytes(whole)
+    in_the_way = write(project.build_dir / "demo/1.0/system-system.ebmend-kept/file", "")
+    assert "cannot be moved" in refusal()
+    shutil.rmtree(in_the_way.parent)
 
     project.set_patches(fix=MENDED, twice={"test_bad.py": ("self.fail('no')", "return")})
     failed = project.build("--resume", built.folder)

@@ -75,7 +75,8 @@ def test_retests_add_up_in_the_report_and_change_nothing_else_there(project):
     (folder / "report.json").write_text(json.dumps(project.built.report))
     patch = project.patch_file("fix.patch", FIX)
     for words in (["test_add", "test_nil"], ["test_add"], ["test_add", "--patch", patch]):
-        project.ebmend("retest", folder, *words)
+        run = project.ebmend("retest", folder, *words)
+    assert "next: ebmend patch add " in run.out and " && ebmend build " in run.out and " --resume=copy " in run.out
     report = json.loads((folder / "report.json").read_text())
     retests = report["builds"][0].pop("retests")
     assert [(one["test"], len(one["patches"]), one["runs"], one["passed"]) for one in retests] == [

@@ -13,6 +13,7 @@ from ebmend.pulls.layout import read_proposed_files
 from ebmend.pulls.proposing import PullRequestOptions, PullRequestProposer
 from support.git import commit_all, git
 from support.github_state import Repo
+from support.next_command import next_command
 from support.recipes import HEAD, PATCH, sha256, write, write_recipe
 
 pytestmark = pytest.mark.slow
@@ -64,6 +65,7 @@ def test_new_forks_pushes_and_opens_without_touching_the_checkout(ebmend, github
 
     [pull] = repo.pulls
     assert (run.code, run.out.splitlines()[-1]) == (0, f"opened {pull.url}")
+    assert next_command(run.err)[2:] == [f"{repo.name}#1", "--upload-test-report", "--", "--robot", "--rebuild"]
     assert (pull.title, pull.base, pull.branch) == ("{tools}[system/system] demo v1.0", "develop", BRANCH)
     assert pull.fork.name == "maintainer/easybuild-easyconfigs" and pull.body.startswith("It builds.")
     assert changed(pull) == [f"{HOME}/demo-1.0.eb", f"{HOME}/fix.patch"]
@@ -92,6 +94,13 @@ def test_upstreams_repository_is_linted_with_its_profile(repo, propose, tmp_path
     path.write_text(path.read_text() + "parallel = 1\n")
     outcome = propose(path)
     assert (outcome.action, [finding.rule for finding in outcome.findings]) == ("lint-failed", ["deprecated-form"])
+
+
+def test_fixes_that_it_names_are_those_of_the_repositorys_profile(ebmend, repo, tmp_path):
+    path = demo(tmp_path)
+    path.write_text(path.read_text() + "parallel = 1\n")
+    fix = next_command(ebmend("pr", "new", path.name).out)
+    assert fix == ["lint", path.name, "--fix", "--profile", "upstream"]
 
 
 def test_a_changed_patch_is_held_to_its_other_users(propose, repo, tmp_path):

@@ -29,7 +29,7 @@ _TICK = 0.1
 _LISTING_PAUSE = 10
 _ENOUGH_ROOM = 2048 * fs.MIB
 _LONGEST_LINE = 16_000
-_INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
+ALREADY_INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
 _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
 
 
@@ -150,7 +150,7 @@ class EbRun:
             if status == "skipped":
                 yield skipped_for(self.recipe, (Path(other.path) for other in events.attempts if not other.done))
                 return
-            reason = _INSTALLED if events.planned == [] else "eb was asked not to build"
+            reason = ALREADY_INSTALLED if events.planned == [] else "eb was asked not to build"
             record = replace(
                 new_record(self.recipe, status),
                 error=error if status == "failed" else None,

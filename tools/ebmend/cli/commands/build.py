@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from ebmend.builds.run import ALREADY_INSTALLED
 from ebmend.builds.shards import MOST_SHARDS
 from ebmend.cli import options, terminal
 from ebmend.cli.next_command import suggest, suggest_again_with_eb_option
@@ -192,7 +193,7 @@ def _suggest_next(saved: SavedReport, eb_options: Sequence[str]) -> None:
     lacks_dependency = any(cause.kind == "missing-dependency" for record in unstarted for cause in record.causes)
     if lacks_dependency and not any(option.partition("=")[0] in ("--robot", "-r") for option in eb_options):
         suggest_again_with_eb_option("--robot")
-    elif saved.report.status == "nothing-built" and set(eb_options) <= {"--robot", "-r"}:
+    elif all(ALREADY_INSTALLED in record.notes for record in saved.report.builds):
         suggest_again_with_eb_option("--rebuild")
     else:
         suggest_after(saved)

@@ -40,8 +40,17 @@ def _next_command(saved: SavedReport) -> list[str] | None:
     if report.status != "success" or not 0 < len(built) <= MOST_NAMED:
         return None
     if len(built) == 1 and has_test_patches(built[0]) and kept_build_of(built[0]):
-        return following("patch", "audit", as_typed(Path(built[0].path)), "--report", folder)
-    return following("pr", "new", *(as_typed(Path(build.path)) for build in built))
+        return following("patch", "audit", as_typed(Path(built[0].path)), "--report", folder, *_places(report))
+    return following("pr", "new", *(as_typed(Path(build.path)) for build in built), *_places(report))
+
+
+def _places(report: Report) -> list[str]:
+    """The flags that told the build where its sources and recipes are."""
+    from ebmend.mend.repeat import repeat_request
+
+    request = repeat_request(report, Settings.load(), ()).request
+    values = {"--prefix": request.prefix, "--sourcepath": request.sourcepath, "--robot-paths": request.robot_paths}
+    return [word for flag, value in values.items() if value for word in (flag, value)]
 
 
 def command_for_pull_request(saved: SavedReport) -> list[str] | None:
