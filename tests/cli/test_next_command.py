@@ -89,3 +89,9 @@ def test_triage_of_a_report_names_what_follows_it(ebmend, tmp_path, repo, is_upl
     if is_uploaded:
         write(tmp_path / "report/upload.json", "{}")
     assert next_command(ebmend("triage", "report").out) == expected
+
+
+def test_dry_run_leads_to_the_real_one(ebmend, tmp_path):
+    file = write(tmp_path / "tree/f.txt", "one\n")
+    preview = ebmend("patch", "apply", write(tmp_path / "a.patch", PATCH), "--dry-run", "--directory", "tree")
+    assert ebmend(*next_command(preview.err)).code == 0 and file.read_text() != "one\n"

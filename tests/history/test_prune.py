@@ -43,7 +43,7 @@ def test_only_the_chosen_runs_go(options, left, history, past):
 def test_nothing_goes_in_a_dry_run_or_without_a_choice(history, past):
     past.series("FP")
     before = past.path.read_bytes()
-    assert history("prune", "--keep", "0", "--dry-run").out.endswith("would delete 2 runs\n")
+    assert "would delete 2 runs\nnext: " in history("prune", "--keep", "0", "--dry-run").out
     assert history("prune").code == history("prune", "--before", "").code == 2
     assert past.path.read_bytes() == before
 

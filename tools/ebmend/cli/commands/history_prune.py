@@ -8,6 +8,7 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.commands import history
+from ebmend.cli.next_command import suggest_again
 from ebmend.history import store
 from ebmend.wording import counted
 
@@ -49,3 +50,5 @@ def command(
     total = counted(len(pruned.runs), "run")
     freed = f", which freed {pruned.freed / 1e6:,.1f} MB" if pruned.freed >= 1e5 else ""
     terminal.say((f"would delete {total}" if dry_run else f"deleted {total}{freed}", "bold"))
+    if dry_run and pruned.runs:
+        suggest_again()

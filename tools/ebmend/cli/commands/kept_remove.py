@@ -6,6 +6,7 @@ import click
 
 from ebmend.cli import options, terminal
 from ebmend.cli.commands.kept_list import print_builds
+from ebmend.cli.next_command import suggest_again
 from ebmend.report.codec import to_json
 from ebmend.workflows.kept_builds import remove_builds
 
@@ -30,6 +31,8 @@ def command(names: Sequence[str], everything: bool, dry_run: bool, output_format
         terminal.print_json({"builds": to_json(builds)})
     elif builds:
         terminal.say(f"{'would remove' if dry_run else 'removed'} {print_builds(builds)}")
+        if dry_run:
+            suggest_again()
     else:
         terminal.say("no build is kept" if everything else "the record was removed")
     return 0

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest_again
 from ebmend.cli.render import verdicts
 from ebmend.errors import EbmendError
 from ebmend.patch.apply import ApplyOptions
@@ -63,5 +64,7 @@ def command(
     else:
         terminal.print_diff(diff or "")
         verdicts.print_results(results, everything=True)
+        if diff:
+            suggest_again(error=True)
     left_out = {result.verdict for result in results if not result.applied}
     return EbmendError.exit_code if left_out == {"unchecked"} else int(bool(left_out))

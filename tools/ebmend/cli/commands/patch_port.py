@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest_again
 from ebmend.cli.render.ported import print_ported, print_tally
 from ebmend.config import Settings
 from ebmend.port.model import Versions
@@ -61,4 +62,6 @@ def command(
         for result, path in ported:
             print_ported(result, path, "" if result.level is None else f"(level {result.level})", evidence=True)
         print_tally([result for result, _ in ported])
+        if dry_run and output:
+            suggest_again()
     return int(any(result.verdict == "conflict" for result, _ in ported))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ebmend.cli import options, terminal
-from ebmend.cli.next_command import TEST_AND_UPLOAD, suggest
+from ebmend.cli.next_command import TEST_AND_UPLOAD, suggest, suggest_again
 from ebmend.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ def command(pull: str, repo: str, comment: bool, dry_run: bool, no_logs: bool, o
         )
     if output_format == "text":
         say(status_comment(status)) if dry_run else _print(found, status)
-    if output_format == "text" and found.state == "open" and all(row.predates_head for row in status.rows):
+    if output_format == "text" and dry_run:
+        suggest_again(*([] if comment else ["--comment"]), error=True)
+    elif output_format == "text" and found.state == "open" and all(row.predates_head for row in status.rows):
         suggest("build", "--from-pr", found.ref, *TEST_AND_UPLOAD, error=True)
     if output_format == "json":
         about = {name: getattr(found, name) for name in ("repo", "number", "url", "title", "state", "head_sha")}

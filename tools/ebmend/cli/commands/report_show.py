@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest_again
 from ebmend.cli.render.after_report import suggest_after
 from ebmend.cli.render.reports import print_report
 from ebmend.config import Settings
@@ -44,7 +45,9 @@ def command(report_dir: Path, dry_run: bool, output_format: str) -> int:
     elif output_format == "markdown":
         terminal.say(rendered.files["report.md"].removesuffix("\n"))
     elif dry_run:
-        terminal.print_diff(rendered.diff())
+        terminal.print_diff(diff := rendered.diff())
+        if diff:
+            suggest_again(error=True)
     else:
         print_report(rendered.report, rendered.folder)
         suggest_after(SavedReport(rendered.report, rendered.folder))

@@ -62,7 +62,9 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes) -> None:
     # A stand-in for the sources was tried, and a build would not use it.
     can_build = checked.verdict == "passed" and not request.scope.source and 0 < len(checked.results) <= MOST_NAMED
     named = [result.path for result in checked.results] if request.changed else [*map(Path, request.recipes)]
-    if request.pulls:  # its files are copies in the cache, which are not for editing
+    if request.dry_run and checked.comment:
+        suggest_again()
+    elif request.pulls:  # its files are copies in the cache, which are not for editing
         if can_build:
             suggest("build", *named, *typed_flags(["--from-pr"]))
     elif request.dry_run and checked.fixes and checked.fixes.added:
