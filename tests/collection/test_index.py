@@ -1,7 +1,6 @@
 import pytest
 
 from ebmend import cache
-from ebmend.collection import robot
 from ebmend.collection.outline import outline_of
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Dependency, Toolchain
@@ -62,16 +61,6 @@ def test_recipes_are_found_by_software_and_by_toolchain(root, collection):
     add_recipe(root, "app-extra", "1", "gompi/2025a")
     assert [recipe.version for recipe in collection.of_software("app")] == ["1.9", "1.10"]
     assert [recipe.name for recipe in collection.built_with([Toolchain("gompi", "2025a")])] == ["app-extra"]
-
-
-def test_what_was_read_ahead_is_not_read_again(root, eb_info, settings, monkeypatch):
-    monkeypatch.setattr(cache, "TOO_RECENT_NS", 0)
-    monkeypatch.setattr(robot, "cpu_count", lambda: 2)
-    recipe = read_recipe(add_recipe(root, "app", "1", "gompi/2024a"), eb_info.vocabulary)
-    collection = Collection([str(root)], eb_info, settings)
-    with collection.reading_ahead(recipe):
-        pass
-    assert (len(collection.closure([collection.entry_for(recipe)])), collection.index.files_read) == (6, 0)
 
 
 def bundle_body(after=""):

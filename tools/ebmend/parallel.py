@@ -78,7 +78,8 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None
             pipe.read()
         except BaseException:
             if child:
-                os.kill(child, signal.SIGKILL)
+                os.kill(child, signal.SIGTERM)
+            pipe.close()
             raise
         finally:
             with contextlib.suppress(ChildProcessError):
@@ -95,6 +96,7 @@ def _fork_with_result(work: Callable[[], Any], reading: int, writing: int) -> in
             return None
         if child == 0:
             try:
+                signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
                 os.close(reading)
                 pipe.write(marshal.dumps(work()))
                 pipe.flush()

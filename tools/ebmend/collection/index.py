@@ -97,12 +97,6 @@ class RecipeIndex:
             self._records(root)[path] = stamp, row
             self._changed.add(root)
 
-    def reload(self) -> None:
-        """Take in what another process has cached meanwhile."""
-        for root, (_, _, own) in list(self._files.items()):
-            del self._files[root]
-            self._records(root).update(own)
-
     def paths_read(self) -> list[str]:
         """Every recipe that has been asked for."""
         return list(self._recipes)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ebmend import fs, parallel
+from ebmend import fs
 from ebmend.collection.entry import IndexedRecipe, row_of
 from ebmend.collection.index import RecipeIndex
 from ebmend.collection.versions import version_key
-from ebmend.config import Settings, cpu_count
+from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
@@ -67,25 +67,6 @@ class Collection:
 
     def __exit__(self, *exception: object) -> None:
         self.index.save()
-
-    @contextlib.contextmanager
-    def reading_ahead(self, recipe: Recipe) -> Iterator[None]:
-        """If the index lacks a recipe's toolchain, have another CPU read all that the recipe needs during the block."""
-        toolchain = self._locate(*recipe.toolchain)
-        if toolchain is None or cpu_count() < 2 or self.index.is_current(toolchain):
-            yield
-            return
-
-        def read() -> None:
-            entry = self.entry_for(recipe)
-            self.closure([entry])
-            for loaded in self.closure(self.providers(entry), for_build=False):
-                _ = loaded.extensions  # the requirements are compared with these
-            self.index.save()
-
-        with parallel.meanwhile(read):
-            yield
-        self.index.reload()
 
     # Finding recipes
 

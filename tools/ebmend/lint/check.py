@@ -18,6 +18,7 @@ from ebmend.recipe.search import FileFinder
 from ebmend.requirements.reading import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesResult, check_series
+from ebmend.series.read_ahead import reading_ahead
 from ebmend.sources.obtain import Fetcher
 
 CheckVerdict = Literal["passed", "failed", "incomplete"]
@@ -75,16 +76,20 @@ def check_recipe(
     recipe = finder.recipe
     absent = {entry.name for part, entry in recipe.patches() if not finder.find(part, entry)}
     wants_requirements = REQUIREMENTS.is_needed_for(rules)
+    scope = scope._replace(keep=FILES if wants_requirements else ())
     with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
-        with collection.reading_ahead(recipe):
-            series = check_series(finder, settings, scope._replace(keep=FILES if wants_requirements else ()), progress)
+        with reading_ahead(finder, settings, scope, progress) as is_reading:
+            among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = _findings_in_patches(finder, settings, selection)
+            checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
+            if is_reading and wants_requirements:
+                checker.prepare()
+        series = check_series(finder, settings, scope, progress)
         if any(patch.path and patch.name in absent for patch in series.patches):
             problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
-        problems += ignores.kept(examine_in_collection(recipe, collection, selection))
+        problems += among_others
         problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
         if wants_requirements:
-            checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
             unmet, notes = checker.compare()
             problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))
             series = series._replace(notes=(*series.notes, *notes))

@@ -12,7 +12,7 @@ from unidiff.constants import LINE_TYPE_NO_NEWLINE
 from unidiff.patch import Line
 
 from ebmend import texts
-from ebmend.patch.names import HeaderName, header_name, strip
+from ebmend.patch.names import HeaderName, paths_in, strip
 from ebmend.patch.warning import PatchWarning
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
@@ -120,7 +120,6 @@ class Section:
 
 
 _EB_NAME = re.compile(r"^[^\S\n]*\+{3}\s+(\S+)", re.M)
-_HEADER_LINE = re.compile(rb"^[ \tX]*(?:\*\*\*|---|\+\+\+|Index:) (.*)", re.M)
 _ED_LINE = re.compile(rb"^[ \tX]*+(\d++(,\d++)?)?([acdi]|s/\.//|\.)[ \t]*$", re.M)
 _NOT_PROSE = re.compile(
     r"From [0-9a-f]{40} |commit [0-9a-f]{40}|(From:.*@|Date:|Authors?:)|Only in |diff -|[\W_]*$", re.I
@@ -159,9 +158,8 @@ class Patch:
         """Every name in a header line, as it is written."""
         sides = [side for section in self.sections for side in (section.old, section.new, section.index)]
         names = [name for side in sides for name in side.names]
-        if self.unmodelled:  # reading may have stopped before the end
-            names += [header_name(text) for text in _HEADER_LINE.findall(self.data)]
-        return {name.path for name in names if name.path}
+        paths = {name.path for name in names if name.path}
+        return paths | paths_in(self.data) if self.unmodelled else paths  # reading may have stopped before the end
 
     @property
     def may_hold_ed_script(self) -> bool:

@@ -11,6 +11,7 @@ _ESCAPED = dict(zip(b'abfnrtv"\\', b'\a\b\f\n\r\t\v"\\', strict=True))
 _EPOCH = re.compile(
     rb"\s*(?:1970-01-01|1969-12-31|1970/01/01|(?:\w{3} +)?(?:Jan +0?1|Dec 31) [\d:]+ .{0,6}19(?:70|69))"
 )
+_HEADER_LINE = re.compile(rb"\n[ \tX]*+(?:(?:\*\*\*|---|\+\+\+|Index:) (.*)|diff --git (.*))")
 _SLASHES = re.compile("/+")
 
 
@@ -59,3 +60,11 @@ def strip(path: str, level: int) -> str | None:
     """The path without its first `level` folders, as `patch -p` has it. None if it has too few."""
     parts = _SLASHES.split(path, min(level, len(path))) if level > 0 else [path]
     return parts[level] if 0 <= level < len(parts) and parts[level] else None
+
+
+def paths_in(data: bytes) -> set[str]:
+    """The path in each line of a patch that looks like a header. It takes no parsing, and may give too many."""
+    names: list[HeaderName] = []
+    for plain, of_git in _HEADER_LINE.findall(b"\n" + data):
+        names += (git_names(of_git + b"\n") or ()) if of_git else [header_name(plain)]
+    return {name.path for name in names if name.path}

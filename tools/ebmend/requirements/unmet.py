@@ -1,5 +1,6 @@
 """Compare what each part of a recipe requires with what is there when it is installed."""
 
+import importlib
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -78,6 +79,12 @@ class RequirementChecker:
         parts = [part for part in self._order if part.sources and language_of(part, self.recipe)]
         languages = {recipe.name for recipe in (self.indexed, *self.at_build_time.recipes)} if parts else ()
         return [part for part in parts if language_of(part, self.recipe) in languages]
+
+    def prepare(self) -> None:
+        """Do all that `compare` needs and that reads no source, for a caller that would only wait meanwhile."""
+        if self.packages:
+            importlib.import_module("ebmend.requirements.declared")
+            _ = self.at_run_time
 
     def needs_of(self, part: Part) -> list[Need] | None:
         """None if the part's source is not on this machine, or cannot be read."""

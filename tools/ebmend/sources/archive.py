@@ -11,7 +11,7 @@ from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
 from ebmend.sources import digests, tar
-from ebmend.sources.inflate import Inflater, inflating, packing_of
+from ebmend.sources.inflate import Inflater, packing_of
 from ebmend.sources.member import DamagedArchiveError, Member, MemberFilter, UnsupportedArchiveError
 
 _UNPACK_IT = "unpack it yourself, and give the folder with --source"
@@ -47,7 +47,7 @@ def members(path: Path, wanted: MemberFilter, progress: Progress = SILENT) -> It
 
                 yield from zip_members(file, wanted)
                 return
-        with contextlib.closing(inflating(path)) as inflater:
+        with contextlib.closing(Inflater(open(path, "rb"))) as inflater:
             chunks, first = _with_progress(inflater, path, progress), b""
             while len(first) < 1024 and (chunk := next(chunks, b"")):
                 first += chunk
@@ -68,7 +68,7 @@ def members(path: Path, wanted: MemberFilter, progress: Progress = SILENT) -> It
 def _with_progress(inflater: Inflater, path: Path, progress: Progress) -> Iterator[bytes]:
     size = path.stat().st_size
     for count, chunk in enumerate(inflater.chunks(), 1):
-        if not count % 128:
+        if not count % 32:
             progress.status(f"reading {path.name}", inflater.position, size)
         yield chunk
 

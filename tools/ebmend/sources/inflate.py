@@ -6,19 +6,16 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from ebmend import fs
 from ebmend.sources import member
-from ebmend.sources.digests import index_file
 from ebmend.sources.member import DamagedArchiveError, UnsupportedArchiveError
 
 XZ_MEMORY = 272 * fs.MIB  # a dictionary of 256 MiB, and the rest of the decoder
-_CHUNK = 1 << 18
+_CHUNK = 1 << 20
 _PACKED_CHUNK = 1 << 16
-_AHEAD = 16
-_HEAD_START = 32
+_AHEAD = 8
 _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {
     "gzip": b"\x1f\x8b",
     "bzip2": b"BZh",
@@ -29,7 +26,6 @@ _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {
     "7z": b"7z\xbc\xaf",
     "lzip": b"LZIP",
 }
-_started: dict[tuple[Path, str], "Inflater"] = {}
 
 
 def packing_of(file: BinaryIO) -> str | None:
@@ -86,15 +82,15 @@ def _streams(file: BinaryIO, packing: str) -> Iterator[bytes]:
 
 
 class Inflater:
-    """Starts at once, and keeps `ahead` chunks ready. It closes the file when it is closed."""
+    """Starts at once, and keeps some chunks ready. It closes the file when it is closed."""
 
-    def __init__(self, file: BinaryIO, ahead: int = _AHEAD) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.packing = packing_of(file)
         self.is_compressed = self.packing in ("gzip", "bzip2", "xz")
         self.position = 0
         """How much of the file the chunks so far came from."""
-        self._ready: queue.Queue[tuple[bytes, int] | BaseException] = queue.Queue(ahead)
+        self._ready: queue.Queue[tuple[bytes, int] | BaseException] = queue.Queue(_AHEAD)
         self._is_closed = False
         # The thread needs the interpreter for a moment between steps, and by default would wait 5 ms for it each time.
         self._interval = sys.getswitchinterval()
@@ -142,24 +138,3 @@ class Inflater:
                 self._ready.get_nowait()
             self._thread.join(0.001)
         self._file.close()
-
-
-def inflating(path: Path) -> Inflater:
-    """The one that has a head start on this very file, or a new one."""
-    return _started.pop((path, repr(fs.stamp(path))), None) or Inflater(open(path, "rb"))
-
-
-@contextlib.contextmanager
-def head_start(archive: Path | None, cache_dir: Path) -> Iterator[None]:
-    """Start on an archive that is not in the cache, while the recipe and its patches are still being read.
-
-    Inflating is what a first `check` waits for. A process that is forked within the block must read no archive.
-    """
-    with contextlib.suppress(OSError):  # whoever reads the archive will say what is wrong with it
-        if archive and archive.is_file() and archive.suffix != ".zip" and not index_file(archive, cache_dir).exists():
-            _started[archive, repr(fs.stamp(archive))] = Inflater(open(archive, "rb"), _HEAD_START)  # noqa: SIM115
-    try:
-        yield
-    finally:
-        while _started:
-            _started.popitem()[1].close()

@@ -7,10 +7,13 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, targets, terminal
+from ebmend.cli.render import checks
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.config import Settings
+from ebmend.lint.check import EXIT_CODES, CheckResult
 from ebmend.lint.selection import RuleSelection
-from ebmend.sources.inflate import head_start
+from ebmend.series.check import CheckScope
+from ebmend.workflows import check
 
 
 @click.command("check")
@@ -69,23 +72,14 @@ def command(
     pulls = targets.staged(from_pr, repo, changed, settings)
     if pulls and comment and not dry_run:
         _ = pulls.github.user  # a bad token should not show only after the sources are downloaded
-    is_one = len(recipes) == 1 and not changed and not Path(recipes[0]).is_dir()
-    with head_start(source if is_one else None, settings.cache_dir):
-        # Imported here, so that the archive is inflated meanwhile.
-        from ebmend.cli.render import checks
-        from ebmend.lint.check import EXIT_CODES, CheckResult
-        from ebmend.series.check import CheckScope
-        from ebmend.workflows import check
 
-        def show(result: CheckResult, left: int) -> None:
-            if output_format == "text":
-                checks.print_result(result, verbose, gap=left > 0)
+    def show(result: CheckResult, left: int) -> None:
+        if output_format == "text":
+            checks.print_result(result, verbose, gap=left > 0)
 
-        scope = CheckScope(source, all_sources, post_install=not no_post_install)
-        request = check.CheckRequest(
-            recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix, as_of
-        )
-        with terminal.progress() as progress:
-            checked = check.run(request, settings, progress, show)
-        checks.print_outcome(request, checked, output_format)
-        return EXIT_CODES[checked.verdict]
+    scope = CheckScope(source, all_sources, post_install=not no_post_install)
+    request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix, as_of)
+    with terminal.progress() as progress:
+        checked = check.run(request, settings, progress, show)
+    checks.print_outcome(request, checked, output_format)
+    return EXIT_CODES[checked.verdict]
