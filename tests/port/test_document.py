@@ -3,7 +3,9 @@
 import ast
 import random
 
-from ebmend.port import document
+from ebmend.patchgen.module import statements
+from ebmend.port.document import FileVersion
+from ebmend.port.scopes import Scope
 
 BLOCKS = [
     "class A:\n    x = 1\n",
@@ -17,18 +19,63 @@ BLOCKS = [
     "@mark\n",
     "if x:\n    y = 1\n",
     "else:\n    class C:\n        pass\n",
-    "# A comment.\n",
+    "# A comment: 'with a quote.\n",
+    "try:\n    def tried(): pass\n",
+    "except Error:\n    pass\n",
+    "async def g(\na,\n) -> 'x:':\n\treturn 1 + \\\n2\n",
+    "    def local(self):\n        def hidden(): pass\n# low\n        return {1:\n2}\n",
+    "    y = = 1\n",
 ]
 
 
-def test_a_file_that_is_parsed_in_pieces_has_the_scopes_of_the_whole():
-    chance, valid = random.Random(1), 0
-    for _ in range(1500):
-        data = "\n".join([BLOCKS[0], *chance.choices(BLOCKS, k=5)]).encode()
-        try:
-            whole = list(document._scopes(ast.parse(data).body, ""))
-        except SyntaxError:
-            whole = None
-        valid += whole is not None
-        assert document._scopes_by_piece(data) == whole, data.decode()
-    assert valid > 200
+def parsed_scopes(body, prefix=""):
+    for node in statements(body):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            start = min(part.lineno for part in (node, *node.decorator_list))
+            yield Scope(prefix + node.name, start - 1, node.lineno - 1, node.end_lineno)
+            if isinstance(node, ast.ClassDef):
+                yield from parsed_scopes(node.body, f"{prefix}{node.name}.")
+
+
+def tree_of(data):
+    try:
+        return ast.parse(data)
+    except SyntaxError:
+        return None
+
+
+def valid_files(chance, tries):
+    """Each as its blocks."""
+    drawn = ([BLOCKS[0], *chance.choices(BLOCKS, k=4)] for _ in range(tries))
+    return [blocks for blocks in drawn if tree_of("\n".join(blocks))]
+
+
+def test_the_scopes_are_those_that_pythons_parser_finds():
+    files = valid_files(random.Random(1), 2000)
+    assert len(files) > 200
+    for blocks in files:
+        for data in ("\n".join(blocks).encode(), "\n".join(blocks).replace("\n", "\r\n").encode()):
+            assert FileVersion("a.py", data).scopes == list(parsed_scopes(tree_of(data).body)), data.decode()
+
+
+def test_an_edit_breaks_a_file_exactly_if_the_whole_no_longer_parses():
+    chance, verdicts = random.Random(2), []
+    for blocks in valid_files(chance, 2000):
+        original = FileVersion("a.py", "\n".join(blocks).encode())
+        for _ in range(5):
+            lines, at = list(original.lines), chance.randrange(len(original.lines))
+            lines[at : at + chance.randrange(3)] = chance.choice(["", *BLOCKS])
+            data = "".join(lines).encode()
+            verdicts.append(FileVersion("a.py", data).breaks(original))
+            assert verdicts[-1] == (tree_of(data) is None), data.decode()
+    assert 200 < sum(verdicts) < len(verdicts) - 200
+
+
+def test_python_2_has_scopes_and_cannot_be_broken():
+    original = FileVersion("a.py", b"def f():\n    print 'one'\n")
+    assert [scope.name for scope in original.scopes] == ["f"]
+    assert not FileVersion("a.py", b"def f():\n    print 'two'\n").breaks(original)
+
+
+def test_a_string_that_never_ends_leaves_no_scopes():
+    assert not FileVersion("a.py", b'def f():\n    """' + b'\\"""' * 50_000).has_scopes

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from patiencediff import PatienceSequenceMatcher
 
-from ebmend.port.document import C_LIKE, FileVersion, Scope
+from ebmend.port.document import C_LIKE, FileVersion
 from ebmend.port.model import PortVerdict
+from ebmend.port.scopes import Scope
 from ebmend.port.tokens import indent_of, keys, likeness, matcher
 
 _IMPORT = re.compile(r"(?:from [\w.]+ )?import ([\w., ]+)")

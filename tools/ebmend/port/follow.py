@@ -8,10 +8,11 @@ from rapidfuzz import fuzz
 
 from ebmend.port.advice import about_conflict
 from ebmend.port.changes import ChangeOutcome, LineChange
-from ebmend.port.document import FileVersion, Scope
+from ebmend.port.document import FileVersion
 from ebmend.port.merge import merge
 from ebmend.port.pins import follow_pins
 from ebmend.port.release import ReleaseView
+from ebmend.port.scopes import Scope
 from ebmend.port.tokens import is_distinctive, likeness, line_key
 from ebmend.port.upstream import unless_moved, went_upstream
 from ebmend.port.window import Window
@@ -76,7 +77,7 @@ class ChangeFollower:
             return self._checked(
                 change, ChangeOutcome("upstream", "the new file is the patched one", LineChange(file, 0, 0, []))
             )
-        if file and scope and file.parses:
+        if file and scope and file.has_scopes:
             if namesake := self._namesake(scope, file):
                 window = _in_scope(change, scope, file, namesake)
         elif file:

@@ -142,7 +142,7 @@ class PortPlan:
 
     def _verify(self, file: FileVersion, data: bytes, indexes: list[int]) -> str | None:
         result = document(file.path, data)
-        if file.parses and not result.parses:
+        if result.breaks(file):
             return f"{file.path} would no longer parse"
         sources = {change.file.path: change.file for change, _ in (self.outcomes[index] for index in indexes)}
         for path, old in sources.items():
@@ -156,12 +156,12 @@ class PortPlan:
             for change, outcome in (self.outcomes[index] for index in indexes)
             if outcome.change
         ]
-        if not file.parses and sum(_balance(change) - _balance(made) for change, made in pairs) != 0:
+        if sum(_balance(change) - _balance(made) for change, made in pairs) != 0 and not file.parses:
             return f"the brackets of {file.path} would no longer match"
         lost = [
             change for change, outcome in self.outcomes if outcome.verdict == "obsolete" and change.file.path in sources
         ]
-        if not file.parses and sum(_balance(change) for change in lost if not change.removed) != 0:
+        if sum(_balance(change) for change in lost if not change.removed) != 0 and not file.parses:
             return f"it opens or closes a block in {file.path}, and has no place for the other end"
         return None
 

@@ -67,7 +67,7 @@ class PatchPorter:
 
     def _still_parses(self, files: ChangedFiles) -> bool:
         pairs = ((self.new.file(path), entry) for path, entry in files.items())
-        return all(document(f.path, e.data or b"").parses for f, e in pairs if f and e and f.parses)
+        return not any(document(f.path, e.data or b"").breaks(f) for f, e in pairs if f and e)
 
     def _settle(self, plan: PortPlan) -> PortResult:
         verdicts = {outcome.verdict for _, outcome in plan.outcomes}

@@ -9,12 +9,14 @@ import contextlib
 import itertools
 import os
 import posixpath
+import re
 import sqlite3
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+from isal.isal_zlib import crc32
 
 from ebmend import cache, fs
 from ebmend.errors import EbmendError
@@ -41,13 +43,14 @@ CREATE TABLE listings (folder BLOB, members BLOB, crc INTEGER);
 CREATE INDEX listings_by_folder ON listings (folder);
 CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
 """
+_RECORD = re.compile(rb"\0/([^\0]*)\0([^\0]*)")
 _LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o", "sparse": b"s"}
 _KINDS: dict[bytes, Any] = {b"f": "file", b"h": "file", b"s": "file", b"l": "link", b"d": "folder"}
 
 
 def _is_intact(data: object, crc: object) -> bool:
     """SQLite does not notice a page of a long value that was lost in a crash."""
-    return isinstance(data, bytes) and zlib.crc32(data) == crc
+    return isinstance(data, bytes) and crc32(data) == crc
 
 
 class _Selection:
@@ -95,8 +98,8 @@ class ArchiveFiles:
         self._selection = _Selection(names)
         self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
         self._entries: dict[str, TreeEntry | None] = {}
-        self._recent: dict[bytes, list[bytes]] = {}
-        """The rows of some folders that have just one, since a walk asks for each member of a folder in turn."""
+        self._recent: dict[bytes, dict[bytes, bytes]] = {}
+        """The records of some folders that have just one row, since a walk asks for each member of a folder in turn."""
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
@@ -119,16 +122,6 @@ class ArchiveFiles:
 
     def _listings(self, folder: bytes) -> Iterator[bytes]:
         """The folder's rows, the last first."""
-        if folder in self._recent:
-            return iter(self._recent[folder])
-        rows = self._stored_listings(folder)
-        if len(first := list(itertools.islice(rows, 2))) < 2:
-            if len(self._recent) >= _MOST_RECENT:
-                del self._recent[next(iter(self._recent))]
-            self._recent[folder] = first
-        return itertools.chain(first, rows)
-
-    def _stored_listings(self, folder: bytes) -> Iterator[bytes]:
         statement = "SELECT members, crc FROM listings WHERE folder = ? ORDER BY rowid DESC"
         for members, crc in self._rows(statement, folder):
             if not _is_intact(members, crc):
@@ -138,9 +131,16 @@ class ArchiveFiles:
 
     def _record(self, path: str) -> bytes:
         folder, _, name = os.fsencode(path).rpartition(b"/")
-        marker = b"\0/" + name + b"\0"
-        members = next((members for members in self._listings(folder) if marker in members), b"")
-        return members.rpartition(marker)[2].partition(b"\0")[0]
+        if folder not in self._recent:
+            rows = self._listings(folder)
+            if len(first := list(itertools.islice(rows, 2))) > 1:
+                marker = b"\0/" + name + b"\0"
+                members = next((members for members in itertools.chain(first, rows) if marker in members), b"")
+                return members.rpartition(marker)[2].partition(b"\0")[0]
+            if len(self._recent) >= _MOST_RECENT:
+                del self._recent[next(iter(self._recent))]
+            self._recent[folder] = dict(_RECORD.findall(b"".join(first)))
+        return self._recent[folder].get(name, b"")
 
     def entry(self, path: str) -> TreeEntry | None:
         if path not in self._entries:
@@ -258,7 +258,7 @@ class ArchiveFiles:
 
         def flush() -> None:
             rows = ((folder, b"".join(records)) for folder, records in listings.items())
-            db.executemany("INSERT INTO listings VALUES (?, ?, ?)", ((*row, zlib.crc32(row[1])) for row in rows))
+            db.executemany("INSERT INTO listings VALUES (?, ?, ?)", ((*row, crc32(row[1])) for row in rows))
             listings.clear()
 
         for written, kind, mode, target, data in members(self._archive, self._selection.wants, self._progress):
@@ -291,7 +291,7 @@ class ArchiveFiles:
                 record = b"\0/%s\0d755" % name
             if data is not None:
                 self._selection.kept += len(data)
-                db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (path, data, zlib.crc32(data)))
+                db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (path, data, crc32(data)))
             if pending > _BATCH:
                 flush()
                 pending = 0

@@ -1,0 +1,40 @@
+"""Work in a second process."""
+
+import os
+import time
+
+import pytest
+
+from ebmend import parallel
+
+
+def test_the_result_comes_from_another_process_however_large_it_is():
+    with parallel.meanwhile(lambda: (os.getpid(), "x" * 1_000_000)) as result:
+        process, text = result()
+    assert (process != os.getpid(), len(text)) == (True, 1_000_000)
+
+
+def test_work_that_fails_gives_no_result():
+    with parallel.meanwhile(lambda: 1 / 0) as result:
+        assert result() is None
+
+
+def test_a_fault_in_the_block_stops_the_work_and_lets_it_tidy_up(tmp_path):
+    started, tidied = tmp_path / "started", tmp_path / "tidied"
+
+    def work():
+        try:
+            started.touch()
+            time.sleep(600)
+        finally:
+            tidied.touch()
+
+    def block():
+        with parallel.meanwhile(work):
+            while not started.exists():
+                time.sleep(0.01)
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        block()
+    assert tidied.exists()
