@@ -78,4 +78,4 @@ def test_python_2_has_scopes_and_cannot_be_broken():
 
 
 def test_a_string_that_never_ends_leaves_no_scopes():
-    assert not FileVersion("a.py", b'def f():\n    """' + b'\\"""' * 50_000).has_scopes
+    assert not FileVersion("a.py", b'def f():\n    """' + b'\\"""' * 50_000 + b"\n").has_scopes

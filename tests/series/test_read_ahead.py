@@ -19,7 +19,8 @@ RENAME = "Move it.\ndiff --git a/src/old.txt b/src/new.txt\nrename from src/old.
 def finder(tmp_path, eb_info, settings, monkeypatch):
     monkeypatch.setattr(read_ahead, "_LEAST_BYTES", 0)
     monkeypatch.setattr(read_ahead, "cpu_count", lambda: 2)
-    settled(write_archive(tmp_path / "demo.tar.gz", {"demo/src/f.txt": "one\n", "demo/src/old.txt": "old\n"}))
+    files = {"demo/README": "", "demo/src/f.txt": "one\n", "demo/src/old.txt": "old\n"}
+    settled(write_archive(tmp_path / "demo.tar.gz", files))
     write(tmp_path / "a.patch", change("src/f.txt"))
     write(tmp_path / "b.patch", RENAME)
     path = write_recipe(tmp_path, "sources = ['demo.tar.gz']\npatches = ['a.patch', ('b.patch', 1)]\n")
@@ -27,7 +28,9 @@ def finder(tmp_path, eb_info, settings, monkeypatch):
 
 
 def reads_ahead(finder, settings):
-    with read_ahead.reading_ahead(finder, settings, CheckScope(), SILENT) as is_reading:
+    folder = finder.recipe.path.parent
+    names = read_ahead.files_named_by([*folder.glob("*.patch"), folder / "absent.patch"])
+    with read_ahead.reading_ahead(folder / "demo.tar.gz", lambda: names, settings, SILENT) as is_reading:
         return is_reading
 
 

@@ -1,6 +1,7 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,7 +19,7 @@ from ebmend.recipe.search import FileFinder
 from ebmend.requirements.reading import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import CheckScope, SeriesResult, check_series
-from ebmend.series.read_ahead import reading_ahead
+from ebmend.series.read_ahead import files_named_by, reading_ahead
 from ebmend.sources.obtain import Fetcher
 
 CheckVerdict = Literal["passed", "failed", "incomplete"]
@@ -78,7 +79,7 @@ def check_recipe(
     wants_requirements = REQUIREMENTS.is_needed_for(rules)
     scope = scope._replace(keep=FILES if wants_requirements else ())
     with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
-        with reading_ahead(finder, settings, scope, progress) as is_reading:
+        with _reading_first_source(finder, settings, scope, progress) as is_reading:
             among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = _findings_in_patches(finder, settings, selection)
             checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
@@ -101,6 +102,19 @@ def check_recipe(
         tuple(selection.kept(findings, lambda file: file != str(path) and is_committed(file))),
         lacks_sources=lacks_sources,
     )
+
+
+def _reading_first_source(
+    finder: FileFinder, settings: Settings, scope: CheckScope, progress: Progress
+) -> AbstractContextManager[bool]:
+    """Linting takes about as long as reading a large archive, so the two run side by side."""
+    main = finder.recipe.main
+
+    def names() -> set[str]:
+        return {*files_named_by(finder.find(*listed) for listed in finder.recipe.patches()), *scope.keep}
+
+    archive = (scope.source or finder.find(main, main.sources[0])) if main.sources and main.patches else None
+    return reading_ahead(archive, names, settings, progress)
 
 
 def _findings_in_patches(finder: FileFinder, settings: Settings, selection: RuleSelection) -> list[Finding]:

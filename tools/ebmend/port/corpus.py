@@ -1,14 +1,13 @@
 """Search many files for one text after another, without holding them in memory."""
 
 import bisect
-import itertools
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 
 from ebmend import fs
 
-_BATCH = fs.MIB
+_BATCH = fs.MIB // 4
 
 
 class Corpus:
@@ -19,6 +18,7 @@ class Corpus:
         weakref.finalize(self, self._file.close)
         self._batches: list[tuple[list[str], list[int]]] = [([], [0])]
         """The paths in each batch, and the offsets between which their contents lie."""
+        self._found: dict[bytes, list[str]] = {}
         for path, data in files:
             if self._batches[-1][1][-1] > _BATCH:
                 self._batches.append(([], [0]))
@@ -26,17 +26,27 @@ class Corpus:
             paths.append(path)
             offsets.append(offsets[-1] + self._file.write(data))
 
-    def containing(self, needle: bytes) -> list[str]:
-        """The paths of the files that hold this text, in the order in which they were given."""
-        self._file.seek(0)
-        found = (_matches(self._file.read(offsets[-1]), needle, paths, offsets) for paths, offsets in self._batches)
-        return list(itertools.chain.from_iterable(found))
+    def containing(self, needle: bytes, next_needles: Iterable[bytes] = ()) -> list[str]:
+        """The paths of the files that hold this text, in the order in which they were given.
+
+        `next_needles` are sought in the same pass, for a caller that is likely to ask for them next.
+        """
+        if needle not in self._found:
+            found = {text: list[str]() for text in (needle, *next_needles) if text not in self._found}
+            buffer = bytearray(max(offsets[-1] for _, offsets in self._batches))
+            self._file.seek(0)
+            for paths, offsets in self._batches:
+                self._file.readinto(memoryview(buffer)[: offsets[-1]])
+                for text, holders in found.items():
+                    holders += _matches(buffer, text, paths, offsets)
+            self._found |= found
+        return self._found[needle]
 
 
-def _matches(data: bytes, needle: bytes, paths: list[str], offsets: list[int]) -> Iterator[str]:
-    at = data.find(needle)
-    while 0 <= at < len(data):
+def _matches(data: bytearray, needle: bytes, paths: list[str], offsets: list[int]) -> Iterator[str]:
+    at = data.find(needle, 0, end := offsets[-1])
+    while 0 <= at < end:
         number = bisect.bisect_right(offsets, at) - 1
         if at + len(needle) <= offsets[number + 1]:
             yield paths[number]
-        at = data.find(needle, offsets[number + 1])
+        at = data.find(needle, offsets[number + 1], end)

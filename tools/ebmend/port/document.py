@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import io
 import itertools
 import re
 import warnings
@@ -9,10 +10,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
-from ebmend.patch.hunks import split_lines
 from ebmend.patchgen.module import LARGEST
 from ebmend.port.scopes import FileScopes, Scope, find_scopes
-from ebmend.port.tokens import line_key
+from ebmend.port.tokens import line_keys
 
 C_LIKE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh")
 _LONGEST_HEADING = 500
@@ -24,12 +24,12 @@ class FileVersion:
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path, self.data = path, data
-        self.lines = [line.decode("latin-1") for line in split_lines(data)]
+        self.lines = io.StringIO(data.decode("latin-1"), newline="\n").readlines()
         self.python = path.endswith((".py", ".pyi"))
 
     @cached_property
     def keys(self) -> list[str]:
-        return [line_key(line) for line in self.lines]
+        return line_keys(self.data)
 
     @cached_property
     def counts(self) -> Counter[str]:

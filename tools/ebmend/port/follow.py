@@ -169,15 +169,16 @@ class ChangeFollower:
         clues = [line for line in clues if self.file.counts[line_key(line)] == 1]
         if not clues or (not own and len(clues) < 2):
             return None
-        longest = sorted(clues, key=lambda line: -len(line.strip()))[:_MOST_CLUES]
-        return next(filter(None, (self._near(clue, clues, change, start, end) for clue in longest)), None)
+        clues.sort(key=lambda line: -len(line.strip()))
+        return next(filter(None, (self._near(clue, clues, change, start, end) for clue in clues[:_MOST_CLUES])), None)
 
     def _near(self, clue: str, clues: list[str], change: LineChange, start: int, end: int) -> ChangeOutcome | None:
         needle, key = clue.strip().encode("latin-1"), line_key(clue)
         paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
+        next_needles = [line.strip().encode("latin-1") for line in clues[:_MOST_CLUES]]
         paths = paths or [
             path
-            for path in self.new.containing(needle, like=self.file.path)
+            for path in self.new.containing(needle, self.file.path, next_needles)
             if not (self.old.tree.entry(path) and needle in self.old.read(path))
         ]
         for path in self._likeliest(paths):

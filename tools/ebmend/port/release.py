@@ -50,25 +50,25 @@ class Release:
         self._unpatched = sources
         self._corpora: dict[tuple[str, ...], Corpus] = {}
 
-    def containing(self, needle: bytes, endings: tuple[str, ...]) -> list[str]:
+    def containing(self, needle: bytes, endings: tuple[str, ...], next_needles: Sequence[bytes] = ()) -> list[str]:
         """The files with these endings that hold a text, by their paths from the top of the tree."""
         sources, tree = self._unpatched, self.sources.tree
         if endings not in self._corpora:
             paths = (path for path in sources.files if path.endswith(endings))
             files = ((posixpath.join(sources.folder, path), sources.searched(path, again=False)) for path in paths)
             self._corpora[endings] = Corpus(files)
-        found = [path for path in self._corpora[endings].containing(needle) if path not in tree.changes]
+        found = [path for path in self._corpora[endings].containing(needle, next_needles) if path not in tree.changes]
         changed = (path for path, entry in tree.changes.items() if entry and entry.kind == "file")
         return sorted([*found, *(path for path in changed if path.endswith(endings) and needle in tree.read(path))])
 
     @cached_property
-    def definitions(self) -> dict[str, list[str]]:
+    def definitions(self) -> dict[bytes, list[str]]:
         """The Python files that may define each name."""
         found = defaultdict(list)
         for path in self.sources.python_files:
             data, full = self.sources.searched(path, again=False), posixpath.join(self.sources.folder, path)
-            for name in {name for pattern in _DEFINITIONS for name in pattern.findall(data)}:
-                found[name.decode()].append(full)
+            for name in set[bytes]().union(*(pattern.findall(data) for pattern in _DEFINITIONS)):
+                found[name].append(full)
         return dict(found)
 
     def view(self, subfolder: str) -> "ReleaseView":
@@ -98,9 +98,9 @@ class ReleaseView:
     def read(self, path: str) -> bytes:
         return self.sources.searched(path, again=False)
 
-    def containing(self, needle: bytes, like: str) -> list[str]:
+    def containing(self, needle: bytes, like: str, next_needles: Sequence[bytes] = ()) -> list[str]:
         """The files that hold a text, of those in the same language as the path `like`."""
-        paths = self._release.containing(needle, related_suffixes(like))
+        paths = self._release.containing(needle, related_suffixes(like), next_needles)
         return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
     def like(self, path: str) -> list[str]:
@@ -109,7 +109,7 @@ class ReleaseView:
         return [other for other in self.sources.files if other.endswith(endings)]
 
     def defining(self, name: str) -> list[str]:
-        paths = self._release.definitions.get(name, [])
+        paths = self._release.definitions.get(name.encode(), [])
         return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
     def keep(self, changes: Mapping[str, TreeEntry | None]) -> None:

@@ -3,17 +3,19 @@
 import re
 from typing import NamedTuple
 
-# A string that is not closed matches to the end of its line or the file, so no text is searched twice.
+# It starts with a plain set of characters, for which the search is twice as fast. A string that is not closed matches
+# to the end of its line or the file, so no text is searched twice.
 _COMMENT_OR_STRING = re.compile(
-    rb"#[^\n]*"
-    rb'|"""(?>(?:[^"\\]++|\\.|"(?!""))*)(""")?'
-    rb"|'{3}(?>(?:[^'\\]++|\\.|'(?!''))*)('{3})?"
-    rb'|"(?>(?:[^"\\\n]++|\\.)*)(")?'
-    rb"|'(?>(?:[^'\\\n]++|\\.)*)(')?",
+    rb"""(["'#](?:(?<=#)[^\n]*"""
+    rb'|(?<=")""(?>(?:[^"\\]++|\\.|"(?!""))*)(?:""")?'
+    rb"|(?<=')''(?>(?:[^'\\]++|\\.|'(?!''))*)(?:'{3})?"
+    rb'|(?<=")(?>(?:[^"\\\n]++|\\.)*)"?'
+    rb"|(?>(?:[^'\\\n]++|\\.)*)'?))",
     re.S,
 )
 _DEFINITION = re.compile(rb"(?:async\s++)?(def|class)[\s()]++([\w\x80-\xff]+)")
 _BRACKETS = bytes.maketrans(b"[{]}", b"(())")
+_HASH, _NEWLINE = b"#\n"
 _DEEPEST = 100  # as for Python itself
 
 
@@ -64,20 +66,17 @@ def find_scopes(data: bytes) -> FileScopes | None:
         return None
 
 
-def _blanked(found: re.Match[bytes]) -> bytes:
-    if found.lastindex:
-        return b"(" + b"\n" * found[0].count(b"\n") + b")"
-    if found[0].startswith(b"#"):
-        return b""
-    raise _NotPython
-
-
 def _bare_lines(data: bytes) -> list[bytes]:
-    """The lines without comments. Each string and each continued line end has become a pair of round brackets."""
-    if b"\0" in data:
+    """The lines without comments. A string has become `0`, or a pair of brackets if it spans lines, as has a `\\`."""
+    parts = _COMMENT_OR_STRING.split(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    last = parts[-2] if len(parts) > 1 and not parts[-1] else b""
+    if b"\0" in data or (last.startswith((b'"', b"'")) and not last[1:].endswith(last[:1])):
         raise _NotPython
-    data = _COMMENT_OR_STRING.sub(_blanked, data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
-    return data.replace(b"\\\n", b"(\n)").translate(_BRACKETS, b"\f").expandtabs().split(b"\n")
+    parts[1::2] = [
+        b"" if text[0] == _HASH else b"(" + b"\n" * text.count(b"\n") + b")" if _NEWLINE in text else b"0"
+        for text in parts[1::2]
+    ]
+    return b"".join(parts).replace(b"\\\n", b"(\n)").translate(_BRACKETS, b"\f").expandtabs().split(b"\n")
 
 
 def _scan(lines: list[bytes]) -> FileScopes:

@@ -1,5 +1,6 @@
 """Port patches in order, each on top of those before it."""
 
+import contextlib
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
-from ebmend.series.source_tree import open_source
+from ebmend.series.read_ahead import reading_ahead
+from ebmend.series.source_tree import PYTHON_FILES, open_source
 
 
 def port_series(
@@ -39,10 +41,10 @@ def port_series(
         "*" + ending[ending.index(".") :] for name in names for ending in related_suffixes(name) if "." in ending
     }
     results = []
-    with (
-        open_source(old_source, settings, progress, keep) as old_sources,
-        open_source(new_source, settings, progress, keep) as new_sources,
-    ):
+    with contextlib.ExitStack() as stack:
+        with reading_ahead(old_source, lambda: {*keep, *PYTHON_FILES}, settings, progress):
+            new_sources = stack.enter_context(open_source(new_source, settings, progress, keep))
+        old_sources = stack.enter_context(open_source(old_source, settings, progress, keep))
         versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)
         old, new = Release(old_sources), Release(new_sources, version_of)
         try:

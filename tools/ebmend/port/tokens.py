@@ -18,6 +18,8 @@ _FEW = 300
 _MOST_COUNTED = 1000
 _MOST_COMPARED = 10_000
 _PYTHON = re.compile(r"#[^\r\n]*|" + _COMMON)
+_ONE_QUOTE = bytes.maketrans(b"'", b'"')
+_SPACES = bytes(code for code in range(256) if chr(code).isspace() and chr(code) != "\n")
 _OTHER = re.compile(_COMMON)
 
 
@@ -76,6 +78,12 @@ def code(lines: Sequence[str], python: bool) -> list[str]:
 def line_key(line: str) -> str:
     """What stays of a line when it is indented, spaced or quoted in another way."""
     return "".join(line.split()).replace("'", '"')
+
+
+def line_keys(data: bytes) -> list[str]:
+    """The `line_key` of each line of a file, many times as fast as one by one."""
+    found = data.translate(_ONE_QUOTE, _SPACES).decode("latin-1").split("\n")
+    return found[:-1] if data[-1:] in (b"", b"\n") else found
 
 
 def likeness(one: str, other: str) -> float:

@@ -29,7 +29,7 @@ from ebmend.sources.obtain import Fetcher
 from ebmend.sources.unpacking import UnpackStep
 
 _Parsed = TypeVar("_Parsed")
-_PYTHON = ("*.py",)
+PYTHON_FILES = ("*.py",)
 _MOST_CHILDREN = 100_000
 _DEEPEST = 60
 _MOST_HELD = 256 * fs.MIB  # each search reads the same files
@@ -157,7 +157,7 @@ class SourceTree:
 def files_under(files: Listable, folder: str) -> Iterator[str]:
     """The paths of all files in a folder and below it, without links and `.git`."""
     for name in files.children(folder, _MOST_CHILDREN):
-        path = posixpath.join(folder, name)
+        path = f"{folder}/{name}" if folder else name
         entry = None if name == ".git" else files.entry(path)
         if entry and entry.kind == "file":
             yield path
@@ -182,7 +182,7 @@ def open_recipe(
     items = [checker.load(main, entry) for entry in main.patches if not entry.is_post_install]
     names = {name for item in items if item.file for name in item.file.patch.file_names}
     with contextlib.ExitStack() as stack:
-        unpacked = UnpackedSources({*names, *_PYTHON}, settings, progress, stack)
+        unpacked = UnpackedSources({*names, *PYTHON_FILES}, settings, progress, stack)
         checker.lay_out([main], unpacked)
         if gap := unpacked.gap_for(main.sources[0]):
             raise EbmendError(gap.message, gap.hint or "give the archive or its folder with --source")
@@ -217,7 +217,7 @@ def open_source(
         if source.is_dir():
             files, folder = FolderFiles(source), ""
         else:
-            archive = ArchiveFiles(source, [*_PYTHON, *keep], settings.cache_dir, progress)
+            archive = ArchiveFiles(source, [*PYTHON_FILES, *keep], settings.cache_dir, progress)
             stack.callback(archive.close)
             files = BuildDir()
             files.unpack(archive, UnpackStep())

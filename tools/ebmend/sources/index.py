@@ -206,7 +206,12 @@ class ArchiveFiles:
         return data
 
     def _content(self, path: bytes) -> bytes | None:
-        data, crc = next(self._rows("SELECT data, crc FROM contents WHERE path = ?", path), (None, None))
+        statement = "SELECT data, crc FROM contents WHERE path = ?"
+        try:  # as `_rows`, which costs too much for a search through thousands of files
+            row = (self._db or self._scan()).execute(statement, (path,)).fetchone()
+        except sqlite3.Error:
+            row = self._scan().execute(statement, (path,)).fetchone()
+        data, crc = row or (None, None)
         return data if _is_intact(data, crc) else None
 
     def _scan(self) -> sqlite3.Connection:

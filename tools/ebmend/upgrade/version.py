@@ -1,9 +1,10 @@
 """Make the recipe for a new release out of the old one. Changes are collected, and nothing is written."""
 
+import itertools
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from ebmend.requirements.unmet import RequirementChecker, commands_on_setup_file
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
+from ebmend.series.read_ahead import files_named_by
 from ebmend.series.unpacked import VENDOR_DIR
 from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
@@ -34,6 +36,7 @@ from ebmend.upgrade.crates import locked_crates
 from ebmend.upgrade.model import NewSource, PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
+_MOST_BESIDE = 1000
 _Done = dict[tuple[tuple[OriginalPatch, ...], Path, Path, Versions], list[PortResult]]
 
 
@@ -98,6 +101,12 @@ def _original(part: Part, item: LoadedPatch) -> OriginalPatch | None:
     if not item.patch or first != top or top in ("", ".", "..") or "%(" in start + folder:
         return None
     return OriginalPatch(entry.filename, item.patch.data, entry.level, folder, entry.opts)
+
+
+def _patches_beside(series: Sequence[LoadedPatch]) -> Iterator[Path]:
+    """The siblings' patches, which are tried after porting, are mostly among these."""
+    for folder in {item.path.parent for item in series}:
+        yield from itertools.islice(folder.glob("*.patch"), _MOST_BESIDE)
 
 
 def _untried(item: LoadedPatch) -> PortResult:
@@ -242,7 +251,8 @@ class _Upgrade:
             given = self.request.old_source if number == self.lead else None
             key = originals, given or sources.old_release(self.fetcher, part), new_source, versions
             settings = self.session.settings
-            verdicts = done.get(key) or port_series(*key, settings, self.progress, self._version_of, keep=FILES)
+            keep = {*FILES, *files_named_by(_patches_beside(series))}
+            verdicts = done.get(key) or port_series(*key, settings, self.progress, self._version_of, keep)
             if not self._asked_versions:  # else they hold for this recipe's dependencies alone
                 done[key] = verdicts
         remaining = iter(verdicts)
