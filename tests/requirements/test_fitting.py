@@ -84,6 +84,16 @@ def test_a_backend_that_is_too_old_gets_the_version_that_fits(site, fix):
     assert sorted(api.read_recipe(site.path).dependencies) == [PYTHON[OLD], ("scikit-build-core", "0.11.1")]
 
 
+def test_a_backend_is_added_in_the_version_that_the_package_asks_for_unless_a_dependency_brings_it(site, fix):
+    for version in ("1.18", "1.27"):
+        site.provider("hatchling", version, OLD, {"hatchling": version})
+    add_recipe(site.root, "lib", "1", OLD, [PYTHON[OLD]], [("hatchling", "1.18")])
+    files = project("lib", backend=("hatchling.build", "hatchling>=1.20"))
+    assert "('hatchling', '1.27') to `builddependencies`" in fix(files)["fixed"][1]
+    add_recipe(site.root, "lib", "1", OLD, [PYTHON[OLD], ("hatchling", "1.18")])
+    assert len(fix(files)["fixed"]) == 1
+
+
 @pytest.mark.parametrize(
     ("files", "needed"),
     [
@@ -91,6 +101,7 @@ def test_a_backend_that_is_too_old_gets_the_version_that_fits(site, fix):
         (project(backend=("setuptools.build_meta", "Cython")) | {"a/fast.pyx": "", "a/fast.c": ""}, None),
         (project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'\n"), "hatch-vcs"),
         (project(backend=(*HATCH, "hatch-vcs")), None),
+        (project(backend=HATCH, more="[tool.hatch.build.hooks.js]\ndependencies = ['hatch-js']\n"), "hatch-js"),
         (project(backend=HATCH, more="license-files = ['LICENSE']\n"), "hatchling>=1.26"),
     ],
 )

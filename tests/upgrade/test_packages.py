@@ -6,6 +6,7 @@ import pytest
 
 from ebmend import api
 from support.package_index import NEW, OLD, IndexSite, project
+from support.porting import diff
 from support.recipes import PATCH, write
 from support.server import serving
 
@@ -87,9 +88,45 @@ def test_what_cannot_be_updated_stays_with_a_note(site, port):
     write(path.with_name("fix.patch"), PATCH)
     done = port(path, *BOTH, "--dry-run")
     assert done["changes"] == {}
-    for name, why in (("patched", "it has patches"), ("gone", "HTTP 404"), ("numpy", "hides a newer version")):
+    for name, why in (
+        ("patched", "fix.patch does not apply to 0.2"),
+        ("gone", "HTTP 404"),
+        ("numpy", "hides a newer version"),
+    ):
         assert any(note.startswith(f"{name} stays at 0.1") and why in note for note in done["notes"])
     assert any("--offline forbids" in note for note in port(path, *BOTH, "--dry-run", "--offline")["notes"])
+
+
+def test_an_extension_keeps_the_patches_that_apply_and_a_comment_on_its_version_is_shown(site, port, ebmend):
+    publish_app(site)
+    for version in ("0.1", "0.2"):
+        site.publish("lib", version, project() | {"a.py": "one\n"})
+    path = site.bundle("app", "1.0", [("lib", "0.1", {"patches": ["lib-%(version)s_fix.patch"]})])
+    write(path, path.read_text().replace("    ('lib'", "    # newer ones are slow\n    ('lib'"))
+    write(path.with_name("lib-0.1_fix.patch"), diff("one\n", "two\n", "a.py"))
+    done = port(path, *BOTH)
+    assert done["changes"] == {"lib": "0.2"}
+    assert any(note.endswith("says: newer ones are slow") for note in done["notes"])
+    [patch] = site.run(ebmend, "check", done["recipes"][0]["new"]).json["recipes"][0]["patches"]
+    assert (patch["name"], patch["verdict"]) == ("lib-0.1_fix.patch", "clean")
+
+
+def test_a_rust_extension_is_updated_with_the_crates_of_all_parts(site, port):
+    def rust(crate):
+        lock = f"[[package]]\nname = '{crate}'\nversion = '1'\nchecksum = '{'c' * 64}'\n"
+        lock += "source = 'registry+https://example.org/crates.io-index'\n"
+        return project(backend=("maturin", "maturin")) | {"Cargo.lock": lock}
+
+    publish_app(site, rust("old-app"), rust("new-app"))
+    site.publish("core", "0.1", rust("old-core"))
+    site.publish("core", "0.2", rust("new-core"))
+    for toolchain in (OLD, NEW):
+        site.provider("maturin", "1", toolchain, {"maturin": "1"})
+    more = f"crates = [\n    ('old-app', '1'),\n]\nchecksums = [\n    '{'a' * 64}',\n]"
+    path = site.bundle("app", "1.0", [("core", "0.1")], build=[("maturin", "1")], more=more)
+    write(path, path.read_text().replace("'PythonBundle'", "'CargoPythonBundle'"))
+    sources = api.read_recipe(port(path, *BOTH)["recipes"][0]["new"]).sources
+    assert [one.name.removesuffix(".tar.gz") for one in sources] == ["new-app-1", "new-core-1", "core-0.2", "app-2.0"]
 
 
 def test_what_the_new_version_or_generation_makes_needless_is_dropped(site, port):

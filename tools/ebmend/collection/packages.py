@@ -25,6 +25,11 @@ def depends_on(recipe: IndexedRecipe, software: str) -> bool:
     return any(dependency.name == software for dependency in recipe.dependencies)
 
 
+def is_shared_bundle(recipe: IndexedRecipe, language: str) -> bool:
+    """Whether its extensions are there for other recipes to use, as those of Python and SciPy-bundle are."""
+    return recipe.name == language or "bundle" in recipe.name.lower()
+
+
 def own_package_keys(recipe: IndexedRecipe) -> set[str]:
     """What the main software may be called as a package. Recipes add or leave out `py` and `python`."""
     name = package_key(recipe.name)

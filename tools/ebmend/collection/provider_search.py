@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ebmend.collection.artifacts import ANY_KIND, KINDS, LANGUAGES, Artifact, ProviderTable, package_key
 from ebmend.collection.entry import IndexedRecipe
-from ebmend.collection.packages import Provision, depends_on, own_package_keys, provisions
+from ebmend.collection.packages import Provision, depends_on, is_shared_bundle, own_package_keys, provisions
 from ebmend.collection.provider import Provider, table_providers
 from ebmend.collection.robot import Collection
 from ebmend.collection.versions import version_key
@@ -113,7 +113,7 @@ class ProviderSearch:
         return found
 
     def _grade_of_extension(self, recipe: IndexedRecipe, language: str) -> int:
-        is_shared = recipe.name == language or "bundle" in recipe.name.lower()
+        is_shared = is_shared_bundle(recipe, language)
         return _BUNDLE if is_shared else _RELATED if self._uses[recipe.name,] >= _LEAST_USERS else _INCIDENTAL
 
     def _can_use(self, recipe: IndexedRecipe) -> bool:

@@ -89,6 +89,11 @@ class Part(NamedTuple):
     def files(self) -> tuple[FileEntry, ...]:
         return (*self.sources, *self.patches)
 
+    @property
+    def has_own_sources(self) -> bool:
+        """False for a bundle, also if it lists the crates of its extensions."""
+        return any(not source.is_crate for source in self.sources)
+
     def listed(self, option: str) -> list[Any]:
         """The items of an option as they are written. It has none unless it is a list or a tuple."""
         value = self.options.get(option)

@@ -55,17 +55,19 @@ def python_needs(
     if isinstance(backend, str) and not system.get("backend-path"):
         top = re.split("[.:]", backend)[0]
         wanted = Need(_BACKENDS.get(top, top), "", "backend", "pyproject.toml")
+        wanted = wanted._replace(preferred=next((need.limits for need in building if need.key == wanted.key), ""))
         # A module need not be named like its package, so one that the list does not confirm is left alone.
         if top in _BACKENDS or any(need.key == wanted.key for need in building):
             yield wanted
             building = [need for need in building if need.key != wanted.key]
     imported = _imported_first(read("setup.py")) if building else set()
-    plugins = _hatch_plugins(project) if str(backend).startswith("hatchling") else ()
+    plugins, for_hooks = _hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
+    building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
     for need in building:
         if need.key in imported:
-            yield Need(need.name, "", "backend", "setup.py")
+            yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
         elif need.key in plugins or (need.key == "cython" and _has_only_cython_sources(files)):
-            yield Need(need.name, "", "backend", "pyproject.toml")
+            yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
         else:
             yield need
     if not system.get("backend-path"):
@@ -87,6 +89,8 @@ def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
         yield Need("hatchling", ">=1.26", "backend", "`license-files` in pyproject.toml", is_optional=True)
     if backend == "poetry" and table and "name" not in _table(tools, "poetry"):
         yield Need("poetry-core", ">=2", "backend", "`[project]` in pyproject.toml", is_optional=True)
+    if backend in ("scikit_build_core", "skbuild"):
+        yield Need("cmake", "", "build", "pyproject.toml")
     if backend == "scikit_build_core" and (least := _table(tools, "scikit-build").get("minimum-version")):
         if least == "build-system.requires":
             listed = str(_table(project, "build-system").get("requires"))
@@ -96,15 +100,19 @@ def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
             yield Need("scikit-build-core", f">={least}", "backend", origin, is_optional=True)
 
 
-def _hatch_plugins(project: dict[str, Any]) -> set[str]:
-    """The keys of the plugins that hatchling is told to use for a wheel. It stops if one is unknown."""
+def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
+    """The keys of the plugins that hatchling is told to use for a wheel, and the requirements that its hooks list.
+
+    It stops if a plugin is unknown.
+    """
     hatch = _table(_table(project, "tool"), "hatch")
     build = _table(hatch, "build")
     tables = build, _table(_table(build, "targets"), "wheel"), _table(hatch, "metadata")
     hooks = [(name, _table(_table(table, "hooks"), name)) for table in tables for name in _table(table, "hooks")]
-    names = [name for name, settings in hooks if settings.get("enable-by-default") is not False]
+    enabled = {name: settings for name, settings in hooks if settings.get("enable-by-default") is not False}
+    listed = [text for settings in enabled.values() for text in _strings(settings.get("dependencies")) or ()]
     source = str(_table(hatch, "version").get("source"))
-    return {package_key(f"hatch-{name}") for name in (*names, source, f"{source}-version")}
+    return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
 
 
 def _has_only_cython_sources(files: Iterable[str]) -> bool:

@@ -14,7 +14,7 @@ from ebmend.requirements.unmet import RequirementChecker
 MOST_TRIED = 10
 """Each release that is tried has to be downloaded."""
 _TRIED_IN_TURN = 3
-_RUST_BUILDERS = ("maturin", "setuptools-rust")
+RUST_BUILDERS = ("maturin", "setuptools-rust")
 
 
 class ReleaseChoice(NamedTuple):
@@ -28,10 +28,15 @@ class ReleaseChoice(NamedTuple):
 
 
 class ReleaseChooser:
-    """`may_change` says whether an extension, given by its `package_key`, can still get another release."""
+    """`may_change` says whether an extension, given by its `package_key`, can still get another release.
 
-    def __init__(self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True) -> None:
-        self.index, self._may_change = index, may_change
+    `lists_crates` says that the drafts have the crates of a release that is built from Rust.
+    """
+
+    def __init__(
+        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, lists_crates: bool = False
+    ) -> None:
+        self.index, self._may_change, self._lists_crates = index, may_change, lists_crates
 
     def choose(
         self,
@@ -56,7 +61,7 @@ class ReleaseChooser:
             yield "has sources that cannot be read"
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
-            if need.key in _RUST_BUILDERS:
+            if need.key in RUST_BUILDERS and not self._lists_crates:
                 yield f"is built with {need.name}, and needs its crates"
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}

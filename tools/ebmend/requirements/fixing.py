@@ -86,6 +86,8 @@ class RequirementFixer:
                 ]
                 if not lacking:
                     return
+                # What is needed to run comes first, as it may bring along what the build needs.
+                lacking.sort(key=lambda unmet: unmet.need.parameter != "dependencies")
                 recipe = checker.recipe
                 for unmet in _independent(checker, lacking)[: _MOST_ADDED - len(tried)]:
                     part, need = unmet[:2]

@@ -34,6 +34,8 @@ class Need(NamedTuple):
     """Why the package may not require this after all."""
     is_optional: bool = False
     """Whether it may be absent, so that only a version outside the limits is a fault."""
+    preferred: str = ""
+    """The limits that a package states for its build. eb has pip ignore them, so they only guide a choice."""
 
     @property
     def key(self) -> str:

@@ -89,7 +89,9 @@ class ProviderFinder:
     def find(self, need: Need) -> IndexedRecipe | None:
         """None if no recipe has a version that fits, without a conflict with what this recipe loads."""
         language = "R" if need.kind == "r" else "Python"
-        for version, other, _ in self._search.package_providers(need.name, language):
+        preferred = need._replace(limits=need.preferred)
+        offered = self._search.package_providers(need.name, language)
+        for version, other, _ in sorted(offered, key=lambda provision: not preferred.allows(provision.version)):
             fits = other.suffix in ("", self._recipe.suffix) or other.suffix.startswith(f"-{language}-")
             if fits and need.allows(version) and self._agrees_with_loaded(other, need):
                 return other

@@ -39,7 +39,7 @@ def with_release(checker: RequirementChecker, part: Part, release: IndexRelease)
 
     editor = edited(set_version(editor, release.version))
     pairs = zip(checker.recipe.parts, editor.recipe.parts, strict=True)
-    if any(was is not part and was.sources and was.version != now.version for was, now in pairs):
+    if any(was is not part and was.has_own_sources and was.version != now.version for was, now in pairs):
         message = f"{checker.recipe.path}:{part.line}: {checker.name_of(part)} shares its version with another part"
         raise EbmendError(message, f"see whether {release.version} suits them all")
     if all(not url.endswith(f"/{release.filename}") for url in editor.part.sources[0].urls):

@@ -1,35 +1,25 @@
 """Compare what each part of a recipe requires with what is there when it is installed."""
 
 import importlib
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ebmend.collection.artifacts import package_key
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.commands import commands_on_setup_files, may_remove
 from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
 
-_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
-_EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
-_SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
-_ANY_FILE = re.compile(r"\*|\bfind\b")
 _VERSIONED = ("run", "r", "backend")
 """eb has pip build with what is there, so a backend has a limit only where an older one is known to fail."""
-_GENERATORS = ("cython", "pybind11", "nanobind", "pythran", "cffi", "setuptools-rust")
-
-
-def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
-    """The options, such as `preinstallopts`, whose commands may edit what a package requires."""
-    commands = ((name, str(options.get(name) or "")) for name in _COMMANDS)
-    return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
+_GENERATORS = ("cython", "pybind11", "nanobind", "pythran", "cffi", "setuptools-rust", "cmake")
 
 
 class RequirementResult(NamedTuple):
@@ -195,8 +185,7 @@ class RequirementChecker:
         if need.doubt:
             yield need.doubt
         for name in commands_on_setup_files(options) if need.kind != "test" else ():
-            command, file = str(options[name]), need.origin.rpartition(" ")[2]
-            if need.kind != "backend" or file in command or _ANY_FILE.search(command):
+            if may_remove(str(options[name]), unmet):
                 yield f"`{name}` may change its requirements"
         if need.kind == "run" and options.get("sanity_pip_check") is False:
             yield "`sanity_pip_check` is off"

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ebmend.collection.artifacts import package_key
-from ebmend.collection.packages import PACKAGE_EASYBLOCKS
+from ebmend.collection.packages import PACKAGE_EASYBLOCKS, is_shared_bundle, own_package_keys
 from ebmend.recipe.dependency_editor import DependencyEditor
 from ebmend.recipe.editor import CannotEditError, RecipeEditor
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.model import PackageOutline
 from ebmend.requirements.provided import ProvidedPackages
 from ebmend.requirements.unmet import RequirementChecker
+from ebmend.upgrade.sanity import checked_programs
 from ebmend.upgrade.updating import is_at_least
 
 
@@ -28,19 +29,23 @@ def pinned_extensions(old: RequirementChecker) -> set[str]:
     """The keys of those that hide a newer version of a dependency's, for a reason that no requirement shows."""
     pinned = set()
     for part in old.packages:
-        key = package_key(old.name_of(part))
-        hidden = old.at_run_time.version_of(key)
-        is_older = part.kind == "extension" and hidden and not is_at_least(part.version, hidden)
-        if is_older and hidden and all(need.allows(hidden) for need in old.limits_on(key)):
+        hidden = _hidden_by_choice(old, key := package_key(old.name_of(part)))
+        if part.kind == "extension" and hidden and not is_at_least(part.version, hidden):
             pinned.add(key)
     return pinned
+
+
+def _hidden_by_choice(checker: RequirementChecker, key: str) -> str | None:
+    """The version that the dependencies have of a package, if all limits would have allowed that one."""
+    version = checker.at_run_time.version_of(key)
+    return version if version and all(need.allows(version) for need in checker.limits_on(key)) else None
 
 
 def without_needless(old: RequirementChecker, new: RequirementChecker) -> tuple[RequirementChecker, list[Dropped]]:
     """Nothing goes unless every part of the new recipe is a Python package whose sources could be read."""
     outlines = {part.name: new.reader.outline(part) for part in new.packages}
     known = {name: outline for name, outline in outlines.items() if outline}
-    if not new.python or len(known) != sum(bool(part.sources) for part in new.recipe.parts):
+    if not new.python or len(known) != sum(part.has_own_sources for part in new.recipe.parts):
         return new, []
     dropped = []
     while found := next(_Dropper(old, new, known).drafts(), None):
@@ -79,9 +84,13 @@ class _Dropper:
         key = package_key(self._new.name_of(part))
         before = next((one.version for one in self._old.packages if package_key(one.name or "") == key), None)
         version = self._new.at_run_time.version_of(key)
-        if not (before and version and is_at_least(version, before)) or key in pinned_extensions(self._old):
+        if not (before and version and is_at_least(version, before)) or _hidden_by_choice(self._old, key):
             return None
-        return f"{self._new.at_run_time.of(key)[0].recipe.name} has it in version {version}"
+        # An application that happens to bring a package along may cease to.
+        for other in (provision.recipe for provision in self._new.at_run_time.of(key)):
+            if is_shared_bundle(other, "Python") or key in own_package_keys(other):
+                return f"{other.name} has it in version {version}"
+        return None
 
     def _without_extensions(self) -> Iterator[tuple[Recipe, Dropped]]:
         recipe = self._new.recipe
@@ -93,8 +102,8 @@ class _Dropper:
                 at = next(at for at, item in enumerate(recipe.main.listed("exts_list")) if item is part.written)
                 with contextlib.suppress(CannotEditError):
                     draft = editor.reading(editor.remove(("exts_list", at)))
-                    scripts = self._outlines[package_key(name)].scripts
-                    if not _mentions(draft, *scripts, *([] if provider else [name, part.text("modulename") or name])):
+                    is_named = not provider and _mentions(draft, name, part.text("modulename") or name)
+                    if not is_named and not checked_programs(draft) & self._outlines[package_key(name)].scripts.keys():
                         yield draft, Dropped(name, part.version, provider or "the new sources no longer require it")
 
     def _without_dependencies(self) -> Iterator[tuple[Recipe, Dropped]]:
@@ -102,7 +111,7 @@ class _Dropper:
         providers = {one.name: one for one in self._new.collection.providers(self._new.indexed)}
         for dependency in recipe.dependencies:
             provider = providers.get(dependency.name)
-            if not provider or provider.easyblock not in PACKAGE_EASYBLOCKS or "bundle" in provider.name.lower():
+            if not provider or provider.easyblock not in PACKAGE_EASYBLOCKS or is_shared_bundle(provider, "Python"):
                 continue
             used = self._used_of(dependency.name, for_build=dependency.is_for_build)
             if used and all(map(self._is_given_up, used)):

@@ -16,11 +16,16 @@ def has_sanity_check(recipe: Recipe) -> bool:
     return bool(_checked(recipe, "sanity_check_paths") or _checked(recipe, "sanity_check_commands"))
 
 
-def sanity_notes(recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline) -> Iterator[str]:
-    """For the package `name`, which `recipe` has in the release that `new` describes."""
+def checked_programs(recipe: Recipe) -> set[str]:
+    """Those that the sanity check looks for in `bin`, or runs."""
     paths, commands = (_checked(recipe, f"sanity_check_{kind}") for kind in ("paths", "commands"))
     programs = {path.removeprefix("bin/") for path in paths if path.startswith("bin/")}
-    programs |= {word for command in commands for word in re.findall(r"(?:^|[;&|]\s*)([\w.+-]+)", command)}
+    return programs | {word for command in commands for word in re.findall(r"(?:^|[;&|]\s*)([\w.+-]+)", command)}
+
+
+def sanity_notes(recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline) -> Iterator[str]:
+    """For the package `name`, which `recipe` has in the release that `new` describes."""
+    paths, programs = _checked(recipe, "sanity_check_paths"), checked_programs(recipe)
     added = {script: target for script, target in new.scripts.items() if script not in old.scripts}
     for script in sorted(programs & old.scripts.keys() - new.scripts.keys()):
         renamed = [other for other, target in added.items() if target == old.scripts[script]]

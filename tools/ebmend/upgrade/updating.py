@@ -1,20 +1,27 @@
 """Take a new recipe's extensions, and the dependencies that move with it, to the newest releases that fit."""
 
 import functools
+import re
 from collections.abc import Sequence
 
 from packaging.version import InvalidVersion, Version
 
 from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
-from ebmend.recipe.model import Part
-from ebmend.requirements.fitting import ReleaseChooser
+from ebmend.recipe.model import Part, Recipe
+from ebmend.recipe.part_editor import PartEditor
+from ebmend.recipe.read import reread
+from ebmend.requirements.commands import commands_on_setup_files
+from ebmend.requirements.fitting import RUST_BUILDERS, ReleaseChooser
 from ebmend.requirements.model import Need
 from ebmend.requirements.reading import language_of
 from ebmend.requirements.release_edits import DraftedRelease, with_release
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
-from ebmend.requirements.unmet import RequirementChecker, commands_on_setup_files, index_name
+from ebmend.requirements.unmet import RequirementChecker, index_name
+from ebmend.series.source_tree import open_recipe
+from ebmend.upgrade.crates import has_crates, require_unpatched_crates, with_locked_crates
 
+_ON_VERSIONS = re.compile(r"\b(versions?|pin\w*|newer|older|latest|last)\b|[<=]=? ?\d", re.I)
 _MOST_FAILURES = 3
 """After so many in a row, the index is taken to be out of reach."""
 
@@ -53,19 +60,22 @@ class PackageUpdater:
         }
         while waiting:
             number, key = waiting.popitem()
-            chooser = ReleaseChooser(self._index, lambda other: other in waiting.values())
+            chooser = ReleaseChooser(
+                self._index, lambda other: other in waiting.values(), lists_crates=has_crates(checker.recipe)
+            )
             if drafted := self._updated(checker, checker.recipe.parts[number], checker.limits_on(key), chooser):
                 checker = checker.for_draft(drafted.recipe)
         return checker
 
     def with_new_version(self, checker: RequirementChecker, users: Sequence[RequirementChecker]) -> RequirementChecker:
         """Update the software of the recipe itself, within the limits of the recipes that use it."""
-        own = [part for part in checker.recipe.parts if part.sources and part.version == checker.recipe.version]
+        own = [part for part in checker.recipe.parts if part.has_own_sources and part.version == checker.recipe.version]
         if len(own) != 1 or not is_from_index(own[0], checker):
             return checker
         key = package_key(index_name(own[0]) or "")
         limits = [need for user in (checker, *users) for need in user.limits_on(key, of_builds_too=True)]
-        drafted = self._updated(checker, own[0], limits, ReleaseChooser(self._index))
+        chooser = ReleaseChooser(self._index, lists_crates=has_crates(checker.recipe))
+        drafted = self._updated(checker, own[0], limits, chooser)
         return checker.for_draft(drafted.recipe) if drafted else checker
 
     def _updated(
@@ -85,19 +95,18 @@ class PackageUpdater:
             return None
         if not files:
             return None
-        if part.patches:
-            self._notes.append(f"{stays}, as it has patches; `ebmend port --to {files[0].version}` can carry them over")
-            return None
         try:
-            choice = chooser.choose(checker, files, functools.partial(with_release, checker, part))
+            choice = chooser.choose(checker, files, functools.partial(_drafted, checker, part))
         except EbmendError as error:
-            self._notes.append(f"{stays}: {error.message}")
+            self._notes.append(f"{stays}: {error.message}" + (f"; {error.hint}" if error.hint else ""))
             return None
         if choice.obstacle:
             goes = choice.fitting and f"{name} goes only to {choice.fitting.release.version}"
             self._notes.append(f"{goes or stays}, as {choice.obstacle}")
         for option in commands_on_setup_files(part.options) if choice.fitting else ():
             self._notes.append(f"`{option}` of {name} edits setup files; see that this is still needed")
+        if choice.fitting and part.kind == "extension" and (said := _comment_on_version(checker.recipe, part)):
+            self._notes.append(f"{name} is updated, though a comment in {checker.recipe.path.name} says: {said:.200}")
         return choice.fitting
 
     def _candidates(self, checker: RequirementChecker, part: Part, limits: Sequence[Need]) -> list[IndexRelease]:
@@ -113,6 +122,42 @@ class PackageUpdater:
         # A post-release changes no code. Some only make the installation fail, to retire a name.
         later = (file for file in files if is_at_least(file.version, part.version))
         return [file for file in later if _without_post(file.version) != _without_post(part.version)]
+
+
+def _drafted(checker: RequirementChecker, part: Part, release: IndexRelease) -> DraftedRelease:
+    """The recipe with a release and its crates. The part's patches keep their names, and must apply to it."""
+    recipe, vocabulary = checker.recipe, checker.collection.eb_info.vocabulary
+    number = next(at for at, other in enumerate(recipe.parts) if other is part)
+    for at in (at for at, entry in enumerate(part.patches) if part.version in entry.name):
+        editor = PartEditor(recipe, recipe.parts[number], vocabulary)
+        recipe = editor.reading(editor.spell_out(editor.part.patches[at]))
+    drafted = with_release(checker.for_draft(recipe), recipe.parts[number], release)
+    new = checker.for_draft(drafted.recipe)
+    if part.patches:
+        with open_recipe(new.fetcher.finder, new.fetcher.settings, part=drafted.part) as patched:
+            results = [step.result for step in patched.series]
+        if unfit := [result.name for result in results if not result.applied or result.fuzz]:
+            message = f"{unfit[0]} does not apply to {release.version} as it is"
+            raise EbmendError(
+                message, f"`ebmend port {'--part ' + part.name + ' ' if part.name else ''}--to` carries it over"
+            )
+    needs = (*(checker.needs_of(part) or ()), *(new.needs_of(drafted.part) or ()))
+    if has_crates(recipe) and any(need.key in RUST_BUILDERS for need in needs):
+        require_unpatched_crates(new.fetcher)
+        recipe = reread(recipe, with_locked_crates(drafted.recipe, new.fetcher, vocabulary, {}), vocabulary)
+        return DraftedRelease(release, recipe, recipe.parts[number])
+    return drafted
+
+
+def _comment_on_version(recipe: Recipe, part: Part) -> str | None:
+    """A comment that speaks of versions, and either names an extension or stands on or above its first line."""
+    for number, line in enumerate(recipe.document.text.text.splitlines(), 1):
+        code, _, comment = line.partition("#")
+        is_near = number == part.line or (number == part.line - 1 and not code.strip())
+        is_named = package_key(part.name or "") in map(package_key, re.findall(r"[\w-]+", comment))
+        if (is_near or is_named) and _ON_VERSIONS.search(comment):
+            return comment.strip()
+    return None
 
 
 def _without_post(version: str) -> Version:

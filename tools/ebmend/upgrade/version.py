@@ -20,19 +20,18 @@ from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import Part, PatchEntry, Recipe, Source
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
-from ebmend.recipe.release import require_version, set_crates, set_source_checksum, set_source_name, set_version
+from ebmend.recipe.release import require_version, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.commands import commands_on_setup_files
 from ebmend.requirements.reading import FILES
-from ebmend.requirements.unmet import RequirementChecker, commands_on_setup_files
+from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.series.read_ahead import files_named_by
-from ebmend.series.unpacked import VENDOR_DIR
 from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
-from ebmend.upgrade import excluded_tests, sources
-from ebmend.upgrade.crates import locked_crates
+from ebmend.upgrade import crates, excluded_tests, sources
 from ebmend.upgrade.model import NewSource, PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
@@ -126,7 +125,7 @@ class _Upgrade:
         self.progress = progress
         self.old = self.draft = read_recipe(path, self.vocabulary)
         asked = find_part(self.old, request.part)
-        if request.part and not asked.sources:  # a bundle's extension often has the bundle's name
+        if request.part and not asked.has_own_sources:  # a bundle's extension often has the bundle's name
             asked = next((part for part in self.old.parts if part.name == request.part), asked)
         self.asked = next(number for number, part in enumerate(self.old.parts) if part is asked)
         if asked.version == request.version:
@@ -165,7 +164,7 @@ class _Upgrade:
         """The extensions that have the bundle's name and old version, but do not take it from a variable."""
         own = package_key(self.old.name), self.old.version
         found = [n for n, part in enumerate(bumped.parts) if (package_key(part.name or ""), part.version) == own]
-        return [] if self.asked or bumped.main.sources else found
+        return [] if self.asked or bumped.main.has_own_sources else found
 
     def _moving_parts(self) -> list[int]:
         """Those whose sources change. Several may take their version from one variable."""
@@ -173,6 +172,7 @@ class _Upgrade:
             number
             for number, (old, new) in enumerate(zip(self.old.parts, self.bumped.parts, strict=True))
             if old.sources and (number == self.asked or old.version != new.version or _origins(old) != _origins(new))
+            if old.has_own_sources or len(self.old.parts) == 1 or _origins(old) != _origins(new)
             if number == self.asked or not all(sources.is_unchanged(source, old) for source in new.sources)
         ]
 
@@ -202,7 +202,7 @@ class _Upgrade:
             self._keep(set_source_name(editor, editor.part.sources[0], name))
         for number in self.moving:
             self._set_source_checksums(number)
-        if any(source.is_crate for source in self.draft.main.sources):
+        if crates.has_crates(self.draft):
             self._set_crates()
         if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
             self._flag_tests()
@@ -361,15 +361,11 @@ class _Upgrade:
         )
 
     def _set_crates(self) -> None:
-        name, parts = self.result.new.name, self.old.parts
+        name = self.result.new.name
         try:
-            series = [item for number in self.moving for item in load_series(self.fetcher, parts[number])]
-            names = [file for item in series for file in (item.patch.file_names if item.patch else [item.entry.name])]
-            is_elsewhere = any(item.entry.sourcepath for item in series)
-            if is_elsewhere or any("Cargo." in file or VENDOR_DIR in file for file in names):
-                raise EbmendError("a patch may change a crate or Cargo's files")
-            crates = locked_crates(self.draft, self._new_release(self.lead), self.session.settings)
-            self._keep(set_crates(self._editor(0), crates))
+            crates.require_unpatched_crates(self.fetcher)
+            at_hand = {number: self._new_release(number) for number in self.moving}
+            self._keep(crates.with_locked_crates(self.draft, self.fetcher, self.vocabulary, at_hand))
             self.result.notes.append(f"the `crates` of {name} and their checksums are from the new Cargo.lock")
         except EbmendError as error:
             self.result.notes.append(f"{name} still lists the old release's `crates`: {error.message}")
