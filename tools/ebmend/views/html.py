@@ -4,7 +4,6 @@ import base64
 import functools
 import hashlib
 import json
-import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
     import jinja2
 
 _PAGE = Path(__file__).with_name("page")
-_JOINT = re.compile(r"(?<=::)|(?<=[^/]/)")
-"""Where a test id or a path is best broken over lines."""
 _TONES = {
     **dict.fromkeys(("success", "clean", "copied", "offset", "passes"), "good"),
     **dict.fromkeys(("failed", "interrupted", "missing", "already-applied", "error", "fails"), "bad"),
@@ -79,7 +76,6 @@ def _template() -> "jinja2.Template":
         "number": "{:,}".format,
         "tone": lambda word: _TONES.get(word, "warn"),
         "split_paths": split_paths,
-        "split_at_joints": _JOINT.split,
         "link": lambda path: "./" + quote(path, errors="replace"),
     }
     environment.tests["stored_log"] = _is_stored_log
