@@ -97,6 +97,19 @@ def test_what_cannot_be_updated_stays_with_a_note(site, port):
     assert any("--offline forbids" in note for note in port(path, *BOTH, "--dry-run", "--offline")["notes"])
 
 
+def test_an_index_that_does_not_answer_is_given_up_before_any_download(site, port):
+    publish_app(site)
+    for name in "abcde":
+        site.publish(name, "0.1")
+    path = site.bundle("app", "1.0", [(name, "0.1") for name in "abcde"])
+    port(path, "--to=2.0", "--dry-run")
+    site.server.replies.clear()
+    site.server.requests.clear()
+    done = port(path, *BOTH)
+    assert any(note.startswith("no Python package of app-2.0") for note in done["notes"])
+    assert set(site.server.paths) == {"/simple/app/", "/simple/e/", "/simple/d/"}
+
+
 def test_an_extension_keeps_the_patches_that_apply_and_a_comment_on_its_version_is_shown(site, port, ebmend):
     publish_app(site)
     for version in ("0.1", "0.2"):

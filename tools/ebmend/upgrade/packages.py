@@ -54,25 +54,15 @@ class PackageUpgrade:
 
     def update_dependency(self, moved: MovedRecipe, moves: Sequence[MovedRecipe]) -> None:
         """Give a dependency that had to be moved the newest release, unless its version is tied to something."""
-        recipe, written = self._session.read(moved.new), [one for one in moves if one.is_written and one is not moved]
-        generation, others = (
-            Generations(self._collection).of(recipe.toolchain),
-            [self._session.read(o.new) for o in written],
-        )
-        entries = [one for other in others for one in other.dependencies if one.name == recipe.name]
-        is_tied = any(one.follows_version for one in (*recipe.dependencies, *entries)) or any(
-            f"-{recipe.name}-" in other.version_suffix for other in others
-        )
-        if is_tied or (generation and generation.uses(recipe.name)) or recipe.version_prefix:
-            return
-        if not any(is_from_index(part, self._checker(recipe)) for part in recipe.parts):
+        recipe, vocabulary = self._session.read(moved.new), self._session.eb_info.vocabulary
+        written = [one for one in moves if one.is_written and one is not moved]
+        others = [self._session.read(one.new) for one in written]
+        if self._is_tied(recipe, others) or not self._updater.can_update(self._checker(recipe)):
             return
         users = [self._with_sources(other) for other in others]
         new = self._updater.with_new_version(self._with_sources(recipe), users).recipe
         path = moved.new.with_name(safe_name(f"{new.name}-{new.full_version}") + ".eb")
-        editors = [
-            _depending_on(DependencyEditor(other, self._session.eb_info.vocabulary), recipe, new) for other in others
-        ]
+        editors = [_depending_on(DependencyEditor(other, vocabulary), recipe, new) for other in others]
         if new.version == recipe.version or path.exists() or any(editor.by_hand for editor in editors):
             return
         changes = self._session.changes
@@ -91,16 +81,26 @@ class PackageUpgrade:
         self._collection.prefer(self._collection.entry_for(self._session.read(one.new)) for one in (moved, *written))
         self.changes.append(PackageChange(path, recipe.name, recipe.version, new.version))
 
+    def _is_tied(self, recipe: Recipe, others: Sequence[Recipe]) -> bool:
+        """Whether its generation asks for a version of it, or its version goes with another one or into a suffix."""
+        generation = Generations(self._collection).of(recipe.toolchain)
+        entries = [one for other in others for one in other.dependencies if one.name == recipe.name]
+        return (
+            bool(recipe.version_prefix or (generation and generation.uses(recipe.name)))
+            or any(one.follows_version for one in (*recipe.dependencies, *entries))
+            or any(f"-{recipe.name}-" in other.version_suffix for other in others)
+        )
+
     def update(self, pair: NewRecipe) -> None:
         """Update a recipe's extensions, and drop what it no longer needs."""
         recipe = self._session.read(pair.new)
-        if not any(is_from_index(part, self._checker(recipe)) for part in recipe.parts):
+        if not self._updater.can_update(self._checker(recipe)):
             return
         old = self._with_sources(self._old(pair.old), pair.old_source)
         pinned = pinned_extensions(old)
         for part in (part for part in recipe.parts if package_key(part.name or "") in pinned):
-            said = f"{part.name} stays at {part.version} in {pair.new.name}, as it hides a newer version on purpose"
-            self.notes.append(f"{said}; see that this is still needed")
+            said = f"{part.name} stays at {part.version} in {pair.new.name}, as it hides a newer version"
+            self.notes.append(f"{said}; see whether that is still needed")
         new = self._updater.with_new_extensions(self._with_sources(recipe, pair.new_source), pinned)
         new, dropped = without_needless(old, new)
         before = {part.name: part.version for part in recipe.parts}

@@ -44,7 +44,24 @@ class PackageUpdater:
 
     def __init__(self, index: ReleaseIndex, notes: list[str]) -> None:
         self._index, self._notes = index, notes
-        self._failures = 0
+        self._failures, self._last_failure = 0, ""
+
+    def can_update(self, checker: RequirementChecker) -> bool:
+        """Whether a recipe has packages from the index, and that answers. Without it, each download would wait."""
+        names = [index_name(part) or "" for part in checker.recipe.parts if is_from_index(part, checker)]
+        for name in reversed(names):
+            if self._failures >= _MOST_FAILURES:
+                break
+            try:
+                self._index.files(name, checker.recipe)
+            except EbmendError as error:
+                self._failures, self._last_failure = self._failures + 1, error.message
+            else:
+                self._failures = 0
+                return True
+        if names:
+            self._notes.append(f"no Python package of {checker.recipe.path.name} is updated: {self._last_failure}")
+        return False
 
     def with_new_extensions(self, checker: RequirementChecker, pinned: set[str]) -> RequirementChecker:
         """Update each extension that does not have the recipe's version, and whose key is not in `pinned`.
@@ -89,7 +106,7 @@ class PackageUpdater:
             files = self._candidates(checker, part, limits)
             self._failures = 0
         except EbmendError as error:
-            self._failures += 1
+            self._failures, self._last_failure = self._failures + 1, error.message
             rest = "; no further package is updated" * (self._failures == _MOST_FAILURES)
             self._notes.append(f"{stays}: {error.message}{rest}")
             return None
