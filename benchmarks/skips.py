@@ -20,7 +20,9 @@ from rapidfuzz import fuzz, process
 
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patchgen import PatchMetadata, generate, open_source
+from ebmend.patchgen.engine import generate
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.series.source_tree import open_source
 
 FILES = """test_ops.py test_modules.py test_binary_ufuncs.py test_nn.py test_jit.py test_autograd.py
 dynamo/test_dynamic_shapes.py inductor/test_compiled_autograd.py inductor/test_cpu_cpp_wrapper.py

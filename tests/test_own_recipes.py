@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
-from ebmend.patchgen import again, open_source, read_header
+from ebmend.patchgen.engine import again
+from ebmend.patchgen.header import read_header
+from ebmend.series.source_tree import open_source
 from support.builds import modules_cache, modules_tool  # noqa: F401
 from support.shared import ROOT, public_input
 

@@ -5,7 +5,7 @@ import pytest
 from ebmend.mend.edits.includes import with_include
 from ebmend.mend.edits.propose import EditProposer, failures_in
 from ebmend.mend.propose import MendOptions
-from ebmend.patchgen import PatchMetadata
+from ebmend.patchgen.header import PatchMetadata
 from ebmend.progress import SILENT
 from ebmend.report.model import Cause
 from ebmend.series.changes import PendingChanges

@@ -1,8 +1,9 @@
 import pytest
 
 from ebmend.mend.propose import MendOptions, PatchProposer
-from ebmend.patchgen import PatchMetadata, open_source
+from ebmend.patchgen.header import PatchMetadata
 from ebmend.progress import SILENT
+from ebmend.series.source_tree import open_source
 from ebmend.triage.run import triage
 from support.recipes import write
 

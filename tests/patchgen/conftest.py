@@ -9,7 +9,9 @@ import textwrap
 
 import pytest
 
-from ebmend.patchgen import PatchMetadata, generate, open_source
+from ebmend.patchgen.engine import generate
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.series.source_tree import open_source
 from support.recipes import write
 from support.shared import require
 

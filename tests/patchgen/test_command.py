@@ -3,9 +3,10 @@
 import pytest
 
 from ebmend.patch.write import diff_file
-from ebmend.patchgen import generate, open_source
+from ebmend.patchgen.engine import generate
 from ebmend.patchgen.rules import rule_names
 from ebmend.progress import Progress
+from ebmend.series.source_tree import open_source
 from support.archives import write_archive
 from support.recipes import sha256, write, write_recipe
 from support.trees import read_folder

@@ -1,8 +1,8 @@
 import pytest
 
 from ebmend.patch.write import diff_file
-from ebmend.patchgen import PatchHeader, PatchMetadata, effects, read_header
-from ebmend.patchgen.header import write_header
+from ebmend.patchgen.effects import effects
+from ebmend.patchgen.header import PatchHeader, PatchMetadata, read_header, write_header
 
 BEFORE = """\
 class TestA(Case):

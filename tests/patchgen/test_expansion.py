@@ -1,7 +1,10 @@
 import pytest
 
-from ebmend.patchgen import FailedTest, NoMatchError, generate, open_source
+from ebmend.patchgen.engine import generate
 from ebmend.patchgen.header import PatchMetadata
+from ebmend.patchgen.logs import FailedTest
+from ebmend.patchgen.rule import NoMatchError
+from ebmend.series.source_tree import open_source
 
 TESTS = """
 import pytest, torch

@@ -1,6 +1,8 @@
 import pytest
 
-from ebmend.patchgen import NoMatchError, again, open_source
+from ebmend.patchgen.engine import again
+from ebmend.patchgen.rule import NoMatchError
+from ebmend.series.source_tree import open_source
 
 CALL = "self.assertRaisesRegexWithHighlight"
 TWO = f"""

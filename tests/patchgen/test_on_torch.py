@@ -4,7 +4,10 @@ import tarfile
 
 import pytest
 
-from ebmend.patchgen import NoMatchError, PatchMetadata, generate, open_source
+from ebmend.patchgen.engine import generate
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.patchgen.rule import NoMatchError
+from ebmend.series.source_tree import open_source
 from support.shared import public_input
 
 pytestmark = pytest.mark.usefixtures("torch")

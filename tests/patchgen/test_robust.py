@@ -6,7 +6,9 @@ import random
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patchgen import again, effects, open_source
+from ebmend.patchgen.effects import effects
+from ebmend.patchgen.engine import again
+from ebmend.series.source_tree import open_source
 from ebmend.test_ids import try_id
 
 SOURCE = "import torch\nclass TestA(Case):\n    def test_it(self):\n        self.assertEqual(one, other)\n"

@@ -2,7 +2,11 @@
 
 import pytest
 
-from ebmend.patchgen import FailedTest, NoMatchError, PatchMetadata, again, generate, open_source
+from ebmend.patchgen.engine import again, generate
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.patchgen.logs import FailedTest
+from ebmend.patchgen.rule import NoMatchError
+from ebmend.series.source_tree import open_source
 
 ORIGINALS = """
 import unittest

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patchgen import NoMatchError, read_header
+from ebmend.patchgen.header import read_header
+from ebmend.patchgen.rule import NoMatchError
 
 PLAIN = '''
 """About it."""

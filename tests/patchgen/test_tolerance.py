@@ -1,8 +1,10 @@
 import pytest
 
 from ebmend.errors import EbmendError
-from ebmend.patchgen import NoMatchError, again, open_source
 from ebmend.patchgen.differences import number, rounded_up
+from ebmend.patchgen.engine import again
+from ebmend.patchgen.rule import NoMatchError
+from ebmend.series.source_tree import open_source
 
 HEAD = "import torch\nclass TestA(Case):\n    def test_it(self):\n"
 CALL = "self.assertEqual(a, b)"

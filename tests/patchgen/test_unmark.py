@@ -1,6 +1,6 @@
 import pytest
 
-from ebmend.patchgen import NoMatchError
+from ebmend.patchgen.rule import NoMatchError
 
 MARKED = """
 import unittest

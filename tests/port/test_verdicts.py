@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from ebmend import patchgen
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
+from ebmend.patchgen.engine import generate
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.series import port_series, ported_name
+from ebmend.series.source_tree import open_source
 from support.porting import BASE, FIXED, SKIPPED, VERSIONS, WRAPPED, diff, gnu, write
 from support.shared import public_input
 
@@ -181,8 +182,8 @@ def test_a_patch_that_does_not_fit_the_old_sources_has_a_note(tmp_path, settings
 def test_a_generated_patch_is_made_again(tmp_path, settings):
     text = "class T:\n  def test_a(self):\n    with self.assertRaisesRegexWithHighlight(E, 'x', 'y'):\n      f()\n"
     old, new = write(tmp_path / "old", text), write(tmp_path / "new", text.replace("'x'", "'z'"))
-    with patchgen.open_source(old, settings) as sources:
-        made = patchgen.generate("highlight-to-regex", {}, sources)
+    with open_source(old, settings) as sources:
+        made = generate("highlight-to-regex", {}, sources)
     (result,) = port_series([OriginalPatch(made.name, made.data)], old, new, VERSIONS, settings)
     assert (result.verdict, result.review) == ("refreshed", ())
     gnu(result.data, new)
@@ -227,7 +228,7 @@ def test_the_command(tmp_path, ebmend):
 @pytest.mark.slow
 def test_the_highlight_patch_crosses_the_reformat_of_pytorch(settings):
     old, new, name = public_input("pytorch-1.13.1.gz"), public_input("pytorch-2.6.0.gz"), "test/jit/test_builtins.py"
-    with patchgen.open_source(old, settings) as sources:
+    with open_source(old, settings) as sources:
         text = sources.read(name)
     patched = text.replace(b'WithHighlight(RuntimeError, "undefined value", "a")', b'(RuntimeError, "undefined value")')
     patch = OriginalPatch("highlight.patch", diff_file(name, text, patched))

@@ -83,7 +83,7 @@ def retest(
 def mend(report_dir: AnyPath, options: Options | None = None, *, apply: bool = False, rounds: int = 0) -> Mend:
     """Propose patches and edits for a report, as `ebmend mend` does. With `apply`, build again up to `rounds` times."""
     from ebmend.mend.propose import MendOptions
-    from ebmend.patchgen import PatchMetadata
+    from ebmend.patchgen.header import PatchMetadata
     from ebmend.workflows import mend as workflow
 
     request = workflow.MendRequest(

@@ -9,7 +9,7 @@ from pathlib import Path
 from ebmend import texts
 from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
-from ebmend.patchgen import effects
+from ebmend.patchgen.effects import effects
 from ebmend.report.codec import from_json
 from ebmend.report.model import BuildRecord, BuildStatus, FindingRecord, PatchRecord, WeakenedTest
 from ebmend.series.attempt import load_patch

@@ -19,7 +19,7 @@ from ebmend.mend.outlook import Outlook, dead_suites, exclude, outlook_for
 from ebmend.mend.proof import Prover
 from ebmend.mend.propose import MendOptions, PatchProposer, Proposal, UnmendedCause, could_be_mended, without_rule
 from ebmend.mend.since_build import SinceBuild, look_back, without_tests
-from ebmend.patchgen import git_author, open_recipe
+from ebmend.patchgen.engine import git_author
 from ebmend.patchgen.recipes import named_freely
 from ebmend.progress import Progress
 from ebmend.recipe.search import FileFinder, find_recipes
@@ -27,6 +27,7 @@ from ebmend.report.files import SavedReport
 from ebmend.report.model import BuildRecord, Cause, Report
 from ebmend.series.changes import FileChange
 from ebmend.series.membership import EditSession, PatchPosition
+from ebmend.series.source_tree import open_recipe
 from ebmend.test_ids import TestId
 from ebmend.triage.build_records import masked_triage
 from ebmend.triage.compare import Comparison, compare

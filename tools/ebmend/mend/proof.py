@@ -10,7 +10,7 @@ from ebmend.eb.inside.affected import is_test_file
 from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.tree import Tree
-from ebmend.patchgen import GeneratedPatch
+from ebmend.patchgen.engine import GeneratedPatch
 from ebmend.test_ids import TestId
 from ebmend.wording import counted, some_of
 

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.mend.proof import Proof, Prover
-from ebmend.patchgen import FailedTest, GeneratedPatch, PatchMetadata, SourceTree, generate, require_match
+from ebmend.patchgen.engine import GeneratedPatch, generate, require_match
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.patchgen.logs import FailedTest
 from ebmend.progress import Progress
 from ebmend.report.model import Cause
+from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId
 from ebmend.triage.model import Triage
 from ebmend.wording import did_you_mean

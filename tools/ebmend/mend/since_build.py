@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ebmend import fs
 from ebmend.mend.proof import Prover
 from ebmend.mend.propose import MendOptions
-from ebmend.patchgen import read_header
+from ebmend.patchgen.header import read_header
 from ebmend.recipe.model import PatchEntry
 from ebmend.recipe.search import FileFinder
 from ebmend.report.model import BuildRecord

@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ebmend import patchgen
 from ebmend.errors import EbmendError
 from ebmend.patch.apply import ApplyOptions, apply
 from ebmend.patch.level import guess_level, intended_level
@@ -16,6 +15,8 @@ from ebmend.patch.parse import parse_patch
 from ebmend.patch.result import ApplyResult
 from ebmend.patch.tree import Tree, TreeEntry
 from ebmend.patch.write import diff_hunks, diff_trees, git_mode
+from ebmend.patchgen.engine import again
+from ebmend.patchgen.header import read_header
 from ebmend.port.advice import upstream_links
 from ebmend.port.changes import ChangeOutcome, LineChange
 from ebmend.port.model import ChangeEvidence, OriginalPatch, PortResult, PortVerdict, Versions
@@ -134,10 +135,10 @@ class PatchPorter:
         return replace(result, data=data, level=None if guess and guess.level == 1 else 1)
 
     def _by_rule_or(self, as_text: Callable[[], PortResult], plan: PortPlan | None) -> PortResult:
-        if not patchgen.read_header(self.original.data):
+        if not read_header(self.original.data):
             return as_text()
         try:
-            made = patchgen.again(self.original.data, self.new.sources, self.original.name)
+            made = again(self.original.data, self.new.sources, self.original.name)
         except EbmendError as error:
             result, note = as_text(), f"its rule cannot make it again: {error.message}"
             return replace(result, review=(*result.review, note)) if result.carried else result

@@ -13,7 +13,7 @@ from ebmend.eb.inside.affected import is_test_file
 from ebmend.errors import EbmendError
 from ebmend.patch.model import Patch
 from ebmend.patch.tree import Tree
-from ebmend.patchgen import effects
+from ebmend.patchgen.effects import effects
 from ebmend.patchgen.header import read_header
 from ebmend.report.model import Host
 from ebmend.series.result import PatchResult

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.patchgen import GeneratedPatch, read_header
+from ebmend.patchgen.engine import GeneratedPatch
+from ebmend.patchgen.header import read_header
 from ebmend.patchgen.recipes import named_freely
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder, find_recipes

@@ -14,7 +14,7 @@ from ebmend.config import Settings
 from ebmend.masking import Masker
 from ebmend.mend.edits.model import EDIT_RULES
 from ebmend.mend.propose import MendOptions
-from ebmend.patchgen import PatchMetadata
+from ebmend.patchgen.header import PatchMetadata
 from ebmend.patchgen.rules import rule_names
 from ebmend.workflows import mend
 

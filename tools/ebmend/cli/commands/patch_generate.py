@@ -11,18 +11,12 @@ from ebmend.cli import options, terminal
 from ebmend.cli.render import edits
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.patchgen import (
-    GeneratedPatch,
-    NoMatchError,
-    PatchMetadata,
-    SourceTree,
-    again,
-    generate,
-    git_author,
-)
-from ebmend.patchgen.rule import RuleOption
+from ebmend.patchgen.engine import GeneratedPatch, again, generate, git_author
+from ebmend.patchgen.header import PatchMetadata
+from ebmend.patchgen.rule import NoMatchError, RuleOption
 from ebmend.patchgen.rules import load_rule, rule_names
 from ebmend.series.attempt import load_patch
+from ebmend.series.source_tree import SourceTree
 from ebmend.triage.streams import UnreadableError, decoded, read_chunks
 from ebmend.workflows import generate as generate_workflow
 from ebmend.workflows.generate import PatchMaker

@@ -10,7 +10,7 @@ from ebmend.mend.edits.places import place_in
 from ebmend.patch.level import guess_level
 from ebmend.patch.parse import parse_patch
 from ebmend.patch.write import diff_file
-from ebmend.patchgen import git_author
+from ebmend.patchgen.engine import git_author
 from ebmend.patchgen.header import one_line
 from ebmend.recipe.search import FileFinder
 from ebmend.series.membership import EditSession, PatchPosition, find_part
