@@ -37,6 +37,8 @@ class File:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recipe:
+    """What a recipe says, with its templates resolved."""
+
     path: Path
     name: str
     version: str
@@ -52,6 +54,8 @@ class Recipe:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PatchResult:
+    """The verdict on one patch of a recipe."""
+
     name: str
     part: str | None
     verdict: Verdict
@@ -64,6 +68,8 @@ class PatchResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
+    """One fault that a lint rule found."""
+
     rule: str
     severity: Literal["error", "warning"]
     path: Path
@@ -76,6 +82,8 @@ class Finding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lint:
+    """The findings that are left, and those that were fixed."""
+
     findings: tuple[Finding, ...]
     fixed: tuple[Finding, ...]
     ok: bool
@@ -103,6 +111,8 @@ class Diff:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Check:
+    """The verdicts on a recipe's patches, and lint's findings."""
+
     path: Path
     patches: tuple[PatchResult, ...]
     findings: tuple[Finding, ...]
@@ -112,6 +122,8 @@ class Check:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cause:
+    """One reason why a build or a test run failed."""
+
     kind: str
     headline: str
     path: Path | None
@@ -125,6 +137,8 @@ class Cause:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Totals:
+    """The tests of a run, counted."""
+
     tests: int
     """Distinct tests: the sum of the next five."""
     passed: int
@@ -138,6 +152,8 @@ class Totals:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Triage:
+    """Why a run failed, and the results of its tests."""
+
     causes: tuple[Cause, ...]
     """The most telling one first."""
     failed_tests: tuple[str, ...]

@@ -25,12 +25,15 @@ class BotLog(Progress):
         self._mask = mask
 
     def notice(self, text: str) -> None:
+        """Log an event, and show it."""
         self._shown.notice(self._written(text, ""))
 
     def warning(self, text: str) -> None:
+        """Log a warning, and show it."""
         self._shown.warning(self._written(text, "warning: "))
 
     def close(self) -> None:
+        """Close the log file."""
         if self._file:
             with contextlib.suppress(OSError):
                 self._file.close()

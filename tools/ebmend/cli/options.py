@@ -15,6 +15,7 @@ CommandFunction = Callable[..., Any]
 
 
 def output_format(*more: str) -> Callable[[CommandFunction], CommandFunction]:
+    """The option `--format`, with these choices besides text and JSON."""
     choices = click.Choice(["text", "json", *more])
     return click.option("--format", "output_format", type=choices, default="text", help="What to print. [text]")
 

@@ -67,6 +67,7 @@ class HunkReader:
         return b""
 
     def take_if(self, prefix: bytes | tuple[bytes, ...]) -> bytes:
+        """Take the next line if it starts with the prefix. Otherwise leave it, and return no bytes."""
         before, line = self.at, self.take()
         if line.startswith(prefix):
             return line
@@ -81,6 +82,7 @@ class HunkReader:
         return []
 
     def unified(self) -> Iterator[Hunk]:
+        """Read the hunks of a unified diff."""
         while header := self.take_if(b"@@ -"):
             start = self.at
             if not (ranges := _UNIFIED.match(header)):
@@ -92,6 +94,7 @@ class HunkReader:
             yield Hunk((old_start, old_count, new_start, new_count), body, start)
 
     def unified_body(self, old: int, new: int, start: int) -> list[bytes]:
+        """Read the lines of one unified hunk, which has this many old and new ones."""
         body: list[bytes] = []
         if not (self.indent or self.strip_cr):
             old, new = self.take_plain_lines(old, new, body)
@@ -138,6 +141,7 @@ class HunkReader:
         return old, new
 
     def context(self) -> Iterator[Hunk]:
+        """Read the hunks of a context diff."""
         while self.take_if(b"********"):
             start = self.at
             old_start, old_count, old = self.context_half(b"*** ", (b"  ", b"- ", b"! "))
@@ -152,7 +156,7 @@ class HunkReader:
             yield Hunk((old_start, len(old), new_start, len(new)), _interleave(old, new), start)
 
     def context_half(self, prefix: bytes, tags: tuple[bytes, ...]) -> tuple[int, int, _Half]:
-        """Its first line, the number of lines that it states, and those that it has."""
+        """Read one half of a context hunk. Return its first line number, its stated length and its lines."""
         if not (ranges := _CONTEXT_RANGE.match(self.take_if(prefix))):
             raise Irregular
         first = int(ranges[1])
@@ -165,6 +169,7 @@ class HunkReader:
         return first, count, entries
 
     def normal(self) -> Iterator[Hunk]:
+        """Read the hunks of a normal diff."""
         while command := self.take_if(tuple(b"%d" % digit for digit in range(10))):
             start = self.at
             if not (parts := NORMAL.match(command)):
@@ -181,6 +186,7 @@ class HunkReader:
             yield Hunk((old_start, old_count, new_start, new_count), body, start)
 
     def normal_half(self, count: int, prefix: bytes, tag: bytes) -> list[bytes]:
+        """Read the old or the new lines of a normal hunk, and give each this tag."""
         body = []
         for _ in range(count):
             if not (line := self.take_if((prefix, prefix[:1] + b"\t"))):

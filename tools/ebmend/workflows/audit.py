@@ -26,6 +26,8 @@ AuditVerdict = Literal["needed", "needless", "dead", "unknown"]
 
 
 class AuditRequest(NamedTuple):
+    """The recipe whose patches are to be audited."""
+
     recipe: str
     """A path, or a file name to search for."""
     source: Path | None = None
@@ -37,6 +39,8 @@ class AuditRequest(NamedTuple):
 
 
 class AuditedPatch(NamedTuple):
+    """The audit's verdict on one patch."""
+
     name: str
     part: str | None
     verdict: AuditVerdict
@@ -48,6 +52,8 @@ class AuditedPatch(NamedTuple):
 
 
 class AuditResult(NamedTuple):
+    """The verdicts on all patches of a recipe."""
+
     recipe: Path
     patches: list[AuditedPatch]
     """One for each patch of the recipe, in order."""

@@ -31,6 +31,8 @@ from ebmend.upgrade.version import port_recipes
 
 
 class UpgradeRequest(NamedTuple):
+    """The recipes to upgrade, and the version or toolchain that they are to get."""
+
     recipes: Sequence[str]
     """Paths, or file names to search for."""
     options: UpgradeOptions | None
@@ -58,6 +60,8 @@ class UpgradeRequest(NamedTuple):
 
 
 class UpgradeResult(NamedTuple):
+    """The new recipes and patches of an upgrade, and what is left to do."""
+
     recipes: list[UpgradedRecipe]
     patches: list[SharedPatch]
     notes: list[str]
