@@ -15,6 +15,7 @@ VERSION = """sed -i 's/^dynamic = .*version.*/version = "1"/g' pyproject.toml &&
     [
         (VERSION, MISSING, False),
         (VERSION, LICENSE, False),
+        ("""sed -i 's/"BSD-3-Clause"/{text = "BSD-3-Clause"}/' pyproject.toml &&""", LICENSE, True),
         (VERSION, MISSING._replace(fault="version"), True),
         (VERSION + "sed -i -e '/cmake/d' -e '/^licen/d' pyproject.toml && ", LICENSE, True),
         ("""sed -i "/cmake/d" pyproject.toml && FLAG=1 """, MISSING, False),

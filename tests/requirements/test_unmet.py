@@ -274,3 +274,9 @@ def test_a_patch_to_the_setup_file_is_applied_on_top_of_the_others_that_it_needs
     write(site.path.with_name("2.patch"), second)
     [message] = site.unmet()
     assert "a needs numpy" in message
+
+
+def test_a_bundles_own_extension_is_known_by_the_name_of_its_file(site):
+    options = {"source_tmpl": "soup4-%(version)s.tar.gz", "checksums": ["a" * 64]}
+    add_recipe(site.root, "Soup", "4.1", CORE, [PYTHON], body=f"exts_list = [(name, version, {options})]")
+    assert site.unmet({"a": info("soup4>=4")}, [("Soup", "4.1")]) == []

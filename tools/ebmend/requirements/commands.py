@@ -12,6 +12,7 @@ _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DE
 _ANY_FILE = re.compile(r"\*|\bfind\b")
 _PLAIN_SED = re.compile(r"sed +-i((?: +-[Er])?(?:(?: +-e)? +(?:'[^']*'|\"[^\"$`]*\"))+) +[\w./-]+ *(?:&&|;|$)")
 _SCRIPT = re.compile(r"/([^/]+)/d|s([/|#@])(.+?)\2(.*)\2g?")
+_OTHER_KEY = re.compile(r"\^?[a-z_-]+ *=")
 _LONGEST = 2000
 
 
@@ -43,6 +44,8 @@ def _sed_patterns(command: str) -> list[str] | None:
 
 def _may_match(pattern: str, need: Need) -> bool:
     """A pattern with no word could match any line. One with a word of the need's, or of its list's, may be meant."""
+    if "`" in need.origin and not _OTHER_KEY.match(pattern):  # it may match the value of the key that is at fault
+        return True
     words = re.findall(r"[a-z]{3,}", re.sub(r"\\\w|\[[^]]*\]", " ", pattern.lower()))
     subject = f"{need.name} {need.origin} install_requires requirements dependencies build-backend".lower()
     return not words or any(word in subject or word in need.key.replace("-", "") or need.key in word for word in words)
