@@ -36,6 +36,7 @@ _DEEPEST = 256  # as far as a tree looks
 # Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
 _SCHEMA = """
 PRAGMA page_size = 65536;
+PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE archive (stamp TEXT, starts_with_dot INTEGER, fault TEXT);
