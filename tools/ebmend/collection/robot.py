@@ -47,6 +47,7 @@ class Collection:
         self._requirements: dict[IndexedRecipe, tuple[Requirement, ...]] = {}
         self._paths: dict[str, str] | None = None
         self._located: dict[tuple[str, str], str | None] = {}
+        self._folders: dict[str, list[tuple[str, bool]]] = {}
         self._files: dict[str, list[str]] = {}
         self.listings: dict[str, dict[str, None]] = {}
         """The folders that were looked into, with their recipes."""
@@ -105,17 +106,22 @@ class Collection:
 
     def _search(self, name: str, version: str) -> str | None:
         file = f"{name}-{version}.eb"
-        for root in self.roots if fs.stays_inside(name) else ():
-            own = f"{root}/{name}"
-            for folder, wanted in (
-                (own, f"{version}.eb"),
-                (own, file),
-                (f"{root}/{letter_of(name)}/{name}", file),
-                (root, file),
-            ):
-                if wanted in self._names_in(folder) and os.path.isfile(path := f"{folder}/{wanted}"):
+        for folder, is_own in self._folders_of(name):
+            for wanted in (f"{version}.eb", file) if is_own else (file,):
+                if wanted in self.listings[folder] and os.path.isfile(path := f"{folder}/{wanted}"):
                     return path
         return None
+
+    def _folders_of(self, name: str) -> list[tuple[str, bool]]:
+        """Those with any recipe in which eb looks for some software, each with whether it is `ROOT/NAME`."""
+        if name not in self._folders:
+            self._folders[name] = [
+                (folder, number == 0)
+                for root in (self.roots if fs.stays_inside(name) else ())
+                for number, folder in enumerate((f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root))
+                if self._names_in(folder)
+            ]
+        return self._folders[name]
 
     @property
     def is_listed_whole(self) -> bool:
@@ -150,10 +156,9 @@ class Collection:
         if name not in self._files:
             self._files[name] = [
                 f"{folder}/{file}"
-                for root in (self.roots if fs.stays_inside(name) else ())
-                for folder in (f"{root}/{name}", f"{root}/{letter_of(name)}/{name}", root)
-                for file in self._names_in(folder)
-                if folder != root or file.startswith(f"{name}-")
+                for folder, _ in self._folders_of(name)
+                for file in self.listings[folder]
+                if folder not in self.roots or file.startswith(f"{name}-")
             ]
         return self._files[name]
 
@@ -263,7 +268,9 @@ class Collection:
     def requirements(self, recipe: IndexedRecipe) -> tuple[Requirement, ...]:
         """The toolchain and each dependency of a recipe, resolved. Those that the site filters out are left out."""
         if recipe not in self._requirements:
-            wanted = [dependency for dependency in recipe.dependencies if not self.is_filtered(dependency)]
+            wanted = list(recipe.dependencies)
+            if self.eb_info.site.filtered_dependencies:
+                wanted = [dependency for dependency in wanted if not self.is_filtered(dependency)]
             if recipe.toolchain.name != "system":
                 wanted.insert(0, Dependency(*recipe.toolchain, "", SYSTEM, "toolchain", line=recipe.toolchain_line))
             found = (Requirement(dependency, self.resolve(dependency, recipe.toolchain)) for dependency in wanted)

@@ -50,7 +50,7 @@ def located(recipe: str, patches: Iterable[IndexedPatch], search: SearchPath) ->
     uses = []
     for patch in patches:
         places = search.places_of(patch.name, patch.alt_location, extension=patch.of_extension)
-        path = next(filter(os.path.isfile, places), None)
+        path = next(filter(fs.is_file, places), None)
         uses.append(PatchUse(recipe, patch.part, patch.name.rpartition("/")[2], path and os.path.realpath(path)))
     return list(dict.fromkeys(uses))
 

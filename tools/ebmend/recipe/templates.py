@@ -12,6 +12,14 @@ from ebmend.recipe.limits import ITEM, LONGEST_TEXT, Budget
 
 # A bundle fills the same few texts for each of its extensions.
 _split = functools.lru_cache(64)(re.compile(r"(%(?<!%%)%*+)\((\w++)\)s").split)
+_SHORT = 200
+
+
+@functools.lru_cache(256)
+def _plain_names(text: str) -> frozenset[str] | None:
+    """The templates of a text, or None if it has any other `%`."""
+    names = re.findall(r"%\((\w+)\)s", text)
+    return frozenset(names) if len(names) == text.count("%") else None
 
 
 class Templates(NamedTuple):
@@ -73,6 +81,11 @@ class Templates(NamedTuple):
 
     def _filled(self, text: str, within: tuple[str, ...], size: int) -> tuple[str, int]:
         """`size` counts all text that is gone through, so templates that come to nothing count too."""
+        names = _plain_names(text) if len(text) < _SHORT else None
+        if names is not None and names <= self.values.keys():  # as most are, so Python can fill them in
+            filled = text % self.values
+            if "%" not in filled and (total := size + len(text) + len(filled)) < LONGEST_TEXT:
+                return filled, total
         pieces = _split(text)
         filled = pieces[0]
         size += len(text)

@@ -61,6 +61,7 @@ def _collect(values: Iterable[Any], parameter: str, found: dict[str, str]) -> No
         elif kind is tuple or kind is list or kind is set:
             _collect(value, parameter, found)
         elif kind is dict:
-            for pair in value.items():
-                if pair[0] not in _COMMANDS:
-                    _collect(pair, parameter, found)
+            for key, item in value.items():
+                is_tidy = type(key) is type(item) is str and key == key.strip() and item == item.strip()
+                if not is_tidy and key not in _COMMANDS:
+                    _collect((key, item), parameter, found)
