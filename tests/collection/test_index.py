@@ -1,7 +1,7 @@
 import pytest
 
 from ebmend import cache
-from ebmend.collection.outline import outline_of
+from ebmend.collection.abridge import abridge
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.read import read_recipe
@@ -84,5 +84,5 @@ def test_a_bundles_extensions_are_read_when_they_are_first_used(root, eb_info, s
 
 def test_a_list_that_dependencies_are_computed_from_is_not_left_out(root, collection):
     path = add_recipe(root, "bundle", "1", "gompi/2024a", body=bundle_body("builddependencies = exts_list[:0] or []"))
-    assert outline_of(path.read_bytes()) is None
+    assert abridge(path.read_bytes()) is None
     assert len(collection.at(path).extensions) == 200

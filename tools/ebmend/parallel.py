@@ -29,7 +29,7 @@ def _call(item: Any) -> Any:
 
 
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: int, chunk: int = 1) -> Iterator[Result]:
-    """Workers are forked, so `work` and all that it refers to reach them without being pickled."""
+    """Workers are forked, so `work` and the items reach them without being pickled."""
     jobs = min(jobs, -(-len(items) // chunk))
     if jobs < 2:
         yield from map(work, items)
@@ -39,9 +39,9 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: in
 
     gc.freeze()  # keeps the collector from copying the shared pages into each worker
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (work,))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (lambda number: work(items[number]),))
     try:
-        yield from pool.map(_call, items, chunksize=chunk)
+        yield from pool.map(_call, range(len(items)), chunksize=chunk)
     except BrokenProcessPool as error:
         raise EbmendError("a worker process was killed", "memory may have run out; try a smaller --jobs") from error
     except BaseException:

@@ -55,7 +55,7 @@ class IndexedRecipe:
     """A recipe of the collection. Its lists are unpacked on first use, as most questions need few of them."""
 
     def __init__(self, path: str, row: Row, read_whole: Callable[[], Row | None] | None = None) -> None:
-        """`read_whole` is for a row that was made from an outline, and so has None for the lists of its parts."""
+        """`read_whole` is for a row of an abridged recipe, which has None for the lists of its parts."""
         self.path = path
         self._read_whole = read_whole
         self.row = row
@@ -167,9 +167,9 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
     )
 
 
-def row_of_outline(outline: Recipe, vocabulary: RecipeVocabulary) -> Row:
-    """Like `row_of`, with None for what an outline cannot tell."""
-    row = row_of(outline, vocabulary)
+def row_of_abridged(abridged: Recipe, vocabulary: RecipeVocabulary) -> Row:
+    """Like `row_of`, with None for what an abridged recipe cannot tell."""
+    row = row_of(abridged, vocabulary)
     return (*row[: _OF_PARTS.start], *(None for _ in row[_OF_PARTS]), *row[_OF_PARTS.stop :])
 
 

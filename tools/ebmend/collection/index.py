@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import cache, fs, parallel
-from ebmend.collection.entry import IndexedRecipe, Row, row_of, row_of_outline
-from ebmend.collection.outline import outline_of
+from ebmend.collection.abridge import abridge
+from ebmend.collection.entry import IndexedRecipe, Row, row_of, row_of_abridged
 from ebmend.config import cpu_count
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
@@ -20,7 +20,7 @@ from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.read import read_recipe
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_OWN_CODE = ("entry", "index", "outline")
+_OWN_CODE = ("abridge", "entry", "index")
 _CHUNK = 100
 
 _Record = tuple[list[int], bytes]
@@ -52,7 +52,7 @@ class RecipeIndex:
     def get(self, path: str) -> IndexedRecipe | None:
         """The recipe at an absolute path. None if it cannot be read. A large one's parts are read on first use."""
         for stamp in self._uncached([path]).values():
-            self.add(path, stamp, self._read_outline(path) or self._read(path))
+            self.add(path, stamp, self._read_abridged(path) or self._read(path))
             self.files_read += 1
         return self._recipes[path]
 
@@ -115,11 +115,11 @@ class RecipeIndex:
         except (EbmendError, RecursionError):
             return b""
 
-    def _read_outline(self, path: str) -> bytes:
+    def _read_abridged(self, path: str) -> bytes:
         with contextlib.suppress(EbmendError, RecursionError):
-            if outline := outline_of(fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
-                recipe = read_recipe(Path(path), self._vocabulary, outline)
-                return marshal.dumps(row_of_outline(recipe, self._vocabulary))
+            if abridged := abridge(fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
+                recipe = read_recipe(Path(path), self._vocabulary, abridged)
+                return marshal.dumps(row_of_abridged(recipe, self._vocabulary))
         return b""
 
     def _read_whole(self, path: str) -> Row | None:

@@ -33,23 +33,19 @@ class LintCache:
             self._stamps[path] = fs.stamp(path)
         return self._stamps[path]
 
-    def _fingerprint(self, paths: Iterable[str]) -> str:
-        return fs.key_of([self._stamp(path) for path in paths])
-
     def get(self, kind: str, path: Path) -> Any:
         """The record of a file, or None if it is absent or out of date."""
         key = os.path.abspath(path)
         watched, fingerprint, value = self._records.get(kind, {}).get(key, ((), None, None))
-        return value if fingerprint and fingerprint == self._fingerprint([key, *watched]) else None
+        return value if fingerprint and fingerprint == fs.key_of([*map(self._stamp, [key, *watched])]) else None
 
     def put(self, kind: str, path: Path, value: Any, watched: Iterable[str]) -> None:
         """Keep a record for as long as its file and the `watched` paths stay as they are."""
         key = os.path.abspath(path)
-        paths = sorted({self._outermost_absent(other) for other in watched})
-        if self._stamp(key) and all(
-            not stamp or stamp[-1] < self._started - cache.TOO_RECENT_NS for stamp in map(self._stamp, [key, *paths])
-        ):
-            self._records.setdefault(kind, {})[key] = paths, self._fingerprint([key, *paths]), value
+        paths = sorted(set(map(self._outermost_absent, watched)))
+        stamps = [self._stamp(key), *map(self._stamp, paths)]
+        if stamps[0] and max([stamp[-1] for stamp in stamps if stamp]) < self._started - cache.TOO_RECENT_NS:
+            self._records.setdefault(kind, {})[key] = paths, fs.key_of(stamps), value
             self._changed = True
 
     def _outermost_absent(self, path: str) -> str:
