@@ -205,3 +205,13 @@ def test_a_sanity_check_that_the_new_sources_do_not_back_up_gets_notes(site, por
     notes = [note for note in port(path, "--to=2.0")["notes"] if "sanity check" in note]
     said = ("needs removed", "it is now called better", "now also installs added,", "still installs include/app.h,")
     assert [words in note for words, note in zip(said, notes, strict=True)] == [True] * 4
+
+
+def test_commands_scripts_and_compilers_that_the_new_sources_do_not_back_up_get_notes(site, port):
+    old = {"setup.py": "setup(scripts=['bin/dump.py'])", "configure.py": "", "Cargo.toml": ""}
+    publish_app(site, old, project() | {"core/go.mod": "", "Cargo.toml": 'rust-version = "1.81"\n'})
+    site.provider("Rust", "1.78.0", OLD, {})
+    more = "exts_default_options = {'preinstallopts': './configure.py && '}\nsanity_check_commands = ['dump.py -h']"
+    notes = " ".join(port(site.bundle("app", "1.0", build=[("Rust", "1.78.0")], more=more), "--to=2.0")["notes"])
+    for words in ("needs dump.py", "names configure.py", "needs Rust 1.81", "whether the build needs Go"):
+        assert words in notes

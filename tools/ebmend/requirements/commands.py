@@ -6,7 +6,7 @@ from typing import Any
 
 from ebmend.requirements.model import Need, UnmetNeed
 
-_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
+COMMAND_OPTIONS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
 _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
 _ANY_FILE = re.compile(r"\*|\bfind\b")
@@ -18,7 +18,7 @@ _LONGEST = 2000
 
 def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
     """The options, such as `preinstallopts`, whose commands may edit what a package requires."""
-    commands = ((name, str(options.get(name) or "")) for name in _COMMANDS)
+    commands = ((name, str(options.get(name) or "")) for name in COMMAND_OPTIONS)
     return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
 
 

@@ -228,8 +228,8 @@ def _needs(
             continue
 
 
-def python_outline(read: ReadText, generated: Sequence[str]) -> PackageOutline:
-    """`generated` is as for `python_needs`."""
+def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str]) -> PackageOutline:
+    """`generated` and `files` are as for `python_needs`."""
     project = _toml(read("pyproject.toml"))
     scripts: dict[str, Any] = dict(_table(_table(_table(project, "tool"), "poetry"), "scripts"))
     for kind in ("scripts", "gui-scripts"):
@@ -238,6 +238,9 @@ def python_outline(read: ReadText, generated: Sequence[str]) -> PackageOutline:
         text = read(path.rpartition("/")[0] + "/entry_points.txt") if "/" in path else ""
         for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", text, re.M | re.S):
             scripts |= dict(re.findall(r"^(\S+) *= *(\S+)", section, re.M))
+    for listed in re.findall(r"(?<![\w'\"])scripts *= *\[([^]]{0,5000})", read("setup.py")):
+        scripts |= {path.rpartition("/")[2]: path for path in re.findall(r"['\"]([\w./-]+)['\"]", listed)}
+    rust = re.search(r'^rust-version *= *"(\d+(?:\.\d+){0,2})"', read("Cargo.toml"), re.M)
     texts = [read(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")]
     for path in generated:
         texts += [read(path)] if path.endswith(".txt") else _requires_dist(read(path))
@@ -249,6 +252,8 @@ def python_outline(read: ReadText, generated: Sequence[str]) -> PackageOutline:
         frozenset(map(package_key, re.findall(r"\w+(?:[.-]\w+)*", "\n".join(texts)))),
         re.split("[.:]", str(backend or "setuptools"))[0] if any(texts[:3]) else "",
         has_list,
+        frozenset(files),
+        rust[1] if rust else "",
     )
 
 

@@ -78,6 +78,9 @@ class PackageOutline(NamedTuple):
     """The module that builds it. Empty for a wheel."""
     lists_requirements: bool
     """False if setup.py may get them from where they cannot be read."""
+    files: frozenset[str]
+    rust_version: str
+    """The oldest Rust that its Cargo.toml allows. Empty if it names none."""
 
 
 class UnmetNeed(NamedTuple):

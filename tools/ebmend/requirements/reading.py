@@ -51,7 +51,7 @@ class _PatchedSources(NamedTuple):
         from ebmend.series.source_tree import files_under
 
         assert isinstance(self.tree.files, BuildDir)
-        yield from (path.removeprefix(self.folder) for path in files_under(self.tree.files, self.folder))
+        yield from (path.removeprefix(f"{self.folder}/") for path in files_under(self.tree.files, self.folder))
 
 
 class NeedReader:
@@ -106,7 +106,8 @@ class NeedReader:
         found = self._checker.obtain(part, part.sources[0], download=False)
         with contextlib.suppress(EbmendError), contextlib.ExitStack() as stack:
             if found.path and not found.mismatch and (patched := self._patched(part, stack)):
-                return declared.python_outline(patched.read, list(_generated_files(patched.tree, patched.folder)))
+                generated = list(_generated_files(patched.tree, patched.folder))
+                return declared.python_outline(patched.read, generated, patched.files())
         return None
 
     def _read(self, part: Part) -> list[Need] | None:

@@ -13,11 +13,13 @@ from ebmend.recipe.dependency_editor import DependencyEditor
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.reading import language_of
 from ebmend.requirements.releases import ReleaseIndex
-from ebmend.requirements.unmet import RequirementChecker
+from ebmend.requirements.unmet import RequirementChecker, index_name
 from ebmend.series.membership import EditSession
 from ebmend.series.patch_store import safe_name
 from ebmend.sources.obtain import Fetcher
+from ebmend.upgrade.build_changes import build_notes, has_commands, lacking_tools, rust_notes
 from ebmend.upgrade.dropping import pinned_extensions, without_needless
 from ebmend.upgrade.model import NewRecipe, PackageChange
 from ebmend.upgrade.sanity import has_sanity_check, sanity_notes
@@ -110,19 +112,26 @@ class PackageUpgrade:
             self.changes.append(PackageChange(pair.new, name, before.get(name, version), None, reason))
         self._session.save(recipe, new.recipe.document.text.text)
 
-    def compare_sanity_checks(self, pair: NewRecipe) -> None:
-        """Note what the sanity check may no longer find. Old sources are downloaded for that from pip's index."""
-        if not has_sanity_check(recipe := self._session.read(pair.new)):
-            return
+    def compare_sources(self, pair: NewRecipe) -> None:
+        """Note what the sanity check and the build may no longer find.
+
+        Old sources are downloaded from pip's index, if the recipe has anything that rests on them.
+        """
+        recipe = self._session.read(pair.new)
         old, new = self._checker(self._old(pair.old), pair.old_source), self._checker(recipe, pair.new_source)
         before = {part.name: part for part in old.recipe.parts}
-        for part in (part for part in recipe.parts if is_from_index(part, new)):
-            was = before.get(part.name)
-            if was and was.sources and was.version != part.version and (now := new.reader.outline(part)):
-                if not (pair.new_source and not pair.old_source):
-                    old.reader.download(was)
-                if earlier := old.reader.outline(was):
-                    self.notes += sanity_notes(recipe, new.name_of(part), earlier, now)
+        for part in (part for part in recipe.parts if index_name(part) and language_of(part, recipe) == "Python"):
+            was, name = before.get(part.name), new.name_of(part)
+            if not (was and was.sources and was.version != part.version and (now := new.reader.outline(part))):
+                continue
+            self.notes += rust_notes(name, now, new.at_build_time)
+            if not (has_sanity_check(recipe) or has_commands(part) or lacking_tools(now, new.at_build_time)):
+                continue
+            if pair.old_source or not pair.new_source:
+                old.reader.download(was)
+            if earlier := old.reader.outline(was):
+                self.notes += sanity_notes(recipe, name, earlier, now)
+                self.notes += build_notes(name, part, earlier, now, new.at_build_time)
 
 
 def _depending_on(editor: DependencyEditor, old: Recipe, new: Recipe) -> DependencyEditor:

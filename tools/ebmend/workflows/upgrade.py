@@ -129,7 +129,7 @@ def _new_recipes(result: UpgradeResult, request: UpgradeRequest, session: EditSe
 def _with_packages(
     result: UpgradeResult, request: UpgradeRequest, session: EditSession, progress: Progress
 ) -> UpgradeResult:
-    """Update the Python packages if that is wanted, and compare the sanity checks with the new sources."""
+    """Update the Python packages if that is wanted, and compare their new sources with the old."""
     pairs, updates = _new_recipes(result, request, session), request.updates_packages
     if not (request.options or updates):
         return result
@@ -154,7 +154,7 @@ def _with_packages(
         for pair in _new_recipes(result, request, session):
             if updates:
                 upgrade.update(pair)
-            upgrade.compare_sanity_checks(pair)
+            upgrade.compare_sources(pair)
     progress.status(None)
     return result._replace(packages=upgrade.changes, follow_up=FollowUp(notes=upgrade.notes), notes=notes)
 
