@@ -38,6 +38,8 @@ def print_rebuild(result: MendResult) -> None:
     if result.rebuild:
         say()
         print_report(*result.rebuild)
+        if result.rebuild.report.status == "interrupted":  # it would list most tests as not run
+            return
     without_tests = {plan.name for plan in result.plans if plan.edits}
     for name, comparison in result.comparisons.items():
         if name in without_tests:
@@ -56,7 +58,8 @@ def print_summary(result: MendResult) -> None:
     has_passed = rebuilds[-1].report.exit_code == 0
     last = rebuilds[-1].report
     is_plain_pass = words.verdict(last) == "SUCCESS"
-    verdict = "the build passes" if is_plain_pass else words.verdict(last) if has_passed else "the build still fails"
+    failure = "the build was interrupted" if last.status == "interrupted" else "the build still fails"
+    verdict = "the build passes" if is_plain_pass else words.verdict(last) if has_passed else failure
     say()
     say((f"after {counted(len(rebuilds), 'round')}, ", "bold"), (verdict, words.tone(last)))
     for name, edit, outcome, why in result.judged:
