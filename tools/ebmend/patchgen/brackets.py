@@ -14,7 +14,7 @@ _REST_OF_LINE = re.compile(rb"[ \t]*(#[^\r\n]*)?(\r\n?|\n)")
 _WIDTH = 120
 
 
-class _Item(NamedTuple):
+class _BracketItem(NamedTuple):
     """An item's span with any brackets around it, which `ast` leaves out."""
 
     node: Placed
@@ -29,7 +29,7 @@ def _marks(module: PythonFile, start: int, end: int) -> list[int]:
     return [found.start() for found in _MARK.finditer(module.data, start, end) if found[1]]
 
 
-def _items(module: PythonFile, container: Container) -> Iterator[_Item]:
+def _items(module: PythonFile, container: Container) -> Iterator[_BracketItem]:
     data, nodes = module.data, list[Placed]()
     if isinstance(container, ast.Call):
         nodes += sorted([*container.args, *container.keywords], key=module.start)
@@ -44,10 +44,10 @@ def _items(module: PythonFile, container: Container) -> Iterator[_Item]:
         comma = next((at for at in gap if data[at] == ord(",")), None)
         end = max((at + 1 for at in gap if comma is None or at < comma), default=module.end(node))
         done = end if comma is None else comma + 1
-        yield _Item(node, start, end, done)
+        yield _BracketItem(node, start, end, done)
 
 
-def _line_start(module: PythonFile, item: _Item) -> int | None:
+def _line_start(module: PythonFile, item: _BracketItem) -> int | None:
     """Where the item's line starts, if the item is the first thing on it."""
     start = max(module.data.rfind(b"\n", 0, item.start), module.data.rfind(b"\r", 0, item.start)) + 1
     return None if module.data[start : item.start].strip() else start

@@ -42,7 +42,7 @@ def effects(patch: bytes | Patch) -> list[tuple[str, Effect]]:
         if path.endswith(".py") and "test" in path.lower():
             for hunk in section.hunks:
                 titles = (line for line in raw[max(0, hunk.line - 1) : hunk.line + 1] if line.startswith(b"@@"))
-                found += _Reader(path, hunk, next(titles, b"").rpartition(b"@@ ")[2].decode("latin-1")).effects()
+                found += _EffectReader(path, hunk, next(titles, b"").rpartition(b"@@ ")[2].decode("latin-1")).effects()
     return list(dict.fromkeys(found))
 
 
@@ -50,7 +50,7 @@ def _may_matter(line: str) -> bool:
     return "skip" in line.lower() or bool(_SKIP_DECORATOR.match(line) or _TOLERANCE.search(line))
 
 
-class _Reader:
+class _EffectReader:
     def __init__(self, path: str, hunk: Hunk, title: str) -> None:
         self.path, self.first, self.title = path, hunk.new_start, title
         self.lines = [text[:_LONGEST_LINE].decode("latin-1") for tag, text in hunk.lines if tag != "-"]

@@ -40,7 +40,7 @@ class Diagnosis(NamedTuple):
     include: MissingInclude | None = None
 
 
-class _Entry:
+class _DiagnosisRule:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._fields = fields
 
@@ -80,10 +80,10 @@ class Diagnoses:
     """The first entry that fits a cause counts."""
 
     def __init__(self, tables: Iterable[dict[str, Any]]) -> None:
-        by_name: dict[str, _Entry] = {}
+        by_name: dict[str, _DiagnosisRule] = {}
         for table in tables:
             for fields in table.get("diagnosis", ()):
-                by_name.setdefault(fields["name"], _Entry(fields))
+                by_name.setdefault(fields["name"], _DiagnosisRule(fields))
         self._entries = list(by_name.values())
 
     def of(self, cause: Cause) -> Diagnosis | None:

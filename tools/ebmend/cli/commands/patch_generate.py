@@ -24,7 +24,7 @@ from ebmend.workflows.generate import PatchMaker
 _LARGEST_LOG = 256 * fs.MIB
 
 
-class _Target(NamedTuple):
+class _Destination(NamedTuple):
     source: Path | None
     output: str | None
     recipes: Sequence[str]
@@ -61,7 +61,7 @@ _METADATA = {
 
 def _command(name: str, text: str, own: Sequence[Any], maker: Callable[[dict[str, Any]], PatchMaker]) -> click.Command:
     def run(**values: Any) -> int:
-        target = _Target(*(values.pop(field) for field in _Target._fields))
+        target = _Destination(*(values.pop(field) for field in _Destination._fields))
         if not target.recipes and not (target.source and (target.output or target.dry_run)):
             raise click.UsageError("give --recipe, or --source and --output")
         return _run(maker(values), target)
@@ -134,7 +134,7 @@ def _again_command() -> click.Command:
     return _command("again", text, [click.argument("patch", type=click.Path(path_type=Path))], maker)
 
 
-def _run(make: PatchMaker, target: _Target) -> int:
+def _run(make: PatchMaker, target: _Destination) -> int:
     request = generate_workflow.GenerateRequest(make, target.recipes, target.source, target.output, target.settings)
     try:
         with terminal.progress() as progress:
