@@ -196,6 +196,7 @@ def test_next_commands_lead_to_an_installation_and_skip_no_test_that_is_mended_a
     assert "skip-test_fixed" not in mended.out and mended.out.count("next: ") == 1
     assert next_command(mended.out)[:4] == ["patch", "audit", project.recipe.name, "--report"]
     assert next_command(mended.out)[-2:] == ["--sourcepath", str(workshop.sources)]
+    assert next_command(project.ebmend(*next_command(mended.out), "--repeat=1").out)[:2] == ["pr", "new"]
 
 
 def test_rebuild_can_be_asked_for_after_the_patches_were_applied(workshop):
@@ -207,3 +208,11 @@ def test_rebuild_can_be_asked_for_after_the_patches_were_applied(workshop):
     run = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume", "--format=json")
     assert (run.code, run.json["changed"], run.json["rebuild"]["report"]["status"]) == (0, [], "success")
     assert run.json["recipes"][0]["mended_earlier"] == ["test_it.TestIt.test_fixed"]
+
+
+def test_needless_patch_is_removed_and_the_kept_build_resumed(workshop):
+    project = Project(workshop, {"test_it.py": HEAD + "    def test_it(self):\n        pass\n"}, runtest=PYTEST)
+    project.set_patches(skip={"test_it.py": ("    def test_it", "    @unittest.skip('bad')\n    def test_it")})
+    audited = project.ebmend(*next_command(project.build("--keep-build").out), "--repeat=1")
+    assert "next: ebmend patch remove skip.patch demo-1.0.eb" in audited.out
+    assert next_command(audited.out)[0] == "build" and "--resume=report-1" in next_command(audited.out)

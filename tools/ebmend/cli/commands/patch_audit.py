@@ -1,15 +1,19 @@
 """`ebmend patch audit`"""
 
+import os
 from collections import Counter
 from pathlib import Path
 
 import click
 
 from ebmend.cli import options, terminal
-from ebmend.cli.next_command import suggest, suggest_again
+from ebmend.cli.next_command import suggest, suggest_again, suggest_exactly
+from ebmend.cli.render.after_report import build_command
 from ebmend.cli.terminal import indented, say
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
+from ebmend.masking import Masker
+from ebmend.report.files import load_report
 from ebmend.workflows import audit
 
 _STYLES: dict[audit.AuditVerdict, str] = {"needed": "good", "needless": "warn", "dead": "warn", "unknown": "dim"}
@@ -49,17 +53,20 @@ def command(
             say(indented(patch.evidence, 10))
     counts = Counter(patch.verdict for patch in result.patches)
     say((", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if counts[verdict]) or "no patches", "bold"))
-    _suggest_next(result, has_build=bool(report_dir))
+    _suggest_next(result, report_dir)
 
 
-def _suggest_next(result: audit.AuditResult, *, has_build: bool) -> None:
+def _suggest_next(result: audit.AuditResult, report_dir: Path | None) -> None:
     recipe = as_typed(result.recipe)
     spare = [patch for patch in result.patches if patch.verdict in ("dead", "needless")]
     if any(patch.verdict == "needless" for patch in spare):
         say(("a needless patch may be for another CPU or GPU, so read its description before you remove it", "dim"))
     for patch in spare:
         suggest("patch", "remove", Path(patch.name), recipe)
-    if not has_build and any(patch.verdict == "unknown" for patch in result.patches):
+    if spare and report_dir:  # a plain build would compile everything again
+        saved = load_report(report_dir, Masker(os.environ))
+        suggest_exactly(build_command(saved, [result.recipe], resume=True))
+    if not report_dir and any(patch.verdict == "unknown" for patch in result.patches):
         remedy = "" if result.kept_report else ": build with --keep-build, and give its folder with --report"
         say((f"only a kept build can tell more{remedy}", "dim"))
         if result.kept_report and not spare:
