@@ -110,6 +110,7 @@ def matching(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
 
 
 def changes_between(old: FileVersion, patched: FileVersion) -> list[LineChange]:
+    """The changes that make `patched` of `old`, from the top down."""
     steps = _steps(old.lines, patched.lines)
     return [LineChange(old, start, end, patched.lines[a:b]) for tag, start, end, a, b in steps if tag != "equal"]
 

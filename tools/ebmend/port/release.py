@@ -72,6 +72,7 @@ class Release:
         return dict(found)
 
     def view(self, subfolder: str) -> "ReleaseView":
+        """The release as it is now, seen from the folder in which a patch is applied."""
         folder = self.sources.tree.resolve(subfolder, self.sources.folder, follow=True)
         if folder is None:
             raise EbmendError(f"the folder {subfolder} is outside {self.sources.label}", "name one that is inside")
@@ -92,10 +93,12 @@ class ReleaseView:
         return self.sources.tree.kind(self.sources.folder) == "folder"
 
     def file(self, path: str) -> FileVersion | None:
+        """The file at a path. None if there is none, or it is a link or a folder."""
         entry = self.tree.entry(path)
         return document(path, self.tree.read(path)) if entry and entry.kind == "file" else None
 
     def read(self, path: str) -> bytes:
+        """A file's content, for a search through many. It is empty if the file cannot be read."""
         return self.sources.searched(path, again=False)
 
     def containing(self, needle: bytes, like: str, next_needles: Sequence[bytes] = ()) -> list[str]:
@@ -109,6 +112,7 @@ class ReleaseView:
         return [other for other in self.sources.files if other.endswith(endings)]
 
     def defining(self, name: str) -> list[str]:
+        """The Python files that may define a function or class of this name."""
         paths = self._release.definitions.get(name.encode(), [])
         return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 

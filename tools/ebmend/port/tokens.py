@@ -24,6 +24,8 @@ _OTHER = re.compile(_COMMON)
 
 
 class Token(NamedTuple):
+    """A token in its normal form, and its offsets in the text."""
+
     key: str
     start: int
     end: int
@@ -60,6 +62,7 @@ def _is_callable(key: str) -> bool:
 
 
 def keys(lines: Sequence[str], python: bool) -> list[str]:
+    """The tokens of these lines, each in its normal form."""
     return list(_python_keys("".join(lines))) if python else _OTHER.findall("".join(lines))
 
 
@@ -117,4 +120,5 @@ def occurrences(part: Sequence[str], whole: Sequence[str]) -> list[int]:
 
 
 def indent_of(line: str) -> str:
+    """The spaces and tabs that a line starts with."""
     return line[: len(line) - len(line.lstrip(" \t"))]

@@ -51,6 +51,7 @@ class PatchPorter:
             self.level = intended_level(patch.sections[0].label, old.tree, "")
 
     def run(self) -> PortResult:
+        """Carry the patch to the new sources, and return its verdict."""
         before = self._try(self.old, fuzz=2)
         if not before.applied:
             return self._by_rule_or(lambda: self._without_base(before), None)

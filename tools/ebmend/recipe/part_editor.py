@@ -29,6 +29,7 @@ class NewPatch(NamedTuple):
 
 
 def summary_of(entry: PatchEntry) -> EntrySummary:
+    """What an entry means, without its line and position, so that it can be compared across an edit."""
     details = entry.level, entry.sourcepath, entry.copy, entry.opts, entry.alt_location
     return entry.parameter, entry.name, *details, entry.checksum
 
@@ -92,6 +93,7 @@ class PartEditor(RecipeEditor):
         return self.brackets_of(self.own_expressions(parameter), value if isinstance(value, list) else None)
 
     def places(self, parameter: str, index: int, *, to_insert: bool) -> list[tuple[Brackets, int]]:
+        """The brackets, and the position in them, at which an item of a list is written or would go."""
         return item_places(self.lists(parameter), len(self.part.listed(parameter)), index, to_insert=to_insert)
 
     def written(self, parameter: str, index: int) -> list[WrittenItem]:

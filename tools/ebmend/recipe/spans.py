@@ -36,10 +36,12 @@ class Spans:
         self.newline = found[0].decode() if (found := _NEWLINE.search(self.data)) else "\n"
 
     def of(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        """The offsets at which a node starts and ends."""
         end_line, end_column = node.end_lineno or node.lineno, node.end_col_offset or 0
         return self._starts[node.lineno - 1] + node.col_offset, self._starts[end_line - 1] + end_column
 
     def text(self, start: int, end: int) -> str:
+        """The text between two offsets."""
         return self.data[start:end].decode()
 
     def lines(self, span: Span) -> str:
@@ -47,9 +49,11 @@ class Spans:
         return self.text(*span).replace(self.newline, "\n")
 
     def line_start(self, offset: int) -> int:
+        """The offset at which the line of an offset starts."""
         return self._starts[bisect.bisect_right(self._starts, offset) - 1]
 
     def line_number(self, offset: int) -> int:
+        """The line of an offset, counted from 1."""
         return bisect.bisect_right(self._starts, offset)
 
     def line_end(self, offset: int) -> int:
@@ -58,6 +62,7 @@ class Spans:
         return found.start() if found else len(self.data)
 
     def previous_line_end(self, offset: int) -> int:
+        """The offset at which the line above ends, before its line break."""
         start = self.line_start(offset)
         return max(start - (2 if self.data[start - 2 : start] == b"\r\n" else 1), 0)
 
@@ -66,13 +71,16 @@ class Spans:
         return self.text(self.line_start(offset), offset)
 
     def after(self, offset: int) -> str:
+        """The rest of the line."""
         return self.text(offset, self.line_end(offset))
 
     def indent(self, offset: int) -> str:
+        """The white space that the line of an offset starts with."""
         before = self.before(offset)
         return before[: len(before) - len(before.lstrip())]
 
     def starts_line(self, offset: int) -> bool:
+        """Whether only white space comes before an offset in its line."""
         return bool(_BLANK.fullmatch(self.data, self.line_start(offset), offset))
 
     def ends_line(self, offset: int) -> bool:
@@ -80,9 +88,11 @@ class Spans:
         return bool(_REST_OF_LINE.match(self.data, offset))
 
     def replace(self, node: ast.expr, text: str) -> SpanEdit:
+        """An edit that puts text in the place of a node."""
         return SpanEdit(*self.of(node), text)
 
     def edited(self, edits: Iterable[SpanEdit]) -> str:
+        """The whole text after these edits, whose line breaks become the file's own."""
         pieces, done = [], 0
         for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
             pieces += [self.text(done, start), text.replace("\n", self.newline)]
@@ -90,10 +100,12 @@ class Spans:
         return "".join([*pieces, self.text(done, len(self.data))])
 
     def add_statement(self, after: ast.stmt, text: str) -> SpanEdit:
+        """An edit that adds a line below a statement."""
         end = self.line_end(self.of(after)[1])
         return SpanEdit(end, end, "\n" + text)
 
     def remove_statement(self, statement: ast.stmt) -> SpanEdit:
+        """An edit that takes out a statement's lines."""
         start, end = self.of(statement)
         return SpanEdit(self.previous_line_end(start), self.line_end(end), "")
 
@@ -159,6 +171,7 @@ class Brackets:
         return "\n".join([first, *(" " + line.lstrip() for line in rest)])
 
     def written(self, at: int) -> WrittenItem:
+        """An item's text, with the comments above and beside it."""
         spans, (start, end) = self.spans, self.items[at]
         above = beside = None
         if spans.starts_line(start):
@@ -195,6 +208,7 @@ class Brackets:
         return next(fitting, choices[-1][0])
 
     def insert(self, index: int, item: ListItem) -> list[SpanEdit]:
+        """The edits that add an item before the one at `index`, laid out like its neighbours."""
         spans = self.spans
         anchor = self.items[index - 1][1] if index else self.open
         if spans.ends_line(anchor):

@@ -32,6 +32,8 @@ _MOST_ADDED = 100
 
 
 class RequirementFixes(NamedTuple):
+    """The edits that meet a recipe's requirements, and why some could not be made."""
+
     changes: PendingChanges
     added: list[str]
     """A sentence for each package."""

@@ -33,6 +33,7 @@ class ProvidedPackages:
         return set(self._by_key)
 
     def of(self, name: str) -> list[Provision]:
+        """Each place in the recipes that installs this package."""
         return self._by_key.get(package_key(name), [])
 
     def version_of(self, name: str) -> str | None:

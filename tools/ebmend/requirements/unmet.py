@@ -23,6 +23,8 @@ _GENERATORS = ("cython", "pybind11", "nanobind", "pythran", "cffi", "setuptools-
 
 
 class RequirementResult(NamedTuple):
+    """What comparing a recipe's requirements with its packages gave."""
+
     unmet: list[UnmetNeed]
     """Those that will fail the build."""
     notes: list[str]
@@ -105,6 +107,7 @@ class RequirementChecker:
         return ProviderFinder(self.indexed, self.collection)
 
     def name_of(self, part: Part) -> str:
+        """The name of an extension or component, or else the recipe's."""
         return part.name or self.recipe.name
 
     def line_of(self, unmet: UnmetNeed) -> int:

@@ -30,6 +30,8 @@ _SAFE = re.compile(
 
 
 class PatchFile(NamedTuple):
+    """A parsed patch, with its file's path and checksum."""
+
     path: Path
     sha256: str
     patch: Patch

@@ -76,10 +76,12 @@ class PendingChanges:
         self._originals[Path(os.path.realpath(path))] = original
 
     def verb(self, path: Path) -> str:
+        """What happens to a file: `created`, `deleted` or `changed`."""
         old, new = self._files[Path(os.path.realpath(path))]
         return "created" if old is None else "deleted" if new is None else "changed"
 
     def diff(self) -> str:
+        """All changes as a unified diff."""
         diffs = (self._diff_of(path, old, new) for path, (old, new) in self._files.items())
         return b"".join(diffs).decode(errors="replace")
 
@@ -92,6 +94,7 @@ class PendingChanges:
         return diff_file(name, old, new)
 
     def commit(self) -> None:
+        """Write all changes, or none."""
         with fs.transaction(self.journal) as transaction:
             for path, (old, new) in self._files.items():
                 if old == new:

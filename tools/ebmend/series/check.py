@@ -82,6 +82,7 @@ class SeriesChecker:
         """Of the sources that were unpacked, by their `id`."""
 
     def run(self) -> SeriesResult:
+        """Try the whole series, or take its verdicts from the cache."""
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
         sources = [(part, source) for part in self.recipe.parts for source in part.sources]
         files = [self.fetcher.finder.find(part, entry) for part, entry in wanted]
@@ -106,6 +107,7 @@ class SeriesChecker:
         return TriedSeries(patches, self.notes(items, patches), tuple(self.archive_faults.items()))
 
     def obtain(self, part: Part, source: Source, *, download: bool) -> FetchResult:
+        """Find a source, or what stands in for it. With `download`, fetch one that is not here."""
         if self.scope.source and source is self.first_source:
             return FetchResult(source, self.scope.source)
         if id(source) not in self.obtained:
@@ -113,6 +115,7 @@ class SeriesChecker:
         return self.obtained[id(source)]
 
     def load(self, part: Part, entry: PatchEntry) -> _Item:
+        """Find and parse a patch. If that settles its verdict, as for a missing one, the item has it."""
         from ebmend.series.attempt import load_patch
 
         def settled(verdict: PatchVerdict, message: str, hint: str | None, file: "PatchFile | None" = None) -> _Item:
@@ -157,6 +160,7 @@ class SeriesChecker:
             return results
 
     def lay_out(self, parts: Iterable[Part], unpacked: UnpackedSources) -> None:
+        """Get the sources of these parts, and add those to the build folder that it lacks."""
         for part in parts:
             for source in part.sources:
                 if unpacked.lacks(part, source):
@@ -165,6 +169,7 @@ class SeriesChecker:
                     unpacked.add(part, source, found, self.recipe.main)
 
     def try_item(self, item: _Item, unpacked: UnpackedSources) -> PatchResult:
+        """Give a patch its verdict. If it applies, `unpacked` keeps its changes."""
         assert item.path
         outcome = self.outcome(item, unpacked)
         if outcome.lacks_files and self.may_reach_other_components(item, unpacked):
@@ -191,6 +196,7 @@ class SeriesChecker:
         return not place or unpacked.tree.kind(place) is None
 
     def outcome(self, item: _Item, unpacked: UnpackedSources) -> ApplyResult:
+        """Apply a patch, or copy a file, where eb would. `unpacked` stays as it is."""
         from ebmend.patch.apply import ApplyOptions
         from ebmend.series.attempt import attempt, copy
 
@@ -229,6 +235,7 @@ class SeriesChecker:
         return outcome
 
     def notes(self, items: list[_Item], results: tuple[PatchResult, ...]) -> tuple[str, ...]:
+        """Say where an easyblock's own steps may give other verdicts than these."""
         notes = list(self.unpacking_notes)
         for item, result in zip(items, results, strict=True):
             easyblock = item.part.easyblock

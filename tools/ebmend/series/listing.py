@@ -19,6 +19,8 @@ from ebmend.series.attempt import load_patch
 
 
 class ListedPatch(NamedTuple):
+    """A patch file, with the recipes that use it and the files that it changes."""
+
     name: str
     path: str
     sha256: str
@@ -29,6 +31,7 @@ class ListedPatch(NamedTuple):
     removed: int
 
     def touches(self, ending: str) -> bool:
+        """Whether it changes a file whose path ends with these whole names."""
         return any(f"/{file}".endswith("/" + ending.lstrip("/")) for file in self.files)
 
     def to_json(self) -> dict[str, Any]:

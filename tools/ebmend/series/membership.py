@@ -48,6 +48,7 @@ class EditSession(NamedTuple):
         return read_recipe(path, self.eb_info.vocabulary, self.changes.read(path))
 
     def save(self, recipe: Recipe, text: str) -> None:
+        """Give a recipe new text, in its own encoding. It is written when the changes are committed."""
         self.changes.write(recipe.path, recipe.document.text.encode(text, recipe.path))
 
     @contextlib.contextmanager

@@ -8,6 +8,8 @@ from ebmend.patch.warning import PatchWarning
 
 
 class PatchResult(NamedTuple):
+    """The verdict on one patch of a series, with the place or the failure of each hunk."""
+
     name: str
     part: str | None
     verdict: PatchVerdict
@@ -20,6 +22,7 @@ class PatchResult(NamedTuple):
 
     @classmethod
     def of(cls, name: str, part: str | None, path: Path, sha256: str, outcome: ApplyResult) -> "PatchResult":
+        """The result for a patch that the engine has tried."""
         details = outcome.level, outcome.hunks, outcome.problems, outcome.warnings
         return cls(name, part, outcome.verdict, path, sha256, *details)
 

@@ -89,6 +89,7 @@ class SourceTree:
     """How the recipe's patches went in, if these are a recipe's sources."""
 
     def read(self, path: str) -> bytes:
+        """A file's content, with the patches so far."""
         return self.tree.read(posixpath.join(self.folder, path))
 
     def searched(self, path: str, *, again: bool = True) -> bytes:

@@ -13,12 +13,16 @@ from ebmend.series.attempt import load_patch
 
 
 class SourceSummary(NamedTuple):
+    """A source, as `show` lists it."""
+
     name: str
     part: str | None
     sha256: str | None
 
 
 class PatchSummary(NamedTuple):
+    """A patch, as `show` lists it."""
+
     name: str
     part: str | None
     path: str | None
@@ -33,6 +37,8 @@ class PatchSummary(NamedTuple):
 
 
 class RecipeSummary(NamedTuple):
+    """What `show` says of a recipe."""
+
     path: str
     name: str
     version: str

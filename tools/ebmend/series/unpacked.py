@@ -86,6 +86,7 @@ class UnpackedSources:
         return any(folder in path for path in paths)
 
     def gap_for(self, source: Source) -> PatchWarning | None:
+        """Why a source is not in the tree. None if it is there."""
         return next((gap.notice for gap in self.gaps if gap.name == source.name), None)
 
     def add(self, part: Part, source: Source, obtained: FetchResult, main: Part | None = None) -> None:
@@ -147,6 +148,7 @@ class UnpackedSources:
                 self._files.rearrange(step)
 
     def open_archive(self, path: Path) -> Listable:
+        """Open an archive through the cache, and note any fault that would stop eb."""
         files = ArchiveFiles(path, self._names, self._settings.cache_dir, self._progress)
         self._stack.callback(files.close)
         files.children("", 1)  # an archive that cannot be read shows itself here, not under some patch
@@ -187,6 +189,7 @@ class UnpackedSources:
         return posixpath.join(BUILD_DIR, self._base or "").rstrip("/")
 
     def place_of(self, part: Part, main: Part, entry: PatchEntry) -> str | None:
+        """Where in the tree a patch is applied or a file is copied to. None if that is outside."""
         return self.place(part, main, entry.sourcepath if entry.copy is None else entry.copy)
 
     def place(self, part: Part, main: Part, path: str) -> str | None:

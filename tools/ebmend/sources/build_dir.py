@@ -23,7 +23,8 @@ class Listable(Files, Protocol):
     @property
     def starts_with_dot(self) -> bool: ...
 
-    def children(self, path: str, most: int) -> Sequence[str]: ...
+    def children(self, path: str, most: int) -> Sequence[str]:
+        """The names in a folder, up to `most` of them."""
 
 
 def _below(path: str, folder: str) -> str | None:
@@ -84,6 +85,7 @@ class BuildDir:
         return result
 
     def unpack(self, files: Listable, how: UnpackStep) -> None:
+        """Lay the files of an archive over those that are there."""
         sources, target = [""], self._target(how.target)
         for _ in range(how.strip - (bool(how.strip) and files.starts_with_dot)):
             paths = [_join(folder, name) for folder in sources for name in files.children(folder, _MOST_CHILDREN)]
@@ -94,11 +96,13 @@ class BuildDir:
         self._mounts[:0] = [_Mount(files, source, target) for source in sources]
 
     def place(self, file: Path, name: str, how: PlaceStep) -> None:
+        """Add a source as one file or link, without unpacking it."""
         file = file.resolve()
         files = _Lone(TreeEntry("link", None, os.fsencode(file))) if how.links else FolderFiles(file.parent)
         self._mounts.insert(0, _Mount(files, file.name, self._target(how.target, name)))
 
     def rearrange(self, step: MakeFolderStep | RemoveStep | CopyStep | UnixLineEndsStep) -> None:
+        """Carry out a step that makes, removes, copies or converts files."""
         match step:
             case MakeFolderStep(folder):
                 self._mounts.insert(0, _Mount(BuildDir(), "", self._target(folder)))

@@ -28,6 +28,7 @@ def stamp_of(path: Path) -> tuple[list[int], bool]:
 
 
 def require_unchanged(path: Path, stamp: list[int]) -> None:
+    """Raise an error if a file no longer has the stamp that it had before it was read."""
     if fs.stamp(path) != stamp:
         raise EbmendError(f"{path} changed while it was being read", "wait until it is complete, and try again")
 

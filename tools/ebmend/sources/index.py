@@ -109,6 +109,7 @@ class ArchiveFiles:
         self.close()
 
     def close(self) -> None:
+        """Close the archive's file in the cache."""
         if self._db:
             self._db.close()
             self._db = None

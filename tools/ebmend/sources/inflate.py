@@ -119,6 +119,7 @@ class Inflater:
             self._ready.put(error)
 
     def chunks(self) -> Iterator[bytes]:
+        """The file's content, decompressed. Raises `DamagedArchiveError` where it cannot be read on."""
         while True:
             ready = self._ready.get()
             if isinstance(ready, OSError | EOFError):
@@ -131,6 +132,7 @@ class Inflater:
             yield chunk
 
     def close(self) -> None:
+        """Stop the thread, and close the file."""
         self._is_closed = True
         sys.setswitchinterval(self._interval)
         while self._thread.is_alive():

@@ -21,10 +21,12 @@ class UnsupportedArchiveError(Exception):
 
 
 def too_large() -> UnsupportedArchiveError:
+    """The error for an archive that unpacks to more than the limit."""
     return UnsupportedArchiveError(f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB")
 
 
 def too_many() -> UnsupportedArchiveError:
+    """The error for an archive with more members than the limit."""
     return UnsupportedArchiveError(f"it has more than the limit of {MOST_MEMBERS:,} members")
 
 

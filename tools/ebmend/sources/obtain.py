@@ -44,6 +44,7 @@ class Fetcher:
     _known: dict[str, FetchResult] = field(default_factory=dict)
 
     def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> FetchResult:
+        """Find a source or patch on this machine. With `download`, fetch one that is not here."""
         key = repr((part.kind, replace(entry, line=0, slot=0)))  # two parts may get one name from different places
         if (known := self._known.get(key)) and not known.path:  # do not ask the network twice
             return FetchResult(entry, None, known.sha256, known.mismatch, failure=known.failure, hint=known.hint)

@@ -27,6 +27,8 @@ _JSON_OR_HTML = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simpl
 
 @dataclass(frozen=True, slots=True)
 class PackageFile:
+    """A file of a project on the Python package index."""
+
     project: str
     filename: str
     origin: str

@@ -89,6 +89,7 @@ def is_header(block: bytes) -> bool:
 
 
 def starts_tar(data: bytes) -> bool:
+    """Whether these first bytes are those of a tar archive, which may be empty."""
     return is_header(data[:_BLOCK]) or data.startswith(_END * 2)
 
 
@@ -129,6 +130,7 @@ def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
 
 
 def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
+    """Each member of a tar stream, with its content if it is wanted."""
     stream = _Stream(chunks)
     extended: dict[bytes, bytes] = {}
     room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED

@@ -20,6 +20,8 @@ _SED_RETURNS = re.compile(r"""sed -i (?:-e )?(["'])s/(?:\\r|\r)\$//g?\1""")
 
 # Paths in steps are relative to the build folder, and may have wildcards.
 class UnpackStep(NamedTuple):
+    """Unpack the source into `target`, less `strip` leading folders."""
+
     target: str = ""
     strip: int = 0
     top: str = ""
@@ -36,14 +38,20 @@ class PlaceStep(NamedTuple):
 
 
 class MakeFolderStep(NamedTuple):
+    """Make an empty folder."""
+
     folder: str
 
 
 class RemoveStep(NamedTuple):
+    """Delete what a path or a pattern names."""
+
     path: str
 
 
 class CopyStep(NamedTuple):
+    """Copy or move what these paths or patterns name."""
+
     paths: tuple[str, ...]
     target: str
     moves: bool

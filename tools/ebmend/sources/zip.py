@@ -148,6 +148,7 @@ def _as_damage() -> Iterator[None]:
 
 
 def members(file: BinaryIO, wanted: MemberFilter) -> Iterator[Member]:
+    """Each member of a zip archive, with its content if it is wanted."""
     with _as_damage():
         for entry in _entries(file):
             if entry.path.endswith(b"/"):

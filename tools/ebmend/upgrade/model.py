@@ -22,12 +22,16 @@ class UpgradeOptions(NamedTuple):
 
 
 class PortedPatch(NamedTuple):
+    """A patch's verdict, the part that it belongs to, and the file that the new recipe uses."""
+
     ported: PortResult
     part: str | None
     output: Path | None
 
 
 class NewSource(NamedTuple):
+    """A source of the new release, and its checksum."""
+
     name: str
     sha256: str | None
     origin: str

@@ -94,6 +94,7 @@ def has_own_name(source: Source, old: Part) -> bool:
 
 
 def is_unchanged(source: Source, old: Part) -> bool:
+    """Whether the old version has the very same source."""
     return any(
         (source.name, source.urls, source.git_config) == (other.name, other.urls, other.git_config)
         for other in old.sources

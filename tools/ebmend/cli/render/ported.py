@@ -31,6 +31,7 @@ def print_ported(ported: PortResult, output: Path | None, remark: str = "", *, e
 
 
 def print_tally(patches: Sequence[PortResult]) -> None:
+    """Print how many patches got each verdict, and how many need a review."""
     to_review = sum(bool(ported.review) for ported in patches)
     say((tally(patches) + f"; {to_review} to review" * bool(to_review), "bold"))
 

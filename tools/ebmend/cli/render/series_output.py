@@ -61,10 +61,12 @@ def report_replay(folder: Path, result: ReplayResult, output_format: str, unreso
 
 
 def outcome_as_json(part: str | None, outcome: PatchOutcome) -> dict[str, Any]:
+    """What became of a patch, as the JSON output has it."""
     return {**outcome._asdict(), "part": part}
 
 
 def print_outcomes(outcomes: Sequence[PatchOutcome], *, error: bool) -> None:
+    """Print a line for each patch that was changed or moved."""
     for outcome in outcomes:
         if outcome.action != "kept" or outcome.moved:
             action = "moved" if outcome.action == "kept" else outcome.action

@@ -35,6 +35,8 @@ class ConflictRegion(NamedTuple):
 
 
 class Conflict(NamedTuple):
+    """A patch that fits only in part, in the form in which git shows a failed merge."""
+
     tree: Tree
     """With the hunks that fit, and with markers."""
     stages: dict[str, tuple[bytes, bytes, bytes]]

@@ -28,6 +28,7 @@ class DiffStyle(NamedTuple):
 
     @classmethod
     def of(cls, patch: Patch, folder: str, level: int) -> "DiffStyle":
+        """The style in which an existing patch is written."""
         prefixes = []
         for letter, side in (("a", "old"), ("b", "new")):
             names = (getattr(section, side).path(0) or "" for section in patch.sections)
@@ -36,6 +37,7 @@ class DiffStyle(NamedTuple):
         return cls(folder, (prefixes[0], prefixes[1]), any(section.is_git for section in patch.sections))
 
     def sections(self, before: Tree, changes: Difference) -> bytes:
+        """The text of a patch that makes these changes."""
         texts = [self.section(path, file_at(before, path), entry) for path, entry in changes.items()]
         # GNU patch would read a plain section as the hunks of a git section that has none.
         if not self.is_git and any(text.startswith(b"diff --git ") for text in texts):
@@ -43,6 +45,7 @@ class DiffStyle(NamedTuple):
         return b"".join(texts)
 
     def section(self, path: str, old: TreeEntry | None, new: TreeEntry | None) -> bytes:
+        """The part of a patch that turns one file from `old` into `new`."""
         before, after = (prefix + path[len(self.folder) :].lstrip("/") for prefix in self.prefixes)
         return diff_entry((before, after), old, new, git=self.is_git, hunks=hunks_between)
 

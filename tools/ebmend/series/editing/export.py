@@ -36,6 +36,8 @@ class PatchOutcome(NamedTuple):
 
 
 class ExportResult(NamedTuple):
+    """The files that exporting a checkout would write, and what becomes of each patch."""
+
     changes: PendingChanges
     outcomes: list[PatchOutcome]
     notes: list[str]

@@ -39,4 +39,5 @@ def difference(old: Tree, new: Tree, paths: Iterable[str] | None = None) -> Diff
 
 
 def is_binary(entry: TreeEntry | None) -> bool:
+    """Whether an entry's content has a NUL byte, so that no patch can carry it."""
     return entry is not None and b"\0" in (entry.data or b"")

@@ -29,6 +29,7 @@ class LoadedPatch(NamedTuple):
     """None for a file that is copied."""
 
     def copy_target(self, tree: Tree, place: str | None) -> str | None:
+        """The path in the tree to which this entry's file is copied."""
         return copy_target(self.path, self.entry.filename, tree, place)
 
     def apply(self, tree: Tree, place: str | None) -> ApplyResult:
@@ -55,6 +56,7 @@ class LoadedPatch(NamedTuple):
 
 
 def series_of(part: Part) -> list[PatchEntry]:
+    """The entries of a part's `patches`, without those that are applied after the installation."""
     return [entry for entry in part.patches if entry.parameter == "patches"]
 
 
@@ -128,8 +130,10 @@ def lay_out(unpacked: UnpackedSources, fetcher: Fetcher, part: Part, stand_in: P
 
 
 def file_names(series: Sequence[LoadedPatch]) -> set[str]:
+    """Every path that the headers of these patches name."""
     return {name for item in series if item.patch for name in item.patch.file_names}
 
 
 def sha256_of(data: bytes) -> str:
+    """The SHA-256 of some bytes, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()

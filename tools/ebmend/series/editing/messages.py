@@ -51,6 +51,7 @@ def description_of(header: bytes) -> str:
 
 
 def message_of(header: bytes, name: str) -> str:
+    """The commit message for a patch: its description, and a trailer with its name."""
     return f"{description_of(header) or name}\n\n{TRAILER}: {name}\n"
 
 

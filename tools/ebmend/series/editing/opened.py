@@ -36,6 +36,7 @@ class Checkout(NamedTuple):
     settings: Settings
 
     def tree(self, files: CommitFiles) -> Tree:
+        """The files of a commit as a tree, with the empty folders that git does not keep."""
         return Tree(files, {}, frozenset(self.state.folders))
 
     def history(self) -> list[Commit]:

@@ -28,6 +28,8 @@ from ebmend.wording import did_you_mean
 
 
 class RefreshRequest(NamedTuple):
+    """Which patches to refresh, and against which sources."""
+
     names: Sequence[str] = ()
     """The patches to refresh. None stands for all."""
     part: str | None = None
@@ -38,6 +40,8 @@ class RefreshRequest(NamedTuple):
 
 
 class RefreshResult(NamedTuple):
+    """What became of each patch, and those that did not apply."""
+
     outcomes: list[tuple[str | None, PatchOutcome]]
     """With the name of their part."""
     failures: list[PatchResult]

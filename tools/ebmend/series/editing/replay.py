@@ -20,6 +20,8 @@ from ebmend.wording import some_of
 
 
 class ReplayResult(NamedTuple):
+    """How far the patches of a series were committed to a checkout."""
+
     state: CheckoutState
     results: list[PatchResult]
     """The patches that were tried in this run. If the state has stopped, the last one is why."""
@@ -196,6 +198,7 @@ def skip(checkout: Checkout) -> ReplayResult:
 
 
 def ignored_note(ignored: list[str]) -> list[str]:
+    """A note on the files that git ignores, if there are any."""
     return [f"in no patch, as git ignores them (`git add -f` takes them): {some_of(ignored)}"] if ignored else []
 
 

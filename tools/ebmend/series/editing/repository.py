@@ -45,12 +45,16 @@ _UNDER_WAY = {
 
 
 class Author(NamedTuple):
+    """Who made a commit, and when."""
+
     name: str
     email: str
     time: int
 
 
 class Commit(NamedTuple):
+    """A commit of a checkout."""
+
     id: str
     parents: tuple[str, ...]
     author: Author
@@ -67,12 +71,16 @@ class Commit(NamedTuple):
 
 
 class NewCommit(NamedTuple):
+    """A commit to make. A file with None in place of an entry is deleted."""
+
     author: Author
     message: str
     files: Iterable[tuple[str, TreeEntry | None]]
 
 
 class WorkTreeStatus(NamedTuple):
+    """The paths that `git status` lists, by kind."""
+
     changed: list[str]
     unmerged: list[str]
     untracked: list[str]
@@ -96,13 +104,16 @@ class CheckoutRepository:
         return vcs.open_repo(self.folder)
 
     def run(self, *args: str, feed: Iterable[bytes] = ()) -> bytes:
+        """Run git in the checkout, and return its output."""
         # Naming both keeps git from taking another repository, above this one or among the sources.
         return vcs.pipe(self.folder, "--git-dir=.git", "--work-tree=.", "--literal-pathspecs", *args, feed=feed)
 
     def text(self, *args: str) -> str:
+        """Like `run`, for output that is one line of text."""
         return os.fsdecode(self.run(*args)).strip()
 
     def create(self) -> None:
+        """Make an empty repository, set up to leave every byte of a file as it is."""
         vcs.pipe(self.folder, "init", "--quiet", "--template=")
         self.run("symbolic-ref", "HEAD", f"refs/heads/{BRANCH}")
         with open(self.private / "config", "a") as file:
@@ -124,6 +135,7 @@ class CheckoutRepository:
         return ids
 
     def move_to(self, commit: str) -> None:
+        """Reset the branch and the work tree to a commit."""
         self.run("reset", "--quiet", "--hard", commit, "--")
 
     def history(self, base: str) -> list[Commit]:
@@ -141,6 +153,7 @@ class CheckoutRepository:
         return changed
 
     def status(self) -> WorkTreeStatus:
+        """What differs between the work tree and the last commit."""
         options = "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"
         status = WorkTreeStatus([], [], [], [])
         for line in filter(None, os.fsdecode(self.run("status", *options)).split("\0")):

@@ -24,6 +24,8 @@ _BLOB_IDS = re.compile(rb"^index [0-9a-f]+\.\.[0-9a-f]+( 100\d+)?\r?\n", re.M)
 
 
 class RewrittenPatch(NamedTuple):
+    """The new text of a patch, and its level."""
+
     data: bytes
     level: int | None
     """What its entry must say. None where eb's guess will do."""
@@ -40,9 +42,11 @@ class RewriteGoal(NamedTuple):
     """How to speak of it in an error."""
 
     def is_met_by(self, outcome: ApplyResult) -> bool:
+        """Whether a patch applied, and gave exactly the files that are wanted."""
         return outcome.applied and not difference(outcome.tree, self.after)
 
     def changes(self) -> Difference:
+        """The files that the patch must change. Raises an error for one outside its folder."""
         changes = difference(self.before, self.after)
         if outside := [path for path in changes if self.folder and not path.startswith(self.folder + "/")]:
             message = f"{self.title} changes {some_of(outside)}, but its patch is applied in {self.folder}"
@@ -58,6 +62,7 @@ class RewriteGoal(NamedTuple):
         return changes
 
     def refuse_binary(self, changes: Difference, tree: Tree) -> None:
+        """Raise an error if one of the changes is to a binary file's content."""
         pairs = {path: (file_at(tree, path), new) for path, new in changes.items()}
         binary = [
             path

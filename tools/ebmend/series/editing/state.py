@@ -62,10 +62,12 @@ class CheckoutState:
         return next((record for record in self.records if record.status in ("conflict", "pending")), None)
 
     def advance(self, records: list[CommitRecord]) -> None:
+        """Take new records, and keep the present ones among the earlier."""
         if records != self.records:
             self.records, self.earlier = records, [self.records, *self.earlier][:_MOST_EARLIER]
 
     def save(self, folder: Path) -> None:
+        """Write the state into the checkout's `.git`."""
         document = {"format_version": FORMAT_VERSION, **asdict(self)}
         fs.write_atomic(folder / ".git" / _NAME, json.dumps(document, indent=1).encode() + b"\n")
 
@@ -83,6 +85,7 @@ def find_checkout(folder: Path) -> Path:
 
 
 def load_state(folder: Path) -> CheckoutState:
+    """Read a checkout's state. Raises an error if it is damaged, or in another format."""
     path = folder / ".git" / _NAME
     try:
         fields = json.loads(fs.read_bounded(path, 256 * fs.MIB, "checkout's state"))

@@ -42,6 +42,8 @@ class PlannedPatch:
 
 
 class StorePolicy(NamedTuple):
+    """What may happen to the patch files that exist already."""
+
     in_place: bool = False
     """Change a shared patch for all its users."""
     delete: bool = False
