@@ -171,7 +171,7 @@ class Brackets:
         return "\n".join([first, *(" " + line.lstrip() for line in rest)])
 
     def written(self, at: int) -> WrittenItem:
-        """An item's text, with the comments above and beside it."""
+        """Where an item is, and the comments above and beside it."""
         spans, (start, end) = self.spans, self.items[at]
         above = beside = None
         if spans.starts_line(start):
