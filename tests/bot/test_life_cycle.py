@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ebmend.bot.state import only_instance
+from ebmend.github.comments import IssueComment
 from ebmend.pulls.reports import read_report
 from ebmend.runners.local import LocalRunner
 from support.bot import ASK, RECIPE, SOUND, acknowledgements_on, replies_on, reports_on
@@ -43,7 +44,7 @@ def test_acknowledgement_is_updated_in_place_and_the_report_is_new(site, pull):
     site.settle()
     _, acknowledgement, report = pull.comments
     assert "Status: finished: FAILED" in acknowledgement.body
-    read = read_report({"id": report.id, "body": report.body, "updated_at": report.updated_at})
+    read = read_report(IssueComment.of({"id": report.id, "body": report.body, "updated_at": report.updated_at}))
     assert (read.status, read.commit, [read.link]) == ("failed", pull.head_sha, [g.url for g in site.github.gists])
 
 

@@ -4,7 +4,7 @@ import json
 import random
 from datetime import UTC, datetime
 
-from ebmend.github.comments import LONGEST_COMMENT, marker
+from ebmend.github.comments import LONGEST_COMMENT, IssueComment, marker
 from ebmend.pulls.reports import read_no_result, read_report
 from ebmend.pulls.status import HeadCommit, status_comment, status_of
 from support.hostile import SECRET, assert_harmless, hostile_text
@@ -35,7 +35,7 @@ def mutated_comment(chance, number):
 
 def check_comments(chance, harmless=assert_harmless):
     """How many were taken for reports."""
-    comments = [mutated_comment(chance, number) for number in range(10)]
+    comments = [IssueComment.of(mutated_comment(chance, number)) for number in range(10)]
     reports, jobs = ([*filter(None, map(read, comments))] for read in (read_report, read_no_result))
     status = status_of(reports, HeadCommit(HEAD, datetime(2026, 3, 3, tzinfo=UTC), None), jobs)
     assert sum(host["reports"] for host in json.loads(json.dumps(status.to_json()))["hosts"]) == len(reports)
