@@ -33,3 +33,4 @@ def test_the_chain_to_a_missing_dependency_and_a_cycle_are_named(workshop):
     assert "no recipe provides absent 2.0, which is needed by app/1.0 -> middle/1.0" in built["app"]["notes"]
     assert "the dependencies form a cycle: hen/1.0 -> hen/1.0" in built["hen"]["notes"]
     assert "app/1.0 -> middle/1.0" in built.markdown
+    assert built["app"]["causes"][0]["remedy"].startswith("No recipe for these") and "`--robot`" not in built.out

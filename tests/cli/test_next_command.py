@@ -91,6 +91,31 @@ def test_triage_of_a_report_names_what_follows_it(ebmend, tmp_path, repo, is_upl
     assert next_command(ebmend("triage", "report").out) == expected
 
 
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (
+            "== processing EasyBuild easyconfig r/demo-1.0.eb\n{compile}"
+            "== FAILED: Installation ended unsuccessfully: shell command failed\n",
+            ["build", "r/demo-1.0.eb"],
+        ),
+        (
+            "ERROR: Installation of demo-1.0.eb failed: Couldn't apply patch file a.patch.\n",
+            ["check", "{r}/demo-1.0.eb"],
+        ),
+        ("{compile}ERROR: Installation of other-1.0.eb failed: make\n", None),
+        ("{compile}", None),
+    ],
+)
+@pytest.mark.slow
+def test_triage_of_a_log_names_a_command_if_its_recipe_is_here(ebmend, tmp_path, lines, expected):
+    write_recipe(tmp_path / "r")
+    write(tmp_path / "eb.log", lines.format(compile="a.c:1:1: error: unknown type name 'zork'\n"))
+    robot = ["--robot-paths", str(tmp_path / "r")]
+    run = ebmend("triage", "eb.log", *robot)
+    assert next_command(run.out) == (expected and [word.format(r=robot[1]) for word in expected] + robot), run.out
+
+
 def test_dry_run_leads_to_the_real_one(ebmend, tmp_path):
     file = write(tmp_path / "tree/f.txt", "one\n")
     preview = ebmend("patch", "apply", write(tmp_path / "a.patch", PATCH), "--dry-run", "--directory", "tree")

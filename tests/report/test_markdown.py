@@ -55,6 +55,13 @@ def test_sample_renders_as_markdown(report):
     assert "FAIL: test_converges" in text and "HOME MY_TOKEN" in text
 
 
+def test_nothing_is_newly_failing_against_a_build_that_ran_no_tests(report, capsys):
+    report["builds"][1]["comparison"]["base"]["tests"] = 0
+    print_report(typed(report), Path("report"))
+    for text in (capsys.readouterr().out, render_markdown(typed(report))):
+        assert "newly failing" not in text and "and ran no tests" in text and "test_converges" in text
+
+
 def test_sample_renders_as_text(report, capsys):
     print_report(typed(report), Path("report"))
     text = capsys.readouterr().out

@@ -123,11 +123,14 @@ def base(comparison: BaselineComparison, quoted: Callable[[str], str] = str) -> 
 
 
 def changes(comparison: BaselineComparison) -> list[tuple[str, tuple[str, ...], int]]:
-    """A label, tests and their full number, for each way in which tests differ from the last build."""
+    """A label, tests and their full number, for each way in which tests differ from the last build.
+
+    If that ran no tests, there is nothing to compare with: a test that fails now may always have failed.
+    """
     return [
         (label, tests, comparison.counts.get(name, len(tests)))
         for name, label in _CHANGES.items()
-        if (tests := getattr(comparison, name)) and (name != "added" or comparison.base.tests)
+        if (tests := getattr(comparison, name)) and comparison.base.tests
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend.builds import interrupts
 from ebmend.builds.kept.runner import KeptTests
-from ebmend.builds.kept.store import KeptStore, is_present
+from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.errors import EbmendError
@@ -83,15 +83,8 @@ def run(request: AuditRequest, settings: Settings, progress: Progress = SILENT) 
         progress.status(None)
     for part, entry in list(recipe.patches())[len(audited) :]:
         audited.append(AuditedPatch(entry.name, part.name, "unknown", "Only patches to the main sources are audited."))
-    return AuditResult(path, audited, None if request.report_dir else _kept_report(path, settings))
-
-
-def _kept_report(recipe: Path, settings: Settings) -> Path | None:
-    for kept in reversed(KeptStore(settings.data_dir).all()):
-        is_usable = kept.recipe == recipe.name and kept.host == os.uname().nodename and is_present(kept)
-        if is_usable and os.path.isfile(os.path.join(kept.report_dir, "report.json")):
-            return Path(kept.report_dir)
-    return None
+    kept = None if request.report_dir else KeptStore(settings.data_dir).latest_of(path.name)
+    return AuditResult(path, audited, Path(kept.report_dir) if kept else None)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The records of kept builds, in `kept/` of the data folder: making, finding, locking and removing them."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -108,6 +109,14 @@ class KeptStore:
                 progress.warning(f"{error.message}; {error.hint}")
         return sorted(filter(None, found), key=lambda kept: kept.created)
 
+    def latest_of(self, recipe: str) -> KeptBuild | None:
+        """The last build of the recipe with this file name whose folder and report are still there, on this host."""
+        for kept in reversed(self.all()):
+            is_usable = kept.recipe == recipe and kept.host == os.uname().nodename and is_present(kept)
+            if is_usable and os.path.isfile(os.path.join(kept.report_dir, "report.json")):
+                return kept
+        return None
+
     def of_build(self, build: BuildRecord, *, on_any_host: bool = False) -> KeptBuild:
         """The kept build that a report names. Raises NotKeptError unless it is this user's, and can be used here."""
         if not build.kept_build:
@@ -142,6 +151,12 @@ class KeptStore:
             finally:
                 for folder in made:
                     shutil.rmtree(folder, ignore_errors=True)
+
+    def require_writable(self, kept: KeptBuild) -> None:
+        """Raise unless a patch can be tried in a build that is being used. Its journal goes beside the record."""
+        for folder in (self.folder(kept.id), kept.build_dir, kept.source_dir):
+            if os.path.isdir(folder) and not os.access(folder, os.W_OK):
+                raise _read_only(folder)
 
     def remove(self, kept_id: str, kept: KeptBuild | None) -> None:
         """Delete the record, and those of its folders that are still its own. Raises if the build is in use."""
@@ -186,6 +201,10 @@ class KeptStore:
             lock = os.open(self.folder(kept_id) / "lock", os.O_CREAT | os.O_RDWR, 0o600)
         except FileNotFoundError as error:
             raise NotKeptError(f"the kept build {kept_id} has been removed", _BUILD_AGAIN) from error
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS):
+                raise
+            raise _read_only(self.folder(kept_id)) from error
         try:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -233,6 +252,10 @@ def size_of(kept: KeptBuild) -> int | None:
 def _gone(kept: KeptBuild) -> NotKeptError:
     message = f"the build of {kept.recipe} is gone: {kept.build_dir} was deleted, or a later build has taken it"
     return NotKeptError(message, _BUILD_AGAIN)
+
+
+def _read_only(folder: Path | str) -> NotKeptError:
+    return NotKeptError(f"the kept build's folder {folder} is read-only", "make it writable, or build from the start")
 
 
 def _record(state: dict[str, Any], facts: Mapping[str, object]) -> KeptBuild:

@@ -23,6 +23,9 @@ from ebmend.report.model import BuildRequest
 from ebmend.wording import closest
 from ebmend.workflows import build
 
+_NOT_INSTALLED = ("eb-dependencies", "eb-toolchain")
+"""The signatures of the failures that `--robot` removes."""
+
 
 class WithEbOptions(click.Command):
     """Keeps what follows `--` apart from the recipes."""
@@ -190,7 +193,7 @@ def command(
 def _suggest_next(saved: SavedReport, eb_options: Sequence[str]) -> None:
     """If eb did not start on the recipes for want of an option, that is the same command with the option."""
     unstarted = [record for record in saved.report.builds if record.failed_step in (None, "prepare")]
-    lacks_dependency = any(cause.kind == "missing-dependency" for record in unstarted for cause in record.causes)
+    lacks_dependency = any(cause.signature in _NOT_INSTALLED for record in unstarted for cause in record.causes)
     if lacks_dependency and not any(option.partition("=")[0] in ("--robot", "-r") for option in eb_options):
         suggest_again_with_eb_option("--robot")
     elif all(ALREADY_INSTALLED in record.notes for record in saved.report.builds):

@@ -81,5 +81,5 @@ def command(
     request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix, as_of)
     with terminal.progress() as progress:
         checked = check.run(request, settings, progress, show)
-    checks.print_outcome(request, checked, output_format)
+    checks.print_outcome(request, checked, settings, output_format)
     return EXIT_CODES[checked.verdict]

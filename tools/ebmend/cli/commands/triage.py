@@ -8,15 +8,18 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
+from ebmend.cli.next_command import suggest
 from ebmend.cli.render import causes
 from ebmend.cli.terminal import say
 from ebmend.errors import EbmendError
+from ebmend.report.model import Cause
 from ebmend.triage.knowledge import Knowledge, site_files
 from ebmend.triage.run import triage
 from ebmend.triage.streams import STDIN
-from ebmend.workflows.triage import run
+from ebmend.workflows.triage import recipe_of_log, run
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
+_MENDABLE = ("compile", "link", "configure", "import", "test", "crash", "out-of-memory", "sanity-check")
 
 
 @click.command("triage")
@@ -67,14 +70,23 @@ def command(
     if result.totals.tests or comparison:
         say((causes.totals_text(result.totals, comparison.deltas if comparison else None), "bold"))
     if result.causes and len(paths) == 1:
-        _suggest_for_report(paths[0])
+        _suggest_next(paths[0], result.causes[0], robot_paths)
     return int(bool(result.causes))
 
 
+def _suggest_next(path: Path, cause: Cause, robot_paths: str | None) -> None:
+    """Every command that could follow needs the recipe, so there is none after a log that does not name it."""
+    if os.path.isfile(path / "report.json") or path.name == "report.json":
+        _suggest_for_report(path)
+    elif recipe := recipe_of_log(path, robot_paths):
+        if cause.kind in ("patch", "checksum"):
+            suggest("check", recipe)
+        elif cause.kind in _MENDABLE:
+            say(("`ebmend mend` needs a report; this builds again, and writes one", "dim"))
+            suggest("build", recipe)
+
+
 def _suggest_for_report(path: Path) -> None:
-    """Only a report says which recipe failed, so no command follows a log that stands alone."""
-    if not os.path.isfile(path / "report.json") and path.name != "report.json":
-        return
     from ebmend.cli.render.after_report import suggest_after
     from ebmend.masking import Masker
     from ebmend.report.files import load_report

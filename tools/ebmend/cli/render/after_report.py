@@ -14,7 +14,8 @@ from ebmend.cli.next_command import MOST_NAMED, following, suggest_exactly
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.report.files import SavedReport, is_being_written
+from ebmend.masking import Masker
+from ebmend.report.files import SavedReport, is_being_written, load_report
 from ebmend.report.model import BuildRecord, Report
 
 
@@ -70,12 +71,25 @@ def resume_command(saved: SavedReport, builds: Sequence[BuildRecord]) -> list[st
     return build_command(saved, [Path(build.path) for build in builds], resume=True)
 
 
-def build_command(saved: SavedReport, recipes: Sequence[Path], *, resume: bool) -> list[str]:
+def resume_with_new_patches(recipe: Path, digests: Sequence[str | None], settings: Settings) -> list[str] | None:
+    """The command that resumes the recipe's kept build, if that had other patches than those with these SHA-256s."""
+    if not (kept := KeptStore(settings.data_dir).latest_of(recipe.name)):
+        return None
+    saved = load_report(Path(kept.report_dir), Masker(os.environ))
+    built = [[patch.sha256 for patch in build.patches] for build in saved.report.builds if build.kept_build == kept.id]
+    if saved.report.pull_requests or not built or list(digests) in built:
+        return None
+    return build_command(saved, [recipe], resume=True, settings=settings)
+
+
+def build_command(
+    saved: SavedReport, recipes: Sequence[Path], *, resume: bool, settings: Settings | None = None
+) -> list[str]:
     """The command that builds the recipes with those of the report's options that are safe to repeat."""
     from ebmend.mend.repeat import repeat_request
     from ebmend.workflows.build import command_line
 
-    request = repeat_request(saved.report, Settings.load(), ()).request
+    request = repeat_request(saved.report, settings or Settings.load(), ()).request
     names = tuple(str(as_typed(path.absolute())) for path in recipes)
     return command_line(replace(request, recipes=names, resume=str(as_typed(saved.folder)) if resume else None))
 

@@ -1,25 +1,31 @@
 """The results of `ebmend check`, as text, JSON or findings."""
 
+import contextlib
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ebmend.cli import terminal
-from ebmend.cli.next_command import MOST_NAMED, suggest, suggest_again, typed_flags
+from ebmend.cli.next_command import MOST_NAMED, suggest, suggest_again, suggest_exactly, typed_flags
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
+from ebmend.config import Settings
+from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult
 from ebmend.lint.finding import Finding, Subject
 from ebmend.wording import counted
 from ebmend.workflows.check import CheckedRecipes, CheckRequest
 
+_RECORD_HEAD = 2048
+"""The record of a kept build names its recipe within so many bytes."""
 
-def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format: str) -> None:
+
+def print_outcome(request: CheckRequest, checked: CheckedRecipes, settings: Settings, output_format: str) -> None:
     """What follows the last recipe: the tally, or the whole document."""
     if checked.comment and request.dry_run:
         say(f"the comment that would be sent:\n\n{checked.comment}\n", error=True)
@@ -47,7 +53,7 @@ def print_outcome(request: CheckRequest, checked: CheckedRecipes, output_format:
     else:
         if len(checked.results) != 1:
             _print_tally(request, checked)
-        _suggest_next(request, checked)
+        _suggest_next(request, checked, settings)
 
 
 def _print_tally(request: CheckRequest, checked: CheckedRecipes) -> None:
@@ -57,7 +63,7 @@ def _print_tally(request: CheckRequest, checked: CheckedRecipes) -> None:
     say((f"{counted(len(checked.results), 'recipe')}: {tally}", "bold"))
 
 
-def _suggest_next(request: CheckRequest, checked: CheckedRecipes) -> None:
+def _suggest_next(request: CheckRequest, checked: CheckedRecipes, settings: Settings) -> None:
     """The command that removes the first problem, or a build if there is none."""
     # A stand-in for the sources was tried, and a build would not use it.
     can_build = checked.verdict == "passed" and not request.scope.source and 0 < len(checked.results) <= MOST_NAMED
@@ -71,10 +77,30 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes) -> None:
         suggest_again()
     elif not request.fix and any(finding.rule == "unmet-requirement" for finding in checked.findings):
         suggest_again("--fix")
+    elif can_build and (resume := _resume_command(checked.results, settings)):
+        suggest_exactly(resume)
     elif can_build:
         suggest("build", *named)
     elif failed := next((one for one in checked.results if one.verdict(strict=request.strict) == "failed"), None):
         _suggest_remedy(failed)
+
+
+def _resume_command(results: Sequence[CheckResult], settings: Settings) -> list[str] | None:
+    """The code for kept builds is slow to import, so that waits until a record is seen to name the recipe."""
+    with contextlib.suppress(EbmendError, OSError):
+        if len(results) == 1 and _is_named_in_record(results[0].path.name, settings.data_dir / "kept"):
+            from ebmend.cli.render.after_report import resume_with_new_patches
+
+            return resume_with_new_patches(results[0].path, [one.sha256 for one in results[0].series.patches], settings)
+    return None
+
+
+def _is_named_in_record(recipe: str, kept_dir: Path) -> bool:
+    for kept_id in os.listdir(kept_dir):
+        with contextlib.suppress(OSError), open(kept_dir / kept_id / "kept.json", "rb") as record:
+            if os.fsencode(recipe) in record.read(_RECORD_HEAD):
+                return True
+    return False
 
 
 def _suggest_remedy(checked: CheckResult) -> None:

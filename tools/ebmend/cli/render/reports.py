@@ -58,7 +58,7 @@ def _print_build(build: BuildRecord, folder: Path) -> None:
     if comparison := build.comparison:
         say("    against the last build: ", (words.news(build, comparison), "bold"))
         say((f"      the last build, on {words.base(comparison)}", "dim"))
-        _print_tests("newly failing", comparison.new_failures)
+        _print_tests(words.NEWLY_FAILING, comparison.new_failures if comparison.base.tests else ())
     # What eb prints is the whole point of options such as -x.
     shown = "console.log" if build.status == "nothing-built" else "easybuild.log"
     if words.build_tone(build) != "good" and (log := build.logs.get(shown) or build.logs.get("console.log")):
