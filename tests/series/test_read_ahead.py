@@ -6,7 +6,8 @@ from ebmend.progress import SILENT
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.series import read_ahead
-from ebmend.series.check import CheckScope, check_series
+from ebmend.series.check import check_series
+from ebmend.series.scope import CheckScope
 from ebmend.sources import archive
 from support.archives import settled, write_archive
 from support.checking import change, verdicts_of
@@ -30,8 +31,8 @@ def finder(tmp_path, eb_info, settings, monkeypatch):
 def reads_ahead(finder, settings):
     folder = finder.recipe.path.parent
     names = read_ahead.files_named_by([*folder.glob("*.patch"), folder / "absent.patch"])
-    with read_ahead.reading_ahead(folder / "demo.tar.gz", lambda: names, settings, SILENT) as is_reading:
-        return is_reading
+    with read_ahead.ReadAhead(folder / "demo.tar.gz", lambda: names, settings, SILENT) as reading:
+        return reading.is_reading
 
 
 def test_what_was_read_ahead_is_not_read_again(finder, settings, monkeypatch):

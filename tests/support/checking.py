@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
-from ebmend.series.check import CheckScope, check_series
+from ebmend.series.check import check_series
+from ebmend.series.scope import CheckScope
 
 
 def series_of(path, eb_info, settings, *, mirrors=(), **scope):

@@ -33,7 +33,7 @@ from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import FileEntry, Part
 from ebmend.recipe.search import FileFinder
 from ebmend.series import result
-from ebmend.series.check import CheckScope
+from ebmend.series.scope import CheckScope
 from ebmend.workflows import check as check_workflow
 from ebmend.workflows import lint as lint_workflow
 

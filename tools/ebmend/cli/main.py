@@ -16,6 +16,8 @@ def main() -> int:
         except OSError:
             return 2
         return 0
+    # Once glibc has freed a block this large, it reuses the memory of smaller ones and spares their page faults.
+    bytes(4 << 20)
     from ebmend.cli.boundary import run
 
     return run()

@@ -40,13 +40,21 @@ class RecipeExamination(NamedTuple):
 
 
 def examine_recipe(
-    path: Path, eb_info: EasyBuildInfo, settings: Settings, rules: frozenset[str], data: bytes | None = None
+    path: Path,
+    eb_info: EasyBuildInfo,
+    settings: Settings,
+    rules: frozenset[str],
+    data: bytes | None = None,
+    read: FileFinder | None = None,
 ) -> RecipeExamination:
-    """Lint the recipe at `path`, or `data` as if it were saved there."""
+    """Lint the recipe at `path`, or `data` as if it were saved there. `read` spares reading it again."""
     try:
-        linted = LintedRecipe(read_document(path, eb_info.vocabulary, data), eb_info, settings)
+        document = read.recipe.document if read else read_document(path, eb_info.vocabulary, data)
     except EbmendError as error:
         return RecipeExamination([_unreadable(error)])
+    linted = LintedRecipe(document, eb_info, settings)
+    if read:
+        linted.finder = read
     found: list[Problem] = []
     finder, failure = None, None
     try:

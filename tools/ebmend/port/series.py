@@ -13,7 +13,7 @@ from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
-from ebmend.series.read_ahead import reading_ahead
+from ebmend.series.read_ahead import ReadAhead
 from ebmend.series.source_tree import PYTHON_FILES, open_source
 
 
@@ -42,7 +42,7 @@ def port_series(
     }
     results = []
     with contextlib.ExitStack() as stack:
-        with reading_ahead(old_source, lambda: {*keep, *PYTHON_FILES}, settings, progress):
+        with ReadAhead(old_source, lambda: {*keep, *PYTHON_FILES}, settings, progress):
             new_sources = stack.enter_context(open_source(new_source, settings, progress, keep))
         old_sources = stack.enter_context(open_source(old_source, settings, progress, keep))
         versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)

@@ -24,8 +24,8 @@ from ebmend.requirements.release_edits import with_extension, with_release
 from ebmend.requirements.releases import ReleaseIndex
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension
 from ebmend.series.changes import PendingChanges
-from ebmend.series.check import CheckScope
 from ebmend.series.membership import EditSession
+from ebmend.series.scope import CheckScope
 from ebmend.sources.obtain import Fetcher
 
 _MOST_ADDED = 100

@@ -11,6 +11,11 @@ NeedKind = Literal["run", "backend", "build", "test", "r"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
 `r` is any need of an R package.
 """
+FILES = (
+    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "DESCRIPTION"),
+    *("test/run_test.py", "_internal/common_utils.py"),
+)
+"""The files that state requirements. Whoever opens an archive first asks for them too, to inflate it only once."""
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
 
 

@@ -11,18 +11,14 @@ from ebmend import cache, fs
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
-from ebmend.requirements.model import Need, PackageOutline
-from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.requirements.model import FILES, Need, PackageOutline
+from ebmend.series.check import SeriesChecker
+from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources, extension_class
 from ebmend.sources import digests
 from ebmend.sources.build_dir import BuildDir
 from ebmend.sources.obtain import Fetcher
 
-FILES = (
-    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "DESCRIPTION"),
-    *("test/run_test.py", "_internal/common_utils.py"),
-)
-"""What is read. Whoever opens an archive first should ask for these too, so that it is inflated only once."""
 _SETUP_FILE = re.compile(r"setup\.|pyproject|requir|depend|DESCRIPTION|run_test|common_utils", re.I)
 _LARGEST = fs.MIB
 _MOST_CHILDREN = 1000

@@ -78,6 +78,11 @@ class RequirementChecker:
             importlib.import_module("ebmend.requirements.declared")
             _ = self.at_run_time
 
+    def read_needs(self) -> None:
+        """Take what the sources require into the cache, for another process to compare."""
+        for part in self.packages:
+            self.needs_of(part)
+
     def needs_of(self, part: Part) -> list[Need] | None:
         """None if the part's source is not on this machine, or cannot be read."""
         if id(part) not in self._needs:

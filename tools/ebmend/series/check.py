@@ -18,6 +18,7 @@ from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Source
 from ebmend.recipe.search import FileFinder
 from ebmend.series.cache import SeriesCache, TriedSeries, settled_stamp
 from ebmend.series.result import PatchResult
+from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources, extension_class
 from ebmend.sources.obtain import Fetcher, FetchResult
 
@@ -26,18 +27,6 @@ if TYPE_CHECKING:
     from ebmend.series.attempt import PatchFile
 
 _IGNORE_PATCHES = ("Tarball", "OCamlPackage")  # when they install an extension
-
-
-class CheckScope(NamedTuple):
-    """Which sources and patches a check covers."""
-
-    source: Path | None = None
-    """Stands in for the first source, and is not held to its checksum."""
-    all_sources: bool = False
-    """Also download the sources that no patch needs, to verify them."""
-    post_install: bool = True
-    keep: tuple[str, ...] = ()
-    """Further files to take into the cache while an archive is read."""
 
 
 class SeriesResult(NamedTuple):

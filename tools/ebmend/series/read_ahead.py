@@ -1,37 +1,43 @@
 """Have another CPU take an archive into the cache, while this one does other work."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from ebmend import fs, parallel
 from ebmend.config import Settings, cpu_count
 from ebmend.errors import EbmendError
-from ebmend.patch.names import paths_in
 from ebmend.progress import SILENT, Progress
 from ebmend.sources import digests
-from ebmend.sources.index import ArchiveFiles
 
 _LEAST_BYTES = 4 * fs.MIB
 """A smaller archive is read in less time than a process takes to start."""
 _LARGEST_PATCH = 4 * fs.MIB
 
 
-@contextlib.contextmanager
-def reading_ahead(
-    archive: Path | None, names: Callable[[], Collection[str]], settings: Settings, progress: Progress
-) -> Iterator[bool]:
-    """Take an archive into the cache during the block, if that pays. Yield whether it is done.
+class ReadAhead(contextlib.ExitStack):
+    """Starts to take an archive into the cache, if that pays. Use it in `with`, whose end waits for the reading."""
 
-    `names` gives the files to keep, as for `ArchiveFiles`.
-    """
-    if archive is None or not _is_worth_it(archive, settings):
-        yield False
-        return
-    with parallel.meanwhile(lambda: ArchiveFiles(archive, names(), settings.cache_dir, SILENT).starts_with_dot):
-        yield True
-        progress.status(f"reading {archive.name}")
-    progress.status(None)
+    def __init__(
+        self, archive: Path | None, names: Callable[[], Collection[str]], settings: Settings, progress: Progress
+    ) -> None:
+        """`names` gives the files to keep, as for `ArchiveFiles`."""
+        super().__init__()
+        self.is_reading = archive is not None and _is_worth_it(archive, settings)
+        if archive and self.is_reading:
+            self.callback(progress.status, None)
+            self.enter_context(parallel.meanwhile(lambda: _read(archive, names(), settings)))
+            self.callback(progress.status, f"reading {archive.name}")
+
+    def wait(self) -> None:
+        """Return when the archive is in the cache, or its reading has failed."""
+        self.close()
+
+
+def _read(archive: Path, names: Collection[str], settings: Settings) -> None:
+    from ebmend.sources.index import ArchiveFiles
+
+    ArchiveFiles(archive, names, settings.cache_dir, SILENT).scan()
 
 
 def _is_worth_it(archive: Path, settings: Settings) -> bool:
@@ -46,6 +52,8 @@ def _is_worth_it(archive: Path, settings: Settings) -> bool:
 
 def files_named_by(patches: Iterable[Path | None]) -> set[str]:
     """The paths that these patches may change, at a glance. A patch that cannot be read gives none."""
+    from ebmend.patch.names import paths_in
+
     names = set()
     for patch in filter(None, patches):
         with contextlib.suppress(EbmendError):

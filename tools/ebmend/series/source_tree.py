@@ -19,8 +19,9 @@ from ebmend.patch.tree import Tree
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import Part
 from ebmend.recipe.search import FileFinder
-from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.check import SeriesChecker
 from ebmend.series.result import PatchResult
+from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.build_dir import BuildDir, Listable
 from ebmend.sources.folder import FolderFiles

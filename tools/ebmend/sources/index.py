@@ -120,14 +120,14 @@ class ArchiveFiles:
                 for row in self._db.execute(statement, values):  # noqa: UP028 (closing it would touch the database)
                     yield row
                 return
-        yield from self._scan().execute(statement, values).fetchall()
+        yield from self.scan().execute(statement, values).fetchall()
 
     def _listings(self, folder: bytes) -> Iterator[bytes]:
         """The folder's rows, the last first."""
         statement = "SELECT members, crc FROM listings WHERE folder = ? ORDER BY rowid DESC"
         for members, crc in self._rows(statement, folder):
             if not _is_intact(members, crc):
-                yield from (members for members, _ in self._scan().execute(statement, (folder,)))
+                yield from (members for members, _ in self.scan().execute(statement, (folder,)))
                 return
             yield members
 
@@ -200,7 +200,7 @@ class ArchiveFiles:
         data = self._content(member := os.fsencode(original))
         if data is None and member not in self._sought:
             self._selection.add(member)
-            self._scan()
+            self.scan()
             data = self._content(member)
         if data is None:
             limit = f"larger than {LARGEST_FILE // fs.MIB} MiB, the limit for a file to patch"
@@ -210,13 +210,14 @@ class ArchiveFiles:
     def _content(self, path: bytes) -> bytes | None:
         statement = "SELECT data, crc FROM contents WHERE path = ?"
         try:  # as `_rows`, which costs too much for a search through thousands of files
-            row = (self._db or self._scan()).execute(statement, (path,)).fetchone()
+            row = (self._db or self.scan()).execute(statement, (path,)).fetchone()
         except sqlite3.Error:
-            row = self._scan().execute(statement, (path,)).fetchone()
+            row = self.scan().execute(statement, (path,)).fetchone()
         data, crc = row or (None, None)
         return data if _is_intact(data, crc) else None
 
-    def _scan(self) -> sqlite3.Connection:
+    def scan(self) -> sqlite3.Connection:
+        """Read the archive into the cache. The other methods do this when they have to."""
         if self._db:  # keep what other recipes needed
             with contextlib.suppress(sqlite3.Error, TypeError):
                 for (path,) in self._db.execute("SELECT path FROM contents"):

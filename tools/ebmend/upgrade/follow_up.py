@@ -18,9 +18,10 @@ from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.unmet import RequirementChecker
-from ebmend.series.check import CheckScope, SeriesChecker
+from ebmend.series.check import SeriesChecker
 from ebmend.series.membership import EditSession
 from ebmend.series.other_recipes import OtherPatch, patches_of_others
+from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of

@@ -23,7 +23,7 @@ from ebmend.recipe.read import on_other_architectures, read_recipe, reread
 from ebmend.recipe.release import require_version, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.commands import commands_on_setup_files
-from ebmend.requirements.reading import FILES
+from ebmend.requirements.model import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum

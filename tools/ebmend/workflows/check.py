@@ -13,7 +13,7 @@ from ebmend.lint.finding import Finding
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import find_recipes
-from ebmend.series.check import CheckScope
+from ebmend.series.scope import CheckScope
 
 if TYPE_CHECKING:
     from datetime import date

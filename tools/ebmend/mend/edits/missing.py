@@ -17,8 +17,8 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.fixing import RequirementFixer
-from ebmend.series.check import CheckScope
 from ebmend.series.membership import EditSession
+from ebmend.series.scope import CheckScope
 from ebmend.triage.remedies import list_for
 from ebmend.wording import some_of
 
