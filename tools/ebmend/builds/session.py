@@ -27,7 +27,7 @@ from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.report.model import BuildRequest, BuildStatus, PullRequestRecord
-from ebmend.series.check import CheckScope
+from ebmend.series.scope import CheckScope
 from ebmend.sources.obtain import Fetcher
 from ebmend.sources.pypi import PackageFile
 

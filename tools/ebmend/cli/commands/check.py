@@ -7,12 +7,11 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, targets, terminal
-from ebmend.cli.render import checks
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.config import Settings
 from ebmend.lint.check import EXIT_CODES, CheckResult
 from ebmend.lint.selection import RuleSelection
-from ebmend.series.check import CheckScope
+from ebmend.series.scope import CheckScope
 from ebmend.workflows import check
 
 
@@ -75,11 +74,15 @@ def command(
 
     def show(result: CheckResult, left: int) -> None:
         if output_format == "text":
-            checks.print_result(result, verbose, gap=left > 0)
+            from ebmend.cli.render.checks import print_result
+
+            print_result(result, verbose, gap=left > 0)
 
     scope = CheckScope(source, all_sources, post_install=not no_post_install)
     request = check.CheckRequest(recipes, changed, pulls, scope, selection, strict, comment, dry_run, jobs, fix, as_of)
     with terminal.progress() as progress:
         checked = check.run(request, settings, progress, show)
-    checks.print_outcome(request, checked, settings, output_format)
+    from ebmend.cli.render.checks import print_outcome  # only now, so that the archive is opened sooner
+
+    print_outcome(request, checked, settings, output_format)
     return EXIT_CODES[checked.verdict]
