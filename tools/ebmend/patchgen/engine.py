@@ -16,7 +16,7 @@ from ebmend.patch.write import diff_file
 from ebmend.patchgen.header import PatchHeader, PatchMetadata, one_line, read_header, write_header
 from ebmend.patchgen.logs import FailedTest, read_failures, without_noise
 from ebmend.patchgen.module import PythonFile, SourceEdit
-from ebmend.patchgen.rule import NoMatchError, Rewrite, RuleInput, RuleOptions
+from ebmend.patchgen.rule import GivenOptions, NoMatchError, Rewrite, RuleInput
 from ebmend.patchgen.rules import load_rule
 from ebmend.series.patch_store import numbered, safe_name
 from ebmend.series.source_tree import SourceTree
@@ -57,24 +57,24 @@ class GeneratedPatch:
 
 def _rewrite(
     rule_name: str,
-    options: RuleOptions,
+    options: GivenOptions,
     sources: SourceTree,
     reason: str,
     failures: Sequence[FailedTest],
     is_again: bool = False,
-) -> tuple[RuleOptions, Rewrite]:
+) -> tuple[GivenOptions, Rewrite]:
     """Run a rule. Return its complete options, and what it would change."""
     rule, reason = load_rule(rule_name), one_line(reason)
     if failures:
         options = {"test": [str(failure.test) for failure in failures], **options}
-    options = rule.complete(options)
+    typed = rule.complete(options)
     if rule.needs_reason and not reason:
         raise EbmendError(f"{rule_name} needs a reason", "say with --reason why the test cannot pass")
     known = None if options.get("log") is None else read_failures(options["log"])
     if failures:
         known = [FailedTest(parse_id(test or ""), without_noise(text)) for test, text in failures if text]
     try:
-        return options, rule.rewrite(RuleInput(options, sources, reason, known, bool(failures), is_again))
+        return typed._asdict(), rule.rewrite(RuleInput(typed, sources, reason, known, bool(failures), is_again))
     except RecursionError as error:
         message = f"{rule_name} met an expression in {sources.label} that is nested too deeply"
         raise EbmendError(message, "write this patch by hand") from error
@@ -87,7 +87,7 @@ def require_match(rule_name: str, failure: FailedTest, sources: SourceTree, reas
 
 def generate(
     rule_name: str,
-    options: RuleOptions,
+    options: GivenOptions,
     sources: SourceTree,
     metadata: PatchMetadata | None = None,
     *,

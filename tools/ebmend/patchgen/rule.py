@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
 from ebmend.errors import EbmendError
 from ebmend.patchgen.logs import FailedTest
@@ -12,7 +12,11 @@ from ebmend.series.source_tree import SourceTree
 from ebmend.wording import did_you_mean, some_of
 
 Effect = Literal["skipped", "loosened"]
-RuleOptions = Mapping[str, Any]
+GivenOptions = Mapping[str, Any]
+"""Options by name, as they come from the command line or a patch's header. `PatchRule.complete` gives them types."""
+HeaderRecord = Mapping[str, Any]
+"""What a rule has learnt from a log about one place, as JSON in the patch's header."""
+_Options = TypeVar("_Options")
 
 
 class NoMatchError(EbmendError):
@@ -24,7 +28,6 @@ class NoMatchError(EbmendError):
 class RuleOption(NamedTuple):
     """One option of a rule, which becomes a flag of its command."""
 
-    name: str
     kind: Literal["text", "texts", "flag", "number", "log", "records"]
     """`log` is a file on the command line. `records` keep in the header what a rule learnt from a log."""
     help: str = ""
@@ -34,6 +37,8 @@ class RuleOption(NamedTuple):
     fields: Mapping[str, type] = {}
     """Of each record."""
     spelling: str | None = None
+    name: str = ""
+    """That of its field, which `PatchRule.options` fills in."""
 
     @property
     def flag(self) -> str:
@@ -64,10 +69,10 @@ def _is_a(value: Any, kind: type) -> bool:
     return isinstance(value, kind)
 
 
-class RuleInput(NamedTuple):
+class RuleInput(NamedTuple, Generic[_Options]):
     """What a rule works on."""
 
-    options: RuleOptions
+    options: _Options
     """Every option of the rule. One that was not given is None, False or an empty list."""
     sources: SourceTree
     reason: str
@@ -88,29 +93,35 @@ class Rewrite:
     topic: str
     """The `what` in `Name-version_what.patch`."""
     tests: Sequence[str]
-    record: RuleOptions = field(default_factory=dict)
+    record: GivenOptions = field(default_factory=dict)
     """Options to record in place of the given ones, so that no log or line number is needed to make it again."""
     notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class PatchRule:
+class PatchRule(Generic[_Options]):
     """A way to write one kind of patch."""
 
     summary: str
     example: str
-    options: tuple[RuleOption, ...]
-    rewrite: Callable[[RuleInput], Rewrite]
+    options_type: type[_Options]
+    """A named tuple, each of whose fields is annotated with a `RuleOption`."""
+    rewrite: Callable[[RuleInput[_Options]], Rewrite]
     effect: Effect | None
     needs_reason: bool = False
 
-    def complete(self, given: RuleOptions) -> dict[str, Any]:
+    @property
+    def options(self) -> list[RuleOption]:
+        hints = get_type_hints(self.options_type, include_extras=True)
+        return [hint.__metadata__[0]._replace(name=name) for name, hint in hints.items()]
+
+    def complete(self, given: GivenOptions) -> _Options:
         """Check options, which may come from a stranger's patch, and fill in those that are absent."""
         names = [option.name for option in self.options]
         if unknown := [name for name in given if name not in names]:
             hint = did_you_mean(unknown[0], names) or f"its options are {', '.join(names)}"
             raise EbmendError(f"the rule has no option {unknown[0]}", hint)
-        return {option.name: _checked(option, given.get(option.name)) for option in self.options}
+        return self.options_type(*(_checked(option, given.get(option.name)) for option in self.options))
 
 
 def _checked(option: RuleOption, value: Any) -> Any:

@@ -11,7 +11,7 @@ from ebmend.patchgen.module import PythonFile, last_name, literal, parameters_of
 from ebmend.patchgen.rule import RuleOption, listed
 
 ALL_VARIANTS = RuleOption(
-    "all_variants", "flag", "Change every test that is made of the same method: all devices, dtypes and subclasses."
+    "flag", "Change every test that is made of the same method: all devices, dtypes and subclasses."
 )
 
 

@@ -4,18 +4,30 @@ import ast
 import fnmatch
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from ebmend.patchgen import logs
 from ebmend.patchgen.brackets import remove_items
 from ebmend.patchgen.locate import TestLocator
 from ebmend.patchgen.module import PythonFile, SourceEdit, UnparsableError, argument, literal, parse, string_of
-from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
+from ebmend.patchgen.rule import HeaderRecord, NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
 from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId, parse_id
 
 OLD, NEW = "assertRaisesRegexWithHighlight", "assertRaisesRegex"
 _KEYWORDS = {"exception": "expected_exception", "regex": "expected_regex"}
+
+
+class _Options(NamedTuple):
+    test: Annotated[list[str], RuleOption("texts", "Only in this test or class. [everywhere]", "ID")]
+    file: Annotated[list[str], RuleOption("texts", "Only in this file, folder or glob.", "PATH")]
+    log: Annotated[
+        str | None, RuleOption("log", "Append the token to a pattern where this log shows it right after.", "FILE")
+    ]
+    stricter: Annotated[
+        list[HeaderRecord],
+        RuleOption("records", fields={"test": str, "pattern": str, "token": str, "index": int, "append": str}),
+    ]
 
 
 class _Call(NamedTuple):
@@ -39,10 +51,10 @@ def _calls(module: PythonFile, within: ast.AST | None = None) -> list[_Call]:
     return [_Call(module, call) for call in module.calls(within) if getattr(call.func, "attr", "") == OLD]
 
 
-def _select(request: RuleInput, tests: Sequence[TestId], notes: list[str]) -> list[_Call]:
+def _select(request: RuleInput[_Options], tests: Sequence[TestId], notes: list[str]) -> list[_Call]:
     sources = request.sources
     paths = everywhere = sources.containing(OLD)
-    if patterns := request.options["file"]:
+    if patterns := request.options.file:
         paths = []
         for pattern in patterns:
             named = sources.ending_like(pattern)
@@ -154,9 +166,9 @@ def _edits(call: _Call, suffix: str | None) -> Iterator[SourceEdit]:
         yield _appended(module, call.pattern, suffix)
 
 
-def _rewrite(request: RuleInput) -> Rewrite:
+def _rewrite(request: RuleInput[_Options]) -> Rewrite:
     options, notes = request.options, list[str]()
-    tests = [parse_id(text) for text in options["test"]]
+    tests = [parse_id(text) for text in options.test]
     calls = []
     for call in _select(request, tests, notes):
         if call.pattern and call.token and not any(isinstance(item, ast.Starred) for item in call.node.args):
@@ -167,7 +179,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
         error = _no_call(request.sources.label, request.sources.containing(OLD))
         raise NoMatchError(error.message, "; ".join(notes) or error.hint)
     suffixes = _from_failures(calls, logs.failures_of(tests, request.failures or ()), request.sources)
-    for record in options["stricter"]:
+    for record in options.stricter:
         for call in calls:
             if string_of(call.token) == record["token"] and _key(call, calls) | {"append": record["append"]} == record:
                 suffixes[call] = record["append"]
@@ -186,14 +198,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
 RULE = PatchRule(
     summary=f"Turn {OLD} into {NEW}.",
     example="--test TestBuiltins.test_del --log test.log --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options=(
-        RuleOption("test", "texts", "Only in this test or class. [everywhere]", "ID"),
-        RuleOption("file", "texts", "Only in this file, folder or glob.", "PATH"),
-        RuleOption("log", "log", "Append the token to a pattern where this log shows it right after.", "FILE"),
-        RuleOption(
-            "stricter", "records", fields={"test": str, "pattern": str, "token": str, "index": int, "append": str}
-        ),
-    ),
+    options_type=_Options,
     rewrite=_rewrite,
     effect="loosened",
 )

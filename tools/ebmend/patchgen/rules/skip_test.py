@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patchgen import by_id
@@ -9,7 +10,7 @@ from ebmend.patchgen.decorate_info import NewDecorateInfo, add_entries, entry_fo
 from ebmend.patchgen.imports import Imports, parse_import
 from ebmend.patchgen.locate import LocatedTest, NotFoundError, TestLocator
 from ebmend.patchgen.module import Definition, Function, PythonFile, SourceEdit, last_name, literal, parse
-from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, RuleOptions, listed
+from ebmend.patchgen.rule import HeaderRecord, NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
 from ebmend.patchgen.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 from ebmend.test_ids import TestId, parse_id
 
@@ -17,6 +18,21 @@ _PLATFORMS = ("linux", "darwin", "win32")
 _MACHINES = {"x86_64": ("x86_64",), "aarch64": ("aarch64", "arm64"), "ppc64le": ("ppc64le",)}
 _MACHINES |= {"riscv64": ("riscv64",), "s390x": ("s390x",)}
 _WIDTH = 120
+
+
+class _Options(NamedTuple):
+    test: Annotated[
+        list[str], RuleOption("texts", "The test or class to skip, as any runner prints it.", "ID", required=True)
+    ]
+    on_platform: Annotated[list[str], RuleOption("texts", "Only on this operating system.", choices=_PLATFORMS)]
+    on_arch: Annotated[list[str], RuleOption("texts", "Only on this architecture.", choices=tuple(_MACHINES))]
+    without_gpu: Annotated[bool, RuleOption("flag", "Only where PyTorch finds no GPU.")]
+    when: Annotated[str | None, RuleOption("text", "Only where this Python expression holds.", "EXPRESSION")]
+    imports: Annotated[
+        list[str], RuleOption("texts", "An import that the expression needs.", "STATEMENT", spelling="--import")
+    ]
+    all_variants: Annotated[bool, ALL_VARIANTS]
+    unlocated: Annotated[list[HeaderRecord], RuleOption("records", fields={"test": str})]
 
 
 def _expression(text: str) -> ast.expr:
@@ -37,17 +53,17 @@ def _one_of(value: str, choices: Sequence[str]) -> str:
     return f"{value} == {texts[0]}" if len(texts) == 1 else f"{value} in ({', '.join(texts)})"
 
 
-def _conditions(options: RuleOptions, imports: Imports, locator: TestLocator) -> Iterator[str]:
-    if options["on_platform"]:
-        yield _one_of(f"{imports.module('sys')}.platform", options["on_platform"])
-    if options["on_arch"]:
-        machines = [machine for arch in options["on_arch"] for machine in _MACHINES[arch]]
+def _conditions(options: _Options, imports: Imports, locator: TestLocator) -> Iterator[str]:
+    if options.on_platform:
+        yield _one_of(f"{imports.module('sys')}.platform", options.on_platform)
+    if options.on_arch:
+        machines = [machine for arch in options.on_arch for machine in _MACHINES[arch]]
         yield _one_of(f"{imports.module('platform')}.machine()", machines)
-    if options["without_gpu"]:
+    if options.without_gpu:
         yield f"not {imports.module('torch')}.cuda.is_available()"
-    if options["when"] is not None:
-        tree = _expression(options["when"])
-        imports.provide(tree, [parse_import(text) for text in options["imports"]], locator)
+    if options.when is not None:
+        tree = _expression(options.when)
+        imports.provide(tree, [parse_import(text) for text in options.imports], locator)
         yield ast.unparse(ast.BoolOp(ast.And(), [tree, ast.Constant(0)])).removesuffix(" and 0")
 
 
@@ -57,14 +73,14 @@ def _call(start: str, arguments: Sequence[str], indent: str, step: str) -> list[
 
 
 def _decorate(
-    module: PythonFile, node: Definition, request: RuleInput, locator: TestLocator, *, pytest: bool
+    module: PythonFile, node: Definition, request: RuleInput[_Options], locator: TestLocator, *, pytest: bool
 ) -> list[SourceEdit]:
     line, reason = module.first_line(node), literal(request.reason)
     imports, indent = Imports(module, line), module.indent(line)
     condition = " and ".join(_conditions(request.options, imports, locator))
     if pytest:
         start, reason = f"@{imports.module('pytest')}.mark.skip{'if' * bool(condition)}", f"reason={reason}"
-        condition = f"bool({condition})" if request.options["when"] else condition  # pytest would evaluate a string
+        condition = f"bool({condition})" if request.options.when else condition  # pytest would evaluate a string
     else:
         start = f"@{imports.module('unittest')}.skip{'If' * bool(condition)}"
     for decorator in node.decorator_list:
@@ -77,7 +93,7 @@ def _decorate(
 
 
 def _guard(
-    function: Function, tests: Sequence[LocatedTest], request: RuleInput, locator: TestLocator
+    function: Function, tests: Sequence[LocatedTest], request: RuleInput[_Options], locator: TestLocator
 ) -> list[SourceEdit]:
     """A decorator would reach every test that is made of the function, so the function asks which one is running."""
     module, instance = tests[0].module, instance_name(tests[0], locator)
@@ -100,17 +116,17 @@ def _guard(
     return [*imports.edits, module.prepend(function, lines)]
 
 
-def _circumstances(options: RuleOptions) -> str:
-    words = [f"on {' or '.join(options[name])}" for name in ("on_platform", "on_arch") if options[name]]
-    words += ["without a GPU"] * options["without_gpu"]
-    words += [f"if {ast.unparse(_expression(options['when']))}"] if options["when"] is not None else []
+def _circumstances(options: _Options) -> str:
+    words = [f"on {' or '.join(places)}" for places in (options.on_platform, options.on_arch) if places]
+    words += ["without a GPU"] * options.without_gpu
+    words += [f"if {ast.unparse(_expression(options.when))}"] if options.when is not None else []
     return "".join(f" {word}" for word in words)
 
 
 class _Skips:
     """Chooses for each test the plainest way to skip it and no other, and collects the edits."""
 
-    def __init__(self, request: RuleInput) -> None:
+    def __init__(self, request: RuleInput[_Options]) -> None:
         self.request, self.locator = request, TestLocator(request.sources)
         self.edits: list[SourceEdit] = []
         self.done: list[TestId] = []
@@ -126,7 +142,7 @@ class _Skips:
         except NoMatchError as error:
             self._add_unlocated(wanted, error)
             return
-        everywhere = self.request.options["all_variants"]
+        everywhere = self.request.options.all_variants
         if not test.function and test.is_generated and not everywhere:
             hint = f"name its tests, or skip {test.template.cls} and all that is made from it with --all-variants"
             raise NoMatchError(f"{test.id.cls} is made from {test.template.cls} when the tests are loaded", hint)
@@ -141,7 +157,7 @@ class _Skips:
         request, locator = self.request, self.locator
         suite = by_id.suite_of(test, locator) if test.cls and test.name and isinstance(error, NotFoundError) else None
         if request.is_again:  # a test that was there before is gone, and not hidden
-            is_likely = {"test": str(test)} in request.options["unlocated"]
+            is_likely = {"test": str(test)} in request.options.unlocated
         else:
             is_likely = request.ran or locator.may_be_made_at_run_time(test) or by_id.may_be_copy(test, locator)
         if not suite or not is_likely or by_id.is_made_only_as_main(suite):
@@ -199,7 +215,7 @@ class _Skips:
         self.edits += add_entries(self._entries, locator)
         for node, tests in self._in_source.items():
             first = tests[0]
-            if isinstance(node, Function) and not request.options["all_variants"] and all(map(self._is_shared, tests)):
+            if isinstance(node, Function) and not request.options.all_variants and all(map(self._is_shared, tests)):
                 new, ids = _guard(node, tests, request, locator), [test.id for test in tests]
                 self.notes += () if request.ran else doubts(tests, locator)
             else:
@@ -220,11 +236,11 @@ class _Skips:
                 self.edits += [*imports.edits, suite.insert_lines(line, lines)]
 
 
-def _rewrite(request: RuleInput) -> Rewrite:
+def _rewrite(request: RuleInput[_Options]) -> Rewrite:
     options, skips = request.options, _Skips(request)
-    if options["imports"] and options["when"] is None:
+    if options.imports and options.when is None:
         raise EbmendError("--import is only for the expression of --when", "give --when, or leave --import out")
-    for test in dict.fromkeys(map(parse_id, options["test"])):
+    for test in dict.fromkeys(map(parse_id, options.test)):
         skips.add(test)
     skips.finish()
     if not (done := skips.done):
@@ -242,16 +258,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
 RULE = PatchRule(
     summary="Skip tests, always or where all the given conditions hold.",
     example="--test TestNNCPU.test_conv_cpu_float32 --on-arch aarch64 --reason 'Needs MKL' --recipe PyTorch-*.eb",
-    options=(
-        RuleOption("test", "texts", "The test or class to skip, as any runner prints it.", "ID", required=True),
-        RuleOption("on_platform", "texts", "Only on this operating system.", choices=_PLATFORMS),
-        RuleOption("on_arch", "texts", "Only on this architecture.", choices=tuple(_MACHINES)),
-        RuleOption("without_gpu", "flag", "Only where PyTorch finds no GPU."),
-        RuleOption("when", "text", "Only where this Python expression holds.", "EXPRESSION"),
-        RuleOption("imports", "texts", "An import that the expression needs.", "STATEMENT", spelling="--import"),
-        ALL_VARIANTS,
-        RuleOption("unlocated", "records", fields={"test": str}),
-    ),
+    options_type=_Options,
     rewrite=_rewrite,
     effect="skipped",
     needs_reason=True,

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patchgen import assertions, logs
@@ -15,13 +15,34 @@ from ebmend.patchgen.imports import Imports
 from ebmend.patchgen.locate import LocatedTest, TestLocator
 from ebmend.patchgen.module import Function, PythonFile, SourceEdit, argument, last_name, parameters_of
 from ebmend.patchgen.opinfo import decorate_infos
-from ebmend.patchgen.rule import NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, RuleOptions, listed
+from ebmend.patchgen.rule import HeaderRecord, NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
 from ebmend.patchgen.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 from ebmend.series.source_tree import SourceTree
 from ebmend.test_ids import TestId, parse_id
 
 CAP = 1e-2
+_TEXTS = dict.fromkeys(("test", "file", "function", "call", *NAMES), str)
 _ATTRIBUTES = {"atol": "precision", "rtol": "rel_tol"}
+
+
+class _Options(NamedTuple):
+    log: Annotated[
+        str | None, RuleOption("log", "Take the assertion and the differences from this log or traceback.", "FILE")
+    ]
+    test: Annotated[list[str], RuleOption("texts", "The test that failed. [all in the log]", "ID")]
+    line: Annotated[
+        str | None, RuleOption("text", "The assertion, if no log shows it and the test has several.", "FILE:NUMBER")
+    ]
+    atol: Annotated[float | None, RuleOption("number", "The absolute tolerance. [from the log]", "X")]
+    rtol: Annotated[float | None, RuleOption("number", "The relative tolerance. [from the log]", "X")]
+    cap: Annotated[
+        float | None, RuleOption("number", f"The highest tolerance to take from a log. [{number(CAP)}]", "X")
+    ]
+    whole_test: Annotated[
+        bool, RuleOption("flag", "Loosen every assertEqual that the test reaches, as toleranceOverride does.")
+    ]
+    all_variants: Annotated[bool, ALL_VARIANTS]
+    assertions: Annotated[list[HeaderRecord], RuleOption("records", fields={**_TEXTS, "index": int, "of": int})]
 
 
 class _Target(NamedTuple):
@@ -35,13 +56,13 @@ class _Target(NamedTuple):
         return f"{self.module.path}:{self.call.lineno}"
 
 
-def _given(options: RuleOptions) -> dict[str, float]:
-    return {name: float(options[name]) for name in NAMES if options[name] is not None}
+def _given(options: _Options) -> dict[str, float]:
+    return {name: float(value) for name in NAMES if (value := getattr(options, name)) is not None}
 
 
-def _values(differences: Differences, options: RuleOptions, what: str, notes: list[str]) -> dict[str, float]:
+def _values(differences: Differences, options: _Options, what: str, notes: list[str]) -> dict[str, float]:
     """Either tolerance alone covers every element, so one that would pass the cap can stay as it is."""
-    cap, given = CAP if options["cap"] is None else options["cap"], _given(options)
+    cap, given = CAP if options.cap is None else options.cap, _given(options)
     gaps = dict(zip(NAMES, differences, strict=True))
     if given:
         return {name: gap.allowed for name, gap in gaps.items()} | given
@@ -86,20 +107,22 @@ def _only_assertion(test: LocatedTest) -> tuple[PythonFile, ast.Call]:
     return test.module, calls[0]
 
 
-def _from_options(request: RuleInput, tests: Sequence[TestId], locator: TestLocator) -> Iterator[_Target]:
+def _from_options(request: RuleInput[_Options], tests: Sequence[TestId], locator: TestLocator) -> Iterator[_Target]:
     options = request.options
-    if not _given(options) or not (tests or options["line"]):
+    if not _given(options) or not (tests or options.line):
         hint = "give --log, or else --atol and --rtol with --test or --line"
         raise EbmendError("tolerance needs to know which assertion to loosen, and how far", hint)
     located = [locator.locate(test) for test in tests]
-    place = _at_line(options["line"], request.sources, located) if options["line"] else None
+    place = _at_line(options.line, request.sources, located) if options.line else None
     if place and not located:
         yield _Target(*place, None, _given(options))
     for test in located:
         yield _Target(*(place or _only_assertion(test)), test.id, _given(options))
 
 
-def _from_log(request: RuleInput, tests: Sequence[TestId], locator: TestLocator, notes: list[str]) -> list[_Target]:
+def _from_log(
+    request: RuleInput[_Options], tests: Sequence[TestId], locator: TestLocator, notes: list[str]
+) -> list[_Target]:
     failures, found, errors = request.failures or (), [], []
     for failure in logs.failures_of(tests, failures):
         try:
@@ -122,7 +145,11 @@ def _from_log(request: RuleInput, tests: Sequence[TestId], locator: TestLocator,
 
 
 def _from_failure(
-    failure: logs.FailedTest, request: RuleInput, tests: Sequence[TestId], locator: TestLocator, notes: list[str]
+    failure: logs.FailedTest,
+    request: RuleInput[_Options],
+    tests: Sequence[TestId],
+    locator: TestLocator,
+    notes: list[str],
 ) -> list[_Target]:
     options, sources = request.options, request.sources
     parts = [(text, read_differences(text)) for text in failure.exceptions]
@@ -131,8 +158,8 @@ def _from_failure(
         return []
     places = [(assertions.failing_assertion(list(logs.frames(text)), sources), gaps) for text, gaps in parts]
     place, differences = next((pair for pair in places if pair[0]), places[0])
-    if options["line"]:
-        place = _at_line(options["line"], sources, [locator.locate(test) for test in tests])
+    if options.line:
+        place = _at_line(options.line, sources, [locator.locate(test) for test in tests])
     frames = list(logs.frames(failure.text))
     if not place and not frames and len(tests) == 1:
         place = _only_assertion(locator.locate(tests[0]))
@@ -170,7 +197,7 @@ def _record(target: _Target) -> dict[str, Any]:
     } | {name: number(target.values[name]) if name in target.values else "" for name in NAMES}
 
 
-def _from_record(record: RuleOptions, sources: SourceTree) -> _Target:
+def _from_record(record: HeaderRecord, sources: SourceTree) -> _Target:
     texts = {name: record[name] for name in NAMES if record[name]}
     if not all(re.fullmatch(r"\d{1,20}(\.\d+)?(e[-+]?\d\d?)?", text) for text in texts.values()):
         raise EbmendError("the patch's header holds a tolerance that is not a number", "make the patch from a log")
@@ -201,7 +228,7 @@ def _merged(targets: Sequence[_Target]) -> dict[str, float]:
 
 
 def _loosen(
-    targets: Sequence[_Target], request: RuleInput, locator: TestLocator, notes: list[str]
+    targets: Sequence[_Target], request: RuleInput[_Options], locator: TestLocator, notes: list[str]
 ) -> tuple[list[SourceEdit], list[str]]:
     """The edits of one assertion, and the tests that they reach."""
     options = request.options
@@ -211,12 +238,12 @@ def _loosen(
     try:
         tests = list(dict.fromkeys(locator.locate(target.test) for target in targets if target.test))
     except NoMatchError as error:
-        if not options["all_variants"]:
+        if not options.all_variants:
             hint = f"{error.hint}; --all-variants loosens the assertion for every test that reaches it"
             raise NoMatchError(error.message, hint) from error
         tests = []
     is_shared = all(test.function and (has_siblings(test, locator) or test.function not in around) for test in tests)
-    if tests and is_shared and not options["all_variants"] and all(target.test for target in targets):
+    if tests and is_shared and not options.all_variants and all(target.test for target in targets):
         instance = instance_name(tests[0], locator)
         receiver = getattr(getattr(call.func, "value", None), "id", None) if last_name(call) == "assertEqual" else None
         instance = instance and (receiver or instance)
@@ -273,7 +300,7 @@ def _operator_test(target: _Target, locator: TestLocator) -> tuple[TestId, NewDe
     return (test.id, entry) if (entry := _override(test, target.values, locator)) else None
 
 
-def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
+def _whole_tests(request: RuleInput[_Options], ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
     """PyTorch's `assertEqual` takes the higher of its own tolerances and the test's, as `toleranceOverride` sets."""
     options, notes, values = request.options, list[str](), _given(request.options)
     failures = logs.failures_of(ids, request.failures or ())
@@ -286,7 +313,7 @@ def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator
     for test in dict.fromkeys(map(locator.locate, ids)):
         if not test.function or not assertions.is_pytorchs(test.module, test.function.lineno):
             raise NoMatchError(f"{test.id} is not a method of PyTorch's TestCase", "name its assertion with --line")
-        if not options["all_variants"] and (entry := _override(test, values, locator)):
+        if not options.all_variants and (entry := _override(test, values, locator)):
             overrides[test.id] = entry
         else:
             groups.setdefault(test.function, []).append(test)
@@ -295,7 +322,7 @@ def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator
         module, instance = tests[0].module, next(iter(parameters_of(function)), "self")
         own = {f"{instance}.{_ATTRIBUTES[name]}": number(value) for name, value in values.items()}
         lines, step = [f"{name} = max({name}, {text})" for name, text in own.items()], module.step(function)
-        if is_narrow := not options["all_variants"] and all(has_siblings(test, locator) for test in tests):
+        if is_narrow := not options.all_variants and all(has_siblings(test, locator) for test in tests):
             condition = is_running(tests, instance, Imports(module, function.lineno), step)
             notes += () if failures else doubts(tests, locator)
             lines = [*f"if {condition}:".split("\n"), *(step + line for line in lines)]
@@ -308,13 +335,13 @@ def _whole_tests(request: RuleInput, ids: Sequence[TestId], locator: TestLocator
     return Rewrite(edits, description, topic, [str(test) for test in reached], {"cap": None, **values}, notes)
 
 
-def _rewrite(request: RuleInput) -> Rewrite:
+def _rewrite(request: RuleInput[_Options]) -> Rewrite:
     options, locator, notes = request.options, TestLocator(request.sources), list[str]()
-    tests = [parse_id(text) for text in options["test"]]
-    if options["whole_test"]:
+    tests = [parse_id(text) for text in options.test]
+    if options.whole_test:
         return _whole_tests(request, tests, locator)
-    if options["assertions"]:
-        targets = [_from_record(record, request.sources) for record in options["assertions"]]
+    if options.assertions:
+        targets = [_from_record(record, request.sources) for record in options.assertions]
     elif request.failures is not None:
         targets = _from_log(request, tests, locator, notes)
     else:
@@ -322,7 +349,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
     groups: dict[ast.Call, list[_Target]] = {}
     overrides: dict[TestId, NewDecorateInfo] = {}
     for target in targets:
-        if not options["all_variants"] and (found := _operator_test(target, locator)):
+        if not options.all_variants and (found := _operator_test(target, locator)):
             overrides |= {} if found[1].is_present else dict([found])
         else:
             groups.setdefault(target.call, []).append(target)
@@ -346,22 +373,10 @@ def _rewrite(request: RuleInput) -> Rewrite:
     )
 
 
-_TEXTS = dict.fromkeys(("test", "file", "function", "call", *NAMES), str)
-
 RULE = PatchRule(
     summary="Raise atol and rtol of the assertion that failed.",
     example="--log test_nn.log --test TestNN.test_conv --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options=(
-        RuleOption("log", "log", "Take the assertion and the differences from this log or traceback.", "FILE"),
-        RuleOption("test", "texts", "The test that failed. [all in the log]", "ID"),
-        RuleOption("line", "text", "The assertion, if no log shows it and the test has several.", "FILE:NUMBER"),
-        RuleOption("atol", "number", "The absolute tolerance. [from the log]", "X"),
-        RuleOption("rtol", "number", "The relative tolerance. [from the log]", "X"),
-        RuleOption("cap", "number", f"The highest tolerance to take from a log. [{number(CAP)}]", "X"),
-        RuleOption("whole_test", "flag", "Loosen every assertEqual that the test reaches, as toleranceOverride does."),
-        ALL_VARIANTS,
-        RuleOption("assertions", "records", fields={**_TEXTS, "index": int, "of": int}),
-    ),
+    options_type=_Options,
     rewrite=_rewrite,
     effect="loosened",
 )

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from ebmend.patchgen import opinfo
 from ebmend.patchgen.brackets import Container, remove_items
@@ -112,10 +112,15 @@ def _no_mark(test: LocatedTest) -> NoMatchError:
     return NoMatchError(f"{test.id} has no mark that expects it to fail", hint)
 
 
-def _rewrite(request: RuleInput) -> Rewrite:
-    locator, everywhere = TestLocator(request.sources), request.options["all_variants"]
+class _Options(NamedTuple):
+    test: Annotated[list[str], RuleOption("texts", "The test that passed unexpectedly.", "ID", required=True)]
+    all_variants: Annotated[bool, ALL_VARIANTS]
+
+
+def _rewrite(request: RuleInput[_Options]) -> Rewrite:
+    locator, everywhere = TestLocator(request.sources), request.options.all_variants
     edits, removed, done, notes = [], [], [], []
-    for test in dict.fromkeys(locator.locate(parse_id(text)) for text in request.options["test"]):
+    for test in dict.fromkeys(locator.locate(parse_id(text)) for text in request.options.test):
         if not (marks := list(_marks(test, locator))):
             raise _no_mark(test)
         is_base = not test.is_generated and test.owner == test.cls  # its heirs cannot keep a mark that it loses
@@ -138,7 +143,7 @@ def _rewrite(request: RuleInput) -> Rewrite:
 RULE = PatchRule(
     summary="Stop expecting tests to fail.",
     example="--test 'test_conv (__main__.TestNN)' --reason 'Passes with OpenBLAS' --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options=(RuleOption("test", "texts", "The test that passed unexpectedly.", "ID", required=True), ALL_VARIANTS),
+    options_type=_Options,
     rewrite=_rewrite,
     effect=None,
 )
