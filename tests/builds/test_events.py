@@ -82,13 +82,13 @@ def test_event_is_taken_only_once_its_line_is_whole(tmp_path):
     write(tmp_path / "events.jsonl", RECIPE[:20])
     assert list(events.update()) == []
     write(tmp_path / "events.jsonl", RECIPE + "\n")
-    assert [*events.update(), *events.update()] == ["recipe"]
+    assert [event.kind for event in (*events.update(), *events.update())] == ["recipe"]
 
 
 def test_damaged_events_are_passed_over(tmp_path):
     write(tmp_path / "events.jsonl", b'\xff\n[]\n{"event": "recipe", "time": 1}\n{"ev\n' + RECIPE.encode() + b"\n")
     events = EventReader(tmp_path)
-    assert list(events.update()) == ["recipe"]
+    assert [event.kind for event in events.update()] == ["recipe"]
     assert [attempt.module for attempt in events.attempts] == ["a/1"]
 
 

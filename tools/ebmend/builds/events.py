@@ -1,15 +1,12 @@
 """Follow one eb process through the events that its hooks write."""
 
-import contextlib
-import json
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from ebmend.report.codec import from_json
+from ebmend.builds.hook_event import HookEvent, read_event
 from ebmend.report.model import BuildStep, ShardRecord, Stall
 
 
@@ -79,8 +76,8 @@ class EventReader:
         self.attempts: list[RunningBuild] = []
         self.error: str | None = None
 
-    def update(self) -> Iterator[str]:
-        """Take in the new events, and yield the kind of each."""
+    def update(self) -> Iterator[HookEvent]:
+        """Take in the new events, and yield each."""
         try:
             with open(self._folder / "events.jsonl", "rb") as file:
                 file.seek(self._read)
@@ -88,34 +85,31 @@ class EventReader:
         except OSError:
             return
         self._read += len(whole) + bool(whole)
-        for line in whole.splitlines():
-            # A recipe runs in the process that writes these, and a full disk can cut one off.
-            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-                event = json.loads(line)
-                self._take(event["event"], _time(event["time"]), event)
-                yield event["event"]
+        for event in filter(None, map(read_event, whole.splitlines())):
+            self._take(event)
+            yield event
 
-    def _take(self, kind: str, now: float, event: dict[str, Any]) -> None:
-        """An event is read in full before anything is changed, so that a damaged one leaves no trace."""
-        if kind == "start":
-            self.started = True
-        elif kind == "plan":
-            self.planned = [str(path) for path in event["recipes"]]
-        elif kind == "refused":
-            self.refused = [str(option) for option in event["options"]]
-        elif kind == "not-resumable":
-            self.not_resumable = str(event["reason"])
-        elif kind == "blocked":
-            self.blocked_by = [_path(path) for path in event["recipes"]]
-        elif kind == "error":
-            self.error, in_modules_tool = str(event["message"]), bool(event["in_modules_tool"])
-            self.lacks_modules_tool = in_modules_tool and not self.attempts
-        elif kind == "recipe":
-            folder = self._folder / str(len(self.attempts) + 1)
-            path, module, log = _path(event["path"]), str(event["module"]), _path(event["log"])
-            self.attempts.append(RunningBuild(path, module, log, folder, now, [str(name) for name in event["partial"]]))
-        elif self.attempts:
-            _advance(self.attempts[-1], kind, now, event)
+    def _take(self, event: HookEvent) -> None:
+        match event.kind:
+            case "start":
+                self.started = True
+            case "plan":
+                self.planned = [*event.names]
+            case "refused":
+                self.refused = [*event.names]
+            case "not-resumable":
+                self.not_resumable = event.text
+            case "blocked":
+                self.blocked_by = [*event.names]
+            case "error":
+                self.error, self.lacks_modules_tool = event.text, event.in_modules_tool and not self.attempts
+            case "recipe":
+                folder = self._folder / str(len(self.attempts) + 1)
+                self.attempts.append(
+                    RunningBuild(event.path, event.text, event.log, folder, event.time, [*event.names])
+                )
+            case _ if self.attempts:
+                _advance(self.attempts[-1], event)
 
     def finish(self) -> None:
         """eb has ended."""
@@ -125,73 +119,55 @@ class EventReader:
                 attempt.close_step(attempt.ended)
 
 
-def _time(value: Any) -> float:
-    if not 0 <= (seconds := float(value)) < 1e12:
-        raise ValueError("not a time")
-    return seconds
+def _advance(attempt: RunningBuild, event: HookEvent) -> None:
+    match event.kind:
+        case "step":
+            attempt.step, attempt.step_started, attempt.detail = event.text, event.time, ""
+            attempt.build_dir, attempt.results_since = event.path or None, event.since
+            attempt.tests_run = "all" if event.text == "test" else attempt.tests_run
+            attempt.command_failed = attempt.command_failed and bool(attempt.ignored)
+        case "step-done":
+            attempt.close_step(event.time)
+            attempt.step = None
+        case "detail":
+            attempt.detail = event.text.strip()
+        case "command-failed":
+            attempt.command_failed = True
+        case "tests-ignored":
+            attempt.ignored.append(event.text)
+        case "failed":
+            attempt.error, attempt.ended = event.text or "it failed", event.time
+            attempt.close_step(event.time)
+        case "done":
+            if event.text:
+                attempt.partial.append(f"stop={event.text}")
+            else:
+                attempt.skipped_steps = [*event.names]
+            attempt.done, attempt.ended = True, event.time
+        case "easyblocks":
+            attempt.easyblocks = [*event.names]
+        case "fault":
+            attempt.notes.append(f"ebmend could not follow a part of this build: {event.text}")
+        case _:
+            _advance_kept(attempt, event)
 
 
-def _path(value: object) -> str:
-    """Raises `ValueError` for a name that no file can have."""
-    path = str(value)
-    try:
-        name = os.fsencode(path)
-    except UnicodeEncodeError:  # eb's Python may use UTF-8 where this one does not
-        name = path.encode(errors="surrogateescape")
-    if b"\0" in name:
-        raise ValueError("not a path")
-    return os.fsdecode(name)
-
-
-def _advance(attempt: RunningBuild, kind: str, now: float, event: dict[str, Any]) -> None:
-    if kind == "step":
-        name, build_dir, since = str(event["name"]), _path(event["build_dir"] or ""), _time(event["since"])
-        attempt.step, attempt.step_started, attempt.detail = name, now, ""
-        attempt.build_dir, attempt.results_since = build_dir or None, since
-        attempt.tests_run = "all" if name == "test" else attempt.tests_run
-        attempt.command_failed = attempt.command_failed and bool(attempt.ignored)
-    elif kind == "step-done":
-        attempt.close_step(now)
-        attempt.step = None
-    elif kind == "detail":
-        attempt.detail = str(event["text"]).strip()
-    elif kind == "command-failed":
-        attempt.command_failed = True
-    elif kind == "tests-ignored":
-        attempt.ignored.append(str(event["message"]))
-    elif kind == "failed":
-        attempt.error, attempt.ended = str(event["message"]), now
-        attempt.close_step(now)
-    elif kind == "done":
-        if event["stop"]:
-            attempt.partial.append(f"stop={event['stop']}")
-        else:
-            attempt.skipped_steps = [str(step) for step in event["skipped"]]
-        attempt.done, attempt.ended = True, now
-    elif kind == "easyblocks":
-        attempt.easyblocks = [_path(file) for file in event["files"]]
-    elif kind == "fault":
-        attempt.notes.append(f"ebmend could not follow a part of this build: {event['message']}")
-    else:
-        _advance_kept(attempt, kind, event)
-
-
-def _advance_kept(attempt: RunningBuild, kind: str, event: dict[str, Any]) -> None:
+def _advance_kept(attempt: RunningBuild, event: HookEvent) -> None:
     """The events of eb/inside/keeper.py and its helpers."""
-    if kind == "kept":
-        attempt.kept_build = str(event["id"])
-    elif kind == "not-kept":
-        attempt.kept_build = None
-        attempt.notes.append(f"this build cannot be kept: {event['reason']}")
-    elif kind == "note":
-        attempt.notes.append(str(event["text"]))
-    elif kind == "resumed":
-        attempt.kept_build, attempt.is_resumed = str(event["id"]), True
-    elif kind == "testing":
-        attempt.pytorch_dir = _path(event["start_dir"]) if event["is_pytorch"] else None
-    elif kind == "tests-run":
-        files = [str(file) for file in event["left_out"]]
-        attempt.tests_run = "none" if event["which"] == "none" else "all" if event["which"] == "all" else "some"
-        attempt.left_out_tests = files
-    elif kind == "shards":
-        attempt.shards = [from_json(ShardRecord, shard) for shard in event["shards"]]
+    match event.kind:
+        case "kept":
+            attempt.kept_build = event.text
+        case "not-kept":
+            attempt.kept_build = None
+            attempt.notes.append(f"this build cannot be kept: {event.text}")
+        case "note":
+            attempt.notes.append(event.text)
+        case "resumed":
+            attempt.kept_build, attempt.is_resumed = event.text, True
+        case "testing":
+            attempt.pytorch_dir = event.path if event.is_pytorch else None
+        case "tests-run":
+            attempt.tests_run = "none" if event.text == "none" else "all" if event.text == "all" else "some"
+            attempt.left_out_tests = [*event.names]
+        case "shards":
+            attempt.shards = [*event.shards]

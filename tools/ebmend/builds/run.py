@@ -94,9 +94,9 @@ class EbRun:
         return list(self._builds(process.returncode, interrupted=interrupts.count > 0))
 
     def _watch(self) -> None:
-        for kind in self.events.update():
+        for event in self.events.update():
             attempt = self.events.attempts[-1] if self.events.attempts else None
-            if kind == "step" and attempt and attempt.step not in _QUICK_STEPS:
+            if event.kind == "step" and attempt and attempt.step not in _QUICK_STEPS:
                 self.progress.step(f"{attempt.module}: {attempt.step}")
         current = self.events.attempts[-1] if self.events.attempts else None
         logs = [self.output, *self._piped_logs(current)]
