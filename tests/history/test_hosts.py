@@ -7,11 +7,12 @@ import pytest
 
 from ebmend.history.host_factors import separators
 from ebmend.history.hosts import against_hosts
+from ebmend.history.model import HostFacts
 from support.runs import results_of
 
 
 def found(fact, failing, passing):
-    sides = ([{fact: value} for value in side] for side in (failing, passing))
+    sides = ([HostFacts(**{fact: value}) for value in side] for side in (failing, passing))
     return [(s.fact, s.evidence) for s in separators(*sides)]
 
 
@@ -34,7 +35,7 @@ def test_evidence_is_as_strong_as_the_split_is_unlikely(fact, failing, passing, 
 
 
 def test_fact_that_one_side_does_not_state_separates_nothing():
-    assert separators([{"os": "A"}], [{}]) == []
+    assert separators([HostFacts(os="A")], [HostFacts()]) == []
 
 
 def test_six_hosts_of_which_three_fail_are_told_apart_by_the_one_fact_that_fits(past):
@@ -86,7 +87,7 @@ def test_chance_is_the_share_of_all_splits_that_part_no_value():
         hosts = failing + passing
         splits = list(itertools.combinations(range(len(hosts)), len(failing)))
         clean = sum(sum(map(hosts.count, {hosts[n] for n in split})) == len(split) for split in splits)
-        (separator,) = separators(*([{"os": value} for value in side] for side in (failing, passing)))
+        (separator,) = separators(*([HostFacts(os=value) for value in side] for side in (failing, passing)))
         assert separator.chance == clean / len(splits)
 
 

@@ -41,7 +41,7 @@ def test_cause_is_not_new_for_having_other_paths_and_numbers(past):
 def test_build_that_fails_before_its_tests_has_removed_none_and_lists_only_some(past):
     past.add(results_of(**{f"t{number}": "P" for number in range(1500)}))
     comparison = news(past, results_of(), status="failed").comparison
-    assert (comparison.removed, len(comparison.not_run), comparison.counts["not_run"]) == ((), 1000, 1500)
+    assert (comparison.removed, len(comparison.not_run), comparison.counts.not_run) == ((), 1000, 1500)
 
 
 def test_failure_of_a_test_that_was_flaky_before_is_marked(past):

@@ -88,7 +88,7 @@ def by_ebmend(tmp_path):
 )
 def test_the_host_line_is_read_in_every_form(platform, facts):
     found = read_host(f"node1 - {platform}, Python 3.9.18").facts
-    assert {name: found.get(name) for name in facts} == facts
+    assert {name: getattr(found, name) for name in facts} == facts
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_our_own_comment_is_read_back(by_ebmend):
     report = read(by_ebmend("a" * 40, "x --> **SUCCESS**", name="gpu1", gpus=["NVIDIA A2"] * 2, gpu_driver="550.54"))
     assert (report.tool, report.status, report.commit, report.time.year) == ("ebmend", "failed", "a" * 40, 2090)
     assert (report.cause, report.host.name) == ("x --> **SUCCESS**", "gpu1")
-    assert report.host.facts.items() >= {"gpu": "NVIDIA A2", "gpu_driver": "550.54"}.items()
+    assert (report.host.facts.gpu, report.host.facts.gpu_driver) == ("NVIDIA A2", "550.54")
 
 
 def test_status_shows_the_latest_of_each_host_and_what_separates_them(ebmend, github, pull):

@@ -5,7 +5,7 @@ import json
 from xml.sax.saxutils import escape, quoteattr
 
 from ebmend.history import store
-from ebmend.history.model import Run
+from ebmend.history.model import HostFacts, Run
 from ebmend.report.codec import from_json
 from ebmend.report.model import Report
 from ebmend.triage.results import Evidence, TestResults
@@ -34,11 +34,12 @@ class Past:
         self.path = path
         self._minutes = itertools.count()
 
-    def run(self, results, **fields):
+    def run(self, results, facts=(), **fields):
         minute = next(self._minutes)
         started = f"2026-03-02T{minute // 60:02}:{minute % 60:02}:00+00:00"
         status = "failed" if results.ids("failed", "error") else "success"
-        run = Run(f"key{minute}", "demo-1.0.eb", "content", "node1", started, status, {}, results.totals(), ())
+        facts = HostFacts(**dict(facts))
+        run = Run(f"key{minute}", "demo-1.0.eb", "content", "node1", started, status, facts, results.totals(), ())
         return run._replace(**fields)
 
     def add(self, results, **fields):

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from ebmend.history.flaky import find_flaky
 from ebmend.history.model import RETEST, Run, RunCause
 from ebmend.history.store import History
-from ebmend.report.model import BaselineComparison, BaselineRun
+from ebmend.report.model import BaselineComparison, BaselineRun, ChangeCounts
 from ebmend.triage.compare import compare
 from ebmend.triage.results import FAILING, TestResults
 
-_MOST_LISTED = 1000
-_CUT_LISTS = ("added", "removed", "not_run")  # each can be every test there is
+_MOST_LISTED = 1000  # for the lists that can hold every test there is
 _INCIDENTAL = re.compile(r"(?<!\S)[^\s/]*+/\S*/|0x[0-9a-fA-F]+|\b\d[\d.e+-]*")
 
 
@@ -40,12 +39,17 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
     changes = compare(results, history.results(stored), (run.totals, base.totals))
     if run.status in ("failed", "interrupted") and not run.totals.tests:  # it did not get as far as its tests
         changes = changes._replace(not_run=changes.not_run + changes.removed, removed=[])
-    lists = {name: tuple(tests) for name, tests in changes._asdict().items() if name != "deltas"}
     known = {_comparable(cause) for cause in base.causes}
     comparison = BaselineComparison(
-        **{name: tests[:_MOST_LISTED] if name in _CUT_LISTS else tests for name, tests in lists.items()},  # type: ignore[arg-type]
+        new_failures=tuple(changes.new_failures),
+        still_failing=tuple(changes.still_failing),
+        fixed=tuple(changes.fixed),
+        added=tuple(changes.added[:_MOST_LISTED]),
+        removed=tuple(changes.removed[:_MOST_LISTED]),
+        not_run=tuple(changes.not_run[:_MOST_LISTED]),
+        now_skipped=tuple(changes.now_skipped),
         deltas=changes.deltas,
-        counts={name: len(tests) for name, tests in lists.items()},
+        counts=ChangeCounts._make(len(getattr(changes, name)) for name in ChangeCounts._fields),
         new_causes=tuple(cause.headline for cause in run.causes if _comparable(cause) not in known),
         base=BaselineRun(
             started=base.started,

@@ -117,7 +117,7 @@ def _unreliable_test(
     for indexes in hosts:
         run = runs[indexes[-1]].run
         count = RunCounts.of([states[index] for index in indexes])
-        platforms.append(HostRuns(run.host, run.platform, count))
+        platforms.append(HostRuns(run.host, run.facts.platform(), count))
         if count.passed and count.failed and not count.passed_on_rerun:
             failing = [runs[index].run.facts for index in indexes if states[index] != "passed"]
             passing = [runs[index].run.facts for index in indexes if states[index] == "passed"]

@@ -46,7 +46,9 @@ def separators(failing: Sequence[HostFacts], passing: Sequence[HostFacts]) -> li
 
 def _candidates(failing: Sequence[HostFacts], passing: Sequence[HostFacts]) -> Iterator[HostFactor]:
     for fact in FACTS:
-        bad, good = ([facts[fact] for facts in side if fact in facts] for side in (failing, passing))
+        bad, good = (
+            [value for facts in side if (value := getattr(facts, fact)) is not None] for side in (failing, passing)
+        )
         if not bad or not good or set(bad) & set(good):
             continue
         has_no_gpu = {"none"} in (set(bad), set(good))

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from ebmend.history.flaky import RunCounts
 from ebmend.history.host_factors import HostFactor, separators
-from ebmend.history.model import Run
+from ebmend.history.model import HostFacts, Run
 from ebmend.history.store import History, StoredRun
 from ebmend.triage.results import TestState
 from ebmend.wording import counted
@@ -25,8 +25,8 @@ class HostColumn(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         run = self.latest
-        described = {"label": self.label, "host": run.host, "platform": run.platform}
-        return described | {"facts": run.facts, "runs": len(self.indexes)}
+        described = {"label": self.label, "host": run.host, "platform": run.facts.platform()}
+        return described | {"facts": run.facts.to_json(), "runs": len(self.indexes)}
 
 
 class MatrixRow(NamedTuple):
@@ -124,9 +124,9 @@ def _of_one_content(runs: Sequence[StoredRun]) -> list[StoredRun]:
 
 
 def _columns(runs: Sequence[StoredRun]) -> list[HostColumn]:
-    groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+    groups: dict[tuple[str, HostFacts], list[int]] = defaultdict(list)
     for index, stored in enumerate(runs):
-        groups[stored.run.host, repr(sorted(stored.run.facts.items()))].append(index)
+        groups[stored.run.host, stored.run.facts].append(index)
     seen: Counter[str] = Counter()
     columns = []
     for (host, _), indexes in sorted(groups.items(), key=lambda item: item[0][0]):

@@ -12,7 +12,6 @@ from ebmend.triage.results import has_died
 UNKNOWN = "unknown"
 RETEST = "retest"
 """The status of a run that is no build, but some tests of a kept one."""
-HostFacts = dict[str, str | int]
 
 FACTS = {
     "microarchitecture": "microarchitecture",
@@ -26,6 +25,38 @@ FACTS = {
 }
 """What may make one host differ from another, with the words for it."""
 NUMBERS = ("cpus", "build_path_length")
+
+
+class HostFacts(NamedTuple):
+    """What describes a machine. None is a fact that is not known, and `none` a GPU or a driver that it lacks."""
+
+    microarchitecture: str | None = None
+    arch: str | None = None
+    os: str | None = None
+    easybuild: str | None = None
+    cpus: int | None = None
+    gpu: str | None = None
+    gpu_driver: str | None = None
+    build_path_length: int | None = None
+
+    @classmethod
+    def of(cls, host: Host) -> "HostFacts":
+        """The facts of a report's host."""
+        gpu = " + ".join(sorted(set(host.gpus))) or "none"
+        driver = host.gpu_driver or (None if host.gpus else "none")
+        return cls(
+            host.microarchitecture, host.arch, host.os, host.easybuild, host.cpus, gpu, driver, len(host.build_path)
+        )
+
+    def platform(self, cpu: str = "") -> str:
+        """The CPU, OS and GPU in a few words. `cpu` is the model's name, for want of a microarchitecture."""
+        words = [self.microarchitecture or cpu or self.arch, self.os]
+        if self.gpu not in (None, "none"):
+            words += [self.gpu, self.gpu_driver and f"driver {self.gpu_driver}"]
+        return ", ".join(str(word) for word in words if word)
+
+    def to_json(self) -> dict[str, str | int]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 class RunCause(NamedTuple):
@@ -61,19 +92,10 @@ class Run(NamedTuple):
     suite_seconds: Mapping[str, float] = MappingProxyType({})
     """The time of each of PyTorch's test files."""
 
-    @property
-    def platform(self) -> str:
-        """The CPU, OS and GPU in a few words."""
-        facts = self.facts
-        gpu = facts.get("gpu", "none")
-        words = [facts.get("microarchitecture") or facts.get("arch"), facts.get("os")]
-        if gpu != "none":
-            words += [gpu, f"driver {facts['gpu_driver']}" if "gpu_driver" in facts else None]
-        return ", ".join(str(word) for word in words if word)
-
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in self._asdict().items() if name != "suite_seconds"}
-        return fields | {"totals": self.totals._asdict(), "causes": [cause._asdict() for cause in self.causes]}
+        causes = [cause._asdict() for cause in self.causes]
+        return fields | {"facts": self.facts.to_json(), "totals": self.totals._asdict(), "causes": causes}
 
 
 class OmittedTests(NamedTuple):
@@ -97,13 +119,3 @@ def moment(time: datetime) -> str:
 def content_of(recipe_sha256: str | None, patch_sha256s: Iterable[str | None] = ()) -> str:
     """A key for the bytes of a recipe and its patches. Empty if the recipe is not known."""
     return fs.key_of(recipe_sha256, *patch_sha256s) if recipe_sha256 else ""
-
-
-def facts_of(host: Host) -> HostFacts:
-    """The facts that the history keeps of a report's host."""
-    facts: HostFacts = {name: getattr(host, name) for name in ("microarchitecture", "arch", "os", "easybuild", "cpus")}
-    facts["gpu"] = " + ".join(sorted(set(host.gpus))) or "none"
-    if host.gpu_driver or not host.gpus:
-        facts["gpu_driver"] = host.gpu_driver or "none"
-    facts["build_path_length"] = len(host.build_path)
-    return facts

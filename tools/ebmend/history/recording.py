@@ -12,7 +12,7 @@ from ebmend import fs
 from ebmend.errors import EbmendError
 from ebmend.history import store
 from ebmend.history.baseline import HistoryLookup, compare_with_history
-from ebmend.history.model import UNKNOWN, HostFacts, Run, RunCause, content_of, facts_of, moment
+from ebmend.history.model import UNKNOWN, HostFacts, Run, RunCause, content_of, moment
 from ebmend.history.suite_times import suite_seconds
 from ebmend.masking import Masker
 from ebmend.report.codec import masked, to_json
@@ -26,10 +26,10 @@ from ebmend.triage.run import triage
 class RunLabels(NamedTuple):
     """What logs and JUnit files do not say about themselves."""
 
-    recipe: str | None
-    host: str | None
-    started: datetime | None
-    facts: HostFacts
+    recipe: str | None = None
+    host: str | None = None
+    started: datetime | None = None
+    facts: HostFacts = HostFacts()
 
 
 class AddedRun(NamedTuple):
@@ -51,7 +51,7 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
         host=host.name,
         started=moment(datetime.fromisoformat(report.started)),
         status=build.status,
-        facts=facts_of(host),
+        facts=HostFacts.of(host),
         totals=build.totals or Totals(),
         causes=tuple(RunCause(cause.kind, cause.headline) for cause in build.causes),
         failed_step=build.failed_step,
@@ -109,7 +109,7 @@ def add_results(history: Path, path: Path, labels: RunLabels, masker: Masker, *,
         host=host,
         started=moment(labels.started or written),
         status="failed" if found.causes else "success",
-        facts=masker.document(labels.facts),
+        facts=masked(labels.facts, masker),
         totals=found.totals,
         causes=tuple(RunCause(cause.kind, cause.headline) for cause in found.causes),
         source=masker.text(os.path.abspath(path)),

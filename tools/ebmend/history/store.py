@@ -18,7 +18,7 @@ from types import UnionType
 from typing import Any, NamedTuple
 
 from ebmend.history import database
-from ebmend.history.model import OmittedTests, Run, RunCause, moment
+from ebmend.history.model import HostFacts, OmittedTests, Run, RunCause, moment
 from ebmend.report.codec import from_json
 from ebmend.report.model import Totals
 from ebmend.triage.results import Evidence, TestResults, TestState
@@ -187,6 +187,7 @@ class History:
             try:
                 if not _is_sound(fields):
                     raise database.damaged(self.path, f"run {number} has a value of the wrong type")
+                fields["facts"] = from_json(HostFacts, fields["facts"])
                 fields["totals"] = from_json(Totals, fields["totals"])
                 fields["causes"] = tuple(from_json(RunCause, cause) for cause in fields["causes"])
                 run = Run._make(fields[name] for name in Run._fields)

@@ -23,11 +23,7 @@ class ReportedHost(NamedTuple):
 
     @property
     def platform(self) -> str:
-        facts = self.facts
-        words = [facts.get("microarchitecture") or self.cpu or facts.get("arch"), facts["os"]]
-        if facts.get("gpu", "none") != "none":
-            words += [facts["gpu"], f"driver {facts['gpu_driver']}" if "gpu_driver" in facts else None]
-        return ", ".join(str(word) for word in words if word)
+        return self.facts.platform(self.cpu)
 
 
 def read_host(line: str) -> ReportedHost | None:
@@ -36,21 +32,19 @@ def read_host(line: str) -> ReportedHost | None:
     if not found:
         return None
     name, system, hardware, python = found.groups()
-    facts: HostFacts = {"os": _system(system)}
+    facts = HostFacts(os=_system(system))
     cpu, *gpus = _GPU.split(hardware)
     arch, _, rest = cpu.partition(", ")
     has_arch = bool(_ARCH.fullmatch(arch))
     if has_arch:
-        facts["arch"], cpu = _ARCH_NAMES.get(arch.lower(), arch.lower()), rest
+        facts, cpu = facts._replace(arch=_ARCH_NAMES.get(arch.lower(), arch.lower())), rest
     if named := re.search(r" \(([a-z][a-z0-9_]*)\)$", cpu):
-        facts["microarchitecture"], cpu = named[1], cpu[: named.start()]
+        facts, cpu = facts._replace(microarchitecture=named[1]), cpu[: named.start()]
     if gpus:
         models, drivers = zip(*map(_gpu, gpus), strict=True)
-        facts["gpu"] = " + ".join(sorted(set(models)))
-        if driver := next(filter(None, drivers), None):
-            facts["gpu_driver"] = driver
+        facts = facts._replace(gpu=" + ".join(sorted(set(models))), gpu_driver=next(filter(None, drivers), None))
     elif has_arch:  # a version too old to name the architecture names no GPU either
-        facts["gpu"] = facts["gpu_driver"] = "none"
+        facts = facts._replace(gpu="none", gpu_driver="none")
     return ReportedHost(name, "" if cpu == "UNKNOWN" else cpu, python, facts)
 
 

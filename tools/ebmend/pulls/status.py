@@ -75,7 +75,7 @@ class StatusRow(NamedTuple):
             "predates_head": self.predates_head,
             "time": moment(report.time),
             "platform": report.host.platform,
-            "facts": report.host.facts,
+            "facts": report.host.facts.to_json(),
             "full_report": report.link,
             "reports": self.reports,
         }
@@ -141,7 +141,7 @@ def status_of(
     # the result of somebody else.
     by_host: dict[tuple[object, ...], list[PostedReport]] = {}
     for report in reports:
-        by_host.setdefault((report.author, report.host.name, report.host.facts["os"]), []).append(report)
+        by_host.setdefault((report.author, report.host.name, report.host.facts.os), []).append(report)
 
     def rank(report: PostedReport) -> tuple[object, ...]:
         """No result on the head is hidden by a late report on an old commit, or by a run that did less."""

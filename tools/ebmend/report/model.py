@@ -213,6 +213,18 @@ class BaselineRun(JsonRecord):
     """Whether the recipe and its patches are unchanged. None if that is not known."""
 
 
+class ChangeCounts(NamedTuple):
+    """The full length of each list of tests in a comparison."""
+
+    new_failures: int = 0
+    still_failing: int = 0
+    fixed: int = 0
+    added: int = 0
+    removed: int = 0
+    not_run: int = 0
+    now_skipped: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class BaselineComparison(JsonRecord):
     """How a build differs from its baseline. `added`, `removed` and `not_run` may be cut short."""
@@ -224,10 +236,9 @@ class BaselineComparison(JsonRecord):
     removed: tuple[str, ...]
     not_run: tuple[str, ...]
     now_skipped: tuple[str, ...]
-    deltas: Mapping[str, float]
+    deltas: Totals
     """The change in each total since the baseline."""
-    counts: Mapping[str, int]
-    """The full length of each list of tests."""
+    counts: ChangeCounts
     new_causes: tuple[str, ...]
     """The headlines of the causes that the baseline did not have."""
     base: BaselineRun

@@ -19,18 +19,18 @@ class Comparison(NamedTuple):
     """They are absent because their suite, or the whole run, did not get to its end or was left out."""
     now_skipped: list[str]
     """They failed, and are now skipped."""
-    deltas: dict[str, float]
+    deltas: Totals
     """Each of the totals, less the base's."""
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict()
+        return self._asdict() | {"deltas": self.deltas._asdict()}
 
 
 def compare(run: TestResults, base: TestResults, totals: tuple[Totals, Totals] | None = None) -> Comparison:
     """Compare the tests of a run with its base. `totals` are those of the two, if they are known already."""
     new, old = totals or (run.totals(), base.totals())
     result = Comparison(
-        [], [], [], [], [], [], [], {k: round(a - b, 2) for k, a, b in zip(new._fields, new, old, strict=True)}
+        [], [], [], [], [], [], [], Totals._make(round(a - b, 2) for a, b in zip(new, old, strict=True))
     )
     for prefix in sorted(run.suites.keys() | base.suites.keys()):
         now, then = (_states(results, prefix) for results in (run, base))

@@ -13,6 +13,7 @@ from ebmend.report.model import (
     PullRequestRecord,
     Report,
     RetestRecord,
+    Totals,
 )
 from ebmend.report.verdict import failed_count, gaps_of, verdict_of
 from ebmend.wording import counted, duration
@@ -97,14 +98,14 @@ def totals(build: BuildRecord) -> str | None:
     count, comparison = build.totals, build.comparison
     if not count or not count.tests:
         return None
-    deltas = comparison.deltas if comparison and comparison.base.tests else {}
+    deltas = comparison.deltas if comparison and comparison.base.tests else Totals()
 
     def part(name: str, noun: str | None = None) -> str:
         text = counted(getattr(count, name), noun) if noun else f"{getattr(count, name):,} {name}"
-        return f"{text} ({deltas[name]:+,})" if deltas.get(name) else text
+        return f"{text} ({delta:+,})" if (delta := getattr(deltas, name)) else text
 
     states = (("passed", None), ("failed", None), ("errors", "error"), ("flaky", None), ("skipped", None))
-    parts = [part(name, noun) for name, noun in states if getattr(count, name) or deltas.get(name)]
+    parts = [part(name, noun) for name, noun in states if getattr(count, name) or getattr(deltas, name)]
     return f"{part('tests', 'test')}: {', '.join(parts)}"
 
 
@@ -118,7 +119,7 @@ def base(comparison: BaselineComparison, quoted: Callable[[str], str] = str) -> 
         False: "; the recipe or a patch has changed since",
         None: "",
     }[last.same_content]
-    untested = " and ran no tests" if not last.tests and comparison.counts.get("added") else ""
+    untested = " and ran no tests" if not last.tests and comparison.counts.added else ""
     return f"{quoted(last.host)} at {quoted(date(last.started))}, {result}{step}{untested}{content}"
 
 
@@ -128,7 +129,7 @@ def changes(comparison: BaselineComparison) -> list[tuple[str, tuple[str, ...], 
     If that ran no tests, there is nothing to compare with: a test that fails now may always have failed.
     """
     return [
-        (label, tests, comparison.counts.get(name, len(tests)))
+        (label, tests, getattr(comparison.counts, name) or len(tests))
         for name, label in _CHANGES.items()
         if (tests := getattr(comparison, name)) and comparison.base.tests
     ]

@@ -18,7 +18,7 @@ from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.history import store
 from ebmend.history.database import history_file
-from ebmend.history.model import RETEST, Run, content_of, facts_of, moment
+from ebmend.history.model import RETEST, HostFacts, Run, content_of, moment
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress, optional
 from ebmend.report.files import SavedReport, load_report
@@ -249,7 +249,7 @@ def _record(
         host=os.uname().nodename,
         started=moment(datetime.now(UTC)),
         status=RETEST,
-        facts=facts_of(saved.report.host),
+        facts=HostFacts.of(saved.report.host),
         totals=results.totals(),
         causes=(),
         source=Masker(os.environ).text(os.path.abspath(saved.folder)),

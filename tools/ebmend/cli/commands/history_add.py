@@ -17,11 +17,12 @@ from ebmend.history.database import history_file
 from ebmend.history.model import FACTS, NUMBERS, HostFacts
 from ebmend.history.recording import AddedRun, RunLabels, add_report, add_results, is_report
 from ebmend.masking import Masker
+from ebmend.report.codec import from_json
 from ebmend.wording import counted
 
 
 def _facts(ctx: click.Context, parameter: click.Parameter, pairs: Sequence[str]) -> HostFacts:
-    facts: HostFacts = {}
+    facts: dict[str, str | int] = {}
     for pair in pairs:
         name, _, value = pair.partition("=")
         if name not in FACTS or not value:
@@ -29,7 +30,7 @@ def _facts(ctx: click.Context, parameter: click.Parameter, pairs: Sequence[str])
         if name in NUMBERS and not (value.isdecimal() and len(value) < 10):
             raise click.BadParameter(f"{name} is a number")
         facts[name] = int(value) if name in NUMBERS else value
-    return facts
+    return from_json(HostFacts, facts)
 
 
 @click.command("add")
@@ -66,7 +67,7 @@ def command(
 
     def add(path: Path) -> Iterator[AddedRun]:
         if is_report(path):
-            if any(labels):
+            if labels != RunLabels():
                 terminal.say(f"{path} is a report, so the options that describe a run do not apply", error=True)
             with terminal.progress() as progress:
                 progress.status(f"reading {path}")

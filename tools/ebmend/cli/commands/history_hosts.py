@@ -54,7 +54,7 @@ def _print_matrix(matrix: HostMatrix, limit: int) -> None:
     table: list[list[terminal.StyledText]] = [[(name, "dim") for name in ("host", "runs", *rows, "platform")]]
     for number, host in enumerate(matrix.hosts):
         cells = (_CELLS[row.cells[number]] for row in rows.values())
-        table.append([host.label, str(len(host.indexes)), *cells, (host.latest.platform, "dim")])
+        table.append([host.label, str(len(host.indexes)), *cells, (host.latest.facts.platform(), "dim")])
     say()
     terminal.print_table(table, 2)
     for label, row in rows.items():

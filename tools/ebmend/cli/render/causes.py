@@ -1,7 +1,7 @@
 """Causes, totals and comparisons as text."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend.cli.terminal import indented, say
@@ -71,18 +71,18 @@ def print_causes(causes: Sequence[Cause], *, indent: int = 0, folder: Path | Non
         )
 
 
-def totals_text(totals: Totals, deltas: Mapping[str, float] | None = None) -> str:
+def totals_text(totals: Totals, deltas: Totals | None = None) -> str:
     """The counts of tests as one line, with their changes against a baseline."""
 
     def part(key: str, text: str) -> str:
-        delta = (deltas or {}).get(key, 0)
+        delta = getattr(deltas, key, 0)
         size = duration(abs(delta)) if key == "seconds" else f"{abs(delta):,.0f}"
         return f"{text} ({'+' if delta > 0 else '-'}{size})" if delta else text
 
     counts = totals._asdict()
     states = {key: f"{counts[key]:,} {key}" for key in ("passed", "failed", "errors", "skipped", "flaky")}
     states["errors"] = counted(totals.errors, "error")
-    shown = [part(key, text) for key, text in states.items() if counts[key] or (deltas or {}).get(key)]
+    shown = [part(key, text) for key, text in states.items() if counts[key] or getattr(deltas, key, 0)]
     sizes = [part(key, counted(counts[key], key[:-1])) for key in ("runs", "suites", "files")]
     sizes.append(part("seconds", duration(totals.seconds)))
     return f"{part('tests', counted(totals.tests, 'test'))}: {', '.join(shown) or 'none'}; {', '.join(sizes)}"
