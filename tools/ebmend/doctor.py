@@ -173,7 +173,7 @@ def _token(ask_github: bool) -> MachineState:
     if not ask_github:
         return MachineState("token", "ok", f"from {github.token.source}; --github tries it")
     try_token(github, to_comment=True)
-    return MachineState("token", "ok", f"from {github.token.source}, for {github.user['login']} on {github.url}")
+    return MachineState("token", "ok", f"from {github.token.source}, for {github.user.login} on {github.url}")
 
 
 def _slurm() -> MachineState:

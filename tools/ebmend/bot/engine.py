@@ -93,7 +93,7 @@ class Bot(NamedTuple):
         if _quiet(self.state):
             return False
         try:
-            self.state.set(login=self.github.user["login"])
+            self.state.set(login=self.github.user.login)
         except GitHubError as error:
             if error.status == 401 or is_refusal(error):
                 raise

@@ -67,7 +67,7 @@ class Intake:
 
     @functools.cached_property
     def _account(self) -> str:
-        self._state.set(login=(login := self._github.user["login"]))
+        self._state.set(login=(login := self._github.user.login))
         return self._configuration.account or str(login)
 
     def _handle(self, comment: InboxComment) -> None:

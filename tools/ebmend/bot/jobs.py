@@ -159,7 +159,7 @@ class JobDriver:
 
     def _reporter(self) -> ResultReporter:
         """The stored login lets a job's end be recorded while GitHub is down."""
-        login = self._state.get("login") or self._github.user["login"]
+        login = self._state.get("login") or self._github.user.login
         return ResultReporter(self._configuration.repo, login, self._masker)
 
     def _fail(self, request: BotRequest, outcome: str, cause: str, detail: str = "") -> None:

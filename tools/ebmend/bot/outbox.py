@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ebmend.bot.state import BotState
 from ebmend.github.client import GitHub, GitHubError, RateLimitError
-from ebmend.github.comments import marked, put_comment
+from ebmend.github.comments import edit_comment, marked, put_comment
 from ebmend.github.gists import GistDraft, put_gist
 from ebmend.github.pulls import PullRef
 
@@ -88,7 +88,7 @@ def _send(github: GitHub, ref: PullRef, state: BotState, row: sqlite3.Row) -> No
         github.progress.notice(f"#{ref.number}: posted {posted.url}")
     else:
         try:
-            github.patch(f"/repos/{ref.repo}/issues/comments/{comment_id}", {"body": marked(body, mark)})
+            edit_comment(github, ref.repo, comment_id, marked(body, mark))
         except GitHubError as error:
             if error.status not in (404, 410):
                 raise

@@ -1,14 +1,14 @@
 """GitHub's REST API.
 
     github = GitHub.connect(progress=progress)          # GITHUB_API_URL, and a token if there is one
-    github.user                                         # {"login", "id"}; fails without a good token
+    github.user                                         # an Account; fails without a good token
     github.get("/repos/o/r")                            # `find` gives None instead of failing on a 404
     github.pages("/repos/o/r/issues", state="all")      # every item of every page
     github.patch("/repos/o/r/issues/1", {"state": "closed"})
     github.create("/repos/o/r/issues", body, find=look_for_it)
 
-`pulls` and `comments` build on it. Everything but a POST is retried. A POST is sent again only if GitHub turned it
-away, or if `find` shows that it had no effect.
+`pulls`, `comments` and `issues` build on it. Everything but a POST is retried. A POST is sent again only if GitHub
+turned it away, or if `find` shows that it had no effect.
 """
 
 import functools
@@ -19,7 +19,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from ebmend import net
@@ -27,6 +27,7 @@ from ebmend.errors import EbmendError
 from ebmend.github.token import HOW_TO_GET_ONE, OUTSIDER_HINT, GitHubToken, api_url, find_token
 from ebmend.progress import SILENT, Progress
 
+_Found = TypeVar("_Found")
 Json = dict[str, Any]
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -51,6 +52,21 @@ class UncertainError(GitHubError):
 
 class RateLimitError(GitHubError):
     """GitHub wants a longer wait than the caller allows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """A user or an app on GitHub. Its id is for good, while a login can change hands."""
+
+    id: int | None = None
+    """None for the author of something whose account has been deleted."""
+    login: str = "ghost"
+    is_app: bool = False
+
+    @classmethod
+    def of(cls, data: Json | None) -> "Account":
+        """Read it from the API's answer."""
+        return cls(data.get("id"), str(data.get("login") or "ghost"), data.get("type") == "Bot") if data else cls()
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,13 +125,13 @@ class GitHub:
         return self._identity is None
 
     @property
-    def user(self) -> Json:
+    def user(self) -> Account:
         """The token's user. Asking for it tries the token."""
         if not self._identity:
             raise GitHubError(
                 "this needs a user's token, and not that of GitHub Actions or an app", HOW_TO_GET_ONE, 403
             )
-        return dict(self._identity.data)
+        return Account.of(self._identity.data)
 
     @property
     def scopes(self) -> set[str] | None:
@@ -123,15 +139,12 @@ class GitHub:
         listed = self._identity.headers.get("x-oauth-scopes", "") if self._identity else ""
         return set(listed.replace(",", " ").split()) or None
 
-    def is_mine(self, item: Json) -> bool:
-        """Say whether the token's user wrote this. The id decides, as a login can change hands.
+    def is_me(self, author: Account) -> bool:
+        """Say whether this author is the token's user.
 
         An installation cannot ask who it is. It takes an app's writing for its own, which no stranger can pose as.
         """
-        author = item.get("user") or {}
-        if not self.is_installation:
-            return bool(author.get("id") == self.user["id"])
-        return author.get("type") == "Bot"
+        return author.is_app if self.is_installation else author.id == self.user.id
 
     def is_forbidden(self, path: str, invalid_body: Json) -> bool:
         """Say whether GitHub refuses the token a POST, by sending one that can have no effect."""
@@ -186,7 +199,7 @@ class GitHub:
             if error.status != 404:
                 raise
 
-    def create(self, path: str, body: Json, *, find: Callable[[], Json | None]) -> Json:
+    def create(self, path: str, body: Json, *, find: Callable[[], _Found | None]) -> Json | _Found:
         """POST once. After a lost reply `find` looks for the result, and only if there is none is it sent again."""
         for attempt in range(1, self.attempts + 1):
             try:

@@ -1,12 +1,12 @@
 """One comment that is kept up to date: `put_comment(github, ref, marker("status"), text)`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
-from ebmend.github.client import GitHub, GitHubError, Json
+from ebmend.github.client import Account, GitHub, GitHubError, Json
 from ebmend.github.pulls import PullRef
 
 LONGEST_COMMENT = 65_536
@@ -18,7 +18,7 @@ class IssueComment(NamedTuple):
 
     id: int
     url: str
-    author: str
+    author: Account
     body: str
     created: str
     updated: str
@@ -26,9 +26,18 @@ class IssueComment(NamedTuple):
     @classmethod
     def of(cls, data: Json) -> "IssueComment":
         """Read it from the API's answer."""
-        author = str((data.get("user") or {}).get("login") or "ghost")
         url, body, created, updated = (data.get(key) or "" for key in ("html_url", "body", "created_at", "updated_at"))
-        return cls(data["id"], url, author, body, created, updated)
+        return cls(data["id"], url, Account.of(data.get("user")), body, created, updated)
+
+
+class CommentPage(NamedTuple):
+    """A part of a list of comments."""
+
+    comments: list[IssueComment]
+    has_more: bool
+    etag: str
+    date: str
+    """When it was made, by GitHub's clock, as HTTP writes a time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,20 +86,29 @@ def can_comment(github: GitHub, ref: PullRef) -> bool:
 
 def list_comments(github: GitHub, ref: PullRef) -> list[IssueComment]:
     """Everyone's comments on a pull request or an issue, oldest first."""
-    return [IssueComment.of(item) for item in _listed(github, ref)]
+    return [*map(IssueComment.of, github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments"))]
 
 
 def own_comments(github: GitHub, ref: PullRef, is_wanted: Callable[[str], bool]) -> list[IssueComment]:
     """The token user's comments whose text `is_wanted` accepts, oldest first."""
-    return [IssueComment.of(item) for item in _own(github, ref, is_wanted)]
+    return [one for one in list_comments(github, ref) if is_wanted(one.body) and github.is_me(one.author)]
 
 
-def _listed(github: GitHub, ref: PullRef) -> Iterator[Json]:
-    return github.pages(f"/repos/{ref.repo}/issues/{ref.number}/comments")
+def repository_comments(github: GitHub, repo: str, *, etag: str | None = None, **query: str | int) -> CommentPage:
+    """One page of the comments on all issues and pull requests. It is empty if its `etag` still holds."""
+    path = f"/repos/{repo}/issues/comments?{urlencode(query)}"
+    if etag:
+        github.remember(path, etag, [])
+    reply, needed = github.request("GET", path), {"id", "created_at", "updated_at", "html_url"}
+    if not isinstance(reply.data, list) or not all(isinstance(i, dict) and needed <= i.keys() for i in reply.data):
+        raise GitHubError("GitHub's answer is not a list of comments", "check GITHUB_API_URL")
+    link, new_etag, date = (reply.headers.get(name, "") for name in ("link", "etag", "date"))
+    return CommentPage([*map(IssueComment.of, reply.data)], 'rel="next"' in link, new_etag, date)
 
 
-def _own(github: GitHub, ref: PullRef, is_wanted: Callable[[str], bool]) -> list[Json]:
-    return [item for item in _listed(github, ref) if is_wanted(item.get("body") or "") and github.is_mine(item)]
+def edit_comment(github: GitHub, repo: str, comment_id: int, body: str) -> None:
+    """Replace the text of a comment."""
+    github.patch(f"/repos/{repo}/issues/comments/{comment_id}", {"body": body})
 
 
 def put_comment(github: GitHub, ref: PullRef, mark: str, text: str, *, is_new: bool = False) -> PostedComment:
@@ -103,27 +121,28 @@ def put_comment(github: GitHub, ref: PullRef, mark: str, text: str, *, is_new: b
         raise GitHubError(f"a comment of {len(body)} characters is too long for GitHub", "report on less at once")
     lost_replies = 0
 
-    def only_one() -> Json | None:
-        found = _own(github, ref, lambda text: has_marker(text, mark))
+    def only_one() -> IssueComment | None:
+        found = own_comments(github, ref, lambda text: has_marker(text, mark))
         for extra in found[1:]:
-            github.delete(f"/repos/{ref.repo}/issues/comments/{extra['id']}")
+            github.delete(f"/repos/{ref.repo}/issues/comments/{extra.id}")
         return found[0] if found else None
 
-    def after_lost_reply() -> Json | None:
+    def after_lost_reply() -> IssueComment | None:
         nonlocal lost_replies
         lost_replies += 1
         return only_one()
 
     if not is_new and (comment := only_one()):
-        if comment["body"] == body:
-            return PostedComment(comment["id"], comment["html_url"], "unchanged")
+        if comment.body == body:
+            return PostedComment(comment.id, comment.url, "unchanged")
         try:
-            github.patch(f"/repos/{ref.repo}/issues/comments/{comment['id']}", {"body": body})
-            return PostedComment(comment["id"], comment["html_url"], "updated")
+            edit_comment(github, ref.repo, comment.id, body)
+            return PostedComment(comment.id, comment.url, "updated")
         except GitHubError as error:
             if error.status != 404:  # deleted in the meantime
                 raise
-    comment = github.create(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": body}, find=after_lost_reply)
+    made = github.create(f"/repos/{ref.repo}/issues/{ref.number}/comments", {"body": body}, find=after_lost_reply)
+    comment = made if isinstance(made, IssueComment) else IssueComment.of(made)
     if lost_replies:  # the lost request may have been slow, and have landed after the search
         comment = only_one() or comment
-    return PostedComment(comment["id"], comment["html_url"], "created")
+    return PostedComment(comment.id, comment.url, "created")

@@ -47,7 +47,7 @@ def find_fork(github: GitHub, target: GitHubRepository, named: str | None = None
         if not _is_related(fork := read_repository(github, named), target):
             raise GitHubError(f"{named} is not a fork of {target.name}", "correct --fork, or leave it out")
         return fork
-    data = github.find(f"/repos/{github.user['login']}/{target.name.partition('/')[2]}")
+    data = github.find(f"/repos/{github.user.login}/{target.name.partition('/')[2]}")
     return fork if data and _is_related(fork := GitHubRepository.of(data), target) else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from ebmend.github.client import GitHub, Json
+from ebmend.github.client import Account, GitHub, Json
 
 LARGEST_FILE = 1_000_000
 """In bytes. The API cuts a larger file when it is read."""
@@ -55,7 +55,7 @@ def put_gist(
 
     def read(name: str | None) -> Json | None:
         gist = github.find(f"/gists/{name}") if name and re.fullmatch(r"\w+", name, re.ASCII) else None
-        return gist if gist and draft.describes(gist) and github.is_mine({"user": gist.get("owner")}) else None
+        return gist if gist and draft.describes(gist) and github.is_me(Account.of(gist.get("owner"))) else None
 
     if not is_new and (gist := read(known_id) or read(next((gist["id"] for gist in mine()), None))):
         old = {name: (file or {}).get("content") for name, file in (gist.get("files") or {}).items()}
@@ -78,6 +78,12 @@ def put_gist(
             if other["id"] != gist["id"]:
                 github.delete(f"/gists/{other['id']}")
     return _result(gist, "created")
+
+
+def gist_text(github: GitHub, gist_id: str) -> str:
+    """The text of all files of a gist. Empty if there is no such gist."""
+    files = (github.find(f"/gists/{gist_id}") or {}).get("files") or {}
+    return "\n".join(file.get("content") or "" for file in files.values() if file)
 
 
 def _result(gist: Json, action: Literal["created", "updated", "unchanged"]) -> Gist:

@@ -97,3 +97,9 @@ def read_pull(github: GitHub, ref: PullRef) -> PullRequest:
         hint = "check the number and --repo; a private repository needs a token with the scope repo"
         raise NoSuchPullRequestError(f"{ref.repo} has no pull request {ref.number}", hint, 404)
     return PullRequest.of(data)
+
+
+def head_committed_at(github: GitHub, pull: PullRequest) -> str | None:
+    """The date that the head's committer gave it, in ISO 8601."""
+    commit = github.find(f"/repos/{pull.repo}/git/commits/{pull.head_sha}") or {}
+    return (commit.get("committer") or {}).get("date")

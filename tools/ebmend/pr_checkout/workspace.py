@@ -108,7 +108,7 @@ class Workspace(LocalRepository):
     def _identity(self) -> dict[str, str]:
         """As git has it where the user stands. Else GitHub's, since git would make one up from the host's name."""
         user, host = self.github.user, web_host(self.github.url).partition(":")[0]
-        found = {"name": user["login"], "email": f"{user['id']}+{user['login']}@users.noreply.{host}"}
+        found = {"name": user.login, "email": f"{user.id}+{user.login}@users.noreply.{host}"}
         for key in found:
             with contextlib.suppress(vcs.GitError):
                 found[key] = vcs.git(Path.cwd(), "config", f"user.{key}").strip() or found[key]

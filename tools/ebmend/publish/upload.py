@@ -199,7 +199,7 @@ def _post_report(github: GitHub, ref: PullRef, report: Report, pull: PullRequest
         if _says_more(stamp, report):
             return PostedComment(comment.id, comment.url, "kept")
         turn = stamp.turn + (stamp.status != verdict_of(report, pull).outcome)
-    return put_comment(github, ref, marker_for(turn), render_comment(report, pull, github.user["login"], gist_url))
+    return put_comment(github, ref, marker_for(turn), render_comment(report, pull, github.user.login, gist_url))
 
 
 def _says_more(stamp: CommentStamp, report: Report) -> bool:

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from ebmend import fs
-from ebmend.github.client import GitHub, GitHubError, Json
+from ebmend.github.client import GitHub
+from ebmend.github.issues import Issue, edit_issue, file_issue, list_issues, require_issues
 from ebmend.history.flaky import FlakinessReport, UnreliableTest
 from ebmend.markdown import clipped, code, fenced, fitting, table
 from ebmend.wording import counted
@@ -16,7 +17,6 @@ IssueAction = Literal["open", "update", "reopen", "close", "none"]
 Mask = Callable[[str], str]
 
 _MARKER = re.compile(r"^<!-- ebmend:flaky id=(\w+) -->", re.M)
-_TRUSTED = ("OWNER", "MEMBER", "COLLABORATOR")
 _MOST_TRACE = 6000
 _LEADS = {
     "flaky": "both passes and fails with the same recipe and patches, on the same host.",
@@ -46,25 +46,15 @@ class IssueTracker:
     """The issues of one repository that are about flaky tests."""
 
     def __init__(self, github: GitHub, repo: str, mask: Mask) -> None:
-        self._github, self._mask = github, mask
-        self._path = f"/repos/{repo}/issues"
-        found = github.find(f"/repos/{repo}")
-        if found is None:
-            raise GitHubError(f"there is no repository {repo}", "check --repo, and that the token may read it", 404)
-        if found.get("has_issues") is False:
-            raise GitHubError(
-                f"{repo} has its issues turned off", "turn them on in its settings, or use another --repo"
-            )
+        require_issues(github, repo)
+        self._github, self._repo, self._mask = github, repo, mask
 
     def plan(self, verdicts: FlakinessReport, most_new: int | None = None) -> list[IssueUpdate]:
         """Say what to do about each test. One that this history does not know is left alone."""
         mine = _Index(self._mine())
         # A colleague's issue counts, or each would file their own. A stranger's must not stand in for ours.
-        theirs = _Index(
-            issue
-            for issue in (self._issues(state="open") if verdicts.flaky else ())
-            if issue.get("author_association") in _TRUSTED and not self._github.is_mine(issue)
-        )
+        others = list_issues(self._github, self._repo, state="open") if verdicts.flaky else []
+        theirs = _Index(issue for issue in others if issue.is_by_colleague and not self._github.is_me(issue.author))
         opened = 0
         updates: list[IssueUpdate] = []
         for verdict, tests in verdicts._asdict().items():
@@ -74,12 +64,12 @@ class IssueTracker:
                 )
                 if found := mine.matching(update):
                     updates.append(_about(found[0], _next_update(update, verdict, found[0])))
-                    extra = update._replace(action="close", reason=f"it doubles #{found[0]['number']}", body="")
-                    updates += (_about(issue, extra) for issue in found[1:] if issue["state"] == "open")
+                    extra = update._replace(action="close", reason=f"it doubles #{found[0].number}", body="")
+                    updates += (_about(issue, extra) for issue in found[1:] if not issue.closed)
                 elif verdict != "flaky":
                     continue
                 elif found := theirs.matching(update):
-                    reason = f"{(found[0].get('user') or {}).get('login')} has filed it"
+                    reason = f"{found[0].author.login} has filed it"
                     updates.append(_about(found[0], update._replace(action="none", reason=reason)))
                 elif most_new and opened >= most_new:
                     updates.append(update._replace(action="none", reason="it is beyond --limit"))
@@ -92,29 +82,23 @@ class IssueTracker:
         """Make the update on GitHub, and return it with the issue's number."""
         if update.action == "open":
 
-            def filed() -> Json | None:
+            def filed() -> Issue | None:
                 return next(iter(_Index(self._mine()).matching(update)), None)
 
-            return _about(
-                self._github.create(self._path, {"title": update.title, "body": update.body}, find=filed), update
-            )
+            return _about(file_issue(self._github, self._repo, update.title, update.body, find=filed), update)
         fields = {"body": update.body} if update.body else {}
         if update.action == "close":
             fields |= {"state": "closed", "state_reason": "completed" if update.body else "not_planned"}
         elif update.action == "reopen":
             fields |= {"state": "open"}
-        if update.action != "none":
-            self._github.patch(f"{self._path}/{update.number}", fields)
+        if update.action != "none" and update.number:
+            edit_issue(self._github, self._repo, update.number, **fields)
         return update
 
-    def _issues(self, **query: str) -> list[Json]:
-        # Not the search API, whose index lags behind. An issue filed meanwhile can put one on two pages.
-        listed = {issue["number"]: issue for issue in self._github.pages(self._path, **query)}
-        return [issue for issue in listed.values() if "pull_request" not in issue]
-
-    def _mine(self) -> list[Json]:
-        creator = {} if self._github.is_installation else {"creator": self._github.user["login"]}
-        return list(filter(self._github.is_mine, self._issues(state="all", **creator)))
+    def _mine(self) -> list[Issue]:
+        creator = {} if self._github.is_installation else {"creator": self._github.user.login}
+        issues = list_issues(self._github, self._repo, state="all", **creator)
+        return [issue for issue in issues if self._github.is_me(issue.author)]
 
     def _body(self, suspect: UnreliableTest, verdict: str) -> str:
         text = fitting(lambda most: "\n\n".join(_blocks(suspect, verdict, most, self._mask)), len(suspect.platforms))
@@ -129,32 +113,32 @@ def _id(suspect: UnreliableTest) -> str:
 class _Index:
     """Issues by their marker. One whose marker was edited away is known by its title."""
 
-    def __init__(self, issues: Iterable[Json]) -> None:
-        self._issues: dict[tuple[str, str], list[Json]] = {}
+    def __init__(self, issues: Iterable[Issue]) -> None:
+        self._issues: dict[tuple[str, str], list[Issue]] = {}
         for issue in issues:
-            marker = _MARKER.search(issue.get("body") or "")
-            self._issues.setdefault(("id", marker[1]) if marker else ("title", issue["title"]), []).append(issue)
+            marker = _MARKER.search(issue.body)
+            self._issues.setdefault(("id", marker[1]) if marker else ("title", issue.title), []).append(issue)
 
-    def matching(self, update: IssueUpdate) -> list[Json]:
+    def matching(self, update: IssueUpdate) -> list[Issue]:
         """The open ones first, then the oldest."""
         keys = ("id", _id(update.suspect)), ("title", update.title)
         found = (issue for key in keys for issue in self._issues.get(key, ()))
-        return sorted(found, key=lambda issue: (issue["state"] != "open", issue["number"]))
+        return sorted(found, key=lambda issue: (bool(issue.closed), issue.number))
 
 
-def _about(issue: Json, update: IssueUpdate) -> IssueUpdate:
-    return update._replace(number=issue["number"], url=issue["html_url"])
+def _about(issue: Issue, update: IssueUpdate) -> IssueUpdate:
+    return update._replace(number=issue.number, url=issue.url)
 
 
-def _next_update(update: IssueUpdate, verdict: str, issue: Json) -> IssueUpdate:
-    if issue["state"] != "open":
-        closed = datetime.fromisoformat(issue.get("closed_at") or issue["updated_at"])
+def _next_update(update: IssueUpdate, verdict: str, issue: Issue) -> IssueUpdate:
+    if issue.closed:
+        closed = datetime.fromisoformat(issue.closed)
         if verdict == "flaky" and datetime.fromisoformat(update.suspect.last_failed) > closed:
             return update._replace(action="reopen", reason="it has failed since its issue was closed")
         return update._replace(action="none", reason="its issue is closed")
     if verdict == "cleared":
         return update._replace(action="close", reason="it has cleared")
-    if (issue.get("body") or "").replace("\r\n", "\n").strip() == update.body:
+    if issue.body.replace("\r\n", "\n").strip() == update.body:
         return update._replace(action="none", reason="its issue is up to date")
     return update._replace(action="update", reason="it now always fails" if verdict == "broken" else "there is news")
 

@@ -12,6 +12,7 @@ from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.github import forks
 from ebmend.github.client import GitHub
+from ebmend.github.issues import edit_issue
 from ebmend.github.pulls import PullRef, PullRequest, read_pull
 from ebmend.lint.change import ChangeUnderReview
 from ebmend.lint.finding import Finding
@@ -144,7 +145,7 @@ class PullRequestProposer:
                 work.push(url, pull.head_ref, is_new=False)
         if title != pull.title:
             try:
-                self.github.patch(f"/repos/{pull.repo}/issues/{pull.number}", {"title": title})
+                edit_issue(self.github, pull.repo, pull.number, title=title)
             except EbmendError as error:
                 message = f"{'the commit is pushed, but ' * bool(changes)}the title was not changed: {error.message}"
                 raise EbmendError(message, error.hint) from error

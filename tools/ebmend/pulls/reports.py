@@ -83,7 +83,7 @@ def read_no_result(comment: IssueComment) -> NoResult | None:
     if verdict != "**NO RESULT**" or not (found := _NO_RESULT.search(sentence)):
         return None
     time, cause = datetime.fromisoformat(comment.created), found[3].replace("`", "")
-    return NoResult(comment.id, comment.url, comment.author, time, found[1], found[2], cause)
+    return NoResult(comment.id, comment.url, comment.author.login, time, found[1], found[2], cause)
 
 
 def read_report(comment: IssueComment) -> PostedReport | None:
@@ -106,7 +106,7 @@ def read_report(comment: IssueComment) -> PostedReport | None:
     return PostedReport(
         comment_id=comment.id,
         url=comment.url,
-        author=comment.author,
+        author=comment.author.login,
         tool="eb" if own is None else "ebmend",
         # ebmend updates its comment after a rerun. An edit to one of eb's is a person's remark.
         time=datetime.fromisoformat(comment.created if own is None else comment.updated),

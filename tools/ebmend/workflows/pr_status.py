@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ebmend.errors import EbmendError
 from ebmend.github.client import GitHub
 from ebmend.github.comments import PostedComment, list_comments, marker, put_comment
-from ebmend.github.pulls import PullRequest, parse_pull, read_pull
+from ebmend.github.gists import gist_text
+from ebmend.github.pulls import PullRequest, head_committed_at, parse_pull, read_pull
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.pulls.reports import PostedReport, read_no_result, read_report
@@ -48,8 +49,7 @@ def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) 
     reports = list(filter(None, map(read_report, comments)))
     head = HeadCommit(pull.head_sha, None, _time(pull.head_pushed_at))
     if any(head.is_newer_than(report) is None for report in reports):
-        commit = github.find(f"/repos/{pull.repo}/git/commits/{pull.head_sha}") or {}
-        head = head._replace(committed=_time((commit.get("committer") or {}).get("date")))
+        head = head._replace(committed=_time(head_committed_at(github, pull)))
     status = status_of(reports, head, filter(None, map(read_no_result, comments)))
     rows = list(status.rows)
     unexplained = [n for n, row in enumerate(rows) if row.report.status == "failed" and not row.report.cause]
@@ -75,8 +75,7 @@ def _time(text: object) -> datetime | None:
 def _gist_text(github: GitHub, link: str | None) -> str:
     """Only the id is taken from the link, so a comment cannot send a request anywhere but to the API."""
     found = _GIST.fullmatch(link or "")
-    files = (github.find(f"/gists/{found[1]}") or {}).get("files") if found else None
-    return "\n".join(file.get("content") or "" for file in (files or {}).values() if file)
+    return gist_text(github, found[1]) if found else ""
 
 
 def _cause_in_gists(github: GitHub, report: PostedReport) -> str | None:

@@ -121,7 +121,7 @@ def _print_plan(plan: UploadPlan, github: GitHub, output_format: str, *, error: 
     comments = {}
     if plan.gist and plan.targets:
         try:
-            login = github.user["login"]
+            login = github.user.login
         except GitHubError as refusal:
             github.progress.warning(f"{refusal}, so LOGIN stands for your login")
             login = "LOGIN"
