@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -48,7 +47,7 @@ def test_install_path_that_eb_would_split_gets_a_warning(workshop):
 )
 def test_dependency_is_loaded_with_either_modules_tool(workshop, eb_info, modules_cache, tool, syntax, module):
     try:
-        find_modules_tool(replace(eb_info.site, modules_tool=tool), Settings(cache_dir=modules_cache), SILENT)
+        find_modules_tool(eb_info.site._replace(modules_tool=tool), Settings(cache_dir=modules_cache), SILENT)
     except EbmendError as error:
         require(False, f"needs {tool}: {error}")
     recipes = (

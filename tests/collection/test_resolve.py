@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from ebmend.collection.robot import Collection
@@ -12,7 +10,7 @@ HDF5 = Dependency("HDF5", "1", "", None)
 
 
 def with_site(root, eb_info, settings, **site):
-    return Collection([str(root)], eb_info._replace(site=replace(eb_info.site, **site)), settings)
+    return Collection([str(root)], eb_info._replace(site=eb_info.site._replace(**site)), settings)
 
 
 @pytest.mark.parametrize(

@@ -48,13 +48,13 @@ def test_eb_in_an_inactive_virtual_environment_gets_its_python(tmp_path, setting
 def test_lmod_is_used_unless_the_site_chose_otherwise(tmp_path, eb_info, settings):
     lmod, tcl = program(tmp_path / "bin/lmod"), program(tmp_path / "bin/modulecmd.tcl")
     assert modules.find_modules_tool(eb_info.site, settings, SILENT) == ("Lmod", {"LMOD_CMD": lmod})
-    tool = modules.find_modules_tool(replace(eb_info.site, modules_tool="EnvironmentModules"), settings, SILENT)
+    tool = modules.find_modules_tool(eb_info.site._replace(modules_tool="EnvironmentModules"), settings, SILENT)
     assert (tool.env["MODULES_CMD"], tool.env["EASYBUILD_MODULE_SYNTAX"]) == (tcl, "Tcl")
 
 
 def test_chosen_lmod_is_not_replaced_by_another_tool(eb_info, settings):
     with pytest.raises(EbmendError, match="configured for Lmod"):
-        modules.find_modules_tool(replace(eb_info.site, modules_tool="Lmod"), settings, SILENT)
+        modules.find_modules_tool(eb_info.site._replace(modules_tool="Lmod"), settings, SILENT)
 
 
 def test_no_tool_is_installed_offline(eb_info, settings):

@@ -1,7 +1,5 @@
 """The default rules for what eb itself would reject, or silently ignore."""
 
-from dataclasses import replace
-
 import pytest
 
 from ebmend import cache
@@ -83,7 +81,7 @@ def test_a_sites_own_names_count_as_known(tmp_path, ebmend):
 
 
 def test_an_easyblock_that_only_this_build_includes_is_known(tmp_path, eb_info, settings):
-    site = replace(eb_info.site, included_easyblocks=[str(write(tmp_path / "ours.py", "class Ours: ..."))])
+    site = eb_info.site._replace(included_easyblocks=[str(write(tmp_path / "ours.py", "class Ours: ..."))])
     path = write_recipe(tmp_path, easyblock="Ours")
     assert examine_recipe(path, eb_info._replace(site=site), settings, default_rules()).problems == []
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from ebmend.errors import EbmendError
@@ -13,7 +11,7 @@ def order_of_discovery(path, places, eb_info, settings, **site):
     for place in places:
         write(place, "")
     recipe = read_recipe(path, eb_info.vocabulary)
-    finder, order = FileFinder(recipe, replace(eb_info.site, **site), settings), []
+    finder, order = FileFinder(recipe, eb_info.site._replace(**site), settings), []
     while found := finder.find(*next(recipe.patches())):
         order.append(found)
         found.unlink()
@@ -64,7 +62,7 @@ def test_a_checksum_may_come_from_checksums_json(tmp_path, eb_info, settings):
 def test_a_recipe_is_found_by_name_on_the_robot_path_and_a_typo_gets_a_suggestion(tmp_path, eb_info):
     path = write_recipe(tmp_path / "d/demo")
     write_recipe(tmp_path / "__archive__/d/demo", version="0.1")
-    site = replace(eb_info.site, robot_paths=[str(tmp_path)])
+    site = eb_info.site._replace(robot_paths=[str(tmp_path)])
     assert find_recipes(["demo-1.0.eb", str(tmp_path)], site) == [path]
     with pytest.raises(EbmendError, match=str(tmp_path)) as caught:
         find_recipes(["dmo-1.0.eb"], site)
@@ -79,14 +77,14 @@ def test_a_bare_name_means_the_repository_that_one_is_in(standing_in, tmp_path, 
     for folder in (".git", standing_in):
         (tmp_path / "repo" / folder).mkdir(parents=True, exist_ok=True)
     monkeypatch.chdir(tmp_path / "repo" / standing_in)
-    site = replace(eb_info.site, robot_paths=[str(installed.parents[2])], installed_recipes=[str(installed.parents[2])])
+    site = eb_info.site._replace(robot_paths=[str(installed.parents[2])], installed_recipes=[str(installed.parents[2])])
     assert find_recipes(["demo-1.0.eb"], site, to_edit=True)[0].resolve() == own
-    assert find_recipes(["demo-1.0.eb"], replace(site, asked_paths=[str(asked.parents[2])])) == [asked]
+    assert find_recipes(["demo-1.0.eb"], site._replace(asked_paths=[str(asked.parents[2])])) == [asked]
 
 
 def test_a_recipe_that_came_with_easybuild_is_edited_only_by_its_path(tmp_path, eb_info):
     path = write_recipe(tmp_path / "d/demo")
-    site = replace(eb_info.site, robot_paths=[str(tmp_path)], installed_recipes=[str(tmp_path)])
+    site = eb_info.site._replace(robot_paths=[str(tmp_path)], installed_recipes=[str(tmp_path)])
     assert find_recipes(["demo-1.0.eb"], site) == find_recipes([str(path)], site, to_edit=True) == [path]
     with pytest.raises(EbmendError, match="part of EasyBuild's installation"):
         find_recipes(["demo-1.0.eb"], site, to_edit=True)

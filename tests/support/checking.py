@@ -1,7 +1,5 @@
 """Check a recipe's series in this process."""
 
-from dataclasses import replace
-
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.series.check import check_series
@@ -10,7 +8,7 @@ from ebmend.series.scope import CheckScope
 
 def series_of(path, eb_info, settings, *, mirrors=(), **scope):
     """Downloads go to `sources` beside the recipe."""
-    site = replace(eb_info.site, source_paths=[str(path.parent / "sources")], mirrors=mirrors)
+    site = eb_info.site._replace(source_paths=[str(path.parent / "sources")], mirrors=mirrors)
     return check_series(
         FileFinder(read_recipe(path, eb_info.vocabulary), site, settings), settings, CheckScope(**scope)
     )

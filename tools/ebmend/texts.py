@@ -8,7 +8,7 @@ from pathlib import Path
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"  # slow to compile
 _WIDEST_LINE = 400
 
 
@@ -45,4 +45,4 @@ def last_lines(path: Path, count: int, mask: Callable[[str], str] = str) -> str:
 
 def printable(text: str) -> str:
     """Replace what could steer a terminal or turn the text around, and bytes that were not UTF-8."""
-    return _UNPRINTABLE.sub("?", text)
+    return re.sub(_UNPRINTABLE, "?", text)

@@ -99,7 +99,7 @@ class BuildSession:
             *(glob.escape(str(path)) for path in self.inputs.easyblocks),
             *self.eb_info.site.included_easyblocks,
         ]
-        eb_info = self.eb_info._replace(site=replace(self.eb_info.site, included_easyblocks=included))
+        eb_info = self.eb_info._replace(site=self.eb_info.site._replace(included_easyblocks=included))
         for path in self.order:
             try:
                 checked = check_recipe(path, eb_info, self.settings, CheckScope(post_install=False), self.progress)

@@ -16,7 +16,7 @@ from ebmend.progress import Progress
 if TYPE_CHECKING:
     import rich.progress
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"  # slow to compile
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STYLES: dict[str, dict[str, Any]] = {
     "good": {"fg": "green"},
@@ -47,7 +47,7 @@ def plain(text: str) -> str:
     """Text from a stranger must not steer the terminal."""
     for mask in _masks:
         text = mask(text)
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_CONTROL, lambda found: ascii(found[0])[1:-1], text)
 
 
 _is_output_optional = False

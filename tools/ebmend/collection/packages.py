@@ -1,7 +1,7 @@
 """Which Python and R packages a recipe installs, by the names that they have on their index."""
 
+import functools
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ebmend.collection.artifacts import package_key
@@ -43,10 +43,12 @@ def own_package_keys(recipe: IndexedRecipe) -> set[str]:
     return names
 
 
-def provisions(recipe: IndexedRecipe) -> Iterator[tuple[str, Provision]]:
+@functools.lru_cache(256)  # what a recipe loads to build and to run is nearly the same
+def provisions(recipe: IndexedRecipe) -> tuple[tuple[str, Provision], ...]:
     """The extensions, components and main software of a recipe, each with its `package_key`."""
     parts = {package_key(part.name): part.version for part in (*recipe.components, *recipe.extensions)}
-    for key, version in parts.items():
-        yield key, Provision(version, recipe, True)
     is_exact = recipe.easyblock in PACKAGE_EASYBLOCKS or recipe.name in ("R", "PyTorch")
-    yield from ((key, Provision(recipe.version, recipe, is_exact)) for key in own_package_keys(recipe) - parts.keys())
+    return (
+        *((key, Provision(version, recipe, True)) for key, version in parts.items()),
+        *((key, Provision(recipe.version, recipe, is_exact)) for key in own_package_keys(recipe) - parts.keys()),
+    )

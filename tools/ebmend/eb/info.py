@@ -7,7 +7,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,8 +79,7 @@ class RecipeVocabulary(NamedTuple):
         return Easyblock(name, **self.easyblocks.get(name, {}))
 
 
-@dataclass(frozen=True, slots=True)
-class SiteConfiguration:
+class SiteConfiguration(NamedTuple):
     """EasyBuild's configuration, from its files, the environment and the flags."""
 
     version: str
@@ -175,19 +173,19 @@ def _with_flags(site: SiteConfiguration, settings: Settings) -> SiteConfiguratio
     """Apply the path flags as eb would, which spares a new question for each value they take."""
     data_follows_prefix = not site.data_paths or (site.source_path_is_default and site.data_paths == site.source_paths)
     if settings.prefix and data_follows_prefix:
-        site = replace(site, data_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
+        site = site._replace(data_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
     if settings.prefix and site.install_path_follows_prefix:
-        site = replace(site, install_path=os.path.abspath(settings.prefix))
+        site = site._replace(install_path=os.path.abspath(settings.prefix))
     if settings.sourcepath:
-        site = replace(site, source_paths=[os.path.abspath(path) for path in settings.sourcepath.split(":") if path])
+        site = site._replace(source_paths=[os.path.abspath(path) for path in settings.sourcepath.split(":") if path])
     elif settings.prefix and site.source_path_is_default:
-        site = replace(site, source_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
+        site = site._replace(source_paths=[os.path.abspath(os.path.join(settings.prefix, "sources"))])
     if settings.robot_paths is not None:
         # An empty item stands for the paths that were set before.
         items = settings.robot_paths.split(":")
         paths = [path for item in items for path in ([os.path.abspath(item)] if item else site.robot_paths)]
-        site = replace(
-            site, robot_paths=list(dict.fromkeys(paths)), asked_paths=[os.path.abspath(i) for i in items if i]
+        site = site._replace(
+            robot_paths=list(dict.fromkeys(paths)), asked_paths=[os.path.abspath(i) for i in items if i]
         )
     return site
 

@@ -1,6 +1,7 @@
 """Apply a whole patch to a tree, or leave the tree as it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from ebmend.patch import level as levels
 from ebmend.patch.effort import WorkBudget
@@ -12,8 +13,7 @@ from ebmend.patch.tree import Tree
 from ebmend.patch.warning import PatchWarning
 
 
-@dataclass(frozen=True, slots=True)
-class ApplyOptions:
+class ApplyOptions(NamedTuple):
     """The circumstances in which a patch is applied."""
 
     folder: str = ""
@@ -44,7 +44,7 @@ def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> Appl
         outcome = _apply_at(patch, tree, options, level, effort, explain=not doubt)
     warnings = patch.warnings
     if doubt and not outcome.applied:  # what happened to the wrong file is of no interest
-        outcome = replace(outcome, verdict="failed", problems=(doubt,), hunks=())
+        outcome = outcome._replace(verdict="failed", problems=(doubt,), hunks=())
     elif doubt and doubt.kind == "no-file":
         warnings += (doubt,)
     if patch.blanked_line and outcome.hunks and (outcome.hunks[-1].fuzz or outcome.hunks[-1].status == "failed"):
@@ -53,7 +53,7 @@ def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> Appl
     level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
     if outcome.verdict == "failed" and level_may_help and patch.sections:
         outcome = _with_better_level(outcome, patch, tree, options, effort)
-    return replace(outcome, warnings=warnings)
+    return outcome._replace(warnings=warnings)
 
 
 def _with_better_level(
@@ -63,8 +63,8 @@ def _with_better_level(
     likely = levels.intended_level(label, tree, options.folder)
     for level in dict.fromkeys([likely, *range(min(label.count("/"), 10) + 1)]):
         if level != outcome.level and _apply_at(patch, tree, options, level, effort, explain=False).applied:
-            first = replace(outcome.problems[0], hint=options.level_hint.replace("{level}", str(level)))
-            return replace(outcome, problems=(first, *outcome.problems[1:]))
+            first = outcome.problems[0]._replace(hint=options.level_hint.replace("{level}", str(level)))
+            return outcome._replace(problems=(first, *outcome.problems[1:]))
     return outcome
 
 

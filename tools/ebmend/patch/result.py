@@ -1,6 +1,5 @@
 """What trying a patch tells."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ebmend.patch.tree import Tree
@@ -42,8 +41,7 @@ class HunkResult(NamedTuple):
         return f"{self.file}: hunk {self.number} {words[self.status]}"
 
 
-@dataclass(frozen=True, slots=True)
-class ApplyResult:
+class ApplyResult(NamedTuple):
     """The verdict on a patch, and the tree that results."""
 
     verdict: PatchVerdict

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Literal, NamedTuple, Protocol
 
 _MOST_LINKS = 40
@@ -38,12 +38,11 @@ class Files(Protocol):
         """Some of the files that have this base name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tree:
+class Tree(NamedTuple):
     """Unchanged files under changes in memory. A change gives a new tree."""
 
     files: Files
-    changes: Mapping[str, TreeEntry | None] = field(default_factory=dict)
+    changes: Mapping[str, TreeEntry | None] = MappingProxyType({})
     """New content by path, or None for a file that was removed."""
     new_folders: Set[str] = frozenset()
 
@@ -66,7 +65,7 @@ class Tree:
         for path, entry in changes.items():
             while entry and (path := posixpath.dirname(path)) and path not in folders:
                 folders.add(path)
-        return replace(self, changes={**self.changes, **changes}, new_folders=frozenset(folders))
+        return Tree(self.files, {**self.changes, **changes}, frozenset(folders))
 
     def resolve(self, name: str, start: str = "", *, follow: bool = False, confine: bool = False) -> str | None:
         """The path that `name` leads to from the folder `start`, whether or not it exists.

@@ -1,10 +1,9 @@
 """What is wrong with a patch. This needs no parser, so that verdicts from the cache can do without one."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class PatchWarning:
+class PatchWarning(NamedTuple):
     """Something that is wrong with a patch."""
 
     message: str

@@ -20,7 +20,7 @@ from ebmend.wording import did_you_mean
 
 MOST_FOLDER_DEPTH = 200
 _NOT_SEARCHED = ("__archive__", "__pycache__")
-_folder = functools.lru_cache(16)(Path)  # making a Path costs as much as evaluating a line
+_path = functools.lru_cache(256)(Path)  # making a Path costs as much as evaluating a line
 
 
 def letter_of(name: str) -> str:
@@ -61,7 +61,7 @@ class RepositoryLayout(NamedTuple):
             root = top
         above, name = os.path.split(root)
         patches = os.path.join(above, "patches")
-        return cls(_folder(root), _folder(patches) if name == "easyconfigs" and os.path.isdir(patches) else None)
+        return cls(_path(root), _path(patches) if name == "easyconfigs" and os.path.isdir(patches) else None)
 
     @classmethod
     def around_patch(cls, patch: Path) -> "RepositoryLayout":
@@ -161,7 +161,7 @@ class FileFinder(SearchPath):
 
     def find(self, part: Part, entry: FileEntry) -> Path | None:
         """The file that eb would take, or None if it is not on this machine."""
-        return next((Path(place) for place in self.places(part, entry) if fs.is_file(place)), None)
+        return next((_path(place) for place in self.places(part, entry) if fs.is_file(place)), None)
 
     def found(self, part: Part, entry: FileEntry) -> list[str]:
         """Every file that could stand for a source or patch, the one that eb would take first."""

@@ -5,7 +5,6 @@ import hashlib
 import posixpath
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,11 +84,11 @@ def _attempt(patch: Patch, tree: Tree, options: ApplyOptions, opts: str) -> Appl
     foreign, binary = [], False
     for word in words:
         if found := _FUZZ.fullmatch(word):
-            options = replace(options, fuzz=int(found[1]))
+            options = options._replace(fuzz=int(found[1]))
         elif found := _LEVEL.fullmatch(word):
             # eb still fails if it cannot guess a level, although this one overrides it.
             if options.level is not None or guess_level(patch, tree, options.folder):
-                options = replace(options, level=int(found[1]))
+                options = options._replace(level=int(found[1]))
         elif word == "--binary":
             patch, binary = parse_patch(patch.data, binary=True), True
         elif not _NO_EFFECT.fullmatch(word):

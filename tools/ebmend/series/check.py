@@ -3,7 +3,6 @@
 import contextlib
 import posixpath
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -168,12 +167,12 @@ class SeriesChecker:
         if is_as_unpacked and (folder := _read_only_folder(unpacked.tree, outcome.tree)):
             hint = "make it writable, as with `'extract_cmd': 'tar xf %s && chmod -R u+w .'`"
             warning = PatchWarning(f"the folder {folder} is read-only, so only root can change a file in it", hint)
-            outcome = replace(outcome, warnings=(*outcome.warnings, warning))
+            outcome = outcome._replace(warnings=(*outcome.warnings, warning))
         unpacked.tree = outcome.tree
         if item.part.kind == "extension" and (name := extension_class(item.part, self.recipe.main)) in _IGNORE_PATCHES:
             hint = "make it a component, or install it with another easyblock"
             ignored = PatchWarning(f"eb never applies it: {name} ignores the patches of an extension", hint)
-            outcome = replace(outcome, warnings=(*outcome.warnings, ignored))
+            outcome = outcome._replace(warnings=(*outcome.warnings, ignored))
         sha256 = item.file.sha256 if item.file else fs.digest(item.path)
         return PatchResult.of(item.entry.name, item.part.name, item.path, sha256, outcome)
 
@@ -219,8 +218,8 @@ class SeriesChecker:
             outcome = ApplyResult("failed", tree, problems=(notice,))
         if outcome.lacks_files and unpacked.gaps:
             doubt = unpacked.gaps[0].notice
-            doubt = replace(doubt, message=f"it may be for another source, and {doubt.message}")
-            return replace(outcome, verdict="unchecked", problems=(*outcome.problems, doubt))
+            doubt = doubt._replace(message=f"it may be for another source, and {doubt.message}")
+            return outcome._replace(verdict="unchecked", problems=(*outcome.problems, doubt))
         return outcome
 
     def notes(self, items: list[_Item], results: tuple[PatchResult, ...]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,14 +34,14 @@ class FetchResult(NamedTuple):
     hint: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
 class Fetcher:
     """Finds, downloads and verifies the files of one recipe."""
 
-    finder: FileFinder
-    settings: Settings
-    progress: Progress
-    _known: dict[str, FetchResult] = field(default_factory=dict)
+    def __init__(self, finder: FileFinder, settings: Settings, progress: Progress) -> None:
+        self.finder = finder
+        self.settings = settings
+        self.progress = progress
+        self._known: dict[str, FetchResult] = {}
 
     def obtain(self, part: Part, entry: FileEntry, *, download: bool = True) -> FetchResult:
         """Find a source or patch on this machine. With `download`, fetch one that is not here."""

@@ -1,9 +1,8 @@
 """Lint recipes, and try their patches on the sources."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ebmend import parallel
 from ebmend.config import Settings
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from ebmend.requirements.fixing import RequirementFixes
 
 
-@dataclass(frozen=True, slots=True)
-class CheckRequest:
+class CheckRequest(NamedTuple):
     """What to check, and how."""
 
     recipes: Sequence[str] = ()
@@ -32,8 +30,8 @@ class CheckRequest:
     changed: str | None = None
     """Take what differs from where the current branch left this git ref."""
     pulls: "PullRequestFiles | None" = None
-    scope: CheckScope = field(default_factory=CheckScope)
-    rules: RuleSelection = field(default_factory=RuleSelection)
+    scope: CheckScope = CheckScope()
+    rules: RuleSelection | None = None
     strict: bool = False
     comment: bool = False
     """Keep the verdicts on each of `pulls`, as one comment."""
@@ -46,8 +44,7 @@ class CheckRequest:
     """For `fix`: take no release that was published after this day."""
 
 
-@dataclass(frozen=True, slots=True)
-class CheckedRecipes:
+class CheckedRecipes(NamedTuple):
     """The result for each recipe, and the worst of their verdicts."""
 
     results: Sequence[CheckResult]
@@ -69,7 +66,7 @@ def run(
     on_result: Callable[[CheckResult, int], None] = lambda result, left: None,
 ) -> CheckedRecipes:
     """Check the recipes of a request. `on_result` gets each result as it comes, and how many are left."""
-    eb_info, pulls, rules = load_eb_info(settings), request.pulls, request.rules
+    eb_info, pulls, rules = load_eb_info(settings), request.pulls, request.rules or RuleSelection()
     if pulls:
         settings, paths = pulls.settings, pulls.recipes(request.recipes, eb_info)
         rules = rules.reviewing(pulls.change())
@@ -80,7 +77,10 @@ def run(
         rules = rules.reviewing(change)
     else:
         paths = find_recipes(request.recipes, eb_info.site, to_edit=request.fix and not request.dry_run)
-    fixes = _fix(request, paths, eb_info, settings, progress) if request.fix else None
+    fixes = None
+    if request.fix:
+        fixable = [path for path in paths if rules.counts("unmet-requirement", path)]
+        fixes = _fix(request, fixable, eb_info, settings, progress)
 
     def check(path: Path) -> CheckResult:
         return check_recipe(path, eb_info, settings, request.scope, progress, rules)
@@ -124,8 +124,7 @@ def _fix(
     session = EditSession(eb_info, settings, PendingChanges())
     fixer = RequirementFixer(session, request.scope, is_ignored, progress, request.as_of)
     for path in paths:
-        if request.rules.counts("unmet-requirement", path):
-            fixer.fix(path)
+        fixer.fix(path)
     if not request.dry_run:
         fixer.fixes.changes.commit()
     return fixer.fixes
