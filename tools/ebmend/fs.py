@@ -116,6 +116,19 @@ def write_atomic(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def delete_tree(path: Path | str) -> None:
+    """Delete as much of a folder as possible, also the read-only folders that eb, Go and Bazel leave."""
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    for parent, folders, _ in os.walk(path):
+        for folder in (parent, *(os.path.join(parent, name) for name in folders)):
+            if not os.path.islink(folder):
+                with contextlib.suppress(OSError):
+                    os.chmod(folder, 0o700)
+    shutil.rmtree(path, ignore_errors=True)
+
+
 @contextlib.contextmanager
 def file_lock(lock_file: Path) -> Iterator[None]:
     """Keep other processes out of the block, to spare them the same work. Where no lock can be had, it just runs.

@@ -1,12 +1,11 @@
 """Install paths that belong to one pull request, so that what it installs reaches no other build."""
 
 import contextlib
-import os
 import re
-import shutil
 import time
 from pathlib import Path
 
+from ebmend import fs
 from ebmend.bot.configuration import BotConfiguration, Target
 from ebmend.bot.state import BotState
 from ebmend.progress import Progress
@@ -28,16 +27,6 @@ def prune_scratch(configuration: BotConfiguration, state: BotState, log: Progres
             with contextlib.suppress(OSError):
                 ends = [request.ended for request in requests] or [folder.stat().st_mtime]
                 if all(end is not None and end <= before for end in ends):
-                    _delete(folder)
+                    fs.delete_tree(folder)
                     if folder.exists():
                         log.warning(f"{folder} could not be deleted whole; delete it by hand")
-
-
-def _delete(top: Path) -> None:
-    """eb may have made an installation read-only."""
-    for parent, folders, _ in os.walk(top):
-        for path in (os.path.join(parent, name) for name in folders):
-            with contextlib.suppress(OSError):
-                if not os.path.islink(path):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(top, ignore_errors=True)

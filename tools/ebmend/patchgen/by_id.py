@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ebmend.patchgen.locate import TestLocator
-from ebmend.patchgen.module import PythonFile, last_name, literal
+from ebmend.patchgen.module import PythonFile, call_lines, last_name, literal
 from ebmend.test_ids import TestId
 
 HELPER = "_skip_by_id"
@@ -25,7 +25,6 @@ def {HELPER}(class_name, test_name, reason):
 \t\t\t\tset_up(self)
 \t\t\tcls.setUp = setUp
 '''
-_WIDTH = 120
 
 
 def suite_of(test: TestId, locator: TestLocator) -> PythonFile | None:
@@ -92,9 +91,7 @@ def skipping_lines(module: PythonFile, tests: Sequence[TestId], reason: str, con
     step = next((module.step(node) for node in module.definitions), "    ")
     calls = []
     for test in tests:
-        arguments = [literal(text) for text in (test.cls, test.name, reason)]
-        line = f"{HELPER}({', '.join(arguments)})"
-        calls += [line] if len(step + line) <= _WIDTH else [f"{HELPER}(", *(f"{step}{a}," for a in arguments), ")"]
+        calls += call_lines(HELPER, [literal(text) for text in (test.cls, test.name, reason)], step, step)
     if condition:
         calls = [f"if {condition}:", *(step + line for line in calls)]
     lines = [*_DEFINITION.replace("\t", step).split("\n"), "", *calls]

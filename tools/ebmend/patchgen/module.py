@@ -44,6 +44,12 @@ def parse(text: str, mode: str = "exec") -> ast.AST:
             raise SyntaxError(str(error) or "it is nested too deeply") from error
 
 
+def call_lines(function: str, arguments: Sequence[str], indent: str, step: str) -> list[str]:
+    """The source of a call: one line if that fits after `indent`, and else a line for each argument."""
+    line = f"{function}({', '.join(arguments)})"
+    return [line] if len(indent + line) <= 120 else [f"{function}(", *(f"{step}{item}," for item in arguments), ")"]
+
+
 def literal(text: str) -> str:
     """A string literal in ASCII, which suits a file of any encoding."""
     return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'

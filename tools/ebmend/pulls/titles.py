@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from ebmend.markdown import clipped
 from ebmend.pulls import checksums_json
 from ebmend.pulls.layout import ProposedChange
 from ebmend.recipe.model import Recipe
@@ -51,7 +52,7 @@ def title_of(changes: Sequence[ProposedChange]) -> str:
     """The conventional title announces new recipes, so a pull request without any says what it changes."""
     new = [change.recipe for change in changes if change.recipe and change.action == "added"]
     title = " ".join((conventional_title(new) if new else commit_message(changes)).split())
-    return title if len(title) <= MOST_TITLE else title[: MOST_TITLE - 3] + "..."
+    return clipped(title, MOST_TITLE)
 
 
 def branch_name(changes: Sequence[ProposedChange]) -> str:

@@ -38,8 +38,12 @@ def report_json(report: Report) -> str:
     return rest.replace('\n "builds": []', f'\n "builds": [\n{builds}\n ]', 1) + "\n"
 
 
-def load_report(path: Path, masker: Masker) -> SavedReport:
-    """Read, mask and validate a report, given its folder or its `report.json`."""
+def load_report(path: Path, masker: Masker | None = None) -> SavedReport:
+    """Read, mask and validate a report, given its folder or its `report.json`.
+
+    By default, the secrets of this process's environment are masked.
+    """
+    masker = masker or Masker(os.environ)
     file = path / "report.json" if path.is_dir() else path
     hint = "name a folder that `ebmend build` wrote; `ebmend triage` reads other logs and results"
     if not file.exists():

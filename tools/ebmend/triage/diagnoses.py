@@ -1,7 +1,7 @@
 """What a cause means: what is missing, or which known fault it is. The entries are data, in `diagnoses.toml`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -94,15 +94,20 @@ class Diagnoses:
         return next(filter(None, (entry.diagnose(cause) for entry in self._entries)), None)
 
 
+def check_types(fields: dict[str, Any], types: Mapping[str, Any]) -> None:
+    """Raise `ValueError` if a named entry of a site's file has an unknown key, or a value of the wrong type."""
+    for key, value in fields.items():
+        if not isinstance(value, types.get(key, ())):
+            hint = did_you_mean(key, types.keys() - {key}) or "correct it"
+            raise ValueError(f"{fields['name']}: `{key}` is unknown or of the wrong type; {hint}")
+
+
 def check_diagnosis(fields: dict[str, Any]) -> None:
     """Raise `ValueError` if an entry of a site's file has a key or a value that it may not have."""
     name = fields.get("name")
     if not (name and fields.get("headline")):
         raise ValueError("every diagnosis has a `name`, and a pattern in `headline`")
-    for key, value in fields.items():
-        if not isinstance(value, _FIELD_TYPES.get(key, ())):
-            hint = did_you_mean(key, _FIELD_TYPES.keys() - {key}) or "correct it"
-            raise ValueError(f"{name}: `{key}` is unknown or of the wrong type; {hint}")
+    check_types(fields, _FIELD_TYPES)
     if fields.get("missing", ANY_KIND) not in (*KINDS, ANY_KIND):
         raise ValueError(f"{name}: `missing` is one of {', '.join([*KINDS, ANY_KIND])}")
     if "flag" in fields and not (_FLAG.fullmatch(fields["flag"]) and fields.get("language") in LANGUAGES):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from ebmend.markdown import clipped
 from ebmend.report.model import Cause
 from ebmend.test_ids import TestId
 from ebmend.triage.rerun import rerun_command, through_suite
@@ -21,8 +22,7 @@ _SWEEPING = ("disk-full", "out-of-memory", "crash", "timeout", "import")
 
 def shortened(text: str) -> str:
     """Make one line of the text, short enough for a headline."""
-    text = " ".join(text[: 4 * _WIDEST].split())
-    return text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
+    return clipped(" ".join(text[: 4 * _WIDEST].split()), _WIDEST)
 
 
 def group_of(headline: str) -> str:

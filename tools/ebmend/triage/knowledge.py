@@ -11,11 +11,10 @@ from ebmend import fs, toml
 from ebmend.config import site_data_files
 from ebmend.errors import EbmendError
 from ebmend.report.model import Cause
-from ebmend.triage.diagnoses import Diagnoses, Diagnosis, check_diagnosis
+from ebmend.triage.diagnoses import Diagnoses, Diagnosis, check_diagnosis, check_types
 from ebmend.triage.model import KINDS
 from ebmend.triage.sieve import LineSieve, WordIndex
 from ebmend.triage.streams import decoded
-from ebmend.wording import did_you_mean
 
 # From the most telling to the least. The last three are not errors.
 ROLES = ("final", "fatal", "cause", "weak", "wrapper", "reset", "success", "ignore")
@@ -168,10 +167,7 @@ def _check_signature(fields: dict[str, Any]) -> None:
         raise ValueError(
             "every signature has a `name`, and in `needs` a text that the line contains, or a list of them"
         )
-    for key, value in fields.items():
-        if not isinstance(value, types.get(key, ())):
-            hint = did_you_mean(key, types.keys() - {key}) or "correct it"
-            raise ValueError(f"{name}: `{key}` is unknown or of the wrong type; {hint}")
+    check_types(fields, types)
     for key, known in (("role", ROLES), ("kind", KINDS)):
         if fields.get(key, known[0]) not in known:
             raise ValueError(f"{name}: `{key}` is one of {', '.join(known)}")

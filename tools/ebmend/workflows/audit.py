@@ -94,7 +94,7 @@ def _trials(
     if not request.report_dir:
         yield None
         return
-    report, store = load_report(request.report_dir, Masker(os.environ)).report, KeptStore(settings.data_dir)
+    report, store = load_report(request.report_dir).report, KeptStore(settings.data_dir)
     if not (build := next((build for build in report.builds if build.recipe == recipe.name), None)):
         raise EbmendError(f"{request.report_dir} has no build of {recipe.name}", "build it with --keep-build")
     kept = store.of_build(build)

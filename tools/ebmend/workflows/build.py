@@ -111,7 +111,7 @@ def _resumptions(
 ) -> dict[Path, Resumption]:
     if not request.resume:
         return {}
-    saved, store = load_report(Path(request.resume), Masker(os.environ)), KeptStore(settings.data_dir)
+    saved, store = load_report(Path(request.resume)), KeptStore(settings.data_dir)
     found, notices = find_resumptions(
         store, saved, recipes, all_tests=request.tests == "all", on_any_host=request.runner == "slurm"
     )

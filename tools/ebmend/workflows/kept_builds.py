@@ -9,7 +9,6 @@ from ebmend.builds.kept.model import KeptBuild
 from ebmend.builds.kept.store import KeptStore, NotKeptError, is_present, size_of
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.report.files import load_report
 
@@ -72,7 +71,7 @@ def _ids(store: KeptStore, name: str) -> list[str]:
     hint = "`ebmend kept list` shows the kept builds"
     if not os.path.exists(name):
         raise EbmendError(f"{name} is neither the id of a kept build nor a report folder", hint)
-    builds = load_report(Path(name), Masker(os.environ)).report.builds
+    builds = load_report(Path(name)).report.builds
     if not (ids := [build.kept_build for build in builds if build.kept_build and store.has(build.kept_build)]):
         raise EbmendError(f"no build of {name} is kept", hint)
     return ids

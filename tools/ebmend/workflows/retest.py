@@ -99,7 +99,7 @@ def run(request: RetestRequest, progress: Progress = SILENT) -> RetestResult:
 
 def open_shell(request: RetestRequest, progress: Progress = SILENT) -> int:
     """Give the user a shell in the test environment, with the patches applied until it ends."""
-    saved, kept_store = load_report(request.report_dir, Masker(os.environ)), KeptStore(Settings.load().data_dir)
+    saved, kept_store = load_report(request.report_dir), KeptStore(Settings.load().data_dir)
     chosen = choose_builds(saved, request, kept_store, needs_tests=False)
     if len(chosen) > 1:
         names = some_of([one.build.recipe for one in chosen])

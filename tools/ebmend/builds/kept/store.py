@@ -17,7 +17,7 @@ from typing import Any
 from ebmend import fs
 from ebmend.builds.kept import overlay
 from ebmend.builds.kept.model import FORMAT_VERSION, KeptBuild
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, reason_for
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.report.codec import from_json, to_json
@@ -106,7 +106,7 @@ class KeptStore:
             try:
                 found.append(self.load(file.parent.name))
             except EbmendError as error:
-                progress.warning(f"{error.message}; {error.hint}")
+                progress.warning(reason_for(error))
         return sorted(filter(None, found), key=lambda kept: kept.created)
 
     def latest_of(self, recipe: str) -> KeptBuild | None:
@@ -164,7 +164,7 @@ class KeptStore:
             if kept:
                 for path in (_real(kept, kept.build_dir), _real(kept, kept.aside)):
                     if os.path.exists(os.path.join(path, kept.marker)):
-                        _delete_tree(path)
+                        fs.delete_tree(path)
             self.forget(kept_id, kept)
 
     def forget(self, kept_id: str, kept: KeptBuild | None) -> None:
@@ -173,7 +173,7 @@ class KeptStore:
             with contextlib.suppress(OSError):
                 marker.unlink()
                 if not any(marker.parent.glob(".ebmend-kept-*")):  # one eb can have built several recipes
-                    _delete_tree(str(marker.parent))
+                    fs.delete_tree(marker.parent)
         shutil.rmtree(self.folder(kept_id), ignore_errors=True)
 
     def prune(self, spared: Collection[str], progress: Progress) -> None:
@@ -228,9 +228,9 @@ def is_present(kept: KeptBuild) -> bool:
 def move_back(kept: KeptBuild) -> None:
     """Put the build folder in its place again, after a resumed build that stopped before it had taken it over."""
     if os.path.exists(os.path.join(kept.aside, kept.marker)):
-        _delete_tree(kept.build_dir)
+        fs.delete_tree(kept.build_dir)
         os.rename(kept.aside, kept.build_dir)
-    _delete_tree(kept.build_dir + ".ebmend-new")
+    fs.delete_tree(kept.build_dir + ".ebmend-new")
 
 
 def size_of(kept: KeptBuild) -> int | None:
@@ -301,14 +301,3 @@ def _make_links(kept: KeptBuild) -> list[Path]:
         if not os.path.lexists(link):
             os.symlink(target, link)
     return made
-
-
-def _delete_tree(path: str) -> None:
-    """Builds leave folders that cannot be written to, as Go and Bazel do."""
-    shutil.rmtree(path, ignore_errors=True)
-    for parent, folders, _ in os.walk(path):
-        for folder in (parent, *(os.path.join(parent, name) for name in folders)):
-            if not os.path.islink(folder):
-                with contextlib.suppress(OSError):
-                    os.chmod(folder, 0o700)
-    shutil.rmtree(path, ignore_errors=True)

@@ -1,6 +1,5 @@
 """`ebmend patch audit`"""
 
-import os
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from ebmend.cli.render.after_report import build_command
 from ebmend.cli.terminal import indented, say
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
-from ebmend.masking import Masker
 from ebmend.report.files import load_report
 from ebmend.workflows import audit
 
@@ -64,7 +62,7 @@ def _suggest_next(result: audit.AuditResult, report_dir: Path | None) -> None:
     for patch in spare:
         suggest("patch", "remove", Path(patch.name), recipe)
     if spare and report_dir:  # a plain build would compile everything again
-        saved = load_report(report_dir, Masker(os.environ))
+        saved = load_report(report_dir)
         suggest_exactly(build_command(saved, [result.recipe], resume=True))
     if not report_dir and any(patch.verdict == "unknown" for patch in result.patches):
         remedy = "" if result.kept_report else ": build with --keep-build, and give its folder with --report"

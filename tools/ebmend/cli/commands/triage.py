@@ -88,8 +88,7 @@ def _suggest_next(path: Path, cause: Cause, robot_paths: str | None) -> None:
 
 def _suggest_for_report(path: Path) -> None:
     from ebmend.cli.render.after_report import suggest_after
-    from ebmend.masking import Masker
     from ebmend.report.files import load_report
 
     with contextlib.suppress(EbmendError):  # triage reads a report that the other commands refuse
-        suggest_after(load_report(path, Masker(os.environ)))
+        suggest_after(load_report(path))

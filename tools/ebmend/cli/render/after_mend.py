@@ -1,14 +1,12 @@
 """What to do after `ebmend mend`: apply its proposals, build again, or go on from the rebuild's report."""
 
 import contextlib
-import os
 import sys
 
 from ebmend.cli.next_command import MOST_NAMED, suggest_again, suggest_exactly
 from ebmend.cli.render.after_report import build_command, has_test_patches, kept_build_of, suggest_after
 from ebmend.cli.terminal import say
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.mend.plan import MendPlan
 from ebmend.report.files import SavedReport, load_report
 from ebmend.wording import counted
@@ -21,7 +19,7 @@ def suggest_after_mend(result: MendResult, request: MendRequest) -> None:
         if result.rebuild:
             suggest_after(result.rebuild)
         elif not result.earlier_rounds:  # else the last round found nothing to do, and no command will
-            _suggest_rebuild(result, request, load_report(result.folder, Masker(os.environ)))
+            _suggest_rebuild(result, request, load_report(result.folder))
 
 
 def _suggest_rebuild(result: MendResult, request: MendRequest, saved: SavedReport) -> None:

@@ -14,7 +14,6 @@ from ebmend.cli.next_command import MOST_NAMED, following, suggest_exactly
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.report.files import SavedReport, is_being_written, load_report
 from ebmend.report.model import BuildRecord, Report
 
@@ -75,7 +74,7 @@ def resume_with_new_patches(recipe: Path, digests: Sequence[str | None], setting
     """The command that resumes the recipe's kept build, if that had other patches than those with these SHA-256s."""
     if not (kept := KeptStore(settings.data_dir).latest_of(recipe.name)):
         return None
-    saved = load_report(Path(kept.report_dir), Masker(os.environ))
+    saved = load_report(Path(kept.report_dir))
     built = [[patch.sha256 for patch in build.patches] for build in saved.report.builds if build.kept_build == kept.id]
     if saved.report.pull_requests or not built or list(digests) in built:
         return None

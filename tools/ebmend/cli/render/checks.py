@@ -15,7 +15,7 @@ from ebmend.cli.render import verdicts
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, reason_for
 from ebmend.lint.check import CheckResult
 from ebmend.lint.finding import Finding, Subject
 from ebmend.wording import counted
@@ -36,7 +36,7 @@ def print_outcome(request: CheckRequest, checked: CheckedRecipes, settings: Sett
         for sentence in fixes.added:
             say(("would fix: " if request.dry_run else "fixed: ", "good"), sentence, error=is_aside)
         for error in fixes.refused:
-            say(("not fixed: ", "warn"), "; ".join(filter(None, (error.message, error.hint))), error=is_aside)
+            say(("not fixed: ", "warn"), reason_for(error), error=is_aside)
     if output_format == "json":
         document: dict[str, Any] = {
             "recipes": [*map(_to_json, checked.results)],

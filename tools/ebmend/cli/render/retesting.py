@@ -1,7 +1,6 @@
 """The result of `ebmend retest` as text."""
 
 import contextlib
-import os
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from ebmend.cli.render.after_report import command_for_pull_request, resume_comm
 from ebmend.cli.terminal import say
 from ebmend.collection.users import as_typed
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.report.files import SavedReport, load_report
 from ebmend.wording import counted
 from ebmend.workflows.retest import RetestedTest, RetestRequest, RetestResult
@@ -36,7 +34,7 @@ def print_result(result: RetestResult, request: RetestRequest) -> None:
     parts = (f"{count[verdict]:,} {word}" for verdict, word in words.items() if count[verdict])  # type: ignore[index]
     say((f"{counted(len(result.tests), 'test')}: {', '.join(parts)}", "bold"))
     with contextlib.suppress(EbmendError):  # the report was deleted meanwhile
-        if commands := _next_commands(result, request, load_report(request.report_dir, Masker(os.environ))):
+        if commands := _next_commands(result, request, load_report(request.report_dir)):
             suggest_exactly(*commands)
 
 

@@ -9,7 +9,7 @@ from ebmend.patchgen import by_id
 from ebmend.patchgen.decorate_info import NewDecorateInfo, add_entries, entry_for, operator_of
 from ebmend.patchgen.imports import Imports, parse_import
 from ebmend.patchgen.locate import LocatedTest, NotFoundError, TestLocator
-from ebmend.patchgen.module import Definition, Function, PythonFile, SourceEdit, last_name, literal, parse
+from ebmend.patchgen.module import Definition, Function, PythonFile, SourceEdit, call_lines, last_name, literal, parse
 from ebmend.patchgen.rule import HeaderRecord, NoMatchError, PatchRule, Rewrite, RuleInput, RuleOption, listed
 from ebmend.patchgen.variants import ALL_VARIANTS, doubts, has_siblings, instance_name, is_running, is_stem, is_template
 from ebmend.test_ids import TestId, parse_id
@@ -17,7 +17,6 @@ from ebmend.test_ids import TestId, parse_id
 _PLATFORMS = ("linux", "darwin", "win32")
 _MACHINES = {"x86_64": ("x86_64",), "aarch64": ("aarch64", "arm64"), "ppc64le": ("ppc64le",)}
 _MACHINES |= {"riscv64": ("riscv64",), "s390x": ("s390x",)}
-_WIDTH = 120
 
 
 class _Options(NamedTuple):
@@ -67,11 +66,6 @@ def _conditions(options: _Options, imports: Imports, locator: TestLocator) -> It
         yield ast.unparse(ast.BoolOp(ast.And(), [tree, ast.Constant(0)])).removesuffix(" and 0")
 
 
-def _call(start: str, arguments: Sequence[str], indent: str, step: str) -> list[str]:
-    line = f"{start}({', '.join(arguments)})"
-    return [line] if len(indent + line) <= _WIDTH else [f"{start}(", *(f"{step}{item}," for item in arguments), ")"]
-
-
 def _decorate(
     module: PythonFile, node: Definition, request: RuleInput[_Options], locator: TestLocator, *, pytest: bool
 ) -> list[SourceEdit]:
@@ -88,7 +82,7 @@ def _decorate(
         is_same = condition and tested and ast.dump(tested) == ast.dump(_expression(condition))
         if last_name(decorator) == "skip" or (is_same and last_name(decorator).lower() == "skipif"):
             return []
-    lines = _call(start, [*filter(None, [condition]), reason], indent, module.step(node))
+    lines = call_lines(start, [*filter(None, [condition]), reason], indent, module.step(node))
     return [*imports.edits, module.insert_lines(line, lines, indent)]
 
 
@@ -111,7 +105,7 @@ def _guard(
     if ast.dump(_expression(condition)) in present:
         return []
     skip = f"{instance}.skipTest" if instance else f"{imports.module('pytest')}.skip"
-    call = _call(skip, [literal(request.reason)], module.indent(function.lineno) + step * 2, step)
+    call = call_lines(skip, [literal(request.reason)], module.indent(function.lineno) + step * 2, step)
     lines = [*f"if {condition}:".split("\n"), *(step + line for line in call)]
     return [*imports.edits, module.prepend(function, lines)]
 

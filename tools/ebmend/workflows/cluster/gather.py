@@ -66,7 +66,7 @@ def collect(folder: Path, plan: JobPlan, progress: Progress, *, wait: bool, canc
 def _gathered_before(folder: Path, plan: JobPlan) -> Report | None:
     if not (folder / "report.json").exists():
         return None
-    report = load_report(folder, Masker(os.environ)).report
+    report = load_report(folder).report
     if report.started != plan.started:
         hint = "move its report.json away, to collect the jobs in its place"
         raise EbmendError(f"{folder} has the report of another build by now", hint)

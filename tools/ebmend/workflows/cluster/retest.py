@@ -11,7 +11,6 @@ from ebmend.builds import interrupts
 from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.masking import Masker
 from ebmend.progress import Progress
 from ebmend.report.codec import from_json
 from ebmend.report.files import load_report
@@ -27,7 +26,7 @@ def run(request: retest.RetestRequest, resources: BuildRequest, progress: Progre
     """One job for each build, in turn. Of `resources`, the cores, the time limit and sbatch's arguments count."""
     require_slurm(resources)
     kept_store, runner = KeptStore(Settings.load().data_dir), runner_named("slurm")
-    saved = load_report(request.report_dir, Masker(os.environ))
+    saved = load_report(request.report_dir)
     tests: list[retest.RetestedTest] = []
     for build, kept, _ in retest.choose_builds(saved, request, kept_store, on_any_host=True):
         name = f"retest-{os.urandom(4).hex()}"
