@@ -68,7 +68,7 @@ def members(path: Path, wanted: MemberFilter, progress: Progress = SILENT) -> It
 def _with_progress(inflater: Inflater, path: Path, progress: Progress) -> Iterator[bytes]:
     size = path.stat().st_size
     for count, chunk in enumerate(inflater.chunks(), 1):
-        if not count % 128:
+        if not count % 32:
             progress.status(f"reading {path.name}", inflater.position, size)
         yield chunk
 

@@ -13,9 +13,9 @@ from ebmend.sources import member
 from ebmend.sources.member import DamagedArchiveError, UnsupportedArchiveError
 
 XZ_MEMORY = 272 * fs.MIB  # a dictionary of 256 MiB, and the rest of the decoder
-_CHUNK = 1 << 18
+_CHUNK = 1 << 20
 _PACKED_CHUNK = 1 << 16
-_AHEAD = 16
+_AHEAD = 4
 _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {
     "gzip": b"\x1f\x8b",
     "bzip2": b"BZh",

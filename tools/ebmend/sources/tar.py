@@ -4,6 +4,7 @@
 """
 
 import functools
+import struct
 import zlib
 from collections.abc import Iterator
 
@@ -19,6 +20,8 @@ _KINDS |= dict.fromkeys([b"3", b"4", b"6", b"M"], "other")
 _KINDS |= dict.fromkeys([b"x", b"X", b"g", b"L", b"K", b"V"], "metadata")
 _WITHOUT_DATA = b"123456"
 _END = bytes(_BLOCK)
+_FIELDS = struct.Struct("100s8s16x11sB12x8sc188xB").unpack_from
+"""Name, mode, size, the byte after the size, checksum, type, and the first byte of the name's prefix."""
 
 
 class _Stream:
@@ -105,9 +108,21 @@ def _pax_records(data: bytes) -> dict[bytes, bytes]:
     return records
 
 
-def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
-    """Each header with its size and type. This loop is what a first `check` waits for, so it makes few calls."""
-    adler32 = zlib.adler32
+@functools.lru_cache(4096)
+def _sum_of_header(checksum: bytes) -> int:
+    """What all bytes of a header add up to, if it has this checksum. It is -1 for an unusual one."""
+    digits = checksum[:6]
+    return int(digits, 8) - 256 + sum(checksum) if not digits.strip(b"01234567") else -1
+
+
+def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
+    """Each member of a tar stream, with its content if it is wanted.
+
+    This loop is what a first `check` waits for, so it makes few calls for a usual header.
+    """
+    stream, adler32 = _Stream(chunks), zlib.adler32
+    extended: dict[bytes, bytes] = {}
+    room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED
     while True:
         at = stream.at
         if len(block := stream.chunk[at : at + _BLOCK]) == _BLOCK:
@@ -116,37 +131,31 @@ def _headers(stream: _Stream) -> Iterator[tuple[bytes, int, bytes]]:
             raise DamagedArchiveError("it ends in the middle of a header")
         if not block or block == _END:
             return
-        size, stated = block[124:135], block[148:156]
-        try:  # Adler-32 ends with the sum of the bytes
-            is_usual = (adler32(block, 0) - adler32(stated, 0) + 256) & 0xFFFF == int(stated[:6], 8)
-            length = int(size, 8)
-        except ValueError:
-            is_usual = False
-        if not (is_usual and block[135] <= 32 and size.isdigit()):
-            if not is_header(block):
-                raise DamagedArchiveError("a header is not valid")
-            length = _number(block[124:136])
-        yield block, length, block[156:157]
-
-
-def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
-    """Each member of a tar stream, with its content if it is wanted."""
-    stream = _Stream(chunks)
-    extended: dict[bytes, bytes] = {}
-    room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED
-    for block, size, flag in _headers(stream):
-        kind = _KINDS.get(flag, "file")
+        name, mode, digits, after_digits, checksum, flag, has_prefix = _FIELDS(block)
+        # Adler-32 ends with the sum of the bytes.
+        if (
+            adler32(block, 0) & 0xFFFF == _sum_of_header(checksum)
+            and after_digits <= 32
+            and not digits.strip(b"01234567")
+        ):
+            size = int(digits, 8)
+        elif is_header(block):
+            size = _number(block[124:136])
+        else:
+            raise DamagedArchiveError("a header is not valid")
+        kind, target = _KINDS.get(flag, "file"), b""
         if kind == "metadata":
             if (total := total + _METADATA_COST * (size + _BLOCK)) > most:
                 raise member.too_large()
             extended = _with_metadata(extended, flag, size, stream)
             continue
-        name, target = block[:100].partition(b"\0")[0], block[157:257]
-        if block[345] and block[257:263] == b"ustar\0":
+        name = name.partition(b"\0")[0]
+        if has_prefix and block[257:263] == b"ustar\0":
             name = block[345:500].partition(b"\0")[0] + b"/" + name
+        if kind != "file" and flag in b"12":
+            target = extended.get(b"linkpath", block[157:257]).partition(b"\0")[0]
         if extended:
             name = extended.get(b"GNU.sparse.name", extended.get(b"path", name)).partition(b"\0")[0]
-            target = extended.get(b"linkpath", target)
             size = int(extended[b"size"][:20]) if extended.get(b"size", b"").isdigit() else size
             kind = "sparse" if b"GNU.sparse.size" in extended or b"GNU.sparse.major" in extended else kind
             extended = {}
@@ -161,12 +170,12 @@ def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
         if room < 0 or total > most:
             raise member.too_many() if room < 0 else member.too_large()
         if kind == "file" and wanted(name, size):
-            yield name, kind, _mode(block[100:108]), b"", stream.content(size)
+            yield name, kind, _mode(mode), b"", stream.content(size)
             continue
         stream.at += size + -size % _BLOCK
         if stream.at > len(stream.chunk):
             stream.skip(0)
-        yield name, kind, _mode(block[100:108]), target.partition(b"\0")[0] if flag in b"12" else b"", None
+        yield name, kind, _mode(mode), target, None
 
 
 def _with_metadata(extended: dict[bytes, bytes], flag: bytes, size: int, stream: _Stream) -> dict[bytes, bytes]:
