@@ -131,11 +131,6 @@ class IndexedRecipe:
         """Those of all parts that have a SHA-256, and their part's version in their name."""
         return tuple(IndexedSource(*row) for row in marshal.loads(self.row[10])) if self._listed(10) else ()
 
-    @property
-    def source_checksums(self) -> dict[str, str]:
-        """Of the main software's `sources`, the start of each SHA-256 by file name."""
-        return {source.name: source.sha256_start for source in self.sources if source.part is None}
-
 
 def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
     """The values that `IndexedRecipe` is made from."""

@@ -59,7 +59,7 @@ def wrong_guess(patch: Patch, guess: LevelGuess, tree: Tree, folder: str) -> Pat
 
 def no_level(patch: Patch, tree: Tree, folder: str) -> PatchWarning:
     """Why no level can be guessed."""
-    if patch.sections and all(section.old.state(0) or section.new.state(0) for section in patch.sections):
+    if patch.sections and patch.only_creates_or_deletes:
         return PatchWarning("eb cannot guess the level of a patch that only creates or deletes files", kind="no-level")
     if not patch.level_names:
         return PatchWarning("eb guesses the level from `+++` lines, and this patch has none", kind="no-level")

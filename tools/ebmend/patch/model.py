@@ -162,6 +162,11 @@ class Patch:
         return paths | paths_in(self.data) if self.unmodelled else paths  # reading may have stopped before the end
 
     @property
+    def only_creates_or_deletes(self) -> bool:
+        """Whether no section changes a file that stays. eb cannot guess the level of such a patch."""
+        return all(section.old.state(0) or section.new.state(0) for section in self.sections)
+
+    @property
     def may_hold_ed_script(self) -> bool:
         """Whether GNU patch could start `ed` on it, which older versions let run any command."""
         partly_read = self.unmodelled == "irregular" or self.error

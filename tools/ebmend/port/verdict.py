@@ -47,7 +47,7 @@ class PatchPorter:
     ) -> None:
         self.original, self.patch, self.old, self.new, self.versions = original, patch, old, new, versions
         self.level = original.level
-        if self.level is None and patch.sections and all(s.old.state(0) or s.new.state(0) for s in patch.sections):
+        if self.level is None and patch.sections and patch.only_creates_or_deletes:
             self.level = intended_level(patch.sections[0].label, old.tree, "")
 
     def run(self) -> PortResult:

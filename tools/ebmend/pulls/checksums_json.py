@@ -1,8 +1,6 @@
 """All versions of a piece of software share `checksums.json`, so a recipe brings its entries and not the file."""
 
-import json
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ebmend.recipe.model import Recipe
@@ -16,11 +14,3 @@ def entries_for(finder: FileFinder, variants: Iterable[Recipe]) -> dict[str, Any
     files = (entry for variant in variants for part in variant.parts for entry in part.files)
     names = [entry.name for entry in files if entry.checksum is None or finder.site.json_checksums_first]
     return {name: finder.json_checksums[name] for name in names if name in finder.json_checksums}
-
-
-def with_entries(old: bytes | None, entries: Mapping[str, Any]) -> bytes:
-    """Add entries to a `checksums.json`, keeping its layout. A new file is written as eb would."""
-    text = (old or b"{\n  }\n").decode(errors="replace")
-    known, indent = json.loads(old or "{}"), re.search(r"\n([ \t]+)", text)
-    body = json.dumps(known | entries, indent=indent and indent[1], sort_keys=list(known) == sorted(known))
-    return (body.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[len(text.rstrip()) :]).encode()

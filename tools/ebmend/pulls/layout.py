@@ -16,6 +16,7 @@ from ebmend.recipe.limits import MOST_BYTES
 from ebmend.recipe.model import PATCH_ENDINGS, Part, PatchEntry, Recipe
 from ebmend.recipe.read import on_other_architectures, read_recipe
 from ebmend.recipe.search import FileFinder, RepositoryLayout, files_under, find_recipes, letter_of
+from ebmend.series.membership import with_json_checksums
 from ebmend.wording import did_you_mean, some_of
 
 _MOST_FILE = 100 * fs.MIB  # GitHub refuses a push with a larger one
@@ -136,7 +137,7 @@ class _Placer:
             entries |= known
         if known | entries != known:
             real = self._inside(source, target)
-            self._put(real, checksums_json.with_entries(real.read_bytes() if real.is_file() else None, entries))
+            self._put(real, with_json_checksums(real.read_bytes() if real.is_file() else None, entries))
 
     def _finder(self, recipe: Recipe) -> FileFinder:
         return FileFinder(recipe, self.eb_info.site, self.settings)

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -165,10 +165,15 @@ def _neighbour(recipe: Recipe, names: Sequence[str], typed: str) -> str:
 
 
 def set_json_checksum(path: Path, name: str, sha256: str | None, changes: PendingChanges) -> None:
-    """Set or, with None, remove an entry of `checksums.json`, keeping the file's indentation and order."""
-    text = (changes.read(path) or b"{}").decode("utf-8-sig")
+    """Set or, with None, remove an entry of `checksums.json`."""
+    changes.write(path, with_json_checksums(changes.read(path), {name: sha256}))
+
+
+def with_json_checksums(old: bytes | None, entries: Mapping[str, object]) -> bytes:
+    """A `checksums.json` with these entries set, or removed if None. It keeps its indentation and order."""
+    text = (old or b"{\n  }\n").decode("utf-8-sig")  # a new file is indented as by eb
     known = json.loads(text)
-    updated = {key: value for key, value in (known | {name: sha256}).items() if key != name or sha256}
+    updated = {name: value for name, value in (known | dict(entries)).items() if value or name not in entries}
     indent = re.search(r"\n([ \t]+)", text)
     body = json.dumps(updated, indent=indent and indent[1], sort_keys=list(known) == sorted(known), ensure_ascii=False)
-    changes.write(path, (body.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[len(text.rstrip()) :]).encode())
+    return (body.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[len(text.rstrip()) :]).encode()

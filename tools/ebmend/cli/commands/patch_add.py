@@ -65,6 +65,6 @@ def command(
         for path in find_recipes(recipes, eb_info.site, to_edit=True)
         for note in session.add(path, patch.name, data, position)
     ]
-    if level is None and all(section.old.state(0) or section.new.state(0) for section in parsed.sections):
+    if level is None and parsed.only_creates_or_deletes:
         notes.append("eb cannot guess the level of a patch that only creates or deletes files; give it with --level")
     edits.finish(session.changes, notes, dry_run, output_format)

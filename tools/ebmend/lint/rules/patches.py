@@ -45,7 +45,7 @@ def patch_text(patch: "Patch") -> Iterator[Problem]:
             message = f"{section.label} is a binary change, which GNU patch cannot apply"
             yield Problem("malformed-patch", section.line, message, "copy the file with a (name, path) entry")
     # A patch whose live sections only create files takes its level from a dead one.
-    needs_level = all(section.old.state(0) or section.new.state(0) for section in patch.sections)
+    needs_level = patch.only_creates_or_deletes
     for warning in patch.warnings:
         hint = warning.hint
         if warning.kind == "dead-section" and needs_level:
