@@ -1,5 +1,6 @@
 """`ebmend mend` and `ebmend patch audit` with a kept build."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +9,7 @@ from ebmend.builds.kept.runner import KeptTests
 from ebmend.builds.kept.store import KeptStore
 from ebmend.mend.proof import Prover
 from support.next_command import next_command
-from support.projects import PYTEST, Project
+from support.projects import PYTEST, UNPRIVILEGED, Project, snapshot
 from support.small_torch import small_torch, suite
 
 pytestmark = pytest.mark.eb
@@ -216,3 +217,35 @@ def test_needless_patch_is_removed_and_the_kept_build_resumed(workshop):
     audited = project.ebmend(*next_command(project.build("--keep-build").out), "--repeat=1")
     assert "next: ebmend patch remove skip.patch demo-1.0.eb" in audited.out
     assert next_command(audited.out)[0] == "build" and "--resume=report-1" in next_command(audited.out)
+    check = ("check", project.recipe.name, "--sourcepath", workshop.sources)
+    assert "--resume" not in project.ebmend(*check).out, "nothing has changed yet"
+    project.set_patches()
+    assert next_command(project.ebmend(*check).out) == next_command(audited.out)
+
+
+def test_build_that_cannot_be_resumed_or_written_to_is_found_out_before_any_change(workshop):
+    tests = "    @unittest.expectedFailure\n    def test_fixed(self):\n        pass\n"
+    project = Project(workshop, {"tests/test_it.py": HEAD + tests}, runtest="python3 -m unittest discover -vs tests")
+    built = project.build()
+    project.write_recipe(buildopts="A=1")
+    recipe, kept_files = project.recipe.read_text(), snapshot(project.build_dir)
+    refused = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume")
+    assert refused.code == 2 and "cannot be resumed, as this has changed since: the parameter buildopts" in refused.err
+
+    store = KeptStore(project.root / "data")
+    (kept,) = store.all()
+    for path, said in (
+        (store.folder(kept.id) / "lock", "the patches were not tried, since the kept build's folder"),
+        (store.folder(kept.id), "is read-only"),
+        (Path(kept.source_dir, "tests"), "the kept build cannot be changed"),
+        (Path(kept.source_dir), "is read-only"),
+    ):
+        path.chmod(0o500)
+        run = project.ebmend("mend", built.folder, program=UNPRIVILEGED)
+        assert run.code == 0 and "unmark-xfail" in run.out and said in run.out, run.out + run.err
+        if path == Path(kept.source_dir):
+            refused = project.ebmend("mend", built.folder, "--apply", "--rebuild", "--resume", program=UNPRIVILEGED)
+            assert refused.code == 2 and said in refused.err
+        path.chmod(0o700)
+    assert (project.recipe.read_text(), snapshot(project.build_dir)) == (recipe, kept_files)
+    assert not list(project.root.glob("*.patch"))

@@ -14,6 +14,8 @@ from support.builds import EBMEND
 from support.recipes import write
 
 PYTEST = f"{sys.executable} -m pytest"
+UNPRIVILEGED = EBMEND if os.geteuid() else ("setpriv", "--bounding-set=-dac_override", *EBMEND)
+"""An ebmend that cannot write to a read-only folder, even if the tests run as root."""
 
 
 def diff(old, new):
@@ -74,13 +76,13 @@ class Project:
     def build(self, *flags, **options):
         return self.workshop.build(self.recipe, *flags, **options)
 
-    def start(self, *words, env=None, **streams):
+    def start(self, *words, env=None, program=EBMEND, **streams):
         variables = {**os.environ, **self.workshop.env, **(env or {})}
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-        return subprocess.Popen([*EBMEND, *map(str, words)], cwd=self.root, env=variables, text=True, **streams)
+        return subprocess.Popen([*program, *map(str, words)], cwd=self.root, env=variables, text=True, **streams)
 
-    def ebmend(self, *words, input="", env=None):
-        process = self.start(*words, env=env)
+    def ebmend(self, *words, input="", env=None, program=EBMEND):
+        process = self.start(*words, env=env, program=program)
         out, err = process.communicate(input, timeout=600)
         assert "ebmend/" not in err.partition("Traceback (most recent call last)")[2], err
         return SimpleNamespace(code=process.returncode, out=out, err=err, json=out.startswith("{") and json.loads(out))

@@ -85,7 +85,7 @@ class EbRun:
         self.events.finish()
         check_options(self.events.refused)
         if self.events.not_resumable:
-            hint = "undo that, or build without --resume; the kept build is as it was"
+            hint = "undo that, or leave out --resume; the kept build is as it was"
             raise EbmendError(
                 f"the build of {self.recipe.name} cannot be resumed, as {self.events.not_resumable}", hint
             )

@@ -22,7 +22,7 @@ from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.lint.check import CheckResult, check_recipe
-from ebmend.progress import Progress
+from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
@@ -124,16 +124,6 @@ class BuildSession:
         done: list[BuildResult] = []
         broken: set[Path] = set()
         with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch:
-            launcher = Launcher(
-                self.eb_info,
-                self.settings,
-                self.eb_info.site,
-                self.inputs.options,
-                self.modules,
-                self.order,
-                Path(scratch),
-                self.inputs.easyblocks,
-            )
             for number, path in enumerate(self.order):
                 yield [*done, *self._unfinished(number, done)]
                 if interrupts.count:
@@ -143,8 +133,8 @@ class BuildSession:
                     builds = [skipped_for(path, failed)]
                 else:
                     others = {other for other in broken if not _is_same(other, path)}
-                    own = launcher._replace(options=[*launcher.options, *self.inputs.own_options.get(path, ())])
-                    builds = self._run_eb(own, path, work / str(number), interrupts, others)
+                    launcher = self._launcher(path, Path(scratch))
+                    builds = self._run_eb(launcher, path, work / str(number), interrupts, others)
                 for build in builds:
                     if build.record.status in ("failed", "skipped"):
                         broken |= {path, build.path}
@@ -155,6 +145,33 @@ class BuildSession:
                         record = replace(record, notes=(*record.notes, *self._unresolvable(path, record.error or "")))
                     done.append(replace(build, record=record))
             yield done  # the last build's files are in the scratch folder
+
+    def require_resumable(self, keeping: Keeping, interrupts: Interrupts) -> None:
+        """Raise if eb would refuse to go on in one of the kept builds. It is started, but builds nothing."""
+        for path, resumption in keeping.resumptions.items():
+            self.progress.status(f"asking eb whether the build of {path.name} can be resumed")
+            with tempfile.TemporaryDirectory(prefix="ebmend-") as scratch, keeping.building(path, self.progress):
+                keeping.store.require_writable(resumption.kept)
+                settings = keeping.hook_settings(path, self._name(path), is_dry_run=True)
+                launcher = self._launcher(path, Path(scratch))._replace(kept=settings)
+                EbRun(launcher, path, Path(scratch, "dry-run"), SILENT, stall_after=0).run(interrupts)
+            if interrupts.count:
+                raise KeyboardInterrupt
+        self.progress.status(None)
+
+    def _launcher(self, path: Path, scratch: Path) -> Launcher:
+        inputs, site = self.inputs, self.eb_info.site
+        options = [*inputs.options, *inputs.own_options.get(path, ())]
+        if inputs.keeping and path in inputs.keeping.resumptions:  # one with tolerated failures is installed
+            options.append("--rebuild")
+        return Launcher(
+            self.eb_info, self.settings, site, options, self.modules, self.order, scratch, inputs.easyblocks
+        )
+
+    def _name(self, path: Path) -> str | None:
+        with contextlib.suppress(EbmendError):
+            return read_recipe(path, self.eb_info.vocabulary).name
+        return None
 
     def _unresolvable(self, path: Path, error: str) -> Iterator[str]:
         """eb names a missing dependency, but not what needs it. A module may stand in for one that it does not name."""
@@ -171,14 +188,8 @@ class BuildSession:
         keeping, sharding = self.inputs.keeping, self.inputs.sharding
         if not keeping:
             return EbRun(launcher, path, folder, self.progress, self.inputs.stall_after).run(interrupts, broken)
-        name = None
-        with contextlib.suppress(EbmendError):
-            name = read_recipe(path, self.eb_info.vocabulary).name
-        settings = keeping.hook_settings(path, name) | {
-            "shards": sharding and sharding.hook_settings(folder / "shards")
-        }
-        if path in keeping.resumptions:  # one with tolerated failures is installed
-            launcher = launcher._replace(options=[*launcher.options, "--rebuild"])
+        settings = keeping.hook_settings(path, self._name(path))
+        settings["shards"] = sharding and sharding.hook_settings(folder / "shards")
         with keeping.building(path, self.progress):
             run = EbRun(launcher._replace(kept=settings), path, folder, self.progress, self.inputs.stall_after)
             builds = run.run(interrupts, broken)

@@ -127,7 +127,8 @@ class MendPlanner(NamedTuple):
                 raise EbmendError(f"the test file {name} did not fail in this report", hint)
         return [self._plan(report, build, found, is_only=len(failed) == 1) for build, found in failed]
 
-    def _locate(self, report: Report, build: BuildRecord, *, is_only: bool) -> Path:
+    def locate(self, report: Report, build: BuildRecord, *, is_only: bool) -> Path:
+        """Find the recipe of a build on this machine. `is_only` if no other build of the report has failed."""
         named = [path for path in self.recipes if path.name == build.recipe]
         if named or (is_only and len(self.recipes) == 1):
             return (named or self.recipes)[0]
@@ -153,7 +154,7 @@ class MendPlanner(NamedTuple):
                 return self._plan_edits(report, build, found, failures, is_only=is_only)
             leftovers = [_with_advice(found, without_rule(cause)) for cause in found.causes]
             return MendPlan(build.recipe, None, found, [], leftovers, [])
-        session, path = self.session, self._locate(report, build, is_only=is_only)
+        session, path = self.session, self.locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
         notes = _changed_since(path, build)
         for suite in excludes:
@@ -186,7 +187,7 @@ class MendPlanner(NamedTuple):
     ) -> MendPlan:
         session = self.session
         try:
-            path = self._locate(report, build, is_only=is_only)
+            path = self.locate(report, build, is_only=is_only)
             if any(map(path.is_relative_to, session.eb_info.site.installed_recipes)) and path not in self.recipes:
                 raise EbmendError(f"{path.name} is part of EasyBuild's installation", "name your copy with --recipe")
         except EbmendError as error:
@@ -224,6 +225,7 @@ class MendPlanner(NamedTuple):
                     kept = store.of_build(build)
                     stack.enter_context(interrupts.as_keyboard_interrupt())
                     stack.enter_context(store.using(kept, self.progress))
+                    store.require_writable(kept)
                     prover = Prover(KeptTests(kept, self.progress), store.folder(kept.id))
                 except EbmendError as error:
                     notes.append(f"the patches were not tried, since {error.message}")

@@ -1,5 +1,6 @@
 """Try a generated patch in a kept build: its tests must stop failing, and the tests around them must not change."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -99,16 +100,22 @@ class Prover:
         return [*map(str, left)]
 
     def still_failing(self, tests: Sequence[TestId]) -> list[TestId]:
-        """Those that fail twice more, with the patches that were accepted."""
-        for _ in range(2 if self._tests.can_choose else 0):
-            states = _states(self._run(self._tree, tests), tests) if tests else {}
-            tests = [test for test in tests if states[test] == "failed"]
-        return list(tests) if self._tests.can_choose else []
+        """Those that fail twice more, with the patches that were accepted. Empty if they cannot be run."""
+        if not self._tests.can_choose:
+            return []
+        with contextlib.suppress(overlay.CannotTryError):
+            for _ in range(2):
+                states = _states(self._run(self._tree, tests), tests) if tests else {}
+                tests = [test for test in tests if states[test] == "failed"]
+            return list(tests)
+        return []
 
     def cannot_load(self, suite: str) -> bool:
         """Whether a test file dies before its first test, with the patches that were accepted."""
-        (attempt, *_) = self._run(self._tree, [TestId.of(f"{suite}.py", "", "")], TestChoice(most=1))
-        return attempt.state == "failed" and not attempt.test.name
+        with contextlib.suppress(overlay.CannotTryError):
+            (attempt, *_) = self._run(self._tree, [TestId.of(f"{suite}.py", "", "")], TestChoice(most=1))
+            return attempt.state == "failed" and not attempt.test.name
+        return False
 
     def _patched(self, patch: GeneratedPatch) -> Tree:
         return overlay.patched(self._tests.kept, self._tree, patch.name, parse_patch(patch.data), level=1)

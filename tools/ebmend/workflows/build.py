@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.builds import interrupts
 from ebmend.builds.kept.hooks import Resumption, find_resumptions
 from ebmend.builds.kept.store import KeptStore
 from ebmend.builds.seal import sealed
-from ebmend.builds.session import BuildInputs
+from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError
@@ -79,6 +80,22 @@ def run(
         if output.detach:
             return SubmittedJobs(folder, {job.name: Path(job.recipe).name for job in plan.jobs})
         return SavedReport(gather.follow(folder, plan, progress), folder)
+
+
+def require_resumable(request: BuildRequest, progress: Progress = SILENT) -> None:
+    """Raise what `run` would raise if it could not resume the request's kept builds. Nothing is built.
+
+    For a build on Slurm, eb is not asked: its settings on this host may differ from those in a job.
+    """
+    settings = settings_of(request)
+    eb_info = load_eb_info(settings)
+    with contextlib.ExitStack() as stack:
+        inputs, settings = _resolve(request, eb_info, settings, None, stack, progress)
+        resumptions = _resumptions(request, inputs.recipes, settings, SILENT)
+        inputs = with_keeping(inputs, Path(), settings, resumptions, keep_all=False)
+        if inputs.keeping and request.runner != "slurm":
+            session = BuildSession(inputs, eb_info, settings, progress)
+            session.require_resumable(inputs.keeping, stack.enter_context(interrupts.caught()))
 
 
 def settings_of(request: BuildRequest) -> Settings:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ebmend.builds.kept.hooks import find_resumptions
-from ebmend.builds.kept.store import KeptStore
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.masking import Masker
@@ -92,18 +90,28 @@ def run(
     is_tolerant = request.force or "--ignore-test-failure" in repeated.request.eb_options
     options = request.options._replace(will_rebuild=will_rebuild and not is_tolerant)
     trials: dict[str, EditTrial] = {}
-    if request.resume and will_rebuild:
-        _require_kept(saved, repeated.request)
+    will_resume = request.resume and will_rebuild
     while True:
         session = _session(repeated.request)
-        result = _plan(replace(request, options=options), saved, session, masker, progress)
+        recipes = find_recipes(request.recipes, session.eb_info.site, to_edit=request.apply)
+        planner = MendPlanner(session, options, recipes, request.source, masker, progress)
+        if will_resume and not rounds:  # before the proofs, which can take long
+            _require_resumable(_with_failed_tests(planner, saved), saved, repeated.request, progress)
+        all_plans = planner.plans(saved.folder, saved.report)
+        result = MendResult(folder=saved.folder, plans=all_plans, changes=session.changes, applied=request.apply)
+        plans = [plan for plan in all_plans if plan.is_worth_rebuilding and plan.name not in result.refusals]
+        resume = str(saved.folder) if will_resume and _can_resume(plans, saved, trials) else None
+        if resume:  # of a build that failed before its tests, only now is it known that it is to be resumed
+            kept = {record.recipe for record in saved.report.builds if record.kept_build}
+            edited = [plan.recipe for plan in plans if plan.recipe and plan.edits and plan.name in kept]
+            _require_resumable(edited, saved, repeated.request, progress)
+        if request.apply:
+            session.changes.commit()
         on_planned(result)
-        plans = [plan for plan in result.plans if plan.is_worth_rebuilding and plan.name not in result.refusals]
         has_got_on = True
         if will_rebuild and plans and (result.changes or any(plan.since_build.tests for plan in plans)):
             if any(edit.rule in _NEEDING_ROBOT for plan in plans for edit in plan.wanted_edits):
                 repeated = repeated._replace(request=_with_robot(repeated.request))
-            resume = str(saved.folder) if request.resume and _can_resume(plans, saved, trials) else None
             keep_build = request.keep_build or repeated.request.keep_build
             resumed = repeated._replace(request=replace(repeated.request, resume=resume, keep_build=keep_build))
             saved = _rebuild(plans, resumed, request.new_report_dir, progress)
@@ -122,12 +130,16 @@ def run(
         options = options._replace(skips=(), excludes=(), tried=options.tried | tried)
 
 
-def _require_kept(saved: SavedReport, request: BuildRequest) -> None:
-    """Refuse before any recipe is changed. A build that failed before its tests is resumed only where it can be."""
-    failed = [Path(record.recipe) for record in saved.report.builds if record.failed_tests or record.dead_suites]
-    if failed:
-        store = KeptStore(build.settings_of(request).data_dir)
-        find_resumptions(store, saved, failed, all_tests=False, on_any_host=request.runner == "slurm")
+def _with_failed_tests(planner: MendPlanner, saved: SavedReport) -> list[Path]:
+    failed = [record for record in saved.report.builds if record.failed_tests or record.dead_suites]
+    is_only = sum(bool(record.causes) for record in saved.report.builds) <= 1
+    return [planner.locate(saved.report, record, is_only=is_only) for record in failed]
+
+
+def _require_resumable(recipes: Sequence[Path], saved: SavedReport, request: BuildRequest, progress: Progress) -> None:
+    """Refuse before a recipe is changed. New patches and excluded tests make no difference to the answer."""
+    if recipes:
+        build.require_resumable(replace(request, recipes=tuple(map(str, recipes)), resume=str(saved.folder)), progress)
 
 
 def _can_resume(plans: Sequence[MendPlan], saved: SavedReport, trials: Mapping[str, EditTrial]) -> bool:
@@ -146,17 +158,6 @@ def _with_robot(request: BuildRequest) -> BuildRequest:
 def _session(request: BuildRequest) -> EditSession:
     settings = build.settings_of(request)
     return EditSession(load_eb_info(settings), settings, PendingChanges())
-
-
-def _plan(
-    request: MendRequest, saved: SavedReport, session: EditSession, masker: Masker, progress: Progress
-) -> MendResult:
-    recipes = find_recipes(request.recipes, session.eb_info.site, to_edit=request.apply)
-    planner = MendPlanner(session, request.options, recipes, request.source, masker, progress)
-    plans = planner.plans(saved.folder, saved.report)
-    if request.apply:
-        session.changes.commit()
-    return MendResult(folder=saved.folder, plans=plans, changes=session.changes, applied=request.apply)
 
 
 def _rebuild(

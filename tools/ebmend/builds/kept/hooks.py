@@ -51,8 +51,11 @@ class Keeping:
     resumptions: Mapping[Path, Resumption] = field(default_factory=dict)
     """By recipe."""
 
-    def hook_settings(self, recipe: Path, name: str | None) -> dict[str, Any]:
-        """The settings for eb/inside/keeper.py. `name` is the software's name, if the recipe could be read."""
+    def hook_settings(self, recipe: Path, name: str | None, *, is_dry_run: bool = False) -> dict[str, Any]:
+        """The settings for eb/inside/keeper.py. `name` is the software's name, if the recipe could be read.
+
+        In a dry run, eb stops as soon as it knows whether the build can be resumed.
+        """
         settings = {
             "root": str(self.store.root),
             "recipe": os.path.realpath(recipe),
@@ -68,6 +71,7 @@ class Keeping:
             "aside": kept.aside,
             "runner": kept.runner,
             "open_files": resumption.open_files,
+            "is_dry_run": is_dry_run,
         }
         return settings | {"resume": resume}
 

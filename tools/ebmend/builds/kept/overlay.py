@@ -15,7 +15,7 @@ from ebmend import fs
 from ebmend.builds.guard import on_death
 from ebmend.builds.kept.model import KeptBuild
 from ebmend.eb.inside.trees import remove_bytecode
-from ebmend.errors import EbmendError
+from ebmend.errors import EbmendError, describe
 from ebmend.patch.apply import ApplyOptions
 from ebmend.patch.model import Patch
 from ebmend.patch.tree import Tree, TreeEntry
@@ -65,13 +65,21 @@ def applied(kept: KeptBuild, tree: Tree, private: Path) -> Iterator[None]:
     folders = {str(parent) for path in changes for parent in path.parents if not parent.exists()}
     journal = {"files": {str(path): os.path.lexists(path) for path in changes}, "folders": sorted(folders)}
     with on_death(lambda: restore(private)):
-        fs.write_atomic(private / _JOURNAL, json.dumps(journal).encode())
         try:
-            for path, entry in changes.items():
-                _replace(path, entry)
+            _write(private / _JOURNAL, journal, changes)
             yield
         finally:
             restore(private)
+
+
+def _write(file: Path, journal: object, changes: Mapping[Path, TreeEntry | None]) -> None:
+    try:
+        fs.write_atomic(file, json.dumps(journal).encode())
+        for path, entry in changes.items():
+            _replace(path, entry)
+    except OSError as error:
+        hint = "make its folders writable, and see that the disk is not full"
+        raise CannotTryError(f"the kept build cannot be changed: {describe(error)}", hint) from error
 
 
 def restore(private: Path) -> None:

@@ -241,6 +241,8 @@ class _Hooks:
         self.keeper, self.helpers = None, []
         is_named = os.path.realpath(app.cfg.path) == self.config["recipe"] or app.name == self.config["name"]
         resume = self.config.get("resume") if is_named else None
+        if not is_named and self.config.get("resume", {}).get("is_dry_run"):  # it must build no dependency
+            self.stop("dry-run-done")
         is_partial = any(
             build_option(name) for name in ("extended_dry_run", "module_only", "sanity_check_only", "skip")
         )

@@ -39,8 +39,10 @@ class Resumer:
         self.commands = " ".join(str(self.app.cfg.get_ref(name)) for name in names)
 
     def post_fetch(self) -> None:
-        """Refuse if a source has changed."""
+        """Refuse if a source has changed. A dry run ends here, before the kept folder is touched."""
         self.refuse_changes(lambda name: True)
+        if self.config["is_dry_run"]:
+            self.stop("dry-run-done")
 
     def refuse_changes(self, is_known: Callable[[str], bool]) -> None:
         """Stop eb if the build differs from the kept one in anything for which `is_known` holds."""
