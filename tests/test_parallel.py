@@ -19,6 +19,16 @@ def test_work_that_fails_gives_no_result():
         assert result() is None
 
 
+def test_work_whose_result_is_not_asked_for_is_stopped_at_once():
+    before = set(os.listdir("/proc/self/fd"))
+    for _ in range(20):
+        with parallel.meanwhile(lambda: time.sleep(600), finish=False):
+            pass
+    with parallel.meanwhile(lambda: 7, finish=False) as result:
+        assert result() == 7
+    assert set(os.listdir("/proc/self/fd")) <= before
+
+
 def test_a_fault_in_the_block_stops_the_work_and_lets_it_tidy_up(tmp_path):
     started, tidied = tmp_path / "started", tmp_path / "tidied"
 

@@ -54,11 +54,12 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: in
 
 
 @contextlib.contextmanager
-def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
+def meanwhile(work: Callable[[], Result], *, finish: bool = True) -> Iterator[Callable[[], Result | None]]:
     """Do work in a forked process during the block, which ends when that process has.
 
     The function that is yielded waits for the result, which must be made of built-in types. It gives None if the work
     failed or no process could be started. Doing the work again in this process then shows the fault.
+    Without `finish`, the work is only wanted for its result, and is stopped if the block has not asked for that.
     """
     try:
         reading, writing = os.pipe()
@@ -68,20 +69,23 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None
     with open(reading, "rb") as pipe:
         child = _fork_with_result(work, reading, writing)
 
+        is_done = False
+
         def result() -> Any:
+            nonlocal is_done
+            data, is_done = pipe.read(), True
             with contextlib.suppress(EOFError, ValueError):
-                return marshal.loads(pipe.read())
+                return marshal.loads(data)
             return None
 
         try:
             yield result
-            pipe.read()
-        except BaseException:
-            if child:
+            if finish:
+                result()
+        finally:
+            if child and not is_done:
                 os.kill(child, signal.SIGTERM)
             pipe.close()
-            raise
-        finally:
             with contextlib.suppress(ChildProcessError):
                 if child:
                     os.waitpid(child, 0)
@@ -89,17 +93,20 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None
 
 def _fork_with_result(work: Callable[[], Any], reading: int, writing: int) -> int | None:
     """Start a process that writes the result of `work` to a pipe. Return its id, or None if there is no room for it."""
-    with open(writing, "wb") as pipe:
-        try:
-            child = os.fork()
-        except OSError:
-            return None
-        if child == 0:
+    # A signal must not reach the new process before its `try`, or it would unwind this one's stack.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        with open(writing, "wb") as pipe, contextlib.suppress(OSError):
+            if child := os.fork():
+                return child
             try:
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
                 os.close(reading)
                 pipe.write(marshal.dumps(work()))
                 pipe.flush()
             finally:
                 os._exit(0)
-    return child
+        return None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

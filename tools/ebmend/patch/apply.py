@@ -23,6 +23,8 @@ class ApplyOptions(NamedTuple):
     fuzz: int = DEFAULT_FUZZ
     level_hint: str = "it applies at level {level}"
     """How to tell the user of a level that works."""
+    explain: bool = True
+    """False for a caller that only asks whether it applies. That spares the search for why it does not."""
 
 
 def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> ApplyResult:
@@ -41,7 +43,7 @@ def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> Appl
     if level is None:
         outcome = ApplyResult("failed", tree, problems=(levels.no_level(patch, tree, options.folder),))
     else:
-        outcome = _apply_at(patch, tree, options, level, effort, explain=not doubt)
+        outcome = _apply_at(patch, tree, options, level, effort, explain=options.explain and not doubt)
     warnings = patch.warnings
     if doubt and not outcome.applied:  # what happened to the wrong file is of no interest
         outcome = outcome._replace(verdict="failed", problems=(doubt,), hunks=())
@@ -51,7 +53,7 @@ def apply(patch: Patch, tree: Tree, options: ApplyOptions | None = None) -> Appl
         message = "the last line has no newline, so GNU patch reads it as blank"
         warnings += (PatchWarning(message, "add the newline", patch.blanked_line, "dropped"),)
     level_may_help = any(problem.kind in ("no-file", "no-level", "level") for problem in outcome.problems)
-    if outcome.verdict == "failed" and level_may_help and patch.sections:
+    if outcome.verdict == "failed" and level_may_help and patch.sections and options.explain:
         outcome = _with_better_level(outcome, patch, tree, options, effort)
     return outcome._replace(warnings=warnings)
 

@@ -1,15 +1,17 @@
 """One version's sources, with the patches so far, and searches through them."""
 
+import contextlib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
+from ebmend import parallel
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree, TreeEntry
-from ebmend.port.corpus import Corpus
+from ebmend.port.corpus import Batch, Corpus
 from ebmend.port.document import C_LIKE, FileVersion
 from ebmend.port.pins import VersionOf
 from ebmend.series.source_tree import SourceTree
@@ -42,34 +44,71 @@ class _Subfolder:
         return [path.removeprefix(self._prefix) for path in found if path.startswith(self._prefix)]
 
 
+def _names_defined_in(data: bytes) -> set[bytes]:
+    return set[bytes]().union(*(pattern.findall(data) for pattern in _DEFINITIONS))
+
+
+_names_in_patched = lru_cache(200)(_names_defined_in)
+
+
+def _definitions(sources: SourceTree) -> dict[bytes, list[str]]:
+    """For each name, the Python files that may define it."""
+    found = defaultdict(list)
+    for path in sources.python_files:
+        full = posixpath.join(sources.folder, path)
+        for name in _names_defined_in(sources.searched(path, again=False)):
+            found[name].append(full)
+    return dict(found)
+
+
 class Release:
     """One version's sources, with the patches that have been ported so far."""
 
     def __init__(self, sources: SourceTree, version_of: VersionOf = lambda name: None) -> None:
         self.sources, self.version_of = sources, version_of
         self._unpatched = sources
-        self._corpora: dict[tuple[str, ...], Corpus] = {}
+        self._corpora: dict[tuple[str, ...], Corpus] = defaultdict(Corpus)
+        self._filled_meanwhile: dict[tuple[str, ...], Callable[[], list[Batch] | None]] = {}
+        self._defined_meanwhile: Callable[[], dict[bytes, list[str]] | None] = lambda: None
+
+    def prepare_defining(self, stack: contextlib.ExitStack) -> None:
+        """Have another process do what the first call of `defining` would, until `stack` is closed."""
+        work = partial(_definitions, self._unpatched)
+        self._defined_meanwhile = stack.enter_context(parallel.meanwhile(work, finish=False))
+
+    def prepare_containing(self, endings: tuple[str, ...], stack: contextlib.ExitStack) -> None:
+        """Like `prepare_defining`, for `containing` with these endings."""
+        work = partial(self._corpora[endings].fill, self._contents(endings))
+        self._filled_meanwhile[endings] = stack.enter_context(parallel.meanwhile(work, finish=False))
+
+    def _contents(self, endings: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
+        sources = self._unpatched
+        for path in sources.files:
+            if path.endswith(endings):
+                yield posixpath.join(sources.folder, path), sources.searched(path, again=False)
 
     def containing(self, needle: bytes, endings: tuple[str, ...], next_needles: Sequence[bytes] = ()) -> list[str]:
         """The files with these endings that hold a text, by their paths from the top of the tree."""
-        sources, tree = self._unpatched, self.sources.tree
-        if endings not in self._corpora:
-            paths = (path for path in sources.files if path.endswith(endings))
-            files = ((posixpath.join(sources.folder, path), sources.searched(path, again=False)) for path in paths)
-            self._corpora[endings] = Corpus(files)
-        found = [path for path in self._corpora[endings].containing(needle, next_needles) if path not in tree.changes]
+        corpus, tree = self._corpora[endings], self.sources.tree
+        if not corpus.batches:
+            filled = self._filled_meanwhile.get(endings, lambda: None)()
+            corpus.batches = filled or corpus.fill(self._contents(endings))
+        found = [path for path in corpus.containing(needle, next_needles) if path not in tree.changes]
         changed = (path for path, entry in tree.changes.items() if entry and entry.kind == "file")
         return sorted([*found, *(path for path in changed if path.endswith(endings) and needle in tree.read(path))])
 
     @cached_property
-    def definitions(self) -> dict[bytes, list[str]]:
-        """The Python files that may define each name."""
-        found = defaultdict(list)
-        for path in self.sources.python_files:
-            data, full = self.sources.searched(path, again=False), posixpath.join(self.sources.folder, path)
-            for name in set[bytes]().union(*(pattern.findall(data) for pattern in _DEFINITIONS)):
-                found[name].append(full)
-        return dict(found)
+    def _definitions(self) -> dict[bytes, list[str]]:
+        return self._defined_meanwhile() or _definitions(self._unpatched)
+
+    def defining(self, name: bytes) -> list[str]:
+        """The Python files that may define a function or class of this name."""
+        tree = self.sources.tree
+        found = [path for path in self._definitions.get(name, ()) if path not in tree.changes]
+        changed = (
+            path for path, entry in tree.changes.items() if path.endswith(".py") and entry and entry.kind == "file"
+        )
+        return sorted([*found, *(path for path in changed if name in _names_in_patched(tree.read(path)))])
 
     def view(self, subfolder: str) -> "ReleaseView":
         """The release as it is now, seen from the folder in which a patch is applied."""
@@ -113,7 +152,7 @@ class ReleaseView:
 
     def defining(self, name: str) -> list[str]:
         """The Python files that may define a function or class of this name."""
-        paths = self._release.definitions.get(name.encode(), [])
+        paths = self._release.defining(name.encode())
         return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
 
     def keep(self, changes: Mapping[str, TreeEntry | None]) -> None:

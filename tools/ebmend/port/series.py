@@ -5,9 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ebmend.config import Settings
+from ebmend import fs
+from ebmend.config import Settings, cpu_count
 from ebmend.errors import EbmendError
 from ebmend.patch.parse import parse_patch
+from ebmend.port.document import C_LIKE
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
@@ -15,6 +17,9 @@ from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
 from ebmend.series.read_ahead import ReadAhead
 from ebmend.series.source_tree import PYTHON_FILES, open_source
+
+_LARGE = 4 * fs.MIB
+"""A smaller archive is searched in less time than a process takes to start."""
 
 
 def port_series(
@@ -47,6 +52,8 @@ def port_series(
         old_sources = stack.enter_context(open_source(old_source, settings, progress, keep))
         versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)
         old, new = Release(old_sources), Release(new_sources, version_of)
+        if cpu_count() > 1 and new_source.stat().st_size > _LARGE:
+            _prepare_searches(old, new, names, stack)
         try:
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))
@@ -55,6 +62,17 @@ def port_series(
         finally:
             progress.status(None)
     return results
+
+
+def _prepare_searches(old: Release, new: Release, names: Collection[str], stack: contextlib.ExitStack) -> None:
+    """A change that has moved is sought in all files of its language. Spare CPUs get the main languages ready."""
+    languages = {related_suffixes(name) for name in names}
+    _ = new.sources.files  # listed once for all processes
+    if (".py",) in languages:
+        old.prepare_defining(stack)
+        new.prepare_defining(stack)
+    for endings in languages & {(".py",), C_LIKE}:
+        new.prepare_containing(endings, stack)
 
 
 def ported_name(ported: PortResult, versions: Versions) -> str:

@@ -60,11 +60,13 @@ class PatchPorter:
         self.old.keep(before.tree.changes)
         return ported
 
-    def _try(self, view: ReleaseView, fuzz: int) -> ApplyResult:
-        return attempt(self.patch, view.tree, ApplyOptions(level=self.level, fuzz=fuzz), self.original.opts)
+    def _try(self, view: ReleaseView, fuzz: int, *, explain: bool = True) -> ApplyResult:
+        return attempt(
+            self.patch, view.tree, ApplyOptions(level=self.level, fuzz=fuzz, explain=explain), self.original.opts
+        )
 
     def _as_it_is(self) -> ApplyResult | None:
-        trial = self._try(self.new, fuzz=0)
+        trial = self._try(self.new, fuzz=0, explain=False)
         return trial if trial.verdict in ("clean", "offset") and self._still_parses(trial.tree.changes) else None
 
     def _still_parses(self, files: ChangedFiles) -> bool:

@@ -74,7 +74,7 @@ class SeriesChecker:
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
         sources = [(part, source) for part in self.recipe.parts for source in part.sources]
         files = [self.fetcher.finder.find(part, entry) for part, entry in wanted]
-        scope = self.scope.source, self.scope.post_install
+        scope = self.scope._replace(all_sources=False, keep=())
         known = SeriesCache(self.fetcher.settings.cache_dir, self.recipe, files, scope)
         if not (tried := known.get(lambda number: self.obtain(*sources[number], download=True).path)):
             tried = self._try_all(wanted)
@@ -209,7 +209,8 @@ class SeriesChecker:
             )
         if tree.kind(place) == "folder":
             hint = f"it applies at level {{level}}: write ({entry.name!r}, {{level}}) in the recipe"
-            outcome = attempt(item.file.patch, tree, ApplyOptions(place, entry.level, level_hint=hint), entry.opts)
+            options = ApplyOptions(place, entry.level, level_hint=hint, explain=self.scope.explain)
+            outcome = attempt(item.file.patch, tree, options, entry.opts)
         else:
             hint = "check the entry's `sourcepath`, or the component's `start_dir`"
             notice = PatchWarning(

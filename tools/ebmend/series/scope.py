@@ -14,3 +14,5 @@ class CheckScope(NamedTuple):
     post_install: bool = True
     keep: tuple[str, ...] = ()
     """Further files to take into the cache while an archive is read."""
+    explain: bool = True
+    """False if it only matters which patches apply, and not why the others fail."""

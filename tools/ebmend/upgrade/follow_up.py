@@ -94,7 +94,8 @@ def follow_up(
                 candidates = list(patches_of_others(_siblings(recipe, collection), known, eb_info, settings))
                 for part in recipe.parts:
                     if wanted := [candidate for candidate in candidates if candidate.part.name == part.name]:
-                        offered += _applying(wanted, part, SeriesChecker(fetcher, CheckScope(source)), notes)
+                        series = SeriesChecker(fetcher, CheckScope(source, explain=False))
+                        offered += _applying(wanted, part, series, notes)
     progress.status(None)
     return FollowUp(offered, findings, list(dict.fromkeys(notes)))
 
