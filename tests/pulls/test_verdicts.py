@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ebmend.github.comments import LONGEST_COMMENT
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.pulls.verdicts import verdicts_comment
 from ebmend.series.check import SeriesResult
 from ebmend.series.result import PatchResult

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ebmend import texts
 from ebmend.errors import EbmendError
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.patchgen.effects import effects
 from ebmend.report.codec import from_json
 from ebmend.report.model import BuildRecord, BuildStatus, FindingRecord, PatchRecord, WeakenedTest

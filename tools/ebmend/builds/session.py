@@ -21,7 +21,8 @@ from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, site_with
 from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
-from ebmend.lint.check import CheckResult, check_recipe
+from ebmend.lint.check import check_recipe
+from ebmend.lint.result import CheckResult
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import read_recipe

@@ -52,7 +52,7 @@ class RecipeIndex:
     def get(self, path: str) -> IndexedRecipe | None:
         """The recipe at an absolute path. None if it cannot be read. A large one's parts are read on first use."""
         for stamp in self._uncached([path]).values():
-            self.add(path, stamp, self._read_abridged(path) or self._read(path))
+            self.add(path, stamp, self._read_abridged(path))
             self.files_read += 1
         return self._recipes[path]
 
@@ -109,18 +109,20 @@ class RecipeIndex:
             cache.COLLECTION.save_bytes(file, version.encode() + marshal.dumps(kept))
         self._changed.clear()
 
-    def _read(self, path: str) -> bytes:
+    def _read(self, path: str, data: bytes | None = None) -> bytes:
         try:
-            return marshal.dumps(row_of(read_recipe(Path(path), self._vocabulary), self._vocabulary))
+            return marshal.dumps(row_of(read_recipe(Path(path), self._vocabulary, data), self._vocabulary))
         except (EbmendError, RecursionError):
             return b""
 
     def _read_abridged(self, path: str) -> bytes:
+        """Like `_read`, but without the long lists of a large recipe."""
+        data = None
         with contextlib.suppress(EbmendError, RecursionError):
-            if abridged := abridge(fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
+            if abridged := abridge(data := fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
                 recipe = read_recipe(Path(path), self._vocabulary, abridged)
                 return marshal.dumps(row_of_abridged(recipe, self._vocabulary))
-        return b""
+        return self._read(path, data)
 
     def _read_whole(self, path: str) -> Row | None:
         stamp, row = fs.stamp(path), self._read(path)

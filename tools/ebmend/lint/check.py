@@ -1,58 +1,17 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
-from ebmend.lint.finding import Finding
+from ebmend.lint.result import CheckResult
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.series.read_ahead import ReadAhead, files_named_by
 from ebmend.series.scope import CheckScope
-
-if TYPE_CHECKING:
-    from ebmend.series.check import SeriesResult
-
-CheckVerdict = Literal["passed", "failed", "incomplete"]
-EXIT_CODES: dict[CheckVerdict, int] = {"passed": 0, "failed": 1, "incomplete": EbmendError.exit_code}
-
-
-class CheckResult(NamedTuple):
-    """What checking one recipe gave."""
-
-    path: Path
-    series: "SeriesResult"
-    findings: tuple[Finding, ...]
-    readable: bool = True
-    lacks_sources: bool = False
-    """Whether all sources were to be verified, and one could not be had."""
-
-    def verdict(self, *, strict: bool = False) -> CheckVerdict:
-        """Whether the check passes. With `strict`, fuzz and warnings fail it."""
-        patches = self.series.patches
-        if (
-            not self.readable
-            or any(finding.fails(strict=strict) for finding in self.findings)
-            or any(not patch.applied and patch.verdict != "unchecked" for patch in patches)
-            or (strict and any(patch.verdict == "fuzz" or patch.warnings for patch in patches))
-        ):
-            return "failed"
-        return "incomplete" if self.lacks_sources or any(p.verdict == "unchecked" for p in patches) else "passed"
-
-    @property
-    def findings_beyond_verdicts(self) -> list[Finding]:
-        """Leaves out the faults in a patch's text that the verdict on that patch shows."""
-        shown = {
-            (str(patch.path), notice.line or 1)
-            for patch in self.series.patches
-            for notice in (*patch.problems, *patch.warnings)
-        }
-        repeating = ("malformed-patch", "dead-patch-section", "unreadable")
-        return [f for f in self.findings if f.rule not in repeating or (f.path, f.line) not in shown]
 
 
 def check_recipe(

@@ -1,7 +1,7 @@
 """The steps of `check_recipe`, in the order that keeps two CPUs busy."""
 
-import contextlib
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from ebmend.collection.robot import Collection
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.lint.cache import LintCache
-from ebmend.lint.check import CheckResult
 from ebmend.lint.examine import examine_in_collection, examine_patch, examine_recipe, findings_in, is_committed
 from ebmend.lint.finding import Finding
+from ebmend.lint.result import CheckResult
 from ebmend.lint.scopes import REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
@@ -50,15 +50,7 @@ class RecipeChecker(NamedTuple):
             among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = self._findings_in_patches(finder)
             checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
-            with contextlib.ExitStack() as stack:
-                if archive.is_reading and wants_requirements:
-                    checker.prepare()
-                    archive.wait()
-                    quiet = Fetcher(finder, replace(settings, offline=True), SILENT)
-                    stack.enter_context(
-                        parallel.meanwhile(RequirementChecker(quiet, collection, scope.source).read_needs)
-                    )
-                archive.wait()
+            with self._wait_for(archive, checker if wants_requirements else None):
                 series = check_series(finder, settings, scope._replace(keep=FILES), progress)
             if any(patch.path and patch.name in absent for patch in series.patches):
                 problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
@@ -72,6 +64,16 @@ class RecipeChecker(NamedTuple):
         kept = selection.kept(findings + in_patches, lambda file: file != str(path) and is_committed(file))
         lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
         return CheckResult(path, series, tuple(kept), lacks_sources=lacks_sources)
+
+    def _wait_for(self, archive: ReadAhead, checker: RequirementChecker | None) -> AbstractContextManager[object]:
+        """Return when the archive is read. If it was new, another process reads its requirements during the block."""
+        if not (archive.is_reading and checker):
+            archive.wait()
+            return nullcontext()
+        checker.prepare()
+        archive.wait()
+        quiet = Fetcher(checker.fetcher.finder, replace(self.settings, offline=True), SILENT)
+        return parallel.meanwhile(RequirementChecker(quiet, checker.collection, self.scope.source).read_needs)
 
     def _findings_in_patches(self, finder: FileFinder) -> list[Finding]:
         """Lint the recipe's own patch files, or take their findings from the cache."""

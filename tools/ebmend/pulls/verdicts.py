@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from ebmend.collection.differences import RecipeComparison
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.markdown import clipped, code, fitting, folded, table
 from ebmend.publish.upload import masker_for
 from ebmend.pulls.choosing import PullRequestFiles

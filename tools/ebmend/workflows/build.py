@@ -16,7 +16,7 @@ from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
 from ebmend.errors import EbmendError
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe import easystack

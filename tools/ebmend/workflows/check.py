@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ebmend import parallel
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
-from ebmend.lint.check import EXIT_CODES, CheckResult, CheckVerdict, check_recipe
+from ebmend.lint.check import check_recipe
 from ebmend.lint.finding import Finding
+from ebmend.lint.result import EXIT_CODES, CheckResult, CheckVerdict
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import find_recipes

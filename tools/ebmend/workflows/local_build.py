@@ -16,7 +16,7 @@ from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
 from ebmend.errors import EbmendError
 from ebmend.history.database import history_file
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress, optional
 from ebmend.report.codec import masked

@@ -16,7 +16,7 @@ from ebmend.cli.render.after_report import suggest_after
 from ebmend.cli.render.reports import print_report
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
-from ebmend.lint.check import CheckResult
+from ebmend.lint.result import CheckResult
 from ebmend.masking import Masker
 from ebmend.report.files import SavedReport
 from ebmend.report.model import BuildRequest

@@ -9,7 +9,7 @@ import click
 from ebmend.cli import options, targets, terminal
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.config import Settings
-from ebmend.lint.check import EXIT_CODES, CheckResult
+from ebmend.lint.result import EXIT_CODES, CheckResult
 from ebmend.lint.selection import RuleSelection
 from ebmend.series.scope import CheckScope
 from ebmend.workflows import check

@@ -16,8 +16,8 @@ from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
 from ebmend.config import Settings
 from ebmend.errors import EbmendError, reason_for
-from ebmend.lint.check import CheckResult
 from ebmend.lint.finding import Finding, Subject
+from ebmend.lint.result import CheckResult
 from ebmend.wording import counted
 from ebmend.workflows.check import CheckedRecipes, CheckRequest
 
