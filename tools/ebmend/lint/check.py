@@ -9,7 +9,7 @@ from ebmend.lint.result import CheckResult
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.read import read_recipe
-from ebmend.recipe.search import FileFinder
+from ebmend.recipe.search import FileFinder, RememberingFinder
 from ebmend.series.read_ahead import ReadAhead, files_named_by
 from ebmend.series.scope import CheckScope
 
@@ -24,7 +24,7 @@ def check_recipe(
 ) -> CheckResult:
     """Lint a recipe and its patches, and try its series on the sources."""
     try:
-        finder = FileFinder(read_recipe(path, eb_info.vocabulary), eb_info.site, settings)
+        finder = RememberingFinder(read_recipe(path, eb_info.vocabulary), eb_info.site, settings)
     except (EbmendError, OSError, RecursionError):  # the rules say what is wrong
         finder = None
     with _reading_first_source(finder, settings, scope, progress) as archive:

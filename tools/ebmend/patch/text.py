@@ -22,6 +22,7 @@ class FileLines:
         self.data = data
         self._effort = effort
         self._searched = 0
+        self._starts: dict[int, int] = {}
         counts = (data.count(b"\n", at, at + _BLOCK) for at in range(0, len(data), _BLOCK))
         self._newlines_before = list(accumulate(counts, initial=0))  # by block
         self.length = self._newlines_before[-1] + (data[-1:] not in (b"", b"\n"))
@@ -41,9 +42,12 @@ class FileLines:
         """The offset at which a line starts. Lines count from 0."""
         if not 0 < index < self.length:
             return len(self.data) if index > 0 else 0
-        block = bisect_left(self._newlines_before, index) - 1
-        chunk = self.data[block * _BLOCK : (block + 1) * _BLOCK]
-        return block * _BLOCK + len(chunk) - len(chunk.split(b"\n", index - self._newlines_before[block])[-1])
+        if index not in self._starts:
+            block = bisect_left(self._newlines_before, index) - 1
+            chunk = self.data[block * _BLOCK : (block + 1) * _BLOCK]
+            rest = chunk.split(b"\n", index - self._newlines_before[block])[-1]
+            self._starts[index] = block * _BLOCK + len(chunk) - len(rest)
+        return self._starts[index]
 
     def between(self, first: int, end: int) -> bytes:
         """The bytes of the lines from `first` up to, but not including, `end`."""

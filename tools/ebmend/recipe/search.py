@@ -201,6 +201,20 @@ class FileFinder(SearchPath):
         return entry.checksum
 
 
+class RememberingFinder(FileFinder):
+    """For a job that moves and deletes no file. Each is sought only until it is found, which NFS makes slow."""
+
+    @functools.cached_property
+    def _found(self) -> dict[tuple[str, str | None, str], Path | None]:
+        return {}
+
+    def find(self, part: Part, entry: FileEntry) -> Path | None:
+        key = entry.name, entry.alt_location, part.kind
+        if not (path := self._found.get(key)):
+            path = self._found[key] = super().find(part, entry)
+        return path
+
+
 def files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
     """Files with these endings, in order of name. Hidden folders and archived recipes are passed over."""
     return map(Path, paths_under(str(folder), endings))
