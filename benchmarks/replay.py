@@ -5,13 +5,14 @@ clone of the public recipes, which is only read. WORK gets the collection, the s
 
 A pull request is eligible if it adds a recipe for a newer version of software whose own source, in that recipe and in
 the latest older one, is on pip's index; the index must list the very file that the merged recipe names. A seed puts the
-merges in order. The first 90 with such a recipe are to study, and the next 40 eligible ones for other software are held
-out. Each starts from the collection as it was before the merge and from the nearest recipe there. It is told only the
-new version, the toolchain and the day of the pull request's first commit with that recipe. Only pip's index is asked
-for sources, and WORK keeps what it gave for the next run.
+merges in order. The first 90 with such a recipe, and the next 40 eligible ones for other software, are to study. The 40
+after those, again for other software, are held out. Each starts from the collection as it was before the merge and from
+the nearest recipe there. It is told only the new version, the toolchain and the day of the pull request's first commit
+with that recipe. Only pip's index is asked for sources, and WORK keeps what it gave for the next run.
 
-A result is equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It does not
-matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the same.
+A result is strictly equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It
+does not matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the
+same. It is equal in effect if that holds once `in_effect` has taken from both recipes what eb does not tell apart.
 """
 
 import argparse
@@ -44,6 +45,7 @@ from timing import BIN
 SEED, STUDIED, HELD_OUT = 1, 90, 40
 LAST_COMMIT, SINCE = "9ba1c109b9", "2025-04-01T00:00:00Z"  # the recipes are for EasyBuild 5 from then on
 RECIPES = "easybuild/easyconfigs"
+_PYTHON_EASYBLOCKS = ("PythonPackage", "PythonBundle", "CargoPythonPackage", "CargoPythonBundle")
 _NAMES_A_SOURCE = re.compile(r"(.*: )?(sources|source_tmpl|source_urls)\b.*")
 
 
@@ -129,10 +131,13 @@ def draw(history, name):
     found = ((int(date), int(pull), commit, history.upgrade_in(commit)) for date, commit, pull in merges)
     cases = (Case(*row) for row in found if row[-1])
     studied = list(itertools.islice(cases, STUDIED))
-    if name == "study":
-        return [case for case in studied if is_listed(case, history)]
-    seen = {case.software for case in studied}
-    return list(itertools.islice((c for c in cases if c.software not in seen and is_listed(c, history)), HELD_OUT))
+
+    def for_other_software():
+        seen = {case.software for case in studied}
+        return list(itertools.islice((c for c in cases if c.software not in seen and is_listed(c, history)), HELD_OUT))
+
+    studied += for_other_software()
+    return [case for case in studied if is_listed(case, history)] if name == "study" else for_other_software()
 
 
 def index_only(closed_port):
@@ -168,8 +173,42 @@ def unequal(ours, merged):
     return found
 
 
+def in_effect(recipe):
+    """The recipe with one spelling for each thing that eb builds, installs and tests in the same way."""
+    is_python = recipe.document.parameters.get("easyblock") in _PYTHON_EASYBLOCKS
+
+    def resolved(value, part):
+        if isinstance(value, dict):
+            return {key: resolved(item, part) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(resolved(item, part) for item in value)
+        return part.templates.text(value) if isinstance(value, str) else value
+
+    def command(item):
+        text = " ".join(item) if isinstance(item, tuple) and all(isinstance(word, str) for word in item) else item
+        # These easyblocks set PYTHONNOUSERSITE for the sanity check, which is all that -s does.
+        return re.sub(r"\bpython -s (?=-[cm] )", "python ", text) if is_python and isinstance(text, str) else text
+
+    def plain(options, part):
+        options = {key: resolved(value, part) for key, value in options.items()}
+        if "sanity_check_commands" in options:
+            options["sanity_check_commands"] = [command(item) for item in options["sanity_check_commands"]]
+        holder = options if part.name else options.get("options", {})
+        if is_python and holder.get("modulename") == (part.name or recipe.name).lower().replace("-", "_"):
+            del holder["modulename"]
+        return {key: value for key, value in options.items() if (key, value) != ("options", {})}
+
+    parts = [recipe.main._replace(options=plain(recipe.main.options, recipe.main))]
+    for part in recipe.parts[1:]:
+        has_options = len(part.written) > 2
+        parts.append(part._replace(written=(*part.written[:2], plain(part.written[2], part))) if has_options else part)
+    loaded = {dependency[:4] for dependency in recipe.dependencies if not dependency.is_for_build}
+    dependencies = (one for one in recipe.dependencies if not (one.is_for_build and one[:4] in loaded))
+    return recipe._replace(parts=tuple(parts), dependencies=tuple(dependencies))
+
+
 def replay(case, history, folder, eb_info, settings, env):
-    """Run the three commands, keep their output in `folder`, and return what differs from the merged recipe."""
+    """Run the three commands, keep their output in `folder`, and return the strict differences and those in effect."""
     history.go_before(case.commit)
     merged = history.read(case.commit, case.path)
     with Collection([str(history.recipes)], eb_info, settings) as collection:
@@ -188,11 +227,15 @@ def replay(case, history, folder, eb_info, settings, env):
     ported = ebmend("port", old.path, f"--to={merged.version}", day, *move * (old.toolchain != merged.toolchain))
     made = sorted(Path(old.path).parent.glob(f"{merged.name}-{merged.version}*.eb"))
     if ported.returncode > 1 or not made:
-        return [f"stopped: {ported.stderr.strip()}"]
+        return ([f"stopped: {ported.stderr.strip()}"],) * 2
     ebmend("lint", made[0], "--profile=upstream", "--fix")
-    ebmend("check", made[0], "--fix", day)
+    # As the line that `port` ends with says, the dependencies that moved are checked too, and first.
+    moved = [history.top / path for path in re.findall(r"^created (.*\.eb)$", ported.stdout, re.M)]
+    ebmend("check", *(path for path in moved if path != made[0]), made[0], "--fix", day)
     shutil.copy(made[0], folder / "ours.eb")
-    return unequal(read_recipe(made[0], eb_info.vocabulary), merged)
+    ours = read_recipe(made[0], eb_info.vocabulary)
+    strict = unequal(ours, merged)
+    return strict, strict and unequal(in_effect(ours), in_effect(merged))
 
 
 def main():
@@ -209,22 +252,18 @@ def main():
         drawn.write_text(json.dumps(draw(history, arguments.set)))
     cases = sorted(Case(*row) for row in json.loads(drawn.read_text()))
     cases = [case for case in cases if case.pull in (arguments.only or [case.pull])]
-    equal = 0
+    equal = strictly_equal = 0
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         env = os.environ | index_only(closed.getsockname()[1])
         for case in cases:
             shutil.rmtree(folder := arguments.work / str(case.pull), ignore_errors=True)
             folder.mkdir()
-            found = replay(case, history, folder, eb_info, settings, env)
-            equal += not found
-            print(
-                f"{case.pull} {Path(case.path).name}: {'differs' if found else 'equal'}",
-                *found,
-                sep="\n    ",
-                flush=True,
-            )
-    print(f"{arguments.set}: {equal} of {len(cases)} are equal in meaning")
+            strict, found = replay(case, history, folder, eb_info, settings, env)
+            equal, strictly_equal = equal + (not found), strictly_equal + (not strict)
+            verdict = "differs" if found else "equal in effect" if strict else "equal"
+            print(f"{case.pull} {Path(case.path).name}: {verdict}", *(found or strict), sep="\n    ", flush=True)
+    print(f"{arguments.set}: {equal} of {len(cases)} are equal in effect, and {strictly_equal} strictly")
 
 
 if __name__ == "__main__":
