@@ -101,6 +101,8 @@ def test_a_backend_is_added_in_the_version_that_the_package_asks_for_unless_a_de
         (project(backend=("setuptools.build_meta", "Cython")) | {"a/fast.pyx": "", "a/fast.c": ""}, None),
         (project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'\n"), "hatch-vcs"),
         (project(backend=(*HATCH, "hatch-vcs")), None),
+        (project(backend=(*HATCH, "nanobind")) | {"a/fast.cpp": ""}, "nanobind"),
+        (project(backend=(*HATCH, "pybind11")) | {"a/fast.cpp": "", "include/pybind11/pybind11.h": ""}, None),
         (project(backend=HATCH, more="[tool.hatch.build.hooks.js]\ndependencies = ['hatch-js']\n"), "hatch-js"),
         (project(backend=HATCH, more="license-files = ['LICENSE']\n"), "hatchling>=1.26"),
     ],
@@ -112,3 +114,49 @@ def test_a_build_requirement_is_a_finding_where_the_sources_show_that_it_is_used
     findings = site.run(ebmend, "check", path, "--all-sources").json["findings"]
     said = [finding["message"].split()[2] for finding in findings if finding["rule"] == "unmet-requirement"]
     assert said == [needed] * bool(needed)
+
+
+def test_an_extension_that_forbids_the_release_that_is_needed_is_updated_with_it(site, fix):
+    for version in ("1.5", "2.0", "3.0"):
+        site.publish("core", version)
+    site.publish("plugin", "0.1", project("core<2"))
+    extensions = [("core", "1.5"), ("plugin", "0.1")]
+    assert "no release" in str(fix(project("core>=2", "plugin"), extensions=extensions))
+    site.publish("plugin", "0.2", project("core<3"))
+    [said] = fix(None, extensions=extensions)["fixed"]
+    assert "took core from 1.5 to 2.0 and plugin from 0.1 to 0.2" in said
+
+
+def test_a_dependency_gets_another_version_unless_something_else_loads_it(site, fix):
+    for version in ("1.0", "2.0"):
+        site.provider("lib", version, OLD, {"lib": version})
+    add_recipe(site.root, "other", "1", OLD, [PYTHON[OLD], ("lib", "1.0")])
+    assert not fix(project("lib>=2"), dependencies=[("lib", "1.0"), ("other", "1")])["fixed"]
+    [said] = fix(None, dependencies=[("lib", "1.0")])["fixed"]
+    assert "took lib from 1.0 to 2.0" in said
+
+
+def test_what_a_dependency_gains_in_the_same_run_is_not_added_again(site, ebmend):
+    site.publish("inner", "0.1")
+    site.publish("lib", "1.0", project("inner"))
+    site.publish("app", "1.0", project("lib", "inner"))
+    paths = site.bundle("lib", "1.0"), site.bundle("app", "1.0", dependencies=[("lib", "1.0")])
+    [said] = site.run(ebmend, "check", *paths, "--fix").json["fixed"]
+    assert said.startswith(str(paths[0]))
+
+
+def test_an_extension_in_rust_is_added_with_its_crates_where_the_recipe_lists_some(site, ebmend):
+    def rust(crate, *requirements):
+        lock = f"[[package]]\nname = '{crate}'\nversion = '1'\nchecksum = '{'c' * 64}'\n"
+        lock += "source = 'registry+https://example.org/crates.io-index'\n"
+        return project(*requirements, backend=("maturin", "maturin")) | {"Cargo.lock": lock}
+
+    site.publish("core", "0.1", rust("of-core"))
+    site.publish("app", "1.0", rust("of-app", "core"))
+    site.provider("maturin", "1", OLD, {"maturin": "1"})
+    more = f"crates = [\n    ('of-app', '1'),\n]\nchecksums = [\n    '{'c' * 64}',\n]"
+    path = site.bundle("app", "1.0", build=[("maturin", "1")], more=more)
+    path.write_text(path.read_text().replace("'PythonBundle'", "'CargoPythonBundle'"))
+    site.run(ebmend, "check", path, "--fix")
+    names = [one.name.removesuffix(".tar.gz") for one in api.read_recipe(path).sources]
+    assert names == ["of-app-1", "of-core-1", "core-0.1", "app-1.0"]

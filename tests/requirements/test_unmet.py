@@ -105,10 +105,35 @@ def test_requirements_are_read_after_the_patches(site):
 
 
 @pytest.mark.slow
+def test_requirements_are_read_after_a_plain_sed(site):
+    files = {"pyproject.toml": "[project]\ndependencies = ['numpy<1.1']\n"}
+    for script, expected in (("s/<1.1//", 0), ("s/<1.0//", 1)):
+        options = {"preinstallopts": f"sed -i '{script}' pyproject.toml && "}
+        assert len(site.unmet({"a": files}, [("SciPy-bundle", "1")], options=options)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.py": "if 'X' in os.environ:\n    pass\nsetup(install_requires=read('requirements.txt'))"},
+        {
+            "pyproject.toml": "project.dynamic = ['dependencies']\n"
+            "tool.setuptools.dynamic.dependencies.file = 'requirements.txt'",
+            "setup.py": "os.environ",
+        },
+    ],
+)
+def test_what_requirements_txt_lists_is_certain_though_setup_py_looks_at_the_environment(site, files):
+    assert "a needs numpy" in site.unmet({"a": info("numpy") | files | {"requirements.txt": "numpy\n"}})[0]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "options", "said"),
     [
         ({}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py && "}}, "preinstallopts"),
+        ({"setup.py": "f('numpy')\n"}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py && "}}, "made without"),
         ({}, {"more": "sanity_pip_check = False"}, "sanity_pip_check"),
         ({}, {"dependencies": [("Unknown", "1")]}, "Unknown 1 has no recipe"),
         ({"setup.py": "if sys.platform == 'x':\n    open('ran', 'w')\nsetup(install_requires=f())"}, {}, "computes"),

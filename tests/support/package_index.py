@@ -23,7 +23,7 @@ class IndexSite:
     def __init__(self, folder, server):
         self.root, self.server = add_toolchains(folder / "easyconfigs"), server
         self._sources = folder / "sources"
-        self._pages, self._sums = {}, {}
+        self._pages, self._sums, self.archives = {}, {}, {}
         for toolchain, numpy in ((OLD, "1.26"), (NEW, "2.2")):
             add_recipe(self.root, *PYTHON[toolchain], toolchain, body="exts_list = [('setuptools', '70.0')]")
             self.provider("SciPy-bundle", "1", toolchain, {"numpy": numpy})
@@ -35,6 +35,7 @@ class IndexSite:
     def publish(self, name, version, files=None, day="2025-01-01", **fields):
         stem = f"{name}-{version}"
         data = tar_bytes({f"{stem}/{path}": text for path, text in (files or project()).items()}, compression="gz")
+        self.archives[name, version] = data
         self._sums[name, version] = sha256 = hashlib.sha256(data).hexdigest()
         file = {"url": self.server.answer(f"/files/{stem}.tar.gz", data), "hashes": {"sha256": sha256}}
         key = name.lower().replace("_", "-")

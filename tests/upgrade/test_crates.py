@@ -34,12 +34,25 @@ def test_crates_and_their_checksums_are_replaced_and_the_patch_keeps_its_own(tmp
     assert f"'{sha256(tmp_path / 'a.patch')}',\n]" in new.read_text()
 
 
+def test_a_crate_from_git_gets_its_commit_and_keeps_a_checksum_that_the_recipe_has(tmp_path, ebmend):
+    url, commit = "https://example.org/some/repository.git", "0123456789" * 4
+    lock = locked("a", f"git+{url}?rev={commit[:7]}#{commit}") + locked(LONG, f"git+{url}?branch=x#{commit}")
+    new, notes = port(tmp_path, ebmend, {"Cargo.lock": lock})
+    crates = [(source.name, source.sha256) for source in api.read_recipe(new).sources[1:]]
+    assert crates == [("a-2.0-0123456.tar.xz", None), (f"{LONG}-2.0-01234567.tar.xz", None)]
+    assert "--inject-checksums" in notes and max(map(len, new.read_text().splitlines())) <= 120
+    write(new, new.read_text().replace("None", repr("d" * 64)))
+    write_archive(tmp_path / "demo-3.0.tar.gz", {"demo/f.txt": "one\n", "demo/Cargo.lock": lock})
+    assert "--inject-checksums" not in ebmend("port", new, "--to=3.0").out
+    assert [source.sha256 for source in api.read_recipe(tmp_path / "demo-3.0.eb").sources[1:]] == ["d" * 64] * 2
+
+
 @pytest.mark.parametrize(
     ("files", "patched", "why"),
     [
         ({}, "f.txt", "have no Cargo.lock"),
         ({"a/Cargo.lock": locked("a"), "b/Cargo.lock": locked("b")}, "f.txt", "more than one"),
-        ({"Cargo.lock": locked("a", "git+https://example.org/a#1")}, "f.txt", "not from Cargo's own registry"),
+        ({"Cargo.lock": locked("a", "git+https://example.org/a#1")}, "f.txt", "neither from Cargo's own registry"),
         ({"Cargo.lock": locked("../a")}, "f.txt", "cannot be read"),
         ({"Cargo.lock": "package = 1"}, "f.txt", "cannot be read"),
         ({"Cargo.lock": locked("a")}, "Cargo.toml", "a patch may change"),

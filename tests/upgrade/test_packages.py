@@ -215,3 +215,39 @@ def test_commands_scripts_and_compilers_that_the_new_sources_do_not_back_up_get_
     notes = " ".join(port(site.bundle("app", "1.0", build=[("Rust", "1.78.0")], more=more), "--to=2.0")["notes"])
     for words in ("needs dump.py", "names configure.py", "needs Rust 1.81", "whether the build needs Go"):
         assert words in notes
+
+
+def test_a_sed_that_matches_nothing_is_dropped_if_it_is_for_a_setup_file(site, port):
+    publish_app(site, new=project("numpy<1.1") | {"a.c": "one\n"})
+    stays = "sed -i 's/<1.1//' pyproject.toml && sed -i /two/d a.c && "
+    path = site.bundle("app", "1.0")
+    options = f"\n        'prebuildopts': {'sed -i /gone/d pyproject.toml && ' + stays!r},\n"
+    options += (
+        "        # a limit is too strict\n        'preinstallopts': 'sed -i 1d setup.cfg && ',\n        'checksums'"
+    )
+    write(path, path.read_text().replace("'checksums'", options))
+    done = port(path, "--to=2.0")
+    text = path.with_name("app-2.0-GCCcore-13.3.0.eb").read_text()
+    assert f'"{stays}"' in text and "preinstallopts" not in text and "too strict" not in text
+    outcomes = [note.rpartition(", so ")[2] for note in done["notes"] if "matches nothing" in note]
+    assert outcomes == ["it is dropped", "adapt it or drop it", "it is dropped"]
+
+
+def test_a_test_command_whose_tests_have_gone_gets_a_note(site, port):
+    old = dict.fromkeys(
+        ["src/app/tests/__init__.py", "src/app/tests/a.py", "src/app/tests/b.py", "t/c.py", "run.sh"], ""
+    )
+    publish_app(
+        site, project() | old, project() | {"app/tests/__init__.py": "", "app/tests/test_a.py": "", "t/c.py": ""}
+    )
+    more = "exts_default_options = {'runtest': 'python -m unittest app.tests && pytest t/ && sh run.sh'}"
+    notes = [note for note in port(site.bundle("app", "1.0", more=more), "--to=2.0")["notes"] if "`runtest`" in note]
+    assert len(notes) == 2 and "names run.sh" in notes[0] and "2 of its 3 Python files" in notes[1]
+
+
+def test_an_extension_that_may_stay_does_not_get_a_release_that_needs_a_newer_backend(site, port):
+    publish_app(site)
+    site.provider("setuptools", "80.9", NEW, {"setuptools": "80.9"})
+    for version, more in (("0.1", ""), ("0.2", ""), ("0.3", "license = 'MIT'\n")):
+        site.publish("lib", version, project(more=more))
+    assert port(site.bundle("app", "1.0", [("lib", "0.1")]), *BOTH)["changes"] == {"lib": "0.2"}

@@ -122,6 +122,17 @@ def test_a_suffix_follows_that_of_a_dependency_where_cuda_is_not_listed(root, mo
     assert "versionsuffix = '-CUDA-12.8'" in new.read_text()
 
 
+@pytest.mark.parametrize(("rust", "expected"), [("1.85", "1.8"), ("1.80", "1.6-Rust-1.85")])
+def test_a_suffix_goes_where_the_plain_recipe_is_built_with_what_it_names(root, move, rust, expected):
+    add_recipe(root, "Rust", "1.83", OLD)
+    add_recipe(root, "Rust", "1.85", NEW)
+    add_recipe(root, "maturin", "1.6", OLD, [], [("Rust", "1.83")], suffix="-Rust-1.83")
+    add_recipe(root, "maturin", "1.8", NEW, [], [("Rust", rust)])
+    add_users(root, NEW, ("Rust", "1.85"), 1)
+    result = move(add_recipe(root, "app", "1", OLD, [], [("Rust", "1.83"), ("maturin", "1.6", "-Rust-1.83")]))
+    assert chosen(result)["maturin"] == expected
+
+
 def test_cuda_is_the_one_for_which_the_dependencies_exist(root, move):
     for version in ("12.8", "13.0"):
         add_recipe(root, "CUDA", version)

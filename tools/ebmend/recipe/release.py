@@ -17,11 +17,22 @@ class Crate(NamedTuple):
 
     name: str
     version: str
-    sha256: str
+    sha256: str | None
+    """None if it is not known, as Cargo.lock has none for a crate from git."""
+    repository: str = ""
+    commit: str = ""
 
     @property
     def filename(self) -> str:
-        return f"{self.name}-{self.version}.tar.gz"
+        """As the Cargo easyblock names it."""
+        return f"{self.name}-{self.version}" + (f"-{self.commit[:8]}.tar.xz" if self.commit else ".tar.gz")
+
+    @property
+    def pieces(self) -> list[str]:
+        """Its entry in `crates`, cut where a line may break."""
+        if not self.commit:
+            return [repr(self[:2])]
+        return [f"({self.name!r}, {self.version!r},", f"{self.repository!r},", f"{self.commit!r})"]
 
 
 def require_version(version: str, option: str) -> None:
@@ -119,7 +130,7 @@ def set_crates(editor: PartEditor, crates: Sequence[Crate]) -> str:
             edits.append(SpanEdit(start.item[0], end.item[1], f",\n{indent}".join(lines)))
         return edits
 
-    listed = replacing("crates", 0, len(slots) - 1, [[repr(crate[:2])] for crate in crates])
+    listed = replacing("crates", 0, len(slots) - 1, [crate.pieces for crate in crates])
     sums = replacing("checksums", slots[0], slots[-1], [[f"{{{c.filename!r}:", f"{c.sha256!r}}}"] for c in crates])
 
     def files(recipe: Recipe, *, are_crates: bool) -> list[tuple[str, object]]:

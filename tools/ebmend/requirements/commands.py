@@ -1,19 +1,35 @@
-"""Whether a recipe's shell commands, such as a `sed` in `preinstallopts`, may change what a package requires."""
+"""What a recipe's shell commands, such as a `sed` in `preinstallopts`, may do to what a package requires."""
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from ebmend.requirements.model import Need, UnmetNeed
+from ebmend.recipe.model import Part, Recipe
+from ebmend.requirements.model import Need
 
-COMMAND_OPTIONS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds")
+BEFORE_INSTALL = ("preconfigopts", "prebuildopts", "preinstallopts")
+COMMAND_OPTIONS = (*BEFORE_INSTALL, "postinstallcmds")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
 _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
 _ANY_FILE = re.compile(r"\*|\bfind\b")
-_PLAIN_SED = re.compile(r"sed +-i((?: +-[Er])?(?:(?: +-e)? +(?:'[^']*'|\"[^\"$`]*\"))+) +[\w./-]+ *(?:&&|;|$)")
-_SCRIPT = re.compile(r"/([^/]+)/d|s([/|#@])(.+?)\2(.*)\2g?")
-_OTHER_KEY = re.compile(r"\^?[a-z_-]+ *=")
+_COMMAND = r"""((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^'"\\&;\n])*)(?:&&|;|\Z)\s*"""
+_LITERAL_WORDS = r"""(?:'[^']*'|"(?:[^"\\$`]|\\[^$`\n]|\$(?![\w{(\[@*#?!$-]))*"|\\.|[\w./,:=+%@^ -])*"""
+_SETS_VARIABLES = r"(?!.*(`|\$\(|[<>|]))(\Z|export |unset |\w+=)"
+_INNER_FILE = r"(?!.*\.\.)\w[\w./+-]*"
 _LONGEST = 2000
+
+
+class SedCommand(NamedTuple):
+    """A `sed -i` on files of the sources, with nothing in it for the shell to expand."""
+
+    option: str
+    span: tuple[int, int]
+    """Where it is in the option as that is written, with the `&&` after it."""
+    text: str
+    """With its templates resolved."""
+    arguments: tuple[str, ...]
+    """Its flags and scripts, without `-i`."""
+    files: tuple[str, ...]
 
 
 def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
@@ -22,30 +38,52 @@ def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
     return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
 
 
-def may_remove(command: str, unmet: UnmetNeed) -> bool:
-    """Whether one of those commands could take a need away: any may that is not plainly about something else."""
-    need = unmet.need
-    if need.kind == "backend" and need.origin.rpartition(" ")[2] not in command and not _ANY_FILE.search(command):
-        return False
-    # Any edit may loosen a version limit that is written out.
-    if (unmet.fault == "version" and "`" not in need.origin) or (patterns := _sed_patterns(command)) is None:
-        return True
-    return any(_may_match(pattern, need) for pattern in patterns)
+def may_remove(command: str, need: Need) -> bool:
+    """Whether one of those commands could take a need away. What a build needs is in one known file."""
+    return need.kind != "backend" or need.origin.rpartition(" ")[2] in command or bool(_ANY_FILE.search(command))
 
 
-def _sed_patterns(command: str) -> list[str] | None:
-    """What a command replaces or deletes within single lines. None if it may do anything else."""
-    if len(command) > _LONGEST or _EDITS.search(_PLAIN_SED.sub("", command)):
+def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
+    """The `sed`s of each option in `BEFORE_INSTALL`. One that does more than these and set variables is left out."""
+    options = {**recipe.main.options, **part.options}
+    found = ((name, _seds_in(name, options.get(name) or "", part)) for name in BEFORE_INSTALL)
+    return {name: seds for name, seds in found if seds is not None}
+
+
+def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
+    if not isinstance(written, str) or len(written) > _LONGEST:
         return None
-    scripts = [text[1:-1] for found in _PLAIN_SED.findall(command) for text in re.findall(r"'[^']*'|\"[^\"]*\"", found)]
-    matches = [None if ";" in script else _SCRIPT.fullmatch(script) for script in scripts]
-    return [match[1] or match[3] for match in matches if match] if all(matches) else None
+    seds, at = [], 0
+    while at < len(written):
+        if not (command := re.compile(_COMMAND).match(written, at)):
+            return None
+        text, at = part.templates.text(command[1]).strip(), command.end()
+        if parsed := _sed_arguments(text):
+            seds.append(SedCommand(option, command.span(), text, *parsed))
+        elif not re.match(_SETS_VARIABLES, text) or _EDITS.search(text):
+            return None
+    return seds
 
 
-def _may_match(pattern: str, need: Need) -> bool:
-    """A pattern with no word could match any line. One with a word of the need's, or of its list's, may be meant."""
-    if "`" in need.origin and not _OTHER_KEY.match(pattern):  # it may match the value of the key that is at fault
-        return True
-    words = re.findall(r"[a-z]{3,}", re.sub(r"\\\w|\[[^]]*\]", " ", pattern.lower()))
-    subject = f"{need.name} {need.origin} install_requires requirements dependencies build-backend".lower()
-    return not words or any(word in subject or word in need.key.replace("-", "") or need.key in word for word in words)
+def _sed_arguments(command: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """The flags and scripts of a `sed -i`, and its files. None for any other command."""
+    if not command.startswith("sed ") or not re.fullmatch(_LITERAL_WORDS, command):
+        return None
+    import shlex
+
+    words, flags, scripts, files = iter(shlex.split(command)[1:]), set(), [], []
+    for word in words:
+        if word == "-e":
+            scripts.append(next(words, ""))
+        elif found := re.fullmatch(r"-([Ernz]*)(i[\w.]*)?", word):
+            flags |= {*found[1], *(found[2] or "")[:1]}
+        elif word.startswith("-"):
+            return None
+        else:
+            files.append(word)
+    if not scripts:
+        scripts, files = files[:1], files[1:]
+    files = [file.removeprefix("./") for file in files]
+    if "i" not in flags or not files or not all(re.fullmatch(_INNER_FILE, file) for file in files):
+        return None
+    return (*(f"-{flag}" for flag in sorted(flags - {"i"})), *(f"--expression={one}" for one in scripts)), tuple(files)

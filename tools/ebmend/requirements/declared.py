@@ -1,17 +1,19 @@
 """Read what a Python or R package requires from its metadata and its setup files."""
 
 import ast
+import functools
 import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ebmend.collection.artifacts import package_key
-from ebmend.requirements.model import Need, NeedKind, PackageOutline
+from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, PackageOutline
 
 ReadText = Callable[[str], str]
 """Gives the text of a file of the package, or nothing if it has none."""
@@ -25,6 +27,8 @@ _BACKENDS = {
     "jupyter_packaging": "jupyter-packaging",
 }
 _VARIES = re.compile(r"sys\.version|sys\.platform|platform\.\w+\(|os\.name|environ|getenv|except (Import|ModuleNot)")
+_CODE_TOOLS = ("cython", "pybind11", "nanobind")
+_MOST_LISTS = 10
 _R_BASE = "base compiler datasets grDevices graphics grid methods parallel splines stats stats4 tcltk tools utils"
 
 
@@ -48,7 +52,9 @@ def python_needs(
             elif _VARIES.search(read("setup.py")):
                 doubt = "setup.py computes its requirements, perhaps for each machine"
             break
-    yield from _needs(texts or (), "run", origin, doubt, environment)
+    certain = _listed_for_all(read, environment) if doubt and not is_patched else set()
+    for need in _needs(texts or (), "run", origin, doubt, environment):
+        yield need._replace(doubt=None) if (need.key, need.limits) in certain else need
     system = _table(project, "build-system")
     building = list(_needs(_strings(system.get("requires")) or (), "build", "pyproject.toml", None, environment))
     backend = system.get("build-backend")
@@ -63,15 +69,24 @@ def python_needs(
     imported = _imported_first(read("setup.py")) if building else set()
     plugins, for_hooks = _hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
+    paths = functools.cache(lambda: list(files))
     for need in building:
         if need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
-        elif need.key in plugins or (need.key == "cython" and _has_only_cython_sources(files)):
+        elif need.key in plugins or (need.key in _CODE_TOOLS and _has_code_for(need.key, paths())):
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
         else:
             yield need
     if not system.get("backend-path"):
         yield from _backend_limits(project, re.split("[.:]", str(backend or "setuptools"))[0])
+
+
+def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
+    """The keys and limits in a requirements.txt that setup.py reads, for the packages that it does not name itself."""
+    code = read("setup.py")
+    lines = read("requirements.txt").splitlines() if re.search(r"""["']requirements\.txt["']""", code) else []
+    named = set(map(package_key, re.findall(r"\w+(?:-\w+)*", code)))
+    return {(need.key, need.limits) for need in _needs(lines, "run", "", None, environment) if need.key not in named}
 
 
 def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
@@ -80,13 +95,19 @@ def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
     has_expression, has_files = isinstance(table.get("license"), str), isinstance(table.get("license-files"), list)
     origin = "`license` in pyproject.toml"
     if backend == "setuptools" and (has_expression or has_files):
-        yield Need("setuptools", ">=77", "backend", origin)
+        yield Need("setuptools", ">=77", "backend", origin, form=LICENSE_FORM)
     if backend == "setuptools" and has_expression:  # it uses its own copy of packaging only if there is no other
-        yield Need("packaging", ">=24.2", "backend", origin, is_optional=True)
+        yield Need("packaging", ">=24.2", "backend", origin, is_optional=True, form=LICENSE_FORM)
     if backend == "flit_core" and has_expression:
-        yield Need("flit-core", ">=3.11", "backend", origin, is_optional=True)
+        yield Need("flit-core", ">=3.11", "backend", origin, is_optional=True, form=LICENSE_FORM)
     if backend == "hatchling" and has_files:
-        yield Need("hatchling", ">=1.26", "backend", "`license-files` in pyproject.toml", is_optional=True)
+        origin = "`license-files` in pyproject.toml"
+        yield Need("hatchling", ">=1.26", "backend", origin, is_optional=True, form=LICENSE_FORM)
+    # setuptools looks at the classifiers only if it finds the list of them.
+    for classifier in _strings(table.get("classifiers")) or () if backend in ("hatchling", "setuptools") else ():
+        if lacking := _recent_classifiers().get(classifier):
+            origin = f"`{classifier}` in pyproject.toml"
+            yield Need("trove-classifiers", f">{lacking}", "backend", origin, is_optional=True, form=classifier)
     if backend == "poetry" and table and "name" not in _table(tools, "poetry"):
         yield Need("poetry-core", ">=2", "backend", "`[project]` in pyproject.toml", is_optional=True)
     if backend in ("scikit_build_core", "skbuild"):
@@ -98,6 +119,13 @@ def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
         if re.fullmatch(r"\d[\d.]*", str(least)):
             origin = "`minimum-version` in pyproject.toml"
             yield Need("scikit-build-core", f">={least}", "backend", origin, is_optional=True)
+
+
+@functools.cache
+def _recent_classifiers() -> dict[str, str]:
+    """Each with the last release of trove-classifiers that is known to lack it."""
+    table = tomllib.loads(Path(__file__).with_name("classifiers.toml").read_text(encoding="utf-8"))
+    return {classifier: release for release, classifiers in table.items() for classifier in classifiers}
 
 
 def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
@@ -115,10 +143,13 @@ def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
     return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
 
 
-def _has_only_cython_sources(files: Iterable[str]) -> bool:
-    """Whether the package has Cython code, and none of it comes translated to C."""
+def _has_code_for(tool: str, files: Iterable[str]) -> bool:
+    """Whether the package has code for one of `_CODE_TOOLS`, and brings neither Cython's output nor the headers."""
     paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
-    stems = [path.removesuffix(".pyx") for path in paths if path.endswith(".pyx")]
+    if tool != "cython":
+        is_vendored = any(path.endswith(f"/{tool}.h") for path in paths)
+        return not is_vendored and any(path.endswith((".cpp", ".cxx", ".cc", ".cpp.in")) for path in paths)
+    stems = [path.rpartition(".pyx")[0] for path in paths if path.endswith((".pyx", ".pyx.in"))]
     return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
 
 
@@ -133,6 +164,11 @@ def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[
     table = _table(project, "project")
     if "dependencies" in table:
         return _strings(table["dependencies"]), "pyproject.toml"
+    dynamic = _table(_table(_table(_table(project, "tool"), "setuptools"), "dynamic"), "dependencies").get("file")
+    if (paths := _strings([dynamic]) or _strings(dynamic)) and "dependencies" in (_strings(table.get("dynamic")) or ()):
+        texts = [read(path) for path in paths[:_MOST_LISTS]]
+        if all(texts) and re.fullmatch(r"[\w./-]+", paths[0]):
+            return "\n".join(texts).splitlines(), paths[0]
     if "install_requires" in (code := read("setup.py")):
         return _install_requires(code), "setup.py"
     if "install_requires" not in read("setup.cfg"):

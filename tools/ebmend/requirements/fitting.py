@@ -6,6 +6,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from ebmend.errors import EbmendError
+from ebmend.requirements.crates import RUST_BUILDERS, has_crates
 from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.release_edits import DraftedRelease
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
@@ -14,7 +15,6 @@ from ebmend.requirements.unmet import RequirementChecker
 MOST_TRIED = 10
 """Each release that is tried has to be downloaded."""
 _TRIED_IN_TURN = 3
-RUST_BUILDERS = ("maturin", "setuptools-rust")
 
 
 class ReleaseChoice(NamedTuple):
@@ -30,13 +30,13 @@ class ReleaseChoice(NamedTuple):
 class ReleaseChooser:
     """`may_change` says whether an extension, given by its `package_key`, can still get another release.
 
-    `lists_crates` says that the drafts have the crates of a release that is built from Rust.
+    `keeps_backends` says that no release is worth a second version of a build backend.
     """
 
     def __init__(
-        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, lists_crates: bool = False
+        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, keeps_backends: bool = False
     ) -> None:
-        self.index, self._may_change, self._lists_crates = index, may_change, lists_crates
+        self.index, self._may_change, self._keeps_backends = index, may_change, keeps_backends
 
     def choose(
         self,
@@ -61,7 +61,7 @@ class ReleaseChooser:
             yield "has sources that cannot be read"
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
-            if need.key in RUST_BUILDERS and not self._lists_crates:
+            if need.key in RUST_BUILDERS and not has_crates(drafted.recipe):
                 yield f"is built with {need.name}, and needs its crates"
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
@@ -73,7 +73,7 @@ class ReleaseChooser:
         if checker.replaceable(unmet):
             limits = [need, *checker.limits_on(need.key)]
             return self._may_change(need.key) and self._is_on_index(checker, limits)
-        if unmet.fault == "order" or (unmet.fault == "version" and need.kind != "backend"):
+        if unmet.fault == "order" or (unmet.fault == "version" and (need.kind != "backend" or self._keeps_backends)):
             return False
         if checker.providers.find(need):
             return True

@@ -1,7 +1,6 @@
-"""Give a recipe what it lacks: a dependency that has the package, or else an extension from pip's index."""
+"""Give a recipe what it lacks: a dependency that has the package, an extension from pip's index, or a patch."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
+from ebmend.config import Settings
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.progress import Progress
@@ -17,14 +17,18 @@ from ebmend.recipe.editor import CannotEditError, RecipeEditor
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
+from ebmend.requirements.backend_patches import backend_patch
+from ebmend.requirements.crates import crate_notes
 from ebmend.requirements.fitting import ReleaseChooser
-from ebmend.requirements.model import Need, UnmetNeed
+from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages
-from ebmend.requirements.release_edits import with_extension, with_release
-from ebmend.requirements.releases import ReleaseIndex
+from ebmend.requirements.release_edits import DraftedRelease, with_extension, with_its_crates
+from ebmend.requirements.releases import IndexRelease, ReleaseIndex
+from ebmend.requirements.replacing import replaced, replaced_together, replacements
 from ebmend.requirements.unmet import RequirementChecker, can_be_extension
 from ebmend.series.changes import PendingChanges
-from ebmend.series.membership import EditSession
+from ebmend.series.membership import EditSession, PatchPosition
+from ebmend.series.patch_store import PatchStore, numbered
 from ebmend.series.scope import CheckScope
 from ebmend.sources.obtain import Fetcher
 
@@ -64,8 +68,7 @@ class RequirementFixer:
         self._session, self._scope, self._is_ignored, self._progress = session, scope, is_ignored, progress
         self.fixes = RequirementFixes(session.changes, [], [])
 
-    def _checker(self, path: Path, collection: Collection) -> RequirementChecker:
-        settings = self._session.settings
+    def _checker(self, path: Path, collection: Collection, settings: Settings) -> RequirementChecker:
         finder = FileFinder(self._session.read(path), self._session.eb_info.site, settings)
         return RequirementChecker(Fetcher(finder, settings, self._progress), collection, self._scope.source)
 
@@ -76,24 +79,34 @@ class RequirementFixer:
         with (
             contextlib.suppress(RecipeError),
             Collection.around([path], session.eb_info, session.settings) as collection,
+            contextlib.ExitStack() as stack,
         ):
-            self._checker(path, collection).download_sources()
+            # The recipes that were fixed before this one may be its dependencies.
+            edited = [other for other in session.changes.paths if other.suffix == ".eb"]
+            collection.prefer(collection.entry_for(session.read(other)) for other in edited)
+            settings = session.settings
+            self._checker(path, collection, settings).download_sources()
             while len(tried) < _MOST_ADDED:
-                checker = self._checker(path, collection)
+                checker = self._checker(path, collection, settings)
                 lacking = [
                     unmet
                     for unmet in checker.compare().unmet
-                    if _can_fix(checker, unmet) and (unmet.need.key, unmet.need.kind) not in tried
+                    if _can_fix(checker, unmet) and _attempt(checker, unmet) not in tried
                     if not self._is_ignored(checker.recipe.document.text.text, checker.line_of(unmet))
                 ]
                 if not lacking:
                     return
+                if to_patch := next(filter(checker.needs_patch, lacking), None):
+                    if self._patch(checker, to_patch):
+                        settings = stack.enter_context(session.with_pending_patches())
+                    tried.add(_attempt(checker, to_patch))
+                    continue
                 # What is needed to run comes first, as it may bring along what the build needs.
                 lacking.sort(key=lambda unmet: unmet.need.parameter != "dependencies")
                 recipe = checker.recipe
                 for unmet in _independent(checker, lacking)[: _MOST_ADDED - len(tried)]:
                     part, need = unmet[:2]
-                    tried.add((need.key, need.kind))
+                    tried.add(_attempt(checker, unmet))
                     try:
                         if fixed := self._meet(checker, unmet, recipe):
                             recipe, reason = fixed.recipe, f"as {checker.name_of(part)} needs {need}"
@@ -105,6 +118,26 @@ class RequirementFixer:
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
 
+    def _patch(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+        """Add a patch that takes the need away, and return whether that was possible."""
+        part, path, session = unmet.part, checker.recipe.path, self._session
+        forms = [unmet.need.form]
+        if forms != [LICENSE_FORM]:
+            classifiers = (need for need in checker.needs_of(part) or () if need.form not in ("", LICENSE_FORM))
+            forms = [need.form for need in classifiers if checker.unmet_need(part, need)]
+        try:
+            patch, fork = backend_patch(checker, part, forms), session.changes.fork()
+            store = PatchStore(FileFinder(checker.recipe, session.eb_info.site, session.settings), fork, part)
+            name = next(name for name in numbered(patch.stem) if store.is_free(name, patch.data))
+            warnings = session._replace(changes=fork).add(path, name, patch.data, PatchPosition(part.name))
+        except EbmendError as error:
+            self.fixes.refused.append(error)
+            return False
+        session.changes.take(fork)
+        reason = f"as {unmet.need.origin} needs {unmet.need}, and the recipe has {unmet.found}"
+        self.fixes.added.append("; ".join([f"{path}: added the patch {name}, {reason}", *warnings]))
+        return True
+
     def _meet(self, checker: RequirementChecker, unmet: UnmetNeed, recipe: Recipe) -> _Fixed | None:
         """`recipe` is that of `checker`, with the dependencies that were added since."""
         need, outdated = unmet.need, checker.replaceable(unmet)
@@ -115,26 +148,42 @@ class RequirementFixer:
         needs, index = checker.limits_on(need.key), self._chooser.index
         try:
             files = index.allowed(need.name, needs, checker.python, recipe)
+            if outdated:
+                files = replacements(index, checker, outdated, needs)
         except EbmendError as error:
             raise EbmendError(f"cannot add {need.name}: {error.message}", error.hint) from error
-        if outdated and outdated.sources[0].name.endswith(".whl"):
-            files = [file for file in files if file.is_wheel] or files
+        if outdated and not files and (steps := replaced_together(index, checker, unmet)):
+            taken = (f"{old.name} from {old.version} to {new.release.version}" for old, new in steps)
+            return _Fixed(steps[-1][1].recipe, f"took {' and '.join(taken)}")
         if not files:
             limits, when = " and ".join(dict.fromkeys(map(str, needs))), f" up to {index.as_of}" * bool(index.as_of)
             why = f"it has no release{when} for Python {checker.python} that fits"
             raise EbmendError(f"cannot add {limits} from pip's index: {why}", "add the extension by hand")
-        draft = functools.partial(with_release if outdated else with_extension, checker, outdated or unmet.part)
+
+        def draft(release: IndexRelease) -> DraftedRelease:
+            if outdated:
+                return replaced(checker, outdated, release)
+            return with_its_crates(checker, with_extension(checker, unmet.part, release))
+
         choice = self._chooser.choose(checker, files, draft)
         release, drafted, _ = choice.fitting or choice.newest
         remark = f"; {'' if choice.fitting else 'no release fits: '}{choice.obstacle}" if choice.obstacle else ""
+        remark += "".join(f"; {note}" for note in crate_notes(drafted) if note not in crate_notes(recipe))
         if outdated:
             return _Fixed(drafted, f"took {outdated.name} from {outdated.version} to {release.version}", remark)
         return _Fixed(drafted, f"added the extension {release.name} {release.version}", remark)
 
 
+def _attempt(checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
+    """What is tried only once: a package for the whole recipe, or a patch for one part."""
+    if checker.needs_patch(unmet):
+        return checker.name_of(unmet.part), "license patch" if unmet.need.form == LICENSE_FORM else "classifier patch"
+    return unmet.need.key, unmet.need.kind
+
+
 def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
-        return unmet.need.kind == "backend" or checker.replaceable(unmet) is not None
+        return unmet.need.kind == "backend" or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
     return unmet.fault != "order"
 
 
@@ -154,7 +203,7 @@ def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[
 
 
 def _add_provider(recipe: Recipe, need: Need, provider: IndexedRecipe, vocabulary: RecipeVocabulary) -> _Fixed:
-    """A build dependency that is listed in another version gets this one."""
+    """A dependency that is listed in another version gets this one."""
     fields = provider.name, provider.version, provider.suffix
     entry = repr(fields if provider.suffix else fields[:2])
     for at, listed in enumerate(recipe.dependencies):

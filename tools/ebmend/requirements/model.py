@@ -12,10 +12,11 @@ NeedKind = Literal["run", "backend", "build", "test", "r"]
 `r` is any need of an R package.
 """
 FILES = (
-    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "DESCRIPTION"),
+    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),
     *("test/run_test.py", "_internal/common_utils.py"),
 )
 """The files that state requirements. Whoever opens an archive first asks for them too, to inflate it only once."""
+LICENSE_FORM = "license"
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
 
 
@@ -41,6 +42,8 @@ class Need(NamedTuple):
     """Whether it may be absent, so that only a version outside the limits is a fault."""
     preferred: str = ""
     """The limits that a package states for its build. eb has pip ignore them, so they only guide a choice."""
+    form: str = ""
+    """What asks for it in pyproject.toml, if a patch could do without that: `LICENSE_FORM`, or a classifier."""
 
     @property
     def key(self) -> str:

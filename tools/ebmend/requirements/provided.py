@@ -9,7 +9,7 @@ from pathlib import Path
 from ebmend import fs
 from ebmend.collection.artifacts import ProviderTable, package_key
 from ebmend.collection.entry import IndexedRecipe
-from ebmend.collection.packages import PACKAGE_EASYBLOCKS, Provision, depends_on, provisions
+from ebmend.collection.packages import PACKAGE_EASYBLOCKS, Provision, depends_on, own_package_keys, provisions
 from ebmend.collection.provider_search import ProviderSearch
 from ebmend.collection.robot import Collection
 from ebmend.errors import EbmendError
@@ -81,11 +81,21 @@ class ProviderFinder:
 
     @cached_property
     def _exchangeable(self) -> set[str]:
-        """The build dependencies that nothing else loads, and that can so have any version."""
+        """The dependencies that nothing else loads, and that can so have any version."""
         direct = self._collection.providers(self._recipe)
         inner = {other.name for one in direct for other in loaded_by(one, self._collection, for_build=False)}
-        at_run_time = {one.name for one in self._recipe.dependencies if not one.is_for_build}
-        return {one.name for one in direct} - inner - at_run_time
+        return {one.name for one in direct} - inner
+
+    def _can_replace_loaded(self, other: IndexedRecipe, need: Need) -> bool:
+        """A build tool may get another version for a build. What is needed to run may for its own package's sake."""
+        listed = [one for one in self._recipe.dependencies if one.name == other.name]
+        if other.name not in self._exchangeable:
+            return False
+        if need.kind == "backend":
+            return all(one.is_for_build for one in listed)
+        is_tied = f"-{other.name}-" in self._recipe.suffix or any(one.follows_version for one in listed)
+        is_alike = [(one.suffix, one.is_for_build) for one in listed] == [(other.suffix, False)]
+        return need.kind == "run" and is_alike and not is_tied and need.key in own_package_keys(other)
 
     def find(self, need: Need) -> IndexedRecipe | None:
         """None if no recipe has a version that fits, without a conflict with what this recipe loads."""
@@ -100,6 +110,6 @@ class ProviderFinder:
 
     def _agrees_with_loaded(self, other: IndexedRecipe, need: Need) -> bool:
         brought = self._collection.closure([other], for_build=False)
-        if need.kind == "backend" and other.name in self._exchangeable:
+        if self._can_replace_loaded(other, need):
             brought = [one for one in brought if one is not other]
         return all(one.name != self._recipe.name and self._loaded.get(one.name, one) == one for one in brought)

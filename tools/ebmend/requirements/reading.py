@@ -5,12 +5,14 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ebmend import cache, fs
+from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
+from ebmend.requirements.commands import SedCommand, commands_on_setup_files, plain_seds
 from ebmend.requirements.model import FILES, Need, PackageOutline
 from ebmend.series.check import SeriesChecker
 from ebmend.series.scope import CheckScope
@@ -19,7 +21,12 @@ from ebmend.sources import digests
 from ebmend.sources.build_dir import BuildDir
 from ebmend.sources.obtain import Fetcher
 
+if TYPE_CHECKING:
+    from ebmend.requirements.sed import SedOutcome
+
 _SETUP_FILE = re.compile(r"setup\.|pyproject|requir|depend|DESCRIPTION|run_test|common_utils", re.I)
+_LIST_NAME = re.compile(r"requir|depend", re.I)
+_GENERATED = ("PKG-INFO", "METADATA", "requires.txt")
 _LARGEST = fs.MIB
 _MOST_CHILDREN = 1000
 
@@ -39,9 +46,32 @@ class _PatchedSources(NamedTuple):
     has_new_setup: bool
     """Whether a patch changes a setup file."""
     doubt: str | None
+    edits: "SedOutcome | None" = None
+    """What the recipe's plain `sed` commands do after the patches."""
 
     def read(self, path: str) -> str:
+        if self.edits and path in self.edits.texts:
+            return self.edits.texts[path].removeprefix("\ufeff").replace("\r\n", "\n")
         return _text(self.tree, path, self.folder)
+
+    def after(self, seds: Sequence[SedCommand]) -> "_PatchedSources":
+        if not seds:
+            return self
+        from ebmend.requirements.sed import run_seds
+
+        return self._replace(edits=run_seds(seds, lambda path: _exact_text(self.tree, path, self.folder)))
+
+    def doubt_of(self, need: Need) -> str | None:
+        """A list that was generated for the release is outdated where a `sed` changes what it was made from."""
+        if self.doubt or need.doubt or not self.edits or need.kind == "test":
+            return self.doubt or need.doubt
+        if self.edits.failed:
+            return f"`{self.edits.failed.option}` may change its requirements"
+        lines = self.edits.removed_lines
+        is_meant = need.key in map(package_key, re.findall(r"\w+(?:[.-]\w+)*", lines)) or _LIST_NAME.search(lines)
+        if need.origin in _GENERATED and is_meant:
+            return f"a `sed` changes the setup files, and {need.origin} was made without it"
+        return None
 
     def files(self) -> Iterator[str]:
         from ebmend.series.source_tree import files_under
@@ -79,7 +109,12 @@ class NeedReader:
         try:
             stamps = [digests.stamp_of(path) for path in (found.path, *filter(None, patches)) if not path.is_dir()]
             language, entries = language_of(part, self._recipe), [repr(entry) for entry in part.patches]
-            layout = part.sources[0].extract_cmd, part.text("start_dir"), self._runs_pytorchs_tests(part)
+            layout = (
+                part.sources[0].extract_cmd,
+                part.text("start_dir"),
+                self._runs_pytorchs_tests(part),
+                self._setup_seds(part),
+            )
             code = cache.code_version("requirements")
             key = fs.key_of((code, str(found.path), stamps, language, entries, layout, self._environment))
             entry = cache.REQUIREMENTS.entry(self._fetcher.settings.cache_dir, f"{key}.json")
@@ -94,6 +129,18 @@ class NeedReader:
 
     def _runs_pytorchs_tests(self, part: Part) -> bool:
         return part.kind == "main" and "run_test.py" in part.text("runtest")
+
+    def _setup_seds(self, part: Part) -> list[SedCommand]:
+        on_setup = commands_on_setup_files({**self._recipe.main.options, **part.options})
+        return [sed for name, seds in plain_seds(part, self._recipe).items() if name in on_setup for sed in seds]
+
+    def try_seds(self, part: Part, seds: Sequence[SedCommand]) -> "SedOutcome | None":
+        """What they do to the patched sources. None if those are not here, or a patch does not apply."""
+        found = self._checker.obtain(part, part.sources[0], download=False)
+        with contextlib.suppress(EbmendError), contextlib.ExitStack() as stack:
+            if found.path and not found.mismatch and (patched := self._patched(part, stack, seds)):
+                return None if patched.doubt else patched.after(seds).edits
+        return None
 
     def outline(self, part: Part) -> PackageOutline | None:
         """For a Python package. None if its source is not here, or cannot be read."""
@@ -110,8 +157,9 @@ class NeedReader:
         from ebmend.requirements import declared
 
         with contextlib.ExitStack() as stack:
-            if not (patched := self._patched(part, stack)):
+            if not (patched := self._patched(part, stack, seds := self._setup_seds(part))):
                 return None
+            patched = patched.after(seds)
             if language_of(part, self._recipe) == "R":
                 needs = list(declared.r_needs(patched.read))
             else:
@@ -122,36 +170,42 @@ class NeedReader:
                     )
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
-        return [need._replace(doubt=patched.doubt or need.doubt) for need in needs]
+        return [need._replace(doubt=patched.doubt_of(need)) for need in needs]
 
-    def _patched(self, part: Part, stack: contextlib.ExitStack) -> _PatchedSources | None:
+    def _patched(
+        self, part: Part, stack: contextlib.ExitStack, seds: Sequence[SedCommand] = ()
+    ) -> _PatchedSources | None:
+        """The sources under the patches that bear on the setup files, or on the files of `seds`."""
+        edited = {file for sed in seds for file in sed.files}
         checker, main = self._checker, self._recipe.main
         items = [checker.load(part, entry) for entry in part.patches if not entry.is_post_install]
         names = {name for item in items if item.file for name in item.file.patch.file_names}
         changed = {posixpath.basename(name) for name in names} | {
             item.entry.filename for item in items if not item.file
         }
-        unpacked = UnpackedSources({*names, *FILES}, self._fetcher.settings, self._fetcher.progress, stack)
+        unpacked = UnpackedSources({*names, *FILES, *edited}, self._fetcher.settings, self._fetcher.progress, stack)
         unpacked.add(part, part.sources[0], checker.obtain(part, part.sources[0], download=False), main)
         folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
         if unpacked.gaps or folder is None:
             return None
-        wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items])
+        wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items], edited)
         doubt = None
         for item in (item for number, item in enumerate(items) if number in wanted):
             result = item.settled or checker.try_item(item, unpacked)
-            if not result.applied and (not item.file or any(map(_SETUP_FILE.search, item.file.patch.file_names))):
+            if not result.applied and (
+                not item.file or seds or any(map(_SETUP_FILE.search, item.file.patch.file_names))
+            ):
                 doubt = f"{result.name} does not apply, and may change that"
         has_new_setup = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))
         return _PatchedSources(unpacked.tree, folder, has_new_setup, doubt)
 
 
-def _bearing_on_setup(series: Sequence[Collection[str] | None]) -> set[int]:
+def _bearing_on_setup(series: Sequence[Collection[str] | None], edited: Collection[str]) -> set[int]:
     """The numbers of the patches that may change what is read, and of the earlier ones that these build on.
 
     Each patch is given by its files, or as None if they are not known.
     """
-    wanted, touched = set(), {posixpath.basename(name) for name in FILES}
+    wanted, touched = set(), {posixpath.basename(name) for name in (*FILES, *edited)}
     for number, files in reversed(list(enumerate(series))):
         names = set(map(posixpath.basename, files or ()))
         if not names or names & touched or any(map(_SETUP_FILE.search, files or ())):
@@ -160,10 +214,14 @@ def _bearing_on_setup(series: Sequence[Collection[str] | None]) -> set[int]:
     return wanted
 
 
-def _text(tree: Tree, name: str, folder: str) -> str:
+def _exact_text(tree: Tree, name: str, folder: str) -> str:
     path = tree.resolve(name, folder, follow=True)
     data = tree.read(path) if path and tree.kind(path) == "file" else b""
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n") if len(data) <= _LARGEST else ""
+    return data.decode(errors="replace") if len(data) <= _LARGEST else ""
+
+
+def _text(tree: Tree, name: str, folder: str) -> str:
+    return _exact_text(tree, name, folder).removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _generated_files(tree: Tree, folder: str) -> Iterator[str]:

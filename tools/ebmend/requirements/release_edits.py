@@ -10,8 +10,10 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.part_editor import PartEditor
+from ebmend.recipe.read import reread
 from ebmend.recipe.release import set_source_checksum, set_source_name, set_version
 from ebmend.recipe.spans import ListItem
+from ebmend.requirements.crates import RUST_BUILDERS, has_crates, require_unpatched_crates, with_locked_crates
 from ebmend.requirements.releases import IndexRelease
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.source_tree import open_source
@@ -64,6 +66,20 @@ def with_extension(checker: RequirementChecker, below: Part, release: IndexRelea
     assert found.path
     module = _import_name(found.path, release.name, checker.fetcher.settings)
     return DraftedRelease(release, *inserted(_extension(release, found.sha256, module)))
+
+
+def with_its_crates(checker: RequirementChecker, drafted: DraftedRelease, old: Part | None = None) -> DraftedRelease:
+    """Bring a recipe's `crates` up to date, if the release or the part `old` that it replaces is built from Rust."""
+    if not has_crates(drafted.recipe):
+        return drafted
+    new, vocabulary = checker.for_draft(drafted.recipe), checker.collection.eb_info.vocabulary
+    needs = (*((old and checker.needs_of(old)) or ()), *(new.needs_of(drafted.part) or ()))
+    if not any(need.key in RUST_BUILDERS for need in needs):
+        return drafted
+    require_unpatched_crates(new.fetcher)
+    recipe = reread(drafted.recipe, with_locked_crates(drafted.recipe, new.fetcher, vocabulary, {}), vocabulary)
+    number = next(at for at, part in enumerate(drafted.recipe.parts) if part is drafted.part)
+    return DraftedRelease(drafted.release, recipe, recipe.parts[number])
 
 
 def _downloaded(checker: RequirementChecker, draft: Recipe, part: Part, release: IndexRelease) -> FetchResult:

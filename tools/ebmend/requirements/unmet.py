@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ebmend.collection.artifacts import package_key
+from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.commands import commands_on_setup_files, may_remove
-from ebmend.requirements.model import Need, UnmetNeed
+from ebmend.requirements.commands import commands_on_setup_files, may_remove, plain_seds
+from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher
@@ -35,7 +36,7 @@ class RequirementChecker:
     """For the recipe of `fetcher`. `source` stands in for its first source."""
 
     def __init__(self, fetcher: Fetcher, collection: Collection, source: Path | None = None) -> None:
-        self.fetcher, self.collection, self._source = fetcher, collection, source
+        self.fetcher, self.collection, self.source = fetcher, collection, source
         self.recipe = fetcher.finder.recipe
         self.indexed = collection.entry_for(self.recipe)
         # eb installs components first, and extensions last.
@@ -49,7 +50,7 @@ class RequirementChecker:
         """A checker for an edited form of the recipe. It keeps what is known of the dependencies, if they stayed."""
         settings = self.fetcher.settings
         fetcher = Fetcher(FileFinder(draft, self.fetcher.finder.site, settings), settings, self.fetcher.progress)
-        other = RequirementChecker(fetcher, self.collection, self._source)
+        other = RequirementChecker(fetcher, self.collection, self.source)
         if [found[:5] for found in draft.dependencies] == [found[:5] for found in self.recipe.dependencies]:
             other.at_run_time, other.at_build_time = self.at_run_time, self.at_build_time
             other.providers = self.providers
@@ -63,7 +64,7 @@ class RequirementChecker:
     @cached_property
     def reader(self) -> NeedReader:
         arch = self.collection.eb_info.vocabulary.constants["ARCH"]
-        return NeedReader(self.fetcher, self._source, self.python or "3", arch)
+        return NeedReader(self.fetcher, self.source, self.python or "3", arch)
 
     @cached_property
     def packages(self) -> list[Part]:
@@ -128,14 +129,34 @@ class RequirementChecker:
         """The extension of the wrong version, if another release from pip's index could simply take its place."""
         own = self._own.get(unmet.need.key) if unmet.fault == "version" and unmet.need.kind != "r" else None
         part = self._order[own[0]] if own and len(own) == 1 else None
-        if not part or part.kind != "extension" or len(part.files) != 1 or part.version == self.recipe.version:
+        return part if part and self.can_replace(part) else None
+
+    def can_replace(self, part: Part) -> bool:
+        """Whether it is an extension from pip's index, with no patches and a version of its own."""
+        is_alone = part.kind == "extension" and len(part.files) == 1 and part.version != self.recipe.version
+        return is_alone and bool(index_name(part))
+
+    def other_version_for(self, unmet: UnmetNeed) -> IndexedRecipe | None:
+        """The recipe that could take the place of a dependency whose version is outside a limit."""
+        provider = self.providers.find(unmet.need) if unmet.fault == "version" and unmet.need.kind == "run" else None
+        if not provider or self.has_part(unmet.need.key):
             return None
-        return part if index_name(part) else None
+        version = ProvidedPackages([provider]).version_of(unmet.need.name)
+        is_listed = any(one.name == provider.name and not one.is_for_build for one in self.recipe.dependencies)
+        suits_all = version and all(need.allows(version) for need in self.limits_on(unmet.need.key))
+        return provider if is_listed and suits_all else None
+
+    def needs_patch(self, unmet: UnmetNeed) -> bool:
+        """Whether a patch is the way to meet it: for a classifier always, for a license if nothing newer can be had."""
+        if unmet.fault != "version" or not unmet.need.form:
+            return False
+        can_be_newer = self.replaceable(unmet) or can_be_extension(unmet) or self.providers.find(unmet.need)
+        return unmet.need.form != LICENSE_FORM or not can_be_newer
 
     def download_sources(self) -> None:
         """Get the sources of the Python and R parts, as far as they can be had."""
         parts = [part for part in self.recipe.parts if part.sources]
-        for part in parts[1:] if self._source else parts:
+        for part in parts[1:] if self.source else parts:
             if language_of(part, self.recipe):
                 self.fetcher.obtain(part, part.sources[0])
 
@@ -193,7 +214,7 @@ class RequirementChecker:
         if need.doubt:
             yield need.doubt
         for name in commands_on_setup_files(options) if need.kind != "test" else ():
-            if may_remove(str(options[name]), unmet):
+            if name not in plain_seds(part, self.recipe) and may_remove(str(options[name]), need):
                 yield f"`{name}` may change its requirements"
         if need.kind == "run" and options.get("sanity_pip_check") is False:
             yield "`sanity_pip_check` is off"
@@ -226,6 +247,8 @@ class RequirementChecker:
         if fault == "order":
             return message + "which is installed after it", f"move {found} above {self.name_of(part)}"
         provider = self.providers.find(need)
+        if self.needs_patch(unmet):
+            return f"{message}but the recipe has {found}", "`ebmend check --fix` adds a patch that does without it"
         if fault == "version":
             is_own = provider and package_key(provider.name) == need.key
             hint = "add a version that fits as an extension, or patch the limit away"
@@ -233,6 +256,8 @@ class RequirementChecker:
                 hint = "`ebmend check --fix` takes the newest release that fits"
             elif need.kind == "backend" and not provider and can_be_extension(unmet):
                 hint = "`ebmend check --fix` adds a release that fits as an extension"
+            elif other := self.other_version_for(unmet):
+                hint = f"{other.file_name} fits, and `ebmend check --fix` takes it"
             elif provider and is_own:
                 hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
             return f"{message}but the recipe has {found}", hint

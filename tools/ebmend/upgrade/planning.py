@@ -158,6 +158,9 @@ class MovePlanner:
             best = ranked(plain, found, generation, self.target)[0]
             review = f"{self.target.name} has {old.name} only without the suffix {old.suffix}"
             return DependencyMove(old, _at(plain, best[:2]), best.reason, review)
+        if not (at_hand or old.is_system) and (same := self._built_as_suffix_says(recipe, wanted, toolchain)):
+            best = ranked(plain, same, generation, self.target)[0]
+            return DependencyMove(old, _at(plain, best[:2]), f"without a suffix it has {wanted.suffix[1:]} already")
         if not at_hand:
             move = self._lacking(recipe, toolchain, old, wanted)
             if replacement and not replacement.name:
@@ -172,6 +175,15 @@ class MovePlanner:
             if at and along and along.is_named and choice.version == old.version:
                 choices.insert(0, choices.pop(at)._replace(reason=f"it moves too; {choice.reason}"))
         return DependencyMove(old, _at(wanted, choices[0][:2]), choices[0].reason, alternatives=choices[1:])
+
+    def _built_as_suffix_says(self, user: IndexedRecipe, wanted: Dependency, toolchain: Toolchain) -> list[Release]:
+        """For a suffix such as `-Rust-1.85.1`, the releases without one that depend on that very Rust."""
+        plain, found = wanted._replace(suffix=""), []
+        for release in self._releases(user, plain) if wanted.suffix and "CUDA" not in wanted.suffix else ():
+            provider = self.collection.resolve(_at(plain, release), toolchain)
+            if provider and any(wanted.suffix == f"-{one.name}-{one.version}" for one in provider.dependencies):
+                found.append(release)
+        return found
 
     def _by_fit(
         self, recipe: IndexedRecipe, toolchain: Toolchain, old: Dependency, choices: list[VersionChoice]

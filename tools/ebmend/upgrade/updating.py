@@ -10,16 +10,15 @@ from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.part_editor import PartEditor
-from ebmend.recipe.read import reread
-from ebmend.requirements.commands import commands_on_setup_files
-from ebmend.requirements.fitting import RUST_BUILDERS, ReleaseChooser
+from ebmend.requirements.crates import crate_notes
+from ebmend.requirements.fitting import ReleaseChooser
 from ebmend.requirements.model import Need
 from ebmend.requirements.reading import language_of
-from ebmend.requirements.release_edits import DraftedRelease, with_release
+from ebmend.requirements.release_edits import DraftedRelease, with_its_crates, with_release
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
 from ebmend.requirements.unmet import RequirementChecker, index_name
 from ebmend.series.source_tree import open_recipe
-from ebmend.upgrade.crates import has_crates, require_unpatched_crates, with_locked_crates
+from ebmend.upgrade.idle_seds import without_idle_seds
 
 _ON_VERSIONS = re.compile(r"\b(versions?|pin\w*|newer|older|latest|last)\b|[<=]=? ?\d", re.I)
 _MOST_FAILURES = 3
@@ -77,10 +76,10 @@ class PackageUpdater:
         }
         while waiting:
             number, key = waiting.popitem()
-            chooser = ReleaseChooser(
-                self._index, lambda other: other in waiting.values(), lists_crates=has_crates(checker.recipe)
-            )
-            if drafted := self._updated(checker, checker.recipe.parts[number], checker.limits_on(key), chooser):
+            part, limits = checker.recipe.parts[number], checker.limits_on(key)
+            may_stay = all(need.allows(part.version) for need in limits)
+            chooser = ReleaseChooser(self._index, lambda other: other in waiting.values(), keeps_backends=may_stay)
+            if drafted := self._updated(checker, part, limits, chooser):
                 checker = checker.for_draft(drafted.recipe)
         return checker
 
@@ -91,8 +90,7 @@ class PackageUpdater:
             return checker
         key = package_key(index_name(own[0]) or "")
         limits = [need for user in (checker, *users) for need in user.limits_on(key, of_builds_too=True)]
-        chooser = ReleaseChooser(self._index, lists_crates=has_crates(checker.recipe))
-        drafted = self._updated(checker, own[0], limits, chooser)
+        drafted = self._updated(checker, own[0], limits, ReleaseChooser(self._index))
         return checker.for_draft(drafted.recipe) if drafted else checker
 
     def _updated(
@@ -120,11 +118,15 @@ class PackageUpdater:
         if choice.obstacle:
             goes = choice.fitting and f"{name} goes only to {choice.fitting.release.version}"
             self._notes.append(f"{goes or stays}, as {choice.obstacle}")
-        for option in commands_on_setup_files(part.options) if choice.fitting else ():
-            self._notes.append(f"`{option}` of {name} edits setup files; see that this is still needed")
-        if choice.fitting and part.kind == "extension" and (said := _comment_on_version(checker.recipe, part)):
+        if not choice.fitting:
+            return None
+        if part.kind == "extension" and (said := _comment_on_version(checker.recipe, part)):
             self._notes.append(f"{name} is updated, though a comment in {checker.recipe.path.name} says: {said:.200}")
-        return choice.fitting
+        number = next(at for at, other in enumerate(checker.recipe.parts) if other is part)
+        fetcher = checker.for_draft(choice.fitting.recipe).fetcher
+        recipe, notes = without_idle_seds(fetcher, number, checker.collection.eb_info.vocabulary)
+        self._notes += [*notes, *crate_notes(recipe)]
+        return DraftedRelease(choice.fitting.release, recipe, recipe.parts[number])
 
     def _candidates(self, checker: RequirementChecker, part: Part, limits: Sequence[Need]) -> list[IndexRelease]:
         """The later releases, as sources or as wheels like the present one. Any that is allowed, if that is not."""
@@ -158,12 +160,7 @@ def _drafted(checker: RequirementChecker, part: Part, release: IndexRelease) -> 
             raise EbmendError(
                 message, f"`ebmend port {'--part ' + part.name + ' ' if part.name else ''}--to` carries it over"
             )
-    needs = (*(checker.needs_of(part) or ()), *(new.needs_of(drafted.part) or ()))
-    if has_crates(recipe) and any(need.key in RUST_BUILDERS for need in needs):
-        require_unpatched_crates(new.fetcher)
-        recipe = reread(recipe, with_locked_crates(drafted.recipe, new.fetcher, vocabulary, {}), vocabulary)
-        return DraftedRelease(release, recipe, recipe.parts[number])
-    return drafted
+    return with_its_crates(checker, drafted, part)
 
 
 def _comment_on_version(recipe: Recipe, part: Part) -> str | None:

@@ -22,7 +22,8 @@ from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures, read_recipe, reread
 from ebmend.recipe.release import require_version, set_source_checksum, set_source_name, set_version
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.commands import commands_on_setup_files
+from ebmend.requirements import crates
+from ebmend.requirements.commands import COMMAND_OPTIONS
 from ebmend.requirements.model import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
@@ -31,7 +32,8 @@ from ebmend.series.patch_store import PatchStore, numbered, safe_name
 from ebmend.series.read_ahead import files_named_by
 from ebmend.sources.build_dir import join_overlapping
 from ebmend.sources.obtain import Fetcher
-from ebmend.upgrade import crates, excluded_tests, sources
+from ebmend.upgrade import excluded_tests, sources
+from ebmend.upgrade.idle_seds import without_idle_seds
 from ebmend.upgrade.model import NewSource, PortedPatch, UpgradedRecipe, UpgradeOptions
 from ebmend.wording import some_of
 
@@ -206,6 +208,7 @@ class _Upgrade:
             self._set_crates()
         if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
             self._flag_tests()
+        self._drop_idle_seds()
         self._note_leftovers()
         text = self.draft.document.text
         self.session.changes.write(self.result.new, text.encode(text.text, self.result.new))
@@ -367,8 +370,19 @@ class _Upgrade:
             at_hand = {number: self._new_release(number) for number in self.moving}
             self._keep(crates.with_locked_crates(self.draft, self.fetcher, self.vocabulary, at_hand))
             self.result.notes.append(f"the `crates` of {name} and their checksums are from the new Cargo.lock")
+            self.result.notes += crates.crate_notes(self.draft)
         except EbmendError as error:
             self.result.notes.append(f"{name} still lists the old release's `crates`: {error.message}")
+
+    def _drop_idle_seds(self) -> None:
+        for number in self.moving:
+            if not any(self.draft.parts[number].options.get(option) for option in COMMAND_OPTIONS):
+                continue
+            given = self.request.new_source if number == self.lead else None
+            with self.session.with_pending_patches() as settings:
+                fetcher = Fetcher(FileFinder(self.draft, self.session.eb_info.site, settings), settings, self.progress)
+                self.draft, notes = without_idle_seds(fetcher, number, self.vocabulary, given)
+            self.result.notes += notes
 
     def _flag_tests(self) -> None:
         labels = [
@@ -390,8 +404,6 @@ class _Upgrade:
             part = self.draft.parts[number]
             if number != self.lead:
                 notes.append(f"{part.name or self.old.name} takes the same version, and is ported too")
-            if commands := some_of([f"`{option}`" for option in commands_on_setup_files(part.options)]):
-                notes.append(f"{commands} of {part.name or name} edits setup files; see that this is still needed")
         here = {entry.name for _, entry in self.draft.patches()}
         variants = on_other_architectures(self.draft, self.vocabulary)
         if others := sorted({entry.name for variant in variants for _, entry in variant.patches()} - here):

@@ -8,6 +8,7 @@ from ebmend import toml
 from ebmend.config import Settings
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
+from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.release import Crate, set_crates
@@ -15,9 +16,12 @@ from ebmend.series.editing.listed import load_series
 from ebmend.series.source_tree import open_source
 from ebmend.series.unpacked import VENDOR_DIR
 from ebmend.sources.obtain import Fetcher
+from ebmend.wording import some_of
 
+RUST_BUILDERS = ("maturin", "setuptools-rust")
 _LOCK = "Cargo.lock"
 _REGISTRY = re.compile(r"(registry|sparse)\+\S*crates\.io(-index)?/?")
+_GIT = re.compile(r"git\+(https://\w[\w./~-]*)(?:\?(?:rev=([0-9a-f]{7,40})|[^#]*))?#([0-9a-f]{40})", re.A)
 _PLAIN = re.compile(r"\w[\w.+-]*", re.A)
 
 
@@ -48,7 +52,18 @@ def with_locked_crates(
         crates |= _locked_crates(path, fetcher.settings)
     if not crates:
         raise EbmendError(f"the new sources have no {_LOCK}")
-    return set_crates(PartEditor(recipe, recipe.main, vocabulary), sorted(crates))
+    known = {source.filename: sha256_of(source.checksum, source.filename) for source in recipe.main.sources}
+    listed = [crate._replace(sha256=crate.sha256 or known.get(crate.filename)) for crate in crates]
+    listed.sort(key=lambda crate: (crate.name, crate.version, crate.commit))
+    return set_crates(PartEditor(recipe, recipe.main, vocabulary), listed)
+
+
+def crate_notes(recipe: Recipe) -> list[str]:
+    """For the crates from git that have no checksum. Only eb can make the archives that they are of."""
+    from_git = (source for source in recipe.main.sources if source.is_crate and source.git_config)
+    names = [source.filename for source in from_git if not sha256_of(source.checksum, source.filename)]
+    said = f"crates from git have no checksum yet ({some_of(names, 3)}); `eb --inject-checksums --force` adds them"
+    return [said] if names else []
 
 
 def require_unpatched_crates(fetcher: Fetcher) -> None:
@@ -80,9 +95,14 @@ def _locked_crates(release: Path, settings: Settings) -> set[Crate]:
 
 
 def _crate(package: dict[str, str]) -> Crate:
+    name, version = package["name"], package["version"]
+    if not (_PLAIN.fullmatch(name) and _PLAIN.fullmatch(version)):
+        raise ValueError(name)
+    if git := _GIT.fullmatch(package["source"]):
+        # Cargo finds eb's copy only under the commit as Cargo.toml spells it, which may be a short form.
+        return Crate(name, version, None, git[1], git[2] if git[2] and git[3].startswith(git[2]) else git[3])
     if not _REGISTRY.fullmatch(package["source"]):
-        raise EbmendError(f"{package['name']!r:.80} is not from Cargo's own registry")
-    crate = Crate(package["name"], package["version"], package["checksum"])
-    if not all(map(_PLAIN.fullmatch, crate)) or len(crate.sha256) != 64:
-        raise ValueError(crate)
-    return crate
+        raise EbmendError(f"{name!r:.80} is neither from Cargo's own registry nor from git over HTTPS")
+    if not re.fullmatch("[0-9a-f]{64}", package["checksum"]):
+        raise ValueError(name)
+    return Crate(name, version, package["checksum"])

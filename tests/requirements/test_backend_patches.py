@@ -1,0 +1,58 @@
+"""`check --fix` patches out of pyproject.toml the metadata that the recipe's backend is too old for."""
+
+import subprocess
+import tomllib
+
+import pytest
+
+from support.collections import add_recipe
+from support.package_index import OLD, PYTHON, IndexSite, project
+from support.recipes import sha256, write
+from support.server import serving
+
+pytestmark = pytest.mark.slow
+
+PYTHONS = [f"Programming Language :: Python :: 3.{minor}" for minor in (13, 14, 15)]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    with serving(monkeypatch) as server:
+        yield IndexSite(tmp_path, server)
+
+
+def patched(folder, files, patch):
+    path = write(folder / "sources" / "pyproject.toml", files["pyproject.toml"])
+    subprocess.run(["patch", "-p1", "-F0", "-i", patch], cwd=path.parent, check=True, capture_output=True)
+    return tomllib.loads(path.read_text())
+
+
+@pytest.mark.parametrize("listed", [repr(PYTHONS), "[\n" + "".join(f'  "{one}",  # too\n' for one in PYTHONS) + "]"])
+def test_only_the_classifiers_that_the_backend_does_not_know_are_removed(site, ebmend, tmp_path, listed):
+    site.provider("hatchling", "1.18", OLD, {"trove_classifiers": "2023.10.18", "hatchling": "1.18"})
+    site.publish(
+        "app", "1.0", files := project(backend=("hatchling.build", "hatchling"), more=f"classifiers = {listed}\n")
+    )
+    path = site.bundle("app", "1.0", build=[("hatchling", "1.18")])
+    dry = site.run(ebmend, "check", path, "--fix", "--dry-run").json
+    assert any("3.14` in pyproject.toml" in finding["message"] for finding in dry["findings"])
+    assert not list(site.root.rglob("*.patch"))
+    done = site.run(ebmend, "check", path, "--fix")
+    assert done.code == 0 and len(done.json["fixed"]) == 1, done.out
+    [patch] = site.root.rglob("app-1.0_unknown-classifier.patch")
+    assert patched(tmp_path, files, patch)["project"]["classifiers"] == PYTHONS[:1]
+
+
+def test_a_license_gets_its_old_form_if_no_newer_backend_can_be_had(site, ebmend, tmp_path):
+    files = project(more="license = 'MIT'  # why\nlicense-files = [\n  'a]',  # b\n]\n")
+    files["pyproject.toml"] = "[tool.other]\nlicense = 'stays'\n" + files["pyproject.toml"]
+    site.publish("app", "1.0", files)
+    archive = write(tmp_path / "app-1.0.tar.gz", site.archives["app", "1.0"])
+    body = f"sources = [SOURCE_TAR_GZ]\nchecksums = ['{sha256(archive)}']"
+    path = add_recipe(site.root, "app", "1.0", OLD, [PYTHON[OLD]], body=body)
+    write(path, path.read_text().replace("'Bundle'", "'PythonPackage'"))
+    done = site.run(ebmend, "check", path, "--fix")
+    assert done.code == 0, done.out
+    [patch] = site.root.rglob("app-1.0_old-license-syntax.patch")
+    expected = {"tool": {"other": {"license": "stays"}}, "project": {"dependencies": [], "license": {"text": "MIT"}}}
+    assert patched(tmp_path, files, patch) == expected

@@ -1,0 +1,85 @@
+"""Patch out of a pyproject.toml what the recipe's build backend is too old for, where it is mere metadata."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from ebmend.errors import EbmendError
+from ebmend.patch.write import diff_file
+from ebmend.recipe.model import Part
+from ebmend.requirements.model import LICENSE_FORM
+from ebmend.requirements.unmet import RequirementChecker
+from ebmend.series.patch_store import safe_name
+from ebmend.series.source_tree import open_recipe
+
+_FILE = "pyproject.toml"
+_MOST_TRIES = 20
+
+
+class BackendPatch(NamedTuple):
+    """A patch for one part, which is not yet in the recipe."""
+
+    stem: str
+    """Its name, without `.patch`."""
+    data: bytes
+
+
+def backend_patch(checker: RequirementChecker, part: Part, forms: Collection[str]) -> BackendPatch:
+    """`forms` are as `Need.form` has them: the license, or else classifiers."""
+    name, fetcher = checker.name_of(part), checker.fetcher
+    source = checker.source if part is next(one for one in checker.recipe.parts if one.sources) else None
+    with open_recipe(fetcher.finder, fetcher.settings, source, part=part) as sources:
+        old = sources.read(_FILE) if _FILE in sources.files and not part.text("start_dir") else b""
+    if LICENSE_FORM in forms:
+        topic, new = "old-license-syntax", _with_old_license(old.decode(errors="surrogateescape"))
+        said = "Give the license in the form from before PEP 639, as the build backend refuses the new one."
+    else:
+        topic, new = "unknown-classifier", _without_classifiers(old.decode(errors="surrogateescape"), forms)
+        said = "Remove the classifiers that the build backend does not know yet, and so refuses."
+    if new is None:
+        raise EbmendError(f"the {_FILE} of {name} cannot be patched with certainty", f"write a patch by hand. {said}")
+    hunks = diff_file(_FILE, old, new.encode(errors="surrogateescape"))
+    return BackendPatch(safe_name(f"{name}-{part.version}_{topic}"), f"{said}\n\n".encode() + hunks)
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return {}
+
+
+def _rewritten(text: str | None, pattern: str, replacement: str, key: str, value: Any) -> str | None:
+    """Replace that match of the pattern which gives `key` of `[project]` the value, or for None removes it."""
+    if text is None or "project" not in (document := _parsed(text)):
+        return None
+    project = {name: item for name, item in (document["project"] | {key: value}).items() if item is not None}
+
+    def attempts() -> Iterator[str]:
+        for _, found in zip(range(_MOST_TRIES), re.finditer(pattern, text, re.M), strict=False):
+            yield text[: found.start()] + found.expand(replacement) + text[found.end() :]
+
+    return next((new for new in attempts() if _parsed(new) == document | {"project": project}), None)
+
+
+def _with_old_license(text: str) -> str | None:
+    """Without `license-files`, a backend takes the files with the usual names, such as LICENSE."""
+    project, new = _parsed(text).get("project", {}), text or None
+    if isinstance(expression := project.get("license"), str):
+        pattern = r"""^([ \t]*license[ \t]*=[ \t]*)("[^"\n]*"|'[^'\n]*')"""
+        new = _rewritten(new, pattern, r"\1{text = \2}", "license", {"text": expression})
+    if isinstance(project.get("license-files"), list):
+        pattern = r"""^[ \t]*license-files[ \t]*=[ \t]*\[(?:"[^"\n]*"|'[^'\n]*'|#.*\n|[\s,])*\].*\n?"""
+        new = _rewritten(new, pattern, "", "license-files", None)
+    return new if new != text else None
+
+
+def _without_classifiers(text: str, classifiers: Collection[str]) -> str | None:
+    new: str | None = text
+    for classifier in classifiers:
+        listed = _parsed(new or "").get("project", {}).get("classifiers", ())
+        item = rf"""["']{re.escape(classifier)}["'][ \t]*,?[ \t]*"""
+        rest = [other for other in listed if other != classifier]
+        new = _rewritten(new, rf"^[ \t]*{item}(?:#.*)?\r?\n|{item}", "", "classifiers", rest)
+    return new

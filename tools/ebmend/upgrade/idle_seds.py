@@ -1,0 +1,94 @@
+"""Find the `sed` commands of a part that change nothing in its new sources, and drop those on setup files."""
+
+import ast
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ebmend.eb.info import RecipeVocabulary
+from ebmend.recipe.editor import CannotEditError, RecipeEditor, ValuePath
+from ebmend.recipe.model import Recipe
+from ebmend.recipe.part_editor import PartEditor
+from ebmend.recipe.spans import SpanEdit
+from ebmend.requirements.commands import BEFORE_INSTALL, SedCommand, commands_on_setup_files, plain_seds
+from ebmend.requirements.reading import NeedReader, language_of
+from ebmend.sources.obtain import Fetcher
+from ebmend.wording import some_of
+
+_SETUP_FILE = re.compile(r"setup\.(py|cfg)|pyproject\.toml|requirements[\w./-]*\.(txt|in)")
+
+
+def without_idle_seds(
+    fetcher: Fetcher, number: int, vocabulary: RecipeVocabulary, source: Path | None = None
+) -> tuple[Recipe, list[str]]:
+    """The fetcher's recipe after that, and notes on the commands of its part `number`.
+
+    What such a `sed` was for, `check` finds in the setup files. In any other file it may have to be adapted.
+    """
+    recipe, notes = fetcher.finder.recipe, []
+    name, idle = recipe.parts[number].name or recipe.name, _idle_seds(fetcher, number, source)
+    for option in BEFORE_INSTALL:
+        seds = [sed for sed in idle if sed.option == option]
+        dropped = [sed for sed in seds if all(map(_SETUP_FILE.fullmatch, sed.files))]
+        if edited := dropped and _without(PartEditor(recipe, recipe.parts[number], vocabulary), option, dropped):
+            recipe = edited
+        for sed in seds:
+            outcome = "so it is dropped" if edited and sed in dropped else "so adapt it or drop it"
+            notes.append(f"`{sed.text:.200}` in `{option}` of {name} matches nothing in the new sources, {outcome}")
+    if commands := some_of([f"`{option}`" for option in commands_on_setup_files(recipe.parts[number].options)]):
+        notes.append(f"{commands} of {name} edits setup files; see that this is still needed")
+    return recipe, notes
+
+
+def _idle_seds(fetcher: Fetcher, number: int, source: Path | None) -> list[SedCommand]:
+    """None are known where another command, or another source, may make the files that they edit."""
+    recipe = fetcher.finder.recipe
+    part = recipe.parts[number]
+    by_option, own = plain_seds(part, recipe), [one for one in part.sources if not one.is_crate]
+    seds = [sed for listed in by_option.values() for sed in listed]
+    if not seds or len(by_option) < len(BEFORE_INSTALL) or language_of(part, recipe) != "Python":
+        return []
+    if len(own) != 1 or own[0].filename.endswith(".whl") or part.text("buildcmd") or part.easyblock.name[:5] == "CMake":
+        return []
+    if source and part is not next(other for other in recipe.parts if other.sources):
+        return []  # a stand-in is taken for the recipe's first source
+    outcome = NeedReader(fetcher, source, "3", "").try_seds(part, seds)
+    return outcome.idle if outcome else []
+
+
+def _without(editor: PartEditor, option: str, seds: Sequence[SedCommand]) -> Recipe | None:
+    """None unless the option is the part's own, and one plain string."""
+    part, nodes = editor.part, editor.own_expressions(option)
+    if len(nodes) != 1 or not isinstance(nodes[0], ast.Constant) or part.kind == "component":
+        return None
+    path: ValuePath = (option,)
+    if part.kind == "extension":
+        at = next(at for at, item in enumerate(editor.recipe.main.listed("exts_list")) if item is part.written)
+        path = ("exts_list", at, 2, option)
+    rest = part.options[option]
+    for sed in reversed(seds):
+        rest = rest[: sed.span[0]] + rest[sed.span[1] :]
+    with contextlib.suppress(CannotEditError):
+        if rest.strip():
+            return editor.reading(editor.set_values({path: rest}))
+        # Without an option of its own, an extension would get the recipe's.
+        defaults = editor.recipe.main.options.get("exts_default_options") or ()
+        if part.kind == "main" or not (option in editor.recipe.main.options or option in defaults):
+            plain = RecipeEditor(editor.reading(_without_comment(editor, nodes[0])), editor.vocabulary)
+            return plain.reading(plain.remove(path))
+    return None
+
+
+def _without_comment(editor: RecipeEditor, node: ast.expr) -> str:
+    """Take out the lines of comment right above an option, as they explain it."""
+    spans = editor.spans
+    top = end = spans.line_start(spans.of(node)[0])
+    is_alone = re.fullmatch(r"""\s*["']?\w+["']? *[:=] *""", spans.before(spans.of(node)[0]))
+    while is_alone and top and spans.before(spans.previous_line_end(top)).lstrip().startswith("#"):
+        top = spans.line_start(spans.previous_line_end(top))
+
+    def is_same(old: Recipe, new: Recipe) -> bool:
+        return old.document.parameters == new.document.parameters
+
+    return editor.verified([[SpanEdit(top, end, "")], []], is_same, "it cannot be edited", "remove it")
