@@ -28,9 +28,9 @@ class IndexSite:
             add_recipe(self.root, *PYTHON[toolchain], toolchain, body="exts_list = [('setuptools', '70.0')]")
             self.provider("SciPy-bundle", "1", toolchain, {"numpy": numpy})
 
-    def run(self, ebmend, *words):
+    def run(self, ebmend, *words, output="json"):
         """Run a command online, through the fixture `ebmend`."""
-        return ebmend(*words, f"--sourcepath={self._sources}", "--format=json", env={"EBMEND_OFFLINE": ""})
+        return ebmend(*words, f"--sourcepath={self._sources}", f"--format={output}", env={"EBMEND_OFFLINE": ""})
 
     def publish(self, name, version, files=None, day="2025-01-01", **fields):
         stem = f"{name}-{version}"

@@ -233,6 +233,12 @@ def test_a_sed_that_matches_nothing_is_dropped_if_it_is_for_a_setup_file(site, p
     assert outcomes == ["it is dropped", "adapt it or drop it", "it is dropped"]
 
 
+def test_an_unmet_requirement_makes_the_next_command_fix_it(site, ebmend):
+    publish_app(site, new=project("numpy"))
+    done = site.run(ebmend, "port", site.bundle("app", "1.0"), *BOTH, "--as-of=2025-05-31", output="text")
+    assert "--fix --as-of=2025-05-31" in (done.out + done.err).partition("next: ebmend check")[2]
+
+
 def test_a_test_command_whose_tests_have_gone_gets_a_note(site, port):
     old = dict.fromkeys(
         ["src/app/tests/__init__.py", "src/app/tests/a.py", "src/app/tests/b.py", "t/c.py", "run.sh"], ""

@@ -134,13 +134,14 @@ def _print(results: list[UpgradedRecipe], patches: list[SharedPatch]) -> None:
 
 
 def _after_moving(result: upgrade.UpgradeResult, request: upgrade.UpgradeRequest) -> list[list[object]]:
-    """Move the dependencies that are lacking, or else check the new recipes."""
+    """Move the dependencies that are lacking, or else check the new recipes and meet their requirements."""
     if lacking := [moved.old for moved in result.moves if not moved.is_written]:
         folder = request.output or as_typed(RepositoryLayout.around(result.new_paths[0]).recipes)
         return [["port", *lacking, "--toolchain", result.generation, "--output", folder]]
     paths = [*result.new_paths]
     paths = [Path(os.path.commonpath([*map(os.path.abspath, paths)]))] if len(paths) > _MOST_NAMED else paths
-    return [["check", *paths]] if paths else []
+    fix = ["--fix", *[f"--as-of={request.as_of}"] * bool(request.as_of)] if result.follow_up.findings else []
+    return [["check", *paths, *fix]] if paths else []
 
 
 def _next_steps(results: list[UpgradedRecipe], new_source: Path | None) -> list[list[object]]:
