@@ -40,7 +40,7 @@ def run(seds):
 )
 def test_plain_seds_are_run_in_order(seds, command, expected):
     outcome = run(seds(command))
-    assert (outcome.texts, outcome.idle, outcome.failed) == ({"setup.py": expected}, [], None)
+    assert (outcome.texts, outcome.idle, outcome.failed) == ({"setup.py": expected}, [], [])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_any_other_command_is_not_understood(seds, command):
 def test_a_sed_is_idle_if_it_surely_changes_nothing(seds):
     found = seds("sed -i /torch/d setup.py && sed -i 1d gone.cfg && sed -i 's,%(installdir)s,,' setup.py && ")
     outcome = run(found)
-    assert (outcome.idle, outcome.failed) == (found[:2], found[1])
+    assert (outcome.idle, outcome.failed) == (found[:2], found[1:2])
 
 
 @pytest.mark.parametrize("script", ["w {}", "e touch {}", "s,.*,touch {},e", ":a;s/.*/&&/;ba"])

@@ -242,8 +242,8 @@ def test_a_build_requirement_is_a_finding_only_if_setup_py_always_imports_it(sit
 
 
 def test_a_command_on_another_file_does_not_excuse_a_missing_backend(site):
-    for file, expected in (("setup.cfg", 1), ("pyproject.toml", 0)):
-        options = {"preinstallopts": f"sed -i /x/d {file} && "}
+    for command, expected in (("sed -i /x/d setup.cfg", 1), ("cp x setup.cfg", 1), ("cp x pyproject.toml", 0)):
+        options = {"preinstallopts": f"{command} && "}
         assert len(site.unmet({"a": backend("hatchling.build", "hatchling")}, options=options)) == expected
 
 

@@ -12,7 +12,7 @@ from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
-from ebmend.requirements.commands import SedCommand, commands_on_setup_files, plain_seds
+from ebmend.requirements.commands import SedCommand, commands_on_setup_files, may_remove, plain_seds
 from ebmend.requirements.model import FILES, Need, PackageOutline
 from ebmend.series.check import SeriesChecker
 from ebmend.series.scope import CheckScope
@@ -65,8 +65,8 @@ class _PatchedSources(NamedTuple):
         """A list that was generated for the release is outdated where a `sed` changes what it was made from."""
         if self.doubt or need.doubt or not self.edits or need.kind == "test":
             return self.doubt or need.doubt
-        if self.edits.failed:
-            return f"`{self.edits.failed.option}` may change its requirements"
+        if untried := [sed for sed in self.edits.failed if may_remove(sed.text, need)]:
+            return f"`{untried[0].option}` may change its requirements"
         lines = self.edits.removed_lines
         is_meant = need.key in map(package_key, re.findall(r"\w+(?:[.-]\w+)*", lines)) or _LIST_NAME.search(lines)
         if need.origin in _GENERATED and is_meant:

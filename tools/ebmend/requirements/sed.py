@@ -23,13 +23,13 @@ class SedOutcome(NamedTuple):
     """The lines that were changed or deleted, as they were."""
     idle: list[SedCommand]
     """The commands that change nothing, also because their files are absent."""
-    failed: SedCommand | None
-    """The first that could not be tried, as when it names a file that is absent."""
+    failed: list[SedCommand]
+    """Those that could not be tried, as when one names a file that is absent."""
 
 
 def run_seds(seds: Sequence[SedCommand], read: Callable[[str], str]) -> SedOutcome:
     """`read` gives the text of a file, or nothing if it cannot."""
-    texts, idle, failed, runs = dict[str, str](), [], None, 0
+    texts, idle, failed, runs = dict[str, str](), [], [], 0
     for sed in seds:
         is_idle = "%(" not in sed.text  # only eb knows what such a template stands for
         for path in sed.files:
@@ -37,7 +37,7 @@ def run_seds(seds: Sequence[SedCommand], read: Callable[[str], str]) -> SedOutco
             new = _edited(old, sed.arguments) if old and runs <= _MOST_RUNS else None
             is_idle = is_idle and (new == old or not old)
             if new is None:
-                failed = failed or sed
+                failed.append(sed)
                 runs += _MOST_RUNS * bool(old)  # the next script may be as slow to fail
             elif new != old:
                 texts[path] = new
