@@ -3,25 +3,38 @@
 import json
 import os
 import resource
+import shutil
 import socket
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 import pytest
 
+from ebmend import cache
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 
 SCRUBBED = ("EASYBUILD_", "EBMEND_", "GIT_", "GITHUB_", "GH_", "PYTHONUNBUFFERED")
 
 MARKS_BY_FIXTURE = {"modules_tool": "eb", "slurm_python": "slurm", "torch": "torch"}
+WEIGHTS = {"slurm": 20, "torch": 10, "eb": 5, "browser": 2, "slow": 1}
+"""About how many seconds a test with each mark takes."""
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files that have the most tests
 
 
 def pytest_collection_modifyitems(items):
+    """Mark tests by their fixtures, and start the slowest files first, so that the workers end together."""
+    weights = Counter()
     for item in items:
         for fixture in MARKS_BY_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKS_BY_FIXTURE[fixture])
+        weights[item.path] += max((WEIGHTS.get(mark.name, 0) for mark in item.iter_markers()), default=0)
+    items.sort(key=lambda item: (-weights[item.path], item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,7 +73,9 @@ def eb_info(isolated):
 
 
 @pytest.fixture
-def settings(tmp_path):
+def settings(tmp_path, eb_info):
+    """With a cache of its own, which holds only what eb has answered so far. To ask again would take a second."""
+    shutil.copytree(Settings.load().cache_dir / cache.FACTS.name, tmp_path / "cache" / cache.FACTS.name)
     return Settings(cache_dir=tmp_path / "cache", offline=True)
 
 

@@ -10,9 +10,9 @@ from support.github import serving_github
 from support.recipes import HEAD
 from support.slurm import slurm, slurm_python, until  # noqa: F401
 
-# The one that must wait for its time limit, a minute at least, goes first.
+# The one that must wait for its time limit goes first.
 COMMANDS = {
-    "slow": "sleep 900",
+    "slow": "touch {folder}/waiting && sleep 900",
     "stopped": "touch {folder}/building && sleep 900",
     "good": "true",
     "bad": "echo 'f.c:3:1: error: no such thing'; exit 1",
@@ -47,6 +47,8 @@ def run(slurm, tmp_path_factory):  # noqa: F811
         for name, pull in pulls.items():
             pull.add_comment("reviewer", ASK + ' SLURM_ARGS="--time=1"' * (name == "slow"))
         requests = dict(zip(pulls, once(), strict=True))
+        until(lambda: (folder / "waiting").exists() or has_ended(requests["slow"]))
+        slurm.run_out_of_time(requests["slow"]["name"])
         until(lambda: (folder / "building").exists() or has_ended(requests["stopped"]))
         pulls["stopped"].add_comment("reviewer", "@maintainer cancel")
         once()

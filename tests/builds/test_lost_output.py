@@ -75,7 +75,7 @@ def write_report(folder):
     sample = sample_report()
     fields = {"host": from_json(Host, sample["host"]), "request": None, "pull_requests": (), "environment": {}}
     header = ReportHeader(command="", directory="", started=sample["started"], **fields)
-    log = write(folder.parent / "log", "noise\n" * 200_000 + "a.c:1:1: error: the cause\n")
+    log = write(folder.parent / "log", "compiling one more source file\n" * 40_000 + "a.c:1:1: error: the cause\n")
     failed, good = (BuildResult(folder / name, new_record(folder / name, "interrupted")) for name in ("a.eb", "b.eb"))
     writer = ReportWriter(folder, header, folder.parent / "history.sqlite")
     writer.write([failed, good])

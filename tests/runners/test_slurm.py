@@ -58,9 +58,11 @@ class Driven:
 
 @pytest.fixture(scope="module", autouse=True)
 def overdue(slurm):
-    """Slurm's least limit is a minute, which passes while the other tests run."""
+    """Slurm ends it while the other tests run."""
     job = Driven(slurm, "echo begun; sleep 600", seconds=1)
     job.call("submit")
+    until(job.log)
+    slurm.run_out_of_time(job.name)
     return job
 
 

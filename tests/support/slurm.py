@@ -85,6 +85,13 @@ class Slurm:
         assert done.returncode == 0, done.stderr
         return [tuple(line.split()) for line in done.stdout.splitlines()]
 
+    def run_out_of_time(self, name):
+        """Move the end of a running job to now. Slurm's least limit is a minute, and it looks only every 30 seconds."""
+        ((job_id, _, _),) = until(lambda: [job for job in self.jobs(name) if job[2] == "RUNNING"])
+        assert self.run("squeue", "-h", "-j", job_id, "-o", "%l").stdout.strip() == "1:00"
+        done = self.run("scontrol", "update", f"JobId={job_id}", "EndTime=now+2")
+        assert done.returncode == 0, done.stderr
+
 
 def until(probe, seconds=180):
     """The first true answer. The limit only keeps a broken test from hanging."""
