@@ -32,7 +32,7 @@ def run(seds):
     [
         ("sed -i '/numpy/d' setup.py && ", "scipy\n"),
         (
-            """export A=1 && sed -i.bak -e "s/<2$//" -e 's/scipy/%(version)s;&/' ./setup.py; B=2 """,
+            """export A=1 && sed -i.bak -e "s/<2$//" -e 's/scipy/%(version)s;&/' ./setup.py; env B="1 2" """,
             "numpy\n1.0;scipy\n",
         ),
         ("sed -Ei s'/(num|sci)py/x/' setup.py a/b.txt && sed -i 1d setup.py &&", "x\n"),
@@ -56,6 +56,7 @@ def test_plain_seds_are_run_in_order(seds, command, expected):
         "sed -i '/a/d setup.py && ",
         "cd a && sed -i '/a/d' setup.py && ",
         "A=$(./make) && ",
+        "A=1 ./make && ",
     ],
 )
 def test_any_other_command_is_not_understood(seds, command):

@@ -14,7 +14,7 @@ _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DE
 _ANY_FILE = re.compile(r"\*|\bfind\b")
 _COMMAND = r"""((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^'"\\&;\n])*)(?:&&|;|\Z)\s*"""
 _LITERAL_WORDS = r"""(?:'[^']*'|"(?:[^"\\$`]|\\[^$`\n]|\$(?![\w{(\[@*#?!$-]))*"|\\.|[\w./,:=+%@^ -])*"""
-_SETS_VARIABLES = r"(?!.*(`|\$\(|[<>|]))(\Z|export |unset |\w+=)"
+_SETS_VARIABLES = r"""(?!.*(`|\$\(|[<>|]))((export|env) +)?(\w+=('[^']*'|"[^"]*"|[^\s'"])*( +|\Z))*|unset [\w ]+"""
 _INNER_FILE = r"(?!.*\.\.)\w[\w./+-]*"
 _LONGEST = 2000
 
@@ -60,7 +60,7 @@ def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
         text, at = part.templates.text(command[1]).strip(), command.end()
         if parsed := _sed_arguments(text):
             seds.append(SedCommand(option, command.span(), text, *parsed))
-        elif not re.match(_SETS_VARIABLES, text) or _EDITS.search(text):
+        elif not re.fullmatch(_SETS_VARIABLES, text):
             return None
     return seds
 
