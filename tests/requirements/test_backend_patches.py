@@ -6,19 +6,12 @@ import tomllib
 import pytest
 
 from support.collections import add_recipe
-from support.package_index import OLD, PYTHON, IndexSite, project
+from support.package_index import OLD, PYTHON, project
 from support.recipes import sha256, write
-from support.server import serving
 
 pytestmark = pytest.mark.slow
 
 PYTHONS = [f"Programming Language :: Python :: 3.{minor}" for minor in (13, 14, 15)]
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    with serving(monkeypatch) as server:
-        yield IndexSite(tmp_path, server)
 
 
 def patched(folder, files, patch):

@@ -4,18 +4,11 @@ import pytest
 
 from ebmend import api
 from support.collections import add_recipe
-from support.package_index import OLD, PYTHON, IndexSite, project
-from support.server import serving
+from support.package_index import OLD, PYTHON, project
 
 pytestmark = pytest.mark.slow
 
 NUMPY, HATCH = ("SciPy-bundle", "1"), ("hatchling.build", "hatchling")
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    with serving(monkeypatch) as server:
-        yield IndexSite(tmp_path, server)
 
 
 @pytest.fixture

@@ -3,9 +3,12 @@
 import hashlib
 import json
 
+import pytest
+
 from support.archives import tar_bytes
 from support.collections import add_recipe, add_toolchains
 from support.recipes import write
+from support.server import serving
 
 OLD, NEW = "GCCcore/13.3.0", "GCCcore/14.2.0"
 PYTHON = {OLD: ("Python", "3.12.3"), NEW: ("Python", "3.13.1")}
@@ -59,3 +62,9 @@ class IndexSite:
 
     def _as_bundle(self, path):
         return write(path, path.read_text().replace("'Bundle'", "'PythonBundle'"))
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    with serving(monkeypatch) as server:
+        yield IndexSite(tmp_path, server)

@@ -5,20 +5,13 @@ from datetime import date
 import pytest
 
 from ebmend import api
-from support.package_index import NEW, OLD, IndexSite, project
+from support.package_index import NEW, OLD, project
 from support.porting import diff
 from support.recipes import PATCH, write
-from support.server import serving
 
 pytestmark = pytest.mark.slow
 
 BOTH = "--to=2.0", "--toolchain=2025a"
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    with serving(monkeypatch) as server:
-        yield IndexSite(tmp_path, server)
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+from support.package_index import site  # noqa: F401
