@@ -59,7 +59,11 @@ def test_an_edit_that_does_not_remove_its_cause_is_taken_back_and_the_others_sta
         recipe.read_text().replace("'1.0'", "'0.9'") + "patches = ['demo-0.9_useless.patch']\n",
     )
 
-    _, done = mend(workshop, ebmend, recipe, "--rounds=3", "--format=json")
+    failed, refused = mend(workshop, ebmend, recipe, "--resume", "--", "--optarch=GENERIC")
+    assert refused.code == 2 and "cannot be resumed" in refused.err and "patches" not in recipe.read_text()
+
+    flags = ("--apply", "--rebuild", "--rounds=3", "--format=json")
+    done = ebmend("mend", failed.folder, *flags, env=workshop.env, cwd=workshop.root)
 
     judged = {edit["rule"]: edit["outcome"] for edit in done.json["judged"]}
     assert (done.code, judged) == (1, {"add-include": "kept", "borrow-patch": "taken back"})
