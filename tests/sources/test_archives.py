@@ -12,7 +12,7 @@ import pytest
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import FOLDER, TreeEntry
 from ebmend.progress import Progress
-from ebmend.sources import archive, digests, index, inflate
+from ebmend.sources import archive, digests, index, inflate, listing
 from ebmend.sources.index import ArchiveFiles
 from support.archives import settled, tar_bytes, write_archive, zip_bytes
 from support.recipes import sha256, write
@@ -132,7 +132,7 @@ def test_names_are_taken_as_tar_takes_them(tmp_path, opened):
 
 
 def test_folder_that_spans_several_batches_is_whole(tmp_path, opened, monkeypatch):
-    monkeypatch.setattr(index, "_BATCH", 3)
+    monkeypatch.setattr(listing, "_BATCH", 3)
     members = {f"top/{number}": "" for number in range(20)} | {"./top/0": TreeEntry("link", None, b"1")}
     files = opened(write_archive(tmp_path / "a.tar", members))
     assert (len(files.children("top", 99)), files.entry("top/0").kind) == (20, "link")

@@ -11,7 +11,6 @@ import os
 import posixpath
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,20 +19,17 @@ from isal.isal_zlib import crc32
 
 from ebmend import cache, fs
 from ebmend.errors import EbmendError
-from ebmend.patch.tree import LONGEST_PATH, TreeEntry
+from ebmend.patch.tree import TreeEntry
 from ebmend.progress import Progress
 from ebmend.sources import digests
 from ebmend.sources.member import tidy
 
 LARGEST_FILE = 32 * fs.MIB
 _MOST_KEPT = 1024 * fs.MIB
-_BATCH = 20_000
+_MOST_FOLLOWED = 20_000
 _MOST_HOPS = 8
 _MOST_RECENT = 32
-_MOST_LINKS_FOLLOWED = 1000
-_DEEPEST = 256  # as far as a tree looks
-# A row for each member would take longer than inflating the archive, so a row lists a folder's members from one batch.
-# Each is NUL, slash, name, NUL, kind, mode in three octal digits, and a link's target. The last for a name counts.
+# `ebmend.sources.listing` describes the rows of `listings`.
 _SCHEMA = """
 PRAGMA page_size = 65536;
 PRAGMA locking_mode = EXCLUSIVE;
@@ -45,7 +41,6 @@ CREATE INDEX listings_by_folder ON listings (folder);
 CREATE TABLE contents (path BLOB PRIMARY KEY, data BLOB, crc INTEGER);
 """
 _RECORD = re.compile(rb"\0/([^\0]*)\0([^\0]*)")
-_LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o", "sparse": b"s"}
 _KINDS: dict[bytes, Any] = {b"f": "file", b"h": "file", b"s": "file", b"l": "link", b"d": "folder"}
 
 
@@ -72,7 +67,7 @@ class _Selection:
 
     def follow(self, link: bytes, target: bytes) -> None:
         """The content of a hard link has already gone by. The next scan takes that of all such links at once."""
-        if self.wants(link, 0) and len(self.paths) < _BATCH:
+        if self.wants(link, 0) and len(self.paths) < _MOST_FOLLOWED:
             self.add(tidy(target))
 
     def wants(self, path: bytes, size: int) -> bool:
@@ -259,58 +254,18 @@ class ArchiveFiles:
 
     def _list_members(self, db: sqlite3.Connection) -> tuple[bool, str | None]:
         from ebmend.sources.archive import members
+        from ebmend.sources.listing import ListingWriter
 
-        listings: dict[bytes, list[bytes]] = defaultdict(list)
-        starts_with_dot, pending, self._selection.kept = None, 0, 0
-        fault, hard_links = None, dict[bytes, bytes]()
-
-        def flush() -> None:
-            rows = ((folder, b"".join(records)) for folder, records in listings.items())
-            db.executemany("INSERT INTO listings VALUES (?, ?, ?)", ((*row, crc32(row[1])) for row in rows))
-            listings.clear()
-
-        for written, kind, mode, target, data in members(self._archive, self._selection.wants, self._progress):
-            if starts_with_dot is None:
-                starts_with_dot = written.partition(b"/")[0] == b"."
-            is_tidy = b"./" not in written and b"//" not in written and written.strip(b"./") == written
-            path = written if is_tidy else tidy(written)
-            length = len(path) + len(target)
-            if not path and b".." in written.split(b"/"):
-                fault = f"its member {_shown(written)} has `..` in its path"
-            if not path or length > LONGEST_PATH or (length > _DEEPEST and path.count(b"/") > _DEEPEST):
-                continue
-            if kind == "hardlink":
-                if tidy(target) == path:  # tar writes this for a file that it is given twice
-                    continue
-                self._selection.follow(path, target)
-                if len(hard_links) < _MOST_LINKS_FOLLOWED:
-                    hard_links[tidy(target)] = path
-            elif kind == "folder" and not mode & 0o200:
-                listings.setdefault(path, [])  # or its first member would list it again, as writable
-            folder, _, name = path.rpartition(b"/")
-            record = b"\0/%s\0%s%03o%s" % (name, _LETTERS[kind], mode, target)
-            while True:  # an archive need not list its folders
-                is_known = not folder or folder in listings
-                listings[folder].append(record)
-                pending += 1 + (length >> 7)
-                if is_known:
-                    break
-                folder, _, name = folder.rpartition(b"/")
-                record = b"\0/%s\0d755" % name
-            if data is not None:
-                self._selection.kept += len(data)
-                db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (path, data, crc32(data)))
-            if pending > _BATCH:
-                flush()
-                pending = 0
-        flush()
-        for target, path in hard_links.items():
-            folder, _, name = target.rpartition(b"/")
-            statement = "SELECT 1 FROM listings WHERE folder = ? AND instr(members, ?)"
-            if not db.execute(statement, (folder, b"\0/%s\0" % name)).fetchone():
-                fault = f"its member {_shown(path)} is a hard link to {_shown(target)}, which it lacks"
-        return bool(starts_with_dot), fault
-
-
-def _shown(path: bytes) -> str:
-    return path[:200].decode(errors="replace")
+        listing, selection = ListingWriter(db), self._selection
+        selection.kept = 0
+        for written, kind, mode, target, data in members(self._archive, selection.wants, self._progress):
+            if kind == "file" and data is None:
+                listing.add_file(written, mode)
+            elif path := listing.add(written, kind, mode, target):
+                if kind == "hardlink":
+                    selection.follow(path, target)
+                if data is not None:
+                    selection.kept += len(data)
+                    db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (path, data, crc32(data)))
+        listing.finish()
+        return bool(listing.starts_with_dot), listing.fault
