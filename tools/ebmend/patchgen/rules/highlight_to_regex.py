@@ -18,7 +18,9 @@ OLD, NEW = "assertRaisesRegexWithHighlight", "assertRaisesRegex"
 _KEYWORDS = {"exception": "expected_exception", "regex": "expected_regex"}
 
 
-class _Options(NamedTuple):
+class HighlightOptions(NamedTuple):
+    """The options of `highlight-to-regex`."""
+
     test: Annotated[list[str], RuleOption("texts", "Only in this test or class. [everywhere]", "ID")]
     file: Annotated[list[str], RuleOption("texts", "Only in this file, folder or glob.", "PATH")]
     log: Annotated[
@@ -51,7 +53,7 @@ def _calls(module: PythonFile, within: ast.AST | None = None) -> list[_Call]:
     return [_Call(module, call) for call in module.calls(within) if getattr(call.func, "attr", "") == OLD]
 
 
-def _select(request: RuleInput[_Options], tests: Sequence[TestId], notes: list[str]) -> list[_Call]:
+def _select(request: RuleInput[HighlightOptions], tests: Sequence[TestId], notes: list[str]) -> list[_Call]:
     sources = request.sources
     paths = everywhere = sources.containing(OLD)
     if patterns := request.options.file:
@@ -166,7 +168,7 @@ def _edits(call: _Call, suffix: str | None) -> Iterator[SourceEdit]:
         yield _appended(module, call.pattern, suffix)
 
 
-def _rewrite(request: RuleInput[_Options]) -> Rewrite:
+def _rewrite(request: RuleInput[HighlightOptions]) -> Rewrite:
     options, notes = request.options, list[str]()
     tests = [parse_id(text) for text in options.test]
     calls = []
@@ -198,7 +200,7 @@ def _rewrite(request: RuleInput[_Options]) -> Rewrite:
 RULE = PatchRule(
     summary=f"Turn {OLD} into {NEW}.",
     example="--test TestBuiltins.test_del --log test.log --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options_type=_Options,
+    options_type=HighlightOptions,
     rewrite=_rewrite,
     effect="loosened",
 )

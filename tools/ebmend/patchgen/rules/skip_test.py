@@ -19,7 +19,9 @@ _MACHINES = {"x86_64": ("x86_64",), "aarch64": ("aarch64", "arm64"), "ppc64le": 
 _MACHINES |= {"riscv64": ("riscv64",), "s390x": ("s390x",)}
 
 
-class _Options(NamedTuple):
+class SkipOptions(NamedTuple):
+    """The options of `skip-test`."""
+
     test: Annotated[
         list[str], RuleOption("texts", "The test or class to skip, as any runner prints it.", "ID", required=True)
     ]
@@ -52,7 +54,7 @@ def _one_of(value: str, choices: Sequence[str]) -> str:
     return f"{value} == {texts[0]}" if len(texts) == 1 else f"{value} in ({', '.join(texts)})"
 
 
-def _conditions(options: _Options, imports: Imports, locator: TestLocator) -> Iterator[str]:
+def _conditions(options: SkipOptions, imports: Imports, locator: TestLocator) -> Iterator[str]:
     if options.on_platform:
         yield _one_of(f"{imports.module('sys')}.platform", options.on_platform)
     if options.on_arch:
@@ -67,7 +69,7 @@ def _conditions(options: _Options, imports: Imports, locator: TestLocator) -> It
 
 
 def _decorate(
-    module: PythonFile, node: Definition, request: RuleInput[_Options], locator: TestLocator, *, pytest: bool
+    module: PythonFile, node: Definition, request: RuleInput[SkipOptions], locator: TestLocator, *, pytest: bool
 ) -> list[SourceEdit]:
     line, reason = module.first_line(node), literal(request.reason)
     imports, indent = Imports(module, line), module.indent(line)
@@ -87,7 +89,7 @@ def _decorate(
 
 
 def _guard(
-    function: Function, tests: Sequence[LocatedTest], request: RuleInput[_Options], locator: TestLocator
+    function: Function, tests: Sequence[LocatedTest], request: RuleInput[SkipOptions], locator: TestLocator
 ) -> list[SourceEdit]:
     """A decorator would reach every test that is made of the function, so the function asks which one is running."""
     module, instance = tests[0].module, instance_name(tests[0], locator)
@@ -110,7 +112,7 @@ def _guard(
     return [*imports.edits, module.prepend(function, lines)]
 
 
-def _circumstances(options: _Options) -> str:
+def _circumstances(options: SkipOptions) -> str:
     words = [f"on {' or '.join(places)}" for places in (options.on_platform, options.on_arch) if places]
     words += ["without a GPU"] * options.without_gpu
     words += [f"if {ast.unparse(_expression(options.when))}"] if options.when is not None else []
@@ -120,7 +122,7 @@ def _circumstances(options: _Options) -> str:
 class _Skips:
     """Chooses for each test the plainest way to skip it and no other, and collects the edits."""
 
-    def __init__(self, request: RuleInput[_Options]) -> None:
+    def __init__(self, request: RuleInput[SkipOptions]) -> None:
         self.request, self.locator = request, TestLocator(request.sources)
         self.edits: list[SourceEdit] = []
         self.done: list[TestId] = []
@@ -230,7 +232,7 @@ class _Skips:
                 self.edits += [*imports.edits, suite.insert_lines(line, lines)]
 
 
-def _rewrite(request: RuleInput[_Options]) -> Rewrite:
+def _rewrite(request: RuleInput[SkipOptions]) -> Rewrite:
     options, skips = request.options, _Skips(request)
     if options.imports and options.when is None:
         raise EbmendError("--import is only for the expression of --when", "give --when, or leave --import out")
@@ -252,7 +254,7 @@ def _rewrite(request: RuleInput[_Options]) -> Rewrite:
 RULE = PatchRule(
     summary="Skip tests, always or where all the given conditions hold.",
     example="--test TestNNCPU.test_conv_cpu_float32 --on-arch aarch64 --reason 'Needs MKL' --recipe PyTorch-*.eb",
-    options_type=_Options,
+    options_type=SkipOptions,
     rewrite=_rewrite,
     effect="skipped",
     needs_reason=True,

@@ -25,7 +25,9 @@ _TEXTS = dict.fromkeys(("test", "file", "function", "call", *NAMES), str)
 _ATTRIBUTES = {"atol": "precision", "rtol": "rel_tol"}
 
 
-class _Options(NamedTuple):
+class ToleranceOptions(NamedTuple):
+    """The options of `tolerance`."""
+
     log: Annotated[
         str | None, RuleOption("log", "Take the assertion and the differences from this log or traceback.", "FILE")
     ]
@@ -56,11 +58,11 @@ class _Target(NamedTuple):
         return f"{self.module.path}:{self.call.lineno}"
 
 
-def _given(options: _Options) -> dict[str, float]:
+def _given(options: ToleranceOptions) -> dict[str, float]:
     return {name: float(value) for name in NAMES if (value := getattr(options, name)) is not None}
 
 
-def _values(differences: Differences, options: _Options, what: str, notes: list[str]) -> dict[str, float]:
+def _values(differences: Differences, options: ToleranceOptions, what: str, notes: list[str]) -> dict[str, float]:
     """Either tolerance alone covers every element, so one that would pass the cap can stay as it is."""
     cap, given = CAP if options.cap is None else options.cap, _given(options)
     gaps = dict(zip(NAMES, differences, strict=True))
@@ -107,7 +109,9 @@ def _only_assertion(test: LocatedTest) -> tuple[PythonFile, ast.Call]:
     return test.module, calls[0]
 
 
-def _from_options(request: RuleInput[_Options], tests: Sequence[TestId], locator: TestLocator) -> Iterator[_Target]:
+def _from_options(
+    request: RuleInput[ToleranceOptions], tests: Sequence[TestId], locator: TestLocator
+) -> Iterator[_Target]:
     options = request.options
     if not _given(options) or not (tests or options.line):
         hint = "give --log, or else --atol and --rtol with --test or --line"
@@ -121,7 +125,7 @@ def _from_options(request: RuleInput[_Options], tests: Sequence[TestId], locator
 
 
 def _from_log(
-    request: RuleInput[_Options], tests: Sequence[TestId], locator: TestLocator, notes: list[str]
+    request: RuleInput[ToleranceOptions], tests: Sequence[TestId], locator: TestLocator, notes: list[str]
 ) -> list[_Target]:
     failures, found, errors = request.failures or (), [], []
     for failure in logs.failures_of(tests, failures):
@@ -146,7 +150,7 @@ def _from_log(
 
 def _from_failure(
     failure: logs.FailedTest,
-    request: RuleInput[_Options],
+    request: RuleInput[ToleranceOptions],
     tests: Sequence[TestId],
     locator: TestLocator,
     notes: list[str],
@@ -228,7 +232,7 @@ def _merged(targets: Sequence[_Target]) -> dict[str, float]:
 
 
 def _loosen(
-    targets: Sequence[_Target], request: RuleInput[_Options], locator: TestLocator, notes: list[str]
+    targets: Sequence[_Target], request: RuleInput[ToleranceOptions], locator: TestLocator, notes: list[str]
 ) -> tuple[list[SourceEdit], list[str]]:
     """The edits of one assertion, and the tests that they reach."""
     options = request.options
@@ -300,7 +304,7 @@ def _operator_test(target: _Target, locator: TestLocator) -> tuple[TestId, NewDe
     return (test.id, entry) if (entry := _override(test, target.values, locator)) else None
 
 
-def _whole_tests(request: RuleInput[_Options], ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
+def _whole_tests(request: RuleInput[ToleranceOptions], ids: Sequence[TestId], locator: TestLocator) -> Rewrite:
     """PyTorch's `assertEqual` takes the higher of its own tolerances and the test's, as `toleranceOverride` sets."""
     options, notes, values = request.options, list[str](), _given(request.options)
     failures = logs.failures_of(ids, request.failures or ())
@@ -335,7 +339,7 @@ def _whole_tests(request: RuleInput[_Options], ids: Sequence[TestId], locator: T
     return Rewrite(edits, description, topic, [str(test) for test in reached], {"cap": None, **values}, notes)
 
 
-def _rewrite(request: RuleInput[_Options]) -> Rewrite:
+def _rewrite(request: RuleInput[ToleranceOptions]) -> Rewrite:
     options, locator, notes = request.options, TestLocator(request.sources), list[str]()
     tests = [parse_id(text) for text in options.test]
     if options.whole_test:
@@ -376,7 +380,7 @@ def _rewrite(request: RuleInput[_Options]) -> Rewrite:
 RULE = PatchRule(
     summary="Raise atol and rtol of the assertion that failed.",
     example="--log test_nn.log --test TestNN.test_conv --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options_type=_Options,
+    options_type=ToleranceOptions,
     rewrite=_rewrite,
     effect="loosened",
 )

@@ -112,12 +112,14 @@ def _no_mark(test: LocatedTest) -> NoMatchError:
     return NoMatchError(f"{test.id} has no mark that expects it to fail", hint)
 
 
-class _Options(NamedTuple):
+class UnmarkOptions(NamedTuple):
+    """The options of `unmark-xfail`."""
+
     test: Annotated[list[str], RuleOption("texts", "The test that passed unexpectedly.", "ID", required=True)]
     all_variants: Annotated[bool, ALL_VARIANTS]
 
 
-def _rewrite(request: RuleInput[_Options]) -> Rewrite:
+def _rewrite(request: RuleInput[UnmarkOptions]) -> Rewrite:
     locator, everywhere = TestLocator(request.sources), request.options.all_variants
     edits, removed, done, notes = [], [], [], []
     for test in dict.fromkeys(locator.locate(parse_id(text)) for text in request.options.test):
@@ -143,7 +145,7 @@ def _rewrite(request: RuleInput[_Options]) -> Rewrite:
 RULE = PatchRule(
     summary="Stop expecting tests to fail.",
     example="--test 'test_conv (__main__.TestNN)' --reason 'Passes with OpenBLAS' --recipe PyTorch-2.6.0-foss-2024a.eb",
-    options_type=_Options,
+    options_type=UnmarkOptions,
     rewrite=_rewrite,
     effect=None,
 )
