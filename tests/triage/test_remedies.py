@@ -141,3 +141,16 @@ def test_eb_is_asked_for_providers_only_with_a_robot_path(tmp_path, ebmend):
     alone = ebmend("triage", "log", env={"EBMEND_CACHE_DIR": tmp_path / "cache"})
     assert "If other software provides the header zork.h" in alone.out and not (tmp_path / "cache").exists()
     assert "Add one of Grue, Troll to `dependencies`" in ebmend("triage", "log", "--robot-paths", "repo").out
+
+
+@pytest.mark.parametrize(
+    ("error", "helps"),
+    [
+        ("Missing modules for dependencies (use --robot?): a/1", True),
+        ("Missing modules for dependencies marked as external modules: a/1", False),
+        ("Missing dependencies: a/1 (no easyconfig file found in robot search path)", False),
+    ],
+)
+def test_robot_is_advised_only_where_it_can_help(tmp_path, error, helps):
+    cause = triage(write(tmp_path / "log", f"ERROR: {error}\n")).causes[0]
+    assert (cause.kind, "`--robot`" in cause.remedy) == ("missing-dependency", helps)
