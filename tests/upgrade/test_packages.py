@@ -242,11 +242,3 @@ def test_a_test_command_whose_tests_have_gone_gets_a_note(site, port):
     more = "exts_default_options = {'runtest': 'python -m unittest app.tests && pytest t/ && sh run.sh'}"
     notes = [note for note in port(site.bundle("app", "1.0", more=more), "--to=2.0")["notes"] if "`runtest`" in note]
     assert len(notes) == 2 and "names run.sh" in notes[0] and "2 of its 3 Python files" in notes[1]
-
-
-def test_an_extension_that_may_stay_does_not_get_a_release_that_needs_a_newer_backend(site, port):
-    publish_app(site)
-    site.provider("setuptools", "80.9", NEW, {"setuptools": "80.9"})
-    for version, more in (("0.1", ""), ("0.2", ""), ("0.3", "license = 'MIT'\n")):
-        site.publish("lib", version, project(more=more))
-    assert port(site.bundle("app", "1.0", [("lib", "0.1")]), *BOTH)["changes"] == {"lib": "0.2"}

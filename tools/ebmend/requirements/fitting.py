@@ -28,15 +28,10 @@ class ReleaseChoice(NamedTuple):
 
 
 class ReleaseChooser:
-    """`may_change` says whether an extension, given by its `package_key`, can still get another release.
+    """`may_change` says whether an extension, given by its `package_key`, can still get another release."""
 
-    `keeps_backends` says that no release is worth a second version of a build backend.
-    """
-
-    def __init__(
-        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, keeps_backends: bool = False
-    ) -> None:
-        self.index, self._may_change, self._keeps_backends = index, may_change, keeps_backends
+    def __init__(self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True) -> None:
+        self.index, self._may_change = index, may_change
 
     def choose(
         self,
@@ -73,7 +68,7 @@ class ReleaseChooser:
         if checker.replaceable(unmet):
             limits = [need, *checker.limits_on(need.key)]
             return self._may_change(need.key) and self._is_on_index(checker, limits)
-        if unmet.fault == "order" or (unmet.fault == "version" and (need.kind != "backend" or self._keeps_backends)):
+        if unmet.fault == "order" or (unmet.fault == "version" and need.kind != "backend"):
             return False
         if checker.providers.find(need):
             return True

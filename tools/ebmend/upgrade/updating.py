@@ -77,8 +77,7 @@ class PackageUpdater:
         while waiting:
             number, key = waiting.popitem()
             part, limits = checker.recipe.parts[number], checker.limits_on(key)
-            may_stay = all(need.allows(part.version) for need in limits)
-            chooser = ReleaseChooser(self._index, lambda other: other in waiting.values(), keeps_backends=may_stay)
+            chooser = ReleaseChooser(self._index, lambda other: other in waiting.values())
             if drafted := self._updated(checker, part, limits, chooser):
                 checker = checker.for_draft(drafted.recipe)
         return checker
