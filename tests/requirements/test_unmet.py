@@ -112,6 +112,35 @@ def test_requirements_are_read_after_a_plain_sed(site):
         assert len(site.unmet({"a": files}, [("SciPy-bundle", "1")], options=options)) == expected
 
 
+_LOOSEN = "sed -i 's/<1.1//' pyproject.toml"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"preconfigopts": f"{_LOOSEN} && "}, 1),
+        ({"prebuildopts": f"{_LOOSEN} && "}, 1),
+        ({"prebuildopts": f"{_LOOSEN} && ", "buildcmd": "make"}, 0),
+        ({"prebuildopts": f"{_LOOSEN} && ", "use_pip": False}, 0),
+        ({"preinstallopts": _LOOSEN}, 1),
+        ({"preinstallopts": "sed -i 's/<1.1//' setup.py && "}, 1),
+    ],
+)
+def test_a_sed_counts_only_if_it_would_take_effect_in_eb(site, options, expected):
+    files = {"pyproject.toml": "[project]\ndependencies = ['numpy<1.1']\n"}
+    assert len(site.unmet({"a": files}, [("SciPy-bundle", "1")], options=options)) == expected
+
+
+@pytest.mark.slow
+def test_a_sed_that_breaks_pyproject_toml_is_an_error_that_fix_leaves(site, ebmend):
+    files = {"pyproject.toml": "[project]\nlicense-files = [\n  'LICENSE',\n]\n"}
+    path = site.recipe({"a": files}, options={"preinstallopts": "sed -i /license-files/d pyproject.toml && "})
+    done = ebmend("check", path, "--fix", "--format=json")
+    assert (done.code, done.json["fixed"], done.json["refused"]) == (1, [], [])
+    assert any("the recipe's `sed` breaks it" in finding["message"] for finding in done.json["findings"])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "files",

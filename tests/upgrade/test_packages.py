@@ -226,6 +226,16 @@ def test_a_sed_that_matches_nothing_is_dropped_if_it_is_for_a_setup_file(site, p
     assert outcomes == ["it is dropped", "adapt it or drop it", "it is dropped"]
 
 
+def test_a_sed_stays_if_it_repeats_an_earlier_option_or_its_file_is_too_large_to_try(site, port):
+    publish_app(site, new=project("numpy<1.1") | {"setup.py": "one\n" * 300_000})
+    sed = "sed -i 's/<1.1//' pyproject.toml && "
+    options = {"prebuildopts": sed, "preinstallopts": sed + "sed -i /one/d setup.py && "}
+    path = site.bundle("app", "1.0")
+    write(path, path.read_text().replace("'checksums'", repr(options)[1:-1] + ", 'checksums'"))
+    assert not [note for note in port(path, "--to=2.0")["notes"] if "matches nothing" in note]
+    assert repr(options["preinstallopts"]) in path.with_name("app-2.0-GCCcore-13.3.0.eb").read_text()
+
+
 def test_an_unmet_requirement_makes_the_next_command_fix_it(site, ebmend):
     publish_app(site, new=project("numpy"))
     done = site.run(ebmend, "port", site.bundle("app", "1.0"), *BOTH, "--as-of=2025-05-31", output="text")

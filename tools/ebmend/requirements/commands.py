@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.model import Need
+from ebmend.series.unpacked import extension_class
 
 BEFORE_INSTALL = ("preconfigopts", "prebuildopts", "preinstallopts")
 COMMAND_OPTIONS = (*BEFORE_INSTALL, "postinstallcmds")
@@ -38,13 +39,33 @@ def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
     return [name for name, command in commands if _EDITS.search(command) and _SETUP_FILES.search(command)]
 
 
+def easyblock_of(part: Part, recipe: Recipe) -> str:
+    """The name of the easyblock that installs a part. Empty if that is not known."""
+    if part.kind != "extension":
+        return part.easyblock.name
+    default = {"EB_Python": "PythonPackage", "EB_R": "RPackage"}.get(recipe.main.easyblock.name, "")
+    return extension_class(part, recipe.main) or default
+
+
+def setup_commands_that_run(part: Part, recipe: Recipe) -> list[str]:
+    """Those of `commands_on_setup_files` that eb runs for a part. An easyblock of the software's own may run any."""
+    options, ignored = {**recipe.main.options, **part.options}, list[str]()
+    if easyblock_of(part, recipe) in ("PythonPackage", "CargoPythonPackage", "RPackage"):
+        has_build_command = options.get("buildcmd") or not options.get("use_pip", True)
+        ignored = ["preconfigopts"] if has_build_command else ["preconfigopts", "prebuildopts"]
+    return [name for name in commands_on_setup_files(options) if name not in ignored]
+
+
 def may_remove(command: str, need: Need) -> bool:
-    """Whether one of those commands could take a need away. What a build needs is in one known file."""
+    """Whether a command could take a need away. For a need of the build, it must name the file that states it."""
     return need.kind != "backend" or need.origin.rpartition(" ")[2] in command or bool(_ANY_FILE.search(command))
 
 
 def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
-    """The `sed`s of each option in `BEFORE_INSTALL`. One that does more than these and set variables is left out."""
+    """The `sed -i` commands of each option in `BEFORE_INSTALL`.
+
+    An option is left out if it does anything but run those and set variables.
+    """
     options = {**recipe.main.options, **part.options}
     found = ((name, _seds_in(name, options.get(name) or "", part)) for name in BEFORE_INSTALL)
     return {name: seds for name, seds in found if seds is not None}
@@ -59,7 +80,8 @@ def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
             return None
         text, at = part.templates.text(command[1]).strip(), command.end()
         if parsed := _sed_arguments(text):
-            seds.append(SedCommand(option, command.span(), text, *parsed))
+            if command.end(1) < at:  # with no `&&` or `;`, sed takes eb's own command for arguments, and edits nothing
+                seds.append(SedCommand(option, command.span(), text, *parsed))
         elif not re.fullmatch(_SETS_VARIABLES, text):
             return None
     return seds

@@ -81,6 +81,16 @@ def python_needs(
         yield from _backend_limits(project, re.split("[.:]", str(backend or "setuptools"))[0])
 
 
+def broken_syntax(before: ReadText, after: ReadText) -> Iterator[Need]:
+    """The need for a valid pyproject.toml, if the file was valid `before` an edit and is not `after` it."""
+    old, new = before("pyproject.toml"), after("pyproject.toml")
+    if new != old and _toml(old):
+        try:
+            tomllib.loads(new)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            yield Need("a valid pyproject.toml", "", "syntax", f"{error!s:.200}")
+
+
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
     """The keys and limits in a requirements.txt that setup.py reads, for the packages that it does not name itself."""
     code = read("setup.py")

@@ -184,7 +184,7 @@ def _attempt(checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
 def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
         return unmet.need.kind == "backend" or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
-    return unmet.fault != "order"
+    return unmet.fault not in ("order", "broken")
 
 
 def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[UnmetNeed]:

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
-NeedKind = Literal["run", "backend", "build", "test", "r"]
+NeedKind = Literal["run", "backend", "build", "test", "r", "syntax"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
-`r` is any need of an R package.
+`r` is any need of an R package. `syntax` is for no package, but for a pyproject.toml that the recipe's `sed` breaks.
 """
 FILES = (
     *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),
@@ -96,7 +96,7 @@ class UnmetNeed(NamedTuple):
 
     part: Part
     need: Need
-    fault: Literal["missing", "version", "order", "build-only"]
+    fault: Literal["missing", "version", "order", "build-only", "broken"]
     found: str = ""
     """What the recipe has in its place, such as `numpy 1.26.4 from SciPy-bundle`."""
     doubt: str | None = None

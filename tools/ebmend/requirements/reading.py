@@ -12,11 +12,11 @@ from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
-from ebmend.requirements.commands import SedCommand, commands_on_setup_files, may_remove, plain_seds
+from ebmend.requirements.commands import SedCommand, easyblock_of, may_remove, plain_seds, setup_commands_that_run
 from ebmend.requirements.model import FILES, Need, PackageOutline
 from ebmend.series.check import SeriesChecker
 from ebmend.series.scope import CheckScope
-from ebmend.series.unpacked import UnpackedSources, extension_class
+from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources import digests
 from ebmend.sources.build_dir import BuildDir
 from ebmend.sources.obtain import Fetcher
@@ -33,10 +33,7 @@ _MOST_CHILDREN = 1000
 
 def language_of(part: Part, recipe: Recipe) -> Literal["Python", "R"] | None:
     """The language of a part that is installed as a package."""
-    classes = [*part.easyblock.bases, part.easyblock.name]
-    if part.kind == "extension":
-        default = {"EB_Python": "PythonPackage", "EB_R": "RPackage"}.get(recipe.main.easyblock.name, "")
-        classes.append(extension_class(part, recipe.main) or default)
+    classes = [*part.easyblock.bases, part.easyblock.name, easyblock_of(part, recipe)]
     return "Python" if "PythonPackage" in classes else "R" if "RPackage" in classes else None
 
 
@@ -54,6 +51,9 @@ class _PatchedSources(NamedTuple):
             return self.edits.texts[path].removeprefix("\ufeff").replace("\r\n", "\n")
         return _text(self.tree, path, self.folder)
 
+    def is_too_large(self, path: str) -> bool:
+        return len(_content(self.tree, path, self.folder)) > _LARGEST
+
     def after(self, seds: Sequence[SedCommand]) -> "_PatchedSources":
         if not seds:
             return self
@@ -65,7 +65,10 @@ class _PatchedSources(NamedTuple):
         """A list that was generated for the release is outdated where a `sed` changes what it was made from."""
         if self.doubt or need.doubt or not self.edits or need.kind == "test":
             return self.doubt or need.doubt
-        if untried := [sed for sed in self.edits.failed if may_remove(sed.text, need)]:
+        untried = [sed for sed in self.edits.failed if may_remove(sed.text, need)]
+        if need.origin == "pyproject.toml":  # no other file can take back what that lists
+            untried = [sed for sed in untried if need.origin in sed.files]
+        if untried:
             return f"`{untried[0].option}` may change its requirements"
         lines = self.edits.removed_lines
         is_meant = need.key in map(package_key, re.findall(r"\w+(?:[.-]\w+)*", lines)) or _LIST_NAME.search(lines)
@@ -131,15 +134,20 @@ class NeedReader:
         return part.kind == "main" and "run_test.py" in part.text("runtest")
 
     def _setup_seds(self, part: Part) -> list[SedCommand]:
-        on_setup = commands_on_setup_files({**self._recipe.main.options, **part.options})
+        on_setup = setup_commands_that_run(part, self._recipe)
         return [sed for name, seds in plain_seds(part, self._recipe).items() if name in on_setup for sed in seds]
 
     def try_seds(self, part: Part, seds: Sequence[SedCommand]) -> "SedOutcome | None":
-        """What they do to the patched sources. None if those are not here, or a patch does not apply."""
+        """What they do to the patched sources. None if those are not here, or a patch does not apply.
+
+        A `sed` on a file that is too large to try does not count as idle.
+        """
         found = self._checker.obtain(part, part.sources[0], download=False)
         with contextlib.suppress(EbmendError), contextlib.ExitStack() as stack:
-            if found.path and not found.mismatch and (patched := self._patched(part, stack, seds)):
-                return None if patched.doubt else patched.after(seds).edits
+            patched = self._patched(part, stack, seds) if found.path and not found.mismatch else None
+            if patched and not patched.doubt and (outcome := patched.after(seds).edits):
+                idle = [sed for sed in outcome.idle if not any(map(patched.is_too_large, sed.files))]
+                return outcome._replace(idle=idle)
         return None
 
     def outline(self, part: Part) -> PackageOutline | None:
@@ -159,7 +167,7 @@ class NeedReader:
         with contextlib.ExitStack() as stack:
             if not (patched := self._patched(part, stack, seds := self._setup_seds(part))):
                 return None
-            patched = patched.after(seds)
+            before, patched = patched, patched.after(seds)
             if language_of(part, self._recipe) == "R":
                 needs = list(declared.r_needs(patched.read))
             else:
@@ -170,6 +178,8 @@ class NeedReader:
                     )
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
+                if not any("%(" in sed.text for sed in seds):  # only eb knows what such a template stands for
+                    needs += declared.broken_syntax(before.read, patched.read)
         return [need._replace(doubt=patched.doubt_of(need)) for need in needs]
 
     def _patched(
@@ -214,9 +224,13 @@ def _bearing_on_setup(series: Sequence[Collection[str] | None], edited: Collecti
     return wanted
 
 
-def _exact_text(tree: Tree, name: str, folder: str) -> str:
+def _content(tree: Tree, name: str, folder: str) -> bytes:
     path = tree.resolve(name, folder, follow=True)
-    data = tree.read(path) if path and tree.kind(path) == "file" else b""
+    return tree.read(path) if path and tree.kind(path) == "file" else b""
+
+
+def _exact_text(tree: Tree, name: str, folder: str) -> str:
+    data = _content(tree, name, folder)
     return data.decode(errors="replace") if len(data) <= _LARGEST else ""
 
 

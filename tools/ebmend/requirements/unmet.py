@@ -11,7 +11,7 @@ from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.commands import commands_on_setup_files, may_remove, plain_seds
+from ebmend.requirements.commands import may_remove, plain_seds, setup_commands_that_run
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -176,6 +176,8 @@ class RequirementChecker:
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
+        if need.kind == "syntax":
+            return UnmetNeed(part, need, "broken")
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
@@ -213,7 +215,7 @@ class RequirementChecker:
         options = {**main.options, **part.options}
         if need.doubt:
             yield need.doubt
-        for name in commands_on_setup_files(options) if need.kind != "test" else ():
+        for name in setup_commands_that_run(part, self.recipe) if need.kind != "test" else ():
             if name not in plain_seds(part, self.recipe) and may_remove(str(options[name]), need):
                 yield f"`{name}` may change its requirements"
         if need.kind == "run" and options.get("sanity_pip_check") is False:
@@ -221,9 +223,9 @@ class RequirementChecker:
         for name in ("use_pip_for_deps", "install_src", "install_cmd"):
             if options.get(name) and need.kind != "test":
                 yield f"`{name}` changes what pip installs"
-        if need.kind == "backend" and options.get("use_pip") is False:
+        if need.kind in ("backend", "syntax") and options.get("use_pip") is False:
             yield "`use_pip` is off"
-        if unmet.fault == "version":
+        if unmet.fault in ("version", "broken"):
             return
         if "EXTERNAL_MODULE" in self.recipe.document.text.text:
             yield "an external module may have that"
@@ -242,6 +244,9 @@ class RequirementChecker:
     def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
         """Say what is wrong, and what to do."""
         part, need, fault, found, _ = unmet
+        if fault == "broken":
+            message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
+            return message, "adapt the `sed` to these sources, or replace it with a patch"
         purpose = {"backend": " to be built", "test": " for its tests"}.get(need.kind, "")
         message = f"{self.name_of(part)} needs {need}{purpose} ({need.origin}), "
         if fault == "order":

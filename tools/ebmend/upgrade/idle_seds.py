@@ -22,9 +22,9 @@ _SETUP_FILE = re.compile(r"setup\.(py|cfg)|pyproject\.toml|requirements[\w./-]*\
 def without_idle_seds(
     fetcher: Fetcher, number: int, vocabulary: RecipeVocabulary, source: Path | None = None
 ) -> tuple[Recipe, list[str]]:
-    """The fetcher's recipe after that, and notes on the commands of its part `number`.
+    """The fetcher's recipe without the idle `sed` commands on the setup files of part `number`, and notes on them.
 
-    What such a `sed` was for, `check` finds in the setup files. In any other file it may have to be adapted.
+    If the fault that such a `sed` fixed is still there, `check` finds it. An idle `sed` on another file is kept.
     """
     recipe, notes = fetcher.finder.recipe, []
     name, idle = recipe.parts[number].name or recipe.name, _idle_seds(fetcher, number, source)
@@ -53,15 +53,27 @@ def _idle_seds(fetcher: Fetcher, number: int, source: Path | None) -> list[SedCo
         return []
     if source and part is not next(other for other in recipe.parts if other.sources):
         return []  # a stand-in is taken for the recipe's first source
-    outcome = NeedReader(fetcher, source, "3", "").try_seds(part, seds)
-    return outcome.idle if outcome else []
+    reader = NeedReader(fetcher, source, "3", "")
+
+    def idle_among(tried: Sequence[SedCommand]) -> list[SedCommand]:
+        return outcome.idle if (outcome := reader.try_seds(part, tried)) else []
+
+    # eb may not run an earlier option, so a `sed` must change nothing both after the others and without them.
+    idle = idle_among(seds)
+    for listed in by_option.values():
+        if listed != seds and any(sed in idle for sed in listed):
+            needed = set(listed) - set(idle_among(listed))
+            idle = [sed for sed in idle if sed not in needed]
+    return idle
 
 
 def _without(editor: PartEditor, option: str, seds: Sequence[SedCommand]) -> Recipe | None:
-    """None unless the option is the part's own, and one plain string."""
+    """The recipe without these commands. None unless the option is one plain string that only this part uses."""
     part, nodes = editor.part, editor.own_expressions(option)
     if len(nodes) != 1 or not isinstance(nodes[0], ast.Constant) or part.kind == "component":
         return None
+    if part.kind == "main" and any(option not in other.options for other in editor.recipe.parts):
+        return None  # the extensions and components inherit it
     path: ValuePath = (option,)
     if part.kind == "extension":
         at = next(at for at, item in enumerate(editor.recipe.main.listed("exts_list")) if item is part.written)
