@@ -35,6 +35,12 @@ def test_the_newest_release_whose_own_requirements_can_be_met_is_taken(site, fix
     assert "added the extension lib 2.0" in said and "6.0 needs numpy>=2, and the recipe has numpy 1.26" in said
 
 
+def test_a_new_extension_gets_the_name_of_its_only_package_in_a_shared_folder(site, fix):
+    site.publish("acme_store_client", "0.4", project() | {"acme/store/__init__.py": "", "tests/unit/__init__.py": ""})
+    fix(project("acme-store-client"))
+    assert "'modulename': 'acme.store'" in site.path.read_text()
+
+
 def test_if_no_release_fits_the_newest_is_taken_and_its_fault_is_a_finding(site, fix):
     site.publish("lib", "6.0", project("numpy>=2"))
     done = fix(project("lib"), dependencies=[NUMPY])
@@ -94,8 +100,8 @@ def test_a_backend_is_added_in_the_version_that_the_package_asks_for_unless_a_de
         (project(backend=("setuptools.build_meta", "Cython")) | {"a/fast.pyx": "", "a/fast.c": ""}, None),
         (project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'\n"), "hatch-vcs"),
         (project(backend=(*HATCH, "hatch-vcs")), None),
-        (project(backend=(*HATCH, "nanobind")) | {"a/fast.cpp": ""}, "nanobind"),
-        (project(backend=(*HATCH, "pybind11")) | {"a/fast.cpp": "", "include/pybind11/pybind11.h": ""}, None),
+        (project(backend=(*HATCH, "nanobind")) | {"CMakeLists.txt": "find_package(nanobind REQUIRED)"}, "nanobind"),
+        (project(backend=(*HATCH, "pybind11")) | {"CMakeLists.txt": "find_package(pybind11)", "a.cpp": ""}, None),
         (project(backend=HATCH, more="[tool.hatch.build.hooks.js]\ndependencies = ['hatch-js']\n"), "hatch-js"),
         (project(backend=HATCH, more="license-files = ['LICENSE']\n"), "hatchling>=1.26"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from ebmend import api
 from support.package_index import NEW, OLD, project
 from support.porting import diff
-from support.recipes import PATCH, write
+from support.recipes import PATCH, sha256, write
 
 pytestmark = pytest.mark.slow
 
@@ -187,6 +187,14 @@ def test_an_extension_with_the_bundles_name_follows_its_version_where_that_is_wr
     write(path, path.read_text().replace("'app', version", "'app', '1.0'"))
     new = api.read_recipe(port(path, "--to=2.0")["recipes"][0]["new"])
     assert (new.version, [source.name for source in new.sources]) == ("2.0", ["app-2.0.tar.gz"])
+
+
+def test_a_file_name_with_the_old_version_written_out_gets_the_new_one(site, port):
+    publish_app(site)
+    path = site.bundle("app", "1.0")
+    write(path, path.read_text().replace("{'checksums'", "{'sources': ['app-1.0.tar.gz'], 'checksums'"))
+    [source] = api.read_recipe(port(path, "--to=2.0")["recipes"][0]["new"]).sources
+    assert (source.name, source.sha256) == ("app-2.0.tar.gz", sha256(site.archives["app", "2.0"]))
 
 
 def test_a_sanity_check_that_the_new_sources_do_not_back_up_gets_notes(site, port):

@@ -129,8 +129,9 @@ def test_a_suffix_goes_where_the_plain_recipe_is_built_with_what_it_names(root, 
     add_recipe(root, "maturin", "1.6", OLD, [], [("Rust", "1.83")], suffix="-Rust-1.83")
     add_recipe(root, "maturin", "1.8", NEW, [], [("Rust", rust)])
     add_users(root, NEW, ("Rust", "1.85"), 1)
-    result = move(add_recipe(root, "app", "1", OLD, [], [("Rust", "1.83"), ("maturin", "1.6", "-Rust-1.83")]))
-    assert chosen(result)["maturin"] == expected
+    body = "_rust = '1.83'\nbuilddependencies = [('Rust', _rust), ('maturin', '1.6', '-Rust-' + _rust)]"
+    result = move(add_recipe(root, "app", "1", OLD, body=body))
+    assert chosen(result)["maturin"] == expected and not result.moves[-1].by_hand
 
 
 def test_cuda_is_the_one_for_which_the_dependencies_exist(root, move):

@@ -95,6 +95,8 @@ class DependencyEditor:
         if isinstance(last, ast.Constant) and isinstance(last.value, str):
             edits.append(editor.rewritten(last, _keeping_templates(last.value, field.read(self.recipe), field.wanted)))
             edits += (editor.rewritten(node, field.wanted) for node in nodes[:1] if isinstance(node, ast.Name))
+        elif not field.wanted and isinstance(last, ast.BinOp | ast.JoinedStr):  # a computed suffix that is to go
+            edits.append(editor.rewritten(nodes[0], ""))
         return edits
 
     def _try(self, editor: RecipeEditor, attempts: Sequence[Sequence[SpanEdit]], fields: Sequence[_Field]) -> bool:

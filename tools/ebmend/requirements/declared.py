@@ -69,11 +69,10 @@ def python_needs(
     imported = _imported_first(read("setup.py")) if building else set()
     plugins, for_hooks = _hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
-    paths = functools.cache(lambda: list(files))
     for need in building:
         if need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
-        elif need.key in plugins or (need.key in _CODE_TOOLS and _has_code_for(need.key, paths())):
+        elif need.key in plugins or (need.key in _CODE_TOOLS and _is_used(need.key, read, files)):
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
         else:
             yield need
@@ -153,12 +152,13 @@ def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
     return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
 
 
-def _has_code_for(tool: str, files: Iterable[str]) -> bool:
-    """Whether the package has code for one of `_CODE_TOOLS`, and brings neither Cython's output nor the headers."""
-    paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
+def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
+    """For one of `_CODE_TOOLS`: whether CMake insists on it, or there is Cython code and none is translated to C."""
     if tool != "cython":
-        is_vendored = any(path.endswith(f"/{tool}.h") for path in paths)
-        return not is_vendored and any(path.endswith((".cpp", ".cxx", ".cc", ".cpp.in")) for path in paths)
+        code = read("CMakeLists.txt")
+        is_required = re.search(rf"^find_package\({tool}\b[^)]{{0,200}}\bREQUIRED", code, re.M)
+        return bool(is_required) and not re.search(rf"FetchContent_Declare\(\s*{tool}\b", code)
+    paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
     stems = [path.rpartition(".pyx")[0] for path in paths if path.endswith((".pyx", ".pyx.in"))]
     return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
 

@@ -103,7 +103,9 @@ def _import_name(archive: Path, name: str, settings: Settings) -> str | None:
     if usual in tops:
         return usual
     # Packages such as zope.event share a folder that has no `__init__.py`.
-    if inner := [path for path in packages if path.count("/") == 1 and path.replace("/", "_") == usual]:
+    shared = [path for path in packages if path.count("/") == 1 and path.partition("/")[0] not in _NO_PACKAGES]
+    named = [path for path in shared if path.replace("/", "_") == usual]
+    if len(inner := named or ([] if tops else shared)) == 1 and all(map(str.isidentifier, inner[0].split("/"))):
         return inner[0].replace("/", ".")
     return min(tops) if len(tops) == 1 and min(tops).isidentifier() else None
 

@@ -25,7 +25,7 @@ from ebmend.recipe.search import FileFinder
 from ebmend.requirements import crates
 from ebmend.requirements.commands import COMMAND_OPTIONS
 from ebmend.requirements.model import FILES
-from ebmend.requirements.unmet import RequirementChecker
+from ebmend.requirements.unmet import RequirementChecker, index_name
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
 from ebmend.series.patch_store import PatchStore, numbered, safe_name
@@ -90,6 +90,17 @@ def _recipe_path(old: Recipe, new: Recipe, part: Part) -> Path:
 
 def _origins(part: Part) -> list[object]:
     return [(source.name, source.urls, source.git_config) for source in part.sources]
+
+
+def _name_left_behind(old: Part, new: Part) -> str | None:
+    """The new name for a package's file from pip's index, if the recipe has the old version written out in it."""
+    if old.version == new.version or len(new.sources) != 1 or not index_name(new):
+        return None
+    name, was = new.sources[0].name, f"-{old.version}"
+    pattern = rf"{re.escape(was)}(?=\.tar\.|\.zip|-)"
+    return (
+        re.sub(pattern, f"-{new.version}", name) if name == old.sources[0].name and re.search(pattern, name) else None
+    )
 
 
 def _original(part: Part, item: LoadedPatch) -> OriginalPatch | None:
@@ -157,6 +168,10 @@ class _Upgrade:
         for number in self._written_out_namesakes(recipe):
             text = set_version(PartEditor(recipe, recipe.parts[number], self.vocabulary), recipe.version)
             recipe = reread(recipe, text, self.vocabulary)
+        for number, (old, part) in enumerate(zip(self.old.parts, recipe.parts, strict=True)):
+            if name := _name_left_behind(old, part):
+                editor = PartEditor(recipe, recipe.parts[number], self.vocabulary)
+                recipe = editor.reading(set_source_name(editor, editor.part.sources[0], name))
         if self.request.recipe_version not in (None, recipe.version):
             message = f"{recipe.path} takes the version of {self.request.part} from its own"
             raise EbmendError(message, "leave out --recipe-version")
