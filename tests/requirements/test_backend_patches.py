@@ -49,3 +49,17 @@ def test_a_license_gets_its_old_form_if_no_newer_backend_can_be_had(site, ebmend
     [patch] = site.root.rglob("app-1.0_old-license-syntax.patch")
     expected = {"tool": {"other": {"license": "stays"}}, "project": {"dependencies": [], "license": {"text": "MIT"}}}
     assert patched(tmp_path, files, patch) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "code"), [(r"s/^license = \(.*\)/license = {text = \1}/", 1), ("/^license-files/d", 0)]
+)
+def test_no_patch_is_added_that_would_mislead_the_recipes_sed(site, ebmend, tmp_path, script, code):
+    site.publish("app", "1.0", project(more="license = 'MIT'\nlicense-files = ['a']\n"))
+    write(tmp_path / "sources" / "app-1.0.tar.gz", site.archives["app", "1.0"])
+    command = f"sed -i '{script}' pyproject.toml && "
+    body = f"sources = [SOURCE_TAR_GZ]\npreinstallopts = {command!r}"
+    path = add_recipe(site.root, "app", "1.0", OLD, [PYTHON[OLD]], body=body)
+    write(path, path.read_text().replace("'Bundle'", "'PythonPackage'"))
+    done = site.run(ebmend, "check", path, "--fix")
+    assert (done.code, len(done.json["refused"]), len(list(site.root.rglob("*.patch")))) == (code, code, 1 - code)

@@ -9,6 +9,7 @@ from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
 from ebmend.recipe.model import Part
 from ebmend.requirements.model import LICENSE_FORM
+from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.patch_store import safe_name
 from ebmend.series.source_tree import open_recipe
@@ -26,18 +27,31 @@ class BackendPatch(NamedTuple):
 
 
 def backend_patch(checker: RequirementChecker, part: Part, forms: Collection[str]) -> BackendPatch:
-    """`forms` are as `Need.form` has them: the license, or else classifiers."""
+    """Write the patch that removes `forms`, which are `LICENSE_FORM` or else classifiers.
+
+    Raises `EbmendError` if its result is not certain, also after the recipe's `sed` commands, which eb runs later.
+    """
     name, fetcher = checker.name_of(part), checker.fetcher
     source = checker.source if part is next(one for one in checker.recipe.parts if one.sources) else None
     with open_recipe(fetcher.finder, fetcher.settings, source, part=part) as sources:
         old = sources.read(_FILE) if _FILE in sources.files and not part.text("start_dir") else b""
     if LICENSE_FORM in forms:
-        topic, new = "old-license-syntax", _with_old_license(old.decode(errors="surrogateescape"))
+        topic = "old-license-syntax"
         said = "Give the license in the form from before PEP 639, as the build backend refuses the new one."
     else:
-        topic, new = "unknown-classifier", _without_classifiers(old.decode(errors="surrogateescape"), forms)
+        topic = "unknown-classifier"
         said = "Remove the classifiers that the build backend does not know yet, and so refuses."
-    if new is None:
+
+    def patched(text: str) -> str | None:
+        return _with_old_license(text) if LICENSE_FORM in forms else _without_classifiers(text, forms)
+
+    def after_seds(text: str) -> str:
+        return run_seds(checker.reader.setup_seds(part), lambda path: text if path == _FILE else "").texts.get(
+            _FILE, text
+        )
+
+    new, unpatched = patched(text := old.decode(errors="surrogateescape")), after_seds(text)
+    if new is None or _parsed(after_seds(new)) != _parsed(patched(unpatched) or unpatched):
         raise EbmendError(f"the {_FILE} of {name} cannot be patched with certainty", f"write a patch by hand. {said}")
     hunks = diff_file(_FILE, old, new.encode(errors="surrogateescape"))
     return BackendPatch(safe_name(f"{name}-{part.version}_{topic}"), f"{said}\n\n".encode() + hunks)

@@ -116,7 +116,7 @@ class NeedReader:
                 part.sources[0].extract_cmd,
                 part.text("start_dir"),
                 self._runs_pytorchs_tests(part),
-                self._setup_seds(part),
+                self.setup_seds(part),
             )
             code = cache.code_version("requirements")
             key = fs.key_of((code, str(found.path), stamps, language, entries, layout, self._environment))
@@ -133,7 +133,8 @@ class NeedReader:
     def _runs_pytorchs_tests(self, part: Part) -> bool:
         return part.kind == "main" and "run_test.py" in part.text("runtest")
 
-    def _setup_seds(self, part: Part) -> list[SedCommand]:
+    def setup_seds(self, part: Part) -> list[SedCommand]:
+        """The plain `sed` commands that eb runs for the part, from the options that edit its setup files."""
         on_setup = setup_commands_that_run(part, self._recipe)
         return [sed for name, seds in plain_seds(part, self._recipe).items() if name in on_setup for sed in seds]
 
@@ -165,7 +166,7 @@ class NeedReader:
         from ebmend.requirements import declared
 
         with contextlib.ExitStack() as stack:
-            if not (patched := self._patched(part, stack, seds := self._setup_seds(part))):
+            if not (patched := self._patched(part, stack, seds := self.setup_seds(part))):
                 return None
             before, patched = patched, patched.after(seds)
             if language_of(part, self._recipe) == "R":
