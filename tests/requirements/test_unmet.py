@@ -124,12 +124,29 @@ _LOOSEN = "sed -i 's/<1.1//' pyproject.toml"
         ({"prebuildopts": f"{_LOOSEN} && ", "buildcmd": "make"}, 0),
         ({"prebuildopts": f"{_LOOSEN} && ", "use_pip": False}, 0),
         ({"preinstallopts": _LOOSEN}, 1),
-        ({"preinstallopts": "sed -i 's/<1.1//' setup.py && "}, 1),
+        ({"preinstallopts": "sed -i 's/<1.1//' setup.py; "}, 1),
     ],
 )
 def test_a_sed_counts_only_if_it_would_take_effect_in_eb(site, options, expected):
     files = {"pyproject.toml": "[project]\ndependencies = ['numpy<1.1']\n"}
     assert len(site.unmet({"a": files}, [("SciPy-bundle", "1")], options=options)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "fails"),
+    [
+        ({"preinstallopts": "sed -i s/a/b/ setup.py && "}, True),
+        ({"preinstallopts": "sed -i s/a/b/ setup.cfg; sed -i s/a/b/ setup.cfg setup.py && "}, True),
+        ({"preinstallopts": "sed -i s/a/b/ setup.py && sed -i s/a/b/ setup.cfg; "}, False),
+        ({"preinstallopts": "sed -i s/a/b/ setup.cfg && "}, False),
+        ({"preinstallopts": "sed -i s/a/b/ setup.py && ", "buildcmd": "./make-setup"}, False),
+        ({"preconfigopts": "sed -i s/a/b/ setup.py && "}, False),
+    ],
+)
+def test_a_sed_on_an_absent_file_is_an_error_if_it_stops_the_build(site, options, fails):
+    expected = ["the `sed` in `preinstallopts` fails, as the sources of a have no setup.py"] if fails else []
+    assert site.unmet({"a": {"setup.cfg": ""}}, options=options) == expected
 
 
 @pytest.mark.slow
@@ -161,7 +178,7 @@ def test_what_requirements_txt_lists_is_certain_though_setup_py_looks_at_the_env
 @pytest.mark.parametrize(
     ("files", "options", "said"),
     [
-        ({}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py && "}}, "preinstallopts"),
+        ({}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py; "}}, "preinstallopts"),
         ({"setup.py": "f('numpy')\n"}, {"options": {"preinstallopts": "sed -i /numpy/d setup.py && "}}, "made without"),
         ({}, {"more": "sanity_pip_check = False"}, "sanity_pip_check"),
         ({}, {"dependencies": [("Unknown", "1")]}, "Unknown 1 has no recipe"),
@@ -272,7 +289,7 @@ def test_a_build_requirement_is_a_finding_only_if_setup_py_always_imports_it(sit
 
 def test_a_command_on_another_file_does_not_excuse_a_missing_backend(site):
     for command, expected in (("sed -i /x/d setup.cfg", 1), ("cp x setup.cfg", 1), ("cp x pyproject.toml", 0)):
-        options = {"preinstallopts": f"{command} && "}
+        options = {"preinstallopts": f"{command}; "}
         assert len(site.unmet({"a": backend("hatchling.build", "hatchling")}, options=options)) == expected
 
 

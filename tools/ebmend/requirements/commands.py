@@ -31,6 +31,8 @@ class SedCommand(NamedTuple):
     arguments: tuple[str, ...]
     """Its flags and scripts, without `-i`."""
     files: tuple[str, ...]
+    is_fatal: bool = True
+    """Whether eb stops if it fails, as it does if only `&&` joins the commands after it."""
 
 
 def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
@@ -71,6 +73,14 @@ def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
     return {name: seds for name, seds in found if seds is not None}
 
 
+def may_make_files(part: Part, recipe: Recipe) -> bool:
+    """Whether the part's `sed` commands may meet files that its first source lacks."""
+    own = [source for source in part.sources if not source.is_crate]
+    has_other_commands = len(plain_seds(part, recipe)) < len(BEFORE_INSTALL) or part.text("buildcmd")
+    is_unpacked = len(own) == 1 and not own[0].filename.endswith(".whl")
+    return bool(has_other_commands) or not is_unpacked or part.easyblock.name.startswith("CMake")
+
+
 def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
     if not isinstance(written, str) or len(written) > _LONGEST:
         return None
@@ -84,6 +94,8 @@ def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
                 seds.append(SedCommand(option, command.span(), text, *parsed))
         elif not re.fullmatch(_SETS_VARIABLES, text):
             return None
+        if written.startswith(";", command.end(1)):
+            seds = [sed._replace(is_fatal=False) for sed in seds]
     return seds
 
 

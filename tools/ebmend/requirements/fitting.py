@@ -59,7 +59,8 @@ class ReleaseChooser:
             if need.key in RUST_BUILDERS and not has_crates(drafted.recipe):
                 yield f"is built with {need.name}, and needs its crates"
             elif unmet and unmet.fault == "broken":
-                yield "has a pyproject.toml that the recipe's `sed` would break"
+                if need.kind == "syntax":
+                    yield "has a pyproject.toml that the recipe's `sed` would break"
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
                 yield f"needs {need}, and {has.get(unmet.fault, 'no recipe for this toolchain has that')}"

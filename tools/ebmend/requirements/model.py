@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
-NeedKind = Literal["run", "backend", "build", "test", "r", "syntax"]
+NeedKind = Literal["run", "backend", "build", "test", "r", "syntax", "file"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
-`r` is any need of an R package. `syntax` is for no package, but for a pyproject.toml that the recipe's `sed` breaks.
+`r` is any need of an R package. The last two are for no package: `syntax` is for a pyproject.toml that the recipe's
+`sed` breaks, and `file` is for a file that the `sed` edits and the sources lack.
 """
 FILES = (
     *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),

@@ -51,6 +51,12 @@ class _PatchedSources(NamedTuple):
             return self.edits.texts[path].removeprefix("\ufeff").replace("\r\n", "\n")
         return _text(self.tree, path, self.folder)
 
+    def files_lacking_for(self, seds: Sequence[SedCommand]) -> Iterator[Need]:
+        """A need for each absent file on which one of these commands would stop the build."""
+        for sed in seds:
+            absent = (path for path in sed.files if sed.is_fatal and not self.tree.kind(path, self.folder))
+            yield from (Need(path, "", "file", sed.option) for path in absent)
+
     def is_too_large(self, path: str) -> bool:
         return len(_content(self.tree, path, self.folder)) > _LARGEST
 
@@ -63,7 +69,7 @@ class _PatchedSources(NamedTuple):
 
     def doubt_of(self, need: Need) -> str | None:
         """A list that was generated for the release is outdated where a `sed` changes what it was made from."""
-        if self.doubt or need.doubt or not self.edits or need.kind == "test":
+        if self.doubt or need.doubt or not self.edits or need.kind in ("test", "file"):
             return self.doubt or need.doubt
         untried = [sed for sed in self.edits.failed if may_remove(sed.text, need)]
         if need.origin == "pyproject.toml":  # no other file can take back what that lists
@@ -179,6 +185,7 @@ class NeedReader:
                     )
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
+                needs += before.files_lacking_for(seds)
                 if not any("%(" in sed.text for sed in seds):  # only eb knows what such a template stands for
                     needs += declared.broken_syntax(before.read, patched.read)
         return [need._replace(doubt=patched.doubt_of(need)) for need in needs]

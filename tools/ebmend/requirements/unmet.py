@@ -11,7 +11,7 @@ from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.commands import may_remove, plain_seds, setup_commands_that_run
+from ebmend.requirements.commands import easyblock_of, may_make_files, may_remove, plain_seds, setup_commands_that_run
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -176,7 +176,7 @@ class RequirementChecker:
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
-        if need.kind == "syntax":
+        if need.kind in ("syntax", "file"):
             return UnmetNeed(part, need, "broken")
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
@@ -215,6 +215,11 @@ class RequirementChecker:
         options = {**main.options, **part.options}
         if need.doubt:
             yield need.doubt
+        if need.kind == "file":
+            is_generic = easyblock_of(part, self.recipe) in ("PythonPackage", "CargoPythonPackage")
+            if not is_generic or may_make_files(part, self.recipe) or options.get("unpack_sources") is False:
+                yield "the build may make that before the recipe's `sed` edits it"
+            return
         for name in setup_commands_that_run(part, self.recipe) if need.kind != "test" else ():
             if name not in plain_seds(part, self.recipe) and may_remove(str(options[name]), need):
                 yield f"`{name}` may change its requirements"
@@ -244,6 +249,9 @@ class RequirementChecker:
     def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
         """Say what is wrong, and what to do."""
         part, need, fault, found, _ = unmet
+        if need.kind == "file":
+            message = f"the `sed` in `{need.origin}` fails, as the sources of {self.name_of(part)} have no {need}"
+            return message, "drop the `sed`, or give it the file that has the setting now"
         if fault == "broken":
             message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
             return message, "adapt the `sed` to these sources, or replace it with a patch"

@@ -11,7 +11,7 @@ from ebmend.recipe.editor import CannotEditError, RecipeEditor, ValuePath
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.spans import SpanEdit
-from ebmend.requirements.commands import BEFORE_INSTALL, SedCommand, commands_on_setup_files, plain_seds
+from ebmend.requirements.commands import BEFORE_INSTALL, SedCommand, commands_on_setup_files, may_make_files, plain_seds
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
@@ -45,11 +45,9 @@ def _idle_seds(fetcher: Fetcher, number: int, source: Path | None) -> list[SedCo
     """None are known where another command, or another source, may make the files that they edit."""
     recipe = fetcher.finder.recipe
     part = recipe.parts[number]
-    by_option, own = plain_seds(part, recipe), [one for one in part.sources if not one.is_crate]
+    by_option = plain_seds(part, recipe)
     seds = [sed for listed in by_option.values() for sed in listed]
-    if not seds or len(by_option) < len(BEFORE_INSTALL) or language_of(part, recipe) != "Python":
-        return []
-    if len(own) != 1 or own[0].filename.endswith(".whl") or part.text("buildcmd") or part.easyblock.name[:5] == "CMake":
+    if not seds or may_make_files(part, recipe) or language_of(part, recipe) != "Python":
         return []
     if source and part is not next(other for other in recipe.parts if other.sources):
         return []  # a stand-in is taken for the recipe's first source
