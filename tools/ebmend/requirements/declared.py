@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement, Requirement
-
 from ebmend.collection.artifacts import package_key
+from ebmend.requirements.lines import read_requirement
 from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, PackageOutline
 
 ReadText = Callable[[str], str]
@@ -266,12 +264,8 @@ def _needs(
     texts: Sequence[str], kind: NeedKind, origin: str, doubt: str | None, environment: Mapping[str, str]
 ) -> Iterator[Need]:
     for text in texts:
-        try:
-            found = Requirement(" ".join(text[:1000].partition(" #")[0].split()))
-            if not found.marker or found.marker.evaluate({**environment, "extra": ""}):
-                yield Need(found.name, str(found.specifier), kind, origin, doubt)
-        except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, ValueError, RecursionError):
-            continue
+        if found := read_requirement(" ".join(text[:1000].partition(" #")[0].split()), environment):
+            yield Need(found.name, found.limits, kind, origin, doubt)
 
 
 def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str]) -> PackageOutline:

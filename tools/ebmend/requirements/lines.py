@@ -1,0 +1,48 @@
+"""Read one line of Python requirements, such as `numpy>=1.20; python_version < "3.13"`.
+
+`packaging` is the judge. Importing it takes some 50 ms, so the plainest lines are read without it.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+_LIMIT = r"(?:[<>=!]=|[<>]) ?\d+(?:\.\d+)*"
+_PLAIN = re.compile(
+    rf"(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?) ?(?P<limits>{_LIMIT})?"
+    r"""(?: ?; ?python_version ?(?P<signs>[<>]=?) ?(?P<quote>["'])(?P<python>\d\.\d\d?)(?P=quote))?""",
+    re.ASCII,
+)
+
+
+class RequiredPackage(NamedTuple):
+    """What a line asks for."""
+
+    name: str
+    limits: str
+    """Such as `>=1.2,<2`, or empty."""
+
+
+def read_requirement(line: str, environment: Mapping[str, str]) -> RequiredPackage | None:
+    """None if the line is no requirement, or holds only in another environment or with an extra."""
+    plain, own = _PLAIN.fullmatch(line), re.fullmatch(r"(\d)\.(\d\d?)", environment["python_version"], re.ASCII)
+    if not (plain and own):
+        return _read_with_packaging(line, environment)
+    if plain["python"]:
+        have, limit = [*map(int, own.groups())], [*map(int, plain["python"].split("."))]
+        if ("=" if have == limit else ">" if have > limit else "<") not in plain["signs"]:
+            return None
+    return RequiredPackage(plain["name"], (plain["limits"] or "").replace(" ", ""))
+
+
+def _read_with_packaging(line: str, environment: Mapping[str, str]) -> RequiredPackage | None:
+    from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        found = Requirement(line)
+        if found.marker and not found.marker.evaluate({**environment, "extra": ""}):
+            return None
+    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName, ValueError, RecursionError):
+        return None
+    return RequiredPackage(found.name, str(found.specifier))
