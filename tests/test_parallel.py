@@ -1,6 +1,7 @@
 """Work in a second process."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -27,6 +28,17 @@ def test_work_whose_result_is_not_asked_for_is_stopped_at_once():
     with parallel.meanwhile(lambda: 7, finish=False) as result:
         assert result() == 7
     assert set(os.listdir("/proc/self/fd")) <= before
+
+
+def test_work_that_has_ended_need_not_be_stopped_where_children_are_not_waited_for(tmp_path):
+    noted, before = tmp_path / "process", signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with parallel.meanwhile(lambda: noted.symlink_to(f"/proc/{os.getpid()}"), finish=False):
+            while not noted.is_symlink() or noted.exists():
+                time.sleep(0.01)
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    assert not noted.exists()
 
 
 def test_a_fault_in_the_block_stops_the_work_and_lets_it_tidy_up(tmp_path):

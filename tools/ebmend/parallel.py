@@ -68,7 +68,6 @@ def meanwhile(work: Callable[[], Result], *, finish: bool = True) -> Iterator[Ca
         return
     with open(reading, "rb") as pipe:
         child = _fork_with_result(work, reading, writing)
-
         is_done = False
 
         def result() -> Any:
@@ -83,10 +82,11 @@ def meanwhile(work: Callable[[], Result], *, finish: bool = True) -> Iterator[Ca
             if finish:
                 result()
         finally:
-            if child and not is_done:
-                os.kill(child, signal.SIGTERM)
             pipe.close()
-            with contextlib.suppress(ChildProcessError):
+            # Where SIGCHLD is ignored, a process that has ended is gone at once.
+            with contextlib.suppress(ChildProcessError, ProcessLookupError):
+                if child and not is_done:
+                    os.kill(child, signal.SIGTERM)
                 if child:
                     os.waitpid(child, 0)
 
