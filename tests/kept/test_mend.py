@@ -1,5 +1,6 @@
 """`ebmend mend` and `ebmend patch audit` with a kept build."""
 
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -221,6 +222,9 @@ def test_needless_patch_is_removed_and_the_kept_build_resumed(workshop):
     assert "--resume" not in project.ebmend(*check).out, "nothing has changed yet"
     project.set_patches()
     assert next_command(project.ebmend(*check).out) == next_command(audited.out)
+    (elsewhere := project.root / "elsewhere").mkdir()
+    namesake = shutil.copy(project.recipe, elsewhere)
+    assert next_command(project.ebmend("check", namesake, *check[2:]).out) == ["build", namesake, *map(str, check[2:])]
 
 
 def test_build_that_cannot_be_resumed_or_written_to_is_found_out_before_any_change(workshop):

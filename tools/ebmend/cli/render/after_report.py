@@ -75,7 +75,9 @@ def resume_with_new_patches(recipe: Path, digests: Sequence[str | None], setting
     if not (kept := KeptStore(settings.data_dir).latest_of(recipe.name)):
         return None
     saved = load_report(Path(kept.report_dir))
-    built = [[patch.sha256 for patch in build.patches] for build in saved.report.builds if build.kept_build == kept.id]
+    # A recipe of the same name in another repository may be built with other options, or into another place.
+    own = (build for build in saved.report.builds if os.path.realpath(build.path) == os.path.realpath(recipe))
+    built = [[patch.sha256 for patch in build.patches] for build in own if build.kept_build == kept.id]
     if saved.report.pull_requests or not built or list(digests) in built:
         return None
     return build_command(saved, [recipe], resume=True, settings=settings)
