@@ -123,7 +123,7 @@ _LOOSEN = "sed -i 's/<1.1//' pyproject.toml"
         ({"prebuildopts": f"{_LOOSEN} && "}, 1),
         ({"prebuildopts": f"{_LOOSEN} && ", "buildcmd": "make"}, 0),
         ({"prebuildopts": f"{_LOOSEN} && ", "use_pip": False}, 0),
-        ({"preinstallopts": _LOOSEN}, 1),
+        ({"preinstallopts": _LOOSEN}, 2),
         ({"preinstallopts": "sed -i 's/<1.1//' setup.py; "}, 1),
     ],
 )

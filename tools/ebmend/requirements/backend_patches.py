@@ -1,13 +1,13 @@
 """Patch out of a pyproject.toml what the recipe's build backend is too old for, where it is mere metadata."""
 
 import re
-import tomllib
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
 from ebmend.recipe.model import Part
+from ebmend.requirements.declared import toml_of
 from ebmend.requirements.model import LICENSE_FORM
 from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
@@ -51,22 +51,15 @@ def backend_patch(checker: RequirementChecker, part: Part, forms: Collection[str
         )
 
     new, unpatched = patched(text := old.decode(errors="surrogateescape")), after_seds(text)
-    if new is None or _parsed(after_seds(new)) != _parsed(patched(unpatched) or unpatched):
+    if new is None or toml_of(after_seds(new)) != toml_of(patched(unpatched) or unpatched):
         raise EbmendError(f"the {_FILE} of {name} cannot be patched with certainty", f"write a patch by hand. {said}")
     hunks = diff_file(_FILE, old, new.encode(errors="surrogateescape"))
     return BackendPatch(safe_name(f"{name}-{part.version}_{topic}"), f"{said}\n\n".encode() + hunks)
 
 
-def _parsed(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return {}
-
-
 def _rewritten(text: str | None, pattern: str, replacement: str, key: str, value: Any) -> str | None:
     """Replace that match of the pattern which gives `key` of `[project]` the value, or for None removes it."""
-    if text is None or "project" not in (document := _parsed(text)):
+    if text is None or "project" not in (document := toml_of(text)):
         return None
     project = {name: item for name, item in (document["project"] | {key: value}).items() if item is not None}
 
@@ -74,12 +67,12 @@ def _rewritten(text: str | None, pattern: str, replacement: str, key: str, value
         for _, found in zip(range(_MOST_TRIES), re.finditer(pattern, text, re.M), strict=False):
             yield text[: found.start()] + found.expand(replacement) + text[found.end() :]
 
-    return next((new for new in attempts() if _parsed(new) == document | {"project": project}), None)
+    return next((new for new in attempts() if toml_of(new) == document | {"project": project}), None)
 
 
 def _with_old_license(text: str) -> str | None:
     """Without `license-files`, a backend takes the files with the usual names, such as LICENSE."""
-    project, new = _parsed(text).get("project", {}), text or None
+    project, new = toml_of(text).get("project", {}), text or None
     if isinstance(expression := project.get("license"), str):
         pattern = r"""^([ \t]*license[ \t]*=[ \t]*)("[^"\n]*"|'[^'\n]*')"""
         new = _rewritten(new, pattern, r"\1{text = \2}", "license", {"text": expression})
@@ -92,7 +85,7 @@ def _with_old_license(text: str) -> str | None:
 def _without_classifiers(text: str, classifiers: Collection[str]) -> str | None:
     new: str | None = text
     for classifier in classifiers:
-        listed = _parsed(new or "").get("project", {}).get("classifiers", ())
+        listed = toml_of(new or "").get("project", {}).get("classifiers", ())
         item = rf"""["']{re.escape(classifier)}["'][ \t]*,?[ \t]*"""
         rest = [other for other in listed if other != classifier]
         new = _rewritten(new, rf"^[ \t]*{item}(?:#.*)?\r?\n|{item}", "", "classifiers", rest)

@@ -1,7 +1,7 @@
 """What a recipe's shell commands, such as a `sed` in `preinstallopts`, may do to what a package requires."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.recipe.model import Part, Recipe
@@ -10,14 +10,21 @@ from ebmend.series.unpacked import extension_class
 
 BEFORE_INSTALL = ("preconfigopts", "prebuildopts", "preinstallopts")
 COMMAND_OPTIONS = (*BEFORE_INSTALL, "postinstallcmds")
+GENERIC_EASYBLOCKS = ("PythonPackage", "CargoPythonPackage", "RPackage")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
 _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
 _ANY_FILE = re.compile(r"\*|\bfind\b")
-_COMMAND = r"""((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^'"\\&;\n])*)(?:&&|;|\Z)\s*"""
-_LITERAL_WORDS = r"""(?:'[^']*'|"(?:[^"\\$`]|\\[^$`\n]|\$(?![\w{(\[@*#?!$-]))*"|\\.|[\w./,:=+%@^ -])*"""
+QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+_COMMAND = rf"""((?:{QUOTED}|[^'"\\&;\n])*)(?:&&|;|\Z)\s*"""
+LITERAL_WORDS = r"""(?:'[^']*'|"(?:[^"\\$`]|\\[^$`\n]|\$(?![\w{(\[@*#?!$-]))*"|\\.|[\w./,:=+%@^ -])*"""
 _SETS_VARIABLES = r"""(?!.*(`|\$\(|[<>|]))((export|env) +)?(\w+=('[^']*'|"[^"]*"|[^\s'"])*( +|\Z))*|unset [\w ]+"""
 _INNER_FILE = r"(?!.*\.\.)\w[\w./+-]*"
 _LONGEST = 2000
+_AFTER_OPTION = {
+    "preconfigopts": ("configopts",),
+    "prebuildopts": ("buildcmd", "buildopts"),
+    "preinstallopts": ("install_cmd", "installopts"),
+}
 
 
 class SedCommand(NamedTuple):
@@ -35,6 +42,15 @@ class SedCommand(NamedTuple):
     """Whether eb stops if it fails, as it does if only `&&` joins the commands after it."""
 
 
+class SedCall(NamedTuple):
+    """The words of a `sed` command, sorted."""
+
+    arguments: tuple[str, ...]
+    """Its flags and scripts, without `-i`."""
+    files: tuple[str, ...]
+    is_in_place: bool
+
+
 def commands_on_setup_files(options: Mapping[str, Any]) -> list[str]:
     """The options, such as `preinstallopts`, whose commands may edit what a package requires."""
     commands = ((name, str(options.get(name) or "")) for name in COMMAND_OPTIONS)
@@ -49,13 +65,33 @@ def easyblock_of(part: Part, recipe: Recipe) -> str:
     return extension_class(part, recipe.main) or default
 
 
-def setup_commands_that_run(part: Part, recipe: Recipe) -> list[str]:
-    """Those of `commands_on_setup_files` that eb runs for a part. An easyblock of the software's own may run any."""
+def options_that_run(part: Part, recipe: Recipe, names: Iterable[str]) -> list[str]:
+    """Those of these options whose commands eb runs for a part. An easyblock of the software's own may run any."""
     options, ignored = {**recipe.main.options, **part.options}, list[str]()
-    if easyblock_of(part, recipe) in ("PythonPackage", "CargoPythonPackage", "RPackage"):
+    if easyblock_of(part, recipe) in GENERIC_EASYBLOCKS:
         has_build_command = options.get("buildcmd") or not options.get("use_pip", True)
         ignored = ["preconfigopts"] if has_build_command else ["preconfigopts", "prebuildopts"]
-    return [name for name in commands_on_setup_files(options) if name not in ignored]
+    return [name for name in names if name not in ignored]
+
+
+def options_with_sed(part: Part, recipe: Recipe) -> dict[str, str]:
+    """The shell lines in `BEFORE_INSTALL` that eb runs for a part and that may call `sed`, by their option.
+
+    An easyblock of the software's own may fill in templates itself, so its lines count only if none is left.
+    """
+    written = ((name, part.options.get(name, recipe.main.options.get(name))) for name in BEFORE_INSTALL)
+    lines = {name: line for name, line in written if isinstance(line, str) and "sed " in line}
+    found = {}
+    for name in options_that_run(part, recipe, lines) if lines else ():
+        line = part.templates.text(lines[name])
+        if len(line) <= _LONGEST and ("%(" not in line or easyblock_of(part, recipe) in GENERIC_EASYBLOCKS):
+            found[name] = line
+    return found
+
+
+def setup_commands_that_run(part: Part, recipe: Recipe) -> list[str]:
+    """Those of `commands_on_setup_files` that eb runs for a part."""
+    return options_that_run(part, recipe, commands_on_setup_files({**recipe.main.options, **part.options}))
 
 
 def may_remove(command: str, need: Need) -> bool:
@@ -70,7 +106,20 @@ def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
     """
     options = {**recipe.main.options, **part.options}
     found = ((name, _seds_in(name, options.get(name) or "", part)) for name in BEFORE_INSTALL)
-    return {name: seds for name, seds in found if seds is not None}
+    return {
+        name: seds if not seds or ends_with_ebs_command(name, options) else _tolerated(seds)
+        for name, seds in found
+        if seds is not None
+    }
+
+
+def ends_with_ebs_command(option: str, options: Mapping[str, Any]) -> bool:
+    """False if what follows an option on its shell line, such as `installopts`, may hide a failure before it."""
+    return not any(re.search(r";|\|\||\n", str(options.get(name) or "")) for name in _AFTER_OPTION[option])
+
+
+def _tolerated(seds: Iterable[SedCommand]) -> list[SedCommand]:
+    return [sed._replace(is_fatal=False) for sed in seds]
 
 
 def may_make_files(part: Part, recipe: Recipe) -> bool:
@@ -95,20 +144,28 @@ def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
         elif not re.fullmatch(_SETS_VARIABLES, text):
             return None
         if written.startswith(";", command.end(1)):
-            seds = [sed._replace(is_fatal=False) for sed in seds]
+            seds = _tolerated(seds)
     return seds
 
 
 def _sed_arguments(command: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
     """The flags and scripts of a `sed -i`, and its files. None for any other command."""
-    if not command.startswith("sed ") or not re.fullmatch(_LITERAL_WORDS, command):
+    if not command.startswith("sed ") or not re.fullmatch(LITERAL_WORDS, command):
         return None
     import shlex
 
-    words, flags, scripts, files = iter(shlex.split(command)[1:]), set(), [], []
+    call = sed_call(shlex.split(command)[1:])
+    if not (call and call.is_in_place and call.files and all(re.fullmatch(_INNER_FILE, file) for file in call.files)):
+        return None
+    return call.arguments, call.files
+
+
+def sed_call(after_sed: Sequence[str]) -> SedCall | None:
+    """Sort the words after `sed`. None if there is no script among them, or a flag that is not understood."""
+    words, flags, scripts, files = iter(after_sed), set(), list[str | None](), []
     for word in words:
         if word == "-e":
-            scripts.append(next(words, ""))
+            scripts.append(next(words, None))
         elif found := re.fullmatch(r"-([Ernz]*)(i[\w.]*)?", word):
             flags |= {*found[1], *(found[2] or "")[:1]}
         elif word.startswith("-"):
@@ -116,8 +173,8 @@ def _sed_arguments(command: str) -> tuple[tuple[str, ...], tuple[str, ...]] | No
         else:
             files.append(word)
     if not scripts:
-        scripts, files = files[:1], files[1:]
-    files = [file.removeprefix("./") for file in files]
-    if "i" not in flags or not files or not all(re.fullmatch(_INNER_FILE, file) for file in files):
+        scripts, files = [*files[:1]], files[1:]
+    if not scripts or None in scripts:
         return None
-    return (*(f"-{flag}" for flag in sorted(flags - {"i"})), *(f"--expression={one}" for one in scripts)), tuple(files)
+    arguments = (*(f"-{flag}" for flag in sorted(flags - {"i"})), *(f"--expression={one}" for one in scripts))
+    return SedCall(arguments, tuple(file.removeprefix("./") for file in files), "i" in flags)

@@ -38,8 +38,8 @@ def python_needs(
     `is_patched` says that a patch changes a setup file, which leaves those behind. `files` are all of the package's,
     and are seldom looked at.
     """
-    project = _toml(read("pyproject.toml"))
-    (texts, origin), doubt = _static_requirements(read, project), None
+    project = toml_of(read("pyproject.toml"))
+    (texts, origin), doubt = static_requirements(read, project), None
     for path in generated if texts is None else ():
         text = read(path)
         texts = _requires_txt(text) if path.endswith(".txt") else _requires_dist(text)
@@ -53,8 +53,8 @@ def python_needs(
     certain = _listed_for_all(read, environment) if doubt and not is_patched else set()
     for need in _needs(texts or (), "run", origin, doubt, environment):
         yield need._replace(doubt=None) if (need.key, need.limits) in certain else need
-    system = _table(project, "build-system")
-    building = list(_needs(_strings(system.get("requires")) or (), "build", "pyproject.toml", None, environment))
+    system = table_in(project, "build-system")
+    building = list(_needs(strings_in(system.get("requires")) or (), "build", "pyproject.toml", None, environment))
     backend = system.get("build-backend")
     if isinstance(backend, str) and not system.get("backend-path"):
         top = re.split("[.:]", backend)[0]
@@ -74,18 +74,13 @@ def python_needs(
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
         else:
             yield need
-    if not system.get("backend-path"):
-        yield from _backend_limits(project, re.split("[.:]", str(backend or "setuptools"))[0])
+    yield from _backend_limits(project, backend_of(project))
 
 
-def broken_syntax(before: ReadText, after: ReadText) -> Iterator[Need]:
-    """The need for a valid pyproject.toml, if the file was valid `before` an edit and is not `after` it."""
-    old, new = before("pyproject.toml"), after("pyproject.toml")
-    if new != old and _toml(old):
-        try:
-            tomllib.loads(new)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            yield Need("a valid pyproject.toml", "", "syntax", f"{error!s:.200}")
+def backend_of(project: dict[str, Any]) -> str:
+    """The top module of the build backend that a pyproject.toml names. Empty if the package brings its own."""
+    system = table_in(project, "build-system")
+    return "" if system.get("backend-path") else re.split("[.:]", str(system.get("build-backend") or "setuptools"))[0]
 
 
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
@@ -98,7 +93,7 @@ def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple
 
 def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
     """The forms in pyproject.toml for which older versions of a backend refuse the whole file."""
-    table, tools = _table(project, "project"), _table(project, "tool")
+    table, tools = table_in(project, "project"), table_in(project, "tool")
     has_expression, has_files = isinstance(table.get("license"), str), isinstance(table.get("license-files"), list)
     origin = "`license` in pyproject.toml"
     if backend == "setuptools" and (has_expression or has_files):
@@ -111,17 +106,17 @@ def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
         origin = "`license-files` in pyproject.toml"
         yield Need("hatchling", ">=1.26", "backend", origin, is_optional=True, form=LICENSE_FORM)
     # setuptools looks at the classifiers only if it finds the list of them.
-    for classifier in _strings(table.get("classifiers")) or () if backend in ("hatchling", "setuptools") else ():
+    for classifier in strings_in(table.get("classifiers")) or () if backend in ("hatchling", "setuptools") else ():
         if lacking := _recent_classifiers().get(classifier):
             origin = f"`{classifier}` in pyproject.toml"
             yield Need("trove-classifiers", f">{lacking}", "backend", origin, is_optional=True, form=classifier)
-    if backend == "poetry" and table and "name" not in _table(tools, "poetry"):
+    if backend == "poetry" and table and "name" not in table_in(tools, "poetry"):
         yield Need("poetry-core", ">=2", "backend", "`[project]` in pyproject.toml", is_optional=True)
     if backend in ("scikit_build_core", "skbuild"):
         yield Need("cmake", "", "build", "pyproject.toml")
-    if backend == "scikit_build_core" and (least := _table(tools, "scikit-build").get("minimum-version")):
+    if backend == "scikit_build_core" and (least := table_in(tools, "scikit-build").get("minimum-version")):
         if least == "build-system.requires":
-            listed = str(_table(project, "build-system").get("requires"))
+            listed = str(table_in(project, "build-system").get("requires"))
             least = "".join(re.findall(r"scikit.build.core[^'>]*>= *([\d.]+)", listed)[:1])
         if re.fullmatch(r"\d[\d.]*", str(least)):
             origin = "`minimum-version` in pyproject.toml"
@@ -140,13 +135,13 @@ def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
 
     It stops if a plugin is unknown.
     """
-    hatch = _table(_table(project, "tool"), "hatch")
-    build = _table(hatch, "build")
-    tables = build, _table(_table(build, "targets"), "wheel"), _table(hatch, "metadata")
-    hooks = [(name, _table(_table(table, "hooks"), name)) for table in tables for name in _table(table, "hooks")]
+    hatch = table_in(table_in(project, "tool"), "hatch")
+    build = table_in(hatch, "build")
+    tables = build, table_in(table_in(build, "targets"), "wheel"), table_in(hatch, "metadata")
+    hooks = [(name, table_in(table_in(table, "hooks"), name)) for table in tables for name in table_in(table, "hooks")]
     enabled = {name: settings for name, settings in hooks if settings.get("enable-by-default") is not False}
-    listed = [text for settings in enabled.values() for text in _strings(settings.get("dependencies")) or ()]
-    source = str(_table(hatch, "version").get("source"))
+    listed = [text for settings in enabled.values() for text in strings_in(settings.get("dependencies")) or ()]
+    source = str(table_in(hatch, "version").get("source"))
     return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
 
 
@@ -167,13 +162,17 @@ def _imported_first(code: str) -> set[str]:
     return {package_key(_BACKENDS.get(module, module)) for module in modules}
 
 
-def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:
+def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:
     """Those that are written out in a setup file, with its name. None if they are computed."""
-    table = _table(project, "project")
+    table = table_in(project, "project")
     if "dependencies" in table:
-        return _strings(table["dependencies"]), "pyproject.toml"
-    dynamic = _table(_table(_table(_table(project, "tool"), "setuptools"), "dynamic"), "dependencies").get("file")
-    if (paths := _strings([dynamic]) or _strings(dynamic)) and "dependencies" in (_strings(table.get("dynamic")) or ()):
+        return strings_in(table["dependencies"]), "pyproject.toml"
+    dynamic = table_in(table_in(table_in(table_in(project, "tool"), "setuptools"), "dynamic"), "dependencies").get(
+        "file"
+    )
+    if (paths := strings_in([dynamic]) or strings_in(dynamic)) and "dependencies" in (
+        strings_in(table.get("dynamic")) or ()
+    ):
         texts = [read(path) for path in paths[:_MOST_LISTS]]
         if all(texts) and re.fullmatch(r"[\w./-]+", paths[0]):
             return "\n".join(texts).splitlines(), paths[0]
@@ -192,18 +191,21 @@ def _static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[
     return None if listed.strip().startswith("file:") else listed.splitlines(), "setup.cfg"
 
 
-def _toml(text: str) -> dict[str, Any]:
+def toml_of(text: str) -> dict[str, Any]:
+    """Empty if the text is not valid TOML."""
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
         return {}
 
 
-def _table(document: dict[str, Any], name: str) -> dict[str, Any]:
+def table_in(document: dict[str, Any], name: str) -> dict[str, Any]:
+    """Empty if the document has no such table."""
     return table if isinstance(table := document.get(name), dict) else {}
 
 
-def _strings(value: Any) -> list[str] | None:
+def strings_in(value: Any) -> list[str] | None:
+    """None unless the value is a list of strings."""
     return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
 
 
@@ -217,7 +219,7 @@ def _parsed(code: str) -> ast.Module:
 
 def _written_list(node: ast.AST) -> list[str] | None:
     items = node.elts if isinstance(node, ast.List | ast.Tuple) else None
-    return None if items is None else _strings([getattr(item, "value", None) for item in items])
+    return None if items is None else strings_in([getattr(item, "value", None) for item in items])
 
 
 def _install_requires(code: str) -> list[str] | None:
@@ -270,10 +272,10 @@ def _needs(
 
 def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str]) -> PackageOutline:
     """`generated` and `files` are as for `python_needs`."""
-    project = _toml(read("pyproject.toml"))
-    scripts: dict[str, Any] = dict(_table(_table(_table(project, "tool"), "poetry"), "scripts"))
+    project = toml_of(read("pyproject.toml"))
+    scripts: dict[str, Any] = dict(table_in(table_in(table_in(project, "tool"), "poetry"), "scripts"))
     for kind in ("scripts", "gui-scripts"):
-        scripts |= _table(_table(project, "project"), kind)
+        scripts |= table_in(table_in(project, "project"), kind)
     for path in generated:
         text = read(path.rpartition("/")[0] + "/entry_points.txt") if "/" in path else ""
         for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", text, re.M | re.S):
@@ -284,9 +286,9 @@ def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str
     texts = [read(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")]
     for path in generated:
         texts += [read(path)] if path.endswith(".txt") else _requires_dist(read(path))
-    has_list = _static_requirements(read, project)[0] is not None or not read("setup.py")
+    has_list = static_requirements(read, project)[0] is not None or not read("setup.py")
     has_list = has_list or any(path.endswith(".txt") or _requires_dist(read(path)) for path in generated)
-    backend = _table(project, "build-system").get("build-backend")
+    backend = table_in(project, "build-system").get("build-backend")
     return PackageOutline(
         {name: str(target).replace(" ", "") for name, target in scripts.items()},
         frozenset(map(package_key, re.findall(r"\w+(?:[.-]\w+)*", "\n".join(texts)))),

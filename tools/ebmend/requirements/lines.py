@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ebmend.requirements.model import compared
+
 _LIMIT = r"(?:[<>=!]=|[<>]) ?\d+(?:\.\d+)*"
 _PLAIN = re.compile(
     rf"(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?) ?(?P<limits>{_LIMIT})?"
@@ -25,13 +27,11 @@ class RequiredPackage(NamedTuple):
 
 def read_requirement(line: str, environment: Mapping[str, str]) -> RequiredPackage | None:
     """None if the line is no requirement, or holds only in another environment or with an extra."""
-    plain, own = _PLAIN.fullmatch(line), re.fullmatch(r"(\d)\.(\d\d?)", environment["python_version"], re.ASCII)
-    if not (plain and own):
+    plain, own = _PLAIN.fullmatch(line), environment["python_version"]
+    if not (plain and re.fullmatch(r"\d\.\d\d?", own, re.ASCII)):
         return _read_with_packaging(line, environment)
-    if plain["python"]:
-        have, limit = [*map(int, own.groups())], [*map(int, plain["python"].split("."))]
-        if ("=" if have == limit else ">" if have > limit else "<") not in plain["signs"]:
-            return None
+    if plain["python"] and compared(own, plain["python"]) not in plain["signs"]:
+        return None
     return RequiredPackage(plain["name"], (plain["limits"] or "").replace(" ", ""))
 
 

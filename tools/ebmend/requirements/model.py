@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
-NeedKind = Literal["run", "backend", "build", "test", "r", "syntax", "file"]
+NeedKind = Literal["run", "backend", "build", "test", "r", "syntax", "file", "command"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
-`r` is any need of an R package. The last two are for no package: `syntax` is for a pyproject.toml that the recipe's
-`sed` breaks, and `file` is for a file that the `sed` edits and the sources lack.
+`r` is any need of an R package. The last three are for no package: `syntax` is for a setup file that the recipe's
+`sed` breaks, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed` that cannot run.
 """
 FILES = (
     *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),
@@ -21,7 +21,7 @@ LICENSE_FORM = "license"
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
 
 
-def _compared(one: str, other: str) -> str:
+def compared(one: str, other: str) -> str:
     """`<`, `=` or `>`, for versions that are only numbers."""
     first, second = ([int(number) for number in re.findall(r"\d{1,20}", text)] for text in (one, other))
     first, second = first + [0] * (len(second) - len(first)), second + [0] * (len(first) - len(second))
@@ -45,6 +45,8 @@ class Need(NamedTuple):
     """The limits that a package states for its build. eb has pip ignore them, so they only guide a choice."""
     form: str = ""
     """What asks for it in pyproject.toml, if a patch could do without that: `LICENSE_FORM`, or a classifier."""
+    tolerated_by: str = ""
+    """For a `syntax` need, the old versions of a tool that accept the file anyway, such as `pip<24.1`."""
 
     @property
     def key(self) -> str:
@@ -64,7 +66,7 @@ class Need(NamedTuple):
         plain = [clause.groups() for clause in clauses if clause]
         # R knows nothing but numbers, and for Python they save importing `packaging`, which is slow.
         if len(plain) == len(clauses) and re.fullmatch(r"[\d.-]+" if self.kind == "r" else r"[\d.]+", version):
-            return all(_compared(version, limit) in signs for signs, limit in plain)
+            return all(compared(version, limit) in signs for signs, limit in plain)
         if self.kind == "r" or not clauses:
             return True
         from packaging.specifiers import InvalidSpecifier, SpecifierSet

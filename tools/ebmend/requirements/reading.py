@@ -186,8 +186,11 @@ class NeedReader:
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
                 needs += before.files_lacking_for(seds)
-                if not any("%(" in sed.text for sed in seds):  # only eb knows what such a template stands for
-                    needs += declared.broken_syntax(before.read, patched.read)
+                # Only eb knows what a template that is left stands for.
+                if patched.edits and patched.edits.texts and not any("%(" in sed.text for sed in seds):
+                    from ebmend.requirements.broken_files import broken_files
+
+                    needs += broken_files(before.read, patched.read)
         return [need._replace(doubt=patched.doubt_of(need)) for need in needs]
 
     def _patched(

@@ -11,7 +11,14 @@ from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.commands import easyblock_of, may_make_files, may_remove, plain_seds, setup_commands_that_run
+from ebmend.requirements.commands import (
+    easyblock_of,
+    may_make_files,
+    may_remove,
+    options_with_sed,
+    plain_seds,
+    setup_commands_that_run,
+)
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -172,7 +179,18 @@ class RequirementChecker:
                 elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
                     unmet.append(found)
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
+        for sed in self._failing_seds():
+            if sed.doubt:
+                notes.append(f"{self.describe(sed)[0]}; but {sed.doubt}")
+            else:
+                unmet.append(sed)
         return RequirementResult(unmet, notes)
+
+    def _failing_seds(self) -> Iterator[UnmetNeed]:
+        if any(options_with_sed(part, self.recipe) for part in self.packages):
+            from ebmend.requirements.failing_seds import failing_seds
+
+            yield from failing_seds(self.packages, self.recipe)
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
@@ -230,6 +248,8 @@ class RequirementChecker:
                 yield f"`{name}` changes what pip installs"
         if need.kind in ("backend", "syntax") and options.get("use_pip") is False:
             yield "`use_pip` is off"
+        if need.tolerated_by and not self._is_too_new_for(need):
+            yield f"{need.tolerated_by} accepts that"
         if unmet.fault in ("version", "broken"):
             return
         if "EXTERNAL_MODULE" in self.recipe.document.text.text:
@@ -246,12 +266,21 @@ class RequirementChecker:
                 [f"{self.recipe.name} may install that"] if ProvidedPackages([self.indexed]).of(need.name) else ()
             )
 
+    def _is_too_new_for(self, need: Need) -> bool:
+        """Whether the build surely has none of the versions in `need.tolerated_by`."""
+        tool, sign, limit = need.tolerated_by.partition("<")
+        versions = [self._order[at].version for at in self._own.get(tool, ())]
+        versions += [found.version for found in self.at_build_time.of(tool) if found.is_exact]
+        return bool(versions) and not any(map(Need(tool, sign + limit, "backend", "").allows, versions))
+
     def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
         """Say what is wrong, and what to do."""
         part, need, fault, found, _ = unmet
         if need.kind == "file":
             message = f"the `sed` in `{need.origin}` fails, as the sources of {self.name_of(part)} have no {need}"
             return message, "drop the `sed`, or give it the file that has the setting now"
+        if need.kind == "command":
+            return f"`{need}` in `{need.origin}` of {self.name_of(part)} fails: {found}", "correct the `sed`"
         if fault == "broken":
             message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
             return message, "adapt the `sed` to these sources, or replace it with a patch"
