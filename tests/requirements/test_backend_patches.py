@@ -52,6 +52,23 @@ def test_a_license_gets_its_old_form_if_no_newer_backend_can_be_had(site, ebmend
 
 
 @pytest.mark.parametrize(
+    ("path", "mark", "options"),
+    [("python/pyproject.toml", "", {"start_dir": "python"}), ("pyproject.toml", "\ufeff", {})],
+)
+def test_the_patch_is_for_the_file_that_pip_reads(site, ebmend, tmp_path, path, mark, options):
+    text = mark + project(backend=("hatchling.build", "hatchling"), more=f"classifiers = {PYTHONS}\n")["pyproject.toml"]
+    site.provider("hatchling", "1.18", OLD, {"trove_classifiers": "2023.10.18", "hatchling": "1.18"})
+    site.publish("lib", "1.0", {"pyproject.toml": "# another package\n", path: text})
+    site.publish("app", "2.0")
+    recipe = site.bundle("app", "2.0", [("lib", "1.0", options)], build=[("hatchling", "1.18")])
+    done = site.run(ebmend, "check", recipe, "--fix")
+    assert (done.code, done.json["refused"]) == (0, []), done.out
+    [patch], file = site.root.rglob("lib-1.0_unknown-classifier.patch"), write(tmp_path / "tree" / path, text)
+    subprocess.run(["patch", "-p1", "-F0", "-i", patch], cwd=tmp_path / "tree", check=True, capture_output=True)
+    assert tomllib.loads(file.read_text())["project"]["classifiers"] == PYTHONS[:1]
+
+
+@pytest.mark.parametrize(
     ("script", "code"), [(r"s/^license = \(.*\)/license = {text = \1}/", 1), ("/^license-files/d", 0)]
 )
 def test_no_patch_is_added_that_would_mislead_the_recipes_sed(site, ebmend, tmp_path, script, code):
@@ -63,3 +80,6 @@ def test_no_patch_is_added_that_would_mislead_the_recipes_sed(site, ebmend, tmp_
     write(path, path.read_text().replace("'Bundle'", "'PythonPackage'"))
     done = site.run(ebmend, "check", path, "--fix")
     assert (done.code, len(done.json["refused"]), len(list(site.root.rglob("*.patch")))) == (code, code, 1 - code)
+    assert ["by hand" in finding["hint"] for finding in done.json["findings"] if "77" in finding["message"]] == [
+        True
+    ] * code

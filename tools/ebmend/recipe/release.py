@@ -2,6 +2,7 @@
 
 import ast
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -118,7 +119,9 @@ def set_source_checksum(editor: PartEditor, source: Source, sums: Mapping[str, s
 
 
 def set_crates(editor: PartEditor, crates: Sequence[Crate]) -> str:
-    """Replace all `crates` of the main software, and their checksums, which stand between the sources' and patches'."""
+    """Set all `crates` of the main software, and their checksums, which stand between the sources' and patches'."""
+    if not any(source.is_crate for source in editor.part.sources):
+        editor = _with_first_crate(editor, crates[0])
     slots = [source.slot for source in editor.part.sources if source.is_crate]
 
     def replacing(parameter: str, first: int, last: int, items: list[list[str]]) -> list[SpanEdit]:
@@ -143,6 +146,40 @@ def set_crates(editor: PartEditor, crates: Sequence[Crate]) -> str:
 
     attempts = ([one, other] for one in listed for other in sums)
     return editor.verified(attempts, expected, "they or their checksums are computed", "write them out as lists")
+
+
+def _with_first_crate(editor: PartEditor, crate: Crate) -> PartEditor:
+    """Give a recipe one crate and its checksum, each on a line of its own, for `set_crates` to replace."""
+    old, vocabulary = editor.part, editor.vocabulary
+    sums, node = old.listed("checksums"), editor.node_at(("checksums",))
+    if len(sums) < len(old.sources):
+        raise EbmendError("a source has no checksum, and those of the crates must follow it", "add that first")
+
+    def edited(text: str) -> PartEditor:
+        draft = editor.reading(text)
+        return PartEditor(draft, draft.main, vocabulary)
+
+    def with_list(name: str, items: Sequence[str], after: Sequence[str]) -> str:
+        written = "[\n" + "".join(textwrap.indent(f"{item},\n", "    ") for item in items) + "]"
+        if editor.expressions(name):
+            return editor.set_parameter(name, written)
+        attempts = editor.new_statements(f"\n{name} = {written}", [*after, "toolchain"])
+        return editor.verified(attempts, lambda _, new: bool(new.main.listed(name)), f"`{name}` has no place", "add it")
+
+    checksum = repr({crate.filename: crate.sha256})
+    is_laid_out = not isinstance(node, ast.List) or (node.elts and node.elts[0].lineno > node.lineno)
+    if node and (is_laid_out or "#" in editor.spans.text(*editor.spans.of(node))):
+        editor = edited(editor.insert(("checksums",), ListItem([checksum]), len(old.sources)))
+    else:
+        items = [editor.source_of(("checksums", at)) for at in range(len(sums))]
+        items.insert(len(old.sources), checksum)
+        editor = edited(with_list("checksums", items, ["exts_list", "dependencies"]))
+    after = ["dependencies", "builddependencies"] if old.sources else ["exts_list"]
+    editor = edited(with_list("crates", [" ".join(crate.pieces)], after))
+    kept = [(entry.name, entry.checksum) for entry in editor.part.files if not getattr(entry, "is_crate", False)]
+    if kept != [(entry.name, entry.checksum) for entry in old.files] or len(editor.part.files) != len(kept) + 1:
+        raise EbmendError("`checksums` cannot be edited with certainty", "write it out as a list")
+    return editor
 
 
 def _names(recipe: Recipe) -> list[str | None]:

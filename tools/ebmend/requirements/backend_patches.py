@@ -1,14 +1,14 @@
 """Patch out of a pyproject.toml what the recipe's build backend is too old for, where it is mere metadata."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
-from ebmend.recipe.model import Part
 from ebmend.requirements.declared import toml_of
-from ebmend.requirements.model import LICENSE_FORM
+from ebmend.requirements.model import LICENSE_FORM, UnmetNeed
 from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.patch_store import safe_name
@@ -26,15 +26,21 @@ class BackendPatch(NamedTuple):
     data: bytes
 
 
-def backend_patch(checker: RequirementChecker, part: Part, forms: Collection[str]) -> BackendPatch:
-    """Write the patch that removes `forms`, which are `LICENSE_FORM` or else classifiers.
+def backend_patch(checker: RequirementChecker, unmet: UnmetNeed) -> BackendPatch:
+    """Write the patch that gives the license its old form, or removes all of a part's classifiers that are too new.
 
     Raises `EbmendError` if its result is not certain, also after the recipe's `sed` commands, which eb runs later.
     """
+    part, forms = unmet.part, [unmet.need.form]
+    if forms != [LICENSE_FORM]:
+        classifiers = (need for need in checker.needs_of(part) or () if need.form not in ("", LICENSE_FORM))
+        forms = [need.form for need in classifiers if checker.unmet_need(part, need)]
     name, fetcher = checker.name_of(part), checker.fetcher
     source = checker.source if part is next(one for one in checker.recipe.parts if one.sources) else None
     with open_recipe(fetcher.finder, fetcher.settings, source, part=part) as sources:
-        old = sources.read(_FILE) if _FILE in sources.files and not part.text("start_dir") else b""
+        # eb applies patches at the top of the sources, and runs pip in the `start_dir`.
+        path = posixpath.relpath(f"/{checker.reader.start_folder(part)}/{_FILE}", f"/{sources.folder}")
+        old = sources.read(path) if path in sources.files else b""
     if LICENSE_FORM in forms:
         topic = "old-license-syntax"
         said = "Give the license in the form from before PEP 639, as the build backend refuses the new one."
@@ -50,10 +56,14 @@ def backend_patch(checker: RequirementChecker, part: Part, forms: Collection[str
             _FILE, text
         )
 
-    new, unpatched = patched(text := old.decode(errors="surrogateescape")), after_seds(text)
+    text = old.decode("utf-8-sig", errors="surrogateescape")  # pip refuses a byte order mark, so that goes too
+    new, unpatched = patched(text), after_seds(text)
     if new is None or toml_of(after_seds(new)) != toml_of(patched(unpatched) or unpatched):
-        raise EbmendError(f"the {_FILE} of {name} cannot be patched with certainty", f"write a patch by hand. {said}")
-    hunks = diff_file(_FILE, old, new.encode(errors="surrogateescape"))
+        raise EbmendError(
+            f"the {_FILE} of {name} cannot be patched with certainty",
+            f"write a patch by hand: {said[0].lower()}{said[1:-1]}",
+        )
+    hunks = diff_file(path, old, new.encode(errors="surrogateescape"))
     return BackendPatch(safe_name(f"{name}-{part.version}_{topic}"), f"{said}\n\n".encode() + hunks)
 
 

@@ -9,9 +9,11 @@ from ebmend.config import Settings
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.recipe.checksums import sha256_of
+from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.release import Crate, set_crates
+from ebmend.requirements.cargo import uses_cargo
 from ebmend.series.editing.listed import load_series
 from ebmend.series.source_tree import open_source
 from ebmend.series.unpacked import VENDOR_DIR
@@ -28,6 +30,23 @@ _PLAIN = re.compile(r"\w[\w.+-]*", re.A)
 def has_crates(recipe: Recipe) -> bool:
     """Whether it lists `crates`."""
     return any(source.is_crate for source in recipe.main.sources)
+
+
+def can_have_crates(recipe: Recipe) -> bool:
+    """Whether its easyblock takes `crates`, or has a form that does."""
+    is_plain = recipe.main.easyblock.name in ("PythonPackage", "PythonBundle") and not recipe.main.listed("components")
+    return is_plain or uses_cargo(recipe.main)
+
+
+def with_cargo_easyblock(recipe: Recipe, vocabulary: RecipeVocabulary) -> Recipe:
+    """The recipe with the form of its easyblock that takes `crates`. Raises `EbmendError` if there is none."""
+    easyblock = recipe.main.easyblock
+    if not can_have_crates(recipe):
+        raise EbmendError(f"{easyblock.name} takes none, and no Cargo easyblock surely does its work here")
+    if uses_cargo(recipe.main):
+        return recipe
+    editor = RecipeEditor(recipe, vocabulary)
+    return editor.reading(editor.set_values({("easyblock",): f"Cargo{easyblock.name}"}))
 
 
 def with_locked_crates(

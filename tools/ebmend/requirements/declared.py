@@ -75,6 +75,10 @@ def python_needs(
         else:
             yield need
     yield from _backend_limits(project, backend_of(project))
+    if backend == "maturin" or "setuptools-rust" in table_in(project, "tool") or "setuptools_rust" in read("setup.py"):
+        from ebmend.requirements.rust import rust_needs
+
+        yield from rust_needs(read)
 
 
 def backend_of(project: dict[str, Any]) -> str:
@@ -209,7 +213,8 @@ def strings_in(value: Any) -> list[str] | None:
     return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
 
 
-def _parsed(code: str) -> ast.Module:
+def parsed_python(code: str) -> ast.Module:
+    """Empty if the code is not valid."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
@@ -224,7 +229,7 @@ def _written_list(node: ast.AST) -> list[str] | None:
 
 def _install_requires(code: str) -> list[str] | None:
     """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
-    tree = _parsed(code)
+    tree = parsed_python(code)
     nodes = list(ast.walk(tree))
     given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires"]
     if len(given) != 1 or any(getattr(node, "value", None) == "install_requires" for node in nodes):
@@ -306,7 +311,7 @@ def pytorch_test_needs(read: ReadText) -> Iterator[Need]:
     if (found := re.search(r"^def check_pip_packages\(.*?^(?=\S)", code, re.M | re.S)) and re.search(
         r"^    check_pip_packages\(\)", code, re.M
     ):
-        listed = next(filter(None, map(_written_list, ast.walk(_parsed(found[0])))), [])
+        listed = next(filter(None, map(_written_list, ast.walk(parsed_python(found[0])))), [])
         yield from (Need(name, "", "test", "test/run_test.py") for name in ["pytest", *listed])
     shared = "torch/testing/_internal/common_utils.py"
     imported = re.findall(r"^import (expecttest|numpy|pytest)\b", read(shared) if code else "", re.M)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from ebmend.errors import EbmendError
-from ebmend.requirements.crates import RUST_BUILDERS, has_crates
+from ebmend.requirements.crates import RUST_BUILDERS, can_have_crates, has_crates
 from ebmend.requirements.model import Need, UnmetNeed
 from ebmend.requirements.release_edits import DraftedRelease
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
@@ -28,10 +28,15 @@ class ReleaseChoice(NamedTuple):
 
 
 class ReleaseChooser:
-    """`may_change` says whether an extension, given by its `package_key`, can still get another release."""
+    """`may_change` says whether an extension, given by its `package_key`, can still get another release.
 
-    def __init__(self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True) -> None:
-        self.index, self._may_change = index, may_change
+    `adds_crates` says that the caller will give a recipe its first crates, so that a release in Rust can fit.
+    """
+
+    def __init__(
+        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, adds_crates: bool = False
+    ) -> None:
+        self.index, self._may_change, self._adds_crates = index, may_change, adds_crates
 
     def choose(
         self,
@@ -56,8 +61,13 @@ class ReleaseChooser:
             yield "has sources that cannot be read"
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
-            if need.key in RUST_BUILDERS and not has_crates(drafted.recipe):
+            if need.key in RUST_BUILDERS and not (self._adds_crates or has_crates(drafted.recipe)):
                 yield f"is built with {need.name}, and needs its crates"
+            elif need.kind == "crates":
+                if unmet and not (need.origin == "Cargo.lock" and can_have_crates(drafted.recipe)):
+                    yield "is built from Rust, and its crates cannot be listed"
+            elif need.kind == "rust" and need.doubt:
+                continue
             elif unmet and unmet.fault == "broken":
                 if need.kind == "syntax":
                     yield "has a setup file that the recipe's `sed` would break"
@@ -71,7 +81,7 @@ class ReleaseChooser:
         if checker.replaceable(unmet):
             limits = [need, *checker.limits_on(need.key)]
             return self._may_change(need.key) and self._is_on_index(checker, limits)
-        if unmet.fault == "order" or (unmet.fault == "version" and need.kind != "backend"):
+        if unmet.fault == "order" or (unmet.fault == "version" and need.kind not in ("backend", "rust")):
             return False
         if checker.providers.find(need):
             return True

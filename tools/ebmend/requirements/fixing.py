@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from ebmend.collection.artifacts import package_key
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
 from ebmend.config import Settings
@@ -15,10 +16,11 @@ from ebmend.progress import Progress
 from ebmend.recipe.dependency_editor import DependencyEditor
 from ebmend.recipe.editor import CannotEditError, RecipeEditor
 from ebmend.recipe.model import Recipe
+from ebmend.recipe.read import reread
 from ebmend.recipe.search import FileFinder
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.backend_patches import backend_patch
-from ebmend.requirements.crates import crate_notes
+from ebmend.requirements.crates import crate_notes, require_unpatched_crates, with_cargo_easyblock, with_locked_crates
 from ebmend.requirements.fitting import ReleaseChooser
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages
@@ -31,6 +33,7 @@ from ebmend.series.membership import EditSession, PatchPosition
 from ebmend.series.patch_store import PatchStore, numbered
 from ebmend.series.scope import CheckScope
 from ebmend.sources.obtain import Fetcher
+from ebmend.wording import counted
 
 _MOST_ADDED = 100
 
@@ -64,7 +67,7 @@ class RequirementFixer:
         progress: Progress,
         as_of: date | None = None,
     ) -> None:
-        self._chooser = ReleaseChooser(ReleaseIndex(session.settings, as_of))
+        self._chooser = ReleaseChooser(ReleaseIndex(session.settings, as_of), adds_crates=True)
         self._session, self._scope, self._is_ignored, self._progress = session, scope, is_ignored, progress
         self.fixes = RequirementFixes(session.changes, [], [])
 
@@ -88,13 +91,13 @@ class RequirementFixer:
             self._checker(path, collection, settings).download_sources()
             while len(tried) < _MOST_ADDED:
                 checker = self._checker(path, collection, settings)
-                lacking = [
-                    unmet
-                    for unmet in checker.compare().unmet
-                    if _can_fix(checker, unmet) and _attempt(checker, unmet) not in tried
-                    if not self._is_ignored(checker.recipe.document.text.text, checker.line_of(unmet))
-                ]
+                found, text = (*checker.compare().unmet, *checker.lacking_crates()), checker.recipe.document.text.text
+                wanted = [unmet for unmet in found if not self._is_ignored(text, checker.line_of(unmet))]
+                lacking = [one for one in wanted if _can_fix(checker, one) and _attempt(checker, one) not in tried]
                 if not lacking:
+                    # The crates come last, since they are those of all the extensions.
+                    if for_crates := next((one for one in wanted if one.need.kind == "crates"), None):
+                        self._list_crates(checker, for_crates)
                     return
                 if to_patch := next(filter(checker.needs_patch, lacking), None):
                     if self._patch(checker, to_patch):
@@ -118,15 +121,31 @@ class RequirementFixer:
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
 
+    def _list_crates(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
+        old, vocabulary = checker.recipe, self._session.eb_info.vocabulary
+        first = next(number for number, part in enumerate(old.parts) if part.has_own_sources)
+        try:
+            require_unpatched_crates(checker.fetcher)
+            draft = with_cargo_easyblock(old, vocabulary)
+            at_hand = {first: checker.source} if checker.source else {}
+            text = with_locked_crates(draft, checker.for_draft(draft).fetcher, vocabulary, at_hand)
+        except EbmendError as error:
+            hint = error.hint or "list them in `crates` by hand"
+            self.fixes.refused.append(EbmendError(f"{old.path}: cannot list the crates: {error.message}", hint))
+            return
+        self._session.save(old, text)
+        new = reread(draft, text, vocabulary)
+        what = f"listed {counted(len(new.main.listed('crates')), 'crate')}"
+        if draft is not old:
+            what += f" and took the easyblock {draft.main.easyblock.name}"
+        reason = f"as {checker.name_of(unmet.part)} is built from Rust"
+        self.fixes.added.append("; ".join([f"{old.path}: {what}, {reason}", *crate_notes(new)]))
+
     def _patch(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
         """Add a patch that takes the need away, and return whether that was possible."""
         part, path, session = unmet.part, checker.recipe.path, self._session
-        forms = [unmet.need.form]
-        if forms != [LICENSE_FORM]:
-            classifiers = (need for need in checker.needs_of(part) or () if need.form not in ("", LICENSE_FORM))
-            forms = [need.form for need in classifiers if checker.unmet_need(part, need)]
         try:
-            patch, fork = backend_patch(checker, part, forms), session.changes.fork()
+            patch, fork = backend_patch(checker, unmet), session.changes.fork()
             store = PatchStore(FileFinder(checker.recipe, session.eb_info.site, session.settings), fork, part)
             name = next(name for name in numbered(patch.stem) if store.is_free(name, patch.data))
             warnings = session._replace(changes=fork).add(path, name, patch.data, PatchPosition(part.name))
@@ -178,13 +197,14 @@ def _attempt(checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
     """What is tried only once: a package for the whole recipe, or a patch for one part."""
     if checker.needs_patch(unmet):
         return checker.name_of(unmet.part), "license patch" if unmet.need.form == LICENSE_FORM else "classifier patch"
-    return unmet.need.key, unmet.need.kind
+    return unmet.need.key, unmet.need.limits if unmet.need.kind == "rust" else unmet.need.kind
 
 
 def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
-        return unmet.need.kind == "backend" or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
-    return unmet.fault not in ("order", "broken")
+        is_tool = unmet.need.kind in ("backend", "rust")
+        return is_tool or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
+    return unmet.fault not in ("order", "broken") and unmet.need.kind != "crates"
 
 
 def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[UnmetNeed]:
@@ -195,7 +215,11 @@ def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[
         if not provider and not chosen:
             return [unmet]
         loaded = checker.collection.closure([provider], for_build=False) if provider else []
-        if loaded and unmet.need.key not in packages and all(brought.get(one.name, one) is one for one in loaded):
+        if (
+            loaded
+            and package_key(unmet.need.name) not in packages
+            and all(brought.get(one.name, one) is one for one in loaded)
+        ):
             chosen.append(unmet)
             packages |= ProvidedPackages(one for one in loaded if one.name not in brought).keys
             brought |= {one.name: one for one in loaded}

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
-NeedKind = Literal["run", "backend", "build", "test", "r", "syntax", "file", "command"]
+NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "syntax", "file", "command"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
-`r` is any need of an R package. The last three are for no package: `syntax` is for a setup file that the recipe's
-`sed` breaks, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed` that cannot run.
+`r` is any need of an R package. `rust` is for the compiler, and `crates` for all that Cargo needs beside it.
+The last three are for no package: `syntax` is for a setup file that the recipe's `sed` breaks, `file` for a file that
+the `sed` edits and the sources lack, and `command` for a `sed` that cannot run.
 """
 FILES = (
     *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),
@@ -18,6 +19,8 @@ FILES = (
 )
 """The files that state requirements. Whoever opens an archive first asks for them too, to inflate it only once."""
 LICENSE_FORM = "license"
+CRATES = "its crates"
+"""The name of a need for crates."""
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
 
 
@@ -47,10 +50,13 @@ class Need(NamedTuple):
     """What asks for it in pyproject.toml, if a patch could do without that: `LICENSE_FORM`, or a classifier."""
     tolerated_by: str = ""
     """For a `syntax` need, the old versions of a tool that accept the file anyway, such as `pip<24.1`."""
+    crates: str = ""
+    """For a `crates` need, words such as `libc/0.2.1`, or `libc/` if any version may do."""
 
     @property
     def key(self) -> str:
-        return package_key(self.name)
+        """As `package_key` spells the name. The compiler's differs from that of any package."""
+        return "Rust" if self.kind == "rust" else package_key(self.name)
 
     @property
     def parameter(self) -> str:
@@ -99,7 +105,7 @@ class UnmetNeed(NamedTuple):
 
     part: Part
     need: Need
-    fault: Literal["missing", "version", "order", "build-only", "broken"]
+    fault: Literal["missing", "version", "order", "build-only", "broken", "download"]
     found: str = ""
     """What the recipe has in its place, such as `numpy 1.26.4 from SciPy-bundle`."""
     doubt: str | None = None

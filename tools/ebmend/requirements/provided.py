@@ -1,7 +1,7 @@
 """Which Python and R packages recipes install."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,10 @@ from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.packages import PACKAGE_EASYBLOCKS, Provision, depends_on, own_package_keys, provisions
 from ebmend.collection.provider_search import ProviderSearch
 from ebmend.collection.robot import Collection
+from ebmend.collection.versions import version_key
 from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_BYTES
+from ebmend.recipe.model import SYSTEM
 from ebmend.requirements.model import Need
 
 
@@ -91,7 +93,7 @@ class ProviderFinder:
         listed = [one for one in self._recipe.dependencies if one.name == other.name]
         if other.name not in self._exchangeable:
             return False
-        if need.kind == "backend":
+        if need.kind in ("backend", "rust"):
             return all(one.is_for_build for one in listed)
         is_tied = f"-{other.name}-" in self._recipe.suffix or any(one.follows_version for one in listed)
         is_alike = [(one.suffix, one.is_for_build) for one in listed] == [(other.suffix, False)]
@@ -99,6 +101,9 @@ class ProviderFinder:
 
     def find(self, need: Need) -> IndexedRecipe | None:
         """None if no recipe has a version that fits, without a conflict with what this recipe loads."""
+        if need.kind == "rust":
+            fitting = (other for other in self._rust_releases if need.allows(other.version))
+            return next((other for other in fitting if self._agrees_with_loaded(other, need)), None)
         language = "R" if need.kind == "r" else "Python"
         preferred = need._replace(limits=need.preferred)
         offered = self._search.package_providers(need.name, language)
@@ -107,6 +112,15 @@ class ProviderFinder:
             if fits and need.allows(version) and self._agrees_with_loaded(other, need):
                 return other
         return None
+
+    @cached_property
+    def _rust_releases(self) -> list[IndexedRecipe]:
+        """Those of the toolchain. The one that its recipes use most comes first, and of equals the newest."""
+        own = [toolchain for toolchain in self._collection.hierarchy(self._recipe.toolchain) if toolchain != SYSTEM]
+        users = self._collection.built_with(own)
+        uses = Counter(used.version for recipe in users for used in recipe.dependencies if used.name == "Rust")
+        releases = [one for one in self._collection.of_software("Rust") if one.toolchain in own and not one.suffix]
+        return sorted(releases, key=lambda one: (uses[one.version], version_key(one.version)), reverse=True)
 
     def _agrees_with_loaded(self, other: IndexedRecipe, need: Need) -> bool:
         brought = self._collection.closure([other], for_build=False)

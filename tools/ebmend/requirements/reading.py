@@ -157,6 +157,12 @@ class NeedReader:
                 return outcome._replace(idle=idle)
         return None
 
+    def start_folder(self, part: Part) -> str:
+        """The folder in which the package is built, from the top of the build's folder."""
+        with contextlib.ExitStack() as stack:
+            patched = self._patched(part, stack)
+            return patched.folder if patched else ""
+
     def outline(self, part: Part) -> PackageOutline | None:
         """For a Python package. None if its source is not here, or cannot be read."""
         from ebmend.requirements import declared
@@ -209,12 +215,13 @@ class NeedReader:
         folder = unpacked.place(part, main, "" if part.kind == "component" else part.text("start_dir"))
         if unpacked.gaps or folder is None:
             return None
+        edited |= {name for name in changed if name.startswith("Cargo.") or name == "config.toml"}
         wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items], edited)
         doubt = None
         for item in (item for number, item in enumerate(items) if number in wanted):
             result = item.settled or checker.try_item(item, unpacked)
             if not result.applied and (
-                not item.file or seds or any(map(_SETUP_FILE.search, item.file.patch.file_names))
+                not item.file or edited or any(map(_SETUP_FILE.search, item.file.patch.file_names))
             ):
                 doubt = f"{result.name} does not apply, and may change that"
         has_new_setup = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.collection.entry import IndexedRecipe
 from ebmend.collection.robot import Collection
+from ebmend.errors import EbmendError
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.commands import (
@@ -169,22 +170,30 @@ class RequirementChecker:
 
     def compare(self) -> RequirementResult:
         """Check each Python or R part whose source is on this machine."""
-        unmet, doubtful = list[UnmetNeed](), dict[tuple[str, str], list[str]]()
+        unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
             for need in self.needs_of(part) or ():
                 if not (found := self.unmet_need(part, need)):
                     continue
                 if doubt := found.doubt or self._doubt(found):
                     doubtful.setdefault((self.name_of(part), doubt), []).append(str(need))
+                elif found.fault == "download":
+                    downloads.append(found)
                 elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
                     unmet.append(found)
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
+        notes += ["; ".join(self.describe(found)) for found in downloads]
         for sed in self._failing_seds():
             if sed.doubt:
                 notes.append(f"{self.describe(sed)[0]}; but {sed.doubt}")
             else:
                 unmet.append(sed)
         return RequirementResult(unmet, notes)
+
+    def lacking_crates(self) -> list[UnmetNeed]:
+        """The parts whose crates the recipe does not list, whether Cargo would then stop or download them."""
+        needs = ((part, need) for part in self.packages for need in self.needs_of(part) or () if need.kind == "crates")
+        return [found for part, need in needs if (found := self.unmet_need(part, need)) and not self._doubt(found)]
 
     def _failing_seds(self) -> Iterator[UnmetNeed]:
         if any(options_with_sed(part, self.recipe) for part in self.packages):
@@ -196,6 +205,12 @@ class RequirementChecker:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
         if need.kind in ("syntax", "file"):
             return UnmetNeed(part, need, "broken")
+        if need.kind in ("rust", "crates"):
+            from ebmend.requirements import cargo
+
+            if need.kind == "crates":
+                return cargo.unmet_crates(part, need, self.recipe)
+            return cargo.unmet_rust(part, need, (self.indexed, *self.at_build_time.recipes))
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
@@ -233,6 +248,10 @@ class RequirementChecker:
         options = {**main.options, **part.options}
         if need.doubt:
             yield need.doubt
+        if need.kind in ("rust", "crates"):
+            from ebmend.requirements.cargo import cargo_doubts
+
+            yield from cargo_doubts(unmet, self.recipe)
         if need.kind == "file":
             is_generic = easyblock_of(part, self.recipe) in ("PythonPackage", "CargoPythonPackage")
             if not is_generic or may_make_files(part, self.recipe) or options.get("unpack_sources") is False:
@@ -250,7 +269,7 @@ class RequirementChecker:
             yield "`use_pip` is off"
         if need.tolerated_by and not self._is_too_new_for(need):
             yield f"{need.tolerated_by} accepts that"
-        if unmet.fault in ("version", "broken"):
+        if unmet.fault in ("version", "broken") or need.kind == "crates":
             return
         if "EXTERNAL_MODULE" in self.recipe.document.text.text:
             yield "an external module may have that"
@@ -259,7 +278,7 @@ class RequirementChecker:
                 if not provider and (recipe is self.indexed or not dependency.is_for_build):
                     yield f"{dependency} has no recipe on the robot path, and may have that"
         provided = self.at_run_time if need.kind == "run" else self.at_build_time
-        if need.kind != "r" and (other := provided.may_have(need)):
+        if need.kind not in ("r", "rust") and (other := provided.may_have(need)):
             yield f"{other.name} may install that"
         if need.kind == "run" and main.sources and part is not main:  # the main software may install it by any name
             yield from (
@@ -284,13 +303,18 @@ class RequirementChecker:
         if fault == "broken":
             message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
             return message, "adapt the `sed` to these sources, or replace it with a patch"
-        purpose = {"backend": " to be built", "test": " for its tests"}.get(need.kind, "")
+        if need.kind == "crates":
+            return self._describe_crates(unmet)
+        purpose = {"backend": " to be built", "rust": " to be built", "test": " for its tests"}.get(need.kind, "")
         message = f"{self.name_of(part)} needs {need}{purpose} ({need.origin}), "
         if fault == "order":
             return message + "which is installed after it", f"move {found} above {self.name_of(part)}"
         provider = self.providers.find(need)
         if self.needs_patch(unmet):
-            return f"{message}but the recipe has {found}", "`ebmend check --fix` adds a patch that does without it"
+            return f"{message}but the recipe has {found}", self._hint_on_patch(unmet)
+        if need.kind == "rust" and not provider:
+            lack = f"but the recipe has {found}" if found else "which the recipe does not provide"
+            return message + lack, "no Rust for this toolchain fits with what the recipe loads; take another release"
         if fault == "version":
             is_own = provider and package_key(provider.name) == need.key
             hint = "add a version that fits as an extension, or patch the limit away"
@@ -298,7 +322,7 @@ class RequirementChecker:
                 hint = "`ebmend check --fix` takes the newest release that fits"
             elif need.kind == "backend" and not provider and can_be_extension(unmet):
                 hint = "`ebmend check --fix` adds a release that fits as an extension"
-            elif other := self.other_version_for(unmet):
+            elif other := provider if need.kind == "rust" else self.other_version_for(unmet):
                 hint = f"{other.file_name} fits, and `ebmend check --fix` takes it"
             elif provider and is_own:
                 hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
@@ -308,6 +332,25 @@ class RequirementChecker:
             return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{need.parameter}`"
         hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
         return message, f"no recipe for this toolchain has it; {hint}"
+
+    def _describe_crates(self, unmet: UnmetNeed) -> tuple[str, str]:
+        name, origin = self.name_of(unmet.part), unmet.need.origin
+        hint = "`ebmend check --fix` lists them, if Cargo.lock settles them"
+        if origin != "Cargo.lock":
+            hint = "make a Cargo.lock with `cargo generate-lockfile`, and list its crates under a Cargo easyblock"
+        if unmet.fault == "download":
+            return f"{name} downloads crates while it is built, which fails without a network", hint
+        return f"{name} is built offline, and `crates` lacks {unmet.found} ({origin})", hint
+
+    def _hint_on_patch(self, unmet: UnmetNeed) -> str:
+        """Promise a patch only if it can be written."""
+        from ebmend.requirements.backend_patches import backend_patch
+
+        try:
+            backend_patch(self, unmet)
+        except EbmendError as error:
+            return error.hint or error.message
+        return "`ebmend check --fix` adds a patch that does without it"
 
 
 def index_name(part: Part) -> str | None:
@@ -320,4 +363,4 @@ def index_name(part: Part) -> str | None:
 
 def can_be_extension(unmet: UnmetNeed) -> bool:
     """Whether a package from pip's index can be put above the part that needs it."""
-    return unmet.part.kind == "extension" and unmet.need.kind != "r"
+    return unmet.part.kind == "extension" and unmet.need.kind not in ("r", "rust", "crates")

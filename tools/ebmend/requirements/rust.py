@@ -1,0 +1,150 @@
+"""What a Python package that is built from Rust needs: a compiler that is new enough, and its crates."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ebmend.requirements.declared import ReadText, backend_of, parsed_python, strings_in, table_in, toml_of
+from ebmend.requirements.model import CRATES, Need
+
+_MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
+_MOST_MANIFESTS, _DEEPEST = 10, 10
+_LEAST_FOR_EDITION = {"2021": "1.56", "2024": "1.85"}
+_LEAST_FOR_LOCK = {4: "1.78"}
+_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.FunctionDef, ast.Lambda, ast.comprehension)
+_OPTIONAL = "its Rust extension may be optional"
+
+
+class _Target(NamedTuple):
+    """A Cargo.toml that the build hands to Cargo."""
+
+    manifest: str
+    doubt: str | None = None
+
+
+def rust_needs(read: ReadText) -> Iterator[Need]:
+    """Nothing unless maturin or setuptools-rust is told to build a Cargo.toml that the sources have."""
+    crates, origin = set[str](), ""
+    for manifest, doubt in sorted(_targets(read), key=lambda target: bool(target.doubt))[:_MOST_MANIFESTS]:
+        path = posixpath.normpath(manifest)
+        if not re.fullmatch(r"[\w./+-]{1,200}", path) or not (document := toml_of(read(path))):
+            continue
+        folders = _folders_above(path)
+        locks = [toml_of(text) for folder in folders if (text := read(posixpath.join(folder, _LOCK)))]
+        workspaces = (table_in(toml_of(read(posixpath.join(folder, _MANIFEST))), "workspace") for folder in folders)
+        least = _least_rust(document, next(filter(None, workspaces), {}), locks[0] if len(locks) == 1 else {})
+        yield Need("Rust", least and f">={least}", "rust", path, doubt)
+        if not (doubt or _brings_crates(read, folders)):
+            crates |= _locked_crates(document, locks[0]) if len(locks) == 1 else _named_crates(document)
+            origin = origin or (_LOCK if len(locks) == 1 else path)
+    if crates:
+        yield Need(CRATES, "", "crates", origin, crates=" ".join(sorted(crates)))
+
+
+def _targets(read: ReadText) -> Iterator[_Target]:
+    project = toml_of(read("pyproject.toml"))
+    tools, backend = table_in(project, "tool"), backend_of(project)
+    if backend == "maturin":
+        yield _Target(str(table_in(tools, "maturin").get("manifest-path", _MANIFEST)))
+    if backend not in ("setuptools", ""):
+        return
+    doubt = None if backend else "its own build backend may do without that"
+    for kind in ("ext-modules", "bins"):
+        for table in _tables(table_in(tools, "setuptools-rust").get(kind)):
+            yield _Target(str(table.get("path", _MANIFEST)), _OPTIONAL if table.get("optional") else doubt)
+    tree = parsed_python(read("setup.py"))
+    # What stands under `if __name__ == "__main__":` is run in every build.
+    branches = (node for node in ast.walk(tree) if isinstance(node, _BRANCHES) and not _is_main_guard(node))
+    conditional = {inner for node in branches for inner in ast.walk(node)}
+    setups = (node for node in ast.walk(tree) if isinstance(node, ast.keyword) and node.arg == "rust_extensions")
+    given = {inner for node in setups if node not in conditional for inner in ast.walk(node)} - conditional
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and _name_of(call.func) in ("RustExtension", "RustBin"):
+            options = dict(zip(("target", "path"), call.args, strict=False))
+            options |= {keyword.arg or "optional": keyword.value for keyword in call.keywords}  # `**` may hold it
+            is_optional = "optional" in options and getattr(options["optional"], "value", True) is not False
+            path = getattr(options.get("path"), "value", None)
+            is_sure = call in given and not is_optional and (isinstance(path, str) or "path" not in options)
+            yield _Target(path if isinstance(path, str) else _MANIFEST, doubt if is_sure else _OPTIONAL)
+
+
+def _is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and _name_of(node.test.left) == "__name__"
+
+
+def _name_of(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _tables(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _folders_above(path: str) -> list[str]:
+    """From the folder of a file up to that of the package."""
+    names = path.split("/")[:-1]
+    return ["/".join(names[:length]) for length in range(len(names), -1, -1)][:_DEEPEST]
+
+
+def _least_rust(manifest: dict[str, Any], workspace: dict[str, Any], lock: dict[str, Any]) -> str:
+    """The oldest Rust whose Cargo accepts these files. Empty if they set no limit."""
+
+    def setting(name: str) -> str:
+        value = table_in(manifest, "package").get(name)
+        return str(table_in(workspace, "package").get(name) if value == {"workspace": True} else value)
+
+    for_lock = _LEAST_FOR_LOCK.get(lock["version"], "") if isinstance(lock.get("version"), int) else ""
+    versions = setting("rust-version"), _LEAST_FOR_EDITION.get(setting("edition"), ""), for_lock
+    plain = (version for version in versions if re.fullmatch(r"\d{1,9}(\.\d{1,9}){0,2}", version, re.A))
+    return max(plain, key=lambda version: [*map(int, version.split("."))], default="")
+
+
+def _brings_crates(read: ReadText, folders: list[str]) -> bool:
+    """Whether the sources tell Cargo to take its crates from somewhere else, such as a folder of their own."""
+    paths = (posixpath.join(folder, ".cargo", name) for folder in folders for name in ("config.toml", "config"))
+    return any("replace-with" in read(path) for path in paths)
+
+
+def _dependencies(manifest: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The settings of each package that a manifest depends on, by that package's own name."""
+    found = {}
+    for holder in (manifest, *_tables([*table_in(manifest, "target").values()])):
+        for kind in ("dependencies", "build-dependencies"):
+            for name, value in table_in(holder, kind).items():
+                settings = value if isinstance(value, dict) else {}
+                found[str(settings.get("package", name))] = settings
+    return found
+
+
+def _named_crates(manifest: dict[str, Any]) -> set[str]:
+    """Without a lock file, only the names of the direct dependencies are known."""
+    elsewhere = {"path", "git", "workspace", "registry"}
+    names = (name for name, settings in _dependencies(manifest).items() if not elsewhere & settings.keys())
+    return set() if "patch" in manifest else {f"{name}/" for name in names if re.fullmatch(r"[\w-]+", name, re.A)}
+
+
+def _locked_crates(manifest: dict[str, Any], lock: dict[str, Any]) -> set[str]:
+    """The registry's crates that the manifest leads to. A release often locks more, for folders that it leaves out."""
+    by_name: dict[str, list[dict[str, Any]]] = {}
+    for package in _tables(lock.get("package")):
+        by_name.setdefault(str(package.get("name")), []).append(package)
+    own = [one for one in by_name.get(str(table_in(manifest, "package").get("name")), ()) if "source" not in one]
+    if not own:
+        return _named_crates(manifest)
+    declared = _dependencies(manifest)
+    wanted = [text for text in strings_in(own[0].get("dependencies")) or () if text.partition(" ")[0] in declared]
+    crates, seen = set[str](), set[str]()
+    while wanted:
+        if (text := wanted.pop()) in seen:
+            continue
+        seen.add(text)
+        name, version, *_ = *text.split(" "), ""
+        matches = [package for package in by_name.get(name, ()) if version in ("", package.get("version"))]
+        for package in matches if len(matches) == 1 else ():
+            wanted += strings_in(package.get("dependencies")) or ()
+            crate = f"{name}/{package.get('version')}"
+            if str(package.get("source")).startswith(("registry+", "sparse+")) and re.fullmatch(r"[\w./+-]+", crate):
+                crates.add(crate)
+    return crates
