@@ -253,3 +253,23 @@ def test_build_that_cannot_be_resumed_or_written_to_is_found_out_before_any_chan
         path.chmod(0o700)
     assert (project.recipe.read_text(), snapshot(project.build_dir)) == (recipe, kept_files)
     assert not list(project.root.glob("*.patch"))
+
+
+def test_rebuild_with_a_read_only_data_folder_is_refused_before_any_change_or_else_works(workshop):
+    tests = "    @unittest.expectedFailure\n    def test_fixed(self):\n        pass\n"
+    project = Project(workshop, {"test_it.py": HEAD + tests}, runtest="python3 -m unittest -v")
+    built, data, recipe = project.build(), project.root / "data", project.recipe.read_text()
+    modes = {path: path.stat().st_mode for path in (data, *data.rglob("*"))}
+    mend, elsewhere = ("mend", built.folder, "--apply", "--rebuild"), f"--report-dir={project.root / 'again'}"
+    try:
+        for path, mode in modes.items():
+            path.chmod(mode & ~0o222)
+        for flags, said in (([], "--report-dir"), ([elsewhere, "--resume"], "read-only")):
+            refused = project.ebmend(*mend, *flags, program=UNPRIVILEGED)
+            assert refused.code == 2 and said in refused.err, refused.err
+            assert (project.recipe.read_text(), list(project.root.glob("*.patch"))) == (recipe, [])
+        done = project.ebmend(*mend, elsewhere, program=UNPRIVILEGED)
+        assert done.code == 0 and workshop.installed("demo").exists(), done.out + done.err
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)

@@ -15,6 +15,7 @@ from ebmend.builds.seal import sealed
 from ebmend.builds.session import BuildInputs, BuildSession
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo, load_eb_info
+from ebmend.eb.modules import find_modules_tool
 from ebmend.errors import EbmendError
 from ebmend.lint.result import CheckResult
 from ebmend.masking import Masker
@@ -24,6 +25,7 @@ from ebmend.recipe.search import find_recipes
 from ebmend.report.files import SavedReport, default_folder, load_report
 from ebmend.report.model import BuildRequest
 from ebmend.workflows.local_build import build_here, with_keeping
+from ebmend.workflows.report_writer import require_usable_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +82,18 @@ def run(
         if output.detach:
             return SubmittedJobs(folder, {job.name: Path(job.recipe).name for job in plan.jobs})
         return SavedReport(gather.follow(folder, plan, progress), folder)
+
+
+def require_startable(request: BuildRequest, output: BuildOutput, progress: Progress = SILENT) -> None:
+    """Raise what would keep `run` from starting, whatever the recipes are. No report is begun."""
+    settings = settings_of(request)
+    if request.runner == "slurm":
+        from ebmend.workflows.cluster import submit
+
+        submit.require_slurm(request)
+    else:
+        find_modules_tool(load_eb_info(settings).site, settings, progress)
+    require_usable_folder(output.report_dir or default_folder(settings.data_dir, Path("any")))
 
 
 def require_resumable(request: BuildRequest, progress: Progress = SILENT) -> None:

@@ -91,6 +91,8 @@ def run(
     options = request.options._replace(will_rebuild=will_rebuild and not is_tolerant)
     trials: dict[str, EditTrial] = {}
     will_resume = request.resume and will_rebuild
+    if will_rebuild:  # before anything is changed
+        build.require_startable(repeated.request, build.BuildOutput(report_dir=request.new_report_dir), progress)
     while True:
         session = _session(repeated.request)
         recipes = find_recipes(request.recipes, session.eb_info.site, to_edit=request.apply)

@@ -34,6 +34,28 @@ _OWN_NAMES = (*_REPORT_FILES, "upload.json", ".work")
 _FEW_BUILDS = 20
 
 
+def require_usable_folder(folder: Path) -> None:
+    """Raise what a `ReportWriter` for this folder would raise, and leave nothing behind."""
+    folder = folder.absolute()
+    probe = fs.partial_name(next(path for path in (folder, *folder.parents) if os.path.lexists(path)) / "report")
+    try:
+        probe.mkdir()
+        probe.rmdir()
+    except OSError as error:
+        raise _unwritable(f"{probe.parent}: {reason_for(error)}") from error
+    if is_being_written(folder):
+        raise _busy(folder)
+
+
+def _unwritable(reason: str) -> EbmendError:
+    return EbmendError(f"cannot write the report: {reason}", "choose another folder with --report-dir")
+
+
+def _busy(folder: Path) -> EbmendError:
+    hint = "wait for it, or choose another folder with --report-dir"
+    return EbmendError(f"another build is writing its report to {folder}", hint)
+
+
 class ReportWriter:
     """Holds a report folder from the start of a build request to its end."""
 
@@ -72,13 +94,8 @@ class ReportWriter:
             self._lock = self._claim()
         except OSError as error:
             if error.errno == errno.ENOTEMPTY:
-                raise self._busy() from error
-            hint = "choose another folder with --report-dir"
-            raise EbmendError(f"cannot write the report: {describe(error)}", hint) from error
-
-    def _busy(self) -> EbmendError:
-        hint = "wait for it, or choose another folder with --report-dir"
-        return EbmendError(f"another build is writing its report to {self.folder}", hint)
+                raise _busy(self.folder) from error
+            raise _unwritable(describe(error)) from error
 
     def _claim(self) -> int:
         """The work folder gets its name only once it is locked, or another build could take it for a dead one's."""
@@ -98,7 +115,7 @@ class ReportWriter:
         logs = [path for path in self.folder.glob("builds/[0-9]*-*") if any(path.glob("*.log"))]
         paths = [self.folder / name for name in _OWN_NAMES if (self.folder / name).exists()]
         if is_being_written(self.folder):  # asked last, as the files may be those of a build that has just started
-            raise self._busy()
+            raise _busy(self.folder)
         if not paths:
             return
         written = time.localtime(paths[0].stat().st_mtime)
