@@ -162,6 +162,7 @@ def test_a_sed_that_breaks_pyproject_toml_is_an_error_that_fix_leaves(site, ebme
 @pytest.mark.parametrize(
     "files",
     [
+        {"setup.py": "needs = [f'a{b}', 'numpy']\nif os.name:\n    needs += c\nsetup(install_requires=needs)"},
         {"setup.py": "if 'X' in os.environ:\n    pass\nsetup(install_requires=read('requirements.txt'))"},
         {
             "pyproject.toml": "project.dynamic = ['dependencies']\n"
@@ -170,7 +171,7 @@ def test_a_sed_that_breaks_pyproject_toml_is_an_error_that_fix_leaves(site, ebme
         },
     ],
 )
-def test_what_requirements_txt_lists_is_certain_though_setup_py_looks_at_the_environment(site, files):
+def test_what_is_written_out_is_certain_though_setup_py_looks_at_the_environment(site, files):
     assert "a needs numpy" in site.unmet({"a": info("numpy") | files | {"requirements.txt": "numpy\n"}})[0]
 
 

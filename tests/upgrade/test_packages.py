@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from ebmend import api
-from support.package_index import NEW, OLD, project
+from support.collections import add_recipe
+from support.package_index import NEW, OLD, PYTHON, project
 from support.porting import diff
 from support.recipes import PATCH, sha256, write
 
@@ -204,8 +205,26 @@ def test_a_sanity_check_that_the_new_sources_do_not_back_up_gets_notes(site, por
     more = "sanity_check_paths = {'files': ['bin/stays', 'bin/renamed', 'include/app.h'], 'dirs': ['lib']}\n"
     path = site.bundle("app", "1.0", more=f"{more}sanity_check_commands = ['cd /tmp && removed --help']")
     notes = [note for note in port(path, "--to=2.0")["notes"] if "sanity check" in note]
-    said = ("needs removed", "it is now called better", "now also installs added,", "still installs include/app.h,")
+    said = ("renamed to better, so", "needs removed", "now also installs added,", "still installs include/app.h,")
     assert [words in note for words, note in zip(said, notes, strict=True)] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("scripts", "files", "is_edited"),
+    [
+        ("new = 'a:b'", "['bin/old']", True),
+        ("new = 'a:b'\nnewer = 'a:b'", "['bin/old']", False),
+        ("'new; true' = 'a:b'", "['bin/old']", False),
+        ("new = 'a:b'", "['bin/%s' % x for x in ['old']]", False),
+    ],
+)
+def test_the_sanity_check_follows_a_program_that_was_plainly_renamed(site, port, scripts, files, is_edited):
+    publish_app(site, *(project(more=f"[project.scripts]\n{listed}\n") for listed in ("old = 'a:b'", scripts)))
+    more = f"sanity_check_paths = {{'files': {files}, 'dirs': []}}\nsanity_check_commands = ['cd && old -o old']"
+    done = port(path := site.bundle("app", "1.0", more=more), "--to=2.0")
+    expected = more.replace("bin/old", "bin/new").replace("old -o", "new -o") if is_edited else more
+    assert expected in path.with_name("app-2.0-GCCcore-13.3.0.eb").read_text()
+    assert any("it is now called new" in note for note in done["notes"]) != is_edited
 
 
 def test_commands_scripts_and_compilers_that_the_new_sources_do_not_back_up_get_notes(site, port):
@@ -232,6 +251,20 @@ def test_a_sed_that_matches_nothing_is_dropped_if_it_is_for_a_setup_file(site, p
     assert f'"{stays}"' in text and "preinstallopts" not in text and "too strict" not in text
     outcomes = [note.rpartition(", so ")[2] for note in done["notes"] if "matches nothing" in note]
     assert outcomes == ["it is dropped", "adapt it or drop it", "it is dropped"]
+
+
+@pytest.mark.parametrize(("extension_has", "stays"), [("", True), ("'preinstallopts': '', ", False)])
+def test_an_idle_sed_of_the_main_software_stays_if_an_extension_inherits_it(site, port, tmp_path, extension_has, stays):
+    publish_app(site)
+    site.publish("lib", "0.1", project("numpy<1.1"))
+    sums = [sha256(site.archives[release]) for release in (("app", "1.0"), ("lib", "0.1"))]
+    sed = "preinstallopts = 'sed -i /numpy/d pyproject.toml && '"
+    body = f"sources = [SOURCE_TAR_GZ]\nchecksums = {sums[:1]}\n{sed}\nexts_defaultclass = 'PythonPackage'\n"
+    body += f"exts_list = [('lib', '0.1', {{{extension_has}'checksums': {sums[1:]}}})]"
+    path = add_recipe(site.root, "app", "1.0", OLD, [PYTHON[OLD]], body=body)
+    done = port(write(path, path.read_text().replace("'Bundle'", "'PythonPackage'")), "--to=2.0")
+    [note] = [note for note in done["notes"] if "matches nothing" in note]
+    assert (sed in path.with_name("app-2.0-GCCcore-13.3.0.eb").read_text(), "adapt it" in note) == (stays, stays)
 
 
 def test_a_sed_stays_if_it_repeats_an_earlier_option_or_its_file_is_too_large_to_try(site, port):

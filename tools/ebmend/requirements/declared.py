@@ -88,11 +88,19 @@ def backend_of(project: dict[str, Any]) -> str:
 
 
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
-    """The keys and limits in a requirements.txt that setup.py reads, for the packages that it does not name itself."""
+    """The keys and limits that hold on every machine, though setup.py computes its list.
+
+    They are the items that it writes out beside computed ones, and those of a requirements.txt that it reads, for the
+    packages that it does not name itself.
+    """
     code = read("setup.py")
     lines = read("requirements.txt").splitlines() if re.search(r"""["']requirements\.txt["']""", code) else []
     named = set(map(package_key, re.findall(r"\w+(?:-\w+)*", code)))
-    return {(need.key, need.limits) for need in _needs(lines, "run", "", None, environment) if need.key not in named}
+    needs = [need for need in _needs(lines, "run", "", None, environment) if need.key not in named]
+    given = _install_requires(code) if "install_requires" in code else None
+    items = (getattr(item, "value", None) for item in (given.elts if isinstance(given, ast.List | ast.Tuple) else ()))
+    needs += _needs([item for item in items if isinstance(item, str)], "run", "", None, environment)
+    return {(need.key, need.limits) for need in needs}
 
 
 def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
@@ -181,7 +189,7 @@ def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[s
         if all(texts) and re.fullmatch(r"[\w./-]+", paths[0]):
             return "\n".join(texts).splitlines(), paths[0]
     if "install_requires" in (code := read("setup.py")):
-        return _install_requires(code), "setup.py"
+        return _written_list(_install_requires(code)), "setup.py"
     if "install_requires" not in read("setup.cfg"):
         return None, ""
     import configparser
@@ -222,12 +230,12 @@ def parsed_python(code: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def _written_list(node: ast.AST) -> list[str] | None:
+def _written_list(node: ast.AST | None) -> list[str] | None:
     items = node.elts if isinstance(node, ast.List | ast.Tuple) else None
     return None if items is None else strings_in([getattr(item, "value", None) for item in items])
 
 
-def _install_requires(code: str) -> list[str] | None:
+def _install_requires(code: str) -> ast.expr | None:
     """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
     tree = parsed_python(code)
     nodes = list(ast.walk(tree))
@@ -235,7 +243,7 @@ def _install_requires(code: str) -> list[str] | None:
     if len(given) != 1 or any(getattr(node, "value", None) == "install_requires" for node in nodes):
         return None
     if not isinstance(given[0], ast.Name):
-        return _written_list(given[0])
+        return given[0]
     name = given[0].id
     harmless: set[ast.AST] = {given[0]}
     for node in nodes:
@@ -248,7 +256,7 @@ def _install_requires(code: str) -> list[str] | None:
     others = [node for node in nodes if isinstance(node, ast.Name) and node.id == name and node not in harmless]
     bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.FunctionDef))]
     firsts = [node for body in bodies for node in body if isinstance(node, ast.Assign) and node.targets == others]
-    return _written_list(firsts[0].value) if firsts else None
+    return firsts[0].value if firsts else None
 
 
 def _requires_dist(text: str) -> list[str]:

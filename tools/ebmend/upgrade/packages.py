@@ -22,7 +22,7 @@ from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade.build_changes import build_notes, has_commands, lacking_tools, rust_notes
 from ebmend.upgrade.dropping import pinned_extensions, without_needless
 from ebmend.upgrade.model import NewRecipe, PackageChange
-from ebmend.upgrade.sanity import has_sanity_check, sanity_notes
+from ebmend.upgrade.sanity import has_sanity_check, sanity_notes, with_renamed_programs
 from ebmend.upgrade.toolchain import MovedRecipe
 from ebmend.upgrade.updating import PackageUpdater, is_from_index
 
@@ -113,11 +113,11 @@ class PackageUpgrade:
         self._session.save(recipe, new.recipe.document.text.text)
 
     def compare_sources(self, pair: NewRecipe) -> None:
-        """Note what the sanity check and the build may no longer find.
+        """Note what the sanity check and the build may no longer find, and follow a program that was renamed.
 
         Old sources are downloaded from pip's index, if the recipe has anything that rests on them.
         """
-        recipe = self._session.read(pair.new)
+        recipe = edited = self._session.read(pair.new)
         old, new = self._checker(self._old(pair.old), pair.old_source), self._checker(recipe, pair.new_source)
         before = {part.name: part for part in old.recipe.parts}
         for part in (part for part in recipe.parts if index_name(part) and language_of(part, recipe) == "Python"):
@@ -130,8 +130,11 @@ class PackageUpgrade:
             if pair.old_source or not pair.new_source:
                 old.reader.download(was)
             if earlier := old.reader.outline(was):
-                self.notes += sanity_notes(recipe, name, earlier, now)
+                edited, renamed = with_renamed_programs(edited, name, earlier, now, self._session.eb_info.vocabulary)
+                self.notes += [*renamed, *sanity_notes(edited, name, earlier, now)]
                 self.notes += build_notes(name, part, earlier, now, new.at_build_time)
+        if edited is not recipe:
+            self._session.save(recipe, edited.document.text.text)
 
 
 def _depending_on(editor: DependencyEditor, old: Recipe, new: Recipe) -> DependencyEditor:

@@ -1,13 +1,17 @@
 """Find what a recipe's sanity check rests on in the old sources, and no longer in the new ones."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from ebmend.eb.info import RecipeVocabulary
+from ebmend.recipe.editor import CannotEditError, RecipeEditor, ValuePath, value_at
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.model import PackageOutline
 from ebmend.wording import some_of
 
+_PROGRAM = re.compile(r"\w[\w.+-]*", re.A)
 _USUAL_PATH = re.compile(r"bin(/|$)|lib(64)?(/python[^/]*(/site-packages.*)?)?/?$")
 
 
@@ -21,6 +25,40 @@ def checked_programs(recipe: Recipe) -> set[str]:
     paths, commands = (_checked(recipe, f"sanity_check_{kind}") for kind in ("paths", "commands"))
     programs = {path.removeprefix("bin/") for path in paths if path.startswith("bin/")}
     return programs | {word for command in commands for word in re.findall(r"(?:^|[;&|]\s*)([\w.+-]+)", command)}
+
+
+def with_renamed_programs(
+    recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline, vocabulary: RecipeVocabulary
+) -> tuple[Recipe, list[str]]:
+    """Give the recipe's sanity check the new name of each program that was only renamed, and say so.
+
+    That is one whose function has exactly one new name, and had no other old one that is gone.
+    """
+    notes, gone = [], {script: target for script, target in old.scripts.items() if script not in new.scripts}
+    for script in sorted(gone.keys() & checked_programs(recipe)):
+        others = [other for other, target in new.scripts.items() if target == gone[script] and other not in old.scripts]
+        if len(others) != 1 or [*gone.values()].count(gone[script]) != 1 or not _PROGRAM.fullmatch(others[0]):
+            continue
+        editor = RecipeEditor(recipe, vocabulary)
+        with contextlib.suppress(CannotEditError):
+            edited = editor.reading(editor.set_values(dict(_renamings(recipe, script, others[0]))))
+            if script not in checked_programs(edited):
+                recipe = edited
+                said = f"{name} has renamed its program {script} to {others[0]}"
+                notes.append(f"{said}, so the sanity check of {recipe.path.name} now uses that name")
+    return recipe, notes
+
+
+def _renamings(recipe: Recipe, old: str, new: str) -> Iterator[tuple[ValuePath, str]]:
+    """Each string of the recipe's own sanity check that spells out the old name, with what it is to be."""
+    in_command = re.compile(rf"(^|[;&|]\s*){re.escape(old)}(?![\w.+-])")
+    for path in (("sanity_check_paths", "files"), ("sanity_check_commands",)):
+        listed = value_at(recipe, path)
+        for at, text in enumerate(listed if isinstance(listed, list) else ()):
+            if text == f"bin/{old}":
+                yield (*path, at), f"bin/{new}"
+            elif len(path) == 1 and isinstance(text, str) and in_command.search(text):
+                yield (*path, at), in_command.sub(rf"\g<1>{new}", text)
 
 
 def sanity_notes(recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline) -> Iterator[str]:
