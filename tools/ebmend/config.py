@@ -52,6 +52,11 @@ class Settings:
         return _folder("EBMEND_DATA_DIR", "user_data_dir")
 
 
+def kept_root(data_dir: Path) -> Path:
+    """The folder with the records of kept builds. It is absent until one is kept."""
+    return data_dir / "kept"
+
+
 def _folder(variable: str, default: str) -> Path:
     with contextlib.suppress(RuntimeError):  # `~` cannot be expanded
         if value := os.environ.get(variable):

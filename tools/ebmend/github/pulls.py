@@ -1,5 +1,6 @@
 """Pull requests: `read_pull(github, parse_pull("123", repo, github.url))`."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -97,6 +98,21 @@ def read_pull(github: GitHub, ref: PullRef) -> PullRequest:
         hint = "check the number and --repo; a private repository needs a token with the scope repo"
         raise NoSuchPullRequestError(f"{ref.repo} has no pull request {ref.number}", hint, 404)
     return PullRequest.of(data)
+
+
+def changed_files(github: GitHub, ref: PullRef) -> set[str]:
+    """The paths that a pull request adds, changes or deletes."""
+    names = (item.get("filename") for item in github.pages(f"/repos/{ref.repo}/pulls/{ref.number}/files"))
+    return {name for name in names if isinstance(name, str)}
+
+
+def merge_base(github: GitHub, repo: str, base: str, head: str) -> str | None:
+    """The commit at which two others parted. None if GitHub does not say, as for some large comparisons."""
+    with contextlib.suppress(GitHubError, LookupError, TypeError):
+        # Only the first page has the changed files, which are not needed.
+        sha = github.get(f"/repos/{repo}/compare/{base}...{head}", per_page=1, page=2)["merge_base_commit"]["sha"]
+        return sha if isinstance(sha, str) else None
+    return None
 
 
 def head_committed_at(github: GitHub, pull: PullRequest) -> str | None:

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from ebmend import fs
 from ebmend.errors import EbmendError, describe
 from ebmend.github.client import GitHub, GitHubError
-from ebmend.github.pulls import PullRef, PullRequest, parse_pull, read_pull
+from ebmend.github.pulls import PullRef, PullRequest, changed_files, merge_base, parse_pull, read_pull
 from ebmend.pr_checkout.ancestry import Ancestry
 from ebmend.pr_checkout.merge import folders_of, merge
 from ebmend.pr_checkout.mirror import GitChange, GitListing, Mirror, changes_between, home_of, working_on
@@ -67,8 +67,16 @@ class StagedPullRequest:
     def record(self) -> PullRequestRecord:
         """What a report says of it."""
         return PullRequestRecord(
-            **{name: getattr(self.pull, name) for name in ("number", "repo", "url", "state", "base_ref")},
-            **{name: getattr(self, name) for name in ("head_sha", "base_sha", "tree", "reason", "kind")},
+            number=self.pull.number,
+            repo=self.pull.repo,
+            url=self.pull.url,
+            state=self.pull.state,
+            base_ref=self.pull.base_ref,
+            head_sha=self.head_sha,
+            base_sha=self.base_sha,
+            tree=self.tree,
+            reason=self.reason,
+            kind=self.kind,
             folder=str(self.folder),
             files=tuple(self.files),
             deleted=tuple(name for name in self.files if not os.path.lexists(self.folder / name)),
@@ -230,17 +238,12 @@ class _Stager(NamedTuple):
             hint = f"its author must start the branch from {pull.base_ref}"
             raise EbmendError(f"{pull.ref} has no history in common with {pull.base_ref}", hint)
         # After a fast-forward only GitHub knows where the pull request began.
-        names = {item.get("filename") for item in self.github.pages(f"/repos/{pull.repo}/pulls/{pull.number}/files")}
+        names = changed_files(self.github, pull.ref)
         return files, {name: GitChange(entry, entry) for name, entry in files.items() if name in names}
 
     def _merge_base(self, repo: str, base: str, head: str) -> str | None:
-        """As GitHub has it. It gives up on some large comparisons."""
-        with contextlib.suppress(GitHubError, LookupError, TypeError):
-            # Only the first page has the changed files, which are not needed.
-            answer = self.github.get(f"/repos/{repo}/compare/{base}...{head}", per_page=1, page=2)
-            if is_sha(sha := answer["merge_base_commit"]["sha"]):
-                return str(sha)
-        return None
+        sha = merge_base(self.github, repo, base, head)
+        return sha if sha and is_sha(sha) else None
 
     def _earlier(self, changes: dict[str, GitChange]) -> dict[str, str]:
         edited = {

@@ -22,7 +22,7 @@ from ebmend.github.token import HOW_TO_GET_ONE, OUTSIDER_HINT
 from ebmend.masking import Masker
 from ebmend.publish.comment import CommentStamp, comment_marker, own_builds, read_stamp, render_comment
 from ebmend.publish.gist import gist_files
-from ebmend.publish.upload_state import UploadState, load_state
+from ebmend.publish.upload_state import GistLink, UploadState, load_state
 from ebmend.report.files import is_being_written, load_report
 from ebmend.report.model import PullRequestRecord, Report
 from ebmend.report.verdict import verdict_of
@@ -140,7 +140,7 @@ def upload(plan: UploadPlan, github: GitHub, cache_dir: Path) -> UploadResult:
         if gist.public != plan.gist.public:
             github.progress.warning(f"the gist is already {'public' if gist.public else 'secret'}, and stays so")
         with _saving(state, plan.folder, github):
-            state.gist = {"id": gist.id, "url": gist.url}
+            state.gist = GistLink(gist.id, gist.url)
             return UploadResult(gist, _comment_on_each(plan, github, gist, state))
 
 
@@ -174,7 +174,7 @@ def _comment_on_each(plan: UploadPlan, github: GitHub, gist: Gist, state: Upload
     for ref, pull in plan.targets:
         try:
             posted[ref] = _post_report(github, ref, plan.report, pull, gist.url)
-            state.comments[str(ref)] = posted[ref].url
+            state.comments[ref] = posted[ref].url
         except GitHubError as error:
             refusals.append(error)
     if refusals:

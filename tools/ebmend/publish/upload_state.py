@@ -6,15 +6,25 @@ links.
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ebmend import fs
 from ebmend.errors import EbmendError, require_known_format
+from ebmend.github.pulls import PullRef
 
 FORMAT_VERSION = 1
 NAME = "upload.json"
+_PULL = re.compile(r"(.+)#([0-9]{1,10})")
+
+
+class GistLink(NamedTuple):
+    """The gist that a report was put in."""
+
+    id: str
+    url: str
 
 
 @dataclass
@@ -24,17 +34,23 @@ class UploadState:
     report: str
     """The key of the report."""
     api_url: str
-    gist: dict[str, Any] = field(default_factory=dict)
-    comments: dict[str, str] = field(default_factory=dict)
-    """The URL of each, by OWNER/NAME#NUMBER."""
+    gist: GistLink | None = None
+    comments: dict[PullRef, str] = field(default_factory=dict)
+    """The URL of the comment on each pull request."""
 
     @property
     def gist_id(self) -> str | None:
-        return str(self.gist["id"]) if "id" in self.gist else None
+        return self.gist.id if self.gist else None
 
     def save(self, folder: Path) -> None:
         """Write `upload.json` into the report folder."""
-        document = {"format_version": FORMAT_VERSION, **vars(self)}
+        document = {
+            "format_version": FORMAT_VERSION,
+            "report": self.report,
+            "api_url": self.api_url,
+            "gist": self.gist._asdict() if self.gist else {},
+            "comments": {str(ref): url for ref, url in self.comments.items()},
+        }
         fs.write_atomic(folder / NAME, json.dumps(document, indent=1).encode() + b"\n")
 
 
@@ -50,6 +66,8 @@ def load_state(folder: Path, report: str, api_url: str) -> UploadState:
     require_known_format(path, version, FORMAT_VERSION)
     gist, comments = saved.get("gist"), saved.get("comments")
     is_ours = (saved.get("report"), saved.get("api_url")) == (report, api_url)
-    if is_ours and isinstance(gist, dict) and isinstance(comments, dict):
-        return UploadState(report, api_url, gist, comments)
-    return fresh
+    if not (is_ours and isinstance(gist, dict) and isinstance(comments, dict)):
+        return fresh
+    link = GistLink(str(gist["id"]), str(gist.get("url", ""))) if "id" in gist else None
+    named = ((_PULL.fullmatch(name), url) for name, url in comments.items() if isinstance(url, str))
+    return UploadState(report, api_url, link, {PullRef(found[1], int(found[2])): url for found, url in named if found})

@@ -6,7 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from ebmend.config import Settings
+from ebmend.config import Settings, kept_root
 from ebmend.report.model import BuildRecord
 
 _VARIANT = re.compile(r"^dist-[\w-]+:(?!:)")
@@ -51,7 +51,7 @@ def retest_command(folder: Path, build: BuildRecord) -> list[str] | None:
     if not build.kept_build or not re.fullmatch(r"[0-9a-f]{12}", build.kept_build):
         return None
     data_dir = Settings.load().data_dir
-    if not (data_dir / "kept" / build.kept_build).is_dir():
+    if not (kept_root(data_dir) / build.kept_build).is_dir():
         return None
     # The shell in which it is pasted may lack this virtual environment, and these variables.
     program = Path(sys.executable).with_name("ebmend")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ebmend.builds.kept import store
+from ebmend.builds.kept.glance import RECORD_NAME
 from ebmend.builds.kept.model import KeptBuild
 from ebmend.errors import EbmendError, describe
 from ebmend.progress import Progress
@@ -66,7 +67,7 @@ class Keeping:
             return settings
         kept = resumption.kept
         resume = {
-            "record": str(self.store.folder(kept.id) / store.RECORD_NAME),
+            "record": str(self.store.folder(kept.id) / RECORD_NAME),
             "marker": kept.marker,
             "aside": kept.aside,
             "runner": kept.runner,

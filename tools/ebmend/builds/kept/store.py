@@ -16,7 +16,9 @@ from typing import Any
 
 from ebmend import fs
 from ebmend.builds.kept import overlay
+from ebmend.builds.kept.glance import RECORD_NAME
 from ebmend.builds.kept.model import FORMAT_VERSION, KeptBuild
+from ebmend.config import kept_root
 from ebmend.errors import EbmendError, reason_for
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
@@ -24,7 +26,6 @@ from ebmend.report.codec import from_json, to_json
 from ebmend.report.model import BuildRecord
 
 DEFAULT_LIMIT = 10
-RECORD_NAME = "kept.json"
 
 _ID = re.compile(r"[0-9a-f]{12}")
 _ABANDONED_AFTER = 30 * 86400
@@ -47,7 +48,7 @@ class KeptStore:
     """The builds that one user has kept."""
 
     def __init__(self, data_dir: Path) -> None:
-        self.root = data_dir / "kept"
+        self.root = kept_root(data_dir)
 
     def folder(self, kept_id: str) -> Path:
         """The private folder with the record."""

@@ -125,7 +125,8 @@ def _print_plan(plan: UploadPlan, github: GitHub, output_format: str, *, error: 
         except GitHubError as refusal:
             github.progress.warning(f"{refusal}, so LOGIN stands for your login")
             login = "LOGIN"
-        url = str(load_state(plan.folder, plan.gist.key, github.url).gist.get("url", "GIST_URL"))
+        link = load_state(plan.folder, plan.gist.key, github.url).gist
+        url = link.url if link and link.url else "GIST_URL"
         comments = {target.ref: plan.comment(target, login, url) for target in plan.targets}
     if output_format == "json":
         bodies = [{"repo": ref.repo, "number": ref.number, "body": body} for ref, body in comments.items()]

@@ -14,15 +14,12 @@ from ebmend.cli.next_command import MOST_NAMED, suggest, suggest_again, suggest_
 from ebmend.cli.render import verdicts
 from ebmend.cli.render.findings import PRINTERS
 from ebmend.cli.terminal import say
-from ebmend.config import Settings
+from ebmend.config import Settings, kept_root
 from ebmend.errors import EbmendError, reason_for
 from ebmend.lint.finding import Finding, Subject
 from ebmend.lint.result import CheckResult
 from ebmend.wording import counted
 from ebmend.workflows.check import CheckedRecipes, CheckRequest
-
-_RECORD_HEAD = 2048
-"""The record of a kept build names its recipe within so many bytes."""
 
 
 def print_outcome(request: CheckRequest, checked: CheckedRecipes, settings: Settings, output_format: str) -> None:
@@ -86,21 +83,17 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes, settings: Sett
 
 
 def _resume_command(results: Sequence[CheckResult], settings: Settings) -> list[str] | None:
-    """The code for kept builds is slow to import, so that waits until a record is seen to name the recipe."""
+    """The code for kept builds is slow to import, so that waits until the recipe may have one."""
+    if len(results) != 1 or not os.path.isdir(root := kept_root(settings.data_dir)):
+        return None
+    from ebmend.builds.kept.glance import may_be_kept
+
     with contextlib.suppress(EbmendError, OSError):
-        if len(results) == 1 and _is_named_in_record(results[0].path.name, settings.data_dir / "kept"):
+        if may_be_kept(results[0].path.name, root):
             from ebmend.cli.render.after_report import resume_with_new_patches
 
             return resume_with_new_patches(results[0].path, [one.sha256 for one in results[0].series.patches], settings)
     return None
-
-
-def _is_named_in_record(recipe: str, kept_dir: Path) -> bool:
-    for kept_id in os.listdir(kept_dir):
-        with contextlib.suppress(OSError), open(kept_dir / kept_id / "kept.json", "rb") as record:
-            if os.fsencode(recipe) in record.read(_RECORD_HEAD):
-                return True
-    return False
 
 
 def _suggest_remedy(checked: CheckResult) -> None:
