@@ -3,6 +3,7 @@
 import pytest
 
 from ebmend import api
+from ebmend.requirements.declared import python_needs
 from ebmend.requirements.rust import rust_needs
 from support.collections import add_recipe
 from support.package_index import OLD, PYTHON, project
@@ -133,3 +134,11 @@ def test_without_a_lock_file_fix_says_that_it_cannot_list_the_crates(rust_site, 
     before = as_cargo(path := rust_site.bundle("core", "0.1", build=[MATURIN, RUST])).read_text()
     done = rust_site.run(ebmend, "check", path, "--fix")
     assert (done.code, len(done.json["refused"]), path.read_text()) == (1, 1, before)
+
+
+@pytest.mark.parametrize(("setting", "kind"), [("", "backend"), ("optional = true", "build")])
+def test_setuptools_rust_is_needed_for_an_extension_that_only_pyproject_toml_names(setting, kind):
+    table = f"[[tool.setuptools-rust.ext-modules]]\n{setting}"
+    files = CORE | project(backend=("setuptools.build_meta", "setuptools-rust"), more=table)
+    found = python_needs(lambda path: files.get(path, ""), [], [], {"python_version": "3.12"}, is_patched=False)
+    assert [need.kind for need in found if need.key == "setuptools-rust"] == [kind]

@@ -64,9 +64,17 @@ def python_needs(
         if top in _BACKENDS or any(need.key == wanted.key for need in building):
             yield wanted
             building = [need for need in building if need.key != wanted.key]
-    imported = _imported_first(read("setup.py")) if building else set()
+    code, for_rust = read("setup.py"), list[Need]()
+    imported = _imported_first(code) if building else set()
     plugins, for_hooks = _hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
+    has_rust_table = "setuptools-rust" in table_in(project, "tool")
+    if backend == "maturin" or has_rust_table or "setuptools_rust" in code:
+        from ebmend.requirements.rust import rust_needs
+
+        for_rust += rust_needs(read)
+    if has_rust_table and backend != "maturin" and any(not need.doubt for need in for_rust):
+        plugins.add("setuptools-rust")  # without it, setuptools leaves the extension out and says nothing
     for need in building:
         if need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
@@ -75,10 +83,7 @@ def python_needs(
         else:
             yield need
     yield from _backend_limits(project, backend_of(project))
-    if backend == "maturin" or "setuptools-rust" in table_in(project, "tool") or "setuptools_rust" in read("setup.py"):
-        from ebmend.requirements.rust import rust_needs
-
-        yield from rust_needs(read)
+    yield from for_rust
 
 
 def backend_of(project: dict[str, Any]) -> str:
