@@ -1,7 +1,6 @@
 import pytest
 
 from ebmend import cache
-from ebmend.collection.abridge import abridge
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.read import read_recipe
@@ -82,7 +81,31 @@ def test_a_bundles_extensions_are_read_when_they_are_first_used(root, eb_info, s
     assert Collection([str(root)], eb_info, settings).at(path).row == whole.row
 
 
-def test_a_list_that_dependencies_are_computed_from_is_not_left_out(root, collection):
-    path = add_recipe(root, "bundle", "1", "gompi/2024a", body=bundle_body("builddependencies = exts_list[:0] or []"))
-    assert abridge(path.read_bytes()) is None
-    assert len(collection.at(path).extensions) == 200
+@pytest.mark.parametrize(
+    "body",
+    [
+        bundle_body("builddependencies = [('zlib', exts_list[0][1])]"),
+        "patches = ['1']\nbuilddependencies = [('zlib', patches[0])]",
+        "configopts = 'x'; builddependencies = [('zlib', '1')]",
+        "configopts = local_v = '1'\nbuilddependencies = [('zlib', local_v)]",
+        "builddependencies = [('zlib', '1'), ('gone', '1')]\nconfigopts = str(builddependencies.pop())",
+        "builddependencies = [('zlib', '1')]\nciting = '''\nbuilddependencies = []\n'''",
+        "local_a = '''\nciting = '''\nbuilddependencies = [('zlib', '1')]\nlocal_b = '''\n#'''",
+        "citing = 'x' # \rbuilddependencies = [('zlib', '1')]",
+        "patches = [\n'a.patch',\n# it's needed\n]\nbuilddependencies = [('zlib', '1')]",
+    ],
+    ids=range(9),
+)
+def test_leaving_out_details_changes_no_dependency(root, collection, eb_info, body):
+    path = add_recipe(root, "app", "1", "gompi/2024a", body=body)
+    whole = collection.entry_for(read_recipe(path, eb_info.vocabulary))
+    assert [str(found) for found in whole.dependencies] == ["zlib 1"]
+    assert collection.at(path).dependencies == whole.dependencies
+
+
+def test_details_are_read_when_they_are_first_used(root, collection):
+    body = "patches = ['a.patch']\nsanity_check_paths = {'files': ['bin/app'], 'dirs': []}"
+    entry = collection.at(add_recipe(root, "app", "1", "gompi/2024a", body=body))
+    assert None in entry.row
+    assert entry.checks_path("bin/app")
+    assert [patch.name for patch in entry.patches] == ["a.patch"]

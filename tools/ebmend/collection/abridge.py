@@ -1,24 +1,41 @@
-"""A recipe without its long lists, which resolving does not need. In a bundle they are nearly all of the text."""
+"""A recipe without the statements that say nothing of its dependencies or packages. They are most of its text."""
 
+import functools
 import re
 
-_LEAST_BYTES = 6000
-"""A smaller recipe is read whole, as there is little to save."""
-_LONG_LISTS = (b"exts_list", b"components", b"crates", b"checksums")
+_DETAILS = (
+    rb"description|homepage|docurls|citing|source_urls|checksums|patches|crates|sanity_check_\w+|[a-z]+opts"
+    rb"|moduleclass|mod(?:extra|lua|tcl|load)\w+|postinstallcmds|runtest|osdependencies"
+)
+_PARTS = rb"exts_list|components"
+_STRING = (
+    rb"\"{3}(?:[^\"\\]++|\\.|\"(?!\"\"))*\"{3}|'{3}(?:[^'\\]++|\\.|'(?!''))*'{3}"
+    rb"|\"(?:[^\"\\\n]++|\\.)*\"|'(?:[^'\\\n]++|\\.)*'"
+)
+# With no `;`, `=` or method but `join`, a value cannot set or change anything. It ends where a line starts with a name.
+_VALUE = rb"(?>(?:[^'\"#\n;=.]++|%s|#[^\n]*+|\n(?![A-Za-z_])|\.join\b)*)" % _STRING
+_CHECKSUMS_OF_PART = rb" +'checksums': \[[^][]*+\],"
 
 
-def abridge(data: bytes) -> bytes | None:
-    """The recipe with those lists emptied, and all other lines in their places. None if there is nothing to leave out.
+@functools.cache
+def _left_out(names: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n(?:(?:(?:%s) \+?= %s(?:\n|\Z))+|%s)" % (names, _VALUE, _CHECKSUMS_OF_PART), re.S)
 
-    A list is emptied only if it is written in the usual way, and no other code names it.
+
+def has_parts(data: bytes) -> bool:
+    """Whether a recipe may have extensions or components."""
+    return b"exts_list" in data or b"components" in data
+
+
+def abridge(data: bytes, *, with_parts: bool) -> bytes | None:
+    """The recipe without its details, and with all other lines in their places. None if they cannot be told apart.
+
+    Without `with_parts`, its extensions and components are left out too. If the rest uses a name that was left out, it
+    cannot be evaluated.
     """
-    if len(data) < _LEAST_BYTES:
+    if b"\r" in data:
         return None
-    abridged = data
-    for name in _LONG_LISTS:
-        before, opening, rest = abridged.partition(b"\n%s = [\n" % name)
-        items, closing, after = rest.partition(b"\n]\n")
-        is_plain = closing and not re.search(rb"\n[^\s#]", items)  # else the list may have ended earlier
-        if is_plain and not re.search(rb"%s(?<![\w'\"]%s)\b" % (name, name), re.sub(rb"\n *#.*", b"", before + after)):
-            abridged = before + opening + b"\n" * items.count(b"\n") + closing + after
-    return None if abridged is data else abridged
+    names = _DETAILS if with_parts else _DETAILS + b"|" + _PARTS
+    abridged = _left_out(names).sub(lambda found: b"\n" * found[0].count(b"\n"), data)
+    # What looked like a statement may have been a line of a long string.
+    return None if b'"""' in abridged or b"'''" in abridged else abridged

@@ -2,7 +2,7 @@
 
 import marshal
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,9 +16,13 @@ _LANGUAGE_MARKS = {"PythonPackage": "Python", "PythonBundle": "Python", "RPackag
 
 Row = tuple[Any, ...]
 """A recipe as plain values, which can cross processes and go into the cache."""
-_OF_PARTS = slice(7, 11)
-"""Where a row has the extensions, components, patches and sources."""
-_EMPTY: Row = ((),) * _OF_PARTS.stop
+_EXTENSIONS, _COMPONENTS, _PATCHES, _SOURCES, _SANITY_PATHS, _OWN_FILES = 7, 8, 9, 10, 14, 16
+_OF_PARTS = (_EXTENSIONS, _COMPONENTS, _OWN_FILES)
+_DETAILS = (_PATCHES, _SOURCES, _SANITY_PATHS)
+"""Where a row has what an abridged recipe does not tell."""
+
+MoreReader = Callable[[bool], Row | None]
+"""Reads a recipe again: whole if it is given True, and else with its parts. None if that fails."""
 
 
 class IndexedPart(NamedTuple):
@@ -54,10 +58,10 @@ class IndexedSource(NamedTuple):
 class IndexedRecipe:
     """A recipe of the collection. Its lists are unpacked on first use, as most questions need few of them."""
 
-    def __init__(self, path: str, row: Row, read_whole: Callable[[], Row | None] | None = None) -> None:
-        """`read_whole` is for a row of an abridged recipe, which has None for the lists of its parts."""
+    def __init__(self, path: str, row: Row, read_more: MoreReader | None = None) -> None:
+        """`read_more` is for the row of an abridged recipe, which has None for what was left out."""
         self.path = path
-        self._read_whole = read_whole
+        self._read_more = read_more
         self.row = row
         """Its values as `row_of` gives them."""
         self.name: str = row[0]
@@ -94,11 +98,11 @@ class IndexedRecipe:
 
     def checks_path(self, path: str) -> bool:
         """Whether `sanity_check_paths` has this file or folder, be it as one of several alternatives."""
-        return f"\n{path}\n" in self.row[14]
+        return f"\n{path}\n" in self._listed(_SANITY_PATHS)
 
     def changed(self, toolchain: Toolchain, suffix: str, dependencies: Iterable[Dependency]) -> "IndexedRecipe":
         """The recipe as it would be with these, in a file beside this one."""
-        other = IndexedRecipe(self.path, (*self.row[:2], suffix, toolchain, *self.row[4:]), self._read_whole)
+        other = IndexedRecipe(self.path, (*self.row[:2], suffix, toolchain, *self.row[4:]), self._read_more)
         other.path = os.path.join(os.path.dirname(self.path), f"{self.name}-{other.full_version}.eb")
         other.dependencies = tuple(dependencies)
         return other
@@ -110,37 +114,48 @@ class IndexedRecipe:
 
     def _listed(self, number: int) -> Any:
         if self.row[number] is None:
-            whole = self._read_whole and self._read_whole()
-            self.row = (*self.row[: _OF_PARTS.start], *(whole or _EMPTY)[_OF_PARTS], *self.row[_OF_PARTS.stop :])
+            more = self._read_more and self._read_more(number in _DETAILS)
+            fields = zip(self.row, more or ((),) * len(self.row), strict=True)
+            self.row = tuple(new if known is None else known for known, new in fields)
         return self.row[number]
 
     @cached_property
     def extensions(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self._listed(7))
+        return tuple(IndexedPart(*row) for row in self._listed(_EXTENSIONS))
 
     @cached_property
     def components(self) -> tuple[IndexedPart, ...]:
-        return tuple(IndexedPart(*row) for row in self._listed(8))
+        return tuple(IndexedPart(*row) for row in self._listed(_COMPONENTS))
 
     @cached_property
     def patches(self) -> tuple[IndexedPatch, ...]:
-        return tuple(IndexedPatch(*row) for row in self._listed(9))
+        return tuple(IndexedPatch(*row) for row in self._listed(_PATCHES))
 
     @cached_property
     def sources(self) -> tuple[IndexedSource, ...]:
         """Those of all parts that have a SHA-256, and their part's version in their name."""
-        return tuple(IndexedSource(*row) for row in marshal.loads(self.row[10])) if self._listed(10) else ()
+        packed = self._listed(_SOURCES)
+        return tuple(IndexedSource(*row) for row in marshal.loads(packed)) if packed else ()
+
+    @property
+    def own_files(self) -> Sequence[str]:
+        """The names of the main software's sources that have its version in them. An extension of its name counts."""
+        names: Sequence[str] = self._listed(_OWN_FILES)
+        return names
 
 
 def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
     """The values that `IndexedRecipe` is made from."""
-    sources = [
-        (source.name, part.name, part.version, sha256[:_SHA256_DIGITS], source.line)
+    versioned = [
+        (part, source)
         for part in recipe.parts
         for source in part.sources
-        if part.version in source.name
-        and not source.is_crate
-        and (sha256 := sha256_of(source.checksum, source.filename))
+        if part.version in source.name and not source.is_crate
+    ]
+    sources = [
+        (source.name, part.name, part.version, sha256[:_SHA256_DIGITS], source.line)
+        for part, source in versioned
+        if source.checksum and (sha256 := sha256_of(source.checksum, source.filename))
     ]
     return (
         recipe.name,
@@ -159,13 +174,16 @@ def row_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> Row:
         _module(recipe.main),
         "\n".join(["", *_sanity_paths(recipe.main), ""]),
         bool(recipe.main.options.get("hidden")),
+        [source.name for part, source in versioned if part.name in (None, recipe.name)],
     )
 
 
-def row_of_abridged(abridged: Recipe, vocabulary: RecipeVocabulary) -> Row:
+def row_of_abridged(abridged: Recipe, vocabulary: RecipeVocabulary, *, with_parts: bool) -> Row:
     """Like `row_of`, with None for what an abridged recipe cannot tell."""
-    row = row_of(abridged, vocabulary)
-    return (*row[: _OF_PARTS.start], *(None for _ in row[_OF_PARTS]), *row[_OF_PARTS.stop :])
+    row = list(row_of(abridged, vocabulary))
+    for number in _DETAILS if with_parts else (*_DETAILS, *_OF_PARTS):
+        row[number] = None
+    return tuple(row)
 
 
 def patches_of(recipe: Recipe, vocabulary: RecipeVocabulary) -> list[IndexedPatch]:

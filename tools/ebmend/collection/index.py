@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebmend import cache, fs, parallel
-from ebmend.collection.abridge import abridge
+from ebmend.collection.abridge import abridge, has_parts
 from ebmend.collection.entry import IndexedRecipe, Row, row_of, row_of_abridged
 from ebmend.config import cpu_count
 from ebmend.eb.info import RecipeVocabulary
@@ -22,6 +22,8 @@ from ebmend.recipe.read import read_recipe
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OWN_CODE = ("abridge", "entry", "index")
 _CHUNK = 100
+_MOST_BYTES_WITH_PARTS = 6000
+"""A larger recipe is read without its extensions and components at first."""
 
 _Record = tuple[list[int], bytes]
 """A file's stamp, and its row as marshal writes it. The row is empty if the recipe cannot be read."""
@@ -50,7 +52,7 @@ class RecipeIndex:
         """How many recipes were not in the cache."""
 
     def get(self, path: str) -> IndexedRecipe | None:
-        """The recipe at an absolute path. None if it cannot be read. A large one's parts are read on first use."""
+        """The recipe at an absolute path. None if it cannot be read. Its details are read on first use."""
         for stamp in self._uncached([path]).values():
             self.add(path, stamp, self._read_abridged(path))
             self.files_read += 1
@@ -115,23 +117,25 @@ class RecipeIndex:
         except (EbmendError, RecursionError):
             return b""
 
-    def _read_abridged(self, path: str) -> bytes:
-        """Like `_read`, but without the long lists of a large recipe."""
-        data = None
+    def _read_abridged(self, path: str, *, with_parts: bool = False) -> bytes:
+        """Like `_read`, but about twice as quick, as it leaves out what resolving does not need."""
+        file, data = Path(path), None
         with contextlib.suppress(EbmendError, RecursionError):
-            if abridged := abridge(data := fs.read_bounded(Path(path), MOST_BYTES, "recipe")):
-                recipe = read_recipe(Path(path), self._vocabulary, abridged)
-                return marshal.dumps(row_of_abridged(recipe, self._vocabulary))
+            data = fs.read_bounded(file, MOST_BYTES, "recipe")
+            with_parts = with_parts or len(data) < _MOST_BYTES_WITH_PARTS or not has_parts(data)
+            if abridged := abridge(data, with_parts=with_parts):
+                recipe = read_recipe(file, self._vocabulary, abridged)
+                return marshal.dumps(row_of_abridged(recipe, self._vocabulary, with_parts=with_parts))
         return self._read(path, data)
 
-    def _read_whole(self, path: str) -> Row | None:
-        stamp, row = fs.stamp(path), self._read(path)
+    def _read_more(self, path: str, whole: bool) -> Row | None:
+        stamp, row = fs.stamp(path), self._read(path) if whole else self._read_abridged(path, with_parts=True)
         self._keep(path, stamp, row)
         return marshal.loads(row) if row else None
 
     def _unpack(self, path: str, row: bytes) -> None:
-        read_whole = functools.partial(self._read_whole, path)
-        self._recipes[path] = IndexedRecipe(path, marshal.loads(row), read_whole) if row else None
+        read_more = functools.partial(self._read_more, path)
+        self._recipes[path] = IndexedRecipe(path, marshal.loads(row), read_more) if row else None
 
     def _root_of(self, path: str) -> str:
         for root in self._roots:

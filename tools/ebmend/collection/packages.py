@@ -36,8 +36,7 @@ def own_package_keys(recipe: IndexedRecipe) -> set[str]:
     names = {name}
     if depends_on(recipe, "Python"):
         names |= {re.sub(r"^python-|-python$|^py-?", "", name), f"py{name}", f"python-{name}"}
-        files = (source.name for source in recipe.sources if source.part in (None, recipe.name))
-        named = {package_key(found[1]) for file in files if (found := re.match(r"(.+?)-v?\d", file))}
+        named = {package_key(found[1]) for file in recipe.own_files if (found := re.match(r"(.+?)-v?\d", file))}
         # A library's bindings may be called so. But meson-python is not what the Python package Meson installs.
         names |= named if named and recipe.easyblock in PACKAGE_EASYBLOCKS else {*named, f"{name}-python"}
     return names

@@ -309,7 +309,7 @@ class Collection:
 
 def _unread(path: str, name: str, version: str) -> IndexedRecipe:
     """A recipe that ebmend cannot read still provides what its file name says, since eb may be able to."""
-    return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), (), 1, "", "", "", False))
+    return IndexedRecipe(path, (name, version, "", SYSTEM, "", False, (), (), (), (), (), 1, "", "", "", False, ()))
 
 
 def _is_filtered(dependency: Dependency, filters: Sequence[str]) -> bool:
