@@ -32,6 +32,7 @@ _MOST_RECENT = 32
 # `ebmend.sources.listing` describes the rows of `listings`.
 _SCHEMA = """
 PRAGMA page_size = 65536;
+PRAGMA cache_size = 8;
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
@@ -99,6 +100,7 @@ class ArchiveFiles:
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
+            self._db.execute("PRAGMA cache_size = 8")
             if self._db.execute("SELECT stamp FROM archive").fetchall() == [(repr(self._stamp),)]:
                 return
         self.close()

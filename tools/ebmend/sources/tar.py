@@ -5,8 +5,9 @@
 
 import functools
 import struct
-import zlib
 from collections.abc import Iterator
+
+from isal.isal_zlib import adler32
 
 from ebmend.sources import member
 from ebmend.sources.member import DamagedArchiveError, Member, MemberFilter, UnsupportedArchiveError
@@ -108,7 +109,7 @@ def _pax_records(data: bytes) -> dict[bytes, bytes]:
     return records
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(16384)
 def _sum_of_header(checksum: bytes) -> int:
     """What all bytes of a header add up to, if it has this checksum. It is -1 for an unusual one."""
     digits = checksum[:6]
@@ -120,7 +121,7 @@ def members(chunks: Iterator[bytes], wanted: MemberFilter) -> Iterator[Member]:
 
     This loop is what a first `check` waits for, so it makes few calls for a usual header.
     """
-    stream, adler32 = _Stream(chunks), zlib.adler32
+    stream = _Stream(chunks)
     extended: dict[bytes, bytes] = {}
     room, total, most = member.MOST_MEMBERS, 0, member.MOST_UNPACKED
     while True:
