@@ -124,3 +124,4 @@ def test_check_reports_them(site, ebmend, command, code, said):
     )
     done = site.run(ebmend, "check", path, "--fix", output="text")
     assert (done.code, said in " ".join(done.out.split())) == (code, True), done.out
+    assert "--fix" not in site.run(ebmend, "check", path, output="text").out.partition("next:")[2]

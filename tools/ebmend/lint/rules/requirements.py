@@ -16,4 +16,7 @@ def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
     for found in compared.unmet:
         message, hint = compared.checker.describe(found)
         line = compared.checker.line_of(found)
-        yield Problem("unmet-requirement", line, message, hint, subject=Subject("extension", found.need.name))
+        subject: Subject | None = Subject("extension", found.need.name)
+        if found.fault == "broken":  # it is about a `sed`, and no package
+            subject = None if found.need.kind == "syntax" else Subject("parameter", found.need.origin)
+        yield Problem("unmet-requirement", line, message, hint, subject=subject)
