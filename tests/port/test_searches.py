@@ -6,10 +6,15 @@ import pytest
 
 from ebmend.patch.tree import TreeEntry
 from ebmend.port import release
+from ebmend.port.line_index import LineIndex
+from ebmend.port.tokens import line_key
 from ebmend.series.source_tree import open_source
 from support.archives import settled, write_archive
 
-FILES = {"demo/a.py": "def one():\n    return 'first'\n", "demo/b.py": "class Two:\n    pass\n", "demo/c.txt": "first"}
+ONE = "def one():\n    return 'first'\n"
+FILES = {"demo/a.py": ONE, "demo/b.py": "class Two:\n    pass\n", "demo/c.txt": ONE}
+KEY = line_key('return  "first"')
+OTHER = release.document("other.py", b'return "first"\n')
 
 
 @pytest.fixture(params=["unprepared", "prepared", "failed to prepare"])
@@ -23,7 +28,8 @@ def sources(request, tmp_path, settings, monkeypatch):
                 only_in_the_forks.setattr(type(found.sources), "searched", None)
             if request.param != "unprepared":
                 found.prepare_defining(stack)
-                found.prepare_containing((".py",), stack)
+                found.line_index((".py",)).expect(lambda: [KEY])
+                found.line_index((".py",)).prepare(stack)
         if request.param == "prepared":
             monkeypatch.setattr(type(found.sources), "searched", None)
         yield found
@@ -32,10 +38,27 @@ def sources(request, tmp_path, settings, monkeypatch):
 def test_searches_find_the_same_however_they_were_prepared(sources):
     view = sources.view("")
     assert (view.defining("one"), view.defining("Two"), view.defining("three")) == (["a.py"], ["b.py"], [])
-    assert view.containing(b"first", "other.py") == ["a.py"]
+    assert view.holders({KEY}, OTHER)[KEY] == ["a.py"]
 
 
 def test_searches_see_the_patches_so_far(sources):
     assert sources.view("").defining("one") == ["a.py"]
-    sources.view("").keep({"a.py": None, "new.py": TreeEntry("file", None, b"def one():\n    return 'first'\n")})
-    assert sources.view("").defining("one") == sources.view("").containing(b"first", "other.py") == ["new.py"]
+    sources.view("").keep({"a.py": None, "new.py": TreeEntry("file", None, ONE.encode())})
+    assert sources.view("").defining("one") == sources.view("").holders({KEY}, OTHER)[KEY] == ["new.py"]
+
+
+def test_only_an_unforeseen_line_costs_another_pass():
+    passes = []
+
+    def files():
+        passes.append(1)
+        return [("a", b"expected_line\nsought_first\n"), ("b", b"  sought_first\nunforeseen_line\nits_neighbour\n")]
+
+    index = LineIndex(files)
+    index.expect(lambda: ["expected_line"])
+    assert index.holders({"sought_first"}, [], {}) == {"sought_first": ["a", "b"]}
+    assert (index.holders({"expected_line"}, [], {}), len(passes)) == ({"expected_line": ["a"]}, 1)
+    patched = {"a": b"its_neighbour\n"}
+    assert index.holders({"expected_line"}, [], patched) == {"expected_line": []}
+    assert index.holders({"unforeseen_line"}, ["its_neighbour"], patched) == {"unforeseen_line": ["b"]}
+    assert (index.holders({"its_neighbour"}, [], patched), len(passes)) == ({"its_neighbour": ["b", "a"]}, 2)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from dataclasses import replace
 
 from rapidfuzz import fuzz
@@ -13,7 +14,7 @@ from ebmend.port.merge import merge
 from ebmend.port.pins import follow_pins
 from ebmend.port.release import ReleaseView
 from ebmend.port.scopes import Scope
-from ebmend.port.tokens import is_distinctive, likeness, line_key
+from ebmend.port.tokens import is_distinctive, likeness, line_key, line_keys
 from ebmend.port.upstream import unless_moved, went_upstream
 from ebmend.port.window import Window
 
@@ -25,7 +26,7 @@ _MOST_CLUES = 3
 _MOST_PASSES = 10
 _MOST_BYTES = 1_000_000  # of the lines that are compared for one change
 _NARROW = 40  # lines around a change, which are always compared
-_MOST_SEARCHES = 2000  # for one file; each reads all the sources
+_MOST_SEARCHES = 2000  # for one file
 
 
 class ChangeFollower:
@@ -41,11 +42,12 @@ class ChangeFollower:
             self._find_successor()
 
     def _find_successor(self) -> None:
-        wanted = {line.strip() for line in self.file.data.splitlines() if is_distinctive(line.decode("latin-1"))}
+        wanted = set(filter(is_distinctive, self.file.counts))
         name, shares = posixpath.basename(self.file.path), []
-        for path in self.new.like(self.file.path) if wanted else ():
+        holders = self.new.holders(wanted, self.file).values() if wanted else ()
+        for path, count in Counter(path for paths in holders for path in paths).items():
             if not self.old.tree.entry(path):
-                share = len(wanted.intersection(map(bytes.strip, self.new.read(path).splitlines()))) / len(wanted)
+                share = count / len(wanted)
                 same_name = posixpath.basename(path).lstrip("_") == name.lstrip("_")
                 if share >= (_MOVED / 2 if same_name else _MOVED):
                     shares.append((share + same_name / 10, path))
@@ -173,13 +175,12 @@ class ChangeFollower:
         return next(filter(None, (self._near(clue, clues, change, start, end) for clue in clues[:_MOST_CLUES])), None)
 
     def _near(self, clue: str, clues: list[str], change: LineChange, start: int, end: int) -> ChangeOutcome | None:
-        needle, key = clue.strip().encode("latin-1"), line_key(clue)
+        key = line_key(clue)
         paths = [self.successor.path] if self.successor and self.successor.counts[key] else []
-        next_needles = [line.strip().encode("latin-1") for line in clues[:_MOST_CLUES]]
         paths = paths or [
             path
-            for path in self.new.containing(needle, self.file.path, next_needles)
-            if not (self.old.tree.entry(path) and needle in self.old.read(path))
+            for path in self.new.holders({key}, self.file)[key]
+            if not (self.old.tree.entry(path) and key in line_keys(self.old.read(path)))
         ]
         for path in self._likeliest(paths):
             file = self.new.file(path)

@@ -4,15 +4,15 @@ import contextlib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
 from ebmend import parallel
 from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree, TreeEntry
-from ebmend.port.corpus import Batch, Corpus
 from ebmend.port.document import C_LIKE, FileVersion
+from ebmend.port.line_index import Holders, LineIndex
 from ebmend.port.pins import VersionOf
 from ebmend.series.source_tree import SourceTree
 
@@ -67,8 +67,7 @@ class Release:
     def __init__(self, sources: SourceTree, version_of: VersionOf = lambda name: None) -> None:
         self.sources, self.version_of = sources, version_of
         self._unpatched = sources
-        self._corpora: dict[tuple[str, ...], Corpus] = defaultdict(Corpus)
-        self._filled_meanwhile: dict[tuple[str, ...], Callable[[], list[Batch] | None]] = {}
+        self._line_indexes: dict[tuple[str, ...], LineIndex] = {}
         self._defined_meanwhile: Callable[[], dict[bytes, list[str]] | None] = lambda: None
 
     def prepare_defining(self, stack: contextlib.ExitStack) -> None:
@@ -76,10 +75,11 @@ class Release:
         work = partial(_definitions, self._unpatched)
         self._defined_meanwhile = stack.enter_context(parallel.meanwhile(work, finish=False))
 
-    def prepare_containing(self, endings: tuple[str, ...], stack: contextlib.ExitStack) -> None:
-        """Like `prepare_defining`, for `containing` with these endings."""
-        work = partial(self._corpora[endings].fill, self._contents(endings))
-        self._filled_meanwhile[endings] = stack.enter_context(parallel.meanwhile(work, finish=False))
+    def line_index(self, endings: tuple[str, ...]) -> LineIndex:
+        """The index of the files with these endings."""
+        if endings not in self._line_indexes:
+            self._line_indexes[endings] = LineIndex(partial(self._contents, endings))
+        return self._line_indexes[endings]
 
     def _contents(self, endings: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
         sources = self._unpatched
@@ -87,15 +87,15 @@ class Release:
             if path.endswith(endings):
                 yield posixpath.join(sources.folder, path), sources.searched(path, again=False)
 
-    def containing(self, needle: bytes, endings: tuple[str, ...], next_needles: Sequence[bytes] = ()) -> list[str]:
-        """The files with these endings that hold a text, by their paths from the top of the tree."""
-        corpus, tree = self._corpora[endings], self.sources.tree
-        if not corpus.batches:
-            filled = self._filled_meanwhile.get(endings, lambda: None)()
-            corpus.batches = filled or corpus.fill(self._contents(endings))
-        found = [path for path in corpus.containing(needle, next_needles) if path not in tree.changes]
-        changed = (path for path, entry in tree.changes.items() if entry and entry.kind == "file")
-        return sorted([*found, *(path for path in changed if path.endswith(endings) and needle in tree.read(path))])
+    def holders(self, keys: Set[str], endings: tuple[str, ...], likely_next: Iterable[str]) -> Holders:
+        """For each of these lines, the files with these endings that have it, from the top of the tree."""
+        tree = self.sources.tree
+        patched = {
+            path: tree.read(path) if entry and entry.kind == "file" else b""
+            for path, entry in tree.changes.items()
+            if path.endswith(endings)
+        }
+        return self.line_index(endings).holders(keys, likely_next, patched)
 
     @cached_property
     def _definitions(self) -> dict[bytes, list[str]]:
@@ -140,15 +140,13 @@ class ReleaseView:
         """A file's content, for a search through many. It is empty if the file cannot be read."""
         return self.sources.searched(path, again=False)
 
-    def containing(self, needle: bytes, like: str, next_needles: Sequence[bytes] = ()) -> list[str]:
-        """The files that hold a text, of those in the same language as the path `like`."""
-        paths = self._release.containing(needle, related_suffixes(like), next_needles)
-        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
-
-    def like(self, path: str) -> list[str]:
-        """The files of the same language."""
-        endings = related_suffixes(path)
-        return [other for other in self.sources.files if other.endswith(endings)]
+    def holders(self, keys: Set[str], like: FileVersion) -> Holders:
+        """For each of these distinctive lines of `like`, the files of its language that have it."""
+        found = self._release.holders(keys, related_suffixes(like.path), like.keys)
+        return {
+            key: sorted(path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix))
+            for key, paths in found.items()
+        }
 
     def defining(self, name: str) -> list[str]:
         """The Python files that may define a function or class of this name."""

@@ -1,25 +1,26 @@
 """Port patches in order, each on top of those before it."""
 
 import contextlib
+import functools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ebmend import fs
-from ebmend.config import Settings, cpu_count
+from ebmend.config import Settings
 from ebmend.errors import EbmendError
+from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.port.document import C_LIKE
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
+from ebmend.port.tokens import line_keys
 from ebmend.port.verdict import PatchPorter
 from ebmend.progress import SILENT, Progress
-from ebmend.series.read_ahead import ReadAhead
+from ebmend.series.read_ahead import ReadAhead, is_worth_a_process
 from ebmend.series.source_tree import PYTHON_FILES, open_source
 
-_LARGE = 4 * fs.MIB
-"""A smaller archive is searched in less time than a process takes to start."""
+_MOST_LEVELS = 10
 
 
 def port_series(
@@ -52,8 +53,15 @@ def port_series(
         old_sources = stack.enter_context(open_source(old_source, settings, progress, keep))
         versions = Versions(versions.old or old_sources.version, versions.new or new_sources.version)
         old, new = Release(old_sources), Release(new_sources, version_of)
-        if cpu_count() > 1 and new_source.stat().st_size > _LARGE:
-            _prepare_searches(old, new, names, stack)
+        languages = {related_suffixes(name) for name in names}
+        in_folders = [(patch, original.folder) for original, patch in zip(patches, parsed, strict=True)]
+        for endings in languages:
+            lines = functools.partial(
+                _lines_that_may_move, in_folders, endings, Release(old_sources), Release(new_sources)
+            )
+            new.line_index(endings).expect(lines)
+        if is_worth_a_process(new_source):
+            _prepare_searches(old, new, languages, stack)
         try:
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))
@@ -64,15 +72,35 @@ def port_series(
     return results
 
 
-def _prepare_searches(old: Release, new: Release, names: Collection[str], stack: contextlib.ExitStack) -> None:
+def _lines_that_may_move(
+    patches: Sequence[tuple[Patch, str]], endings: tuple[str, ...], old: Release, new: Release
+) -> Iterator[str]:
+    """The lines of the patches, and those that their files have lost. Each patch comes with its folder."""
+    seen = set()
+    for patch, folder in patches:
+        if not (names := [name for name in patch.file_names if name.endswith(endings)]):
+            continue
+        for section in patch.sections:
+            yield from line_keys(b"".join(line for hunk in section.hunks for _, line in hunk.lines))
+        with contextlib.suppress(EbmendError):  # porting the patch will report it
+            before, after = old.view(folder), new.view(folder)
+            for name in names:
+                stripped = (name.split("/", level)[-1] for level in range(min(name.count("/"), _MOST_LEVELS) + 1))
+                path = next((path for path in stripped if before.tree.kind(path) == "file"), None)
+                if path and (folder, path) not in seen:
+                    seen.add((folder, path))
+                    kept = line_keys(after.read(path)) if after.tree.kind(path) == "file" else ()
+                    yield from set(line_keys(before.read(path))).difference(kept)
+
+
+def _prepare_searches(old: Release, new: Release, languages: set[tuple[str, ...]], stack: contextlib.ExitStack) -> None:
     """A change that has moved is sought in all files of its language. Spare CPUs get the main languages ready."""
-    languages = {related_suffixes(name) for name in names}
     _ = new.sources.files  # listed once for all processes
     if (".py",) in languages:
         old.prepare_defining(stack)
         new.prepare_defining(stack)
     for endings in languages & {(".py",), C_LIKE}:
-        new.prepare_containing(endings, stack)
+        new.line_index(endings).prepare(stack)
 
 
 def ported_name(ported: PortResult, versions: Versions) -> str:

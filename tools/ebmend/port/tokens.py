@@ -14,6 +14,7 @@ from ebmend.patch.align import Alignment
 _EXPONENT = r"(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d+"
 _STRING = r"""|(?<!\\)"(?>(?:[^"\\\n]++|\\.)*)"|(?<!\\)'(?>(?:[^'\\\n]++|\\.)*)'"""
 _COMMON = _EXPONENT + _STRING + r"""|\w+(?:\.\d\w*)*|[-+*/<>=!&|]{1,3}|[^ \t\r\n\f]"""
+SHORTEST_DISTINCTIVE = 10
 _FEW = 300
 _MOST_COUNTED = 1000
 _MOST_COMPARED = 10_000
@@ -103,7 +104,7 @@ def matcher(_junk: None, old: Sequence[str], new: Sequence[str]) -> difflib.Sequ
 
 def is_distinctive(line: str) -> bool:
     """Whether finding this line somewhere means anything."""
-    return len(re.sub(r"\W", "", line)) >= 10
+    return len(re.sub(r"\W", "", line)) >= SHORTEST_DISTINCTIVE
 
 
 def occurrences(part: Sequence[str], whole: Sequence[str]) -> list[int]:

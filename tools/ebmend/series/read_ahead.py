@@ -1,6 +1,7 @@
 """Have another CPU take an archive into the cache, while this one does other work."""
 
 import contextlib
+import os
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
@@ -40,14 +41,18 @@ def _read(archive: Path, names: Collection[str], settings: Settings) -> None:
     ArchiveFiles(archive, names, settings.cache_dir, SILENT).scan()
 
 
-def _is_worth_it(archive: Path, settings: Settings) -> bool:
-    """Only gzip counts. Other formats take so long that their progress should be shown."""
-    if cpu_count() < 2 or not archive.name.endswith((".tar.gz", ".tgz")):
-        return False
+def is_worth_a_process(archive: Path) -> bool:
+    """Whether there is a spare CPU, and the archive is large enough to give it work."""
     try:
-        return archive.stat().st_size >= _LEAST_BYTES and not digests.index_file(archive, settings.cache_dir).exists()
+        return cpu_count() > 1 and archive.stat().st_size >= _LEAST_BYTES
     except OSError:  # whoever reads the archive will say what is wrong with it
         return False
+
+
+def _is_worth_it(archive: Path, settings: Settings) -> bool:
+    """Only gzip counts. Other formats take so long that their progress should be shown."""
+    is_large_gzip = archive.name.endswith((".tar.gz", ".tgz")) and is_worth_a_process(archive)
+    return is_large_gzip and not os.path.exists(digests.index_file(archive, settings.cache_dir))
 
 
 def files_named_by(patches: Iterable[Path | None]) -> set[str]:

@@ -219,11 +219,11 @@ def open_source(
         if source.is_dir():
             files, folder = FolderFiles(source), ""
         else:
-            archive = ArchiveFiles(source, [*PYTHON_FILES, *keep], settings.cache_dir, progress)
-            stack.callback(archive.close)
-            files = BuildDir()
-            files.unpack(archive, UnpackStep())
-            folder = files.base_dir()
+            files = ArchiveFiles(source, [*PYTHON_FILES, *keep], settings.cache_dir, progress)
+            stack.callback(files.close)
+            unpacked = BuildDir()
+            unpacked.unpack(files, UnpackStep())
+            folder = unpacked.base_dir()
         stem = re.sub(r"(\.tar)?\.(tar|tgz|gz|bz2|xz|zip)$", "", source.resolve().name)
         found = re.fullmatch(r"(.+?)[-_]v?(\d.*)", stem)
         name, version = found.groups() if found else (stem, "")
