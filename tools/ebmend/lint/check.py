@@ -41,7 +41,7 @@ def _reading_first_source(
     """Linting takes about as long as reading a large archive, so the two run side by side."""
 
     def names() -> set[str]:
-        from ebmend.requirements.model import FILES
+        from ebmend.requirements.files import FILES
 
         assert finder
         return {*files_named_by(finder.find(*listed) for listed in finder.recipe.patches()), *FILES}

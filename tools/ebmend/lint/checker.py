@@ -1,8 +1,9 @@
 """The steps of `check_recipe`, in the order that keeps two CPUs busy."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ebmend.lint.scopes import REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeR
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.model import FILES
+from ebmend.requirements.files import FILES
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import SeriesResult, check_series
 from ebmend.series.read_ahead import ReadAhead
@@ -50,8 +51,10 @@ class RecipeChecker(NamedTuple):
             among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = self._findings_in_patches(finder)
             checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
-            with self._wait_for(archive, checker if wants_requirements else None):
-                series = check_series(finder, settings, scope._replace(keep=FILES), progress)
+            with ExitStack() as stack:
+                wait = partial(self._wait_for, archive, checker if wants_requirements else None, stack)
+                series = check_series(finder, settings, scope._replace(keep=FILES), progress, wait)
+            archive.wait()
             if any(patch.path and patch.name in absent for patch in series.patches):
                 problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
             problems += among_others
@@ -65,15 +68,16 @@ class RecipeChecker(NamedTuple):
         lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
         return CheckResult(path, series, tuple(kept), lacks_sources=lacks_sources)
 
-    def _wait_for(self, archive: ReadAhead, checker: RequirementChecker | None) -> AbstractContextManager[object]:
-        """Return when the archive is read. If it was new, another process reads its requirements during the block."""
+    def _wait_for(self, archive: ReadAhead, checker: RequirementChecker | None, stack: ExitStack) -> None:
+        """Return when the archive is read. If it was new, another process reads its requirements, within `stack`."""
         if not (archive.is_reading and checker):
             archive.wait()
-            return nullcontext()
+            return
         checker.prepare()
         archive.wait()
         quiet = Fetcher(checker.fetcher.finder, replace(self.settings, offline=True), SILENT)
-        return parallel.meanwhile(RequirementChecker(quiet, checker.collection, self.scope.source).read_needs)
+        reader = RequirementChecker(quiet, checker.collection, self.scope.source)
+        stack.enter_context(parallel.meanwhile(reader.read_needs))
 
     def _findings_in_patches(self, finder: FileFinder) -> list[Finding]:
         """Lint the recipe's own patch files, or take their findings from the cache."""

@@ -1,6 +1,5 @@
 """Apply a whole patch to a tree, or leave the tree as it is."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ebmend.patch import level as levels
@@ -80,9 +79,10 @@ def _apply_at(
     failures = 0
     for section in patch.sections:
         result = SectionApplier(section, tree, options.folder, level, options.fuzz, effort, explain).run()
-        results.append(replace(result, changes={}))  # which would keep every version of a file in memory
         changes |= result.changes
         folders |= Tree(tree.files).changed(result.changes).new_folders
+        result.changes = {}  # which would keep every version of a file in memory
+        results.append(result)
         failures += result.failed
         if failures and not explain:
             break

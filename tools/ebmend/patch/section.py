@@ -167,11 +167,12 @@ class SectionApplier(NamedTuple):
     def _edit(self, name: str, data: bytes) -> tuple[SectionResult, bytes]:
         hunks = self.section.hunks
         editor, result = HunkPlacer(data, self.effort), SectionResult()
-        if hunks and self._looks_reversed(editor, hunks[0]):
+        first, looks_reversed = self._place_first(editor, hunks[0]) if hunks else (None, False)
+        if looks_reversed:
             return self._reversed(name, data), data
         failures = 0
         for number, hunk in enumerate(hunks, 1):
-            placement = self._place(editor, hunk)
+            placement = first if number == 1 else self._place(editor, hunk)
             if placement and editor.apply(hunk, placement):
                 where = placement.line, placement.offset, placement.fuzz
                 result.hunks.append(HunkResult(name, number, "applied", *where, patch_line=hunk.line))
@@ -185,14 +186,14 @@ class SectionApplier(NamedTuple):
     def _place(self, editor: HunkPlacer, hunk: Hunk) -> Placement | None:
         return next(filter(None, (editor.locate(hunk, fuzz) for fuzz in editor.fuzz_steps(hunk, self.most_fuzz))), None)
 
-    def _looks_reversed(self, editor: HunkPlacer, first: Hunk) -> bool:
-        """GNU patch skips a file whose first hunk fits backwards with less fuzz than it needs forwards."""
+    def _place_first(self, editor: HunkPlacer, first: Hunk) -> tuple[Placement | None, bool]:
+        """Also whether the hunk fits backwards with less fuzz than it needs forwards. GNU patch then skips the file."""
         for fuzz in editor.fuzz_steps(first, self.most_fuzz):
-            if editor.locate(first, fuzz):
-                return False
+            if placement := editor.locate(first, fuzz):
+                return placement, False
             if editor.locate(first.undone, fuzz):
-                return True
-        return False
+                return None, True
+        return None, False
 
     def _reversed(self, name: str, data: bytes) -> SectionResult:
         editor, result = HunkPlacer(data, self.effort), SectionResult()

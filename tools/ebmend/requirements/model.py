@@ -13,11 +13,6 @@ NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "sy
 The last three are for no package: `syntax` is for a setup file that the recipe's `sed` breaks, `file` for a file that
 the `sed` edits and the sources lack, and `command` for a `sed` that cannot run.
 """
-FILES = (
-    *("PKG-INFO", "METADATA", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "DESCRIPTION"),
-    *("test/run_test.py", "_internal/common_utils.py"),
-)
-"""The files that state requirements. Whoever opens an archive first asks for them too, to inflate it only once."""
 LICENSE_FORM = "license"
 CRATES = "its crates"
 """The name of a need for crates."""

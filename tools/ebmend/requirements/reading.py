@@ -13,7 +13,8 @@ from ebmend.errors import EbmendError
 from ebmend.patch.tree import Tree
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.commands import SedCommand, easyblock_of, may_remove, plain_seds, setup_commands_that_run
-from ebmend.requirements.model import FILES, Need, PackageOutline
+from ebmend.requirements.files import FILES
+from ebmend.requirements.model import Need, PackageOutline
 from ebmend.series.check import SeriesChecker
 from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources

@@ -2,7 +2,7 @@
 
 import contextlib
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,10 +49,17 @@ class _Item(NamedTuple):
 
 
 def check_series(
-    finder: FileFinder, settings: Settings, scope: CheckScope, progress: Progress = SILENT
+    finder: FileFinder,
+    settings: Settings,
+    scope: CheckScope,
+    progress: Progress = SILENT,
+    before_sources: Callable[[], None] = lambda: None,
 ) -> SeriesResult:
-    """Try every patch in order. One that fails is left out, so the rest still get a verdict."""
-    return SeriesChecker(Fetcher(finder, settings, progress), scope).run()
+    """Try every patch in order. One that fails is left out, so the rest still get a verdict.
+
+    `before_sources` is called once the patches are read, unless their verdicts are in the cache.
+    """
+    return SeriesChecker(Fetcher(finder, settings, progress), scope).run(before_sources)
 
 
 class SeriesChecker:
@@ -69,7 +76,7 @@ class SeriesChecker:
         self._stamps: dict[int, list[object] | None] = {}
         """Of the sources that were unpacked, by their `id`."""
 
-    def run(self) -> SeriesResult:
+    def run(self, before_sources: Callable[[], None] = lambda: None) -> SeriesResult:
         """Try the whole series, or take its verdicts from the cache."""
         wanted = [pair for pair in self.recipe.patches() if self.scope.post_install or not pair[1].is_post_install]
         sources = [(part, source) for part in self.recipe.parts for source in part.sources]
@@ -77,14 +84,15 @@ class SeriesChecker:
         scope = self.scope._replace(all_sources=False, keep=())
         known = SeriesCache(self.fetcher.settings.cache_dir, self.recipe, files, scope)
         if not (tried := known.get(lambda number: self.obtain(*sources[number], download=True).path)):
-            tried = self._try_all(wanted)
+            items = [self.load(part, entry) for part, entry in wanted]
+            before_sources()
+            tried = self._try_all(items)
             numbers = {id(source): number for number, (_, source) in enumerate(sources)}
             known.put(tried, {numbers[key]: stamp for key, stamp in self._stamps.items()})
         found = tuple(self.obtain(part, source, download=self.scope.all_sources) for part, source in sources)
         return SeriesResult(tuple(tried.patches), found, tuple(tried.notes), tuple(tried.archive_faults))
 
-    def _try_all(self, wanted: Iterable[tuple[Part, PatchEntry]]) -> TriedSeries:
-        items = [self.load(part, entry) for part, entry in wanted]
+    def _try_all(self, items: list[_Item]) -> TriedSeries:
         groups: dict[int, list[_Item]] = {}
         for item in items:
             if not item.settled:

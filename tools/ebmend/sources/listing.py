@@ -12,7 +12,7 @@ from isal.isal_zlib import crc32
 from ebmend.patch.tree import LONGEST_PATH
 from ebmend.sources.member import tidy
 
-_BATCH = 20_000
+_BATCH = 2500  # small, as the last batch is written when the archive has ended and others wait
 _MOST_LINKS_FOLLOWED = 1000
 _DEEPEST = 256  # as far as a tree looks
 _LETTERS = {"file": b"f", "hardlink": b"h", "link": b"l", "folder": b"d", "other": b"o", "sparse": b"s"}

@@ -24,7 +24,7 @@ from ebmend.recipe.release import require_version, set_source_checksum, set_sour
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements import crates
 from ebmend.requirements.commands import COMMAND_OPTIONS
-from ebmend.requirements.model import FILES
+from ebmend.requirements.files import FILES
 from ebmend.requirements.unmet import RequirementChecker, index_name
 from ebmend.series.editing.listed import LoadedPatch, load_series, sha256_of
 from ebmend.series.membership import EditSession, find_part, set_json_checksum
