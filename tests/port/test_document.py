@@ -15,6 +15,8 @@ BLOCKS = [
     "    def m(self):\n        pass\n",
     "    @mark\n    def n(self):\n        pass\n",
     "    class Inner:\n        def deep(self): pass\n",
+    "    class Pair:\n        def one(self): pass\n        def two(self):\n            pass\n",
+    "        def third(self): pass\n",
     "    text = '''\n\ndef quoted():\n\n    def inner(): pass\n'''\n",
     "@mark\n",
     "if x:\n    y = 1\n",

@@ -131,8 +131,9 @@ def test_names_are_taken_as_tar_takes_them(tmp_path, opened):
     assert files.read("top/f.txt") == b"new\n"
 
 
-def test_folder_that_spans_several_batches_is_whole(tmp_path, opened, monkeypatch):
-    monkeypatch.setattr(listing, "_BATCH", 3)
+@pytest.mark.parametrize("batch", [1, 3, 9])
+def test_folder_that_spans_several_batches_is_whole(batch, tmp_path, opened, monkeypatch):
+    monkeypatch.setattr(listing, "_BATCH", batch)
     members = {f"top/{number}": "" for number in range(20)} | {"./top/0": TreeEntry("link", None, b"1")}
     files = opened(write_archive(tmp_path / "a.tar", members))
     assert (len(files.children("top", 99)), files.entry("top/0").kind) == (20, "link")

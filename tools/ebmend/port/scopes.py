@@ -97,8 +97,8 @@ def _scan(lines: list[bytes]) -> FileScopes:
             else:
                 if code.startswith((b"def", b"class", b"async")) and (named := _DEFINITION.match(code)):
                     start = index if decorated is None else decorated
-                    is_method = len(levels) == len(blocks) == 2 and blocks[1].indent == 0
-                    if not indent or (is_method and blocks[1].prefix and blocks[1].scope != len(found.scopes) - 1):
+                    is_method = len(levels) == len(blocks) > 1 and blocks[-1].prefix  # in nothing but classes
+                    if not indent or (is_method and blocks[-1].scope != len(found.scopes) - 1):
                         found.cuts.append(start)
                     blocks.append(_open(named, blocks[-1].prefix, indent, (start, index), found))
                 decorated = None

@@ -54,9 +54,12 @@ def doubled_lines(change: LineChange, made: LineChange) -> Iterator[str]:
 
 def doubled_definitions(old: FileVersion, patched: FileVersion, new: FileVersion, result: FileVersion) -> list[str]:
     """The names that the patch defines, and that upstream now defines too."""
-    before, meant, now, after = map(_defined, (old, patched, new, result))
-    return [name for name in after if after[name] > max(now[name], meant[name], 1) and now[name] > before[name]] + [
-        name for name in after if after[name] > 1 and after[name] > now[name] > 0 and not meant[name]
+    now, after = _defined(new), _defined(result)
+    if not (grown := [name for name in after if after[name] > max(now[name], 1)]):
+        return []
+    before, meant = _defined(old), _defined(patched)
+    return [name for name in grown if after[name] > meant[name] and now[name] > before[name]] + [
+        name for name in grown if now[name] and not meant[name]
     ]
 
 

@@ -29,6 +29,7 @@ _MOST_KEPT = 1024 * fs.MIB
 _MOST_FOLLOWED = 20_000
 _MOST_HOPS = 8
 _MOST_RECENT = 32
+_MOST_ROWS_HELD = 10
 # `ebmend.sources.listing` describes the rows of `listings`.
 _SCHEMA = """
 PRAGMA page_size = 65536;
@@ -96,7 +97,7 @@ class ArchiveFiles:
         self._sought: set[bytes] = set()  # by the last scan, so another would not find them either
         self._entries: dict[str, TreeEntry | None] = {}
         self._recent: dict[bytes, dict[bytes, bytes]] = {}
-        """The records of some folders that have just one row, since a walk asks for each member of a folder in turn."""
+        """The records of some folders that have few rows, since a walk asks for each member of a folder in turn."""
         self._db: sqlite3.Connection | None = None
         with contextlib.suppress(sqlite3.Error):
             self._db = sqlite3.connect(f"{self._store.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
@@ -132,13 +133,13 @@ class ArchiveFiles:
         folder, _, name = os.fsencode(path).rpartition(b"/")
         if folder not in self._recent:
             rows = self._listings(folder)
-            if len(first := list(itertools.islice(rows, 2))) > 1:
+            if len(first := list(itertools.islice(rows, _MOST_ROWS_HELD + 1))) > _MOST_ROWS_HELD:
                 marker = b"\0/" + name + b"\0"
                 members = next((members for members in itertools.chain(first, rows) if marker in members), b"")
                 return members.rpartition(marker)[2].partition(b"\0")[0]
             if len(self._recent) >= _MOST_RECENT:
                 del self._recent[next(iter(self._recent))]
-            self._recent[folder] = dict(_RECORD.findall(b"".join(first)))
+            self._recent[folder] = dict(_RECORD.findall(b"".join(reversed(first))))
         return self._recent[folder].get(name, b"")
 
     def entry(self, path: str) -> TreeEntry | None:
