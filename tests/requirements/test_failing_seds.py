@@ -39,6 +39,8 @@ def failing(tmp_path):
         ("sed -i 's/[:space:]//' setup.py && ", True),
         ("sed -i s//b/ setup.py && ", True),
         ("sed -i s/a/b/ setup.py", True),
+        ("sed -i -e 's/(a)/\\1/' -E setup.py && ", True),
+        ("sed -i -e 's/a(/b/' -E setup.py && ", False),
         (f"{BAD}; ", False),
         (f"{BAD} && true; ", False),
         (f"{BAD} || true && ", False),
@@ -75,6 +77,32 @@ def test_a_sed_is_reported_exactly_if_the_shell_line_fails(failing, tmp_path, li
 )
 def test_what_depends_on_eb_or_the_locale_or_a_limit_is_not_reported(failing, options):
     assert failing(**options) == []
+
+
+@pytest.mark.parametrize(
+    ("easyblock", "options", "fails"),
+    [
+        ("ConfigureMake", {"preconfigopts": f"{BAD} && "}, True),
+        ("ConfigureMake", {"prebuildopts": f"{BAD} && ", "skipsteps": ["configure"]}, True),
+        ("ConfigureMake", {"prebuildopts": "sed -i s/a/b/ Makefile"}, True),
+        ("CMakeMake", {"preconfigopts": f"{BAD} && ", "configopts": "-DA='b;c'"}, True),
+        ("CMakeMake", {"preconfigopts": f"{BAD} && ", "configopts": ["-DA=1\ntrue"]}, False),
+        ("ConfigureMake", {"preconfigopts": f"{BAD} && ", "skipsteps": ["configure"]}, False),
+        ("ConfigureMake", {"prebuildopts": f"{BAD} && ", "build_cmd": "make || make"}, False),
+        ("ConfigureMake", {"prebuildopts": "sed -i s/a/b/ Makefile", "build_cmd": "&& make"}, False),
+        ("MakeCp", {"preconfigopts": f"{BAD} && ", "preinstallopts": f"{BAD} && "}, False),
+    ],
+)
+def test_a_sed_stops_a_compiled_build_in_the_steps_that_run(failing, easyblock, options, fails):
+    assert any(not found.doubt for found in failing(easyblock, **options)) == fails
+
+
+@pytest.mark.slow
+def test_check_names_the_line_of_a_compiled_builds_sed_and_lint_runs_none(tmp_path, ebmend):
+    path = write_recipe(tmp_path, f"easyblock = 'CMakeMake'\npreconfigopts = {BAD + ' && '!r}\n")
+    said = [ebmend(command, path, "--format=json").json["findings"] for command in ("lint", "check")]
+    lines = [[one["line"] for one in findings if "unterminated" in one["message"]] for findings in said]
+    assert lines == [[], [path.read_text().partition("preconfigopts")[0].count("\n") + 1]]
 
 
 def test_an_easyblock_of_the_softwares_own_may_not_run_the_option(failing):

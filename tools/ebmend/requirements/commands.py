@@ -11,6 +11,12 @@ from ebmend.series.unpacked import extension_class
 BEFORE_INSTALL = ("preconfigopts", "prebuildopts", "preinstallopts")
 COMMAND_OPTIONS = (*BEFORE_INSTALL, "postinstallcmds")
 GENERIC_EASYBLOCKS = ("PythonPackage", "CargoPythonPackage", "RPackage")
+MAKE_EASYBLOCKS = {
+    **dict.fromkeys(("ConfigureMake", "CMakeMake", "CMakeNinja", "MesonNinja"), BEFORE_INSTALL),
+    "CMakeMakeCp": ("preconfigopts", "prebuildopts"),
+    "MakeCp": ("prebuildopts",),
+}
+"""The generic easyblocks that configure and compile, each with the options whose commands it always runs."""
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|echo|printf|cat|patch|cp|mv|rm|ln|python[\d.]*)\b|%\(python\)s")
 _SETUP_FILES = re.compile(r"setup\.|pyproject|requir|depend|METADATA|PKG-INFO|DESCRIPTION|\*\.|\bfind\b", re.I)
 _ANY_FILE = re.compile(r"\*|\bfind\b")
@@ -20,10 +26,23 @@ LITERAL_WORDS = r"""(?:'[^']*'|"(?:[^"\\$`]|\\[^$`\n]|\$(?![\w{(\[@*#?!$-]))*"|\
 _SETS_VARIABLES = r"""(?!.*(`|\$\(|[<>|]))((export|env) +)?(\w+=('[^']*'|"[^"]*"|[^\s'"])*( +|\Z))*|unset [\w ]+"""
 _INNER_FILE = r"(?!.*\.\.)\w[\w./+-]*"
 _LONGEST = 2000
-_AFTER_OPTION = {
-    "preconfigopts": ("configopts",),
-    "prebuildopts": ("buildcmd", "buildopts"),
-    "preinstallopts": ("install_cmd", "installopts"),
+
+
+class BuildStep(NamedTuple):
+    """The step of eb whose shell line starts with an option such as `prebuildopts`."""
+
+    name: str
+    command_options: tuple[str, ...]
+    """Those that change eb's own command, which comes next on the line."""
+    argument_options: tuple[str, ...]
+
+
+STEP_OF_OPTION = {
+    "preconfigopts": BuildStep(
+        "configure", ("configure_cmd", "configure_cmd_prefix", "configure_without_installdir"), ("configopts",)
+    ),
+    "prebuildopts": BuildStep("build", ("buildcmd", "build_cmd"), ("build_cmd_targets", "buildopts")),
+    "preinstallopts": BuildStep("install", ("install_cmd",), ("installopts",)),
 }
 
 
@@ -65,12 +84,18 @@ def easyblock_of(part: Part, recipe: Recipe) -> str:
     return extension_class(part, recipe.main) or default
 
 
+def has_known_commands(part: Part, recipe: Recipe) -> bool:
+    """Whether its easyblock is a generic one, of which it is known how it runs options such as `prebuildopts`."""
+    return easyblock_of(part, recipe) in (*GENERIC_EASYBLOCKS, *MAKE_EASYBLOCKS)
+
+
 def options_that_run(part: Part, recipe: Recipe, names: Iterable[str]) -> list[str]:
     """Those of these options whose commands eb runs for a part. An easyblock of the software's own may run any."""
-    options, ignored = {**recipe.main.options, **part.options}, list[str]()
-    if easyblock_of(part, recipe) in GENERIC_EASYBLOCKS:
+    options, easyblock = {**recipe.main.options, **part.options}, easyblock_of(part, recipe)
+    ignored = set(BEFORE_INSTALL).difference(MAKE_EASYBLOCKS.get(easyblock, BEFORE_INSTALL))
+    if easyblock in GENERIC_EASYBLOCKS:
         has_build_command = options.get("buildcmd") or not options.get("use_pip", True)
-        ignored = ["preconfigopts"] if has_build_command else ["preconfigopts", "prebuildopts"]
+        ignored = {"preconfigopts"} if has_build_command else {"preconfigopts", "prebuildopts"}
     return [name for name in names if name not in ignored]
 
 
@@ -84,7 +109,7 @@ def options_with_sed(part: Part, recipe: Recipe) -> dict[str, str]:
     found = {}
     for name in options_that_run(part, recipe, lines) if lines else ():
         line = part.templates.text(lines[name])
-        if len(line) <= _LONGEST and ("%(" not in line or easyblock_of(part, recipe) in GENERIC_EASYBLOCKS):
+        if len(line) <= _LONGEST and ("%(" not in line or has_known_commands(part, recipe)):
             found[name] = line
     return found
 
@@ -115,7 +140,10 @@ def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
 
 def ends_with_ebs_command(option: str, options: Mapping[str, Any]) -> bool:
     """False if what follows an option on its shell line, such as `installopts`, may hide a failure before it."""
-    return not any(re.search(r";|\|\||\n", str(options.get(name) or "")) for name in _AFTER_OPTION[option])
+    step = STEP_OF_OPTION[option]
+    values = (options.get(name) for name in (*step.command_options, *step.argument_options))
+    texts = (str(item) for value in values for item in (value if isinstance(value, list | tuple) else [value]))
+    return not any(re.search(r";|\|\||\n", re.sub(QUOTED, "", text)) for text in texts)
 
 
 def _tolerated(seds: Iterable[SedCommand]) -> list[SedCommand]:
@@ -162,19 +190,19 @@ def _sed_arguments(command: str) -> tuple[tuple[str, ...], tuple[str, ...]] | No
 
 def sed_call(after_sed: Sequence[str]) -> SedCall | None:
     """Sort the words after `sed`. None if there is no script among them, or a flag that is not understood."""
-    words, flags, scripts, files = iter(after_sed), set(), list[str | None](), []
-    for word in words:
-        if word == "-e":
-            scripts.append(next(words, None))
+    words, arguments, files, is_in_place = iter(after_sed), list[str](), [], False
+    for word in words:  # the order is kept, as `-E` has no effect on an `-e` before it
+        if word == "-e" and (script := next(words, None)) is not None:
+            arguments.append(f"--expression={script}")
         elif found := re.fullmatch(r"-([Ernz]*)(i[\w.]*)?", word):
-            flags |= {*found[1], *(found[2] or "")[:1]}
+            arguments += (f"-{flag}" for flag in found[1])
+            is_in_place |= bool(found[2])
         elif word.startswith("-"):
             return None
         else:
             files.append(word)
-    if not scripts:
-        scripts, files = [*files[:1]], files[1:]
-    if not scripts or None in scripts:
-        return None
-    arguments = (*(f"-{flag}" for flag in sorted(flags - {"i"})), *(f"--expression={one}" for one in scripts))
-    return SedCall(arguments, tuple(file.removeprefix("./") for file in files), "i" in flags)
+    if "-e" not in after_sed:
+        if not files:
+            return None
+        arguments.append(f"--expression={files.pop(0)}")
+    return SedCall(tuple(arguments), tuple(file.removeprefix("./") for file in files), is_in_place)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.commands import (
-    GENERIC_EASYBLOCKS,
     LITERAL_WORDS,
     QUOTED,
-    easyblock_of,
+    STEP_OF_OPTION,
     ends_with_ebs_command,
+    has_known_commands,
     options_with_sed,
     sed_call,
 )
@@ -28,11 +28,12 @@ def failing_seds(parts: Iterable[Part], recipe: Recipe) -> Iterator[UnmetNeed]:
     complaint_about, seen = functools.cache(SedRunner().complaint_about), set[str]()
     for part in parts:
         options = {**recipe.main.options, **part.options}
-        is_known = easyblock_of(part, recipe) in GENERIC_EASYBLOCKS and not options.get("skipsteps")
         for option, line in options_with_sed(part, recipe).items():
-            is_flag_next = option == "preinstallopts" and not options.get("install_cmd")
+            step = STEP_OF_OPTION[option]
+            is_known = has_known_commands(part, recipe) and step.name not in str(options.get("skipsteps"))
+            is_usual_command = (is_known or step.name == "install") and not any(map(options.get, step.command_options))
             for command, is_last in _fatal_seds(line) if ends_with_ebs_command(option, options) else ():
-                if command in seen or (is_last and not is_flag_next):
+                if command in seen or (is_last and not is_usual_command):
                     continue
                 arguments = _literal_arguments(command)
                 if arguments and (why := _NO_SEPARATOR if is_last else complaint_about(arguments)):

@@ -14,6 +14,7 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.commands import (
     easyblock_of,
+    has_known_commands,
     may_make_files,
     may_remove,
     options_with_sed,
@@ -125,8 +126,9 @@ class RequirementChecker:
         return part.name or self.recipe.name
 
     def line_of(self, unmet: UnmetNeed) -> int:
-        """The line of the extension or component that needs it, or else of the recipe's dependencies."""
-        return unmet.part.line if unmet.part.name else self.recipe.document.line_of_parameter("dependencies")
+        """The line of the extension or component that needs it, or else of the recipe's dependencies or its `sed`."""
+        parameter = unmet.need.origin if unmet.need.kind == "command" else "dependencies"
+        return unmet.part.line if unmet.part.name else self.recipe.document.line_of_parameter(parameter)
 
     def version_of(self, name: str) -> str | None:
         """The version of a package in the finished installation, if that is known."""
@@ -169,7 +171,7 @@ class RequirementChecker:
                 self.fetcher.obtain(part, part.sources[0])
 
     def compare(self) -> RequirementResult:
-        """Check each Python or R part whose source is on this machine."""
+        """Check each Python or R part whose source is on this machine, and the `sed` commands of any part."""
         unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
             for need in self.needs_of(part) or ():
@@ -196,10 +198,11 @@ class RequirementChecker:
         return [found for part, need in needs if (found := self.unmet_need(part, need)) and not self._doubt(found)]
 
     def _failing_seds(self) -> Iterator[UnmetNeed]:
-        if any(options_with_sed(part, self.recipe) for part in self.packages):
+        parts = (part for part in self._order if options_with_sed(part, self.recipe))
+        if with_sed := [part for part in parts if has_known_commands(part, self.recipe) or part in self.packages]:
             from ebmend.requirements.failing_seds import failing_seds
 
-            yield from failing_seds(self.packages, self.recipe)
+            yield from failing_seds(with_sed, self.recipe)
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""

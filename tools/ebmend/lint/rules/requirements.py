@@ -10,7 +10,7 @@ from ebmend.lint.scopes import REQUIREMENTS, RecipeRequirements
 @rule(
     "unmet-requirement",
     scope=REQUIREMENTS,
-    error="A Python or R package needs what the recipe lacks, or its `sed` fails. Only `check` can tell.",
+    error="A Python or R package needs what the recipe lacks, or a `sed` of the recipe fails. Only `check` can tell.",
 )
 def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
     for found in compared.unmet:
