@@ -1,6 +1,7 @@
 import pytest
 
 from ebmend import cache
+from ebmend.collection.abridge import abridge
 from ebmend.collection.robot import Collection
 from ebmend.recipe.model import Dependency, Toolchain
 from ebmend.recipe.read import read_recipe
@@ -109,3 +110,8 @@ def test_details_are_read_when_they_are_first_used(root, collection):
     assert None in entry.row
     assert entry.checks_path("bin/app")
     assert [patch.name for patch in entry.patches] == ["a.patch"]
+
+
+@pytest.mark.parametrize("line", [b'aopts = \\"""\n', b'aopts = #"""\n """\n', b'aopts = \\"\\\n'])
+def test_a_text_whose_strings_never_end_is_not_searched_from_each_line(line):
+    assert abridge(b"\n" + line * 100_000 + b"=", with_parts=True) is None

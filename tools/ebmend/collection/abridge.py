@@ -14,6 +14,8 @@ _STRING = (
 )
 # With no `;`, `=` or method but `join`, a value cannot set or change anything. It ends where a line starts with a name.
 _VALUE = rb"(?>(?:[^'\"#\n;=.]++|%s|#[^\n]*+|\n(?![A-Za-z_])|\.join\b)*)" % _STRING
+_MOST_LONG_STRINGS = 50
+"""The search for a value's end may follow each string that spans lines to the end of the text."""
 _CHECKSUMS_OF_PART = rb" +'checksums': \[[^][]*+\],"
 
 
@@ -33,7 +35,7 @@ def abridge(data: bytes, *, with_parts: bool) -> bytes | None:
     Without `with_parts`, its extensions and components are left out too. If the rest uses a name that was left out, it
     cannot be evaluated.
     """
-    if b"\r" in data:
+    if b"\r" in data or sum(map(data.count, (b'"""', b"'''", b"\\\n"))) > _MOST_LONG_STRINGS:
         return None
     names = _DETAILS if with_parts else _DETAILS + b"|" + _PARTS
     abridged = _left_out(names).sub(lambda found: b"\n" * found[0].count(b"\n"), data)
