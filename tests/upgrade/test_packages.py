@@ -227,6 +227,14 @@ def test_the_sanity_check_follows_a_program_that_was_plainly_renamed(site, port,
     assert any("it is now called new" in note for note in done["notes"]) != is_edited
 
 
+def test_python_code_that_has_the_name_of_a_renamed_program_is_left_alone(site, port):
+    publish_app(site, *(project(more=f"[project.scripts]\n{name} = 'a:b'\n") for name in ("old", "new")))
+    code = "python -c 'from a import old; old()'"
+    done = port(path := site.bundle("app", "1.0", more=f"sanity_check_commands = {['old -h', code]}"), "--to=2.0")
+    assert code in path.with_name("app-2.0-GCCcore-13.3.0.eb").read_text()
+    assert any("it is now called new" in note for note in done["notes"])
+
+
 def test_commands_scripts_and_compilers_that_the_new_sources_do_not_back_up_get_notes(site, port):
     old = {"setup.py": "setup(scripts=['bin/dump.py'])", "configure.py": "", "Cargo.toml": ""}
     publish_app(site, old, project() | {"core/go.mod": "", "Cargo.toml": 'rust-version = "1.81"\n'})

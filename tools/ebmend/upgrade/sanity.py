@@ -8,6 +8,7 @@ from typing import Any
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.recipe.editor import CannotEditError, RecipeEditor, ValuePath, value_at
 from ebmend.recipe.model import Part, Recipe
+from ebmend.requirements.commands import QUOTED
 from ebmend.requirements.model import PackageOutline
 from ebmend.wording import some_of
 
@@ -51,14 +52,17 @@ def with_renamed_programs(
 
 def _renamings(recipe: Recipe, old: str, new: str) -> Iterator[tuple[ValuePath, str]]:
     """Each string of the recipe's own sanity check that spells out the old name, with what it is to be."""
-    in_command = re.compile(rf"(^|[;&|]\s*){re.escape(old)}(?![\w.+-])")
+    # What is quoted is no call of the program: it may be Python code, or a pattern.
+    in_command = re.compile(rf"{QUOTED}|(^|[;&|]\s*){re.escape(old)}(?![^\s;&|<>])")
     for path in (("sanity_check_paths", "files"), ("sanity_check_commands",)):
         listed = value_at(recipe, path)
         for at, text in enumerate(listed if isinstance(listed, list) else ()):
             if text == f"bin/{old}":
                 yield (*path, at), f"bin/{new}"
-            elif len(path) == 1 and isinstance(text, str) and in_command.search(text):
-                yield (*path, at), in_command.sub(rf"\g<1>{new}", text)
+            elif len(path) == 1 and isinstance(text, str):
+                renamed = in_command.sub(lambda found: found[0] if found[1] is None else found[1] + new, text)
+                if renamed != text:
+                    yield (*path, at), renamed
 
 
 def sanity_notes(recipe: Recipe, name: str, old: PackageOutline, new: PackageOutline) -> Iterator[str]:
