@@ -83,3 +83,18 @@ def test_no_patch_is_added_that_would_mislead_the_recipes_sed(site, ebmend, tmp_
     assert ["by hand" in finding["hint"] for finding in done.json["findings"] if "77" in finding["message"]] == [
         True
     ] * code
+
+
+@pytest.mark.parametrize(
+    ("encoding", "more", "said"),
+    [
+        ("utf-8-sig", "", ["no byte order mark"]),
+        ("latin-1", "", ["in UTF-8"]),
+        ("utf-8", "", []),
+        ("utf-8-sig", "preinstallopts = 'sed -i 1d pyproject.toml && '", []),
+    ],
+)
+def test_a_pyproject_toml_that_pip_cannot_decode_is_an_error(site, ebmend, encoding, more, said):
+    site.publish("app", "1.0", {"pyproject.toml": "# Zoë\n[project]\n".encode(encoding)})
+    done = site.run(ebmend, "check", site.bundle("app", "1.0", more=more), "--all-sources")
+    assert done.code == len(said) and all(words in done.json["findings"][0]["message"] for words in said), done.out

@@ -19,6 +19,11 @@ LOCK = (
     f"[[package]]\nname = 'for-tests'\nversion = '3'\n{REGISTRY}"
 )
 CORE = project(backend=("maturin", "maturin")) | {"Cargo.toml": MANIFEST, "Cargo.lock": LOCK}
+INNER = {
+    "pyproject.toml": CORE["pyproject.toml"] + "[tool.maturin]\nmanifest-path = 'py/Cargo.toml'",
+    "py/Cargo.toml": f"{MANIFEST}[workspace]",
+    "py/Cargo.lock": LOCK.replace("'1.2'", "'1.3'"),
+}
 SETUP = "from setuptools_rust import RustExtension\n"
 CALL = "setup(rust_extensions=[RustExtension('a', 'Cargo.toml'{})])"
 
@@ -40,7 +45,7 @@ COMPILER, LOCKED = ("", "", False), ("", "libc/0.2 pyo3/1.2", False)
         ({".cargo/config.toml": "[source.crates-io]\nreplace-with = 'vendored'"}, [COMPILER]),
         (
             {
-                "pyproject.toml": CORE["pyproject.toml"] + "[tool.maturin]\nmanifest-path = 'py/Cargo.toml'",
+                "pyproject.toml": INNER["pyproject.toml"],
                 "py/Cargo.toml": MANIFEST.replace("[dep", "edition = '2021'\nrust-version.workspace = true\n[dep"),
                 "Cargo.toml": "[workspace.package]\nrust-version = '1.100'",
             },
@@ -50,6 +55,15 @@ COMPILER, LOCKED = ("", "", False), ("", "libc/0.2 pyo3/1.2", False)
         ({"pyproject.toml": "", "setup.py": SETUP + CALL.format("")}, [COMPILER, LOCKED]),
         ({"pyproject.toml": "", "setup.py": SETUP + CALL.format(", optional=maybe")}, [("", "", True)]),
         ({"pyproject.toml": "", "setup.py": f"{SETUP}if wanted:\n    {CALL.format('')}"}, [("", "", True)]),
+        ({"pyproject.toml": "", "setup.py": f"{SETUP}try:\n    {CALL.format('')}\nexcept: setup()"}, [("", "", True)]),
+        (
+            {"Cargo.toml": f"{MANIFEST}[dev-dependencies]\nfor-tests = '3'"},
+            [COMPILER, ("", "for-tests/3 libc/0.2 pyo3/1.2", False)],
+        ),
+        (INNER, [COMPILER, ("", "libc/0.2 pyo3/1.3", False)]),
+        ({"Cargo.toml": f"package.rust-version = {'9' * 5000}"}, []),
+        ({"Cargo.toml": f"package.rust-version = 0x{'f' * 5000}"}, []),
+        ({"Cargo.toml": f"{'a.' * 1000}a = 1"}, []),
         ({"Cargo.toml": "package = 1\ntarget = 2", "Cargo.lock": "version = []\npackage = [1]"}, [COMPILER]),
     ],
 )
@@ -111,6 +125,7 @@ def test_the_crates_of_a_single_package_stand_between_its_source_and_its_patch(r
     [
         (False, [], "", "needs Rust to be built", "downloads crates"),
         (False, [RUST], "", None, "downloads crates"),
+        (False, [RUST], "crates = [('libc', '0.2'), ('pyo3', '1.2')]", None, "downloads crates"),
         (True, [RUST], "", "`crates` lacks libc 0.2", None),
         (True, [RUST], "crates = [('libc', '0.2'), ('pyo3', '1.1')]", "`crates` lacks pyo3 1.2 (", None),
         (True, [RUST], "crates = [('libc', '0.2'), ('pyo3', '1.2')]", None, None),
@@ -134,6 +149,14 @@ def test_without_a_lock_file_fix_says_that_it_cannot_list_the_crates(rust_site, 
     before = as_cargo(path := rust_site.bundle("core", "0.1", build=[MATURIN, RUST])).read_text()
     done = rust_site.run(ebmend, "check", path, "--fix")
     assert (done.code, len(done.json["refused"]), path.read_text()) == (1, 1, before)
+
+
+@pytest.mark.slow
+def test_fix_does_not_put_a_build_offline_with_the_crates_of_another_lock_file(rust_site, ebmend):
+    rust_site.publish("core", "0.1", CORE | INNER)
+    before = (path := rust_site.bundle("core", "0.1", build=[MATURIN, RUST])).read_text()
+    done = rust_site.run(ebmend, "check", path, "--fix")
+    assert ("lacks pyo3 1.3" in str(done.json["refused"]), path.read_text()) == (True, before)
 
 
 @pytest.mark.parametrize(("setting", "kind"), [("", "backend"), ("optional = true", "build")])

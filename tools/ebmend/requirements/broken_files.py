@@ -1,12 +1,15 @@
 """Find the setup files that were valid before a recipe's `sed` commands, and that stop the build after them."""
 
 import ast
+import contextlib
 import re
-import tomllib
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ebmend import toml
+from ebmend.errors import EbmendError
 from ebmend.requirements.declared import ReadText, backend_of, static_requirements, strings_in, table_in, toml_of
 from ebmend.requirements.model import Need
 
@@ -27,7 +30,7 @@ class _Listed(NamedTuple):
 def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
     """A need for each file that cannot be parsed any more, or that has got a requirement that cannot."""
     project = toml_of(after(_PROJECT))
-    parsers: dict[str, Callable[[str], object]] = {_PROJECT: tomllib.loads}
+    parsers: dict[str, Callable[[str], object]] = {_PROJECT: _parse_project}
     if backend_of(project) == "setuptools":
         parsers["setup.py"] = ast.parse
     for file, parse in parsers.items():
@@ -40,6 +43,11 @@ def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
             if line not in known and not _is_requirement(line):
                 need = Need(f"a valid {file}", "", "syntax", f"{line!r:.100} is not a requirement")
                 yield _as_judged_by(reader, need, line)
+
+
+def _parse_project(text: str) -> None:
+    with contextlib.suppress(EbmendError):  # it is past one of ebmend's limits, which pip does not have
+        toml.parse(text, Path(_PROJECT))
 
 
 def _error_in(text: str, parse: Callable[[str], object]) -> str | None:

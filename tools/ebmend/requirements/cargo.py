@@ -33,10 +33,10 @@ def unmet_rust(part: Part, need: Need, loaded: Sequence[IndexedRecipe]) -> Unmet
 
 def unmet_crates(part: Part, need: Need, recipe: Recipe) -> UnmetNeed | None:
     """Its fault is `download` if Cargo may fetch the crates, and `found` names those that are lacking."""
-    options, listed = {**recipe.main.options, **part.options}, recipe.main.listed("crates")
+    options, is_cargo = {**recipe.main.options, **part.options}, uses_cargo(recipe.main) or uses_cargo(part)
+    listed = recipe.main.listed("crates") if is_cargo else ()  # any other easyblock ignores them
     has = {f"{item[0]}/{version}" for item in listed for version in (item[1], "")}
     lacking = [crate.replace("/", " ").strip() for crate in need.crates.split() if crate not in has]
-    is_cargo = uses_cargo(recipe.main) or uses_cargo(part)
     if not lacking or (is_cargo and not options.get("offline", True)):
         return None
     return UnmetNeed(part, need, "missing" if is_cargo else "download", some_of(lacking, 3))

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ebmend import toml
 from ebmend.collection.artifacts import package_key
+from ebmend.errors import EbmendError
 from ebmend.requirements.lines import read_requirement
 from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, PackageOutline
 
@@ -209,10 +211,10 @@ def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[s
 
 
 def toml_of(text: str) -> dict[str, Any]:
-    """Empty if the text is not valid TOML."""
+    """Empty if the text is not valid TOML, or is past the limits of `toml.parse`."""
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
+        return toml.parse(text, Path())
+    except (ValueError, EbmendError):
         return {}
 
 

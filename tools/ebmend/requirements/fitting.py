@@ -71,6 +71,8 @@ class ReleaseChooser:
             elif unmet and unmet.fault == "broken":
                 if need.kind == "syntax":
                     yield "has a setup file that the recipe's `sed` would break"
+                elif need.kind == "encoding":
+                    yield "has a pyproject.toml that pip cannot decode"
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
                 yield f"needs {need}, and {has.get(unmet.fault, 'no recipe for this toolchain has that')}"

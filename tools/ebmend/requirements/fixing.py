@@ -129,12 +129,14 @@ class RequirementFixer:
             draft = with_cargo_easyblock(old, vocabulary)
             at_hand = {first: checker.source} if checker.source else {}
             text = with_locked_crates(draft, checker.for_draft(draft).fetcher, vocabulary, at_hand)
+            new = reread(draft, text, vocabulary)
+            if left := checker.for_draft(new).lacking_crates():
+                raise EbmendError(f"the topmost Cargo.lock of {checker.name_of(left[0].part)} lacks {left[0].found}")
         except EbmendError as error:
             hint = error.hint or "list them in `crates` by hand"
             self.fixes.refused.append(EbmendError(f"{old.path}: cannot list the crates: {error.message}", hint))
             return
         self._session.save(old, text)
-        new = reread(draft, text, vocabulary)
         what = f"listed {counted(len(new.main.listed('crates')), 'crate')}"
         if draft is not old:
             what += f" and took the easyblock {draft.main.easyblock.name}"

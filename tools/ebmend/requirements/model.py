@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part
 
-NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "syntax", "file", "command"]
+NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
 `r` is any need of an R package. `rust` is for the compiler, and `crates` for all that Cargo needs beside it.
-The last three are for no package: `syntax` is for a setup file that the recipe's `sed` breaks, `file` for a file that
-the `sed` edits and the sources lack, and `command` for a `sed` that cannot run.
+The last four are for no package: `encoding` is for a pyproject.toml that pip cannot decode, `syntax` for a setup file
+that the recipe's `sed` breaks, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed`
+that cannot run.
 """
 LICENSE_FORM = "license"
 CRATES = "its crates"

@@ -1,5 +1,6 @@
 """Get the requirements of each part of a recipe from its patched sources, or from the cache."""
 
+import codecs
 import contextlib
 import posixpath
 import re
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _SETUP_FILE = re.compile(r"setup\.|pyproject|requir|depend|DESCRIPTION|run_test|common_utils", re.I)
 _LIST_NAME = re.compile(r"requir|depend", re.I)
 _GENERATED = ("PKG-INFO", "METADATA", "requires.txt")
+_PROJECT = "pyproject.toml"
 _LARGEST = fs.MIB
 _MOST_CHILDREN = 1000
 
@@ -58,6 +60,18 @@ class _PatchedSources(NamedTuple):
             absent = (path for path in sed.files if sed.is_fatal and not self.tree.kind(path, self.folder))
             yield from (Need(path, "", "file", sed.option) for path in absent)
 
+    def encoding_needs(self) -> Iterator[Need]:
+        """A need if pip cannot decode pyproject.toml, and no `sed` is there to mend that."""
+        data = _content(self.tree, _PROJECT, self.folder)
+        if data.isascii():
+            return
+        is_edited = self.edits and _PROJECT in self.edits.texts
+        doubt = "the recipe's `sed` may mend that" if is_edited else None
+        if data.startswith(codecs.BOM_UTF8):
+            yield Need(f"a {_PROJECT} with no byte order mark", "", "encoding", _PROJECT, doubt)
+        elif data.decode(errors="ignore").encode() != data:
+            yield Need(f"a {_PROJECT} in UTF-8", "", "encoding", _PROJECT, doubt)
+
     def is_too_large(self, path: str) -> bool:
         return len(_content(self.tree, path, self.folder)) > _LARGEST
 
@@ -73,7 +87,7 @@ class _PatchedSources(NamedTuple):
         if self.doubt or need.doubt or not self.edits or need.kind in ("test", "file"):
             return self.doubt or need.doubt
         untried = [sed for sed in self.edits.failed if may_remove(sed.text, need)]
-        if need.origin == "pyproject.toml":  # no other file can take back what that lists
+        if need.origin == _PROJECT:  # no other file can take back what that lists
             untried = [sed for sed in untried if need.origin in sed.files]
         if untried:
             return f"`{untried[0].option}` may change its requirements"
@@ -192,7 +206,7 @@ class NeedReader:
                     )
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
-                needs += before.files_lacking_for(seds)
+                needs += [*before.files_lacking_for(seds), *patched.encoding_needs()]
                 # Only eb knows what a template that is left stands for.
                 if patched.edits and patched.edits.texts and not any("%(" in sed.text for sed in seds):
                     from ebmend.requirements.broken_files import broken_files

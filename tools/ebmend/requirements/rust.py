@@ -1,6 +1,7 @@
 """What a Python package that is built from Rust needs: a compiler that is new enough, and its crates."""
 
 import ast
+import functools
 import posixpath
 import re
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ _MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
 _MOST_MANIFESTS, _DEEPEST = 10, 10
 _LEAST_FOR_EDITION = {"2021": "1.56", "2024": "1.85"}
 _LEAST_FOR_LOCK = {4: "1.78"}
-_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.FunctionDef, ast.Lambda, ast.comprehension)
+_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.FunctionDef, ast.Lambda, ast.comprehension)
 _OPTIONAL = "its Rust extension may be optional"
 
 
@@ -27,18 +28,21 @@ class _Target(NamedTuple):
 def rust_needs(read: ReadText) -> Iterator[Need]:
     """Nothing unless maturin or setuptools-rust is told to build a Cargo.toml that the sources have."""
     crates, origin = set[str](), ""
+    parsed = functools.cache(lambda folder, name: toml_of(read(posixpath.join(folder, name))))
     for manifest, doubt in sorted(_targets(read), key=lambda target: bool(target.doubt))[:_MOST_MANIFESTS]:
         path = posixpath.normpath(manifest)
-        if not re.fullmatch(r"[\w./+-]{1,200}", path) or not (document := toml_of(read(path))):
+        if not re.fullmatch(r"[\w./+-]{1,200}", path) or not (document := parsed(*posixpath.split(path))):
             continue
         folders = _folders_above(path)
-        locks = [toml_of(text) for folder in folders if (text := read(posixpath.join(folder, _LOCK)))]
-        workspaces = (table_in(toml_of(read(posixpath.join(folder, _MANIFEST))), "workspace") for folder in folders)
-        least = _least_rust(document, next(filter(None, workspaces), {}), locks[0] if len(locks) == 1 else {})
+        root = next((folder for folder in folders if "workspace" in parsed(folder, _MANIFEST)), folders[0])
+        # Cargo reads the lock file of the workspace, unless that excludes the package.
+        locks = (parsed(folder, _LOCK) for folder in (root, folders[0]))
+        lock = next((one for one in locks if _own_entry(document, one)), {})
+        least = _least_rust(document, table_in(parsed(root, _MANIFEST), "workspace"), lock)
         yield Need("Rust", least and f">={least}", "rust", path, doubt)
         if not (doubt or _brings_crates(read, folders)):
-            crates |= _locked_crates(document, locks[0]) if len(locks) == 1 else _named_crates(document)
-            origin = origin or (_LOCK if len(locks) == 1 else path)
+            crates |= _locked_crates(document, lock) if lock else _named_crates(document)
+            origin = origin or (_LOCK if lock else path)
     if crates:
         yield Need(CRATES, "", "crates", origin, crates=" ".join(sorted(crates)))
 
@@ -55,11 +59,8 @@ def _targets(read: ReadText) -> Iterator[_Target]:
         for table in _tables(table_in(tools, "setuptools-rust").get(kind)):
             yield _Target(str(table.get("path", _MANIFEST)), _OPTIONAL if table.get("optional") else doubt)
     tree = parsed_python(read("setup.py"))
-    # What stands under `if __name__ == "__main__":` is run in every build.
-    branches = (node for node in ast.walk(tree) if isinstance(node, _BRANCHES) and not _is_main_guard(node))
-    conditional = {inner for node in branches for inner in ast.walk(node)}
-    setups = (node for node in ast.walk(tree) if isinstance(node, ast.keyword) and node.arg == "rust_extensions")
-    given = {inner for node in setups if node not in conditional for inner in ast.walk(node)} - conditional
+    setups = (node for node in _always_run(tree) if isinstance(node, ast.keyword) and node.arg == "rust_extensions")
+    given = {inner for node in setups for inner in _always_run(node)}
     for call in ast.walk(tree):
         if isinstance(call, ast.Call) and _name_of(call.func) in ("RustExtension", "RustBin"):
             options = dict(zip(("target", "path"), call.args, strict=False))
@@ -68,6 +69,15 @@ def _targets(read: ReadText) -> Iterator[_Target]:
             path = getattr(options.get("path"), "value", None)
             is_sure = call in given and not is_optional and (isinstance(path, str) or "path" not in options)
             yield _Target(path if isinstance(path, str) else _MANIFEST, doubt if is_sure else _OPTIONAL)
+
+
+def _always_run(top: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that no condition, function or `try` holds. `if __name__ == "__main__":` is true in every build."""
+    waiting = [top]
+    while waiting:
+        if not isinstance(node := waiting.pop(), _BRANCHES) or _is_main_guard(node):
+            yield node
+            waiting += ast.iter_child_nodes(node)
 
 
 def _is_main_guard(node: ast.AST) -> bool:
@@ -108,10 +118,13 @@ def _brings_crates(read: ReadText, folders: list[str]) -> bool:
 
 
 def _dependencies(manifest: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The settings of each package that a manifest depends on, by that package's own name."""
+    """The settings of each package that a manifest depends on, by that package's own name.
+
+    Cargo resolves those for tests too, whatever it builds.
+    """
     found = {}
     for holder in (manifest, *_tables([*table_in(manifest, "target").values()])):
-        for kind in ("dependencies", "build-dependencies"):
+        for kind in ("dependencies", "build-dependencies", "dev-dependencies"):
             for name, value in table_in(holder, kind).items():
                 settings = value if isinstance(value, dict) else {}
                 found[str(settings.get("package", name))] = settings
@@ -125,23 +138,24 @@ def _named_crates(manifest: dict[str, Any]) -> set[str]:
     return set() if "patch" in manifest else {f"{name}/" for name in names if re.fullmatch(r"[\w-]+", name, re.A)}
 
 
+def _own_entry(manifest: dict[str, Any], lock: dict[str, Any]) -> dict[str, Any]:
+    """What a lock file says of the manifest's own package. Empty if the file is not for it."""
+    name = table_in(manifest, "package").get("name")
+    return next((one for one in _tables(lock.get("package")) if one.get("name") == name and "source" not in one), {})
+
+
 def _locked_crates(manifest: dict[str, Any], lock: dict[str, Any]) -> set[str]:
     """The registry's crates that the manifest leads to. A release often locks more, for folders that it leaves out."""
-    by_name: dict[str, list[dict[str, Any]]] = {}
+    unvisited: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for package in _tables(lock.get("package")):
-        by_name.setdefault(str(package.get("name")), []).append(package)
-    own = [one for one in by_name.get(str(table_in(manifest, "package").get("name")), ()) if "source" not in one]
-    if not own:
-        return _named_crates(manifest)
-    declared = _dependencies(manifest)
-    wanted = [text for text in strings_in(own[0].get("dependencies")) or () if text.partition(" ")[0] in declared]
-    crates, seen = set[str](), set[str]()
+        for version in {"", str(package.get("version"))}:  # a dependency's version is left out if there is only one
+            unvisited.setdefault((str(package.get("name")), version), []).append(package)
+    declared, own = _dependencies(manifest), _own_entry(manifest, lock)
+    wanted = [text for text in strings_in(own.get("dependencies")) or () if text.partition(" ")[0] in declared]
+    crates = set[str]()
     while wanted:
-        if (text := wanted.pop()) in seen:
-            continue
-        seen.add(text)
-        name, version, *_ = *text.split(" "), ""
-        matches = [package for package in by_name.get(name, ()) if version in ("", package.get("version"))]
+        name, version, *_ = *wanted.pop().split(" "), ""
+        matches = unvisited.pop((name, version), [])
         for package in matches if len(matches) == 1 else ():
             wanted += strings_in(package.get("dependencies")) or ()
             crate = f"{name}/{package.get('version')}"

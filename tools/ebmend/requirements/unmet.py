@@ -206,7 +206,7 @@ class RequirementChecker:
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
-        if need.kind in ("syntax", "file"):
+        if need.kind in ("encoding", "syntax", "file"):
             return UnmetNeed(part, need, "broken")
         if need.kind in ("rust", "crates"):
             from ebmend.requirements import cargo
@@ -268,7 +268,7 @@ class RequirementChecker:
         for name in ("use_pip_for_deps", "install_src", "install_cmd"):
             if options.get(name) and need.kind != "test":
                 yield f"`{name}` changes what pip installs"
-        if need.kind in ("backend", "syntax") and options.get("use_pip") is False:
+        if need.kind in ("backend", "encoding", "syntax") and options.get("use_pip") is False:
             yield "`use_pip` is off"
         if need.tolerated_by and not self._is_too_new_for(need):
             yield f"{need.tolerated_by} accepts that"
@@ -303,6 +303,9 @@ class RequirementChecker:
             return message, "drop the `sed`, or give it the file that has the setting now"
         if need.kind == "command":
             return f"`{need}` in `{need.origin}` of {self.name_of(part)} fails: {found}", "correct the `sed`"
+        if need.kind == "encoding":
+            message = f"{self.name_of(part)} needs {need}, as pip cannot read any other"
+            return message, "add a patch that saves the file as plain UTF-8"
         if fault == "broken":
             message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
             return message, "adapt the `sed` to these sources, or replace it with a patch"

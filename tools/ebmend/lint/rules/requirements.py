@@ -17,6 +17,6 @@ def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
         message, hint = compared.checker.describe(found)
         line = compared.checker.line_of(found)
         subject: Subject | None = Subject("extension", found.need.name)
-        if found.fault == "broken":  # it is about a `sed`, and no package
-            subject = None if found.need.kind == "syntax" else Subject("parameter", found.need.origin)
+        if found.fault == "broken":  # it is about a `sed` or a setup file, and no package
+            subject = Subject("parameter", found.need.origin) if found.need.kind in ("file", "command") else None
         yield Problem("unmet-requirement", line, message, hint, subject=subject)
