@@ -5,10 +5,11 @@ clone of the public recipes, which is only read. WORK gets the collection, the s
 
 A pull request is eligible if it adds a recipe for a newer version of software whose own source, in that recipe and in
 the latest older one, is on pip's index; the index must list the very file that the merged recipe names. A seed puts the
-merges in order. The first 90 with such a recipe, and the next 40 eligible ones for other software, are to study. The 40
-after those, again for other software, are held out. Each starts from the collection as it was before the merge and from
-the nearest recipe there. It is told only the new version, the toolchain and the day of the pull request's first commit
-with that recipe. Only pip's index is asked for sources, and WORK keeps what it gave for the next run.
+merges in order. The first 90 with such a recipe are to study, as are the next two sets of 40 eligible ones, each for
+other software. The 40 after those, again for other software, are held out. Each starts from the collection as it was
+before the merge and from the nearest recipe there. It is told only the new version, the toolchain and the day of the
+pull request's first commit with that recipe. Only pip's index is asked for sources, and WORK keeps what it gave for the
+next run.
 
 A result is strictly equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It
 does not matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the
@@ -42,7 +43,7 @@ from ebmend.recipe.read import read_recipe
 from ebmend.sources.pypi import PackageFile, PackageIndex, pip_settings
 from timing import BIN
 
-SEED, STUDIED, HELD_OUT = 1, 90, 40
+SEED, STUDIED, HELD_OUT, STUDIED_SETS = 1, 90, 40, 2
 LAST_COMMIT, SINCE = "9ba1c109b9", "2025-04-01T00:00:00Z"  # the recipes are for EasyBuild 5 from then on
 RECIPES = "easybuild/easyconfigs"
 _PYTHON_EASYBLOCKS = ("PythonPackage", "PythonBundle", "CargoPythonPackage", "CargoPythonBundle")
@@ -136,7 +137,8 @@ def draw(history, name):
         seen = {case.software for case in studied}
         return list(itertools.islice((c for c in cases if c.software not in seen and is_listed(c, history)), HELD_OUT))
 
-    studied += for_other_software()
+    for _ in range(STUDIED_SETS):
+        studied += for_other_software()
     return [case for case in studied if is_listed(case, history)] if name == "study" else for_other_software()
 
 
