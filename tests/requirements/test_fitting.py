@@ -41,6 +41,20 @@ def test_a_new_extension_gets_the_name_of_its_only_package_in_a_shared_folder(si
     assert "'modulename': 'acme.store'" in site.path.read_text()
 
 
+def test_a_module_is_found_in_maturins_folder_and_a_build_script_is_none(site, fix):
+    site.publish("acme_core", "1", project() | {"python/acme/core/__init__.py": ""})
+    site.publish("hollow", "1", project() | {"pdm_build.py": ""})
+    fix(project("acme-core", "hollow"))
+    assert "'modulename': 'acme.core'" in (text := site.path.read_text()) and text.count("modulename") == 1
+
+
+def test_a_backend_comes_from_the_tool_that_it_is_named_after_though_few_use_that(site, fix):
+    site.provider("PDM", "2", OLD, {"pdm_backend": "2.4", "blinker": "1"})
+    site.publish("blinker", "1")
+    done = fix(project("blinker", backend=("pdm.backend", "pdm-backend")))
+    assert ["extension blinker" in done["fixed"][0], "('PDM', '2') to `build" in done["fixed"][1]] == [True, True]
+
+
 def test_if_no_release_fits_the_newest_is_taken_and_its_fault_is_a_finding(site, fix):
     site.publish("lib", "6.0", project("numpy>=2"))
     done = fix(project("lib"), dependencies=[NUMPY])

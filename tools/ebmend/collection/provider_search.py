@@ -91,16 +91,18 @@ class ProviderSearch:
         found = (provider for provider in self.providers(artifact) if provider.software != recipe.name)
         return [provider._replace(listed_in=loaded.get(provider.software)) for provider in found]
 
-    def package_providers(self, name: str, language: str) -> list[Provision]:
+    def package_providers(self, name: str, language: str, *, is_backend: bool = False) -> list[Provision]:
         """The toolchain's recipes to depend on for a package of the language's index, best first.
 
-        The package's own recipe goes before a bundle. An application that happens to bring it along is left out.
+        The package's own recipe goes before a bundle. An application that happens to bring it along is left out,
+        unless the package is a build backend that is named after it, as pdm-backend is after PDM.
         """
         key, ranked = package_key(name), []
         for provision in self._provisions.get(key, ()):
             recipe = provision.recipe
             grade = _OWN if key in own_package_keys(recipe) else self._grade_of_extension(recipe, language)
-            if grade != _INCIDENTAL and depends_on(recipe, language):
+            is_its_backend = is_backend and key.startswith(f"{package_key(recipe.name)}-")
+            if (grade != _INCIDENTAL or is_its_backend) and depends_on(recipe, language):
                 ranked.append(((grade == _OWN, self._uses[recipe.name,], self._rank(recipe)), provision))
         return [provision for _, provision in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 

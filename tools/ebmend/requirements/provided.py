@@ -106,7 +106,7 @@ class ProviderFinder:
             return next((other for other in fitting if self._agrees_with_loaded(other, need)), None)
         language = "R" if need.kind == "r" else "Python"
         preferred = need._replace(limits=need.preferred)
-        offered = self._search.package_providers(need.name, language)
+        offered = self._search.package_providers(need.name, language, is_backend=need.kind == "backend")
         for version, other, _ in sorted(offered, key=lambda provision: not preferred.allows(provision.version)):
             fits = other.suffix in ("", self._recipe.suffix) or other.suffix.startswith(f"-{language}-")
             if fits and need.allows(version) and self._agrees_with_loaded(other, need):
@@ -115,12 +115,14 @@ class ProviderFinder:
 
     @cached_property
     def _rust_releases(self) -> list[IndexedRecipe]:
-        """Those of the toolchain. The one that its recipes use most comes first, and of equals the newest."""
+        """Those of the toolchain, best first: one that a loaded recipe's suffix names, the most used, the newest."""
         own = [toolchain for toolchain in self._collection.hierarchy(self._recipe.toolchain) if toolchain != SYSTEM]
         users = self._collection.built_with(own)
         uses = Counter(used.version for recipe in users for used in recipe.dependencies if used.name == "Rust")
         releases = [one for one in self._collection.of_software("Rust") if one.toolchain in own and not one.suffix]
-        return sorted(releases, key=lambda one: (uses[one.version], version_key(one.version)), reverse=True)
+        named = {version for one in self._loaded.values() for version in re.findall(r"-Rust-([\d.]+)", one.suffix)}
+        releases.sort(key=lambda one: (one.version in named, uses[one.version], version_key(one.version)), reverse=True)
+        return releases
 
     def _agrees_with_loaded(self, other: IndexedRecipe, need: Need) -> bool:
         brought = self._collection.closure([other], for_build=False)

@@ -1,5 +1,6 @@
 """Write a release from pip's index into a recipe, with its file name and checksum."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from ebmend.series.source_tree import open_source
 from ebmend.sources.obtain import FetchResult
 
 _NO_PACKAGES = ("test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "tools", "scripts")
+_NO_MODULES = ("setup", "conftest", "noxfile", "versioneer", "hatch_build", "pdm_build")
 
 
 class DraftedRelease(NamedTuple):
@@ -95,11 +97,11 @@ def _downloaded(checker: RequirementChecker, draft: Recipe, part: Part, release:
 def _import_name(archive: Path, name: str, settings: Settings) -> str | None:
     """The name by which a package is imported, where its files show just one. eb's sanity check imports it."""
     with open_source(archive, settings) as sources:
-        paths = [path.removeprefix("src/").removeprefix("lib/") for path in sources.python_files]
+        paths = [re.sub(r"^(?:src/)?(?:lib/|python/)?", "", path) for path in sources.python_files]
     usual = package_key(name).replace("-", "_")
     packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
     tops = {path for path in packages if "/" not in path} - {*_NO_PACKAGES}
-    tops = tops or {path[:-3] for path in paths if "/" not in path} - {"setup", "conftest"}
+    tops = tops or {path[:-3] for path in paths if "/" not in path} - {*_NO_MODULES}
     if usual in tops:
         return usual
     # Packages such as zope.event share a folder that has no `__init__.py`.
