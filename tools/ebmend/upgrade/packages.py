@@ -124,7 +124,9 @@ class PackageUpgrade:
             was, name = before.get(part.name), new.name_of(part)
             if not (was and was.sources and was.version != part.version and (now := new.reader.outline(part))):
                 continue
-            self.notes += rust_notes(name, now, new.at_build_time)
+            # A Rust that the build is known to need is compared with the other requirements.
+            if not any(need.kind == "rust" and need.limits for need in new.needs_of(part) or ()):
+                self.notes += rust_notes(name, now, new.at_build_time)
             if not (has_sanity_check(recipe) or has_commands(part) or lacking_tools(now, new.at_build_time)):
                 continue
             if pair.old_source or not pair.new_source:
