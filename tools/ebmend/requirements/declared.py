@@ -14,6 +14,7 @@ from ebmend.collection.artifacts import package_key
 from ebmend.errors import EbmendError
 from ebmend.requirements.lines import read_requirement
 from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, PackageOutline
+from ebmend.requirements.setup_flow import is_alike_everywhere
 
 ReadText = Callable[[str], str]
 """Gives the text of a file of the package, or nothing if it has none."""
@@ -49,7 +50,7 @@ def python_needs(
             origin = path.rpartition("/")[2]
             if is_patched:
                 doubt = f"a patch changes the setup files, and {origin} was made without it"
-            elif _VARIES.search(read("setup.py")):
+            elif _VARIES.search(code := read("setup.py")) and not is_alike_everywhere(parsed_python(code)):
                 doubt = "setup.py computes its requirements, perhaps for each machine"
             break
     certain = _listed_for_all(read, environment) if doubt and not is_patched else set()
