@@ -165,3 +165,23 @@ def test_setuptools_rust_is_needed_for_an_extension_that_only_pyproject_toml_nam
     files = CORE | project(backend=("setuptools.build_meta", "setuptools-rust"), more=table)
     found = python_needs(lambda path: files.get(path, ""), [], [], {"python_version": "3.12"}, is_patched=False)
     assert [need.kind for need in found if need.key == "setuptools-rust"] == [kind]
+
+
+@pytest.mark.slow
+def test_fix_takes_the_rust_that_a_dependency_is_named_for(rust_site, ebmend):
+    add_recipe(rust_site.root, "tool", "1", OLD, body="versionsuffix = '-Rust-1.78.0'").rename(
+        rust_site.root / "tool-1-GCCcore-13.3.0-Rust-1.78.0.eb"
+    )
+    rust_site.publish("core", "0.1", CORE)
+    path = rust_site.bundle("core", "0.1", build=[MATURIN, ("tool", "1", "-Rust-1.78.0")])
+    rust_site.run(ebmend, "check", path, "--fix")
+    assert f"{RUST}" in path.read_text()
+
+
+@pytest.mark.slow
+def test_port_says_once_that_rust_is_too_old(rust_site, ebmend):
+    rust_site.publish("core", "0.1", CORE)
+    rust_site.publish("core", "0.2", CORE | {"Cargo.toml": MANIFEST.replace("[dep", 'rust-version = "1.80"\n[dep')})
+    path = rust_site.bundle("core", "0.1", build=[MATURIN, RUST])
+    done = rust_site.run(ebmend, "port", path, "--to=0.2", output="text")
+    assert (done.out + done.err).count("needs Rust") == 1, done.out

@@ -164,6 +164,9 @@ class RequirementFixer:
         need, outdated = unmet.need, checker.replaceable(unmet)
         if not outdated and (provider := checker.providers.find(need)):
             return _add_provider(recipe, need, provider, self._session.eb_info.vocabulary)
+        if bundle := checker.as_bundle_for(unmet):
+            fixed = self._meet(checker.for_draft(bundle), unmet._replace(part=bundle.parts[1]), bundle)
+            return fixed and fixed._replace(what=f"took the easyblock {bundle.main.easyblock.name} and {fixed.what}")
         if not (outdated or can_be_extension(unmet)) or (not outdated and checker.has_part(need.key)):
             return None
         needs, index = checker.limits_on(need.key), self._chooser.index

@@ -156,6 +156,21 @@ class RequirementChecker:
         suits_all = version and all(need.allows(version) for need in self.limits_on(unmet.need.key))
         return provider if is_listed and suits_all else None
 
+    def as_bundle_for(self, unmet: UnmetNeed) -> Recipe | None:
+        """The recipe as a bundle, if its main software lacks a package to run, and can become an extension."""
+        if (unmet.part.kind, unmet.need.kind, unmet.fault) != ("main", "run", "missing") or self.source:
+            return None
+        return self._as_bundle
+
+    @cached_property
+    def _as_bundle(self) -> Recipe | None:
+        from ebmend.requirements.bundling import as_bundle
+
+        try:
+            return as_bundle(self.recipe, self.collection.eb_info.vocabulary)
+        except EbmendError:
+            return None
+
     def needs_patch(self, unmet: UnmetNeed) -> bool:
         """Whether a patch is the way to meet it: for a classifier always, for a license if nothing newer can be had."""
         if unmet.fault != "version" or not unmet.need.form:
@@ -337,6 +352,8 @@ class RequirementChecker:
         if provider:
             return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{need.parameter}`"
         hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
+        if self.as_bundle_for(unmet):
+            hint = "`ebmend check --fix` makes this one a bundle, and adds it as an extension"
         return message, f"no recipe for this toolchain has it; {hint}"
 
     def _describe_crates(self, unmet: UnmetNeed) -> tuple[str, str]:
