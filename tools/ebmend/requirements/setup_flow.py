@@ -4,6 +4,8 @@ import ast
 import builtins
 
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.For, ast.While, ast.comprehension, ast.Compare)
+_HIDING = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Lambda)
+"""What stands for code that is not followed: another file's, or any caller's."""
 _ON_THE_MACHINE = {"os", "sys", "platform", "sysconfig", "subprocess", "importlib", "argv", "environ", "getenv"}
 _PLAIN_BUILTINS = set(vars(builtins)) - {"exec", "eval", "__import__", "globals", "locals", "vars"}
 _MOST_NAMES = 20
@@ -21,7 +23,7 @@ def is_alike_everywhere(tree: ast.Module) -> bool:
     while waiting:
         inner = list(ast.walk(waiting.pop()))
         words = {getattr(node, field, None) for node in inner for field in ("id", "attr")}
-        if words & _ON_THE_MACHINE or any(isinstance(node, (*_BRANCHES, ast.Import, ast.ImportFrom)) for node in inner):
+        if words & _ON_THE_MACHINE or any(isinstance(node, (*_BRANCHES, *_HIDING)) for node in inner):
             return False
         names = {node.id for node in inner if isinstance(node, ast.Name)} - seen
         if len(seen := seen | names) > _MOST_NAMES or names - known:
