@@ -83,8 +83,9 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes, settings: Sett
 
 
 def _is_about_package(finding: Finding) -> bool:
-    """`--fix` adds packages, and leaves a `sed` that fails to the user."""
-    return finding.rule == "unmet-requirement" and bool(finding.subject and finding.subject.kind == "extension")
+    """`--fix` adds packages, Rust and crates. It leaves a `sed` that fails, or a broken setup file, to the user."""
+    subject = finding.subject if finding.rule == "unmet-requirement" else None
+    return bool(subject and (subject.kind != "parameter" or subject.name == "crates"))
 
 
 def _resume_command(results: Sequence[CheckResult], settings: Settings) -> list[str] | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
 from ebmend.lint.scopes import REQUIREMENTS, RecipeRequirements
+from ebmend.requirements.model import Need
 
 
 @rule(
@@ -16,7 +17,17 @@ def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
     for found in compared.unmet:
         message, hint = compared.checker.describe(found)
         line = compared.checker.line_of(found)
-        subject: Subject | None = Subject("extension", found.need.name)
-        if found.fault == "broken":  # it is about a `sed` or a setup file, and no package
-            subject = Subject("parameter", found.need.origin) if found.need.kind in ("file", "command") else None
-        yield Problem("unmet-requirement", line, message, hint, subject=subject)
+        yield Problem("unmet-requirement", line, message, hint, subject=_subject_of(found.need))
+
+
+def _subject_of(need: Need) -> Subject | None:
+    match need.kind:
+        case "encoding" | "syntax":  # it is about a file of the sources
+            return None
+        case "file" | "command":
+            return Subject("parameter", need.origin)
+        case "crates":
+            return Subject("parameter", "crates")
+        case "rust":
+            return Subject("dependency", need.name)
+    return Subject("extension", need.name)
