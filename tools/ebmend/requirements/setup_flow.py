@@ -17,7 +17,8 @@ def is_alike_everywhere(tree: ast.Module) -> bool:
     given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires"]
     if len(given) != 1 or any(getattr(node, "value", None) == "install_requires" for node in nodes):
         return False
-    changers = [(statement, _changed_by(statement, given[0])) for statement in tree.body]
+    requirements = set(ast.walk(given[0]))
+    changers = [(statement, _changed_by(statement, requirements)) for statement in tree.body]
     known = _PLAIN_BUILTINS.union(*(changed for _, changed in changers))
     waiting, seen = list[ast.AST](given), set[str]()
     while waiting:
@@ -28,13 +29,14 @@ def is_alike_everywhere(tree: ast.Module) -> bool:
         names = {node.id for node in inner if isinstance(node, ast.Name)} - seen
         if len(seen := seen | names) > _MOST_NAMES or names - known:
             return False
-        waiting += (statement for statement, changed in changers if changed & names)
+        if names:
+            waiting += (statement for statement, changed in changers if changed & names)
     return True
 
 
-def _changed_by(statement: ast.stmt, requirements: ast.expr) -> set[str]:
-    """The names whose values a statement may set or change, other than by giving them to `install_requires`."""
-    names, left_out = set[str](), set(ast.walk(requirements))
+def _changed_by(statement: ast.stmt, left_out: set[ast.AST]) -> set[str]:
+    """The names whose values a statement may set or change, other than in the nodes that are left out."""
+    names = set[str]()
     for node in (node for node in ast.walk(statement) if node not in left_out):
         held: list[ast.AST] = []
         if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias):
