@@ -37,6 +37,15 @@ def test_fix_makes_a_bundle_in_which_the_software_keeps_its_own_options(site, eb
 
 
 @pytest.mark.slow
+def test_what_moves_keeps_the_recipes_line_endings(site, ebmend):
+    path = single_package(site, "# why\npreinstallopts = (\n    'A=1 '\n)\n")
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert site.run(ebmend, "check", path, "--fix").code == 0
+    data = path.read_bytes()
+    assert (data.count(b"\r"), data.count(b"\r\n"), data.count(b"# why")) == (data.count(b"\n"),) * 2 + (1,)
+
+
+@pytest.mark.slow
 def test_the_extension_is_named_as_pip_knows_it(site, ebmend):
     path = single_package(site, "source_urls = ['https://pypi.org/packages/source/a/app']", name="app-python")
     assert site.run(ebmend, "check", path, "--fix").code == 0
@@ -45,7 +54,13 @@ def test_the_extension_is_named_as_pip_knows_it(site, ebmend):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "more", ["runtest = 'pytest %(builddir)s/app-1.0'", "unpack_options = '-v'", "source_urls = ['https://a.invalid']"]
+    "more",
+    [
+        "runtest = 'pytest %(builddir)s/app-1.0'",
+        "unpack_options = '-v'",
+        "source_urls = ['https://a.invalid']",
+        "postinstallcmds = ['cp -r examples %(installdir)s']",
+    ],
 )
 def test_a_recipe_that_would_build_otherwise_as_a_bundle_is_left_alone(site, ebmend, more):
     before = (path := single_package(site, more)).read_text()

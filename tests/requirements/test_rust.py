@@ -144,6 +144,15 @@ def test_check_holds_a_recipe_to_what_its_easyblock_does(rust_site, ebmend, is_c
 
 
 @pytest.mark.slow
+def test_the_findings_name_rust_as_a_dependency_and_the_crates_as_a_parameter(rust_site, ebmend):
+    rust_site.publish("core", "0.1", CORE)
+    path = as_cargo(rust_site.bundle("core", "0.1", build=[MATURIN]))
+    write(path.with_name("core-0.1.tar.gz"), rust_site.archives["core", "0.1"])
+    subjects = [finding["subject"] for finding in ebmend("check", path, "--format=json").json["findings"]]
+    assert subjects == [{"kind": "dependency", "name": "Rust"}, {"kind": "parameter", "name": "crates"}]
+
+
+@pytest.mark.slow
 def test_without_a_lock_file_fix_says_that_it_cannot_list_the_crates(rust_site, ebmend):
     rust_site.publish("core", "0.1", {name: text for name, text in CORE.items() if name != "Cargo.lock"})
     before = as_cargo(path := rust_site.bundle("core", "0.1", build=[MATURIN, RUST])).read_text()

@@ -16,7 +16,7 @@ _MOVED = "patches preinstallopts installopts use_pip_extras testinstall pretesto
 _REWRITTEN = "sources source_urls checksums options"
 _STAYING = (
     "easyblock name version versionsuffix homepage description citing docurls software_license software_license_urls "
-    "toolchain toolchainopts builddependencies dependencies crates postinstallcmds fix_python_shebang_for "
+    "toolchain toolchainopts builddependencies dependencies crates fix_python_shebang_for "
     "sanity_check_paths sanity_check_commands sanity_pip_check modextravars modextrapaths moduleclass"
 )
 _WIDTH = 120
@@ -41,6 +41,7 @@ def as_bundle(recipe: Recipe, vocabulary: RecipeVocabulary) -> Recipe:
     lines = "".join(
         f"        {line}\n" for key, value in options.items() for line in (*comments.get(key, ()), f"{key!r}: {value},")
     )
+    lines = lines.replace("\r\n", "\n")  # the editor gives new lines the recipe's own ending
     entry = f"({'name' if name == recipe.name else repr(name)}, version, {{\n{lines}    }})"
     # It goes below all that it takes over, as their values may use variables.
     above = sorted([*moved, "dependencies"], key=recipe.document.line_of_parameter, reverse=True)
