@@ -1,5 +1,7 @@
 """A single Python package becomes a bundle when it needs a package that no recipe has."""
 
+import re
+
 import pytest
 
 from ebmend import api
@@ -66,3 +68,13 @@ def test_a_recipe_that_would_build_otherwise_as_a_bundle_is_left_alone(site, ebm
     before = (path := single_package(site, more)).read_text()
     done = site.run(ebmend, "check", path, "--fix", output="text")
     assert (done.code, path.read_text()) == (1, before) and "has it; add it as an extension" in done.out
+
+
+@pytest.mark.slow
+def test_no_comment_is_lost_and_one_that_names_a_file_labels_its_checksum(site, ebmend):
+    path = single_package(site, "preinstallopts = 'A=1 '  # for the old compiler\n")
+    checksums = "checksums = [\n    # as published\n    \\1,  # app-1.0.tar.gz\n    \\2,\n]"
+    write(path, re.sub(r"checksums = \[(.*), (.*)\]", checksums, path.read_text()))
+    assert site.run(ebmend, "check", path, "--fix").code == 0
+    text = path.read_text()
+    assert re.findall("#.*", text) == ["# as published", "# for the old compiler"] and "{'app-1.0.tar.gz':" in text

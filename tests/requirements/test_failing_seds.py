@@ -1,5 +1,6 @@
-"""A `sed` that stops the build, by its script or by what it leaves of a setup file."""
+"""A `sed` that stops the build by its script, and a `sed` or patch that leaves a setup file invalid."""
 
+import re
 import subprocess
 
 import pytest
@@ -8,9 +9,10 @@ from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.recipe.read import read_recipe
 from ebmend.requirements.broken_files import broken_files
+from ebmend.requirements.commands import lines_with_sed
 from ebmend.requirements.failing_seds import failing_seds
 from support.package_index import project
-from support.recipes import write, write_recipe
+from support.recipes import sha256, write, write_recipe
 
 BAD = "sed -i 's/a/b' setup.py"
 
@@ -22,7 +24,7 @@ def failing(tmp_path):
     def find(easyblock="PythonPackage", **options):
         body = "".join(f"{name} = {value!r}\n" for name, value in {"easyblock": easyblock, **options}.items())
         recipe = read_recipe(write_recipe(tmp_path, body), vocabulary)
-        return list(failing_seds(recipe.parts, recipe))
+        return list(failing_seds([(one, line) for one in recipe.parts for line in lines_with_sed(one, recipe)], recipe))
 
     return find
 
@@ -90,10 +92,20 @@ def test_what_depends_on_eb_or_the_locale_or_a_limit_is_not_reported(failing, op
         ("ConfigureMake", {"preconfigopts": f"{BAD} && ", "skipsteps": ["configure"]}, False),
         ("ConfigureMake", {"prebuildopts": f"{BAD} && ", "build_cmd": "make || make"}, False),
         ("ConfigureMake", {"prebuildopts": "sed -i s/a/b/ Makefile", "build_cmd": "&& make"}, False),
+        ("CMakeMake", {"preconfigopts": ["", f"{BAD} && "]}, True),
+        ("ConfigureMake", {"pretestopts": f"{BAD} && ", "runtest": "check"}, True),
+        ("ConfigureMake", {"pretestopts": f"{BAD} && ", "runtest": "check || true"}, False),
+        ("ConfigureMake", {"pretestopts": f"{BAD} && "}, False),
+        ("PythonPackage", {"pretestopts": f"{BAD} && ", "runtest": "pytest"}, True),
+        ("PythonPackage", {"pretestopts": f"{BAD} && ", "runtest": True}, False),
+        ("Tarball", {"postinstallcmds": ["true", "sed -i s/a/b %(installdir)s/bin/*"]}, True),
+        ("Tarball", {"postinstallcmds": ["sed -i s/a/b/ %(installdir)s/bin/*"]}, False),
+        ("Tarball", {"postinstallcmds": [BAD], "skipsteps": ["postproc"]}, False),
+        ("Bundle", {"components": [("a", "1", {"easyblock": "Tarball", "postinstallcmds": [BAD]})]}, False),
         ("MakeCp", {"preconfigopts": f"{BAD} && ", "preinstallopts": f"{BAD} && "}, False),
     ],
 )
-def test_a_sed_stops_a_compiled_build_in_the_steps_that_run(failing, easyblock, options, fails):
+def test_a_sed_stops_a_build_in_the_steps_that_run(failing, easyblock, options, fails):
     assert any(not found.doubt for found in failing(easyblock, **options)) == fails
 
 
@@ -153,3 +165,28 @@ def test_check_reports_them(site, ebmend, command, code, said):
     done = site.run(ebmend, "check", path, "--fix", output="text")
     assert (done.code, said in " ".join(done.out.split())) == (code, True), done.out
     assert "--fix" not in site.run(ebmend, "check", path, output="text").out.partition("next:")[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "old", "new", "more", "code", "said"),
+    [
+        ("pyproject.toml", "a = 1", "a = ", "", 1, "needs a valid pyproject.toml, but a patch breaks it: Invalid"),
+        ("pyproject.toml", "a = 1", "a = ", "sed -i 's/= $/= 2/' pyproject.toml && ", 0, "1 of 1 patch"),
+        ("setup.py", "setup()", "setup(", "", 1, "needs a valid setup.py, but a patch breaks it"),
+        ("setup.py", "setup()", "setup(install_requires=['a b'])", "", 1, "a patch breaks it: 'a b' is not a"),
+        ("pyproject.toml", "a = ", "b = ", "", 0, "but ebmend cannot read that: Invalid"),
+        ("pyproject.toml", "a = 1", f"a = '{'.' * 201}'", "", 0, "cannot read that: it has a line with more than"),
+    ],
+)
+def test_a_patch_that_breaks_a_setup_file_is_an_error_and_an_unreadable_one_gets_a_note(
+    site, ebmend, file, old, new, more, code, said
+):
+    site.publish("app", "1.0", {file: f"{old}\n"})
+    patch = write(site.root / "app-1.0_a.patch", f"Why\n--- a/{file}\n+++ b/{file}\n@@ -1 +1 @@\n-{old}\n+{new}\n")
+    path = site.bundle("app", "1.0", more=f"preinstallopts = {more!r}")
+    options = f"'patches': [{patch.name!r}], 'checksums': [\\1, {sha256(patch)!r}]"
+    write(path, re.sub(r"'checksums': \[(.*)\]", options, path.read_text()))
+    patch.rename(path.with_name(patch.name))
+    done = site.run(ebmend, "check", path, "--all-sources", output="text")
+    assert (done.code, said in " ".join(done.out.split())) == (code, True), done.out

@@ -194,3 +194,17 @@ def test_port_says_once_that_rust_is_too_old(rust_site, ebmend):
     path = rust_site.bundle("core", "0.1", build=[MATURIN, RUST])
     done = rust_site.run(ebmend, "port", path, "--to=0.2", output="text")
     assert (done.out + done.err).count("needs Rust") == 1, done.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("listed", "is_lacking"),
+    [("", True), ("('libc', '0.2', 'URL', 'v1')", False), ("('its-workspace', '1', 'URL', 'abcdef1')", False)],
+)
+def test_a_crate_from_git_must_be_listed_itself_or_by_its_commit(rust_site, ebmend, listed, is_lacking):
+    from_git = f"version = '0.2'\nsource = 'git+https://example.org/libc#abcdef1{'0' * 33}'\n"
+    rust_site.publish("core", "0.1", CORE | {"Cargo.lock": LOCK.replace(f"version = '0.2'\n{REGISTRY}", from_git)})
+    path = rust_site.bundle("core", "0.1", build=[MATURIN, RUST], more=f"crates = [('pyo3', '1.2'), {listed}]")
+    write(path.with_name("core-0.1.tar.gz"), rust_site.archives["core", "0.1"])
+    done = ebmend("check", as_cargo(path), "--format=json")
+    assert ["`crates` lacks libc 0.2" in message for message in messages(done)] == [True] * is_lacking, done.out

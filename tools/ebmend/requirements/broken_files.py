@@ -1,7 +1,8 @@
-"""Find the setup files that were valid before a recipe's `sed` commands, and that stop the build after them."""
+"""Find the setup files that were valid before a recipe's patches or `sed`, and that stop the build after them."""
 
 import ast
 import contextlib
+import functools
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from ebmend import toml
 from ebmend.errors import EbmendError
 from ebmend.requirements.declared import ReadText, backend_of, static_requirements, strings_in, table_in, toml_of
+from ebmend.requirements.lines import is_requirement
 from ebmend.requirements.model import Need
 
 _PROJECT = "pyproject.toml"
@@ -37,12 +39,22 @@ def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
         old, new = before(file), after(file)
         if new != old and (error := _error_in(new, parse)) and not _error_in(old, parse):
             yield Need(f"a valid {file}", "", "syntax", error)
-    known = {line for listed in _lists(before, toml_of(before(_PROJECT))) for line in listed.lines}
+    known = functools.cache(lambda: {line for one in _lists(before, toml_of(before(_PROJECT))) for line in one.lines})
     for file, lines, reader in _lists(after, project):
         for line in lines:
-            if line not in known and not _is_requirement(line):
+            if not (is_requirement(line) or line in known()):
                 need = Need(f"a valid {file}", "", "syntax", f"{line!r:.100} is not a requirement")
                 yield _as_judged_by(reader, need, line)
+
+
+def unreadable_project(read: ReadText) -> Iterator[Need]:
+    """A need with a doubt if ebmend cannot parse pyproject.toml, since pip may know a newer TOML and has no limits."""
+    try:
+        error = _error_in(read(_PROJECT), lambda text: toml.parse(text, Path("it")))
+    except EbmendError as past_limit:
+        error = past_limit.message
+    if error:
+        yield Need("what its pyproject.toml requires", "", "syntax", _PROJECT, f"ebmend cannot read that: {error}")
 
 
 def _parse_project(text: str) -> None:
@@ -72,16 +84,10 @@ def _lists(read: ReadText, project: dict[str, Any]) -> Iterator[_Listed]:
         yield _Listed(file, [line for line in lines if line and not line.startswith(("#", "-"))], backend)
 
 
-def _is_requirement(line: str) -> bool:
-    from packaging.requirements import Requirement
-
-    return not _error_in(line.strip(), Requirement)
-
-
 def _as_judged_by(reader: str, need: Need, line: str) -> Need:
     """Add what may let the invalid line pass all the same."""
     requirement, semicolon, marker = line.partition(";")
-    is_loose = _is_requirement(_LOOSE_LIMIT.sub(">0", requirement) + semicolon + marker)
+    is_loose = is_requirement(_LOOSE_LIMIT.sub(">0", requirement) + semicolon + marker)
     if reader == "setuptools":
         return need._replace(tolerated_by="setuptools<67" if is_loose else "setuptools<61")
     if reader == "pip" or reader in _STRICT_BACKENDS:

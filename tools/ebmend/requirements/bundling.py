@@ -1,11 +1,15 @@
 """Turn the recipe of a single Python package into a bundle, so that it can have other packages as extensions."""
 
+import io
 import itertools
 import re
+import tokenize
+from collections import Counter
 
 from ebmend.collection.artifacts import package_key
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
+from ebmend.recipe.checksums import sha256_of
 from ebmend.recipe.editor import RecipeEditor, parameters_in
 from ebmend.recipe.model import Part, Recipe, Source
 from ebmend.sources.pypi import PackageFile
@@ -25,6 +29,18 @@ _ON_FOLDERS = ("%(builddir)s", "%(start_dir)s", "../")
 
 def as_bundle(recipe: Recipe, vocabulary: RecipeVocabulary) -> Recipe:
     """The recipe with its software as the only extension. Raises `EbmendError` if that might change the build."""
+    bundle = _bundled(recipe, vocabulary, [])
+    lost = Counter(_comments_in(recipe)) - Counter(_comments_in(bundle))
+    return _bundled(recipe, vocabulary, list(lost)) if lost else bundle
+
+
+def _comments_in(recipe: Recipe) -> list[str]:
+    tokens = tokenize.generate_tokens(io.StringIO(recipe.document.text.text, newline=None).readline)
+    return [token.string.rstrip() for token in tokens if token.type == tokenize.COMMENT]
+
+
+def _bundled(recipe: Recipe, vocabulary: RecipeVocabulary, loose_comments: list[str]) -> Recipe:
+    """`loose_comments` are those of the statements that go. One that names a file becomes the key of its checksum."""
     main, editor = recipe.main, RecipeEditor(recipe, vocabulary)
     parameters = parameters_in(recipe.document.parameters)
     source, name = _source_and_name(recipe)
@@ -35,12 +51,14 @@ def as_bundle(recipe: Recipe, vocabulary: RecipeVocabulary) -> Recipe:
             raise EbmendError(f"`{key}` names a build folder, and a bundle has other ones")
     moved = [key for key in parameters if key in _MOVED.split()]
     options = _naming_options(recipe, source, name) | {key: _written(editor, key) for key in moved}
-    if checksums := [file.checksum for file in (source, *main.patches) if file.checksum is not None]:
+    summed = [file for file in (source, *main.patches) if file.checksum is not None]
+    named = {f"# {file.name}" for file in summed if isinstance(file.checksum, str)}.intersection(loose_comments)
+    if checksums := [{file.name: file.checksum} if f"# {file.name}" in named else file.checksum for file in summed]:
         options["checksums"] = _listed(checksums)
     comments = {key: _comments_above(recipe, key) for key in (*moved, *_REWRITTEN.split()) if key in parameters}
-    lines = "".join(
-        f"        {line}\n" for key, value in options.items() for line in (*comments.get(key, ()), f"{key!r}: {value},")
-    )
+    written = [comment for comment in loose_comments if comment not in named]
+    written += (line for key, value in options.items() for line in (*comments.get(key, ()), f"{key!r}: {value},"))
+    lines = "".join(f"        {line}\n" for line in written)
     lines = lines.replace("\r\n", "\n")  # the editor gives new lines the recipe's own ending
     entry = f"({'name' if name == recipe.name else repr(name)}, version, {{\n{lines}    }})"
     # It goes below all that it takes over, as their values may use variables.
@@ -51,7 +69,7 @@ def as_bundle(recipe: Recipe, vocabulary: RecipeVocabulary) -> Recipe:
     removed: list[tuple[str] | tuple[str, int]] = [(key,) for key in (*moved, *_REWRITTEN.split()) if key in parameters]
     if main.listed("crates") and ("checksums",) in removed:
         removed.remove(("checksums",))
-        removed += [("checksums", file.slot) for file in reversed((source, *main.patches)) if file.checksum is not None]
+        removed += [("checksums", file.slot) for file in reversed(summed)]
     for path in removed:
         editor = RecipeEditor(editor.reading(text), vocabulary)
         text = editor.remove(path)
@@ -117,4 +135,4 @@ def _build_of(part: Part, options: list[str]) -> list[object]:
     """Its own files with their checksums, and these options."""
     files = [file for file in part.files if not (isinstance(file, Source) and file.is_crate)]
     values = [part.text(option) or part.options.get(option) for option in options]
-    return [*((file.name, file.checksum) for file in files), *values]
+    return [*((file.name, sha256_of(file.checksum, file.name) or file.checksum) for file in files), *values]

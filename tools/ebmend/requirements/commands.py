@@ -1,7 +1,7 @@
 """What a recipe's shell commands, such as a `sed` in `preinstallopts`, may do to what a package requires."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.recipe.model import Part, Recipe
@@ -9,7 +9,8 @@ from ebmend.requirements.model import Need
 from ebmend.series.unpacked import extension_class
 
 BEFORE_INSTALL = ("preconfigopts", "prebuildopts", "preinstallopts")
-COMMAND_OPTIONS = (*BEFORE_INSTALL, "postinstallcmds")
+AFTER_INSTALL = "postinstallcmds"
+COMMAND_OPTIONS = (*BEFORE_INSTALL, AFTER_INSTALL)
 GENERIC_EASYBLOCKS = ("PythonPackage", "CargoPythonPackage", "RPackage")
 MAKE_EASYBLOCKS = {
     **dict.fromkeys(("ConfigureMake", "CMakeMake", "CMakeNinja", "MesonNinja"), BEFORE_INSTALL),
@@ -29,7 +30,7 @@ _LONGEST = 2000
 
 
 class BuildStep(NamedTuple):
-    """The step of eb whose shell line starts with an option such as `prebuildopts`."""
+    """The step of eb whose shell line starts with an option such as `prebuildopts`, or is all in that option."""
 
     name: str
     command_options: tuple[str, ...]
@@ -42,8 +43,19 @@ STEP_OF_OPTION = {
         "configure", ("configure_cmd", "configure_cmd_prefix", "configure_without_installdir"), ("configopts",)
     ),
     "prebuildopts": BuildStep("build", ("buildcmd", "build_cmd"), ("build_cmd_targets", "buildopts")),
+    "pretestopts": BuildStep("test", ("runtest", "test_cmd"), ("testopts",)),
     "preinstallopts": BuildStep("install", ("install_cmd",), ("installopts",)),
+    AFTER_INSTALL: BuildStep("postproc", (), ()),
 }
+
+
+class ShellLine(NamedTuple):
+    """The text of an option such as `prebuildopts`, or one item of it, with its templates resolved."""
+
+    option: str
+    text: str
+    surely_runs: bool
+    """False if the easyblock or `skipsteps` may change or leave out the line."""
 
 
 class SedCommand(NamedTuple):
@@ -99,19 +111,35 @@ def options_that_run(part: Part, recipe: Recipe, names: Iterable[str]) -> list[s
     return [name for name in names if name not in ignored]
 
 
-def options_with_sed(part: Part, recipe: Recipe) -> dict[str, str]:
-    """The shell lines in `BEFORE_INSTALL` that eb runs for a part and that may call `sed`, by their option.
+def lines_with_sed(part: Part, recipe: Recipe) -> Iterator[ShellLine]:
+    """The shell lines that eb runs for a part and that may call `sed`.
 
     An easyblock of the software's own may fill in templates itself, so its lines count only if none is left.
     """
-    written = ((name, part.options.get(name, recipe.main.options.get(name))) for name in BEFORE_INSTALL)
-    lines = {name: line for name, line in written if isinstance(line, str) and "sed " in line}
-    found = {}
-    for name in options_that_run(part, recipe, lines) if lines else ():
-        line = part.templates.text(lines[name])
-        if len(line) <= _LONGEST and ("%(" not in line or has_known_commands(part, recipe)):
-            found[name] = line
-    return found
+    for option, step in STEP_OF_OPTION.items():
+        holder = part if option in part.options or option == AFTER_INSTALL else recipe.main
+        if not (value := holder.options.get(option)):
+            continue
+        # eb builds the main software once for each item of a list.
+        is_list = isinstance(value, list | tuple) and (option == AFTER_INSTALL or part.kind == "main")
+        for written in value if is_list else [value]:
+            if not (isinstance(written, str) and "sed " in written and _runs(option, part, recipe)):
+                continue
+            is_known = has_known_commands(part, recipe)
+            if option == AFTER_INSTALL:
+                is_known = not easyblock_of(part, recipe).startswith("EB_")
+            text, skipped = part.templates.text(written), {**recipe.main.options, **part.options}.get("skipsteps")
+            if len(text) <= _LONGEST and ("%(" not in text or is_known):
+                yield ShellLine(option, text, is_known and step.name not in str(skipped))
+
+
+def _runs(option: str, part: Part, recipe: Recipe) -> bool:
+    if option == AFTER_INSTALL:
+        return part.kind != "component"
+    if option != "pretestopts":
+        return bool(options_that_run(part, recipe, [option]))
+    runtest, easyblock = part.options.get("runtest", recipe.main.options.get("runtest")), easyblock_of(part, recipe)
+    return bool(runtest) and easyblock != "RPackage" and (isinstance(runtest, str) or easyblock in MAKE_EASYBLOCKS)
 
 
 def setup_commands_that_run(part: Part, recipe: Recipe) -> list[str]:

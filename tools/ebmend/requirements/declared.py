@@ -243,6 +243,7 @@ def _written_list(node: ast.AST | None) -> list[str] | None:
     return None if items is None else strings_in([getattr(item, "value", None) for item in items])
 
 
+@functools.lru_cache(1)
 def _install_requires(code: str) -> ast.expr | None:
     """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
     tree = parsed_python(code)

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.commands import (
+    AFTER_INSTALL,
     LITERAL_WORDS,
     QUOTED,
     STEP_OF_OPTION,
+    ShellLine,
     ends_with_ebs_command,
-    has_known_commands,
-    options_with_sed,
     sed_call,
 )
 from ebmend.requirements.model import Need, UnmetNeed
@@ -23,23 +23,21 @@ _FILE_WORD = re.compile(r"(?!-)(?=.*[/.])(?:[\w./*?+-]|\$\w+|\$\{\w+\}|%\(\w+\)s
 _NO_SEPARATOR = "no `&&` follows it, so it takes eb's own command for its arguments"
 
 
-def failing_seds(parts: Iterable[Part], recipe: Recipe) -> Iterator[UnmetNeed]:
+def failing_seds(lines: Iterable[tuple[Part, ShellLine]], recipe: Recipe) -> Iterator[UnmetNeed]:
     """Each such command once, for the first of the parts that runs it."""
     complaint_about, seen = functools.cache(SedRunner().complaint_about), set[str]()
-    for part in parts:
-        options = {**recipe.main.options, **part.options}
-        for option, line in options_with_sed(part, recipe).items():
-            step = STEP_OF_OPTION[option]
-            is_known = has_known_commands(part, recipe) and step.name not in str(options.get("skipsteps"))
-            is_usual_command = (is_known or step.name == "install") and not any(map(options.get, step.command_options))
-            for command, is_last in _fatal_seds(line) if ends_with_ebs_command(option, options) else ():
-                if command in seen or (is_last and not is_usual_command):
-                    continue
-                arguments = _literal_arguments(command)
-                if arguments and (why := _NO_SEPARATOR if is_last else complaint_about(arguments)):
-                    seen.add(command)
-                    doubt = None if is_known else f"eb may not run `{option}` as it is written"
-                    yield UnmetNeed(part, Need(command[:200], "", "command", option), "broken", why, doubt)
+    for part, (option, line, surely_runs) in lines:
+        options, step = {**recipe.main.options, **part.options}, STEP_OF_OPTION[option]
+        is_usual_command = (surely_runs or step.name == "install") and not any(map(options.get, step.command_options))
+        for command, is_last in _fatal_seds(line) if ends_with_ebs_command(option, options) else ():
+            takes_ebs_command = is_last and option != AFTER_INSTALL
+            if command in seen or (takes_ebs_command and not is_usual_command):
+                continue
+            arguments = _literal_arguments(command)
+            if arguments and (why := _NO_SEPARATOR if takes_ebs_command else complaint_about(arguments)):
+                seen.add(command)
+                doubt = None if surely_runs else f"eb may not run `{option}` as it is written"
+                yield UnmetNeed(part, Need(command[:200], "", "command", option), "broken", why, doubt)
 
 
 def _fatal_seds(line: str) -> Iterator[tuple[str, bool]]:

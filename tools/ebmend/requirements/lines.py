@@ -35,6 +35,18 @@ def read_requirement(line: str, environment: Mapping[str, str]) -> RequiredPacka
     return RequiredPackage(plain["name"], (plain["limits"] or "").replace(" ", ""))
 
 
+def is_requirement(line: str) -> bool:
+    """Whether today's `packaging` accepts the line."""
+    if _PLAIN.fullmatch(line := line.strip()):
+        return True
+    from packaging.requirements import Requirement
+
+    try:
+        return bool(Requirement(line))
+    except (ValueError, RecursionError):
+        return False
+
+
 def _read_with_packaging(line: str, environment: Mapping[str, str]) -> RequiredPackage | None:
     from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
     from packaging.requirements import InvalidRequirement, Requirement

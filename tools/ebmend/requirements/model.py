@@ -11,7 +11,7 @@ NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "en
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
 `r` is any need of an R package. `rust` is for the compiler, and `crates` for all that Cargo needs beside it.
 The last four are for no package: `encoding` is for a pyproject.toml that pip cannot decode, `syntax` for a setup file
-that the recipe's `sed` breaks, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed`
+that cannot be parsed, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed`
 that cannot run.
 """
 LICENSE_FORM = "license"
@@ -46,8 +46,10 @@ class Need(NamedTuple):
     """What asks for it in pyproject.toml, if a patch could do without that: `LICENSE_FORM`, or a classifier."""
     tolerated_by: str = ""
     """For a `syntax` need, the old versions of a tool that accept the file anyway, such as `pip<24.1`."""
+    is_broken_by_patch: bool = False
+    """For a `syntax` need, whether the file is invalid already before the recipe's `sed`."""
     crates: str = ""
-    """For a `crates` need, words such as `libc/0.2.1`, or `libc/` if any version may do."""
+    """For a `crates` need, words such as `libc/0.2.1`, `libc/` if any version may do, or `libc/0.2.1@COMMIT`."""
 
     @property
     def key(self) -> str:

@@ -42,6 +42,7 @@ def language_of(part: Part, recipe: Recipe) -> Literal["Python", "R"] | None:
 
 class _PatchedSources(NamedTuple):
     tree: Tree
+    unpatched: Tree
     folder: str
     has_new_setup: bool
     """Whether a patch changes a setup file."""
@@ -71,6 +72,20 @@ class _PatchedSources(NamedTuple):
             yield Need(f"a {_PROJECT} with no byte order mark", "", "encoding", _PROJECT, doubt)
         elif data.decode(errors="ignore").encode() != data:
             yield Need(f"a {_PROJECT} in UTF-8", "", "encoding", _PROJECT, doubt)
+
+    def syntax_needs(self, seds: Sequence[SedCommand]) -> list[Need]:
+        """A need for each setup file that the patches or these commands, which have been tried, leave invalid."""
+        from ebmend.requirements.broken_files import broken_files, unreadable_project
+
+        needs, patched = list[Need](), self._replace(edits=None)
+        # Only eb knows what a template that is left stands for.
+        if not any("%(" in sed.text for sed in seds):
+            if self.edits and self.edits.texts:
+                needs += broken_files(patched.read, self.read)
+            if self.has_new_setup:
+                lasting = broken_files(patched._replace(tree=self.unpatched).read, self.read)
+                needs += [need._replace(is_broken_by_patch=True) for need in lasting if need not in needs]
+        return needs or list(unreadable_project(self.read))
 
     def is_too_large(self, path: str) -> bool:
         return len(_content(self.tree, path, self.folder)) > _LARGEST
@@ -206,12 +221,7 @@ class NeedReader:
                     )
                 )
                 needs += declared.pytorch_test_needs(patched.read) if self._runs_pytorchs_tests(part) else ()
-                needs += [*before.files_lacking_for(seds), *patched.encoding_needs()]
-                # Only eb knows what a template that is left stands for.
-                if patched.edits and patched.edits.texts and not any("%(" in sed.text for sed in seds):
-                    from ebmend.requirements.broken_files import broken_files
-
-                    needs += broken_files(before.read, patched.read)
+                needs += [*before.files_lacking_for(seds), *patched.encoding_needs(), *patched.syntax_needs(seds)]
         return [need._replace(doubt=patched.doubt_of(need)) for need in needs]
 
     def _patched(
@@ -232,7 +242,7 @@ class NeedReader:
             return None
         edited |= {name for name in changed if name.startswith("Cargo.") or name == "config.toml"}
         wanted = _bearing_on_setup([item.file.patch.file_names if item.file else None for item in items], edited)
-        doubt = None
+        doubt, unpatched = None, unpacked.tree
         for item in (item for number, item in enumerate(items) if number in wanted):
             result = item.settled or checker.try_item(item, unpacked)
             if not result.applied and (
@@ -240,7 +250,7 @@ class NeedReader:
             ):
                 doubt = f"{result.name} does not apply, and may change that"
         has_new_setup = any(map(_SETUP_FILE.search, changed - {"run_test.py", "common_utils.py"}))
-        return _PatchedSources(unpacked.tree, folder, has_new_setup, doubt)
+        return _PatchedSources(unpacked.tree, unpatched, folder, has_new_setup, doubt)
 
 
 def _bearing_on_setup(series: Sequence[Collection[str] | None], edited: Collection[str]) -> set[int]:

@@ -145,7 +145,7 @@ def _own_entry(manifest: dict[str, Any], lock: dict[str, Any]) -> dict[str, Any]
 
 
 def _locked_crates(manifest: dict[str, Any], lock: dict[str, Any]) -> set[str]:
-    """The registry's crates that the manifest leads to. A release often locks more, for folders that it leaves out."""
+    """The crates that the manifest leads to. A release often locks more, for folders that it leaves out."""
     unvisited: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for package in _tables(lock.get("package")):
         for version in {"", str(package.get("version"))}:  # a dependency's version is left out if there is only one
@@ -158,7 +158,9 @@ def _locked_crates(manifest: dict[str, Any], lock: dict[str, Any]) -> set[str]:
         matches = unvisited.pop((name, version), [])
         for package in matches if len(matches) == 1 else ():
             wanted += strings_in(package.get("dependencies")) or ()
-            crate = f"{name}/{package.get('version')}"
-            if str(package.get("source")).startswith(("registry+", "sparse+")) and re.fullmatch(r"[\w./+-]+", crate):
+            crate, source = f"{name}/{package.get('version')}", str(package.get("source"))
+            if source.startswith("git+"):
+                crate += f"@{source.rpartition('#')[2]}"
+            if source.startswith(("registry+", "sparse+", "git+")) and re.fullmatch(r"[\w./+@-]+", crate):
                 crates.add(crate)
     return crates

@@ -14,10 +14,9 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.commands import (
     easyblock_of,
-    has_known_commands,
+    lines_with_sed,
     may_make_files,
     may_remove,
-    options_with_sed,
     plain_seds,
     setup_commands_that_run,
 )
@@ -213,8 +212,8 @@ class RequirementChecker:
         return [found for part, need in needs if (found := self.unmet_need(part, need)) and not self._doubt(found)]
 
     def _failing_seds(self) -> Iterator[UnmetNeed]:
-        parts = (part for part in self._order if options_with_sed(part, self.recipe))
-        if with_sed := [part for part in parts if has_known_commands(part, self.recipe) or part in self.packages]:
+        lines = ((part, line) for part in self._order for line in lines_with_sed(part, self.recipe))
+        if with_sed := [(part, line) for part, line in lines if line.surely_runs or part in self.packages]:
             from ebmend.requirements.failing_seds import failing_seds
 
             yield from failing_seds(with_sed, self.recipe)
@@ -321,6 +320,8 @@ class RequirementChecker:
         if need.kind == "encoding":
             message = f"{self.name_of(part)} needs {need}, as pip cannot read any other"
             return message, "add a patch that saves the file as plain UTF-8"
+        if need.is_broken_by_patch:
+            return f"{self.name_of(part)} needs {need}, but a patch breaks it: {need.origin}", "correct the patch"
         if fault == "broken":
             message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
             return message, "adapt the `sed` to these sources, or replace it with a patch"
