@@ -34,6 +34,11 @@ def test_crates_and_their_checksums_are_replaced_and_the_patch_keeps_its_own(tmp
     assert f"'{sha256(tmp_path / 'a.patch')}',\n]" in new.read_text()
 
 
+def test_a_crate_with_the_softwares_old_version_number_is_no_leftover(tmp_path, ebmend):
+    new, notes = port(tmp_path, ebmend, {"Cargo.lock": locked("a").replace("2.0", "1.0")})
+    assert "('a', '1.0')" in new.read_text() and "still says" not in notes
+
+
 def test_a_crate_from_git_gets_its_commit_and_keeps_a_checksum_that_the_recipe_has(tmp_path, ebmend):
     url, commit = "https://example.org/some/repository.git", "0123456789" * 4
     lock = locked("a", f"git+{url}?rev={commit[:7]}#{commit}") + locked(LONG, f"git+{url}?branch=x#{commit}")

@@ -425,10 +425,12 @@ class _Upgrade:
             notes.append(f"not ported, as only other architectures use them: {some_of(others)}")
         version = self.result.old_version
         mention = re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
+        crates = [source for source in self.draft.main.sources if source.is_crate and version in source.name]
+        files, of_crates = here | {crate.name for crate in crates}, {crate.line for crate in crates}
         lines = [
             str(number)
             for number, line in enumerate(self.draft.document.text.text.splitlines(), 1)
-            if mention.search(line) and not any(patch in line for patch in here)
+            if mention.search(line) and number not in of_crates and not any(file in line for file in files)
         ]
         if lines:
             notes.append(f"{name} still says {version} on line {some_of(lines)}")
