@@ -301,3 +301,14 @@ def test_a_test_command_whose_tests_have_gone_gets_a_note(site, port):
     more = "exts_default_options = {'runtest': 'python -m unittest app.tests && pytest t/ && sh run.sh'}"
     notes = [note for note in port(site.bundle("app", "1.0", more=more), "--to=2.0")["notes"] if "`runtest`" in note]
     assert len(notes) == 2 and "names run.sh" in notes[0] and "2 of its 3 Python files" in notes[1]
+
+
+def test_the_old_version_is_sought_in_the_recipe_as_it_is_after_the_move(site, port):
+    publish_app(site)
+    site.provider("library", "1.0", OLD, {})
+    site.provider("library", "2.0", NEW, {})
+    path = site.bundle("app", "1.0", dependencies=[("library", "1.0")], more="# app 1.0 was slow")
+    done = port(path, *BOTH)
+    lines = next(path.parent.glob("app-2.0-*.eb")).read_text().splitlines()
+    said = [note.partition(" still says ")[2] for note in done["notes"] if "still says" in note]
+    assert said == [f"1.0 on line {lines.index('# app 1.0 was slow') + 1}"]

@@ -224,7 +224,7 @@ class _Upgrade:
         if 0 in self.moving and self.draft.document.parameters.get("excluded_tests"):
             self._flag_tests()
         self._drop_idle_seds()
-        self._note_leftovers()
+        self._add_notes()
         text = self.draft.document.text
         self.session.changes.write(self.result.new, text.encode(text.text, self.result.new))
         return self.result
@@ -411,7 +411,7 @@ class _Upgrade:
         self.draft, gone = excluded_tests.flag(self.draft, gone, self.vocabulary)
         self.result.gone_tests = [finding._replace(path=str(self.result.new)) for finding in gone]
 
-    def _note_leftovers(self) -> None:
+    def _add_notes(self) -> None:
         notes, name = self.result.notes, self.result.new.name
         if self.draft.full_version == self.old.full_version:
             notes.append(f"{name} makes the same module as the old recipe; --recipe-version gives it its own version")
@@ -423,14 +423,3 @@ class _Upgrade:
         variants = on_other_architectures(self.draft, self.vocabulary)
         if others := sorted({entry.name for variant in variants for _, entry in variant.patches()} - here):
             notes.append(f"not ported, as only other architectures use them: {some_of(others)}")
-        version = self.result.old_version
-        mention = re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
-        crates = [source for source in self.draft.main.sources if source.is_crate and version in source.name]
-        files, of_crates = here | {crate.name for crate in crates}, {crate.line for crate in crates}
-        lines = [
-            str(number)
-            for number, line in enumerate(self.draft.document.text.text.splitlines(), 1)
-            if mention.search(line) and number not in of_crates and not any(file in line for file in files)
-        ]
-        if lines:
-            notes.append(f"{name} still says {version} on line {some_of(lines)}")

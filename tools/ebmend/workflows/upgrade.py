@@ -22,6 +22,7 @@ from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from ebmend.series.patch_store import numbered, safe_name
 from ebmend.upgrade.follow_up import MOST_RECIPES, FollowUp, follow_up
+from ebmend.upgrade.leftovers import leftover_notes
 from ebmend.upgrade.model import NewRecipe, PackageChange, SharedPatch, UpgradedRecipe, UpgradeOptions, shared_patches
 from ebmend.upgrade.planning import MovePlanner
 from ebmend.upgrade.stack import NamedRecipes, StackSelection, find_named, select
@@ -105,7 +106,8 @@ def run(request: UpgradeRequest, progress: Progress = SILENT) -> UpgradeResult:
         result = _new_version(request, named.single, session, progress)
     for pair in _new_recipes(result, request, session):
         bring_files(session, pair.old, pair.new)
-    result = _followed_up(_with_packages(result, request, session, progress), request, session, progress)
+    result = _with_leftovers(_with_packages(result, request, session, progress), session)
+    result = _followed_up(result, request, session, progress)
     if dry_run:
         return result
     if summary or request.options:
@@ -157,6 +159,16 @@ def _with_packages(
             upgrade.compare_sources(pair)
     progress.status(None)
     return result._replace(packages=upgrade.changes, follow_up=FollowUp(notes=upgrade.notes), notes=notes)
+
+
+def _with_leftovers(result: UpgradeResult, session: EditSession) -> UpgradeResult:
+    """This comes after the last edit, which may have removed an old version number or moved its line."""
+    notes = list(result.notes)
+    for recipe in result.recipes:
+        found = leftover_notes(session.read(recipe.new), recipe.old_version)
+        recipe.notes += found
+        notes += found
+    return result._replace(notes=notes)
 
 
 def _followed_up(
