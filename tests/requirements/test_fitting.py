@@ -5,6 +5,7 @@ import pytest
 from ebmend import api
 from support.collections import add_recipe
 from support.package_index import OLD, PYTHON, project
+from support.recipes import write
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +85,8 @@ def test_a_license_expression_needs_a_newer_packaging_only_if_an_old_one_is_load
     files = project(more="license = 'MIT'\n")
     assert len(fix(files)["fixed"]) == 1
     add_recipe(site.root, *PYTHON[OLD], OLD, body="exts_list = [('setuptools', '70.0'), ('packaging', '24.0')]")
-    assert "added the extension packaging 24.2, as app needs packaging>=24.2" in fix(files)["fixed"][1]
+    [said] = fix(files)["fixed"]
+    assert "old-license-syntax.patch, as `license` in pyproject.toml needs packaging>=24.2" in said
 
 
 def test_a_backend_that_is_too_old_gets_the_version_that_fits(site, fix):
@@ -173,3 +175,68 @@ def test_an_extension_in_rust_is_added_with_its_crates_where_the_recipe_lists_so
     site.run(ebmend, "check", path, "--fix")
     names = [one.name.removesuffix(".tar.gz") for one in api.read_recipe(path).sources]
     assert names == ["of-app-1", "of-core-1", "core-0.1", "app-1.0"]
+
+
+def test_a_release_does_not_fit_if_no_release_of_its_new_requirement_does(site, fix):
+    site.publish("lib", "1.0")
+    site.publish("lib", "2.0", project("core"))
+    site.publish("core", "1.0", project("numpy>=2"))
+    [said] = fix(project("lib"), dependencies=[NUMPY])["fixed"]
+    assert "extension lib 1.0" in said and "2.0 needs core, and no recipe or release of that fits" in said
+
+
+def test_a_new_backend_is_within_the_limits_that_the_other_parts_prefer(site, fix):
+    for version in ("3.12", "4.0"):
+        site.publish("flit_core", version)
+    site.publish("lib", "1", project(backend=("flit_core.buildapi", "flit_core")))
+    done = fix(project(backend=("flit_core.buildapi", "flit_core<4")), extensions=[("lib", "1")])
+    assert ["extension flit_core 3.12" in said for said in done["fixed"]] == [True]
+
+
+def test_a_backend_whose_recipe_is_too_old_becomes_an_extension_in_one_run(site, fix):
+    site.provider("poetry-core", "1.9", OLD, {"poetry-core": "1.9"})
+    site.publish("poetry_core", "2.1")
+    done = fix(project(backend=("poetry.core.masonry.api", "poetry-core")))
+    assert (["extension poetry_core 2.1" in said for said in done["fixed"]], done["refused"]) == ([True], [])
+
+
+def test_a_license_is_patched_if_no_newer_release_of_the_bundles_own_backend_fits(site, fix):
+    site.publish("hatchling", "1.24")
+    site.publish("hatchling", "1.27", project("numpy>=2"))
+    files = project(backend=HATCH, more="license-files = ['a']\n")
+    [said] = fix(files, extensions=[("hatchling", "1.24")], dependencies=[NUMPY])["fixed"]
+    assert "added the patch app-1.0_old-license-syntax.patch" in said
+
+
+def test_a_plugin_may_come_with_the_recipe_of_its_backend(site, ebmend):
+    site.provider("hatchling", "1.24", OLD, {"hatchling": "1.24", "hatch-vcs": "0.4"})
+    site.publish("app", "1.0", project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'"))
+    done = site.run(ebmend, "check", site.bundle("app", "1.0"), "--all-sources").json
+    said = [finding["message"] for finding in done["findings"] if finding["rule"] == "unmet-requirement"]
+    assert ["hatchling-1.24-GCCcore-13.3.0.eb has it" in message for message in said] == [True, True]
+
+
+def test_a_backend_that_builds_itself_needs_its_helper_above_it(site, ebmend):
+    add_recipe(site.root, *PYTHON[OLD], OLD, body="exts_list = [('setuptools', '70.0'), ('packaging', '24.0')]")
+    text = "[build-system]\nbuild-backend = 'setuptools.build_meta'\nbackend-path = ['.']\n"
+    site.publish("setuptools", "80", {"pyproject.toml": f"{text}[project]\nname = 'setuptools'\nlicense = 'MIT'"})
+    site.publish("packaging", "25")
+    site.publish("app", "1.0")
+    wrong = [("setuptools", "80"), ("packaging", "25")]
+    for extensions, hints in ((wrong, ["move packaging above setuptools"]), (wrong[::-1], [])):
+        done = site.run(ebmend, "check", site.bundle("app", "1.0", extensions), "--all-sources").json
+        assert [finding["hint"] for finding in done["findings"] if finding["rule"] == "unmet-requirement"] == hints
+
+
+def test_a_recipe_for_the_system_toolchain_gets_providers_of_that(site, ebmend):
+    add_recipe(site.root, "Python", "3.11", "system")
+    write(path := add_recipe(site.root, "lib", "1", "system", [("Python", "3.11")]), as_python(path))
+    site.publish("app", "1.0", project("lib"))
+    path = add_recipe(site.root, "app", "1.0", "system", [("Python", "3.11")], body="sources = [SOURCE_TAR_GZ]")
+    write(path.with_name("app-1.0.tar.gz"), site.archives["app", "1.0"])
+    [said] = site.run(ebmend, "check", write(path, as_python(path)), "--fix").json["fixed"]
+    assert "added ('lib', '1') to `dependencies`" in said
+
+
+def as_python(path):
+    return path.read_text().replace("'Bundle'", "'PythonPackage'")

@@ -60,6 +60,17 @@ COMPILER, LOCKED = ("", "", False), ("", "libc/0.2 pyo3/1.2", False)
             {"Cargo.toml": f"{MANIFEST}[dev-dependencies]\nfor-tests = '3'"},
             [COMPILER, ("", "for-tests/3 libc/0.2 pyo3/1.2", False)],
         ),
+        *(
+            (
+                {
+                    "Cargo.toml": f"{MANIFEST}[workspace]\nmembers = [{member!r}, 'left-out']",
+                    "crates/cli/Cargo.toml": "[package]\nname = 'cli'\n[dependencies]\nfor-tests = '3'",
+                    "Cargo.lock": f"{LOCK}[[package]]\nname = 'cli'\nversion = '1'\ndependencies = ['for-tests']",
+                },
+                [COMPILER, ("", "for-tests/3 libc/0.2 pyo3/1.2", False)],
+            )
+            for member in ("crates/cli", "crates/*")
+        ),
         (INNER, [COMPILER, ("", "libc/0.2 pyo3/1.3", False)]),
         ({"Cargo.toml": f"package.rust-version = {'9' * 5000}"}, []),
         ({"Cargo.toml": f"package.rust-version = 0x{'f' * 5000}"}, []),
@@ -208,3 +219,12 @@ def test_a_crate_from_git_must_be_listed_itself_or_by_its_commit(rust_site, ebme
     write(path.with_name("core-0.1.tar.gz"), rust_site.archives["core", "0.1"])
     done = ebmend("check", as_cargo(path), "--format=json")
     assert ["`crates` lacks libc 0.2" in message for message in messages(done)] == [True] * is_lacking, done.out
+
+
+@pytest.mark.slow
+def test_a_part_that_needs_no_crate_does_not_keep_the_others_from_being_listed(rust_site, ebmend):
+    rust_site.publish("bare", "1", CORE | {"Cargo.lock": "[[package]]\nname = 'core'\nversion = '1'"})
+    rust_site.publish("core", "0.1", CORE)
+    path = rust_site.bundle("core", "0.1", [("bare", "1")], build=[MATURIN, RUST])
+    done = rust_site.run(ebmend, "check", path, "--fix").json
+    assert (done["refused"], "listed 3 crates" in done["fixed"][0]) == ([], True)

@@ -109,7 +109,7 @@ class ProviderSearch:
     @cached_property
     def _provisions(self) -> dict[str, list[Provision]]:
         found: dict[str, list[Provision]] = {}
-        for recipe in self._collection.built_with(self._own_toolchains):
+        for recipe in self._collection.built_with(self.own_toolchains):
             for key, provision in provisions(recipe):
                 found.setdefault(key, []).append(provision)
         return found
@@ -129,15 +129,15 @@ class ProviderSearch:
     def _uses(self) -> Counter[tuple[object, ...]]:
         """How often the usable recipes list some software: at all, for the build, and in each release."""
         uses: Counter[tuple[object, ...]] = Counter()
-        is_whole = self._hierarchy is None or self.toolchain == SYSTEM
-        for recipe in self._recipes if is_whole else self._collection.built_with(self._own_toolchains):
+        for recipe in self._recipes if self._hierarchy is None else self._collection.built_with(self.own_toolchains):
             for used in recipe.dependencies:
                 uses.update([(used.name,), (used.name, used.is_for_build), (used.name, used.version, used.suffix)])
         return uses
 
     @property
-    def _own_toolchains(self) -> list[Toolchain]:
-        return [toolchain for toolchain in self._hierarchy or () if toolchain != SYSTEM]
+    def own_toolchains(self) -> list[Toolchain]:
+        """The toolchain hierarchy. It has the system toolchain only for a recipe that is built with that."""
+        return [toolchain for toolchain in self._hierarchy or () if toolchain != SYSTEM or self.toolchain == SYSTEM]
 
     def _rank(self, recipe: IndexedRecipe) -> tuple[object, ...]:
         """The release that the toolchain's recipes use most, and of equals the plain and the newest."""

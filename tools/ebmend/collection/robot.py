@@ -191,8 +191,10 @@ class Collection:
         return self.index.get_all([path for path in paths if may_share(path)])
 
     def built_with(self, toolchains: Iterable[Toolchain]) -> list[IndexedRecipe]:
-        """The recipes that use one of these toolchains, of which none may be the system toolchain."""
+        """The recipes that use one of these toolchains. For the system toolchain, all recipes have to be read."""
         wanted = set(toolchains)
+        if SYSTEM in wanted:
+            return [recipe for recipe in self.recipes() if recipe.toolchain in wanted]
         mark = re.compile("|".join(re.escape(f"-{name}-{version}") for name, version in wanted))
         paths = [path for name, path in self.paths().items() if mark.search(name)] if wanted else []
         return [recipe for recipe in self.index.get_all(paths) if recipe.toolchain in wanted]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
-from ebmend.requirements.declared import toml_of
 from ebmend.requirements.model import LICENSE_FORM, UnmetNeed
+from ebmend.requirements.parsing import toml_of
 from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.patch_store import safe_name

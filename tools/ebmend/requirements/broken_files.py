@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 from ebmend import toml
 from ebmend.errors import EbmendError
-from ebmend.requirements.declared import ReadText, backend_of, static_requirements, strings_in, table_in, toml_of
+from ebmend.requirements.backends import backend_of
+from ebmend.requirements.declared import static_requirements
 from ebmend.requirements.lines import is_requirement
 from ebmend.requirements.model import Need
+from ebmend.requirements.parsing import ReadText, strings_in, table_in, toml_of
 
 _PROJECT = "pyproject.toml"
 _LOOSE_LIMIT = re.compile(r"(?:[=!<>]=|[<>])\s*[^,;\s)]*")

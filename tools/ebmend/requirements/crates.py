@@ -68,9 +68,12 @@ def with_locked_crates(
         found = None if number in at_hand else fetcher.obtain(recipe.parts[number], source)
         if not (path := found.path if found else at_hand[number]):
             raise EbmendError(f"{source.name} could not be had")
-        crates |= _locked_crates(path, fetcher.settings)
+        try:
+            crates |= _locked_crates(path, fetcher.settings)
+        except EbmendError as error:
+            raise EbmendError(f"{error.message} ({source.name})" if len(own) > 1 else error.message) from error
     if not crates:
-        raise EbmendError(f"the new sources have no {_LOCK}")
+        raise EbmendError(f"the new sources have no {_LOCK} that names any")
     known = {source.filename: sha256_of(source.checksum, source.filename) for source in recipe.main.sources}
     listed = [crate._replace(sha256=crate.sha256 or known.get(crate.filename)) for crate in crates]
     listed.sort(key=lambda crate: (crate.name, crate.version, crate.commit))
@@ -94,7 +97,7 @@ def require_unpatched_crates(fetcher: Fetcher) -> None:
 
 
 def _locked_crates(release: Path, settings: Settings) -> set[Crate]:
-    """Empty for sources without Rust."""
+    """Empty for sources without Rust, and for those that need no crate."""
     with open_source(release, settings, keep=["*.lock"]) as sources:
         locks = [path for path in sources.files if path.rpartition("/")[2] == _LOCK]
         if not locks and not any(path.rpartition("/")[2] == "Cargo.toml" for path in sources.files):
@@ -108,8 +111,6 @@ def _locked_crates(release: Path, settings: Settings) -> set[Crate]:
         crates = {_crate(package) for package in packages if "source" in package}
     except (ValueError, LookupError, TypeError) as error:
         raise EbmendError(f"{topmost[0]} cannot be read") from error
-    if not crates:
-        raise EbmendError(f"{topmost[0]} names none")
     return crates
 
 

@@ -3,30 +3,22 @@
 import ast
 import functools
 import re
-import tomllib
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ebmend import toml
 from ebmend.collection.artifacts import package_key
-from ebmend.errors import EbmendError
+from ebmend.requirements.backends import (
+    PACKAGE_OF_BACKEND,
+    backend_limits,
+    hatch_plugins,
+    version_plugin,
+    wrapped_backend,
+)
 from ebmend.requirements.lines import read_requirement
-from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, PackageOutline
+from ebmend.requirements.model import Need, NeedKind, PackageOutline
+from ebmend.requirements.parsing import ReadText, parsed_python, strings_in, table_in, toml_of
 from ebmend.requirements.setup_flow import is_alike_everywhere
 
-ReadText = Callable[[str], str]
-"""Gives the text of a file of the package, or nothing if it has none."""
-
-_BACKENDS = {
-    "mesonpy": "meson-python",
-    "poetry": "poetry-core",
-    "pdm": "pdm-backend",
-    "sipbuild": "sip",
-    "skbuild": "scikit-build",
-    "jupyter_packaging": "jupyter-packaging",
-}
 _VARIES = re.compile(r"sys\.version|sys\.platform|platform\.\w+\(|os\.name|environ|getenv|except (Import|ModuleNot)")
 _CODE_TOOLS = ("cython", "pybind11", "nanobind")
 _MOST_LISTS = 10
@@ -61,15 +53,15 @@ def python_needs(
     backend = system.get("build-backend")
     if isinstance(backend, str) and not system.get("backend-path"):
         top = re.split("[.:]", backend)[0]
-        wanted = Need(_BACKENDS.get(top, top), "", "backend", "pyproject.toml")
+        wanted = Need(PACKAGE_OF_BACKEND.get(top, top), "", "backend", "pyproject.toml")
         wanted = wanted._replace(preferred=next((need.limits for need in building if need.key == wanted.key), ""))
         # A module need not be named like its package, so one that the list does not confirm is left alone.
-        if top in _BACKENDS or any(need.key == wanted.key for need in building):
+        if top in PACKAGE_OF_BACKEND or any(need.key == wanted.key for need in building):
             yield wanted
             building = [need for need in building if need.key != wanted.key]
     code, for_rust = read("setup.py"), list[Need]()
     imported = _imported_first(code) if building else set()
-    plugins, for_hooks = _hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
+    plugins, for_hooks = hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
     has_rust_table = "setuptools-rust" in table_in(project, "tool")
     if backend == "maturin" or has_rust_table or "setuptools_rust" in code:
@@ -78,21 +70,20 @@ def python_needs(
         for_rust += rust_needs(read)
     if has_rust_table and backend != "maturin" and any(not need.doubt for need in for_rust):
         plugins.add("setuptools-rust")  # without it, setuptools leaves the extension out and says nothing
+    if wrapped := wrapped_backend(project, read):
+        plugins.add(package_key(PACKAGE_OF_BACKEND.get(wrapped, wrapped)))
+    for_version = version_plugin(project, read)
     for need in building:
-        if need.key in imported:
+        if need.key == for_version:
+            yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits, is_for_version=True)
+        elif need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
         elif need.key in plugins or (need.key in _CODE_TOOLS and _is_used(need.key, read, files)):
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
         else:
             yield need
-    yield from _backend_limits(project, backend_of(project))
+    yield from backend_limits(project, read)
     yield from for_rust
-
-
-def backend_of(project: dict[str, Any]) -> str:
-    """The top module of the build backend that a pyproject.toml names. Empty if the package brings its own."""
-    system = table_in(project, "build-system")
-    return "" if system.get("backend-path") else re.split("[.:]", str(system.get("build-backend") or "setuptools"))[0]
 
 
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
@@ -111,60 +102,6 @@ def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple
     return {(need.key, need.limits) for need in needs}
 
 
-def _backend_limits(project: dict[str, Any], backend: str) -> Iterator[Need]:
-    """The forms in pyproject.toml for which older versions of a backend refuse the whole file."""
-    table, tools = table_in(project, "project"), table_in(project, "tool")
-    has_expression, has_files = isinstance(table.get("license"), str), isinstance(table.get("license-files"), list)
-    origin = "`license` in pyproject.toml"
-    if backend == "setuptools" and (has_expression or has_files):
-        yield Need("setuptools", ">=77", "backend", origin, form=LICENSE_FORM)
-    if backend == "setuptools" and has_expression:  # it uses its own copy of packaging only if there is no other
-        yield Need("packaging", ">=24.2", "backend", origin, is_optional=True, form=LICENSE_FORM)
-    if backend == "flit_core" and has_expression:
-        yield Need("flit-core", ">=3.11", "backend", origin, is_optional=True, form=LICENSE_FORM)
-    if backend == "hatchling" and has_files:
-        origin = "`license-files` in pyproject.toml"
-        yield Need("hatchling", ">=1.26", "backend", origin, is_optional=True, form=LICENSE_FORM)
-    # setuptools looks at the classifiers only if it finds the list of them.
-    for classifier in strings_in(table.get("classifiers")) or () if backend in ("hatchling", "setuptools") else ():
-        if lacking := _recent_classifiers().get(classifier):
-            origin = f"`{classifier}` in pyproject.toml"
-            yield Need("trove-classifiers", f">{lacking}", "backend", origin, is_optional=True, form=classifier)
-    if backend == "poetry" and table and "name" not in table_in(tools, "poetry"):
-        yield Need("poetry-core", ">=2", "backend", "`[project]` in pyproject.toml", is_optional=True)
-    if backend in ("scikit_build_core", "skbuild"):
-        yield Need("cmake", "", "build", "pyproject.toml")
-    if backend == "scikit_build_core" and (least := table_in(tools, "scikit-build").get("minimum-version")):
-        if least == "build-system.requires":
-            listed = str(table_in(project, "build-system").get("requires"))
-            least = "".join(re.findall(r"scikit.build.core[^'>]*>= *([\d.]+)", listed)[:1])
-        if re.fullmatch(r"\d[\d.]*", str(least)):
-            origin = "`minimum-version` in pyproject.toml"
-            yield Need("scikit-build-core", f">={least}", "backend", origin, is_optional=True)
-
-
-@functools.cache
-def _recent_classifiers() -> dict[str, str]:
-    """Each with the last release of trove-classifiers that is known to lack it."""
-    table = tomllib.loads(Path(__file__).with_name("classifiers.toml").read_text(encoding="utf-8"))
-    return {classifier: release for release, classifiers in table.items() for classifier in classifiers}
-
-
-def _hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
-    """The keys of the plugins that hatchling is told to use for a wheel, and the requirements that its hooks list.
-
-    It stops if a plugin is unknown.
-    """
-    hatch = table_in(table_in(project, "tool"), "hatch")
-    build = table_in(hatch, "build")
-    tables = build, table_in(table_in(build, "targets"), "wheel"), table_in(hatch, "metadata")
-    hooks = [(name, table_in(table_in(table, "hooks"), name)) for table in tables for name in table_in(table, "hooks")]
-    enabled = {name: settings for name, settings in hooks if settings.get("enable-by-default") is not False}
-    listed = [text for settings in enabled.values() for text in strings_in(settings.get("dependencies")) or ()]
-    source = str(table_in(hatch, "version").get("source"))
-    return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
-
-
 def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
     """For one of `_CODE_TOOLS`: whether CMake insists on it, or there is Cython code and none is translated to C."""
     if tool != "cython":
@@ -179,7 +116,7 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
 def _imported_first(code: str) -> set[str]:
     """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
     modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
-    return {package_key(_BACKENDS.get(module, module)) for module in modules}
+    return {package_key(PACKAGE_OF_BACKEND.get(module, module)) for module in modules}
 
 
 def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:
@@ -209,33 +146,6 @@ def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[s
     except configparser.Error:
         return None, ""
     return None if listed.strip().startswith("file:") else listed.splitlines(), "setup.cfg"
-
-
-def toml_of(text: str) -> dict[str, Any]:
-    """Empty if the text is not valid TOML, or is past the limits of `toml.parse`."""
-    try:
-        return toml.parse(text, Path())
-    except (ValueError, EbmendError):
-        return {}
-
-
-def table_in(document: dict[str, Any], name: str) -> dict[str, Any]:
-    """Empty if the document has no such table."""
-    return table if isinstance(table := document.get(name), dict) else {}
-
-
-def strings_in(value: Any) -> list[str] | None:
-    """None unless the value is a list of strings."""
-    return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
-
-
-def parsed_python(code: str) -> ast.Module:
-    """Empty if the code is not valid."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
 
 
 def _written_list(node: ast.AST | None) -> list[str] | None:

@@ -1,5 +1,6 @@
 """Choose the newest release that fits: one that all its users allow, and whose own requirements a recipe can meet."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from packaging.version import Version
 from ebmend.errors import EbmendError
 from ebmend.requirements.crates import RUST_BUILDERS, can_have_crates, has_crates
 from ebmend.requirements.model import Need, UnmetNeed
-from ebmend.requirements.release_edits import DraftedRelease
+from ebmend.requirements.release_edits import DraftedRelease, with_extension
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
 from ebmend.requirements.unmet import RequirementChecker
 
@@ -37,6 +38,7 @@ class ReleaseChooser:
         self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, adds_crates: bool = False
     ) -> None:
         self.index, self._may_change, self._adds_crates = index, may_change, adds_crates
+        self._depth = 0
 
     def choose(
         self,
@@ -61,7 +63,7 @@ class ReleaseChooser:
             yield "has sources that cannot be read"
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
-            if need.key in RUST_BUILDERS and not (self._adds_crates or has_crates(drafted.recipe)):
+            if need.key in RUST_BUILDERS and not (self._adds_crates or self._depth or has_crates(drafted.recipe)):
                 yield f"is built with {need.name}, and needs its crates"
             elif need.kind == "crates":
                 if unmet and not (need.origin == "Cargo.lock" and can_have_crates(drafted.recipe)):
@@ -75,25 +77,41 @@ class ReleaseChooser:
                     yield "has a pyproject.toml that pip cannot decode"
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
-                yield f"needs {need}, and {has.get(unmet.fault, 'no recipe for this toolchain has that')}"
+                lack = "no recipe for this toolchain has that"
+                if need.kind == "run" and unmet.can_be_extension:
+                    lack = "no recipe or release of that fits"
+                yield f"needs {need}, and {has.get(unmet.fault, lack)}"
 
     def _can_be_met(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
         """Whether `check --fix` could meet it with no second version of a package."""
         need = unmet.need
         if checker.replaceable(unmet):
             limits = [need, *checker.limits_on(need.key)]
-            return self._may_change(need.key) and self._is_on_index(checker, limits)
+            return self._may_change(need.key) and bool(self._allowed(checker, limits))
         if unmet.fault == "order" or (unmet.fault == "version" and need.kind not in ("backend", "rust")):
             return False
-        if checker.providers.find(need):
+        if checker.provider_for(unmet):
             return True
-        return need.kind == "run" and unmet.part.kind == "extension" and self._is_on_index(checker, [need])
+        return need.kind == "run" and unmet.part.kind == "extension" and self._can_be_added(checker, unmet)
 
-    def _is_on_index(self, checker: RequirementChecker, needs: Sequence[Need]) -> bool:
+    def _can_be_added(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+        """Whether the package has a release that fits. For that one's own new packages, any release will do."""
+        files = self._allowed(checker, [unmet.need])
+        if not files or self._depth:
+            return bool(files)
+        self._depth += 1
         try:
-            return bool(self.index.allowed(needs[0].name, needs, checker.python, checker.recipe))
+            return bool(self.choose(checker, files, functools.partial(with_extension, checker, unmet.part)).fitting)
         except EbmendError:
-            return False
+            return True  # the fault is reported when the package is really added
+        finally:
+            self._depth -= 1
+
+    def _allowed(self, checker: RequirementChecker, needs: Sequence[Need]) -> list[IndexRelease]:
+        try:
+            return self.index.allowed(needs[0].name, needs, checker.python, checker.recipe)
+        except EbmendError:
+            return []
 
 
 def _worth_trying(files: Sequence[IndexRelease]) -> list[IndexRelease]:

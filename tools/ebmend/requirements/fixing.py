@@ -1,6 +1,7 @@
 """Give a recipe what it lacks: a dependency that has the package, an extension from pip's index, or a patch."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -27,7 +28,7 @@ from ebmend.requirements.provided import ProvidedPackages
 from ebmend.requirements.release_edits import DraftedRelease, with_extension, with_its_crates
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
 from ebmend.requirements.replacing import replaced, replaced_together, replacements
-from ebmend.requirements.unmet import RequirementChecker, can_be_extension
+from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession, PatchPosition
 from ebmend.series.patch_store import PatchStore, numbered
@@ -70,6 +71,8 @@ class RequirementFixer:
         self._chooser = ReleaseChooser(ReleaseIndex(session.settings, as_of), adds_crates=True)
         self._session, self._scope, self._is_ignored, self._progress = session, scope, is_ignored, progress
         self.fixes = RequirementFixes(session.changes, [], [])
+        self._unfit: set[str] = set()
+        """The keys of the backends among the recipe's extensions for which no newer release fits."""
 
     def _checker(self, path: Path, collection: Collection, settings: Settings) -> RequirementChecker:
         finder = FileFinder(self._session.read(path), self._session.eb_info.site, settings)
@@ -77,7 +80,7 @@ class RequirementFixer:
 
     def fix(self, path: Path) -> None:
         """Add packages and look again, since an extension has requirements of its own."""
-        session, tried = self._session, set[tuple[str, str]]()
+        session, tried, self._unfit = self._session, set[tuple[str, str]](), set()
         # A recipe that cannot be read is a finding of the check that follows.
         with (
             contextlib.suppress(RecipeError),
@@ -93,23 +96,24 @@ class RequirementFixer:
                 checker = self._checker(path, collection, settings)
                 found, text = (*checker.compare().unmet, *checker.lacking_crates()), checker.recipe.document.text.text
                 wanted = [unmet for unmet in found if not self._is_ignored(text, checker.line_of(unmet))]
-                lacking = [one for one in wanted if _can_fix(checker, one) and _attempt(checker, one) not in tried]
+                attempt = functools.partial(self._attempt, checker)
+                lacking = [one for one in wanted if _can_fix(checker, one) and attempt(one) not in tried]
                 if not lacking:
                     # The crates come last, since they are those of all the extensions.
                     if for_crates := next((one for one in wanted if one.need.kind == "crates"), None):
                         self._list_crates(checker, for_crates)
                     return
-                if to_patch := next(filter(checker.needs_patch, lacking), None):
+                if to_patch := next((one for one in lacking if self._needs_patch(checker, one)), None):
                     if self._patch(checker, to_patch):
                         settings = stack.enter_context(session.with_pending_patches())
-                    tried.add(_attempt(checker, to_patch))
+                    tried.add(attempt(to_patch))
                     continue
                 # What is needed to run comes first, as it may bring along what the build needs.
                 lacking.sort(key=lambda unmet: unmet.need.parameter != "dependencies")
                 recipe = checker.recipe
                 for unmet in _independent(checker, lacking)[: _MOST_ADDED - len(tried)]:
                     part, need = unmet[:2]
-                    tried.add(_attempt(checker, unmet))
+                    tried.add(attempt(unmet))
                     try:
                         if fixed := self._meet(checker, unmet, recipe):
                             recipe, reason = fixed.recipe, f"as {checker.name_of(part)} needs {need}"
@@ -120,6 +124,16 @@ class RequirementFixer:
                     session.save(checker.recipe, recipe.document.text.text)
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
+
+    def _needs_patch(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+        return checker.needs_patch(unmet) or bool(unmet.need.form and unmet.need.key in self._unfit)
+
+    def _attempt(self, checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
+        """What is tried only once: a package for the whole recipe, or a patch for one part."""
+        need = unmet.need
+        if self._needs_patch(checker, unmet):
+            return checker.name_of(unmet.part), "license patch" if need.form == LICENSE_FORM else "classifier patch"
+        return need.key, need.kind + (need.limits if need.kind in ("backend", "rust") else "")
 
     def _list_crates(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
         old, vocabulary = checker.recipe, self._session.eb_info.vocabulary
@@ -162,12 +176,15 @@ class RequirementFixer:
     def _meet(self, checker: RequirementChecker, unmet: UnmetNeed, recipe: Recipe) -> _Fixed | None:
         """`recipe` is that of `checker`, with the dependencies that were added since."""
         need, outdated = unmet.need, checker.replaceable(unmet)
-        if not outdated and (provider := checker.providers.find(need)):
+        if not outdated and (provider := checker.provider_for(unmet)):
             return _add_provider(recipe, need, provider, self._session.eb_info.vocabulary)
-        if bundle := checker.as_bundle_for(unmet):
+        if unmet.wants_bundle:
+            if isinstance(bundle := checker.as_bundle, EbmendError):
+                message = f"{recipe.path}: cannot make it a bundle, to add {need.name}: {bundle.message}"
+                raise EbmendError(message, "make it a bundle by hand")
             fixed = self._meet(checker.for_draft(bundle), unmet._replace(part=bundle.parts[1]), bundle)
             return fixed and fixed._replace(what=f"took the easyblock {bundle.main.easyblock.name} and {fixed.what}")
-        if not (outdated or can_be_extension(unmet)) or (not outdated and checker.has_part(need.key)):
+        if not (outdated or unmet.can_be_extension) or (not outdated and checker.has_part(need.key)):
             return None
         needs, index = checker.limits_on(need.key), self._chooser.index
         try:
@@ -190,19 +207,15 @@ class RequirementFixer:
             return with_its_crates(checker, with_extension(checker, unmet.part, release))
 
         choice = self._chooser.choose(checker, files, draft)
+        if need.form and not choice.fitting:
+            self._unfit.add(need.key)
+            return None
         release, drafted, _ = choice.fitting or choice.newest
         remark = f"; {'' if choice.fitting else 'no release fits: '}{choice.obstacle}" if choice.obstacle else ""
         remark += "".join(f"; {note}" for note in crate_notes(drafted) if note not in crate_notes(recipe))
         if outdated:
             return _Fixed(drafted, f"took {outdated.name} from {outdated.version} to {release.version}", remark)
         return _Fixed(drafted, f"added the extension {release.name} {release.version}", remark)
-
-
-def _attempt(checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
-    """What is tried only once: a package for the whole recipe, or a patch for one part."""
-    if checker.needs_patch(unmet):
-        return checker.name_of(unmet.part), "license patch" if unmet.need.form == LICENSE_FORM else "classifier patch"
-    return unmet.need.key, unmet.need.limits if unmet.need.kind == "rust" else unmet.need.kind
 
 
 def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
@@ -216,7 +229,7 @@ def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[
     """The needs to meet before the next look: the first, and other dependencies that are unrelated to it."""
     chosen, brought, packages = list[UnmetNeed](), dict[str, IndexedRecipe](), set[str]()
     for unmet in lacking:
-        provider = None if checker.replaceable(unmet) else checker.providers.find(unmet.need)
+        provider = None if checker.replaceable(unmet) else checker.provider_for(unmet)
         if not provider and not chosen:
             return [unmet]
         loaded = checker.collection.closure([provider], for_build=False) if provider else []

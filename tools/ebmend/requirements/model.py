@@ -15,6 +15,7 @@ that cannot be parsed, `file` for a file that the `sed` edits and the sources la
 that cannot run.
 """
 LICENSE_FORM = "license"
+BUNDLE_FOR = {"PythonPackage": "PythonBundle", "CargoPythonPackage": "CargoPythonBundle"}
 CRATES = "its crates"
 """The name of a need for crates."""
 _PLAIN_CLAUSE = re.compile(r"([<>]=?|==)([\d.-]+)")
@@ -44,6 +45,8 @@ class Need(NamedTuple):
     """The limits that a package states for its build. eb has pip ignore them, so they only guide a choice."""
     form: str = ""
     """What asks for it in pyproject.toml, if a patch could do without that: `LICENSE_FORM`, or a classifier."""
+    is_for_version: bool = False
+    """Whether the package builds without it, but as version 0.0.0, which eb's sanity check refuses."""
     tolerated_by: str = ""
     """For a `syntax` need, the old versions of a tool that accept the file anyway, such as `pip<24.1`."""
     is_broken_by_patch: bool = False
@@ -108,3 +111,15 @@ class UnmetNeed(NamedTuple):
     """What the recipe has in its place, such as `numpy 1.26.4 from SciPy-bundle`."""
     doubt: str | None = None
     """Why the build may pass all the same. With a doubt it is a note, and no finding."""
+
+    @property
+    def can_be_extension(self) -> bool:
+        """Whether a package from pip's index can be put above the part that needs it."""
+        return self.part.kind == "extension" and self.need.kind not in ("r", "rust", "crates")
+
+    @property
+    def wants_bundle(self) -> bool:
+        """Whether an extension could meet it, if the main software were an extension too."""
+        is_lacking = self.fault == "missing" or (self.need.kind, self.fault) == ("backend", "version")
+        is_package = self.part.kind == "main" and self.part.easyblock.name in BUNDLE_FOR
+        return is_package and is_lacking and self.need.kind in ("run", "backend")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from ebmend.collection.robot import Collection
 from ebmend.collection.versions import version_key
 from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_BYTES
-from ebmend.recipe.model import SYSTEM
 from ebmend.requirements.model import Need
 
 
@@ -113,10 +112,30 @@ class ProviderFinder:
                 return other
         return None
 
+    def find_tool(self, need: Need, tools: Sequence[Need]) -> IndexedRecipe | None:
+        """For one of the `tools` that a part's build needs. It may come with the recipe for another of them."""
+        if found := self._within_all_limits(need, tools):
+            return found
+        others = (self._within_all_limits(tool, tools) for tool in tools if tool.key != need.key)
+        for other in filter(None, others):
+            brought = ProvidedPackages(self._collection.closure([other], for_build=False)).of(need.name)
+            if any(need.allows(provision.version) for provision in brought):
+                return other
+        return None
+
+    def _within_all_limits(self, need: Need, tools: Sequence[Need]) -> IndexedRecipe | None:
+        """If no recipe meets them all, those are left out that a patch can do without."""
+        others = [tool for tool in tools if tool.key == need.key]
+        for needs in (others, [tool for tool in others if not tool.form]):
+            limits = dict.fromkeys(one.limits for one in (need, *needs) if one.limits)
+            if found := self.find(need._replace(limits=",".join(limits))):
+                return found
+        return None
+
     @cached_property
     def _rust_releases(self) -> list[IndexedRecipe]:
         """Those of the toolchain, best first: one that a loaded recipe's suffix names, the most used, the newest."""
-        own = [toolchain for toolchain in self._collection.hierarchy(self._recipe.toolchain) if toolchain != SYSTEM]
+        own = self._search.own_toolchains
         users = self._collection.built_with(own)
         uses = Counter(used.version for recipe in users for used in recipe.dependencies if used.name == "Rust")
         releases = [one for one in self._collection.of_software("Rust") if one.toolchain in own and not one.suffix]

@@ -85,7 +85,8 @@ class ReleaseIndex:
     def allowed(self, name: str, needs: Sequence[Need], python: str, recipe: Recipe) -> list[IndexRelease]:
         """The files of the final releases that are within all the limits and support this Python, newest first.
 
-        Of one release, the sources come before the wheel. An empty `python` stands for any.
+        Of one release, the sources come before the wheel. An empty `python` stands for any. If some files are also
+        within the limits that the packages prefer for their builds, only those are given.
         """
         found = []
         for file in self.files(name, recipe):
@@ -96,7 +97,9 @@ class ReleaseIndex:
                 is_supported = not python or SpecifierSet(file.python).contains(python)
                 if is_supported and not version.is_prerelease and all(need.allows(file.version) for need in needs):
                     found.append(((version, not file.is_wheel, file.filename.endswith(".tar.gz")), file))
-        return [file for _, file in sorted(found, key=lambda pair: pair[0], reverse=True)]
+        files = [file for _, file in sorted(found, key=lambda pair: pair[0], reverse=True)]
+        preferred = [need._replace(limits=need.preferred) for need in needs if need.preferred]
+        return [file for file in files if all(need.allows(file.version) for need in preferred)] or files
 
 
 def _origin(recipe: Recipe) -> str:

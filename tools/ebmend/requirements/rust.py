@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ebmend.requirements.declared import ReadText, backend_of, parsed_python, strings_in, table_in, toml_of
+from ebmend.requirements.backends import backend_of
 from ebmend.requirements.model import CRATES, Need
+from ebmend.requirements.parsing import ReadText, parsed_python, strings_in, table_in, toml_of
 
 _MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
-_MOST_MANIFESTS, _DEEPEST = 10, 10
+_MOST_MANIFESTS, _MOST_MEMBERS, _DEEPEST = 10, 100, 10
+_PATH = re.compile(r"[\w./+-]{1,200}")
 _LEAST_FOR_EDITION = {"2021": "1.56", "2024": "1.85"}
 _LEAST_FOR_LOCK = {4: "1.78"}
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.FunctionDef, ast.Lambda, ast.comprehension)
@@ -31,7 +33,7 @@ def rust_needs(read: ReadText) -> Iterator[Need]:
     parsed = functools.cache(lambda folder, name: toml_of(read(posixpath.join(folder, name))))
     for manifest, doubt in sorted(_targets(read), key=lambda target: bool(target.doubt))[:_MOST_MANIFESTS]:
         path = posixpath.normpath(manifest)
-        if not re.fullmatch(r"[\w./+-]{1,200}", path) or not (document := parsed(*posixpath.split(path))):
+        if not _PATH.fullmatch(path) or not (document := parsed(*posixpath.split(path))):
             continue
         folders = _folders_above(path)
         root = next((folder for folder in folders if "workspace" in parsed(folder, _MANIFEST)), folders[0])
@@ -41,7 +43,13 @@ def rust_needs(read: ReadText) -> Iterator[Need]:
         least = _least_rust(document, table_in(parsed(root, _MANIFEST), "workspace"), lock)
         yield Need("Rust", least and f">={least}", "rust", path, doubt)
         if not (doubt or _brings_crates(read, folders)):
-            crates |= _locked_crates(document, lock) if lock else _named_crates(document)
+            # Cargo resolves a whole workspace, whichever of its members it builds.
+            members = [
+                document,
+                *(parsed(member, _MANIFEST) for member in _members(root, parsed(root, _MANIFEST), lock)),
+            ]
+            is_member = lock is parsed(root, _LOCK)
+            crates |= _locked_crates(members if is_member else [document], lock) if lock else _named_crates(document)
             origin = origin or (_LOCK if lock else path)
     if crates:
         yield Need(CRATES, "", "crates", origin, crates=" ".join(sorted(crates)))
@@ -98,6 +106,22 @@ def _folders_above(path: str) -> list[str]:
     return ["/".join(names[:length]) for length in range(len(names), -1, -1)][:_DEEPEST]
 
 
+def _members(root: str, manifest: dict[str, Any], lock: dict[str, Any]) -> list[str]:
+    """The folders in which a workspace may have packages. For a pattern such as `crates/*`, their names are tried."""
+    workspace = table_in(manifest, "workspace")
+    local = [str(package.get("name")) for package in _tables(lock.get("package")) if "source" not in package]
+    patterns, excluded = (set(strings_in(workspace.get(key)) or ()) for key in ("members", "exclude"))
+    folders = {
+        pattern.replace("*", name) for pattern in sorted(patterns)[:_MOST_MEMBERS] for name in local[:_MOST_MEMBERS]
+    }
+    paths = {posixpath.normpath(posixpath.join(root, folder)) for folder in folders - excluded}
+    return (
+        [root, *sorted(path for path in paths if _PATH.fullmatch(path))[:_MOST_MEMBERS]]
+        if "workspace" in manifest
+        else []
+    )
+
+
 def _least_rust(manifest: dict[str, Any], workspace: dict[str, Any], lock: dict[str, Any]) -> str:
     """The oldest Rust whose Cargo accepts these files. Empty if they set no limit."""
 
@@ -144,15 +168,16 @@ def _own_entry(manifest: dict[str, Any], lock: dict[str, Any]) -> dict[str, Any]
     return next((one for one in _tables(lock.get("package")) if one.get("name") == name and "source" not in one), {})
 
 
-def _locked_crates(manifest: dict[str, Any], lock: dict[str, Any]) -> set[str]:
-    """The crates that the manifest leads to. A release often locks more, for folders that it leaves out."""
+def _locked_crates(manifests: list[dict[str, Any]], lock: dict[str, Any]) -> set[str]:
+    """The crates that the manifests lead to. A release often locks more, for folders that it leaves out."""
     unvisited: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for package in _tables(lock.get("package")):
         for version in {"", str(package.get("version"))}:  # a dependency's version is left out if there is only one
             unvisited.setdefault((str(package.get("name")), version), []).append(package)
-    declared, own = _dependencies(manifest), _own_entry(manifest, lock)
-    wanted = [text for text in strings_in(own.get("dependencies")) or () if text.partition(" ")[0] in declared]
-    crates = set[str]()
+    wanted, crates = list[str](), set[str]()
+    for manifest in filter(None, manifests):
+        declared, own = _dependencies(manifest), _own_entry(manifest, lock)
+        wanted += (text for text in strings_in(own.get("dependencies")) or () if text.partition(" ")[0] in declared)
     while wanted:
         name, version, *_ = *wanted.pop().split(" "), ""
         matches = unvisited.pop((name, version), [])

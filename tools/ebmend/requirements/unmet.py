@@ -20,6 +20,7 @@ from ebmend.requirements.commands import (
     plain_seds,
     setup_commands_that_run,
 )
+from ebmend.requirements.messages import describe
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -155,27 +156,33 @@ class RequirementChecker:
         suits_all = version and all(need.allows(version) for need in self.limits_on(unmet.need.key))
         return provider if is_listed and suits_all else None
 
-    def as_bundle_for(self, unmet: UnmetNeed) -> Recipe | None:
-        """The recipe as a bundle, if its main software lacks a package to run, and can become an extension."""
-        if (unmet.part.kind, unmet.need.kind, unmet.fault) != ("main", "run", "missing") or self.source:
-            return None
-        return self._as_bundle
+    def provider_for(self, unmet: UnmetNeed) -> IndexedRecipe | None:
+        """The recipe to depend on for it."""
+        if unmet.need.kind != "backend":
+            return self.providers.find(unmet.need)
+        tools = [need for need in self.needs_of(unmet.part) or () if need.kind == "backend"]
+        return self.providers.find_tool(unmet.need, tools)
 
     @cached_property
-    def _as_bundle(self) -> Recipe | None:
+    def as_bundle(self) -> Recipe | EbmendError:
+        """The recipe with its main software as an extension, or the reason why that is left to the user."""
         from ebmend.requirements.bundling import as_bundle
 
+        if self.source:
+            return EbmendError("--source stands in for its source")
         try:
             return as_bundle(self.recipe, self.collection.eb_info.vocabulary)
-        except EbmendError:
-            return None
+        except EbmendError as error:
+            return error
 
     def needs_patch(self, unmet: UnmetNeed) -> bool:
-        """Whether a patch is the way to meet it: for a classifier always, for a license if nothing newer can be had."""
+        """Whether a patch is the way to meet it: for a classifier always, for a license unless a recipe has a backend.
+
+        A backend as a new extension would bring its own requirements, and hide the toolchain's from all users.
+        """
         if unmet.fault != "version" or not unmet.need.form:
             return False
-        can_be_newer = self.replaceable(unmet) or can_be_extension(unmet) or self.providers.find(unmet.need)
-        return unmet.need.form != LICENSE_FORM or not can_be_newer
+        return unmet.need.form != LICENSE_FORM or not (self.replaceable(unmet) or self.provider_for(unmet))
 
     def download_sources(self) -> None:
         """Get the sources of the Python and R parts, as far as they can be had."""
@@ -198,10 +205,10 @@ class RequirementChecker:
                 elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
                     unmet.append(found)
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
-        notes += ["; ".join(self.describe(found)) for found in downloads]
+        notes += ["; ".join(describe(self, found)) for found in downloads]
         for sed in self._failing_seds():
             if sed.doubt:
-                notes.append(f"{self.describe(sed)[0]}; but {sed.doubt}")
+                notes.append(f"{describe(self, sed)[0]}; but {sed.doubt}")
             else:
                 unmet.append(sed)
         return RequirementResult(unmet, notes)
@@ -240,6 +247,8 @@ class RequirementChecker:
         if available:
             if need.kind not in _VERSIONED or any(need.allows(found.version) for found in available):
                 return None
+            if own and need.allows(self._order[own[0]].version):
+                return UnmetNeed(part, need, "order", self.name_of(self._order[own[0]]))
             version, recipe, _ = max(available, key=lambda found: found.is_exact)
             doubt = None if any(found.is_exact for found in available) else f"{recipe.name} may number it otherwise"
             return UnmetNeed(part, need, "version", f"{need.name} {version} from {recipe.module_name}", doubt)
@@ -277,8 +286,10 @@ class RequirementChecker:
         for name in setup_commands_that_run(part, self.recipe) if need.kind != "test" else ():
             if name not in plain_seds(part, self.recipe) and may_remove(str(options[name]), need):
                 yield f"`{name}` may change its requirements"
-        if need.kind == "run" and options.get("sanity_pip_check") is False:
+        if (need.kind == "run" or need.is_for_version) and options.get("sanity_pip_check") is False:
             yield "`sanity_pip_check` is off"
+        if need.is_for_version and options.get("unversioned_packages"):
+            yield "`unversioned_packages` may allow the version 0.0.0"
         for name in ("use_pip_for_deps", "install_src", "install_cmd"):
             if options.get(name) and need.kind != "test":
                 yield f"`{name}` changes what pip installs"
@@ -309,73 +320,6 @@ class RequirementChecker:
         versions += [found.version for found in self.at_build_time.of(tool) if found.is_exact]
         return bool(versions) and not any(map(Need(tool, sign + limit, "backend", "").allows, versions))
 
-    def describe(self, unmet: UnmetNeed) -> tuple[str, str]:
-        """Say what is wrong, and what to do."""
-        part, need, fault, found, _ = unmet
-        if need.kind == "file":
-            message = f"the `sed` in `{need.origin}` fails, as the sources of {self.name_of(part)} have no {need}"
-            return message, "drop the `sed`, or give it the file that has the setting now"
-        if need.kind == "command":
-            return f"`{need}` in `{need.origin}` of {self.name_of(part)} fails: {found}", "correct the `sed`"
-        if need.kind == "encoding":
-            message = f"{self.name_of(part)} needs {need}, as pip cannot read any other"
-            return message, "add a patch that saves the file as plain UTF-8"
-        if need.is_broken_by_patch:
-            return f"{self.name_of(part)} needs {need}, but a patch breaks it: {need.origin}", "correct the patch"
-        if fault == "broken":
-            message = f"{self.name_of(part)} needs {need}, but the recipe's `sed` breaks it: {need.origin}"
-            return message, "adapt the `sed` to these sources, or replace it with a patch"
-        if need.kind == "crates":
-            return self._describe_crates(unmet)
-        purpose = {"backend": " to be built", "rust": " to be built", "test": " for its tests"}.get(need.kind, "")
-        message = f"{self.name_of(part)} needs {need}{purpose} ({need.origin}), "
-        if fault == "order":
-            return message + "which is installed after it", f"move {found} above {self.name_of(part)}"
-        provider = self.providers.find(need)
-        if self.needs_patch(unmet):
-            return f"{message}but the recipe has {found}", self._hint_on_patch(unmet)
-        if need.kind == "rust" and not provider:
-            lack = f"but the recipe has {found}" if found else "which the recipe does not provide"
-            return message + lack, "no Rust for this toolchain fits with what the recipe loads; take another release"
-        if fault == "version":
-            is_own = provider and package_key(provider.name) == need.key
-            hint = "add a version that fits as an extension, or patch the limit away"
-            if self.replaceable(unmet):
-                hint = "`ebmend check --fix` takes the newest release that fits"
-            elif need.kind == "backend" and not provider and can_be_extension(unmet):
-                hint = "`ebmend check --fix` adds a release that fits as an extension"
-            elif other := provider if need.kind == "rust" else self.other_version_for(unmet):
-                hint = f"{other.file_name} fits, and `ebmend check --fix` takes it"
-            elif provider and is_own:
-                hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
-            return f"{message}but the recipe has {found}", hint
-        message += f"which only the build has, from {found}" if found else "which the recipe does not provide"
-        if provider:
-            return f"{message}; {provider.file_name} has it", f"`ebmend check --fix` adds it to `{need.parameter}`"
-        hint = "`ebmend check --fix` adds it as an extension" if can_be_extension(unmet) else "add it as an extension"
-        if self.as_bundle_for(unmet):
-            hint = "`ebmend check --fix` makes this one a bundle, and adds it as an extension"
-        return message, f"no recipe for this toolchain has it; {hint}"
-
-    def _describe_crates(self, unmet: UnmetNeed) -> tuple[str, str]:
-        name, origin = self.name_of(unmet.part), unmet.need.origin
-        hint = "`ebmend check --fix` lists them, if Cargo.lock settles them"
-        if origin != "Cargo.lock":
-            hint = "make a Cargo.lock with `cargo generate-lockfile`, and list its crates under a Cargo easyblock"
-        if unmet.fault == "download":
-            return f"{name} downloads crates while it is built, which fails without a network", hint
-        return f"{name} is built offline, and `crates` lacks {unmet.found} ({origin})", hint
-
-    def _hint_on_patch(self, unmet: UnmetNeed) -> str:
-        """Promise a patch only if it can be written."""
-        from ebmend.requirements.backend_patches import backend_patch
-
-        try:
-            backend_patch(self, unmet)
-        except EbmendError as error:
-            return error.hint or error.message
-        return "`ebmend check --fix` adds a patch that does without it"
-
 
 def index_name(part: Part) -> str | None:
     """The project on pip's index from which a part gets its first source, if it does."""
@@ -383,8 +327,3 @@ def index_name(part: Part) -> str | None:
 
     found = (PackageFile.at(url) for source in part.sources[:1] for url in source.urls)
     return next((package.project for package in found if package), None)
-
-
-def can_be_extension(unmet: UnmetNeed) -> bool:
-    """Whether a package from pip's index can be put above the part that needs it."""
-    return unmet.part.kind == "extension" and unmet.need.kind not in ("r", "rust", "crates")

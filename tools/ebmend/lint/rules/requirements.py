@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
 from ebmend.lint.scopes import REQUIREMENTS, RecipeRequirements
+from ebmend.requirements.messages import describe
 from ebmend.requirements.model import Need
 
 
@@ -15,7 +16,7 @@ from ebmend.requirements.model import Need
 )
 def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
     for found in compared.unmet:
-        message, hint = compared.checker.describe(found)
+        message, hint = describe(compared.checker, found)
         line = compared.checker.line_of(found)
         yield Problem("unmet-requirement", line, message, hint, subject=_subject_of(found.need))
 

@@ -17,6 +17,7 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.fixing import RequirementFixer
+from ebmend.requirements.model import BUNDLE_FOR
 from ebmend.series.membership import EditSession
 from ebmend.series.scope import CheckScope
 from ebmend.triage.remedies import list_for
@@ -75,10 +76,10 @@ class MissingArtifacts:
                 copy = functools.partial(_copy_extension, self._path, part, cause.part)
                 reason = f"{cause.part or recipe.name} needs it, and {donor} has it in this version"
                 yield edit("add-extension", f"add the extension {part.name} {part.version}", reason, make=copy)
-            if artifact.kind == "python":
-                declared = functools.partial(_add_requirements, self._path, artifact, self._progress)
-                reason = f"the sources require {artifact}"
-                yield edit("add-extension", "add what the sources require", reason, make=declared)
+        if artifact.kind == "python" and (takes_extensions or recipe.main.easyblock.name in BUNDLE_FOR):
+            declared = functools.partial(_add_requirements, self._path, artifact, self._progress)
+            reason = f"the sources require {artifact}"
+            yield edit("add-extension", "add what the sources require", reason, make=declared)
         if not providers:
             raise NoEditError(f"no recipe for {recipe.toolchain} is known to provide {artifact}")
 
