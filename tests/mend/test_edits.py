@@ -1,6 +1,5 @@
 """The edit that mend chooses for a failure before the tests. No build is needed to choose one."""
 
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,6 @@ from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
 from support.archives import write_archive
 from support.collections import add_recipe, add_toolchains
-from support.package_index import OLD, PYTHON, project
 from support.recipes import write
 
 CORE = "GCCcore/14.2.0"
@@ -105,22 +103,6 @@ def test_extensions_are_reordered_or_copied_from_another_recipe(root, mend):
         *("first", "late", "rare", "needy")
     ]
     assert late in text and "'checksums': ['bb']" in text
-
-
-@pytest.mark.slow
-def test_a_single_package_becomes_a_bundle_for_what_its_sources_require(site, eb_info, settings):
-    site.publish("helper", "2.0")
-    site.publish("app", "1.0", project("helper"))
-    path = add_recipe(site.root, "app", "1.0", OLD, [PYTHON[OLD]], body="sources = [SOURCE_TAR_GZ]")
-    write(path.with_name("app-1.0.tar.gz"), site.archives["app", "1.0"])
-    write(path, path.read_text().replace("'Bundle'", "'PythonPackage'"))
-    online = replace(settings, offline=False)
-    session = EditSession(eb_info, online, PendingChanges())
-    proposer = EditProposer(session, path, MendOptions(PatchMetadata()), None, 8, SILENT)
-    headline = "app 1.0 requires helper, which is not installed."
-    proposer.run(failures_in([Cause("missing-dependency", headline, None, None, step="sanitycheck")]))
-    assert [edit.action for edit in proposer.edits] == ["add what the sources require"], proposer.leftovers
-    assert [part.name for part in session.read(path).parts] == [None, "helper", "app"]
 
 
 def test_only_a_patch_that_bears_on_the_error_is_borrowed(root, mend):

@@ -15,7 +15,7 @@ from ebmend.requirements.backends import backend_of
 from ebmend.requirements.declared import static_requirements
 from ebmend.requirements.lines import is_requirement
 from ebmend.requirements.model import Need
-from ebmend.requirements.parsing import ReadText, strings_in, table_in, toml_of
+from ebmend.requirements.parsing import ReadText, parsed_python, strings_in, table_in, toml_of
 
 _PROJECT = "pyproject.toml"
 _LOOSE_LIMIT = re.compile(r"(?:[=!<>]=|[<>])\s*[^,;\s)]*")
@@ -36,7 +36,7 @@ def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
     project = toml_of(after(_PROJECT))
     parsers: dict[str, Callable[[str], object]] = {_PROJECT: _parse_project}
     if backend_of(project) == "setuptools":
-        parsers["setup.py"] = ast.parse
+        parsers["setup.py"] = lambda code: parsed_python(code).body or ast.parse(code)
     for file, parse in parsers.items():
         old, new = before(file), after(file)
         if new != old and (error := _error_in(new, parse)) and not _error_in(old, parse):

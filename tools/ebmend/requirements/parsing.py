@@ -1,6 +1,7 @@
 """Parse a stranger's setup files. What is invalid, or has an unexpected shape, reads as empty."""
 
 import ast
+import functools
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -31,6 +32,7 @@ def strings_in(value: Any) -> list[str] | None:
     return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
 
 
+@functools.lru_cache(1)
 def parsed_python(code: str) -> ast.Module:
     """Empty if the code is not valid."""
     try:

@@ -13,7 +13,7 @@ from ebmend.wording import did_you_mean
 LANGUAGES = ("c", "c++", "fortran", "cmake")
 _MOST_MISSING = 8
 _FIELDS = dict.fromkeys(("name", "headline", "nearby", "remedy", "missing", "artifact", "flag", "language"), str)
-_FIELD_TYPES: dict[str, type] = _FIELDS | {"steps": list, "hides_fault": bool}
+_FIELD_TYPES: dict[str, type] = _FIELDS | {"steps": list, "hides_fault": bool, "unmet_requirement": bool}
 _FLAG = re.compile(r"-[\w=+.,-]+")
 
 
@@ -38,6 +38,8 @@ class Diagnosis(NamedTuple):
     missing: tuple[Artifact, ...] = ()
     flag: CompilerFlag | None = None
     include: MissingInclude | None = None
+    is_unmet_requirement: bool = False
+    """Whether comparing the sources' requirements with the recipe may show the fault."""
 
 
 class _DiagnosisRule:
@@ -66,7 +68,8 @@ class _DiagnosisRule:
         if "flag" in fields:
             flag = CompilerFlag(fields["flag"], fields["language"], fields.get("hides_fault", False))
         detail = next((match["detail"] for match in nearby if match.groupdict().get("detail")), "")
-        return Diagnosis(fields["name"], " ".join(fields.get("remedy", "").split()), detail, missing, flag)
+        remedy, is_unmet = " ".join(fields.get("remedy", "").split()), fields.get("unmet_requirement", False)
+        return Diagnosis(fields["name"], remedy, detail, missing, flag, is_unmet_requirement=is_unmet)
 
 
 def _artifacts(matches: Sequence[re.Match[str]], kind: str) -> Iterable[Artifact]:

@@ -11,15 +11,14 @@ from ebmend.collection.provider import Provider
 from ebmend.collection.provider_search import ProviderSearch
 from ebmend.collection.robot import Collection
 from ebmend.mend.edits.model import Failure, NoEditError, RecipeEdit
+from ebmend.mend.edits.requirements import meet_requirements
 from ebmend.progress import Progress
 from ebmend.recipe.editor import RecipeEditor, value_at
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.spans import ListItem
-from ebmend.requirements.fixing import RequirementFixer
 from ebmend.requirements.model import BUNDLE_FOR
 from ebmend.series.membership import EditSession
-from ebmend.series.scope import CheckScope
 from ebmend.triage.remedies import list_for
 from ebmend.wording import some_of
 
@@ -77,7 +76,7 @@ class MissingArtifacts:
                 reason = f"{cause.part or recipe.name} needs it, and {donor} has it in this version"
                 yield edit("add-extension", f"add the extension {part.name} {part.version}", reason, make=copy)
         if artifact.kind == "python" and (takes_extensions or recipe.main.easyblock.name in BUNDLE_FOR):
-            declared = functools.partial(_add_requirements, self._path, artifact, self._progress)
+            declared = functools.partial(meet_requirements, self._path, f"require {artifact}", self._progress)
             reason = f"the sources require {artifact}"
             yield edit("add-extension", "add what the sources require", reason, make=declared)
         if not providers:
@@ -142,12 +141,3 @@ def _copy_extension(path: Path, part: Part, before: str | None, session: EditSes
     at = _index_of(recipe, before)
     item = ListItem([text], f"{recipe.name if at is None else before} needs it")
     session.save(recipe, RecipeEditor(recipe, session.eb_info.vocabulary).insert(("exts_list",), item, at or 0))
-
-
-def _add_requirements(path: Path, artifact: Artifact, progress: Progress, session: EditSession) -> None:
-    """A name from a log never reaches pip's index. Only the sources can ask for a package."""
-    fixer = RequirementFixer(session, CheckScope(), lambda text, line: False, progress)
-    fixer.fix(path)
-    if not fixer.fixes.added:
-        refusal = next((error.message for error in fixer.fixes.refused), None)
-        raise NoEditError(refusal or f"the sources are not known to require {artifact}")

@@ -9,7 +9,15 @@ from ebmend.series.membership import EditSession
 from ebmend.triage.diagnoses import Diagnosis
 from ebmend.triage.grouping import group_of
 
-EDIT_RULES = ("add-dependency", "add-extension", "borrow-patch", "add-include", "add-flag", "lower-parallelism")
+EDIT_RULES = (
+    "add-dependency",
+    "add-extension",
+    "meet-requirements",
+    "borrow-patch",
+    "add-include",
+    "add-flag",
+    "lower-parallelism",
+)
 
 
 class Failure(NamedTuple):

@@ -14,6 +14,7 @@ from ebmend.mend.edits.flags import flag_edits, parallelism_edits
 from ebmend.mend.edits.includes import include_edits
 from ebmend.mend.edits.missing import MissingArtifacts
 from ebmend.mend.edits.model import Failure, NoEditError, RecipeEdit
+from ebmend.mend.edits.requirements import requirement_edits
 from ebmend.mend.propose import MendOptions, UnmendedCause, without_rule
 from ebmend.progress import Progress
 from ebmend.recipe.search import FileFinder
@@ -35,7 +36,8 @@ def failures_in(causes: Sequence[Cause]) -> list[Failure]:
 def may_have_edit(failure: Failure) -> bool:
     """Whether it is worth looking at the recipe."""
     cause, diagnosis = failure
-    return cause.kind in _PATCHABLE or _is_compiler_killed(cause) or bool(diagnosis and diagnosis.missing)
+    is_lacking = bool(diagnosis and (diagnosis.missing or diagnosis.is_unmet_requirement))
+    return cause.kind in _PATCHABLE or _is_compiler_killed(cause) or is_lacking
 
 
 def _is_compiler_killed(cause: Cause) -> bool:
@@ -90,6 +92,8 @@ class EditProposer:
     def _for_whole(self, failure: Failure, failures: Sequence[Failure]) -> Iterator[Callable[[], Iterator[RecipeEdit]]]:
         """A patch that maintainers have written is better than one made here, and any patch is better than a flag."""
         session, path, (cause, diagnosis) = self._session, self._path, failure
+        if diagnosis and diagnosis.is_unmet_requirement:
+            yield lambda: requirement_edits(path, failure, self._progress)
         if cause.kind in _PATCHABLE:
             borrower = PatchBorrower(session, path, self._collection, self._sources_of, self._progress)
             yield lambda: borrower.edits(failure)
