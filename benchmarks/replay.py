@@ -1,4 +1,4 @@
-"""usage: replay.py GIT_DIR WORK study|held-out [--only PULL...]
+"""usage: replay.py GIT_DIR WORK study|held-out [--only PULL...] [--as-merged]
 
 Replay merged pull requests that upgrade a Python package, and compare each result with what was merged. GIT_DIR is a
 clone of the public recipes, which is only read. WORK gets the collection, the sources and each pull request's outputs.
@@ -14,6 +14,8 @@ next run.
 A result is strictly equal if `ebmend diff` finds no difference, and each part has sources with the merged checksums. It
 does not matter how a recipe spells the name of a file, nor how it spells that of a package if pip takes it for the
 same. It is equal in effect if that holds once `in_effect` has taken from both recipes what eb does not tell apart.
+
+With --as-merged, nothing is replayed. `check` is given each recipe as it was merged, to count its false errors.
 """
 
 import argparse
@@ -78,8 +80,8 @@ class History:
     def read(self, commit, path):
         return read_recipe(self.top / path, self.vocabulary, self.git("show", f"{commit}:{path}"))
 
-    def go_before(self, commit):
-        self.git("read-tree", "-u", "--reset", f"{commit}^:{RECIPES}")
+    def go_to(self, commit):
+        self.git("read-tree", "-u", "--reset", f"{commit}:{RECIPES}")
         self.git("clean", "-fdxq")
 
     def merges(self):
@@ -209,9 +211,22 @@ def in_effect(recipe):
     return recipe._replace(parts=tuple(parts), dependencies=tuple(dependencies))
 
 
+def run_ebmend(history, env, *words):
+    paths = f"--robot-paths={history.recipes}", f"--sourcepath={history.top.parent}/sources"
+    command = [BIN / "ebmend", *words, *paths]
+    return subprocess.run(command, env=env, cwd=history.top, capture_output=True, text=True, check=False)
+
+
+def unmet_as_merged(case, history, env):
+    """The messages of `unmet-requirement` for the merged recipe, with the sources that earlier runs have fetched."""
+    history.go_to(case.commit)
+    findings = json.loads(run_ebmend(history, env, "check", case.path, "--offline", "--format=json").stdout)["findings"]
+    return [finding["message"] for finding in findings if finding["rule"] == "unmet-requirement"]
+
+
 def replay(case, history, folder, eb_info, settings, env):
     """Run the three commands, keep their output in `folder`, and return the strict differences and those in effect."""
-    history.go_before(case.commit)
+    history.go_to(f"{case.commit}^")
     merged = history.read(case.commit, case.path)
     with Collection([str(history.recipes)], eb_info, settings) as collection:
         old = nearest_recipe(collection.entry_for(merged), collection)
@@ -219,8 +234,7 @@ def replay(case, history, folder, eb_info, settings, env):
     (folder / "merged.eb").write_text(merged.document.text.text)
 
     def ebmend(*words):
-        command = [BIN / "ebmend", *words, f"--robot-paths={history.recipes}", f"--sourcepath={folder.parent}/sources"]
-        done = subprocess.run(command, env=env, cwd=history.top, capture_output=True, text=True, check=False)
+        done = run_ebmend(history, env, *words)
         (folder / f"{words[0]}.txt").write_text(f"{done.stdout}{done.stderr}exit code {done.returncode}\n")
         return done
 
@@ -246,6 +260,7 @@ def main():
     parser.add_argument("work", type=lambda text: Path(text).resolve())
     parser.add_argument("set", choices=("study", "held-out"))
     parser.add_argument("--only", type=int, nargs="+")
+    parser.add_argument("--as-merged", action="store_true")
     arguments = parser.parse_args()
     os.environ["EBMEND_CACHE_DIR"] = str(arguments.work / "cache")
     eb_info = load_eb_info(settings := Settings.load())
@@ -254,6 +269,11 @@ def main():
         drawn.write_text(json.dumps(draw(history, arguments.set)))
     cases = sorted(Case(*row) for row in json.loads(drawn.read_text()))
     cases = [case for case in cases if case.pull in (arguments.only or [case.pull])]
+    if arguments.as_merged:
+        found = {case: unmet_as_merged(case, history, os.environ) for case in cases}
+        print(*(f"{case.pull}: {message}" for case, messages in found.items() for message in messages), sep="\n")
+        print(f"{arguments.set}: {sum(map(bool, found.values()))} of {len(cases)} merged recipes have a finding")
+        return
     equal = strictly_equal = 0
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

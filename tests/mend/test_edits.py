@@ -1,6 +1,5 @@
 """The edit that mend chooses for a failure before the tests. No build is needed to choose one."""
 
-
 import pytest
 
 from ebmend.mend.edits.includes import with_include
