@@ -60,7 +60,7 @@ def python_needs(
             yield wanted
             building = [need for need in building if need.key != wanted.key]
     code, for_rust = read("setup.py"), list[Need]()
-    imported = _imported_first(code) if building else set()
+    imported = _imported_first(code, read) if building else set()
     plugins, for_hooks = hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
     has_rust_table = "setuptools-rust" in table_in(project, "tool")
@@ -113,10 +113,13 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
     return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
 
 
-def _imported_first(code: str) -> set[str]:
+def _imported_first(code: str, read: ReadText) -> set[str]:
     """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
     modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
-    return {package_key(PACKAGE_OF_BACKEND.get(module, module)) for module in modules}
+    is_shipped = "versioneer" in modules and read("versioneer.py")  # it is made to be copied into a package
+    return {
+        package_key(PACKAGE_OF_BACKEND.get(one, one)) for one in modules if not (is_shipped and one == "versioneer")
+    }
 
 
 def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[str] | None, str]:

@@ -235,6 +235,8 @@ class RequirementChecker:
             if need.kind == "crates":
                 return cargo.unmet_crates(part, need, self.recipe)
             return cargo.unmet_rust(part, need, (self.indexed, *self.at_build_time.recipes))
+        if need.key == "meson-python" and easyblock_of(part, self.recipe) == "EB_scipy":  # that runs Meson itself
+            return None
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
