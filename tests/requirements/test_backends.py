@@ -3,7 +3,8 @@
 import pytest
 
 from ebmend.requirements.declared import python_needs
-from support.package_index import project
+from support.collections import add_recipe
+from support.package_index import OLD, PYTHON, project
 
 OWN = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'hooks'\nbackend-path = ['own']\n"
 SCM = "[build-system]\nrequires = ['setuptools-scm']\n[tool.setuptools_scm]\n[project]\ndynamic = ['version']\n"
@@ -25,6 +26,12 @@ FLIT = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.bui
         ("build-system.requires = ['versioneer']", {"setup.py": "import versioneer\n"}, ["versioneer"]),
         ("build-system.requires = ['versioneer']", {"setup.py": "import versioneer\n", "versioneer.py": "a"}, []),
         (SCM, {}, ["setuptools-scm"]),
+        (SCM.partition("[project]")[0].replace("scm'", "scm>=9'"), {}, ["setuptools-scm", "setuptools-scm>=9"]),
+        (SCM.partition("[project]")[0], {"setup.cfg": "[metadata]\nversion = 1"}, []),
+        (SCM.partition("[tool")[0], {"setup.py": "setup(use_scm_version=True)"}, ["setuptools-scm"]),
+        ("", {"setup.py": "setup(version='1', setup_requires=['pbr'])"}, ["pbr"]),
+        ("", {"setup.cfg": "[options]\nsetup_requires =\n  pbr"}, ["pbr"]),
+        ("[tool.a]", {"setup.py": "setup(version='1', setup_requires=['pbr'])"}, []),
         (SCM, {"setup.py": "setup(version='1')"}, []),
         (f"{SCM}[tool.setuptools.dynamic]\nversion.attr = 'a.b'", {}, []),
         (SCM.replace("dynamic = ['version']", "version = '1'"), {}, []),
@@ -42,3 +49,19 @@ def test_scipys_easyblock_needs_no_meson_python(site, ebmend, name, code):
     site.publish(name, "1.10", project(backend=("mesonpy", "meson-python")))
     done = site.run(ebmend, "check", site.bundle(name, "1.10"), "--all-sources")
     assert done.code == code, done.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("pip", "code"), [("24.0", 1), ("25.3", 0)])
+def test_only_an_older_pip_has_setup_py_look_for_its_setup_requires(site, ebmend, pip, code):
+    add_recipe(site.root, *PYTHON[OLD], OLD, body=f"exts_list = [('pip', {pip!r})]")
+    site.publish("app", "1.0", {"setup.py": "setup(version='1.0', setup_requires=['pytest-runner'])"})
+    done = site.run(ebmend, "check", site.bundle("app", "1.0"), "--all-sources")
+    assert (done.code, "pytest-runner" in done.out) == (code, True), done.out
+
+
+@pytest.mark.parametrize(("code", "kind"), [("", "backend"), ("try:\n    import Cython\nexcept: pass", "build")])
+def test_cython_is_not_certain_if_setup_py_only_tries_it(code, kind):
+    files = {"pyproject.toml": "build-system.requires = ['cython']", "setup.py": code}
+    needs = python_needs(lambda path: files.get(path, ""), [], ["a.pyx"], {"python_version": "3.12"}, is_patched=False)
+    assert [need.kind for need in needs] == [kind]

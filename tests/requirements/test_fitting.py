@@ -208,6 +208,40 @@ def test_a_license_is_patched_if_no_newer_release_of_the_bundles_own_backend_fit
     assert "added the patch app-1.0_old-license-syntax.patch" in said
 
 
+def test_a_release_that_needs_only_a_patch_is_taken_if_none_fits_without(site, fix):
+    site.publish("lib", "1.0", project(more="license = 'MIT'"))
+    site.publish("lib", "2.0", project("numpy>=2"))
+    added, patched = fix(project("lib"), dependencies=[NUMPY])["fixed"]
+    assert "extension lib 1.0" in added and "no release fits" not in added and "old-license-syntax" in patched
+
+
+def test_a_patch_that_fix_wrote_does_not_hold_an_extension_back(site, fix, ebmend):
+    site.publish("lib", "1.0", project(more="license = 'MIT'"))
+    fix(project("lib"))
+    site.publish("lib", "2.0", project(more="name = 'lib'\nlicense = 'BSD-3-Clause'"))
+    site.publish("app", "2.0", project("lib"))
+    site.publish("app", "3.0", project("lib>=2"))
+    for version, options in (("2.0", ["--update-packages"]), ("3.0", [])):
+        assert site.run(ebmend, "port", site.path, f"--to={version}", *options).code == 0
+        new = site.path.with_name(site.path.name.replace("1.0", version))
+        assert site.run(ebmend, "check", new, "--fix").code == 0
+        assert [patch.name for patch in api.read_recipe(new).patches] == ["lib-2.0_old-license-syntax.patch"]
+
+
+def test_a_recipe_that_eb_would_not_find_provides_nothing(site, fix):
+    write(site.root / "drafts" / (path := site.provider("lib", "1", OLD, {"lib": "1"})).name, path.read_text())
+    path.unlink()
+    site.publish("lib", "2.0")
+    [said] = fix(project("lib"))["fixed"]
+    assert "added the extension lib 2.0" in said
+
+
+def test_a_build_dependency_that_is_needed_to_run_moves(site, fix):
+    fix(project("numpy"), build=[NUMPY])
+    text = site.path.read_text()
+    assert text.count("SciPy-bundle") == 1 and text.index("SciPy-bundle") > text.index("\ndependencies")
+
+
 def test_a_plugin_may_come_with_the_recipe_of_its_backend(site, ebmend):
     site.provider("hatchling", "1.24", OLD, {"hatchling": "1.24", "hatch-vcs": "0.4"})
     site.publish("app", "1.0", project(backend=(*HATCH, "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'"))

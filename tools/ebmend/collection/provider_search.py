@@ -62,6 +62,8 @@ class ProviderSearch:
         found = [one for kind in kinds for one in self._graded(artifact._replace(kind=kind))]
         if not any(grade == _OWN for grade, _, _ in found):
             found += (one for kind in kinds for one in self._installed(artifact._replace(kind=kind)))
+        if self.toolchain:
+            found = [one for one in found if self._resolves(one[1])]
         if not found:
             return []
         # What the toolchain has itself comes before what the system toolchain has.
@@ -102,9 +104,13 @@ class ProviderSearch:
             recipe = provision.recipe
             grade = _OWN if key in own_package_keys(recipe) else self._grade_of_extension(recipe, language)
             is_its_backend = is_backend and key.startswith(f"{package_key(recipe.name)}-")
-            if (grade != _INCIDENTAL or is_its_backend) and depends_on(recipe, language):
+            if (grade != _INCIDENTAL or is_its_backend) and depends_on(recipe, language) and self._resolves(recipe):
                 ranked.append(((grade == _OWN, self._uses[recipe.name,], self._rank(recipe)), provision))
         return [provision for _, provision in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+
+    def _resolves(self, recipe: IndexedRecipe) -> bool:
+        """Whether eb would find it as a dependency, which it does only by some file names in some folders."""
+        return bool(self._collection.find(recipe.name, recipe.full_version))
 
     @cached_property
     def _provisions(self) -> dict[str, list[Provision]]:

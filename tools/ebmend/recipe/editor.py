@@ -175,6 +175,14 @@ class RecipeEditor:
         text = self._verified_at((parameter,), attempts, expected, f"add {item.forms[0]} to `{parameter}`")
         return RecipeEditor(self.reading(text), self.vocabulary).insert((parameter,), item)
 
+    def add_or_move_dependency(self, parameter: str, software: str, item: ListItem) -> str:
+        """As `add_dependency`. If the software is a build dependency already, that entry moves, as it is written."""
+        for at, listed in enumerate(value_at(self.recipe, ("builddependencies",)) or ()):
+            if parameter == "dependencies" and isinstance(listed, tuple) and listed[:1] == (software,):
+                text = self.add_dependency(parameter, item._replace(forms=[self.source_of(("builddependencies", at))]))
+                return RecipeEditor(self.reading(text), self.vocabulary).remove(("builddependencies", at))
+        return self.add_dependency(parameter, item)
+
     def extend_text(self, name: str, text: str, comment: str, after: Sequence[str] = ()) -> str:
         """Add to the end of a parameter that is a string, in a statement of its own with a comment above it."""
         old = value_at(self.recipe, (name,))

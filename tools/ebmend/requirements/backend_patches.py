@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
-from ebmend.requirements.model import LICENSE_FORM, UnmetNeed
+from ebmend.requirements.model import CLASSIFIER_TOPIC, LICENSE_FORM, LICENSE_TOPIC, UnmetNeed
 from ebmend.requirements.parsing import toml_of
 from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
@@ -42,10 +42,10 @@ def backend_patch(checker: RequirementChecker, unmet: UnmetNeed) -> BackendPatch
         path = posixpath.relpath(f"/{checker.reader.start_folder(part)}/{_FILE}", f"/{sources.folder}")
         old = sources.read(path) if path in sources.files else b""
     if LICENSE_FORM in forms:
-        topic = "old-license-syntax"
+        topic = LICENSE_TOPIC
         said = "Give the license in the form from before PEP 639, as the build backend refuses the new one."
     else:
-        topic = "unknown-classifier"
+        topic = CLASSIFIER_TOPIC
         said = "Remove the classifiers that the build backend does not know yet, and so refuses."
 
     def patched(text: str) -> str | None:

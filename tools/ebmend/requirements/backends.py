@@ -63,13 +63,15 @@ def backend_limits(project: dict[str, Any], read: ReadText) -> Iterator[Need]:
 
 def version_plugin(project: dict[str, Any], read: ReadText) -> str | None:
     """The key of the plugin without which setuptools would give the package the version 0.0.0."""
-    tools, dynamic = table_in(project, "tool"), strings_in(table_in(project, "project").get("dynamic")) or ()
-    if backend_of(project) != "setuptools" or "version" not in dynamic:
+    tools, code = table_in(project, "tool"), read("setup.py")
+    plugins = [name for name in _VERSION_PLUGINS if name in tools] + ["setuptools_scm"] * ("use_scm_version" in code)
+    if not plugins or backend_of(project) != "setuptools":
         return None
-    is_set = "version" in table_in(table_in(tools, "setuptools"), "dynamic")
-    if is_set or "version" in read("setup.py") or "version" in read("setup.cfg"):
-        return None
-    return next((package_key(name) for name in _VERSION_PLUGINS if name in tools), None)
+    tables = table_in(project, "project"), table_in(table_in(tools, "setuptools"), "dynamic")
+    is_set = re.search(r"""\bversion\s*=|["']version["']|\*\*""", code) or re.search(
+        r"(?m)^version *[=:]", read("setup.cfg")
+    )
+    return None if is_set or any("version" in table for table in tables) else package_key(plugins[0])
 
 
 def _limits_of(project: dict[str, Any], backend: str) -> Iterator[Need]:

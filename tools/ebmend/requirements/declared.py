@@ -61,6 +61,9 @@ def python_needs(
             building = [need for need in building if need.key != wanted.key]
     code, for_rust = read("setup.py"), list[Need]()
     imported = _imported_first(code, read) if building else set()
+    # Without a pyproject.toml, an older pip runs setup.py itself, which then tries to download these.
+    for_setup = [] if project else _setup_requires(read)
+    building += _needs(for_setup, "build", "setup.py", None, environment)
     plugins, for_hooks = hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
     building += _needs(for_hooks, "build", "pyproject.toml", None, environment)
     has_rust_table = "setuptools-rust" in table_in(project, "tool")
@@ -75,7 +78,11 @@ def python_needs(
     for_version = version_plugin(project, read)
     for need in building:
         if need.key == for_version:
-            yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits, is_for_version=True)
+            yield Need(need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True)
+            if need.limits:
+                yield need._replace(kind="backend", is_optional=True, doubt="another version often does as well")
+        elif for_setup:
+            yield Need(need.name, "", "backend", need.origin, preferred=need.limits, tolerated_by="pip>=25.3")
         elif need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
         elif need.key in plugins or (need.key in _CODE_TOOLS and _is_used(need.key, read, files)):
@@ -84,6 +91,12 @@ def python_needs(
             yield need
     yield from backend_limits(project, read)
     yield from for_rust
+
+
+def _setup_requires(read: ReadText) -> list[str]:
+    if "setup_requires" in (code := read("setup.py")):
+        return _written_list(_list_given_as("setup_requires", code)) or []
+    return _cfg_list("setup_requires", read) or []
 
 
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
@@ -96,7 +109,7 @@ def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple
     lines = read("requirements.txt").splitlines() if re.search(r"""["']requirements\.txt["']""", code) else []
     named = set(map(package_key, re.findall(r"\w+(?:-\w+)*", code)))
     needs = [need for need in _needs(lines, "run", "", None, environment) if need.key not in named]
-    given = _install_requires(code) if "install_requires" in code else None
+    given = _list_given_as("install_requires", code) if "install_requires" in code else None
     items = (getattr(item, "value", None) for item in (given.elts if isinstance(given, ast.List | ast.Tuple) else ()))
     needs += _needs([item for item in items if isinstance(item, str)], "run", "", None, environment)
     return {(need.key, need.limits) for need in needs}
@@ -108,6 +121,8 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
         code = read("CMakeLists.txt")
         is_required = re.search(rf"^find_package\({tool}\b[^)]{{0,200}}\bREQUIRED", code, re.M)
         return bool(is_required) and not re.search(rf"FetchContent_Declare\(\s*{tool}\b", code)
+    if re.search(r"^try:\s+(from|import) Cython\b", read("setup.py"), re.M):  # it may do without the compiled code
+        return False
     paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
     stems = [path.rpartition(".pyx")[0] for path in paths if path.endswith((".pyx", ".pyx.in"))]
     return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
@@ -137,18 +152,24 @@ def static_requirements(read: ReadText, project: dict[str, Any]) -> tuple[list[s
         if all(texts) and re.fullmatch(r"[\w./-]+", paths[0]):
             return "\n".join(texts).splitlines(), paths[0]
     if "install_requires" in (code := read("setup.py")):
-        return _written_list(_install_requires(code)), "setup.py"
-    if "install_requires" not in read("setup.cfg"):
-        return None, ""
+        return _written_list(_list_given_as("install_requires", code)), "setup.py"
+    listed = _cfg_list("install_requires", read)
+    return listed, "" if listed is None else "setup.cfg"
+
+
+def _cfg_list(option: str, read: ReadText) -> list[str] | None:
+    """None unless setup.cfg writes it out."""
+    if option not in read("setup.cfg"):
+        return None
     import configparser
 
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(read("setup.cfg"))
-        listed = parser.get("options", "install_requires")
+        listed = parser.get("options", option)
     except configparser.Error:
-        return None, ""
-    return None if listed.strip().startswith("file:") else listed.splitlines(), "setup.cfg"
+        return None
+    return None if listed.strip().startswith("file:") else listed.splitlines()
 
 
 def _written_list(node: ast.AST | None) -> list[str] | None:
@@ -157,12 +178,12 @@ def _written_list(node: ast.AST | None) -> list[str] | None:
 
 
 @functools.lru_cache(1)
-def _install_requires(code: str) -> ast.expr | None:
+def _list_given_as(keyword: str, code: str) -> ast.expr | None:
     """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
     tree = parsed_python(code)
     nodes = list(ast.walk(tree))
-    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires"]
-    if len(given) != 1 or any(getattr(node, "value", None) == "install_requires" for node in nodes):
+    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == keyword]
+    if len(given) != 1 or any(getattr(node, "value", None) == keyword for node in nodes):
         return None
     if not isinstance(given[0], ast.Name):
         return given[0]

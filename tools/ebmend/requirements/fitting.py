@@ -26,6 +26,13 @@ class ReleaseChoice(NamedTuple):
     """None if no release that was tried fits."""
     obstacle: str | None
     """Why the newest does not fit, as in `1.2 needs numpy>=2, and the recipe has numpy 1.26`."""
+    patchable: DraftedRelease | None = None
+    """The newest that would fit with a patch of its license or classifiers, if that is newer than `fitting`."""
+
+
+class _Obstacle(NamedTuple):
+    text: str
+    is_patchable: bool = False
 
 
 class ReleaseChooser:
@@ -50,37 +57,44 @@ class ReleaseChooser:
         first = None
         for release in _worth_trying(files):
             drafted = draft(release)
-            obstacle = next(self._obstacles(checker.for_draft(drafted.recipe), drafted), None)
-            first = first or ReleaseChoice(drafted, None, obstacle and f"{release.version} {obstacle}")
+            obstacle = _worst(self._obstacles(checker.for_draft(drafted.recipe), drafted))
+            first = first or ReleaseChoice(drafted, None, obstacle and f"{release.version} {obstacle.text}")
             if not obstacle:
                 return first._replace(fitting=drafted)
+            if obstacle.is_patchable and not first.patchable:
+                first = first._replace(patchable=drafted)
         assert first
         return first
 
-    def _obstacles(self, checker: RequirementChecker, drafted: DraftedRelease) -> Iterator[str]:
+    def _obstacles(self, checker: RequirementChecker, drafted: DraftedRelease) -> Iterator[_Obstacle]:
         needs = checker.needs_of(drafted.part)
         if needs is None:
-            yield "has sources that cannot be read"
+            yield _Obstacle("has sources that cannot be read")
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
             if need.key in RUST_BUILDERS and not (self._adds_crates or self._depth or has_crates(drafted.recipe)):
-                yield f"is built with {need.name}, and needs its crates"
+                yield _Obstacle(f"is built with {need.name}, and needs its crates")
             elif need.kind == "crates":
                 if unmet and not (need.origin == "Cargo.lock" and can_have_crates(drafted.recipe)):
-                    yield "is built from Rust, and its crates cannot be listed"
+                    yield _Obstacle("is built from Rust, and its crates cannot be listed")
             elif need.kind == "rust" and need.doubt:
                 continue
             elif unmet and unmet.fault == "broken":
-                if need.kind == "syntax":
-                    yield "has a setup file that the recipe's `sed` would break"
+                if need.kind == "syntax" and not need.doubt:
+                    yield _Obstacle("has a setup file that the recipe's `sed` would break")
                 elif need.kind == "encoding":
-                    yield "has a pyproject.toml that pip cannot decode"
+                    yield _Obstacle("has a pyproject.toml that pip cannot decode")
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):
                 has = {"version": f"the recipe has {unmet.found}", "order": "that is installed after it"}
                 lack = "no recipe for this toolchain has that"
                 if need.kind == "run" and unmet.can_be_extension:
                     lack = "no recipe or release of that fits"
-                yield f"needs {need}, and {has.get(unmet.fault, lack)}"
+                # A backend's limit is a need of its own.
+                limited = (
+                    one for one in needs or () if one.key == need.key and one.limits and not (one.form or one.doubt)
+                )
+                wanted = need if need.limits else next(limited, need)
+                yield _Obstacle(f"needs {wanted}, and {has.get(unmet.fault, lack)}", checker.needs_patch(unmet))
 
     def _can_be_met(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
         """Whether `check --fix` could meet it with no second version of a package."""
@@ -101,7 +115,8 @@ class ReleaseChooser:
             return bool(files)
         self._depth += 1
         try:
-            return bool(self.choose(checker, files, functools.partial(with_extension, checker, unmet.part)).fitting)
+            choice = self.choose(checker, files, functools.partial(with_extension, checker, unmet.part))
+            return bool(choice.fitting or choice.patchable)
         except EbmendError:
             return True  # the fault is reported when the package is really added
         finally:
@@ -112,6 +127,16 @@ class ReleaseChooser:
             return self.index.allowed(needs[0].name, needs, checker.python, checker.recipe)
         except EbmendError:
             return []
+
+
+def _worst(obstacles: Iterator[_Obstacle]) -> _Obstacle | None:
+    """The first that no patch removes, or else the first."""
+    first = None
+    for obstacle in obstacles:
+        if not obstacle.is_patchable:
+            return obstacle
+        first = first or obstacle
+    return first
 
 
 def _worth_trying(files: Sequence[IndexRelease]) -> list[IndexRelease]:

@@ -210,8 +210,10 @@ class RequirementFixer:
         if need.form and not choice.fitting:
             self._unfit.add(need.key)
             return None
-        release, drafted, _ = choice.fitting or choice.newest
-        remark = f"; {'' if choice.fitting else 'no release fits: '}{choice.obstacle}" if choice.obstacle else ""
+        release, drafted, _ = chosen = choice.fitting or choice.patchable or choice.newest
+        remark = f"; {choice.obstacle}" if chosen is not choice.newest else ""
+        if not (choice.fitting or choice.patchable):
+            remark = f"; no release fits: {choice.obstacle}"
         remark += "".join(f"; {note}" for note in crate_notes(drafted) if note not in crate_notes(recipe))
         if outdated:
             return _Fixed(drafted, f"took {outdated.name} from {outdated.version} to {release.version}", remark)
@@ -256,5 +258,5 @@ def _add_provider(recipe: Recipe, need: Need, provider: IndexedRecipe, vocabular
                 raise CannotEditError(f"{recipe.path}:{line}: the version of {listed.name} is computed", by_hand)
             return _Fixed(changer.recipe, f"took {listed.name} from {listed.version} to {provider.version}")
     editor = RecipeEditor(recipe, vocabulary)
-    text = editor.add_dependency(need.parameter, ListItem([entry]))
+    text = editor.add_or_move_dependency(need.parameter, provider.name, ListItem([entry]))
     return _Fixed(editor.reading(text), f"added {entry} to `{need.parameter}`")

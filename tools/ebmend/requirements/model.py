@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ebmend.collection.artifacts import package_key
-from ebmend.recipe.model import Part
+from ebmend.recipe.model import Part, PatchEntry
 
 NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command"]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
@@ -15,6 +15,8 @@ that cannot be parsed, `file` for a file that the `sed` edits and the sources la
 that cannot run.
 """
 LICENSE_FORM = "license"
+LICENSE_TOPIC, CLASSIFIER_TOPIC = "old-license-syntax", "unknown-classifier"
+"""These end the names of the patches that take a form out."""
 BUNDLE_FOR = {"PythonPackage": "PythonBundle", "CargoPythonPackage": "CargoPythonBundle"}
 CRATES = "its crates"
 """The name of a need for crates."""
@@ -26,6 +28,13 @@ def compared(one: str, other: str) -> str:
     first, second = ([int(number) for number in re.findall(r"\d{1,20}", text)] for text in (one, other))
     first, second = first + [0] * (len(second) - len(first)), second + [0] * (len(first) - len(second))
     return "=" if first == second else ">" if first > second else "<"
+
+
+def backend_patches_of(part: Part) -> list[PatchEntry]:
+    """The patches that only suit a release to an old backend. They are written anew for another release."""
+    return [
+        one for one in part.patches if re.search(rf"_({LICENSE_TOPIC}|{CLASSIFIER_TOPIC})(-\d+)?\.patch$", one.name)
+    ]
 
 
 class Need(NamedTuple):
@@ -48,7 +57,7 @@ class Need(NamedTuple):
     is_for_version: bool = False
     """Whether the package builds without it, but as version 0.0.0, which eb's sanity check refuses."""
     tolerated_by: str = ""
-    """For a `syntax` need, the old versions of a tool that accept the file anyway, such as `pip<24.1`."""
+    """The versions of a tool with which the build passes anyway, such as `pip<24.1`."""
     is_broken_by_patch: bool = False
     """For a `syntax` need, whether the file is invalid already before the recipe's `sed`."""
     crates: str = ""

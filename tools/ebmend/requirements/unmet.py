@@ -1,6 +1,7 @@
 """Compare what each part of a recipe requires with what is there when it is installed."""
 
 import importlib
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ from ebmend.requirements.commands import (
     setup_commands_that_run,
 )
 from ebmend.requirements.messages import describe
-from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
+from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed, backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.sources.obtain import Fetcher
@@ -142,8 +143,12 @@ class RequirementChecker:
         return part if part and self.can_replace(part) else None
 
     def can_replace(self, part: Part) -> bool:
-        """Whether it is an extension from pip's index, with no patches and a version of its own."""
-        is_alone = part.kind == "extension" and len(part.files) == 1 and part.version != self.recipe.version
+        """Whether it is an extension from pip's index, with a version of its own and no patch that a person wrote."""
+        is_alone = (
+            part.kind == "extension"
+            and len(part.files) - len(backend_patches_of(part)) == 1
+            and part.version != self.recipe.version
+        )
         return is_alone and bool(index_name(part))
 
     def other_version_for(self, unmet: UnmetNeed) -> IndexedRecipe | None:
@@ -297,7 +302,7 @@ class RequirementChecker:
                 yield f"`{name}` changes what pip installs"
         if need.kind in ("backend", "encoding", "syntax") and options.get("use_pip") is False:
             yield "`use_pip` is off"
-        if need.tolerated_by and not self._is_too_new_for(need):
+        if need.tolerated_by and not self._lacks_tolerant_tool(need):
             yield f"{need.tolerated_by} accepts that"
         if unmet.fault in ("version", "broken") or need.kind == "crates":
             return
@@ -315,9 +320,9 @@ class RequirementChecker:
                 [f"{self.recipe.name} may install that"] if ProvidedPackages([self.indexed]).of(need.name) else ()
             )
 
-    def _is_too_new_for(self, need: Need) -> bool:
+    def _lacks_tolerant_tool(self, need: Need) -> bool:
         """Whether the build surely has none of the versions in `need.tolerated_by`."""
-        tool, sign, limit = need.tolerated_by.partition("<")
+        tool, sign, limit = re.split("([<>])", need.tolerated_by)
         versions = [self._order[at].version for at in self._own.get(tool, ())]
         versions += [found.version for found in self.at_build_time.of(tool) if found.is_exact]
         return bool(versions) and not any(map(Need(tool, sign + limit, "backend", "").allows, versions))

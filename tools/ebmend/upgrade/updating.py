@@ -12,13 +12,14 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.requirements.crates import crate_notes
 from ebmend.requirements.fitting import ReleaseChooser
-from ebmend.requirements.model import Need
+from ebmend.requirements.model import Need, backend_patches_of
 from ebmend.requirements.reading import language_of
 from ebmend.requirements.release_edits import DraftedRelease, with_its_crates, with_release
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
 from ebmend.requirements.unmet import RequirementChecker, index_name
 from ebmend.series.source_tree import open_recipe
 from ebmend.upgrade.idle_seds import without_idle_seds
+from ebmend.wording import some_of
 
 _ON_VERSIONS = re.compile(r"\b(versions?|pin\w*|newer|older|latest|last)\b|[<=]=? ?\d", re.I)
 _MOST_FAILURES = 3
@@ -114,6 +115,12 @@ class PackageUpdater:
         except EbmendError as error:
             self._notes.append(f"{stays}: {error.message}" + (f"; {error.hint}" if error.hint else ""))
             return None
+        outdated = [entry.name for entry in backend_patches_of(part)]
+        if outdated and choice.patchable:  # that is no worse than before
+            obstacle = None if choice.patchable is choice.newest else choice.obstacle
+            choice = choice._replace(fitting=choice.patchable, obstacle=obstacle)
+        if outdated and choice.fitting:
+            self._notes.append(f"{name} loses {some_of(outdated)}; `ebmend check --fix` writes what it needs now")
         if choice.obstacle:
             goes = choice.fitting and f"{name} goes only to {choice.fitting.release.version}"
             self._notes.append(f"{goes or stays}, as {choice.obstacle}")
@@ -151,7 +158,7 @@ def _drafted(checker: RequirementChecker, part: Part, release: IndexRelease) -> 
         recipe = editor.reading(editor.spell_out(editor.part.patches[at]))
     drafted = with_release(checker.for_draft(recipe), recipe.parts[number], release)
     new = checker.for_draft(drafted.recipe)
-    if part.patches:
+    if drafted.part.patches:
         with open_recipe(new.fetcher.finder, new.fetcher.settings, part=drafted.part) as patched:
             results = [step.result for step in patched.series]
         if unfit := [result.name for result in results if not result.applied or result.fuzz]:

@@ -13,7 +13,7 @@ from ebmend.collection.robot import Collection
 from ebmend.mend.edits.model import Failure, NoEditError, RecipeEdit
 from ebmend.mend.edits.requirements import meet_requirements
 from ebmend.progress import Progress
-from ebmend.recipe.editor import RecipeEditor, value_at
+from ebmend.recipe.editor import RecipeEditor
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.spans import ListItem
@@ -113,14 +113,9 @@ def _index_of(recipe: Recipe, name: str | None) -> int | None:
 def _add_dependency(path: Path, parameter: str, provider: Provider, comment: str, session: EditSession) -> None:
     recipe = session.read(path)
     editor = RecipeEditor(recipe, session.eb_info.vocabulary)
-    for at, item in enumerate(value_at(recipe, ("builddependencies",)) or ()):
-        if isinstance(item, tuple) and item[0] == provider.software:  # eb refuses to have it in both lists
-            text = editor.add_dependency(parameter, ListItem([editor.source_of(("builddependencies", at))], comment))
-            session.save(
-                recipe, RecipeEditor(editor.reading(text), editor.vocabulary).remove(("builddependencies", at))
-            )
-            return
-    session.save(recipe, editor.add_dependency(parameter, ListItem([provider.entry], comment)))
+    session.save(
+        recipe, editor.add_or_move_dependency(parameter, provider.software, ListItem([provider.entry], comment))
+    )
 
 
 def _move_extension(path: Path, name: str, before: str, session: EditSession) -> None:
