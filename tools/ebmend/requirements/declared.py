@@ -80,7 +80,7 @@ def python_needs(
         if need.key == for_version:
             yield Need(need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True)
             if need.limits:
-                yield need._replace(kind="backend", is_optional=True, doubt="another version often does as well")
+                yield need._replace(kind="backend", is_optional=True, doubt="only a build can tell if that matters")
         elif for_setup:
             yield Need(need.name, "", "backend", need.origin, preferred=need.limits, tolerated_by="pip>=25.3")
         elif need.key in imported:
