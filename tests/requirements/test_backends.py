@@ -3,8 +3,7 @@
 import pytest
 
 from ebmend.requirements.declared import python_needs
-from support.collections import add_recipe
-from support.package_index import OLD, PYTHON, project
+from support.package_index import OLD, project
 
 OWN = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'hooks'\nbackend-path = ['own']\n"
 SCM = "[build-system]\nrequires = ['setuptools-scm']\n[tool.setuptools_scm]\n[project]\ndynamic = ['version']\n"
@@ -52,12 +51,32 @@ def test_scipys_easyblock_needs_no_meson_python(site, ebmend, name, code):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("pip", "code"), [("24.0", 1), ("25.3", 0)])
-def test_only_an_older_pip_has_setup_py_look_for_its_setup_requires(site, ebmend, pip, code):
-    add_recipe(site.root, *PYTHON[OLD], OLD, body=f"exts_list = [('pip', {pip!r})]")
+def test_what_setup_py_would_download_gets_a_note(site, ebmend):
     site.publish("app", "1.0", {"setup.py": "setup(version='1.0', setup_requires=['pytest-runner'])"})
     done = site.run(ebmend, "check", site.bundle("app", "1.0"), "--all-sources")
-    assert (done.code, "pytest-runner" in done.out) == (code, True), done.out
+    assert (done.code, "pytest-runner, but setup.py may download that" in done.out) == (0, True), done.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("hatchling", "code"), [("1.21", 1), ("1.22", 0)])
+def test_a_newer_hatchling_takes_the_version_of_a_release_from_its_metadata(site, ebmend, hatchling, code):
+    site.provider("hatchling", hatchling, OLD, {"hatchling": hatchling})
+    files = project(backend=("hatchling.build", "hatchling", "hatch-vcs"), more="[tool.hatch.version]\nsource = 'vcs'")
+    site.publish("app", "1.0", files | {"PKG-INFO": "Version: 1.0\n"})
+    done = site.run(ebmend, "check", site.bundle("app", "1.0", build=[("hatchling", hatchling)]), "--all-sources")
+    assert (done.code, "hatch-vcs" in done.out) == (code, bool(code)), done.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("tags", "code"), [("cp312-cp312", 0), ("cp311-cp311", 1), ("cp39-abi3", 0), ("cp313-abi3", 1)]
+)
+def test_a_wheel_must_be_for_the_recipes_python(site, ebmend, tags, code):
+    site.publish("lib", "1")
+    site.publish("app", "1.0")
+    path = site.bundle("app", "1.0", [("lib", "1", {"source_tmpl": f"lib-1-{tags}-manylinux_2_28_x86_64.whl"})])
+    done = ebmend("check", path)
+    assert (done.code, "lib needs a wheel for Python 3.12" in done.out) == (code, bool(code)), done.out
 
 
 @pytest.mark.parametrize(("code", "kind"), [("", "backend"), ("try:\n    import Cython\nexcept: pass", "build")])

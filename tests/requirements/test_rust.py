@@ -40,7 +40,7 @@ COMPILER, LOCKED = ("", "", False), ("", "libc/0.2 pyo3/1.2", False)
     [
         ({}, [COMPILER, LOCKED]),
         ({"Cargo.toml": ""}, []),
-        ({"Cargo.lock": ""}, [COMPILER, ("", "pyo3/", False)]),
+        ({"Cargo.lock": ""}, [COMPILER, ("", "pyo3/1.", False)]),
         ({"Cargo.lock": f"version = 4\n{LOCK}"}, [(">=1.78", "", False), LOCKED]),
         ({".cargo/config.toml": "[source.crates-io]\nreplace-with = 'vendored'"}, [COMPILER]),
         (
@@ -161,6 +161,15 @@ def test_the_findings_name_rust_as_a_dependency_and_the_crates_as_a_parameter(ru
     write(path.with_name("core-0.1.tar.gz"), rust_site.archives["core", "0.1"])
     subjects = [finding["subject"] for finding in ebmend("check", path, "--format=json").json["findings"]]
     assert subjects == [{"kind": "dependency", "name": "Rust"}, {"kind": "parameter", "name": "crates"}]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("wanted", "is_lacking"), [("0.22", False), ("^0.26.1", True), (">=0.20", False), ("1", True)])
+def test_without_a_lock_file_a_crate_must_be_of_the_series_that_is_asked_for(rust_site, ebmend, wanted, is_lacking):
+    rust_site.publish("core", "0.1", CORE | {"Cargo.lock": "", "Cargo.toml": MANIFEST.replace("'1'", repr(wanted))})
+    path = rust_site.bundle("core", "0.1", build=[MATURIN, RUST], more="crates = [('pyo3', '0.22.6')]")
+    write(path.with_name("core-0.1.tar.gz"), rust_site.archives["core", "0.1"])
+    assert len(messages(ebmend("check", as_cargo(path), "--format=json"))) == is_lacking
 
 
 @pytest.mark.slow

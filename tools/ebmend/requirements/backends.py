@@ -116,9 +116,9 @@ def _recent_classifiers() -> dict[str, str]:
 
 
 def hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
-    """The keys of the plugins that hatchling is told to use for a wheel, and the requirements that its hooks list.
+    """The keys of the hooks that hatchling is told to use for a wheel, and the requirements that these list.
 
-    It stops if a plugin is unknown.
+    It stops if a hook is unknown.
     """
     hatch = table_in(table_in(project, "tool"), "hatch")
     build = table_in(hatch, "build")
@@ -126,5 +126,10 @@ def hatch_plugins(project: dict[str, Any]) -> tuple[set[str], list[str]]:
     hooks = [(name, table_in(table_in(table, "hooks"), name)) for table in tables for name in table_in(table, "hooks")]
     enabled = {name: settings for name, settings in hooks if settings.get("enable-by-default") is not False}
     listed = [text for settings in enabled.values() for text in strings_in(settings.get("dependencies")) or ()]
-    source = str(table_in(hatch, "version").get("source"))
-    return {package_key(f"hatch-{name}") for name in (*enabled, source, f"{source}-version")}, listed
+    return {package_key(f"hatch-{name}") for name in enabled}, listed
+
+
+def hatch_version_sources(project: dict[str, Any]) -> set[str]:
+    """The keys that the plugin may have from which hatchling gets the package's version."""
+    source = table_in(table_in(table_in(project, "tool"), "hatch"), "version").get("source")
+    return {package_key(f"hatch-{source}"), package_key(f"hatch-{source}-version")} if source else set()

@@ -35,15 +35,21 @@ def unmet_crates(part: Part, need: Need, recipe: Recipe) -> UnmetNeed | None:
     """Its fault is `download` if Cargo may fetch the crates, and `found` names those that are lacking."""
     options, is_cargo = {**recipe.main.options, **part.options}, uses_cargo(recipe.main) or uses_cargo(part)
     listed = recipe.main.listed("crates") if is_cargo else ()  # any other easyblock ignores them
-    has = {f"{item[0]}/{version}" for item in listed for version in (item[1], "")}
+    has = {f"{item[0]}/{version}" for item in listed for version in _starts_of(item[1])}
     # One crate from git brings its whole workspace, and the recipe may give a short form of the commit.
     commits = tuple(str(item[3]) for item in listed if len(item) > 3)
     wanted = (word.partition("@") for word in need.crates.split())
     absent = (crate for crate, _, commit in wanted if crate not in has and not (commit and commit.startswith(commits)))
-    lacking = [crate.replace("/", " ").strip() for crate in absent]
+    lacking = [crate.replace("/", " ").strip(" .") for crate in absent]
     if not lacking or (is_cargo and not options.get("offline", True)):
         return None
     return UnmetNeed(part, need, "missing" if is_cargo else "download", some_of(lacking, 3))
+
+
+def _starts_of(version: str) -> list[str]:
+    """For `1.2.3`: itself, and ``, `1.`, `1.2.` and `1.2.3.`."""
+    numbers = version.split(".")[:3]
+    return [version, *("".join(f"{number}." for number in numbers[:length]) for length in range(4))]
 
 
 def cargo_doubts(unmet: UnmetNeed, recipe: Recipe) -> Iterator[str]:

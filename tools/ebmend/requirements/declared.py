@@ -11,6 +11,7 @@ from ebmend.requirements.backends import (
     PACKAGE_OF_BACKEND,
     backend_limits,
     hatch_plugins,
+    hatch_version_sources,
     version_plugin,
     wrapped_backend,
 )
@@ -77,16 +78,19 @@ def python_needs(
         plugins.add(package_key(PACKAGE_OF_BACKEND.get(wrapped, wrapped)))
     for_version = version_plugin(project, read)
     for need in building:
-        if need.key == for_version:
+        if for_setup:
+            yield need._replace(kind="backend", limits="", doubt="setup.py may download that during the build")
+        elif need.key == for_version:
             yield Need(need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True)
             if need.limits:
                 yield need._replace(kind="backend", is_optional=True, doubt="only a build can tell if that matters")
-        elif for_setup:
-            yield Need(need.name, "", "backend", need.origin, preferred=need.limits, tolerated_by="pip>=25.3")
         elif need.key in imported:
             yield Need(need.name, "", "backend", "setup.py", preferred=need.limits)
         elif need.key in plugins or (need.key in _CODE_TOOLS and _is_used(need.key, read, files)):
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits)
+        elif need.key in hatch_version_sources(project):
+            tolerant = "hatchling>=1.22" if read("PKG-INFO") else ""  # that takes the version from there
+            yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits, tolerated_by=tolerant)
         else:
             yield need
     yield from backend_limits(project, read)
@@ -124,8 +128,9 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
     if re.search(r"^try:\s+(from|import) Cython\b", read("setup.py"), re.M):  # it may do without the compiled code
         return False
     paths = {path for path in files if not re.search(r"(^|/)(tests?|examples?|docs?|bench\w*)/", path)}
-    stems = [path.rpartition(".pyx")[0] for path in paths if path.endswith((".pyx", ".pyx.in"))]
-    return bool(stems) and not any(stem + ending in paths for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
+    names = {path.rpartition("/")[2] for path in paths}
+    stems = [name.rpartition(".pyx")[0] for name in names if name.endswith((".pyx", ".pyx.in"))]
+    return bool(stems) and not any(stem + ending in names for stem in stems for ending in (".c", ".cpp", ".cxx", ".cc"))
 
 
 def _imported_first(code: str, read: ReadText) -> set[str]:

@@ -18,6 +18,9 @@ def describe(checker: "RequirementChecker", unmet: UnmetNeed) -> tuple[str, str]
         return message, "drop the `sed`, or give it the file that has the setting now"
     if need.kind == "command":
         return f"`{need}` in `{need.origin}` of {checker.name_of(part)} fails: {found}", "correct the `sed`"
+    if need.kind == "wheel":
+        message = f"{checker.name_of(part)} needs {need}, as pip refuses {need.origin}"
+        return message, "change `cp3...` in its name, and get the checksum with `eb --inject-checksums --force`"
     if need.kind == "encoding":
         message = f"{checker.name_of(part)} needs {need}, as pip cannot read any other"
         return message, "add a patch that saves the file as plain UTF-8"
@@ -49,6 +52,8 @@ def describe(checker: "RequirementChecker", unmet: UnmetNeed) -> tuple[str, str]
             hint = _hint_on_bundle(checker)
         elif other := provider if need.kind == "rust" else checker.other_version_for(unmet):
             hint = f"{other.file_name} fits, and `ebmend check --fix` takes it"
+        elif provider and not is_own and need.kind == "backend":
+            hint = f"it comes with {provider.file_name}, which `ebmend check --fix` adds"
         elif provider and is_own:
             hint = f"{provider.file_name} fits" + ", and `ebmend check --fix` adds it" * (need.kind == "backend")
         return f"{message}but the recipe has {found}", hint

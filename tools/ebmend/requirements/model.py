@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 from ebmend.collection.artifacts import package_key
 from ebmend.recipe.model import Part, PatchEntry
 
-NeedKind = Literal["run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command"]
+NeedKind = Literal[
+    "run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command", "wheel"
+]
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
 `r` is any need of an R package. `rust` is for the compiler, and `crates` for all that Cargo needs beside it.
-The last four are for no package: `encoding` is for a pyproject.toml that pip cannot decode, `syntax` for a setup file
-that cannot be parsed, `file` for a file that the `sed` edits and the sources lack, and `command` for a `sed`
-that cannot run.
+The last five are for no package: `encoding` is for a pyproject.toml that pip cannot decode, `syntax` for a setup file
+that cannot be parsed, `file` for a file that the `sed` edits and the sources lack, `command` for a `sed`
+that cannot run, and `wheel` for a wheel that is for another Python.
 """
 LICENSE_FORM = "license"
 LICENSE_TOPIC, CLASSIFIER_TOPIC = "old-license-syntax", "unknown-classifier"
@@ -61,7 +63,7 @@ class Need(NamedTuple):
     is_broken_by_patch: bool = False
     """For a `syntax` need, whether the file is invalid already before the recipe's `sed`."""
     crates: str = ""
-    """For a `crates` need, words such as `libc/0.2.1`, `libc/` if any version may do, or `libc/0.2.1@COMMIT`."""
+    """For a `crates` need, words such as `libc/0.2.1`, `libc/0.2.1@COMMIT`, or only a start, as in `libc/0.2.`"""
 
     @property
     def key(self) -> str:

@@ -150,16 +150,20 @@ def _dependencies(manifest: dict[str, Any]) -> dict[str, dict[str, Any]]:
     for holder in (manifest, *_tables([*table_in(manifest, "target").values()])):
         for kind in ("dependencies", "build-dependencies", "dev-dependencies"):
             for name, value in table_in(holder, kind).items():
-                settings = value if isinstance(value, dict) else {}
+                settings = value if isinstance(value, dict) else {"version": value}
                 found[str(settings.get("package", name))] = settings
     return found
 
 
 def _named_crates(manifest: dict[str, Any]) -> set[str]:
-    """Without a lock file, only the names of the direct dependencies are known."""
-    elsewhere = {"path", "git", "workspace", "registry"}
-    names = (name for name, settings in _dependencies(manifest).items() if not elsewhere & settings.keys())
-    return set() if "patch" in manifest else {f"{name}/" for name in names if re.fullmatch(r"[\w-]+", name, re.A)}
+    """Without a lock file, only the direct dependencies are known, and how their versions must start."""
+    elsewhere, crates = {"path", "git", "workspace", "registry"}, set[str]()
+    for name, settings in _dependencies(manifest).items() if "patch" not in manifest else ():
+        if not elsewhere & settings.keys() and re.fullmatch(r"[\w-]+", name, re.A):
+            # To Cargo, a plain version allows all that agree with it up to its first number that is not 0.
+            plain = re.fullmatch(r"\^?((?:0\.)?[1-9]\d{0,9})(?:\.\d{1,9})*", str(settings.get("version")), re.A)
+            crates.add(f"{name}/{plain[1]}." if plain else f"{name}/")
+    return crates
 
 
 def _own_entry(manifest: dict[str, Any], lock: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.commands import (
+    GENERIC_EASYBLOCKS,
     easyblock_of,
     lines_with_sed,
     may_make_files,
@@ -25,6 +26,7 @@ from ebmend.requirements.messages import describe
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed, backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
+from ebmend.requirements.wheels import wheel_needs
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
 
@@ -200,7 +202,7 @@ class RequirementChecker:
         """Check each Python or R part whose source is on this machine, and the `sed` commands of any part."""
         unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
-            for need in self.needs_of(part) or ():
+            for need in (*wheel_needs(part, self.recipe, self.python), *(self.needs_of(part) or ())):
                 if not (found := self.unmet_need(part, need)):
                     continue
                 if doubt := found.doubt or self._doubt(found):
@@ -232,7 +234,7 @@ class RequirementChecker:
 
     def unmet_need(self, part: Part, need: Need) -> UnmetNeed | None:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
-        if need.kind in ("encoding", "syntax", "file"):
+        if need.kind in ("encoding", "syntax", "file", "wheel"):
             return UnmetNeed(part, need, "broken")
         if need.kind in ("rust", "crates"):
             from ebmend.requirements import cargo
@@ -241,6 +243,8 @@ class RequirementChecker:
                 return cargo.unmet_crates(part, need, self.recipe)
             return cargo.unmet_rust(part, need, (self.indexed, *self.at_build_time.recipes))
         if need.key == "meson-python" and easyblock_of(part, self.recipe) == "EB_scipy":  # that runs Meson itself
+            return None
+        if need.kind == "backend" and need.tolerated_by and self._tolerance_of(need) == {True}:
             return None
         here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
@@ -281,6 +285,10 @@ class RequirementChecker:
         options = {**main.options, **part.options}
         if need.doubt:
             yield need.doubt
+        if need.kind == "wheel":
+            if easyblock_of(part, self.recipe) not in GENERIC_EASYBLOCKS or options.get("install_cmd"):
+                yield "pip may not be what installs it"
+            return
         if need.kind in ("rust", "crates"):
             from ebmend.requirements.cargo import cargo_doubts
 
@@ -302,7 +310,7 @@ class RequirementChecker:
                 yield f"`{name}` changes what pip installs"
         if need.kind in ("backend", "encoding", "syntax") and options.get("use_pip") is False:
             yield "`use_pip` is off"
-        if need.tolerated_by and not self._lacks_tolerant_tool(need):
+        if need.tolerated_by and self._tolerance_of(need) != {False}:
             yield f"{need.tolerated_by} accepts that"
         if unmet.fault in ("version", "broken") or need.kind == "crates":
             return
@@ -320,12 +328,12 @@ class RequirementChecker:
                 [f"{self.recipe.name} may install that"] if ProvidedPackages([self.indexed]).of(need.name) else ()
             )
 
-    def _lacks_tolerant_tool(self, need: Need) -> bool:
-        """Whether the build surely has none of the versions in `need.tolerated_by`."""
+    def _tolerance_of(self, need: Need) -> set[bool]:
+        """For each known version of the tool in `need.tolerated_by`, whether it is among those."""
         tool, sign, limit = re.split("([<>])", need.tolerated_by)
         versions = [self._order[at].version for at in self._own.get(tool, ())]
         versions += [found.version for found in self.at_build_time.of(tool) if found.is_exact]
-        return bool(versions) and not any(map(Need(tool, sign + limit, "backend", "").allows, versions))
+        return set(map(Need(tool, sign + limit, "backend", "").allows, versions))
 
 
 def index_name(part: Part) -> str | None:

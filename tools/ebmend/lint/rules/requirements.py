@@ -23,7 +23,7 @@ def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
 
 def _subject_of(need: Need) -> Subject | None:
     match need.kind:
-        case "encoding" | "syntax":  # it is about a file of the sources
+        case "encoding" | "syntax" | "wheel":  # it is about a file of the sources
             return None
         case "file" | "command":
             return Subject("parameter", need.origin)
