@@ -3,7 +3,8 @@
 import pytest
 
 from ebmend.requirements.declared import python_needs
-from support.package_index import OLD, project
+from support.collections import add_recipe
+from support.package_index import OLD, PYTHON, project
 
 OWN = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'hooks'\nbackend-path = ['own']\n"
 SCM = "[build-system]\nrequires = ['setuptools-scm']\n[tool.setuptools_scm]\n[project]\ndynamic = ['version']\n"
@@ -84,3 +85,11 @@ def test_cython_is_not_certain_if_setup_py_only_tries_it(code, kind):
     files = {"pyproject.toml": "build-system.requires = ['cython']", "setup.py": code}
     needs = python_needs(lambda path: files.get(path, ""), [], ["a.pyx"], {"python_version": "3.12"}, is_patched=False)
     assert [need.kind for need in needs] == [kind]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("setuptools", "code"), [("44.1", 0), ("70.0", 1)])
+def test_only_python_2s_setuptools_downloads_a_version_plugin_despite_a_pyproject_toml(site, ebmend, setuptools, code):
+    add_recipe(site.root, *PYTHON[OLD], OLD, body=f"exts_list = [('setuptools', {setuptools!r})]")
+    site.publish("app", "1.0", {"pyproject.toml": SCM, "setup.py": "setup(setup_requires=['setuptools_scm'])"})
+    assert site.run(ebmend, "check", site.bundle("app", "1.0"), "--all-sources").code == code

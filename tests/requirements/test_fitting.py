@@ -274,3 +274,9 @@ def test_a_recipe_for_the_system_toolchain_gets_providers_of_that(site, ebmend):
 
 def as_python(path):
     return path.read_text().replace("'Bundle'", "'PythonPackage'")
+
+
+def test_a_dependency_may_be_the_package_that_has_its_name_and_core(site, fix):
+    site.provider("Hydra", "1", OLD, {"hydra": "1"})
+    done = fix(project("hydra-core"), dependencies=[("Hydra", "1")])
+    assert (done["fixed"], done["refused"]) == ([], []) and "Hydra may install that" in str(done["recipes"][0]["notes"])

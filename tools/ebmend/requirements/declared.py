@@ -81,7 +81,10 @@ def python_needs(
         if for_setup:
             yield need._replace(kind="backend", limits="", doubt="setup.py may download that during the build")
         elif need.key == for_version:
-            yield Need(need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True)
+            tolerant = "setuptools<45" if "setup_requires" in code else ""  # that of Python 2 downloads it
+            yield Need(
+                need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True, tolerated_by=tolerant
+            )
             if need.limits:
                 yield need._replace(kind="backend", is_optional=True, doubt="only a build can tell if that matters")
         elif need.key in imported:

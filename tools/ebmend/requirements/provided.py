@@ -53,6 +53,7 @@ class ProvidedPackages:
             if not depends_on(recipe, "Python"):
                 continue
             is_variant = name.startswith(f"{need.key}-") and recipe.easyblock != "PythonBundle"
+            is_variant |= need.key == f"{name}-core"  # as pip knows Hydra
             if is_variant or (recipe.easyblock not in PACKAGE_EASYBLOCKS and need.key.startswith(f"{name}-")):
                 return recipe
             if not recipe.extensions and sign.search(_text_of(recipe)):
