@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from ebmend.bot.acknowledgement import acknowledgement
 from ebmend.bot.results import ResultReporter
-from ebmend.bot.state import BotRequest
+from ebmend.bot.state import BotRequest, JobSubmission
 from ebmend.github.comments import LONGEST_COMMENT, IssueComment, marked
 from ebmend.github.pulls import PullRef, read_pull
 from ebmend.masking import Masker
@@ -16,12 +17,12 @@ from ebmend.pulls.host_line import read_host
 from ebmend.pulls.reports import read_report
 from ebmend.pulls.status import status_comment
 from ebmend.report.files import load_report
-from ebmend.report.model import Cause, PullRequestRecord
+from ebmend.report.model import BuildRecord, Cause, PullRequestRecord, worst_status
 from ebmend.runners.model import JobStatus
 from ebmend.workflows.pr_status import gather_status
 from support.bot import report_for
 from support.recipes import write
-from support.runs import saved_report
+from support.runs import sample_report, saved_report, typed
 
 pytestmark = pytest.mark.slow
 
@@ -200,6 +201,62 @@ def test_later_result_on_the_target_clears_a_no_result(status, pull, tmp_path, a
     for login, comment in comments if is_later else reversed(comments):
         pull.add_comment(login, marked(comment.body, comment.mark))
     assert len(status().no_results) == left
+
+
+def about_recipes(commit, **statuses):
+    builds = [BuildRecord(recipe=f"{name}.eb", status=status, requested=True) for name, status in statuses.items()]
+    report = replace(typed(sample_report()), builds=tuple(builds), status=worst_status(statuses.values()))
+    about = PullRequestRecord(number=1, head_sha=commit, base_sha=commit)
+    return marked(render_comment(report, about, "reviewer", "https://example.org/abc"), comment_marker(report, about))
+
+
+@pytest.mark.parametrize(
+    ("runs", "expected"),
+    [
+        ([{"a": "failed"}, {"a": "tests-ignored"}], "failed"),
+        ([{"a": "failed"}, {"a": "tests-ignored"}, {"a": "nothing-built", "b": "success"}], "failed"),
+        ([{"a": "failed"}, {"a": "tests-ignored", "b": "failed"}, {"b": "success"}], "failed"),
+        ([{"a": "failed"}, {"a": "tests-ignored"}, {"a": "success"}], "success"),
+        ([{"a": "failed"}, {"a": "success"}, {"a": "tests-ignored"}], "tests-ignored"),
+        ([{"a": "tests-ignored"}, {"b": "success"}], "tests-ignored"),
+    ],
+)
+def test_only_a_build_that_passes_replaces_a_failure_or_an_ignored_one(status, pull, runs, expected):
+    for statuses in runs:
+        pull.add_comment("reviewer", about_recipes(pull.head_sha, **statuses))
+    found = status()
+    assert [row.report.status for row in found.rows] == [expected] == [found.head_status]
+
+
+def test_ignored_failures_do_not_replace_a_failure_that_eb_reported(ebmend, pull):
+    ignored = about_recipes(pull.head_sha, a="tests-ignored")
+    pull.add_comment("reviewer", "\n".join([*by_eb(verdict="**FAILED**").split("\n")[:3], ignored.split("\n")[3]]))
+    pull.add_comment("reviewer", ignored)
+    run = ebmend("pr", "status", pull.number, "--format=json")
+    assert (run.code, [row["tool"] for row in run.json["hosts"]]) == (1, ["eb"])
+
+
+def test_json_tells_an_untested_head_from_one_that_passed(ebmend, pull):
+    def after(commit, outcome):
+        pull.add_comment("reviewer", about_recipes(commit, a=outcome))
+        run = ebmend("pr", "status", pull.number, "--format=json")
+        return run.code, run.json["head_status"]
+
+    assert after("1" * 40, "failed") == (0, "untested")
+    assert after(pull.head_sha, "nothing-built") == (0, "inconclusive")
+    assert after(pull.head_sha, "success") == (0, "success")
+
+
+def test_build_that_the_bot_has_not_ended_is_shown_and_waited_for(ebmend, pull):
+    job = JobSubmission(["ebmend", "build"], None, 60, [], {})
+    for head, state in [("1" * 40, "running"), (pull.head_sha, "finished"), (pull.head_sha, "waiting")]:
+        request = BotRequest("job-1", pull.number, 1, "reviewer", "gpu", head, "local", job, 0, state, note="a note")
+        comment = acknowledgement(request, Masker({}))
+        pull.add_comment("bot", marked(comment.body, comment.mark), at=LONG_AGO)
+    run = ebmend("pr", "status", pull.number)
+    assert "no test reports; 1 bot request has not ended" in run.out
+    assert "NOT ENDED on gpu from bot, 2020-01-01 00:00 UTC: waiting for a free slot" in run.out
+    assert "next: ebmend pr status" in run.err
 
 
 def test_nobody_replaces_the_result_of_another(status, pull):

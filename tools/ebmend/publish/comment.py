@@ -54,8 +54,10 @@ class CommentStamp(NamedTuple):
     """The verdict's outcome."""
     cause: str | None
     built: frozenset[str]
-    """Short keys of the recipes that the run is about and that it left installed."""
+    """Short keys of the recipes that the run is about and that it built, with nothing left out or ignored."""
     unbuilt: frozenset[str]
+    ignored: frozenset[str]
+    """Of those whose test failures were ignored."""
     target: str | None = None
     """Where a bot ran it."""
     turn: int = 1
@@ -69,9 +71,11 @@ def read_stamp(body: str) -> CommentStamp | None:
         return None
     fields = facts | keys
     commit, started, status, cause = (fields.get(name, "") for name in ("commit", "started", "status", "cause"))
-    built, unbuilt = (frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt"))
+    built, unbuilt, ignored = (
+        frozenset(re.findall(r"\w+", fields.get(name, ""))) for name in ("built", "unbuilt", "ignored")
+    )
     turn = int(keys["turn"]) if re.fullmatch(r"[0-9]{1,9}", keys.get("turn", "")) else 1
-    return CommentStamp(commit, started, status, cause or None, built, unbuilt, keys.get("target"), turn)
+    return CommentStamp(commit, started, status, cause or None, built, unbuilt, ignored, keys.get("target"), turn)
 
 
 def own_builds(report: Report, pull: PullRequestRecord) -> list[BuildRecord]:
@@ -109,10 +113,13 @@ def render_comment(report: Report, pull: PullRequestRecord, login: str, gist_url
     """Write the text without its marker, short enough for both to fit. `note` is Markdown."""
     cause = (words.lead(report) or "")[:200]
     subject = _subject(report, pull)
-    installed = (build for build in (*subject, *own_builds(report, pull)) if build.status in _INSTALLED)
-    built, verdict = _keys(build for build in installed if not gaps_of(build)), verdict_of(report, pull)
-    unbuilt = _keys(build for build in subject if build.status not in _INSTALLED)
-    stamp = marker("run", started=report.started, status=verdict.outcome, cause=cause, built=built, unbuilt=unbuilt)
+    own, verdict = (*subject, *own_builds(report, pull)), verdict_of(report, pull)
+    recipes = {
+        "built": _keys(build for build in own if build.status == "success" and not gaps_of(build)),
+        "unbuilt": _keys(build for build in subject if build.status not in _INSTALLED),
+        "ignored": _keys(build for build in own if build.status == "tests-ignored"),
+    }
+    stamp = marker("run", started=report.started, status=verdict.outcome, cause=cause, **recipes)
     opening = [_known_lines(report, str(verdict), login, gist_url), *_tested(report, pull), *filter(None, [note])]
     mark = comment_marker(report, pull)
     for limits in _LIMITS:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from ebmend.github.comments import IssueComment
+from ebmend.github.comments import IssueComment, read_marker
 from ebmend.history.model import moment
 from ebmend.publish.comment import CommentStamp, read_stamp
 from ebmend.pulls.host_line import ReportedHost, read_host
@@ -22,6 +22,10 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _LINK = re.compile(r"See (https?://\S+) for a full test report")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _NO_RESULT = re.compile(r" on `([^`]+)` for commit ([0-9a-f]{40,64}) gave no result: (.*?)\.?$")
+_ACCEPTED = re.compile(
+    r"@\S+ your request for `([^`\n]{1,200})` was accepted .*\n\n"
+    r"- Status: ([a-z ]*[a-z]).*\n- Commit: ([0-9a-f]{40,64})\n"
+)
 _UNPARSED = "Failed during parsing of the easyconfigs"
 
 
@@ -68,6 +72,30 @@ class NoResult(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         names = ("url", "author", "time", "target", "commit", "cause")
         return {name: getattr(self, name) for name in names} | {"time": moment(self.time)}
+
+
+class OpenRequest(NamedTuple):
+    """The bot's comment that it has accepted a request, as long as that has not ended."""
+
+    url: str
+    author: str
+    time: datetime
+    """When the comment was last updated."""
+    target: str
+    state: str
+    commit: str
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"time": moment(self.time)}
+
+
+def read_open_request(comment: IssueComment) -> OpenRequest | None:
+    """Read the comment in which the bot follows a request. None if that has ended, and for any other comment."""
+    is_marked = read_marker(comment.body.rstrip().rpartition("\n")[2], "bot-job") is not None
+    if not is_marked or not (found := _ACCEPTED.match(comment.body)) or found[2] == "finished":
+        return None
+    time = datetime.fromisoformat(comment.updated)
+    return OpenRequest(comment.url, comment.author.login, time, found[1], found[2], found[3])
 
 
 def _report_lines(comment: IssueComment) -> list[str]:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ebmend.history.host_factors import HostFactor, separators
 from ebmend.history.model import moment
 from ebmend.markdown import clipped, code, fitting, table
-from ebmend.pulls.reports import NoResult, PostedReport
+from ebmend.pulls.reports import NoResult, OpenRequest, PostedReport
 from ebmend.report.verdict import ReportVerdict
 from ebmend.wording import counted
 
@@ -90,6 +90,8 @@ class PullRequestStatus:
     """Those that may be of the head first, and failures first among them."""
     no_results: Sequence[NoResult] = ()
     """The latest of each bot and target, on the head, unless a later job there gave a result."""
+    open_requests: Sequence[OpenRequest] = ()
+    """The bots' builds of the head that have not ended."""
 
     @property
     def current(self) -> list[PostedReport]:
@@ -98,6 +100,17 @@ class PullRequestStatus:
     @property
     def has_failure(self) -> bool:
         return any(report.status == "failed" for report in self.current)
+
+    @property
+    def head_status(self) -> Literal["failed", "tests-ignored", "success", "inconclusive", "untested"]:
+        """What the reports show of the head. Only a thorough build that is known to be of it can make a success."""
+        if self.has_failure:
+            return "failed"
+        if any(report.status == "tests-ignored" for report in self.current):
+            return "tests-ignored"
+        if any(self.head.is_newer_than(report) is False for report in self._sides()[1]):
+            return "success"
+        return "inconclusive" if self.current else "untested"
 
     def _sides(self) -> tuple[list[PostedReport], list[PostedReport]]:
         """Another commit would explain a difference as well as any fact, so older reports have no say."""
@@ -111,6 +124,8 @@ class PullRequestStatus:
     @property
     def summary(self) -> str:
         jobs = f"; {counted(len(self.no_results), 'job')} gave no result" if self.no_results else ""
+        if self.open_requests:
+            jobs += f"; {counted(len(self.open_requests), 'bot request has', 'bot requests have')} not ended"
         if not self.rows:
             return f"no test reports{jobs}"
         count = Counter(report.status for report in self.current)
@@ -130,11 +145,21 @@ class PullRequestStatus:
     def to_json(self) -> dict[str, Any]:
         found = [separator.to_json() for separator in self.separators]
         hosts, jobs = [row.to_json() for row in self.rows], [job.to_json() for job in self.no_results]
-        return {"summary": self.summary, "hosts": hosts, "separators": found, "no_results": jobs}
+        return {
+            "summary": self.summary,
+            "head_status": self.head_status,
+            "hosts": hosts,
+            "separators": found,
+            "no_results": jobs,
+            "open_requests": [request.to_json() for request in self.open_requests],
+        }
 
 
 def status_of(
-    reports: Iterable[PostedReport], head: HeadCommit, no_results: Iterable[NoResult] = ()
+    reports: Iterable[PostedReport],
+    head: HeadCommit,
+    no_results: Iterable[NoResult] = (),
+    open_requests: Iterable[OpenRequest] = (),
 ) -> PullRequestStatus:
     """Choose the report that counts for each host."""
     # Two sites may each have a `node1`, one host may build in several containers, and nobody can replace
@@ -148,7 +173,7 @@ def status_of(
         has_verdict = report.status not in _NO_VERDICT
         return not head.is_newer_than(report), has_verdict, report.is_thorough, report.time, report.comment_id
 
-    latest = [(_standing(sorted(posted, key=rank, reverse=True)), len(posted)) for posted in by_host.values()]
+    latest = [(_standing(sorted(posted, key=rank, reverse=True), head), len(posted)) for posted in by_host.values()]
     rows = [StatusRow(report, head.is_newer_than(report), count) for report, count in latest]
     rows.sort(key=lambda row: (bool(row.predates_head), list(_LABELS).index(row.report.status), row.report.host.name))
     jobs = {(job.author, job.target): job for job in no_results if job.commit == head.sha}
@@ -157,19 +182,35 @@ def status_of(
             key = report.author, report.stamp.target
             if key in jobs and jobs[key].comment_id < report.comment_id:  # an edit changes a time, but not the order
                 del jobs[key]
-    return PullRequestStatus(head, rows, list(jobs.values()))
+    return PullRequestStatus(head, rows, list(jobs.values()), [one for one in open_requests if one.commit == head.sha])
 
 
-def _standing(reports: Sequence[PostedReport]) -> PostedReport:
-    """The first of a host's reports, unless it is a success of other recipes than those that failed on its commit."""
-    latest, built = reports[0], set[str]()
+def _standing(reports: Sequence[PostedReport], head: HeadCommit) -> PostedReport:
+    """The first of a host's reports, unless one on the same commit has a failure that no later one has made good."""
+    latest = reports[0]
+
+    def is_of_same_commit(report: PostedReport) -> bool:
+        if report.commit and latest.commit:
+            return report.commit == latest.commit
+        return bool(head.is_newer_than(report)) == bool(head.is_newer_than(latest))
+
+    same = [*filter(is_of_same_commit, reports)]
+    strict = [report for report in same if report.status != "tests-ignored"]
+    return _not_made_good(strict, "failed") or _not_made_good(same, "tests-ignored") or latest
+
+
+def _not_made_good(reports: Sequence[PostedReport], status: str) -> PostedReport | None:
+    """The first report with this status whose recipes were not all built by the reports before it in the list."""
+    built = set[str]()
     for report in reports:
-        if not report.stamp or report.commit != latest.commit:
-            break
-        if report.status == "failed" and (report is latest or report.stamp.unbuilt - built):
+        if report.status == status and report is reports[0]:
             return report
-        built |= report.stamp.built
-    return latest
+        if not (stamp := report.stamp):  # eb does not say which recipes it built
+            break
+        if report.status == status and (stamp.unbuilt if status == "failed" else stamp.ignored) - built:
+            return report
+        built |= stamp.built
+    return None
 
 
 def status_comment(status: PullRequestStatus) -> str:

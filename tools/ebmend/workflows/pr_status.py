@@ -15,7 +15,7 @@ from ebmend.github.gists import gist_text
 from ebmend.github.pulls import PullRequest, head_committed_at, parse_pull, read_pull
 from ebmend.masking import Masker
 from ebmend.progress import SILENT, Progress
-from ebmend.pulls.reports import PostedReport, read_no_result, read_report
+from ebmend.pulls.reports import PostedReport, read_no_result, read_open_request, read_report
 from ebmend.pulls.status import HeadCommit, PullRequestStatus, status_comment, status_of
 
 _MOST_LOGS = 15
@@ -50,7 +50,8 @@ def gather_status(github: GitHub, pull: PullRequest, *, read_logs: bool = True) 
     head = HeadCommit(pull.head_sha, None, _time(pull.head_pushed_at))
     if any(head.is_newer_than(report) is None for report in reports):
         head = head._replace(committed=_time(head_committed_at(github, pull)))
-    status = status_of(reports, head, filter(None, map(read_no_result, comments)))
+    no_results, open_requests = map(read_no_result, comments), map(read_open_request, comments)
+    status = status_of(reports, head, filter(None, no_results), filter(None, open_requests))
     rows = list(status.rows)
     unexplained = [n for n, row in enumerate(rows) if row.report.status == "failed" and not row.report.cause]
     for number in unexplained[: _MOST_LOGS if read_logs else 0]:

@@ -44,6 +44,8 @@ def command(pull: str, repo: str, comment: bool, dry_run: bool, no_logs: bool, o
         say(status_comment(status)) if dry_run else _print(found, status)
     if output_format == "text" and dry_run:
         suggest_again(*([] if comment else ["--comment"]), error=True)
+    elif output_format == "text" and status.open_requests:
+        suggest_again(error=True)
     elif output_format == "text" and found.state == "open" and all(row.predates_head for row in status.rows):
         suggest("build", "--from-pr", found.ref, *TEST_AND_UPLOAD, error=True)
     if output_format == "json":
@@ -60,8 +62,11 @@ def _print(pull: "PullRequest", status: "PullRequestStatus") -> None:
     say((status.summary, "bold"))
     if status.rows:
         _print_hosts(status)
-    if status.no_results:
+    if status.no_results or status.open_requests:
         say()
+    for request in status.open_requests:
+        when = f"{request.time:%Y-%m-%d %H:%M} UTC"
+        say(("NOT ENDED", "warn"), f" on {request.target[:60]} from {request.author}, {when}: {request.state[:60]}")
     for job in status.no_results:
         say(
             ("NO RESULT", "warn"),
