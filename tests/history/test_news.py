@@ -1,8 +1,14 @@
 """A run against the last build of its recipe."""
 
+import pytest
+
 from ebmend.history.baseline import compare_with_history
 from ebmend.history.model import RunCause
-from support.runs import results_of
+from ebmend.history.recording import run_of
+from ebmend.masking import Masker
+from ebmend.report.model import BuildRecord
+from ebmend.views import words
+from support.runs import results_of, sample_report, typed
 
 
 def news(past, results, **fields):
@@ -47,3 +53,46 @@ def test_build_that_fails_before_its_tests_has_removed_none_and_lists_only_some(
 def test_failure_of_a_test_that_was_flaky_before_is_marked(past):
     past.series("FP")
     assert news(past, results_of(other="F", t="F")).known_flaky == ["test_x.py::t"]
+
+
+@pytest.mark.parametrize(
+    "between", [{"is_partial": True}, {}, {"status": "failed", "failed_step": "build"}], ids=["skipped", "old", "early"]
+)
+def test_build_with_tests_is_compared_with_the_last_one_that_ran_tests(past, between):
+    causes = [RunCause("test", "t is wrong")]
+    base = past.add(results_of(t="F"), causes=causes)
+    past.add(results_of(), **between)
+    comparison = news(past, results_of(t="F"), causes=causes).comparison
+    assert (comparison.base.started, comparison.new_causes, len(comparison.still_failing)) == (base.started, (), 1)
+
+
+def test_failure_of_a_test_step_that_counts_no_tests_is_not_new_after_a_build_that_skipped_it(past):
+    failed = {"status": "failed", "failed_step": "test", "causes": [RunCause("test", "make check failed")]}
+    past.add(results_of(), **failed)
+    skipped = news(past, results_of(), is_partial=True).comparison
+    build = BuildRecord(status="success", skipped_steps=("test",))
+    assert words.news(build, skipped) == "nothing is new in what was run"
+    assert news(past, results_of(), **failed).comparison.new_causes == ()
+
+
+@pytest.mark.parametrize(
+    ("tests", "fields", "said"),
+    [
+        ({}, {"is_partial": True}, "was installed without running all of its tests;"),
+        ({"t": "P"}, {"is_partial": True}, "ran only some of its tests;"),
+        ({"t": "F"}, {"status": "success", "causes": [RunCause("test", "no")]}, "was installed despite a failure;"),
+        ({"t": "P"}, {}, "succeeded;"),
+    ],
+)
+def test_only_a_build_that_passed_all_of_its_tests_is_said_to_have_succeeded(past, tests, fields, said):
+    past.add(results_of(**tests), **fields)
+    assert said in words.base(news(past, results_of(t="F")).comparison)
+
+
+@pytest.mark.parametrize("step", ["test", "build"])
+def test_build_that_skipped_its_tests_has_removed_none(past, tmp_path, step):
+    past.add(results_of(a="P", b="F"))
+    build = BuildRecord(recipe="demo-1.0.eb", status="success", skipped_steps=(step,))
+    run = run_of(typed(sample_report()), 0, build, tmp_path, Masker({}))
+    comparison = news(past, results_of(), is_partial=run.is_partial).comparison
+    assert (run.outcome, words.news(build, comparison)) == ("incomplete", "2 tests not run")

@@ -54,7 +54,7 @@ def test_policy_stops_a_script_that_is_not_the_pages_own(page, tmp_path):
 @pytest.mark.browser
 def test_table_has_failures_first_and_filters_by_name_message_and_result(page, show):
     show()
-    assert page.texts(".tests tbody .tag") == ["failed", "flaky", "passed", "skipped"]
+    assert page.texts(".tests tbody .tag") == ["failed", "flaky", "skipped", "passed"]
     page.enter(".tests input", "WRONG test_x")
     assert page.texts(ROWS) == ["test_x.py::b", "test_x.py::d"]
     page.enter(".tests select", "k")
@@ -137,6 +137,18 @@ def test_page_shows_a_resumed_build_with_its_retests_and_shards(page, show):
     assert "retest: passed 2 of 5 runs" in page.texts(".cause .tag") and page.texts("h1") == ["FAILED"]
     assert page.texts(".shards .tag") == ["complete", "lost"] and page.texts(".shards li") == ["test_ops", "test_jit"]
     assert page.texts(".note a") == ["Its tests ran in 2 shards, of which 1 was lost."]
+
+
+@pytest.mark.browser
+def test_page_shows_what_patches_skip_before_the_tests_and_the_time_between_steps(page, show):
+    report = sample_report()
+    build = report["builds"][1]
+    build["patches"][0]["weakened_tests"] = [{"test": "TestX::test_crash", "effect": "skipped"}]
+    build["seconds"] = sum(step["seconds"] for step in build["steps"]) + 16
+    show(report)
+    text = page.value("document.querySelector('#build-2').innerText")
+    assert text.index("Patches skip 1 test") < text.index("TestX::test_crash") < text.index("Any result")
+    assert page.texts("#build-2 .chart tr:last-child > *") == ["between steps", "", "16 s"]
 
 
 @pytest.mark.browser

@@ -62,6 +62,15 @@ def test_nothing_is_newly_failing_against_a_build_that_ran_no_tests(report, caps
         assert "newly failing" not in text and "and ran no tests" in text and "test_converges" in text
 
 
+def test_count_of_failed_builds_cannot_be_taken_for_one_of_tests(report):
+    assert "\n1 build failed, 1 skipped in 12" in render_markdown(typed(report | {"builds": report["builds"][1:]}))
+
+
+def test_build_with_skip_is_not_said_to_be_built(report):
+    report["builds"][0]["skipped_steps"] = ["sanitycheck", "build"]
+    assert "| not built again (--skip), and the sanity check was skipped |" in render_markdown(typed(report))
+
+
 def test_sample_renders_as_text(report, capsys):
     print_report(typed(report), Path("report"))
     text = capsys.readouterr().out

@@ -1,11 +1,12 @@
 """What is new in a run against the last build of its recipe."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ebmend.history.flaky import find_flaky
 from ebmend.history.model import RETEST, Run, RunCause
-from ebmend.history.store import History
+from ebmend.history.store import History, StoredRun
 from ebmend.report.model import BaselineComparison, BaselineRun, ChangeCounts
 from ebmend.triage.compare import compare
 from ebmend.triage.results import FAILING, TestResults
@@ -33,11 +34,11 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
     ended = [stored for stored in earlier if stored.run.status not in ("interrupted", RETEST)]
     if not ended:
         return HistoryLookup(None, flaky, own is not None)
-    # Against another host, what is new could as well be what differs between the two.
-    stored = ([stored for stored in ended if stored.run.host == run.host] or ended)[-1]
+    stored = _baseline(run, ended)
     base = stored.run
     changes = compare(results, history.results(stored), (run.totals, base.totals))
-    if run.status in ("failed", "interrupted") and not run.totals.tests:  # it did not get as far as its tests
+    has_ended_early = run.status in ("failed", "interrupted") and not run.totals.tests
+    if has_ended_early or (run.is_partial and not (results.is_partial and run.totals.tests)):  # or it skipped the step
         changes = changes._replace(not_run=changes.not_run + changes.removed, removed=[])
     known = {_comparable(cause) for cause in base.causes}
     comparison = BaselineComparison(
@@ -54,7 +55,7 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
         base=BaselineRun(
             started=base.started,
             host=base.host,
-            status=base.status,
+            status=base.outcome,
             failed_step=base.failed_step,
             cause=base.causes[0].headline if base.causes else None,
             tests=int(base.totals.tests),
@@ -62,6 +63,23 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
         ),
     )
     return HistoryLookup(comparison, flaky, own is not None)
+
+
+def _baseline(run: Run, ended: Sequence[StoredRun]) -> StoredRun:
+    """The last of the builds that ended. One that ran no tests cannot tell whether a test's failure is new."""
+    # Against another host, what is new could as well be what differs between the two.
+    near = [stored for stored in ended if stored.run.host == run.host] or ended
+
+    def is_comparable(base: Run) -> bool:
+        """Where no tests are counted, a plain success has passed them."""
+        return _shows_tests(base) or (base.outcome == "success" and not run.totals.tests)
+
+    comparable = [stored for stored in near if is_comparable(stored.run)] if _shows_tests(run) else []
+    return (comparable or near)[-1]
+
+
+def _shows_tests(run: Run) -> bool:
+    return bool(run.totals.tests) or run.failed_step == "test" or run.status == "tests-ignored"
 
 
 def _comparable(cause: RunCause) -> RunCause:

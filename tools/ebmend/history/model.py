@@ -88,9 +88,14 @@ class Run(NamedTuple):
     has_files: bool = True
     """Whether its logs were there. If not, the run has only what its report.json said."""
     is_partial: bool = False
-    """Whether it left tests out on purpose, as a resumed build or a retest does."""
+    """Whether it left tests out on purpose, as a retest, a resumed build or one with `--skip-test-step` does."""
     suite_seconds: Mapping[str, float] = MappingProxyType({})
     """The time of each of PyTorch's test files."""
+
+    @property
+    def outcome(self) -> str:
+        """Its status, or `incomplete` if it succeeded without all of its tests."""
+        return "incomplete" if self.status == "success" and self.is_partial else self.status
 
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in self._asdict().items() if name != "suite_seconds"}

@@ -22,6 +22,9 @@ from ebmend.triage.build_records import masked_triage, triage_again
 from ebmend.triage.results import TestResults
 from ebmend.triage.run import triage
 
+_WITHOUT_TESTS = {"test", "build"}
+"""The steps whose skipping leaves out the tests. With `--skip`, eb neither builds nor tests."""
+
 
 class RunLabels(NamedTuple):
     """What logs and JUnit files do not say about themselves."""
@@ -58,7 +61,7 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
         seconds=build.seconds,
         source=masker.text(os.path.abspath(folder)),
         has_files=has_logs(folder, build),
-        is_partial=build.is_partial,
+        is_partial=build.is_partial or not _WITHOUT_TESTS.isdisjoint(build.skipped_steps),
         suite_seconds=suite_seconds(folder / build.logs["junit"]) if "junit" in build.logs else {},
     )
 

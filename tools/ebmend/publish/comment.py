@@ -232,7 +232,8 @@ def _tests(build: BuildRecord, limits: _Limits) -> Iterator[str]:
         yield f"{totals}."
     listed: set[str] = set()
     if comparison and comparison.base.tests:
-        yield f"Against the last build: {words.news(build, comparison)}. That one, on {words.base(comparison, _code)}."
+        news, base = words.news(build, comparison), words.base(comparison, _code)
+        yield f"Against the {words.base_name(comparison)}: {news}. That one, on {base}."
         for label, tests, count in words.changes(comparison):
             if label not in ("added", "removed"):
                 is_new = label == words.NEWLY_FAILING

@@ -83,7 +83,7 @@ def _cause_blocks(build: BuildRecord) -> Iterator[str]:
 def _test_blocks(build: BuildRecord) -> Iterator[str]:
     if comparison := build.comparison:
         yield "### Against the last build"
-        yield f"The last build, on {words.base(comparison, code)}."
+        yield f"The {words.base_name(comparison)}, on {words.base(comparison, code)}."
         for label, tests, count in words.changes(comparison):
             title, listing = f"{count:,} {label}", _tests(tests, build, count)
             yield f"**{title}**\n\n{listing}" if label == words.NEWLY_FAILING else folded(title, listing)

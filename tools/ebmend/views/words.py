@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from ebmend.report.model import (
     BaselineComparison,
@@ -109,17 +110,26 @@ def totals(build: BuildRecord) -> str | None:
     return f"{part('tests', 'test')}: {', '.join(parts)}"
 
 
+def base_name(comparison: BaselineComparison) -> str:
+    """What to call the baseline. Later builds that ran no tests may have been passed over."""
+    return "last build that ran tests" if comparison.base.tests else "last build"
+
+
 def base(comparison: BaselineComparison, quoted: Callable[[str], str] = str) -> str:
     """What the last build was: `node1 at ..., failed in the test step; the recipe has changed since`."""
     last = comparison.base
     step = f" in the {word(last.failed_step)} step" if last.failed_step else ""
-    result = {"success": "succeeded", "tests-ignored": "had its test failures ignored"}.get(last.status, "failed")
+    result = {
+        "success": "was installed despite a failure" if last.cause else "succeeded",
+        "incomplete": "ran only some of its tests" if last.tests else "was installed without running all of its tests",
+        "tests-ignored": "had its test failures ignored",
+    }.get(last.status, "failed")
     content = {
         True: "; the recipe and its patches are the same",
         False: "; the recipe or a patch has changed since",
         None: "",
     }[last.same_content]
-    untested = " and ran no tests" if not last.tests and comparison.counts.added else ""
+    untested = " and ran no tests" if not last.tests and comparison.counts.added and last.status != "incomplete" else ""
     return f"{quoted(last.host)} at {quoted(date(last.started))}, {result}{step}{untested}{content}"
 
 
@@ -137,11 +147,17 @@ def changes(comparison: BaselineComparison) -> list[tuple[str, tuple[str, ...], 
 
 def news(build: BuildRecord, comparison: BaselineComparison) -> str:
     """What has changed against the baseline, in one phrase."""
-    parts = [f"{count:,} {label}" for label, _, count in changes(comparison)]
+    parts = [
+        f"{counted(count, 'test')} {label}" if label == _CHANGES["not_run"] else f"{count:,} {label}"
+        for label, _, count in changes(comparison)
+    ]
     if new := len(comparison.new_causes):
         parts.insert(0, counted(new, "new cause"))
-    is_mended = comparison.base.status == "failed" and build.status == "success"
-    return ", ".join(parts) or ("it builds now" if is_mended else "nothing is new")
+    if parts:
+        return ", ".join(parts)
+    if gaps_of(build):
+        return "nothing is new in what was run"
+    return "it builds now" if comparison.base.status == "failed" and build.status == "success" else "nothing is new"
 
 
 def weakened(build: BuildRecord) -> list[tuple[str, str, str]]:
@@ -167,6 +183,11 @@ def notable_steps(build: BuildRecord) -> list[BuildStep]:
     ]
 
 
+def seconds_between_steps(build: BuildRecord) -> float:
+    """The part of a build's time that belongs to no step, as when a kept build is brought up to date."""
+    return max(build.seconds - sum(step.seconds for step in build.steps), 0)
+
+
 def environment(report: Report) -> str:
     """The build's variables, one a line."""
     values = report.environment
@@ -187,6 +208,9 @@ def tally(report: Report) -> str:
         "nothing-built": "not built",
     }
     parts = [f"{count[status]} {label}" for status, label in labels.items() if count[status]]
+    first = next((status for status in labels if count[status]), "success")
+    if first not in ("success", "tests-ignored"):  # with no "built" before it, the number could be taken for tests
+        parts[0] = f"{counted(count[first], 'recipe' if first == 'nothing-built' else 'build')} {labels[first]}"
     return f"{', '.join(parts)} in {duration(report.seconds)}"
 
 
@@ -194,9 +218,12 @@ def outcome(build: BuildRecord) -> str:
     """What came of a build, such as `failed in the test step`."""
     where = f" in the {word(build.failed_step)} step" if build.failed_step else ""
     failed = failed_count(build)
-    reservations = [*gaps_of(build), *([f"{counted(failed, 'test')} failed"] if failed else [])]
+    other_steps = tuple(step for step in build.skipped_steps if step != "build")
+    reservations = gaps_of(replace(build, skipped_steps=other_steps))
+    reservations += [f"{counted(failed, 'test')} failed"] if failed else []
+    built, joint = ("not built again (--skip)", "and") if "build" in build.skipped_steps else ("built", "but")
     return {
-        "success": f"built, but {', and '.join(reservations)}" if reservations else "built",
+        "success": f"{built}, {joint} {', and '.join(reservations)}" if reservations else built,
         "tests-ignored": "built, but its tests failed and that was ignored",
         "nothing-built": "nothing was built",
         "failed": f"failed{where}",

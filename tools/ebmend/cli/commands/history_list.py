@@ -39,7 +39,7 @@ def _row(run: Run) -> list[terminal.StyledText]:
         run.recipe,
         (run.content[:7] or "-", "dim"),
         run.host,
-        (run.status, _STYLE.get(run.status, "warn")),
+        (run.outcome, _STYLE.get(run.outcome, "warn")),
         *(f"{count:,}" if totals.tests else "-" for count in counts),
         run.causes[0].headline[:100] if run.causes else "",
     ]

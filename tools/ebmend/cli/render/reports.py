@@ -57,7 +57,7 @@ def _print_build(build: BuildRecord, folder: Path) -> None:
     _print_tests("retested since", [*map(_retest_line, build.retests or ())])
     if comparison := build.comparison:
         say("    against the last build: ", (words.news(build, comparison), "bold"))
-        say((f"      the last build, on {words.base(comparison)}", "dim"))
+        say((f"      the {words.base_name(comparison)}, on {words.base(comparison)}", "dim"))
         _print_tests(words.NEWLY_FAILING, comparison.new_failures if comparison.base.tests else ())
     # What eb prints is the whole point of options such as -x.
     shown = "console.log" if build.status == "nothing-built" else "easybuild.log"

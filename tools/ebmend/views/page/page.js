@@ -3,7 +3,7 @@
 const PAGE = 15;
 // By the letter that marks each, in the order of the table.
 const STATES = {
-  f: ["failed", "bad"], e: ["error", "bad"], k: ["flaky", "warn"], p: ["passed", "good"], s: ["skipped", ""],
+  f: ["failed", "bad"], e: ["error", "bad"], k: ["flaky", "warn"], s: ["skipped", ""], p: ["passed", "good"],
 };
 
 async function unpack(packed) {
