@@ -9,7 +9,7 @@ import pytest
 from ebmend.builds.kept.runner import KeptTests
 from ebmend.builds.kept.store import KeptStore
 from ebmend.mend.proof import Prover
-from support.next_command import next_command
+from support.next_command import next_command, next_commands
 from support.projects import PYTEST, UNPRIVILEGED, Project, snapshot
 from support.small_torch import small_torch, suite
 
@@ -88,7 +88,9 @@ def test_dead_suite_is_named_refuses_the_rebuild_and_is_excluded_on_request(work
     refused = project.ebmend("mend", built.folder, "--apply", "--skip=TestBad.test_second", "--rebuild", "--resume")
     assert refused.code == 1 and "is not rebuilt, as that must fail: test_dead died" in refused.out
     assert "--exclude test_dead adds" in refused.out
-    assert "1 test failed and 0 would be left; max_failed_tests is 1" in refused.out
+    assert (
+        "1 test failed; with the changes that --apply makes, 0 would still fail; max_failed_tests is 1" in refused.out
+    )
     assert project.ebmend("mend", built.folder, "--exclude=test_sound").code == 2
 
     project.traced()
@@ -142,14 +144,17 @@ def test_audit_tries_each_test_patch_and_clears_only_what_this_host_can(workshop
     coin = "open(os.environ['TRACE'], 'a').write('x'); self.assertNotEqual(os.path.getsize(os.environ['TRACE']), 2)"
     files = {
         "lib.py": "x = 1\n",
+        "lib.c": "int x = 1;\n",
+        "test_twice.py": file("pass"),
         "test_fails.py": file("self.fail('always')"),
         "test_flaky.py": file(coin),
         "test_passes.py": file("pass"),
         "test_gpu.py": file("self.skipTest('no GPU')"),
         "test_helper.py": file("self.assertTrue(LIMIT)", "LIMIT = 1\n"),
     }
-    project = Project(workshop, files, runtest=PYTEST)
+    project = Project(workshop, files, runtest=f"sed -i s/len/str/ test_twice.py && {PYTEST}")
     patches = {name: {f"test_{name}.py": skip} for name in ("fails", "flaky", "passes", "gpu")}
+    patches |= {"c": {"lib.c": ("1", "2")}, "first": {"test_twice.py": ("pass", "len('1')")}}
     patches |= {"helper": {"test_helper.py": ("LIMIT = 1", "LIMIT = 2")}, "lib": {"lib.py": ("1", "2")}}
     project.set_patches(**patches)
     built = project.build("--keep-build")
@@ -165,6 +170,7 @@ def test_audit_tries_each_test_patch_and_clears_only_what_this_host_can(workshop
         "helper": "other tests",
     }
     said |= {"lib": "changes the software", "fails": "AssertionError: always"}
+    said |= {"c": "changes lib.c, which has to be compiled", "first": "does not apply to the kept build"}
     assert all(text in audited[name]["evidence"] for name, text in said.items()), audited
     assert project.retest(built, "test_fails.py") == {"test_it": "not-run"}, "its patch is in again"
 
@@ -216,12 +222,14 @@ def test_needless_patch_is_removed_and_the_kept_build_resumed(workshop):
     project = Project(workshop, {"test_it.py": HEAD + "    def test_it(self):\n        pass\n"}, runtest=PYTEST)
     project.set_patches(skip={"test_it.py": ("    def test_it", "    @unittest.skip('bad')\n    def test_it")})
     audited = project.ebmend(*next_command(project.build("--keep-build").out), "--repeat=1")
-    assert "next: ebmend patch remove skip.patch demo-1.0.eb" in audited.out
-    assert next_command(audited.out)[0] == "build" and "--resume=report-1" in next_command(audited.out)
+    assert audited.out.count("next: ") == 1 and "skip.patch without it, 1 of 1" in audited.err
+    remove, resume = next_commands(audited.out)
+    assert remove[:4] == ["patch", "remove", "skip.patch", "demo-1.0.eb"]
+    assert resume[0] == "build" and "--resume=report-1" in resume
     check = ("check", project.recipe.name, "--sourcepath", workshop.sources)
     assert "--resume" not in project.ebmend(*check).out, "nothing has changed yet"
     project.set_patches()
-    assert next_command(project.ebmend(*check).out) == next_command(audited.out)
+    assert next_command(project.ebmend(*check).out) == resume
     (elsewhere := project.root / "elsewhere").mkdir()
     namesake = shutil.copy(project.recipe, elsewhere)
     assert next_command(project.ebmend("check", namesake, *check[2:]).out) == ["build", namesake, *map(str, check[2:])]

@@ -1,6 +1,6 @@
 """Whether a rebuild can succeed, given the failures that the patches leave."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
@@ -8,6 +8,7 @@ from ebmend.mend.proof import Prover
 from ebmend.recipe.editor import RecipeEditor, value_at
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.spans import ListItem
+from ebmend.report.model import BuildRecord
 from ebmend.series.membership import EditSession
 from ebmend.test_ids import TestId
 from ebmend.triage.model import Triage
@@ -31,6 +32,12 @@ class Outlook(NamedTuple):
     """PyTorch's test files that died without a failed test, and are not excluded."""
     must_fail: str | None = None
     """Why a rebuild cannot succeed."""
+    flaky: Sequence[str] = ()
+    """Those of the tests that are left that have also passed with nothing changed."""
+    tolerates_dead_suites: bool = True
+    """Whether the recipe allows as many as there are."""
+    can_exclude: bool = False
+    """Whether `--exclude` can add a test file to the recipe."""
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict()
@@ -54,13 +61,28 @@ def excluded(recipe: Recipe) -> list[str]:
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
+def _uses_excluded_tests(recipe: Recipe) -> bool:
+    return "%(excluded_tests)s" in str(value_at(recipe, ("runtest",)))
+
+
+def _tolerates(recipe: Recipe, dead: Collection[str]) -> bool:
+    allowed = value_at(recipe, ("allow_missing_failures",))
+    return allowed is True or len(dead) <= (allowed if isinstance(allowed, int) else 0)
+
+
+def _also_passed(build: BuildRecord) -> set[str]:
+    """The tests that passed in a retest with no further patch, or that the history knows as flaky."""
+    passed = {record.test for record in build.retests or () if record.passed and not record.patches}
+    return {*passed, *build.known_flaky}
+
+
 def exclude(session: EditSession, recipe: Recipe, suite: str, reason: str) -> None:
     """Add a test file to the recipe's `excluded_tests`, with the reason as a comment."""
     if not is_pytorch(recipe):
         raise EbmendError(
             f"{recipe.path.name} has no excluded_tests, as it is not built as PyTorch", "leave out --exclude"
         )
-    if "%(excluded_tests)s" not in str(value_at(recipe, ("runtest",))):
+    if not _uses_excluded_tests(recipe):
         raise EbmendError(
             f"the runtest of {recipe.path.name} does not use excluded_tests", "add %(excluded_tests)s to it"
         )
@@ -79,7 +101,7 @@ def exclude(session: EditSession, recipe: Recipe, suite: str, reason: str) -> No
 
 
 def outlook_for(
-    recipe: Recipe, found: Triage, left: Sequence[str], prover: Prover | None, *, will_rebuild: bool
+    recipe: Recipe, build: BuildRecord, found: Triage, left: Sequence[str], prover: Prover | None, *, will_rebuild: bool
 ) -> Outlook:
     """Say whether a rebuild can pass.
 
@@ -92,13 +114,21 @@ def outlook_for(
         gone = tuple(excluded(recipe))  # run_test.py takes each for the start of a name
         dead = [suite for suite in dead_suites(found) if not suite.startswith(gone)]
         left = [test for test in left if not TestId(test).file.startswith(gone)]
-    outlook = Outlook(len(found.failed_tests), len(left), limit, dead)
+    passed = _also_passed(build)
+    outlook = Outlook(
+        len(found.failed_tests),
+        len(left),
+        limit,
+        dead,
+        flaky=[test for test in left if test in passed],
+        tolerates_dead_suites=_tolerates(recipe, dead),
+        can_exclude=is_pytorch(recipe) and _uses_excluded_tests(recipe),
+    )
     if not will_rebuild:
         return outlook
-    tolerated = value_at(recipe, ("allow_missing_failures",))
-    if prover and tolerated is not True:  # another patch may have mended it, and a crash may not come back
+    if prover and not outlook.tolerates_dead_suites:  # another patch may have mended it, and a crash may not come back
         dead = [suite for suite in dead if prover.cannot_load(suite)]
-    if tolerated is not True and len(dead) > (tolerated if isinstance(tolerated, int) else 0):
+    if not _tolerates(recipe, dead):
         reason = f"{some_of(dead)} died without a failed test, and the easyblock does not tolerate that"
         return outlook._replace(must_fail=reason)
     if prover and len(left) > (limit or 0):
@@ -106,7 +136,6 @@ def outlook_for(
         if len(failing) > (limit or 0):
             allowed = "" if limit is None else f", and max_failed_tests is {limit}"
             names = some_of([test.short for test in failing], 3)
-            return outlook._replace(
-                must_fail=f"{counted(len(failing), 'test')} still failed in the kept build ({names}){allowed}"
-            )
+            reason = f"{counted(len(failing), 'test')} still failed in the kept build ({names}){allowed}"
+            return outlook._replace(must_fail=reason, flaky=[t for t in outlook.flaky if TestId(t) not in failing])
     return outlook

@@ -153,7 +153,12 @@ class MendPlanner(NamedTuple):
             if any(map(may_have_edit, failures)):
                 return self._plan_edits(report, build, found, failures, is_only=is_only)
             leftovers = [_with_advice(found, without_rule(cause)) for cause in found.causes]
-            return MendPlan(build.recipe, None, found, [], leftovers, [])
+            outlook = None
+            if dead_suites(found):
+                with contextlib.suppress(EbmendError):  # the causes are of use without the recipe
+                    recipe = self.session.read(self.locate(report, build, is_only=is_only))
+                    outlook = outlook_for(recipe, build, found, found.failed_tests, None, will_rebuild=False)
+            return MendPlan(build.recipe, None, found, [], leftovers, [], outlook=outlook)
         session, path = self.session, self.locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
         notes = _changed_since(path, build)
@@ -177,7 +182,7 @@ class MendPlanner(NamedTuple):
             is_telling = build.status == "failed" and since.is_known and (not prover or prover.has_all_patches)
             will_rebuild = self.options.will_rebuild and is_telling and bool(mended or excludes)
             left = [test for test in found.failed_tests if test not in mended]
-            outlook = outlook_for(session.read(path), found, left, prover, will_rebuild=will_rebuild)
+            outlook = outlook_for(session.read(path), build, found, left, prover, will_rebuild=will_rebuild)
         self.progress.status(None)
         leftovers = [_with_advice(rest, leftover) for leftover in leftovers]
         return MendPlan(path.name, path, found, proposals, leftovers, notes, excludes, outlook, since_build=since)

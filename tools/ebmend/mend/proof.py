@@ -16,7 +16,7 @@ from ebmend.test_ids import TestId
 from ebmend.wording import counted, some_of
 
 _NEARBY = 6
-_MOST_TARGETS = 20  # whose twins and neighbours are run
+_MOST_TARGETS = 20  # whose similar tests are run
 _SECOND_LOOKS = 2
 _WORDS = {"passed": "passes", "failed": "fails", "skipped": "is skipped", "not-run": "does not run"}
 
@@ -39,7 +39,7 @@ class Prover:
         """False once the kept build lacks a patch that a rebuild would have."""
 
     def prove(self, patch: GeneratedPatch, tests: Sequence[str], *, is_skip: bool) -> Proof:
-        """Run the patch's tests with it, and their twins and neighbours with and without it."""
+        """Run the patch's tests with it, and similar tests with and without it."""
         if not self._tests.can_choose:
             return Proof("untried", "its test command cannot run single Python tests")
         targets = [TestId(test) for test in tests]
@@ -67,7 +67,7 @@ class Prover:
             )
         subject = some_of([test.short for test in targets], 3)
         one, many = ("is now skipped", "are now skipped") if is_skip else ("now passes", "now pass")
-        around = f"{counted(len(others), 'twin or neighbour', 'twins and neighbours')} did no worse than before"
+        around = f"{counted(len(others), 'similar test')} gave no worse result"
         return Proof(
             "proved", f"{subject} {one if len(targets) == 1 else many}" + (f", and {around}" if others else "")
         )
@@ -146,7 +146,7 @@ def _is_same(test: TestId, target: TestId) -> bool:
 
 
 def _is_harmed(before: AttemptState, after: AttemptState) -> bool:
-    """A twin that failed for the same reason may well pass now. One that is skipped now has only been hidden."""
+    """A test that failed for the same reason may well pass now. One that is skipped now has only been hidden."""
     return before != after and (before, after) != ("failed", "passed")
 
 

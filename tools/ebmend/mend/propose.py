@@ -28,6 +28,23 @@ _REASONS = {
     "tolerance": "The results differ by a little more than the test allows.",
     "unmark-xfail": "The test passes, although it is marked as expected to fail.",
 }
+_FAILURES = {
+    "compile": "a compile error",
+    "link": "a link error",
+    "configure": "a configure error",
+    "patch": "a patch that does not apply",
+    "checksum": "a wrong checksum",
+    "download": "a failed download",
+    "missing-dependency": "a missing dependency",
+    "test": "this failure of the tests",
+    "import": "an import error",
+    "crash": "this crash",
+    "timeout": "this timeout",
+    "out-of-memory": "a lack of memory",
+    "disk-full": "a full disk",
+    "sanity-check": "a failed sanity check",
+}
+"""By the kind of the cause."""
 SKIP = "skip-test"
 _SKIPPABLE = ("test", "crash", "timeout", "gpu")
 _MOST_SKIPPED = 20  # more tests with one cause point to a fault that should be found
@@ -113,7 +130,7 @@ def could_be_mended(found: Triage) -> bool:
 
 def without_rule(cause: Cause) -> UnmendedCause:
     """A cause of a kind that no rule mends."""
-    return UnmendedCause(cause, cause.tests, f"no rule mends a failure of the kind {cause.kind}")
+    return UnmendedCause(cause, cause.tests, f"no patch rule mends {_FAILURES.get(cause.kind, 'this failure')}")
 
 
 class PatchProposer:

@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,6 +33,15 @@ _SAFE_FLAGS = {
 }
 _CODE_PATHS = {"--hooks", "--configfiles", "--include-easyblocks", "--include-toolchains"}
 _IMPLIED = {"--rebuild", "--force", "-f"}
+_SKIPPING = {
+    "test": ("--skip-test-step",),
+    "sanitycheck": ("--skip-sanity-check",),
+    "extensions": ("--skip-extensions",),
+    "testcases": ("--skip-test-cases", "-t"),
+    "checksums": ("--ignore-checksums",),
+    "build": ("--skip", "-k"),
+}
+"""The options that lead to each of a build's `skipped_steps`."""
 _PLAIN = re.compile(r"[\w@+=.,:/-]*")
 
 
@@ -89,6 +98,24 @@ def repeat_request(report: Report, settings: Settings, options: Sequence[str]) -
         robot_paths=paths["robot_paths"],
     )
     return RepeatedRequest(request, left_out, flags)
+
+
+def without_stop(options: Sequence[str]) -> tuple[str, ...]:
+    """eb's options, less those that end a build after some step."""
+    rest, left = iter(options), []
+    for word in rest:
+        if word in ("--stop", "-s"):
+            next(rest, None)
+        elif word != "--fetch" and not word.startswith(("--stop=", "-s")):
+            left.append(word)
+    return tuple(left)
+
+
+def without_skips(options: Sequence[str], steps: Collection[str]) -> tuple[str, ...]:
+    """eb's options, changed so that none of these steps is skipped. What eb's configuration skips is turned off."""
+    spellings = [names for step, names in _SKIPPING.items() if step in steps]
+    configured = [names[0].replace("--", "--disable-") for names in spellings if set(names).isdisjoint(options)]
+    return (*(word for word in options if not any(word in names for names in spellings)), *configured)
 
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:

@@ -99,7 +99,7 @@ def _trials(
         raise EbmendError(f"{request.report_dir} has no build of {recipe.name}", "build it with --keep-build")
     kept = store.of_build(build)
     with interrupts.as_keyboard_interrupt(), store.using(kept, progress):
-        yield PatchTrials(KeptTests(kept, progress), store.folder(kept.id), report.host, request.repeat)
+        yield PatchTrials(KeptTests(kept, progress), store.folder(kept.id), report.host, request.repeat, progress)
 
 
 def _excluded_everywhere(recipe: Recipe) -> list[str]:

@@ -15,6 +15,7 @@ from ebmend.patch.model import Patch
 from ebmend.patch.tree import Tree
 from ebmend.patchgen.effects import effects
 from ebmend.patchgen.header import read_header
+from ebmend.progress import Progress
 from ebmend.report.model import Host
 from ebmend.series.result import PatchResult
 from ebmend.test_ids import TestId, try_id
@@ -44,9 +45,10 @@ class TouchedTests(NamedTuple):
 class PatchTrials:
     """Judges the patches of one kept build."""
 
-    def __init__(self, tests: KeptTests, private: Path, host: Host, repeat: int) -> None:
+    def __init__(self, tests: KeptTests, private: Path, host: Host, repeat: int, progress: Progress) -> None:
         """`private` is the folder of the kept build's record."""
         self._tests, self._kept, self._private, self._repeat = tests, tests.kept, private, repeat
+        self._progress = progress
         gpus = ", ".join(dict.fromkeys(host.gpus)) or "no GPU"
         self._place = f"{host.name} ({host.microarchitecture}, {gpus}, {host.os})"
 
@@ -56,9 +58,9 @@ class PatchTrials:
             return Trial("unknown", "The kept build was made without it, or with another version of it.")
         whole = overlay.build_tree(self._kept)
         try:
-            without = overlay.patched(self._kept, whole, "It", patch, result.level, "-R")
-        except overlay.CannotTryError:
-            return Trial("unknown", "It cannot be taken out: it needs a compile, or its lines were changed after it.")
+            without = overlay.patched(self._kept, whole, "in reverse, it", patch, result.level, "-R")
+        except overlay.CannotTryError as error:
+            return Trial("unknown", f"It cannot be taken out: {error.message.rstrip('.')}.")
         source = Path(self._kept.source_dir).relative_to(self._kept.build_dir)
         files = {name: os.path.relpath(name, source) for name in without.changes}
         if not all(is_test_file(file) or _TEST_SUPPORT.search(file) for file in files.values()):
@@ -67,14 +69,15 @@ class PatchTrials:
         if not touched.tests or not self._tests.can_choose:
             return Trial("unknown", "The tests that it touches cannot be run by themselves.")
         try:
-            return self._verdict(touched, self._rounds(without, touched.tests))
+            return self._verdict(touched, self._rounds(result.name, without, touched.tests))
         except overlay.CannotTryError as error:
             return Trial("unknown", f"It cannot be taken out, as {error.message}.")
 
-    def _rounds(self, tree: Tree, tests: Sequence[TestId]) -> dict[TestId, list[TestAttempt]]:
+    def _rounds(self, name: str, tree: Tree, tests: Sequence[TestId]) -> dict[TestId, list[TestAttempt]]:
         runs: dict[TestId, list[TestAttempt]] = {}
         with overlay.applied(self._kept, tree, self._private):
-            for _ in range(self._repeat):
+            for number in range(1, self._repeat + 1):
+                self._progress.step(f"running the tests of {name} without it, {number} of {self._repeat}")
                 for attempt in self._tests.run(tests, TestChoice(variants=True, most=MOST_TESTS + 1)):
                     runs.setdefault(attempt.test, []).append(attempt)
         return runs

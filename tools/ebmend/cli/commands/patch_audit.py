@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from ebmend.cli import options, terminal
-from ebmend.cli.next_command import suggest, suggest_again, suggest_exactly
-from ebmend.cli.render.after_report import build_command
+from ebmend.cli.next_command import following, suggest_again, suggest_exactly
+from ebmend.cli.render.after_report import build_command, suggest_after
 from ebmend.cli.terminal import indented, say
 from ebmend.collection.users import as_typed
 from ebmend.config import Settings
@@ -59,15 +59,16 @@ def _suggest_next(result: audit.AuditResult, report_dir: Path | None) -> None:
     spare = [patch for patch in result.patches if patch.verdict in ("dead", "needless")]
     if any(patch.verdict == "needless" for patch in spare):
         say(("a needless patch may be for another CPU or GPU, so read its description before you remove it", "dim"))
-    for patch in spare:
-        suggest("patch", "remove", Path(patch.name), recipe)
-    if spare and report_dir:  # a plain build would compile everything again
-        saved = load_report(report_dir)
-        suggest_exactly(build_command(saved, [result.recipe], resume=True))
-    if not report_dir and any(patch.verdict == "unknown" for patch in result.patches):
+    needs_build = not report_dir and any(patch.verdict == "unknown" for patch in result.patches)
+    if needs_build:
         remedy = "" if result.kept_report else ": build with --keep-build, and give its folder with --report"
         say((f"only a kept build can tell more{remedy}", "dim"))
-        if result.kept_report and not spare:
-            suggest_again("--report", str(as_typed(result.kept_report)))
-    elif not spare and result.patches:
-        suggest("pr", "new", recipe)
+    if spare:
+        commands = [following("patch", "remove", Path(patch.name), recipe) for patch in spare]
+        if report_dir:  # a plain build would compile everything again
+            commands.append(build_command(load_report(report_dir), [result.recipe], resume=True))
+        suggest_exactly(*commands)
+    elif report_dir:
+        suggest_after(load_report(report_dir), may_audit=False)
+    elif needs_build and result.kept_report:
+        suggest_again("--report", str(as_typed(result.kept_report)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from ebmend.cli.terminal import indented, say
 from ebmend.report.model import Cause, Totals
 from ebmend.triage.compare import Comparison
+from ebmend.triage.results import suite_key
 from ebmend.wording import counted, duration
 
 _MOST_CAUSES = 10
@@ -98,9 +99,13 @@ def print_tests(title: str, tests: Sequence[str], style: str = "", most: int = _
             say((f"  and {len(tests) - most:,} more", "dim"))
 
 
-def print_comparison(comparison: Comparison) -> None:
-    """Print the tests whose results differ from the baseline."""
+def print_comparison(comparison: Comparison, left_out: Sequence[str] = ()) -> None:
+    """Print the tests whose results differ from the baseline. `left_out` are the suites that a resume did not run."""
+    passed_suites = set(map(suite_key, left_out))
+    passed = dict.fromkeys(test for test in comparison.not_run if suite_key(test.partition("::")[0]) in passed_suites)
     for key, (title, style) in _LISTS.items():
-        print_tests(title, getattr(comparison, key), style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
+        tests = [test for test in getattr(comparison, key) if test not in passed]
+        print_tests(title, tests, style, _MOST_TESTS if style == "dim" else _MOST_LISTED)
+    print_tests("not run again, as they had passed", [*passed], "dim", _MOST_TESTS)
     if not any(getattr(comparison, key) for key in _LISTS):
         say("no test has another result than in the base")

@@ -14,6 +14,8 @@ from ebmend.views import words
 from ebmend.wording import counted
 from ebmend.workflows.mend import MendResult
 
+_APPLIED = (f"  {'applied':<12}", "good")
+
 
 def to_json(result: MendResult) -> dict[str, Any]:
     """What `--format json` prints."""
@@ -46,7 +48,9 @@ def print_rebuild(result: MendResult) -> None:
             continue
         say()
         say((f"{name}, against the build that was mended", "bold"))
-        causes.print_comparison(comparison)
+        builds = result.rebuild.report.builds if result.rebuild else ()
+        left_out = [suite for build in builds if build.recipe == name for suite in build.left_out_tests]
+        causes.print_comparison(comparison, left_out)
 
 
 def print_summary(result: MendResult) -> None:
@@ -63,11 +67,11 @@ def print_summary(result: MendResult) -> None:
     say()
     say((f"after {counted(len(rebuilds), 'round')}, ", "bold"), (verdict, words.tone(last)))
     for name, edit, outcome, why in result.judged:
-        say((f"  {outcome:<12}", "good" if outcome == "kept" else "warn"), f"{name}: {edit.action}")
+        say(_APPLIED if outcome == "kept" else (f"  {outcome:<12}", "warn"), f"{name}: {edit.action}")
         say((indented(edit.reason if outcome == "kept" and "by hand" not in why else why, 14), "dim"))
     for plan in (plan for one in rounds for plan in one.plans):
         for patch in (proposal.patch for proposal in plan.wanted):
-            say((f"  {'kept':<12}", "good"), f"{plan.name}: add the patch {patch.name}")
+            say(_APPLIED, f"{plan.name}: add the patch {patch.name}")
             say((indented(patch.description, 14), "dim"))
 
 
@@ -95,7 +99,12 @@ def print_plans(result: MendResult, *, dry_run: bool) -> None:
         if plan.outlook and plan.outlook.max_failed_tests is not None and plan.outlook.failed:
             failed, rest, limit = plan.outlook[:3]
             say()
-            say(f"{counted(failed, 'test')} failed and {rest:,} would be left; max_failed_tests is {limit}")
+            left_over = f"; with the changes that --apply makes, {rest:,} would still fail" if rest < failed else ""
+            say(f"{counted(failed, 'test')} failed{left_over}; max_failed_tests is {limit}")
+        if plan.outlook:
+            causes.print_tests(
+                "passed in another run with nothing changed, so may be flaky", plan.outlook.flaky, "warn"
+            )
         for note in plan.notes:
             say((f"note: {note}", "dim"))
         say()
