@@ -48,3 +48,27 @@ def test_copy_that_an_older_easyblock_would_delete_is_there_for_a_retest(worksho
     project = small_torch(workshop, {"bad": suite("bad", "self.fail('no')")})
     workshop.env |= other_eb(workshop, "5.0.0")
     assert project.retest(project.build(), "test_bad.py") == {"test_first": "passes", "test_second": "fails"}
+
+
+def test_file_that_exits_with_0_halfway_is_a_dead_suite_and_one_that_is_skipped_whole_is_not(workshop):
+    suites = {"quits": suite("quits", "os._exit(0)"), "skipped": suite("skipped", top="raise SystemExit(0)")}
+    project = small_torch(workshop, suites | {"sound": suite("sound")})
+    built = project.build()
+    build = built["PyTorch"]
+    assert (build["dead_suites"], build["failed_tests"]) == (["test_quits"], ["test_quits.py::TestQuits::test_second"])
+    shown = project.ebmend("report", "show", built.folder).out
+    assert "INCOMPLETE: 1 test file did not run to the end" in shown and "pr new" not in shown, shown
+    assert "test_quits" in shown
+    project.traced()
+    project.set_patches(fix={"test/test_quits.py": ("os._exit(0)", "pass")})
+    again = project.build("--resume", built.folder)
+    assert (again["PyTorch"]["dead_suites"], project.traced()) == ([], ["quits"])
+
+
+def test_resume_runs_a_file_again_that_exited_with_0_halfway(workshop):
+    suites = {"bad": suite("bad", "self.fail('no')"), "quits": suite("quits", "os._exit(0)"), "sound": suite("sound")}
+    project = small_torch(workshop, suites)
+    built = project.build()
+    project.set_patches(fix={"test/test_bad.py": ("self.fail('no')", "pass")})
+    again = project.build("--resume", built.folder)["PyTorch"]
+    assert (again["left_out_tests"], again["dead_suites"]) == (["test_sound.py"], ["test_quits"])

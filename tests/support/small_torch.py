@@ -63,13 +63,14 @@ for name in [] if options.dry_run else tests:
     print(f"Running {name} 1/1 ... [2026-01-01 00:00:00.000000]", flush=True)
     descriptor, log = tempfile.mkstemp("_toprint.log", f"{name}_1.1_", "test-reports")
     code = subprocess.call([sys.executable, name + ".py"], stdout=descriptor, stderr=descriptor)
+    saved = log.replace("toprint", "")
+    os.rename(log, saved)
     if code:
-        print(f"\\nPRINTING LOG FILE of {name} 1/1 ({log})\\n{open(log).read()}\\nFINISHED PRINTING LOG FILE of {name} 1/1")
+        print(f"\\nPRINTING LOG FILE of {name} 1/1 ({saved})\\n{open(saved).read()}\\nFINISHED PRINTING LOG FILE of {name} 1/1")
         print(f"\\n{name} 1/1 failed!", flush=True)
         failed.append(name)
     else:
-        print(f"\\n{name} 1/1 was successful, full logs can be found in artifacts with path {log}", flush=True)
-    os.rename(log, log.replace("toprint", ""))
+        print(f"\\n{name} 1/1 was successful, full logs can be found in artifacts with path {saved}", flush=True)
 if not options.dry_run:
     print("Running test batch 'tests to run' cost 1.0 seconds")
 print("".join(f"{name} 1/1 failed!\\n" for name in failed))

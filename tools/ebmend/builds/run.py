@@ -202,7 +202,7 @@ class EbRun:
         return BuildResult(path, record, self._files(attempt))
 
     def _files(self, attempt: RunningBuild) -> dict[str, Path]:
-        files = {name: attempt.folder / name for name in ("easybuild.log", "junit")}
+        files = {name: attempt.folder / name for name in ("easybuild.log", "junit", "unfinished.log")}
         if not files["easybuild.log"].exists():
             with contextlib.suppress(OSError):
                 shutil.copyfile(attempt.log, files["easybuild.log"])

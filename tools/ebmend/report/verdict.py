@@ -64,10 +64,12 @@ def verdict_of(report: Report, pull: PullRequestRecord | None = None) -> ReportV
 
 
 def gaps_of(build: BuildRecord) -> list[str]:
-    """Say what this build left out that a plain `eb` would have done."""
+    """Say what this build left out: steps that a plain `eb` would have run, and tests that never got their turn."""
     gaps = [text for name, text in _SKIPS.items() if name in build.skipped_steps]
     if build.is_partial:
         gaps.append(f"it was resumed and ran {'only some' if build.tests_run == 'some' else 'none'} of its tests")
+    if build.dead_suites and build.status == "success":
+        gaps.append(f"{counted(len(build.dead_suites), 'test file')} did not run to the end")
     return gaps
 
 

@@ -15,6 +15,7 @@ from ebmend.triage.junit import JunitFile, NotJunit, pytorch_suite
 from ebmend.triage.knowledge import Knowledge
 from ebmend.triage.log import LogReader, LogReading
 from ebmend.triage.merge import merged
+from ebmend.triage.rerun import suite_command
 from ebmend.triage.results import FAILING, Evidence, TestResults, suite_key
 from ebmend.triage.streams import STDIN, UnreadableError
 
@@ -59,6 +60,8 @@ class Collector:
         self._xml, self._logs = TestResults(), TestResults()
         self._pytorch_suites: set[str] = set()
         self._collected: Counter[str] = Counter()
+        self._passed_items: Counter[str] = Counter()
+        self._cases: Counter[str] = Counter()  # in PyTorch's JUnit files, by test file
         self._read: set[str] = set()
         self._explaining: set[str] = set()  # the logs that tell of a failure
 
@@ -125,6 +128,7 @@ class Collector:
             findings.found += file.stray
             if file.pytorch:
                 self._pytorch_suites.add(file.pytorch)
+                self._cases[suite_key(file.pytorch)] += file.cases
         if file.lacks_failure:
             findings.doubts.append(Evidence("test", f"{shown} counts a failure, and names none", shown, group="count"))
         elif not file.cases and not file.stray:
@@ -148,6 +152,7 @@ class Collector:
         self._logs.absorb(scan.results)
         self._logs.files += 1
         self._collected.update(scan.collected)
+        self._passed_items |= scan.passed_items
         findings.leading += scan.leading
         findings.found += scan.found
         findings.doubts += scan.doubts
@@ -179,6 +184,20 @@ class Collector:
             self.read_file(path, is_named=False, follow=False)
         return any(os.path.realpath(path) in self._explaining for path in chosen)
 
+    def _unfinished_files(self) -> list[Evidence]:
+        """A process that exits with 0 in the middle of its tests writes no XML, and run_test.py calls it successful.
+
+        A file of which there is no XML at all may never write any, so nothing follows from that.
+        """
+        found = []
+        for file, items in self._passed_items.items():
+            if file in self._cases and self._cases[file] < items and file not in self._logs.dead | self._xml.dead:
+                self._logs.dead[file] = None
+                headline = f"{file} did not run to its end: {self._cases[file]:,} of its {items:,} tests have a result"
+                remedy = "A test may have ended the process with exit code 0, or a JUnit file was lost. Run it again."
+                found.append(Evidence("crash", headline, remedy=remedy, rerun=suite_command(file), group=file))
+        return found
+
     def findings(self) -> CollectedResults:
         """Combine all that was read. Call it once, at the end."""
         findings = self._findings
@@ -186,6 +205,7 @@ class Collector:
             suite = self._xml.suites[prefix]
             if suite.troubled:
                 suite.recover(suite.names("passed"))
+        findings.found += self._unfinished_files()
         findings.results, warnings = merged(self._xml, self._logs, self._collected)
         findings.warnings += warnings
         if any(map(self._is_final, findings.leading)):  # that is why the log ends

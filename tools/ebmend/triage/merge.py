@@ -66,7 +66,7 @@ def _gaps(xml: TestResults, collected: Counter[str], counterparts: Callable[[str
     for key, number in collected.items():
         prefixes = counterparts(key) if key else list(xml.suites)
         recorded = sum(len(xml.suites[prefix].states()) for prefix in prefixes)
-        if recorded < number:
+        if recorded < number and not (key and key in xml.dead):  # of a dead suite, that is known
             where = f" in {key}" if key else ""
             warnings.append(f"the log collects {number:,} tests{where}, and the JUnit files have {recorded:,}")
     return warnings if len(warnings) <= 10 else [*warnings[:10], f"and so for {len(warnings) - 10} more test files"]

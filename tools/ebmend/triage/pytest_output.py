@@ -174,6 +174,10 @@ class PytestOutput:
             # run_test.py prints this line of a file that has passed when others have been started since.
             listed = _FIRST_ITEM.match(line, found.end()) if scan.file else None
             file = suite_key(listed[1]) if listed else scan.file
+            if scan.is_testing:
+                scan.awaits_totals = self._collected > 0
+            elif listed:
+                scan.passed_items[file] = max(scan.passed_items[file], self._collected)
             scan.collected[file] = (
                 max(scan.collected[file], self._collected) if file else scan.collected[""] + self._collected
             )
@@ -213,6 +217,7 @@ class PytestOutput:
         self._record_quiet()
         if title == "test session starts":
             self.end()
+            self._scan.awaits_totals = False  # a test may have started this one
             self._scan.runner_died()
             self._scan.is_testing = True
         elif totals := _TOTALS.match(title):

@@ -13,7 +13,7 @@ from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
 from ebmend.triage.rerun import retest_command
 from ebmend.triage.results import Evidence, TestResults
-from ebmend.triage.scan import CUT_SHORT
+from ebmend.triage.scan import CUT_SHORT, NO_TOTALS
 from ebmend.wording import duration
 
 _NOT_BUILT = ("nothing-built", "skipped")
@@ -90,6 +90,8 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
         collector.read_saved_logs(files)
     else:
         collector.read_saved_logs(files, ["command.log"] if status == "tests-ignored" and "junit" not in files else [])
+    if "unfinished.log" in files:
+        collector.read_file(files["unfinished.log"], is_named=False, follow=False)
     findings = collector.findings()
     findings.results.is_partial = build.is_partial
     findings.retest = retest_command(folder, build)
@@ -103,7 +105,7 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
     findings.leading = [evidence._replace(step=evidence.step or step) for evidence in findings.leading]
     if status != "failed":
         findings.leading = []
-        findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith(UNREADABLE)]
+        findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith((UNREADABLE, NO_TOTALS))]
     if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):
         kind = "test" if status == "tests-ignored" else STEP_KINDS.get(step or "", "unknown")
         findings.doubts = [Evidence(kind, shortened(build.error or "eb failed and did not say why"), log)]

@@ -10,6 +10,8 @@ from ebmend.triage.knowledge import FATAL, FINAL, WEAK, WRAPPER, Knowledge
 from ebmend.triage.results import Evidence, TestResults, TestState
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
+NO_TOTALS = "no totals"
+"""The group of a pytest run whose output ends after it has collected its tests, and before its totals."""
 _TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
@@ -73,6 +75,8 @@ class Scan:
         self.running: Test | None = None
         self.is_testing = False
         """Whether a test runner has started and not yet given its summary."""
+        self.awaits_totals = False
+        """Whether that runner is pytest, which has collected tests and so is sure to print totals."""
         self.leading: list[Evidence] = []
         """Why the build or the job failed."""
         self.found: list[Evidence] = []
@@ -81,6 +85,8 @@ class Scan:
         """Reasons why the log is no pass, which explain nothing."""
         self.warnings: list[str] = []
         self.collected: Counter[str] = Counter()
+        self.passed_items: Counter[str] = Counter()
+        """For each file that run_test.py calls successful, how many tests it had to run."""
         self.explained_files: set[str] = set()
         self.unexplained: dict[str, Test] = {}
         """By file, the test that was running when it died for no reason that was shown."""
@@ -155,7 +161,7 @@ class Scan:
 
     def summary(self, *, passed: bool, complete: bool = True) -> None:
         """A test runner has given its summary, so what its tests printed is settled."""
-        self.running, self.is_testing = None, False
+        self.running, self.is_testing, self.awaits_totals = None, False, False
         self.clues.reset(succeeded=passed, keep=FINAL)
         if not complete:
             self.results.dead[self.file] = None
@@ -166,7 +172,7 @@ class Scan:
         """The output has moved on, or ended, in the middle of a test run."""
         if not self.is_testing:
             return
-        self.is_testing = False
+        group, self.is_testing, self.awaits_totals = NO_TOTALS if self.awaits_totals else "", False, False
         self.results.dead[self.file] = None
         best = self.clues.best()
         evidence = best[0].evidence if best and best[0].rank < WEAK else None
@@ -179,9 +185,8 @@ class Scan:
             self.found.append(_placed(evidence))
             self.explained_files.add(self.file)
         elif not evidence:
-            self.doubts.append(
-                self.evidence("unknown", "the tests stop without a summary, so their results are incomplete")
-            )
+            doubt = self.evidence("unknown", "the tests stop without a summary, so their results are incomplete")
+            self.doubts.append(doubt._replace(group=group))
         if evidence:
             self.clues.clear()
 

@@ -34,6 +34,7 @@ def _open_files(kept: KeptBuild, build: BuildRecord) -> Sequence[str] | None:
         return None
     files = {TestId(test).file for test in build.failed_tests}
     if command.failed_files:  # an id may name the file that defines a test, which run_test.py does not know
+        files.update(f"{suite}.py" for suite in build.dead_suites)
         files = files.intersection(kept.test_files).union(command.failed_files)
     elif "" in files or build.dead_suites or (command.runner == "pytorch" and files):
         return None

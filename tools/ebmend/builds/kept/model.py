@@ -27,7 +27,7 @@ class TestCommand:
     ran_to_the_end: bool = False
     """Whether every test got its turn."""
     failed_files: tuple[str, ...] = ()
-    """As PyTorch's run_test.py names them."""
+    """Those that failed or did not run to their end, as PyTorch's run_test.py names them."""
 
 
 class AppliedPatch(NamedTuple):

@@ -30,6 +30,7 @@ from easybuild.tools.config import build_option
 _CONFIG = json.loads(os.environ["EBMEND_HOOKS"])
 _FOLDER = _CONFIG["folder"]
 _keep_junit = runpy.run_path(os.path.join(os.path.dirname(__file__), "keep.py"))["keep_junit"]
+_unfinished = runpy.run_path(os.path.join(os.path.dirname(__file__), "unfinished.py"))
 _originals: Dict[str, str] = {}
 _LONGEST_COMMAND_LOG = 2 << 20
 _SKIP_OPTIONS = {
@@ -274,6 +275,9 @@ class _Follower:
             with open(self.path("failed-command.log"), "w", encoding="utf-8", errors="replace") as file:
                 file.write("$ %s\n%s" % (command, _end_of((result.get("output") or "") + (result.get("stderr") or ""))))
             _emit("command-failed")
+        if self.app and "run_test.py" in str(command) and self.app.start_dir:
+            save = _unfinished["save_unfinished_logs"]
+            save(result.get("output") or "", self.app.start_dir, self.path("unfinished.log"))
 
 
 def _ours(follower: _Follower, label: str) -> Optional[Callable[..., None]]:

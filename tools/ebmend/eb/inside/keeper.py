@@ -25,7 +25,7 @@ def _sibling(name: str) -> Any:
     return types.SimpleNamespace(**runpy.run_path(os.path.join(os.path.dirname(__file__), name + ".py")))
 
 
-trees, shell_line, fingerprint = map(_sibling, ("trees", "shell_line", "fingerprint"))
+trees, shell_line, fingerprint, unfinished = map(_sibling, ("trees", "shell_line", "fingerprint", "unfinished"))
 
 _RAN_TO_THE_END = {
     "pytest": re.compile(r"\d+ (passed|failed|errors?)\b.* in [\d.]+ ?s"),
@@ -182,7 +182,9 @@ class Keeper:
         command.update(exit_code=exit_code, ran_to_the_end=_ran_to_the_end(command, exit_code, output))
         if command["runner"] == "pytorch":
             command["test_files"] = sorted({name + ".py" for name in _PYTORCH_STARTED.findall(output)})
-            command["failed_files"] = sorted({name + ".py" for name in _PYTORCH_FAILED.findall(output)})
+            dead = [name for name, _ in unfinished.unfinished_logs(output, self.app.start_dir)]
+            command["failed_files"] = sorted({name + ".py" for name in [*_PYTORCH_FAILED.findall(output), *dead]})
+            self._has_failed_test |= bool(dead)
         self._has_failed_test |= bool(exit_code) or bool(
             re.search(r"^FAILED |\b[1-9]\d* (tests? )?failed", output, re.M)
         )
