@@ -262,3 +262,15 @@ def test_recipe_that_builds_several_times_is_not_resumed(workshop):
     project = Project(workshop, {}, runtest="false", buildopts=["A=1", "A=2"])
     again = project.build("--resume", project.build().folder)
     assert again.code == 2 and "builds several times" in again.err
+
+
+def test_build_stays_kept_until_its_failed_tests_have_run_again(workshop):
+    files = {"lib.py": "x = 0\n", "test_a.py": "import lib\ndef test_a(): assert lib.x\n"}
+    project = Project(workshop, files, runtest=f"{PYTEST} -v")
+    built = project.build()
+    project.set_patches(fix={"lib.py": ("0", "1")})
+    for name in ("second", "third"):
+        built = project.build("--resume", built.folder, "--report-dir", project.root / name, "--", "--skip-test-step")
+        assert built.code == 0 and built["demo"]["kept_build"] and "still kept" in built["demo"]["notes"][0]
+    tested = project.build("--resume", built.folder)["demo"]
+    assert (tested["totals"]["passed"], tested["kept_build"]) == (1, None)

@@ -72,3 +72,18 @@ def test_resume_runs_a_file_again_that_exited_with_0_halfway(workshop):
     project.set_patches(fix={"test/test_bad.py": ("self.fail('no')", "pass")})
     again = project.build("--resume", built.folder)["PyTorch"]
     assert (again["left_out_tests"], again["dead_suites"]) == (["test_sound.py"], ["test_quits"])
+
+
+def test_resume_runs_a_file_that_passed_in_the_build_and_failed_in_a_retest(workshop):
+    late = suite("late", "self.assertFalse(os.path.exists(os.environ['TRACE'] + '.bad'))")
+    project = small_torch(workshop, {"bad": suite("bad", "self.fail('no')"), "late": late, "sound": suite("sound")})
+    built = project.build()
+    (project.root / "trace.bad").touch()
+    assert project.retest(built, "TestLate.test_second", "TestSound.test_first") == {
+        "test_second": "fails",
+        "test_first": "passes",
+    }
+    project.set_patches(fix={"test/test_bad.py": ("self.fail('no')", "pass")})
+    again = project.build("--resume", built.folder)
+    assert (again.code, again["PyTorch"]["failed_tests"]) == (1, ["test_late.py::TestLate::test_second"])
+    assert again["PyTorch"]["left_out_tests"] == ["test_sound.py"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebmend.builds.kept import store
+from ebmend.builds.kept import pytorch, store
 from ebmend.builds.kept.glance import RECORD_NAME
 from ebmend.builds.kept.model import KeptBuild
 from ebmend.errors import EbmendError, describe
@@ -25,8 +25,32 @@ class Resumption(NamedTuple):
     open_files: Sequence[str] | None
     """The test files that are not known to have passed. None to run all."""
 
+    @property
+    def has_open_failures(self) -> bool:
+        """Whether tests have failed or were cut short, in the kept build or in one that it resumed."""
+        if self.open_files is not None:
+            return bool(self.open_files)
+        command = self.kept.test_command
+        return bool(command.exit_code != 0 or command.failed_files if command else self.kept.has_open_failures)
+
 
 def _open_files(kept: KeptBuild, build: BuildRecord) -> Sequence[str] | None:
+    of_build, of_retests = _open_in_build(kept, build), _failed_in_retests(kept, build)
+    return None if of_build is None or of_retests is None else sorted({*of_build, *of_retests})
+
+
+def _failed_in_retests(kept: KeptBuild, build: BuildRecord) -> set[str] | None:
+    """The files with a test that has failed in any retest. None if the file of such a test is not known."""
+    tests = [TestId(retest.test) for retest in build.retests or () if retest.passed < retest.runs]
+    if kept.runner != "pytorch":
+        return None if any(not test.file for test in tests) else {test.file for test in tests}
+    suites = pytorch.by_suite(kept, tests, ())
+    if len({place for group in suites.values() for place in group}) < len(tests):
+        return None
+    return {file for file in kept.test_files if file in suites}  # a retest can also run one that the recipe leaves out
+
+
+def _open_in_build(kept: KeptBuild, build: BuildRecord) -> Sequence[str] | None:
     command = kept.test_command
     if not command or not command.ran_to_the_end:
         return kept.open_files
@@ -73,6 +97,7 @@ class Keeping:
             "aside": kept.aside,
             "runner": kept.runner,
             "open_files": resumption.open_files,
+            "has_open_failures": resumption.has_open_failures,
             "is_dry_run": is_dry_run,
         }
         return settings | {"resume": resume}

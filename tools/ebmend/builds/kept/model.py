@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ebmend.report.codec import JsonRecord
+from ebmend.report.codec import OMIT_NONE, JsonRecord
 
 FORMAT_VERSION = 1
 
@@ -71,6 +71,8 @@ class KeptBuild(JsonRecord):
     """That of the build that this one resumed."""
     open_files: tuple[str, ...] | None = None
     """The test files that were to be run, if the others had passed in a build that this one resumed."""
+    has_open_failures: bool | None = field(default=None, metadata=OMIT_NONE)
+    """Whether tests had failed in a build that this one resumed. It matters only if this one ran no tests."""
 
     # The rest is for the hooks of a resumed build. Paths are relative to `build_dir`.
     fingerprint: Mapping[str, str] = field(default_factory=dict)

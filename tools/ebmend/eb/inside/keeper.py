@@ -198,10 +198,14 @@ class Keeper:
     def pre_cleanup(self) -> None:
         """Stop eb from deleting its folders, if this build is to be kept."""
         if self.config["keep"] or self._has_failed_test:
-            self.state["spared"] = True
-            self.save()
-            update_build_option("cleanup_builddir", False)
-            update_build_option("cleanup_tmpdir", False)
+            self.spare()
+
+    def spare(self) -> None:
+        """Keep this build, though it has succeeded."""
+        self.state["spared"] = True
+        self.save()
+        update_build_option("cleanup_builddir", False)
+        update_build_option("cleanup_tmpdir", False)
 
     def post_cleanup(self) -> None:
         """Restore eb's own setting for deleting the build folder."""

@@ -30,6 +30,8 @@ class Resumer:
         self.selected: Optional[List[str]] = None
         """The test files to run, or None for all."""
         self.left_out: List[str] = []
+        self.has_test_step = False
+        self.state["has_open_failures"] = config["has_open_failures"]
 
     def pre_fetch(self) -> None:
         """Refuse if a parameter has changed, and point eb at the kept folder."""
@@ -183,8 +185,16 @@ class Resumer:
 
     def pre_test(self) -> None:
         """Replace the test step, if no test needs to run again."""
+        self.has_test_step = True
         if self.selected == []:
             self.app.test_step = self.run_no_tests
+
+    def pre_cleanup(self) -> None:
+        """Keep the build if its failed tests were not run again, as under --skip-test-step or without `runtest`."""
+        lost_command = self.old["test_command"] and not self.state["test_commands"] and self.selected != []
+        if self.config["has_open_failures"] and (lost_command or not self.has_test_step):
+            self.keeper.spare()
+            self.keeper.emit("note", text="the build is still kept, as the tests that had failed were not run again")
 
     def run_no_tests(self) -> None:
         """Stand in for the test step, and report that all tests were left out."""
