@@ -154,3 +154,16 @@ def test_eb_is_asked_for_providers_only_with_a_robot_path(tmp_path, ebmend):
 def test_robot_is_advised_only_where_it_can_help(tmp_path, error, helps):
     cause = triage(write(tmp_path / "log", f"ERROR: {error}\n")).causes[0]
     assert (cause.kind, "`--robot`" in cause.remedy) == ("missing-dependency", helps)
+
+
+@pytest.mark.parametrize(
+    ("place", "advice"),
+    [("/a/my site/torch/2", "install path"), ("/a/bob's/torch/2", "install path"), ("/a/site/torch/2", "modulename")],
+)
+def test_import_that_fails_in_an_install_path_that_needs_quotes_is_blamed_on_the_path(read, place, advice):
+    error = (
+        'Sanity check failed: command "python -c "import torch"" failed; output:\nTraceback (most recent call last):\n'
+        "  File \"<string>\", line 1, in <module>\nModuleNotFoundError: No module named 'torch'\n"
+        f"no (non-empty) directory found at 'lib/python3.11/site-packages' in {place}"
+    )
+    assert advice in read(eb_log("sanitycheck", error)).causes[0].remedy

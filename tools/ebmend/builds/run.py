@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ebmend import fs, proc, texts
-from ebmend.builds.command import Launcher, check_options
+from ebmend.builds.command import UNQUOTED, Launcher, check_options, is_shell_safe
 from ebmend.builds.events import EventReader, RunningBuild
 from ebmend.builds.guard import guarded
 from ebmend.builds.interrupts import Interrupts
@@ -30,6 +30,7 @@ _LISTING_PAUSE = 10
 _ENOUGH_ROOM = 2048 * fs.MIB
 _LONGEST_LINE = 16_000
 ALREADY_INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
+_INSTALLING_STEPS = ("configure", "install", "extensions", "postproc", "sanitycheck")
 _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
 
 
@@ -182,6 +183,9 @@ class EbRun:
         notes += [f"eb ran with --{option.replace('_', '-')}" for option in attempt.partial]
         if fault := self._locale_fault(attempt.error or error or ""):
             notes.append(f"{fault.message}: {fault.hint}")
+        install_path = self.launcher.site.install_path
+        if status == "failed" and attempt.step in _INSTALLING_STEPS and not is_shell_safe(install_path):
+            notes.append(f"{UNQUOTED}, which may be why it failed: {install_path}")
         path = self.recipe if self._is_asked_for(attempt.path) else self.launcher.real(attempt.path)
         record = replace(
             new_record(path, status, *notes),

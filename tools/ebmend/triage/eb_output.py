@@ -14,6 +14,8 @@ STEP_KINDS = {"fetch": "download", "patch": "patch", "configure": "configure", "
 STEP_KINDS["sanitycheck"] = "sanity-check"
 UNFINISHED = "unfinished"
 """Starts the group of a log that ends in the middle of a build."""
+CRASHED = f"{UNFINISHED} by a crash"
+"""The group of one that ends so because eb has crashed, which eb explains only on the console."""
 
 _RECORD = re.compile(r"== \d{4}-\d\d-\d\d [\d:,]+ \S+ (DEBUG|INFO|WARNING|ERROR|CRITICAL|DEVEL) (.*)")
 _STEP = re.compile(r"Starting (\w+) step")
@@ -83,6 +85,7 @@ class EbOutput:
         self.is_muted = False  # in a record of eb's that is not a command's output
         self._is_building = False
         self._has_eb_error = False
+        self._has_given_up = False  # eb has called the build failed. If it logged no error, it has crashed.
         self.has_ended_well = False
         self._step = ""
         self._part: str | None = None
@@ -199,6 +202,7 @@ class EbOutput:
         elif line.startswith("WARNING: "):
             self._ignored_failure(line.removeprefix("WARNING: "))
         elif line.startswith("   * "):
+            self._has_given_up = True
             self._counted_failure = self._scan.evidence("unknown", f"the build of {line.split()[-1]} failed")
         elif error := _CONSOLE_ERROR.match(line):
             self._is_building = self._has_started = self.is_muted = False
@@ -209,7 +213,7 @@ class EbOutput:
             self._eb_error(line, line)
         elif line.startswith("== processing EasyBuild easyconfig"):
             self._settle()
-            self._is_building = True
+            self._is_building, self._has_given_up = True, False
         elif line.startswith("== COMPLETED: Installation"):
             self._end_output()
             self._clues.clear()
@@ -241,7 +245,10 @@ class EbOutput:
             self._ignored_failure(message)
         elif step := _STEP.match(message):  # eb has gone on, so it has got over any error before
             self._step, self._part, self._is_building, self._has_eb_error = step[1], None, True, False
+            self._has_given_up = False
             self._clues.clear()
+        elif message == "Found crash_hook hook":
+            self._has_given_up = True
         elif part := _PART.match(message):
             self._part = part[1]
         elif _COMMAND.match(message) and not self._has_eb_error:
@@ -323,9 +330,12 @@ class EbOutput:
         if was_building or is_cut:
             scan.results.dead[""] = None
             where = f" in the {step} step" if step else ""
-            remedy = "eb was killed or is still running, or this is not the whole log."
-            doubt = scan.evidence("unknown", f"the log ends{where}, with no result", remedy)
-            scan.doubts.append(doubt._replace(group=UNFINISHED + where))
+            if was_building and self._has_given_up:
+                scan.doubts.append(scan.evidence("unknown", f"EasyBuild crashed{where}")._replace(group=CRASHED))
+            else:
+                remedy = "eb was killed or is still running, or this is not the whole log."
+                doubt = scan.evidence("unknown", f"the log ends{where}, with no result", remedy)
+                scan.doubts.append(doubt._replace(group=UNFINISHED + where))
         elif scan.leading and not scan.results.suites:
             scan.results.dead[""] = None
         if self._counted_failure and not (scan.leading or scan.found or scan.doubts or scan.has_failed_test):

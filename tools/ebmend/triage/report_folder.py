@@ -8,7 +8,7 @@ from ebmend.errors import EbmendError
 from ebmend.report.files import load_builds
 from ebmend.report.model import BuildRecord
 from ebmend.triage.collect import UNREADABLE, CollectedResults, Collector, is_explained
-from ebmend.triage.eb_output import STEP_KINDS
+from ebmend.triage.eb_output import CRASHED, STEP_KINDS
 from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
 from ebmend.triage.rerun import retest_command
@@ -109,4 +109,16 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
     if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):
         kind = "test" if status == "tests-ignored" else STEP_KINDS.get(step or "", "unknown")
         findings.doubts = [Evidence(kind, shortened(build.error or "eb failed and did not say why"), log)]
+    elif build.error:
+        findings.doubts = _with_crash_named(findings, build.error)
     return findings
+
+
+def _with_crash_named(findings: CollectedResults, error: str) -> list[Evidence]:
+    """eb's log shows that it has crashed, and the record has the exception. The console may have given it already."""
+    if any(evidence.headline[:200] == shortened(error)[:200] for evidence in findings.leading + findings.found):
+        return [doubt for doubt in findings.doubts if doubt.group != CRASHED]
+    return [
+        doubt._replace(headline=shortened(f"{doubt.headline}: {error}")) if doubt.group == CRASHED else doubt
+        for doubt in findings.doubts
+    ]
