@@ -42,6 +42,14 @@ def test_install_path_that_eb_would_split_gets_a_warning(workshop):
     assert "warning: eb does not quote the install path" in built.err
 
 
+def test_failed_sanity_check_in_such_a_path_names_it_as_a_possible_cause(workshop):
+    recipe = workshop.recipe("demo", sanity_check_paths={"files": ["absent"], "dirs": []})
+    build = workshop.build(recipe, eb=["--installpath", workshop.root / "a b"])["demo"]
+    assert (
+        "may be why it failed" in build["notes"][0] and "The install path has a space" in build["causes"][0]["remedy"]
+    )
+
+
 @pytest.mark.parametrize(
     ("tool", "syntax", "module"), [("Lmod", "Lua", "1.0.lua"), ("EnvironmentModules", "Tcl", "1.0")]
 )

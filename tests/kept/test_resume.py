@@ -269,8 +269,8 @@ def test_build_stays_kept_until_its_failed_tests_have_run_again(workshop):
     project = Project(workshop, files, runtest=f"{PYTEST} -v")
     built = project.build()
     project.set_patches(fix={"lib.py": ("0", "1")})
-    for name in ("second", "third"):
-        built = project.build("--resume", built.folder, "--report-dir", project.root / name, "--", "--skip-test-step")
+    for _ in range(2):
+        built = project.build("--resume", built.folder, eb=["--skip-test-step"])
         assert built.code == 0 and built["demo"]["kept_build"] and "still kept" in built["demo"]["notes"][0]
     tested = project.build("--resume", built.folder)["demo"]
     assert (tested["totals"]["passed"], tested["kept_build"]) == (1, None)

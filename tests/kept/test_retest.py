@@ -279,3 +279,42 @@ def test_which_builds_are_kept_and_how_they_go(workshop):
     assert project.ebmend("kept", "remove", "--all", "--dry-run").code == 0 and len(kept()) == 2
     assert project.ebmend("kept", "remove", second.folder, kept()["bad"]["id"]).code == 0
     assert not kept() and not list(project.build_dir.glob("*/*/*")) and not os.listdir(workshop.env["TMPDIR"])
+
+
+SMALL = {"test_a.py": "import pytest\ndef test_a(): assert 0\n@pytest.mark.xfail\ndef test_x(): assert 0\n", "b": "1\n"}
+
+
+def test_retest_warns_when_the_recipe_has_other_patches_than_the_build(workshop):
+    project = Project(workshop, SMALL, runtest=f"{PYTEST} -v")
+    project.set_patches(old={"b": ("1", "2")})
+    folder = project.build().folder
+
+    def warns(*words):
+        return (
+            "have changed since this build; this run uses the old ones" in project.ebmend("retest", folder, *words).err
+        )
+
+    assert not warns()
+    project.set_patches(old={"b": ("1", "2")}, fix={"test_a.py": ("a(): assert 0", "a(): pass")})
+    assert warns() and not warns("--patch=fix.patch")
+    project.set_patches(old={"b": ("1", "3")})
+    assert warns()
+
+
+def test_retest_says_why_a_test_was_not_run(workshop):
+    project = Project(workshop, SMALL, runtest=f"{PYTEST} -v")
+    out = project.ebmend("retest", project.build().folder, "test_x", "nosuch").out
+    assert "test_x (expected failure)" in out and "nosuch (no such test)" in out
+
+
+def test_report_whose_build_was_resumed_or_deleted_names_the_way_on(workshop):
+    project = Project(workshop, SMALL, runtest=f"{PYTEST} -v")
+    first = newest = project.build().folder
+    for _ in range(2):
+        newest = project.build("--resume", newest).folder
+    resume = ("build", project.recipe, "--resume")
+    for words in (("retest",), resume):
+        assert f"use the newer report, {newest}" in project.ebmend(*words, first).err
+    shutil.rmtree(project.build_dir)
+    assert f"ebmend build --keep-build {project.recipe.name}" in project.ebmend("retest", newest).err
+    assert "leave out --resume" in project.ebmend(*resume, newest).err

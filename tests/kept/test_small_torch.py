@@ -22,6 +22,8 @@ def test_stall_notice_and_report_name_the_test_that_hangs_under_pipe_logs(worksh
     assert (build["causes"][0]["kind"], build["failed_tests"]) == ("timeout", [HANG])
     assert HANG in build["causes"][0]["headline"] and build["stalls"][-1]["tests"] == [HANG]
     assert project.retest(built, "--timeout=8s") == {"test_second": "fails"}
+    passing = project.ebmend("retest", built.folder, "TestFine.test_first").out
+    assert "was interrupted" in passing and "--resume=" in passing.partition("next: ebmend build")[2]
 
 
 def test_resumed_build_runs_failed_files_and_their_importers_and_counts_no_old_report(workshop):

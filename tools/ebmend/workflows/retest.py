@@ -12,7 +12,7 @@ from ebmend import fs
 from ebmend.builds import interrupts
 from ebmend.builds.kept import overlay
 from ebmend.builds.kept.model import KeptBuild
-from ebmend.builds.kept.runner import DEFAULT_TIMEOUT, WHOLE_COMMAND, KeptTests, TestAttempt
+from ebmend.builds.kept.runner import DEFAULT_TIMEOUT, WHOLE_COMMAND, KeptTests, NotRunReason, TestAttempt
 from ebmend.builds.kept.store import KeptStore, NotKeptError
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
@@ -28,6 +28,7 @@ from ebmend.test_ids import TestId
 from ebmend.triage.build_records import suite_and_name
 from ebmend.triage.results import Evidence, TestResults, suite_key
 from ebmend.wording import some_of
+from ebmend.workflows.changed_patches import warn_of_changed_patches
 from ebmend.workflows.retests_in_report import add_retests
 
 MOST_REPEATS = 1000
@@ -56,6 +57,8 @@ class RetestedTest(NamedTuple):
     recipe: str
     output: str
     """Of its last failure, or why it was not run."""
+    reason: NotRunReason | None = None
+    """For `not-run`: whether there is no such test, or it failed as it is marked to."""
 
 
 class RetestResult(NamedTuple):
@@ -85,6 +88,7 @@ def run(request: RetestRequest, progress: Progress = SILENT) -> RetestResult:
     patches, results = [*map(load_patch, request.patches)], list[RetestedTest]()
     for build, kept, tests in choose_builds(saved, request, kept_store):
         rounds = []
+        warn_of_changed_patches(saved.report, build, kept, request.patches, progress)
         with contextlib.ExitStack() as stack:
             runner = _open(kept_store, kept, patches, request.timeout, progress, stack)
             for _ in range(request.repeat if tests else 0):
@@ -104,6 +108,7 @@ def open_shell(request: RetestRequest, progress: Progress = SILENT) -> int:
     if len(chosen) > 1:
         names = some_of([one.build.recipe for one in chosen])
         raise EbmendError(f"the report has several kept builds: {names}", "choose one with --recipe")
+    warn_of_changed_patches(saved.report, chosen[0].build, chosen[0].kept, request.patches, progress)
     with contextlib.ExitStack() as stack:
         runner = _open(kept_store, chosen[0].kept, [*map(load_patch, request.patches)], 0, progress, stack)
         progress.notice(f"the test command was: {runner.command_line}")
@@ -165,7 +170,9 @@ def _failed_tests(build: BuildRecord, kept: KeptBuild) -> list[TestId]:
     if tests or (build.status == "success" and not build.causes):
         return tests
     if kept.runner == "pytorch":  # its whole command takes hours
-        raise EbmendError(f"the report names no failed test of {build.recipe}", "name the tests or test files to run")
+        resume = ", or go on with `ebmend build --resume`" if build.status == "interrupted" else ""
+        hint = f"name the tests or test files to run{resume}"
+        raise EbmendError(f"the report names no failed test of {build.recipe}", hint)
     return [WHOLE_COMMAND]
 
 
@@ -210,7 +217,8 @@ def _verdicts(recipe: str, rounds: Sequence[Sequence[TestAttempt]]) -> list[Rete
         passed, failed = states.count("passed"), states.count("failed")
         verdict = verdict_of_runs(passed + failed, passed)
         output = next((attempt.output for attempt in reversed(attempts) if attempt.output), "")
-        results.append(RetestedTest(test, verdict, passed + failed, passed, states.count("skipped"), recipe, output))
+        runs, reason = passed + failed, attempts[-1].reason if verdict == "not-run" else None
+        results.append(RetestedTest(test, verdict, runs, passed, states.count("skipped"), recipe, output, reason))
     return results
 
 

@@ -127,6 +127,8 @@ class Keeping:
         if resumption and record.resumed_from is not None:
             record = replace(record, resumed_from=resumption.report_dir)
             links = {**resumption.kept.links, **links}
+            successor = store.Successor(record.kept_build or "", os.path.abspath(self.report_dir))
+            self.store.note_successor(resumption.kept.id, successor)
         elif resumption and record.recipe == recipe.name and record.status in ("failed", "interrupted"):
             record = replace(
                 record, notes=(*record.notes, f"the build of {resumption.report_dir} can still be resumed")
@@ -162,6 +164,8 @@ def find_resumptions(
             found[recipe] = Resumption(
                 kept, os.path.abspath(saved.folder), None if all_tests else _open_files(kept, build)
             )
+        except store.BuildGoneError as error:
+            refusals.append(store.NotKeptError(error.message, "leave out --resume, to build it from the start"))
         except store.NotKeptError as error:
             refusals.append(error)
     if not found:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from ebmend import fs, proc, texts
 from ebmend.builds.guard import guarded
@@ -37,6 +37,7 @@ _ERROR_LINE = re.compile(r"[\w.]*(Error|Exception)(: |$)|Fatal Python error|asse
 _NO_BYTECODE = "PYTHONDONTWRITEBYTECODE=1 "
 
 AttemptState = Literal["passed", "failed", "skipped", "not-run"]
+NotRunReason = Literal["no-such-test", "expected-failure"]
 
 
 class TestAttempt(NamedTuple):
@@ -48,6 +49,8 @@ class TestAttempt(NamedTuple):
     """Why it failed, or was not run."""
     asked: tuple[int, ...] = ()
     """The places, among the ids that were asked for, of those that stand for this test."""
+    reason: NotRunReason | None = None
+    """What `not-run` or `skipped` stands for, where that is known."""
 
     @property
     def headline(self) -> str:
@@ -115,7 +118,8 @@ class KeptTests:
                 attempts += self._run_python(own.alone(), group, choice, Path(scratch))
         answered = {place for attempt in attempts for place in attempt.asked}
         missing = (place for place in range(len(tests)) if place not in answered and not choice.nearby)
-        return attempts + [TestAttempt(tests[n], "not-run", "the build has no such test", (n,)) for n in missing]
+        output = "the build has no such test"
+        return attempts + [TestAttempt(tests[n], "not-run", output, (n,), "no-such-test") for n in missing]
 
     def open_shell(self) -> int:
         """Give the user a shell in the folder and the environment of the test runner. Returns its exit code."""
@@ -180,7 +184,10 @@ class KeptTests:
                     state, output = states[test_id]
                     test = TestId.of(self._shown_file(test_id, file), cls, name) if "::" in test_id else TestId(test_id)
                     asked = tuple(places[number] for number in numbers)
-                    yield TestAttempt(test, *((state, output) if state != "started" else ("failed", ending)), asked)
+                    if state == "expected-failure":
+                        yield TestAttempt(test, "skipped", "", asked, state)
+                    else:
+                        yield TestAttempt(test, *((state, output) if state != "started" else ("failed", ending)), asked)
             done += states
             left = [test_id for test_id in selected if test_id not in done]
             if not left or not states.keys() & selected.keys():
@@ -275,18 +282,19 @@ def _is_broken(code: int | None, ending: str) -> bool:
 
 
 _Selected = tuple[str, str, str, list[int]]
+_WrittenState = Literal["started", "passed", "failed", "skipped", "expected-failure"]
 
 
-def _read_results(file: Path) -> tuple[dict[str, _Selected], dict[str, tuple[AttemptState | Literal["started"], str]]]:
+def _read_results(file: Path) -> tuple[dict[str, _Selected], dict[str, tuple[_WrittenState, str]]]:
     """The file, class, name and askers of each selected test, and the state and output of each that has started."""
     selected: dict[str, _Selected] = {}
-    states: dict[str, tuple[AttemptState | Literal["started"], str]] = {}
+    states: dict[str, tuple[_WrittenState, str]] = {}
     for line in file.read_bytes().splitlines():
         with contextlib.suppress(ValueError):  # a crash can cut one off
             entry = json.loads(line)
             for test_id, path, cls, name, numbers in entry.get("selected", ()):
                 selected[test_id] = path, cls, name, numbers
             if "id" in entry and states.get(entry["id"], ("",))[0] != "failed":  # a pass can follow a failed subtest
-                state: Any = entry["state"] if entry["state"] in ("started", "passed", "skipped") else "failed"
+                state: Any = entry["state"] if entry["state"] in get_args(_WrittenState) else "failed"
                 states[entry["id"]] = state, entry.get("text", "") if state == "failed" else ""
     return selected, states

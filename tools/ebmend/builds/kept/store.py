@@ -6,13 +6,14 @@ import fcntl
 import json
 import os
 import re
+import shlex
 import shutil
 import stat
 import time
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ebmend import fs
 from ebmend.builds.kept import overlay
@@ -29,11 +30,30 @@ DEFAULT_LIMIT = 10
 
 _ID = re.compile(r"[0-9a-f]{12}")
 _ABANDONED_AFTER = 30 * 86400
-_BUILD_AGAIN = "build it here; a failed build is kept, and --keep-build keeps any"
+_BUILD_AGAIN = "build it again; a failed build is kept, and --keep-build keeps any"
+_RESUMED = ".resumed"
 
 
 class NotKeptError(EbmendError):
     """A report's build cannot be used."""
+
+
+class BuildGoneError(NotKeptError):
+    """It cannot be used because it is not there, so only a new build helps. Callers that know how improve the hint."""
+
+    def __init__(self, message: str, recipe: str) -> None:
+        command = shlex.join(["ebmend", "build", recipe, "--keep-build", "--", "--rebuild"])
+        super().__init__(message, f"build it again, with the options that it had: {command}")
+        self.args = (message, recipe)
+        self.recipe = recipe
+
+
+class Successor(NamedTuple):
+    """The build that has resumed a kept build, and so taken its place."""
+
+    kept_id: str
+    """The id that it has if it was kept."""
+    report_dir: str
 
 
 def limit() -> int:
@@ -121,21 +141,44 @@ class KeptStore:
     def of_build(self, build: BuildRecord, *, on_any_host: bool = False) -> KeptBuild:
         """The kept build that a report names. Raises NotKeptError unless it is this user's, and can be used here."""
         if not build.kept_build:
-            raise NotKeptError(f"the build of {build.recipe} in this report was not kept", _BUILD_AGAIN)
+            raise BuildGoneError(f"the build of {build.recipe} in this report was not kept", build.recipe)
         return self.find(build.kept_build, build.recipe, on_any_host=on_any_host)
 
     def find(self, kept_id: str, recipe: str, *, on_any_host: bool = False) -> KeptBuild:
         """Find a kept build by its id and its recipe's file name, and raise if it cannot be used."""
         kept = self.load(kept_id)
         if not kept or kept.recipe != recipe:
-            message = f"the build of {recipe} is not among your kept builds"
-            raise NotKeptError(f"{message}: it is somebody else's, or was removed or resumed since", _BUILD_AGAIN)
+            raise self._not_found(kept_id, recipe)
         if kept.host != os.uname().nodename and not on_any_host:
             hint = f"run this on {kept.host}, or add --runner slurm"
             raise NotKeptError(f"the build of {recipe} is kept on {kept.host}", hint)
         if kept.host == os.uname().nodename and not is_present(kept):
             raise _gone(kept)
         return kept
+
+    def note_successor(self, kept_id: str, successor: Successor) -> None:
+        """Remember where a resumed build went on, for whoever comes with its old report."""
+        document = {"format_version": FORMAT_VERSION, **successor._asdict()}
+        with contextlib.suppress(OSError):
+            fs.write_atomic(self.root / f"{kept_id}{_RESUMED}", json.dumps(document).encode())
+
+    def _last_successor(self, kept_id: str) -> Successor | None:
+        last, seen = None, set()
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
+            while _ID.fullmatch(kept_id) and kept_id not in seen:
+                seen.add(kept_id)
+                last = from_json(Successor, json.loads((self.root / f"{kept_id}{_RESUMED}").read_bytes()))
+                kept_id = last.kept_id
+        return last
+
+    def _not_found(self, kept_id: str, recipe: str) -> NotKeptError:
+        if not (successor := self._last_successor(kept_id)):
+            message = f"the build of {recipe} is not among your kept builds"
+            return BuildGoneError(f"{message}: it is somebody else's, or was removed", recipe)
+        message = f"the build of {recipe} has been resumed since"
+        if self.has(successor.kept_id):
+            return NotKeptError(message, f"use the newer report, {shlex.quote(successor.report_dir)}")
+        return BuildGoneError(f"{message}, and the newer build, in {successor.report_dir}, is not kept", recipe)
 
     @contextlib.contextmanager
     def using(self, kept: KeptBuild, progress: Progress = SILENT) -> Iterator[None]:
@@ -195,6 +238,10 @@ class KeptStore:
             with contextlib.suppress(OSError):
                 if time.time() - notes.stat().st_mtime > _ABANDONED_AFTER:
                     shutil.rmtree(notes.parent)
+        for note in self.root.glob(f"*{_RESUMED}"):
+            with contextlib.suppress(OSError):
+                if time.time() - note.stat().st_mtime > _ABANDONED_AFTER:
+                    note.unlink()
 
     @contextlib.contextmanager
     def _locked(self, kept_id: str, *, wait: bool, progress: Progress = SILENT) -> Iterator[None]:
@@ -252,7 +299,7 @@ def size_of(kept: KeptBuild) -> int | None:
 
 def _gone(kept: KeptBuild) -> NotKeptError:
     message = f"the build of {kept.recipe} is gone: {kept.build_dir} was deleted, or a later build has taken it"
-    return NotKeptError(message, _BUILD_AGAIN)
+    return BuildGoneError(message, kept.recipe)
 
 
 def _read_only(folder: Path | str) -> NotKeptError:

@@ -68,7 +68,7 @@ def command(
     request = retest.RetestRequest(
         report_dir=report_dir, tests=tests, repeat=repeat, patches=patches, recipe=recipe, timeout=timeout
     )
-    with terminal.progress() as progress:
+    with terminal.progress() as progress, retesting.naming_the_build_command(report_dir):
         if shell:
             return retest.open_shell(request, progress)
         if runner == "slurm":

@@ -19,6 +19,7 @@ from ebmend.runners.catalog import runner_named
 from ebmend.runners.model import LOG_NAME, Job, JobStatus, Runner, RunnerUnavailableError
 from ebmend.texts import last_lines
 from ebmend.workflows import retest
+from ebmend.workflows.changed_patches import warn_of_changed_patches
 from ebmend.workflows.cluster.submit import job_environment, require_slurm
 
 
@@ -29,6 +30,7 @@ def run(request: retest.RetestRequest, resources: BuildRequest, progress: Progre
     saved = load_report(request.report_dir)
     tests: list[retest.RetestedTest] = []
     for build, kept, _ in retest.choose_builds(saved, request, kept_store, on_any_host=True):
+        warn_of_changed_patches(saved.report, build, kept, request.patches, progress)
         name = f"retest-{os.urandom(4).hex()}"
         folder = kept_store.folder(kept.id) / name
         words = [sys.executable, "-P", "-m", "ebmend", "retest", f"--recipe={build.recipe}", "--format=json"]

@@ -147,7 +147,8 @@ def _pytest_plugin(is_worker: bool) -> Any:
 
         def pytest_runtest_logreport(self, report: Any) -> None:
             if wanted and not is_worker and (report.when == "call" or not report.passed):
-                _write(id=report.nodeid, state=report.outcome, text=report.longreprtext[-_LONGEST_TEXT:])
+                state = "expected-failure" if report.skipped and hasattr(report, "wasxfail") else report.outcome
+                _write(id=report.nodeid, state=state, text=report.longreprtext[-_LONGEST_TEXT:])
 
     def is_ignored(path: Any) -> Any:
         name = str(path)
@@ -190,7 +191,8 @@ def _recording(base: Any) -> Any:
 
         return record
 
-    states = {"startTest": "started", "addSuccess": "passed", "addSkip": "skipped", "addExpectedFailure": "skipped"}
+    states = {"startTest": "started", "addSuccess": "passed", "addSkip": "skipped"}
+    states["addExpectedFailure"] = "expected-failure"
     states.update(dict.fromkeys(("addFailure", "addError", "addSubTest", "addUnexpectedSuccess"), "failed"))
     return type("RecordingResult", (base,), {method: recorder(method, state) for method, state in states.items()})
 
