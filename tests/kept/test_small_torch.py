@@ -89,3 +89,11 @@ def test_resume_runs_a_file_that_passed_in_the_build_and_failed_in_a_retest(work
     again = project.build("--resume", built.folder)
     assert (again.code, again["PyTorch"]["failed_tests"]) == (1, ["test_late.py::TestLate::test_second"])
     assert again["PyTorch"]["left_out_tests"] == ["test_sound.py"]
+
+
+def test_retest_of_a_file_that_dies_at_import_does_not_make_a_resume_run_all_files(workshop):
+    project = small_torch(workshop, {"dead": suite("dead", top="import nosuch"), "sound": suite("sound")})
+    built = project.build()
+    assert project.retest(built) == {"py": "fails"}
+    project.set_patches(fix={"test/test_dead.py": ("import nosuch", "")})
+    assert project.build("--resume", built.folder)["PyTorch"]["left_out_tests"] == ["test_sound.py"]

@@ -140,7 +140,7 @@ def choose_builds(
     chosen = []
     for build in builds:
         kept = kept_store.of_build(build, on_any_host=on_any_host)
-        tests = [test for name in request.tests for test in _failed_as(build, name) or [_parsed(name, kept)]]
+        tests = [test for name in request.tests for test in _failed_as(build, name) or [kept.test_id(name)]]
         chosen.append(ChosenBuild(build, kept, tests or (_failed_tests(build, kept) if needs_tests else [])))
     return chosen
 
@@ -154,11 +154,6 @@ def _failed_as(build: BuildRecord, name: str) -> list[TestId]:
     typed = TestId(name)
     same = (TestId(test) for test in (*build.failed_tests, *build.flaky_tests))
     return [test for test in same if test == name or (not typed.file and typed.is_same_test(test))]
-
-
-def _parsed(name: str, kept: KeptBuild) -> TestId:
-    is_file = name.endswith(".py") and "::" not in name and kept.runner != "ctest"
-    return TestId.of(name, "", "") if is_file else TestId(name)
 
 
 def _failed_tests(build: BuildRecord, kept: KeptBuild) -> list[TestId]:

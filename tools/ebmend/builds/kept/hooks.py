@@ -41,7 +41,7 @@ def _open_files(kept: KeptBuild, build: BuildRecord) -> Sequence[str] | None:
 
 def _failed_in_retests(kept: KeptBuild, build: BuildRecord) -> set[str] | None:
     """The files with a test that has failed in any retest. None if the file of such a test is not known."""
-    tests = [TestId(retest.test) for retest in build.retests or () if retest.passed < retest.runs]
+    tests = [kept.test_id(retest.test) for retest in build.retests or () if retest.passed < retest.runs]
     if kept.runner != "pytorch":
         return None if any(not test.file for test in tests) else {test.file for test in tests}
     suites = pytorch.by_suite(kept, tests, ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ebmend.report.codec import OMIT_NONE, JsonRecord
+from ebmend.test_ids import TestId
 
 FORMAT_VERSION = 1
 
@@ -101,3 +102,8 @@ class KeptBuild(JsonRecord):
     def runner(self) -> str | None:
         """The test runner, also if this build did not get as far as its tests."""
         return self.test_command.runner if self.test_command else self.last_runner
+
+    def test_id(self, name: str) -> TestId:
+        """The id that a name stands for in this build. It may be that of a whole test file."""
+        is_file = name.endswith(".py") and "::" not in name and self.runner != "ctest"
+        return TestId.of(name, "", "") if is_file else TestId(name)

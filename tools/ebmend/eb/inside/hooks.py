@@ -275,9 +275,9 @@ class _Follower:
             with open(self.path("failed-command.log"), "w", encoding="utf-8", errors="replace") as file:
                 file.write("$ %s\n%s" % (command, _end_of((result.get("output") or "") + (result.get("stderr") or ""))))
             _emit("command-failed")
-        if self.app and "run_test.py" in str(command) and self.app.start_dir:
-            save = _unfinished["save_unfinished_logs"]
-            save(result.get("output") or "", self.app.start_dir, self.path("unfinished.log"))
+        output = result.get("output") or ""
+        if self.app and " was successful, " in output and self.app.start_dir:  # from PyTorch's run_test.py, or shards
+            _unfinished["save_unfinished_logs"](output, self.app.start_dir, self.path("unfinished.log"))
 
 
 def _ours(follower: _Follower, label: str) -> Optional[Callable[..., None]]:
