@@ -109,3 +109,26 @@ def test_pytest_that_exits_with_0_before_its_totals_is_a_cause_of_a_successful_b
     )
     build = BuildRecord(status="success", logs={"easybuild.log": "easybuild.log"})
     assert len(triage_build(tmp_path, build).causes) == causes
+
+
+MIXED = """\
+Running test_fine 1/1 ... [2026-01-01 00:00:00.000000]
+===== test session starts =====
+Running 1 items in this shard: test/test_fine.py::T::test_a
+Running test_small 1/1 ... [2026-01-01 00:00:00.000000]
+test_fine.py::T::test_a PASSED [0.0110s] [100%]
+===== 1 passed in 0.1s =====
+===== test session starts =====
+Running 1 items in this shard: test/test_small.py::T::test_a
+test_small.py::T::test_a PASSED [0.0110s] [100%]
+===== 1 passed in 0.1s =====
+"""
+
+
+@pytest.mark.parametrize(("reported", "dead"), [(["test_fine", "test_small"], []), (["test_small"], ["test_fine"])])
+def test_file_whose_output_another_cuts_into_is_dead_only_if_results_are_missing(tmp_path, reported, dead):
+    write(tmp_path / "run.log", MIXED)
+    for suite in reported:
+        report(tmp_path, suite, "test_a")
+    found = triage([tmp_path])
+    assert (found.dead_suites, len(found.causes)) == (dead, len(dead))

@@ -17,6 +17,7 @@ from ebmend.triage.log import LogReader, LogReading
 from ebmend.triage.merge import merged
 from ebmend.triage.rerun import suite_command
 from ebmend.triage.results import FAILING, Evidence, TestResults, suite_key
+from ebmend.triage.scan import MAYBE_MIXED
 from ebmend.triage.streams import STDIN, UnreadableError
 
 # A log comes from a stranger, so of the paths in it only those that eb gives its own files are followed.
@@ -61,6 +62,8 @@ class Collector:
         self._pytorch_suites: set[str] = set()
         self._collected: Counter[str] = Counter()
         self._passed_items: Counter[str] = Counter()
+        self._listed_items: Counter[str] = Counter()
+        self._maybe_dead: set[str] = set()
         self._cases: Counter[str] = Counter()  # in PyTorch's JUnit files, by test file
         self._read: set[str] = set()
         self._explaining: set[str] = set()  # the logs that tell of a failure
@@ -153,6 +156,8 @@ class Collector:
         self._logs.files += 1
         self._collected.update(scan.collected)
         self._passed_items |= scan.passed_items
+        self._listed_items += scan.listed_items
+        self._maybe_dead |= scan.maybe_dead
         findings.leading += scan.leading
         findings.found += scan.found
         findings.doubts += scan.doubts
@@ -184,6 +189,12 @@ class Collector:
             self.read_file(path, is_named=False, follow=False)
         return any(os.path.realpath(path) in self._explaining for path in chosen)
 
+    def _settle_mixed_output(self) -> None:
+        """Without --pipe-logs, one file's start cuts into another's output. None has died if all results are there."""
+        if self._listed_items and self._listed_items <= self._cases:
+            self._logs.dead = {file: None for file in self._logs.dead if file not in self._maybe_dead}
+            self._findings.doubts = [doubt for doubt in self._findings.doubts if doubt.group != MAYBE_MIXED]
+
     def _unfinished_files(self) -> list[Evidence]:
         """A process that exits with 0 in the middle of its tests writes no XML, and run_test.py calls it successful.
 
@@ -205,6 +216,7 @@ class Collector:
             suite = self._xml.suites[prefix]
             if suite.troubled:
                 suite.recover(suite.names("passed"))
+        self._settle_mixed_output()
         findings.found += self._unfinished_files()
         findings.results, warnings = merged(self._xml, self._logs, self._collected)
         findings.warnings += warnings

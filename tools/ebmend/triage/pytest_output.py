@@ -174,6 +174,8 @@ class PytestOutput:
             # run_test.py prints this line of a file that has passed when others have been started since.
             listed = _FIRST_ITEM.match(line, found.end()) if scan.file else None
             file = suite_key(listed[1]) if listed else scan.file
+            if listed:
+                scan.listed_items[file] += self._collected
             if scan.is_testing:
                 scan.awaits_totals = self._collected > 0
             elif listed:

@@ -31,7 +31,7 @@ class RunTestOutput:
             self._end_runners()
             scan.end_file()
             scan.file = suite_key(started[1] or started[2])
-            scan.clues.has_success = False
+            scan.is_mixed, scan.clues.has_success = bool(started[1]), False
             return True
         if test := _CONSISTENTLY.match(line):
             self._failed_tests[test[1], test[2]] = scan.number
@@ -53,6 +53,7 @@ class RunTestOutput:
     def finish(self) -> None:
         """Account for each failure that run_test.py reports and no test runner has."""
         scan = self._scan
+        scan.maybe_dead -= {*self.failed_files, *scan.explained_files}
         known = {name for suite in scan.results.suites.values() for name in suite.troubled}
         for (prefix, name), line in self._failed_tests.items():
             if name not in known:

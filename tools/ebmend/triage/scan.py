@@ -11,7 +11,9 @@ from ebmend.triage.results import Evidence, TestResults, TestState
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
 NO_TOTALS = "no totals"
-"""The group of a pytest run whose output ends after it has collected its tests, and before its totals."""
+"""Starts the group of a pytest run whose output ends after it has collected its tests, and before its totals."""
+MAYBE_MIXED = f"{NO_TOTALS}, or mixed"
+"""The group of a run that seems to end so, where run_test.py lets several files print at once."""
 _TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
@@ -72,6 +74,10 @@ class Scan:
         self.clues = Clues(knowledge, path)
         self.file = ""
         """The test file that run_test.py has started, as `suite_key` spells it."""
+        self.is_mixed = False
+        """Whether its output comes as it is printed, and so perhaps among that of other files."""
+        self.maybe_dead: set[str] = set()
+        """The files that seem dead only because such output has no summary where one is due."""
         self.running: Test | None = None
         self.is_testing = False
         """Whether a test runner has started and not yet given its summary."""
@@ -85,6 +91,8 @@ class Scan:
         """Reasons why the log is no pass, which explain nothing."""
         self.warnings: list[str] = []
         self.collected: Counter[str] = Counter()
+        self.listed_items: Counter[str] = Counter()
+        """For each of run_test.py's files, how many tests all of its processes together have listed."""
         self.passed_items: Counter[str] = Counter()
         """For each file that run_test.py calls successful, how many tests it had to run."""
         self.explained_files: set[str] = set()
@@ -185,7 +193,15 @@ class Scan:
             self.found.append(_placed(evidence))
             self.explained_files.add(self.file)
         elif not evidence:
-            doubt = self.evidence("unknown", "the tests stop without a summary, so their results are incomplete")
+            whose = f" of {self.file}" if self.file and not self.is_mixed else ""
+            doubt = self.evidence(
+                "unknown", f"the tests{whose} stop without a summary, so their results are incomplete"
+            )
+            if self.file and self.is_mixed:
+                self.maybe_dead.add(self.file)
+                group = MAYBE_MIXED
+            elif self.file:
+                group = f"{NO_TOTALS} in {self.file}"
             self.doubts.append(doubt._replace(group=group))
         if evidence:
             self.clues.clear()
