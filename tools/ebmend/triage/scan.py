@@ -10,6 +10,10 @@ from ebmend.triage.knowledge import FATAL, FINAL, WEAK, WRAPPER, Knowledge
 from ebmend.triage.results import Evidence, TestResults, TestState
 
 CUT_SHORT = "the output ends while this test is running: it hung, crashed or was killed"
+NO_TOTALS = "no totals"
+"""Starts the group of a pytest run whose output ends after it has collected its tests, and before its totals."""
+MAYBE_MIXED = f"{NO_TOTALS}, or mixed"
+"""The group of a run that seems to end so, where run_test.py lets several files print at once."""
 _TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
@@ -70,9 +74,15 @@ class Scan:
         self.clues = Clues(knowledge, path)
         self.file = ""
         """The test file that run_test.py has started, as `suite_key` spells it."""
+        self.is_mixed = False
+        """Whether its output comes as it is printed, and so perhaps among that of other files."""
+        self.maybe_dead: set[str] = set()
+        """The files that seem dead only because such output has no summary where one is due."""
         self.running: Test | None = None
         self.is_testing = False
         """Whether a test runner has started and not yet given its summary."""
+        self.awaits_totals = False
+        """Whether that runner is pytest, which has collected tests and so is sure to print totals."""
         self.leading: list[Evidence] = []
         """Why the build or the job failed."""
         self.found: list[Evidence] = []
@@ -81,6 +91,10 @@ class Scan:
         """Reasons why the log is no pass, which explain nothing."""
         self.warnings: list[str] = []
         self.collected: Counter[str] = Counter()
+        self.listed_items: Counter[str] = Counter()
+        """For each of run_test.py's files, how many tests all of its processes together have listed."""
+        self.passed_items: Counter[str] = Counter()
+        """For each file that run_test.py calls successful, how many tests it had to run."""
         self.explained_files: set[str] = set()
         self.unexplained: dict[str, Test] = {}
         """By file, the test that was running when it died for no reason that was shown."""
@@ -155,7 +169,7 @@ class Scan:
 
     def summary(self, *, passed: bool, complete: bool = True) -> None:
         """A test runner has given its summary, so what its tests printed is settled."""
-        self.running, self.is_testing = None, False
+        self.running, self.is_testing, self.awaits_totals = None, False, False
         self.clues.reset(succeeded=passed, keep=FINAL)
         if not complete:
             self.results.dead[self.file] = None
@@ -166,7 +180,7 @@ class Scan:
         """The output has moved on, or ended, in the middle of a test run."""
         if not self.is_testing:
             return
-        self.is_testing = False
+        group, self.is_testing, self.awaits_totals = NO_TOTALS if self.awaits_totals else "", False, False
         self.results.dead[self.file] = None
         best = self.clues.best()
         evidence = best[0].evidence if best and best[0].rank < WEAK else None
@@ -179,9 +193,16 @@ class Scan:
             self.found.append(_placed(evidence))
             self.explained_files.add(self.file)
         elif not evidence:
-            self.doubts.append(
-                self.evidence("unknown", "the tests stop without a summary, so their results are incomplete")
+            whose = f" of {self.file}" if self.file and not self.is_mixed else ""
+            doubt = self.evidence(
+                "unknown", f"the tests{whose} stop without a summary, so their results are incomplete"
             )
+            if self.file and self.is_mixed:
+                self.maybe_dead.add(self.file)
+                group = MAYBE_MIXED
+            elif self.file:
+                group = f"{NO_TOTALS} in {self.file}"
+            self.doubts.append(doubt._replace(group=group))
         if evidence:
             self.clues.clear()
 

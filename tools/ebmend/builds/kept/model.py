@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ebmend.report.codec import JsonRecord
+from ebmend.report.codec import OMIT_NONE, JsonRecord
+from ebmend.test_ids import TestId
 
 FORMAT_VERSION = 1
 
@@ -27,7 +28,7 @@ class TestCommand:
     ran_to_the_end: bool = False
     """Whether every test got its turn."""
     failed_files: tuple[str, ...] = ()
-    """As PyTorch's run_test.py names them."""
+    """Those that failed or did not run to their end, as PyTorch's run_test.py names them."""
 
 
 class AppliedPatch(NamedTuple):
@@ -71,6 +72,8 @@ class KeptBuild(JsonRecord):
     """That of the build that this one resumed."""
     open_files: tuple[str, ...] | None = None
     """The test files that were to be run, if the others had passed in a build that this one resumed."""
+    has_open_failures: bool | None = field(default=None, metadata=OMIT_NONE)
+    """Whether tests had failed in a build that this one resumed. It matters only if this one ran no tests."""
 
     # The rest is for the hooks of a resumed build. Paths are relative to `build_dir`.
     fingerprint: Mapping[str, str] = field(default_factory=dict)
@@ -99,3 +102,8 @@ class KeptBuild(JsonRecord):
     def runner(self) -> str | None:
         """The test runner, also if this build did not get as far as its tests."""
         return self.test_command.runner if self.test_command else self.last_runner
+
+    def test_id(self, name: str) -> TestId:
+        """The id that a name stands for in this build. It may be that of a whole test file."""
+        is_file = name.endswith(".py") and "::" not in name and self.runner != "ctest"
+        return TestId.of(name, "", "") if is_file else TestId(name)
