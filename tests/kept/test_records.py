@@ -26,6 +26,12 @@ def test_format_1_opens_whole(tmp_path):
     assert to_json(stored(tmp_path).load(SAMPLE["id"])) == SAMPLE
 
 
+def test_format_1_of_the_note_on_a_resumed_build_leads_to_the_newer_report(tmp_path):
+    write(tmp_path / "kept" / f"{SAMPLE['id']}.resumed", (Path(__file__).parent / "samples/resumed-1.json").read_text())
+    with pytest.raises(NotKeptError, match="has been resumed since, and the newer build, in /home/user/resumed report"):
+        KeptStore(tmp_path).find(SAMPLE["id"], SAMPLE["recipe"])
+
+
 def test_record_that_others_can_write_is_refused(tmp_path):
     store = stored(tmp_path)
     (store.folder(SAMPLE["id"]) / "kept.json").chmod(0o666)

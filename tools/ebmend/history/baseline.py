@@ -55,11 +55,12 @@ def compare_with_history(history: History, run: Run, results: TestResults) -> Hi
         base=BaselineRun(
             started=base.started,
             host=base.host,
-            status=base.outcome,
+            status=base.status,
             failed_step=base.failed_step,
             cause=base.causes[0].headline if base.causes else None,
             tests=int(base.totals.tests),
             same_content=base.content == run.content if base.content and run.content else None,
+            is_partial=base.is_partial or None,
         ),
     )
     return HistoryLookup(comparison, flaky, own is not None)

@@ -211,6 +211,8 @@ class BaselineRun(JsonRecord):
     tests: int
     same_content: bool | None
     """Whether the recipe and its patches are unchanged. None if that is not known."""
+    is_partial: bool | None = field(default=None, metadata=OMIT_NONE)
+    """True if it left tests out on purpose."""
 
 
 class ChangeCounts(NamedTuple):

@@ -119,17 +119,18 @@ def base(comparison: BaselineComparison, quoted: Callable[[str], str] = str) -> 
     """What the last build was: `node1 at ..., failed in the test step; the recipe has changed since`."""
     last = comparison.base
     step = f" in the {word(last.failed_step)} step" if last.failed_step else ""
+    outcome = "incomplete" if last.status == "success" and last.is_partial else last.status
     result = {
         "success": "was installed despite a failure" if last.cause else "succeeded",
         "incomplete": "ran only some of its tests" if last.tests else "was installed without running all of its tests",
         "tests-ignored": "had its test failures ignored",
-    }.get(last.status, "failed")
+    }.get(outcome, "failed")
     content = {
         True: "; the recipe and its patches are the same",
         False: "; the recipe or a patch has changed since",
         None: "",
     }[last.same_content]
-    untested = " and ran no tests" if not last.tests and comparison.counts.added and last.status != "incomplete" else ""
+    untested = " and ran no tests" if not last.tests and comparison.counts.added and outcome != "incomplete" else ""
     return f"{quoted(last.host)} at {quoted(date(last.started))}, {result}{step}{untested}{content}"
 
 

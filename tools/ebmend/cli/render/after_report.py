@@ -17,7 +17,7 @@ from ebmend.errors import EbmendError
 from ebmend.mend.repeat import repeat_request, without_skips, without_stop
 from ebmend.report.files import SavedReport, is_being_written, load_report
 from ebmend.report.model import BuildRecord, BuildRequest, Report
-from ebmend.report.verdict import gaps_of
+from ebmend.report.verdict import gaps_of, verdict_of
 
 
 def suggest_after(saved: SavedReport, *, may_audit: bool = True) -> None:
@@ -45,7 +45,7 @@ def _next_command(saved: SavedReport, may_audit: bool) -> list[str] | None:
         return following("patch", "audit", as_typed(Path(built[0].path)), "--report", folder, *_places(report))
     if unfinished := [build for build in built if gaps_of(build) or _was_stopped(build, report)]:
         return _whole_build_command(saved, unfinished)
-    if report.status != "success":
+    if not verdict_of(report).is_clean:
         return None
     return following("pr", "new", *(as_typed(Path(build.path)) for build in built), *_places(report))
 
