@@ -228,6 +228,13 @@ def test_a_patch_that_fix_wrote_does_not_hold_an_extension_back(site, fix, ebmen
         assert [patch.name for patch in api.read_recipe(new).patches] == ["lib-2.0_old-license-syntax.patch"]
 
 
+def test_no_patch_is_written_for_a_release_that_is_about_to_be_replaced(site, fix):
+    for version in ("0.1", "2.0"):
+        site.publish("lib", version, project(more="license = 'MIT'"))
+    assert not fix(project("lib>=2"), extensions=[("lib", "0.1")])["refused"]
+    assert [patch.name for patch in site.root.rglob("*.patch")] == ["lib-2.0_old-license-syntax.patch"]
+
+
 def test_a_recipe_that_eb_would_not_find_provides_nothing(site, fix):
     write(site.root / "drafts" / (path := site.provider("lib", "1", OLD, {"lib": "1"})).name, path.read_text())
     path.unlink()

@@ -103,10 +103,14 @@ class RequirementFixer:
                     if for_crates := next((one for one in wanted if one.need.kind == "crates"), None):
                         self._list_crates(checker, for_crates)
                     return
-                if to_patch := next((one for one in lacking if self._needs_patch(checker, one)), None):
-                    if self._patch(checker, to_patch):
+                # Patches wait for the packages, which may bring a newer backend or replace the patched release.
+                to_patch = [one for one in lacking if self._needs_patch(checker, one)]
+                patched = {(checker.name_of(one.part), one.need.form) for one in to_patch}
+                lacking = [one for one in lacking if (checker.name_of(one.part), one.need.form) not in patched]
+                if not lacking:
+                    if self._patch(checker, to_patch[0]):
                         settings = stack.enter_context(session.with_pending_patches())
-                    tried.add(attempt(to_patch))
+                    tried.add(attempt(to_patch[0]))
                     continue
                 # What is needed to run comes first, as it may bring along what the build needs.
                 lacking.sort(key=lambda unmet: unmet.need.parameter != "dependencies")

@@ -4,10 +4,10 @@
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ebmend.requirements.model import compared
+from ebmend.requirements.model import Need, NeedKind, compared
 
 _LIMIT = r"(?:[<>=!]=|[<>]) ?\d+(?:\.\d+)*"
 _PLAIN = re.compile(
@@ -33,6 +33,15 @@ def read_requirement(line: str, environment: Mapping[str, str]) -> RequiredPacka
     if plain["python"] and compared(own, plain["python"]) not in plain["signs"]:
         return None
     return RequiredPackage(plain["name"], (plain["limits"] or "").replace(" ", ""))
+
+
+def needs_in(
+    texts: Sequence[str], kind: NeedKind, origin: str, doubt: str | None, environment: Mapping[str, str]
+) -> Iterator[Need]:
+    """A need for each of the lines that is a requirement in this environment."""
+    for text in texts:
+        if found := read_requirement(" ".join(text[:1000].partition(" #")[0].split()), environment):
+            yield Need(found.name, found.limits, kind, origin, doubt)
 
 
 def is_requirement(line: str) -> bool:

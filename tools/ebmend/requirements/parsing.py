@@ -40,3 +40,49 @@ def parsed_python(code: str) -> ast.Module:
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.Module([], [])
+
+
+def written_list(node: ast.AST | None) -> list[str] | None:
+    """None unless the node is a list of strings that is written out."""
+    items = node.elts if isinstance(node, ast.List | ast.Tuple) else None
+    return None if items is None else strings_in([getattr(item, "value", None) for item in items])
+
+
+@functools.lru_cache(1)
+def list_given_as(keyword: str, code: str) -> ast.expr | None:
+    """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
+    tree = parsed_python(code)
+    nodes = list(ast.walk(tree))
+    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == keyword]
+    if len(given) != 1 or any(getattr(node, "value", None) == keyword for node in nodes):
+        return None
+    if not isinstance(given[0], ast.Name):
+        return given[0]
+    name = given[0].id
+    harmless: set[ast.AST] = {given[0]}
+    for node in nodes:
+        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add):
+            harmless.add(node.target)
+        elif isinstance(node, ast.Attribute) and node.attr in ("append", "extend"):
+            harmless.add(node.value)
+        elif isinstance(node, ast.BinOp):
+            harmless |= {node.left, node.right}
+    others = [node for node in nodes if isinstance(node, ast.Name) and node.id == name and node not in harmless]
+    bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.FunctionDef))]
+    firsts = [node for body in bodies for node in body if isinstance(node, ast.Assign) and node.targets == others]
+    return firsts[0].value if firsts else None
+
+
+def cfg_list(option: str, read: ReadText) -> list[str] | None:
+    """None unless setup.cfg writes it out."""
+    if option not in read("setup.cfg"):
+        return None
+    import configparser
+
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(read("setup.cfg"))
+        listed = parser.get("options", option)
+    except configparser.Error:
+        return None
+    return None if listed.strip().startswith("file:") else listed.splitlines()
