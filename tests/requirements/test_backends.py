@@ -29,6 +29,7 @@ FLIT = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.bui
         (SCM.partition("[project]")[0].replace("scm'", "scm>=9'"), {}, ["setuptools-scm", "setuptools-scm>=9"]),
         (SCM.partition("[project]")[0], {"setup.cfg": "[metadata]\nversion = 1"}, []),
         (SCM.partition("[tool")[0], {"setup.py": "setup(use_scm_version=True)"}, ["setuptools-scm"]),
+        ("[tool.a]", {"setup.py": "setup(use_scm_version=True)"}, ["setuptools-scm"]),
         ("", {"setup.py": "setup(version='1', setup_requires=['pbr'])"}, ["pbr"]),
         ("", {"setup.cfg": "[options]\nsetup_requires =\n  pbr"}, ["pbr"]),
         ("[tool.a]", {"setup.py": "setup(version='1', setup_requires=['pbr'])"}, []),

@@ -287,3 +287,13 @@ def test_a_dependency_may_be_the_package_that_has_its_name_and_core(site, fix):
     site.provider("Hydra", "1", OLD, {"hydra": "1"})
     done = fix(project("hydra-core"), dependencies=[("Hydra", "1")])
     assert (done["fixed"], done["refused"]) == ([], []) and "Hydra may install that" in str(done["recipes"][0]["notes"])
+
+
+def test_a_release_fits_if_its_version_plugin_can_be_an_extension(site, fix):
+    site.publish("setuptools_scm", "8")
+    site.publish("lib", "0.1")
+    site.publish(
+        "lib", "2.0", project(backend=("setuptools.build_meta", "setuptools_scm"), more="[tool.setuptools_scm]")
+    )
+    newest, plugin = fix(project("lib"))["fixed"]
+    assert "extension lib 2.0" in newest and "extension setuptools_scm 8" in plugin

@@ -52,11 +52,13 @@ def build_needs(
     if wrapped := wrapped_backend(project, read):
         plugins.add(package_key(PACKAGE_OF_BACKEND.get(wrapped, wrapped)))
     for_version = version_plugin(project, read)
+    if for_version and project and all(need.key != for_version for need in building) and "use_scm_version" in code:
+        building.append(Need(for_version, "", "build", "setup.py"))
     for need in building:
         if for_setup:
             yield need._replace(kind="backend", limits="", doubt="setup.py may download that during the build")
         elif need.key == for_version:
-            tolerant = "setuptools<45" if "setup_requires" in code else ""  # that of Python 2 downloads it
+            tolerant = "setuptools<45" if _setup_requires(read) else ""  # that of Python 2 downloads it
             yield Need(
                 need.name, "", "backend", need.origin, preferred=need.limits, is_for_version=True, tolerated_by=tolerant
             )

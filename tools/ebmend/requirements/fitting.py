@@ -106,7 +106,12 @@ class ReleaseChooser:
             return False
         if checker.provider_for(unmet):
             return True
-        return need.kind == "run" and unmet.part.kind == "extension" and self._can_be_added(checker, unmet)
+        # Nearly every release needs its version plugin, and one that seems not to is likely to be very old.
+        return (
+            (need.kind == "run" or need.is_for_version)
+            and unmet.can_be_extension
+            and self._can_be_added(checker, unmet)
+        )
 
     def _can_be_added(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
         """Whether the package has a release that fits. For that one's own new packages, any release will do."""
