@@ -29,7 +29,7 @@ _INNER_FILE = r"(?!.*\.\.)\w[\w./+-]*"
 _LONGEST = 2000
 
 
-class BuildStep(NamedTuple):
+class StepOptions(NamedTuple):
     """The step of eb whose shell line starts with an option such as `prebuildopts`, or is all in that option."""
 
     name: str
@@ -39,13 +39,13 @@ class BuildStep(NamedTuple):
 
 
 STEP_OF_OPTION = {
-    "preconfigopts": BuildStep(
+    "preconfigopts": StepOptions(
         "configure", ("configure_cmd", "configure_cmd_prefix", "configure_without_installdir"), ("configopts",)
     ),
-    "prebuildopts": BuildStep("build", ("buildcmd", "build_cmd"), ("build_cmd_targets", "buildopts")),
-    "pretestopts": BuildStep("test", ("runtest", "test_cmd"), ("testopts",)),
-    "preinstallopts": BuildStep("install", ("install_cmd",), ("installopts",)),
-    AFTER_INSTALL: BuildStep("postproc", (), ()),
+    "prebuildopts": StepOptions("build", ("buildcmd", "build_cmd"), ("build_cmd_targets", "buildopts")),
+    "pretestopts": StepOptions("test", ("runtest", "test_cmd"), ("testopts",)),
+    "preinstallopts": StepOptions("install", ("install_cmd",), ("installopts",)),
+    AFTER_INSTALL: StepOptions("postproc", (), ()),
 }
 
 
