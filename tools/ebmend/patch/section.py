@@ -4,7 +4,6 @@ import os
 import posixpath
 import stat
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ebmend.patch.effort import WorkBudget
 from ebmend.patch.model import Hunk, Section
@@ -39,16 +38,17 @@ class _Refusal(Exception):
         self.message, self.hint, self.kind, self.done = message, hint, kind, done
 
 
-class SectionApplier(NamedTuple):
+class SectionApplier:
     """Applies one section of a patch to a tree."""
 
-    section: Section
-    tree: Tree
-    folder: str
-    level: int
-    most_fuzz: int
-    effort: WorkBudget
-    explain: bool
+    def __init__(
+        self, section: Section, tree: Tree, folder: str, level: int, most_fuzz: int, effort: WorkBudget, explain: bool
+    ) -> None:
+        self.section, self.tree, self.folder, self.level = section, tree, folder, level
+        self.most_fuzz, self.effort, self.explain = most_fuzz, effort, explain
+        names = [name for side in (section.old, section.new) if (name := side.path(level))]
+        self._names = names or list(filter(None, [section.index.path(level)]))
+        self._paths: dict[str, str | None] = {}
 
     def run(self) -> SectionResult:
         """Apply the section. A section that cannot be applied gives a result with a problem."""
@@ -61,14 +61,11 @@ class SectionApplier(NamedTuple):
     def _may_explain(self) -> bool:
         return self.explain and self.effort.may_explain()
 
-    def _names(self) -> list[str]:
-        section = self.section
-        names = [name for side in (section.old, section.new) if (name := side.path(self.level))]
-        return names or list(filter(None, [section.index.path(self.level)]))
-
     def path(self, name: str) -> str | None:
         """Where a name leads, if GNU patch would go there."""
-        return None if ".." in name.split("/") else self.tree.resolve(name, self.folder, confine=True)
+        if name not in self._paths:
+            self._paths[name] = None if ".." in name.split("/") else self.tree.resolve(name, self.folder, confine=True)
+        return self._paths[name]
 
     def entry(self, name: str) -> TreeEntry | None:
         """What the tree has under a name that the patch uses, or None."""
@@ -77,7 +74,7 @@ class SectionApplier(NamedTuple):
 
     def _choose(self) -> str:
         """The name to read: the shortest of those that exist, or for a new file the one with the fewest new folders."""
-        names = self._names()
+        names = self._names
         if not names:
             raise _Refusal(f"at level {self.level} nothing is left of the name {self.section.label}", kind="no-file")
         usable = [name for name in names if self.path(name) is not None]
@@ -113,7 +110,7 @@ class SectionApplier(NamedTuple):
             hint: str | None = "take it out of the patch, and copy the file with a (name, path) entry"
             raise _Refusal(f"{section.label} is a binary change, which GNU patch cannot apply", hint, kind="binary")
         # Each folder of a name is looked up, or kept, under its whole path.
-        self.effort.open(sum(len(name) * name.count("/") for name in self._names()))
+        self.effort.open(sum(len(name) * name.count("/") for name in self._names))
         name = self._choose()
         source, entry = self.path(name) or "", self.entry(name)
         mode = section.old.mode or section.new.mode or stat.S_IFREG
@@ -157,7 +154,7 @@ class SectionApplier(NamedTuple):
     def _target(self, source: str) -> str:
         if not self.section.moves:
             return source
-        paths = [self.path(name) for name in self._names()]
+        paths = [self.path(name) for name in self._names]
         if len(paths) < 2 or paths[0] is None or paths[1] is None:
             raise _Refusal(f"a {self.section.moves} needs two names that are inside the sources")
         if (entry := self.tree.entry(paths[1])) and entry.kind == "folder":
