@@ -66,6 +66,15 @@ def test_the_headline_is_the_whole_message(read, log, headline):
         ("  error: backend-unavailable\n  \u00d7 Cannot import build backend 'maturin.api'.", "Add maturin"),
         ("configure: error: zlib header files not found. Please check", "Add zlib"),
         ("ERROR: dependencies 'a', 'b' are not available for package 'c'", "Add the R packages a, b to `exts_list`"),
+        ("ERROR: this R is version 4.2.2, package 'a' requires R >=  4.4.0", "another toolchain"),
+        ("ERROR: Package 'a' requires a different Python: 3.11.3 not in '>=3.12'", "another toolchain"),
+        ("Error: package 'a' 1.7.0 was found, but >= 1.8.2 is required by 'b'", "meets the requirement"),
+        (
+            "Error in loadNamespace(i, c(lib.loc, .libPaths()), versionCheck = vI[[i]]) : \n"
+            "  namespace 'a' 1.7-0 is being loaded, but >= 2.0.2 is required\nExecution halted\n"
+            "ERROR: lazy loading failed for package 'b'",
+            "meets the requirement",
+        ),
         ("a.c:1:10: fatal error: mpi.h: No such file or directory", "toolchain with MPI"),
         ("/bin/sh: line 1: gfortran: command not found", "compiler that the toolchain lacks"),
         ("a.cc:1:1: error: 'uint8_t' does not name a type", "#include <stdint.h>"),
