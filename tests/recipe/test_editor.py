@@ -62,3 +62,18 @@ def test_a_parameter_is_added_replaced_and_removed(editor):
     assert editor("a = 1\nb = 2\n").set_parameter("c", "3", after=["a"]) == START + "a = 1\nc = 3\nb = 2\n"
     assert editor("a = 1  # why\n").set_parameter("a", "SYSTEM") == START + "a = SYSTEM  # why\n"
     assert editor("a = 1\nb = 2\n").remove(("a",)) == START + "b = 2\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("comma", [",", ""])
+def test_an_item_moves_up_with_its_comments(editor, newline, comma):
+    first, second = "    # about a\n    'a',  # beside a\n", "    'b',\n"
+    last = "    # about c\n    ('c', '1', {{\n        'x': 1,  # inside\n    }}){}  # beside c\n"
+    text = editor(f"exts_list = [\n{first}{second}{last.format(comma)}]\n", newline).move_up("exts_list", 2, 0)
+    assert text == f"{START}exts_list = [\n{last.format(',')}{first}{second}]\n".replace("\n", newline)
+
+
+def test_an_item_that_shares_its_line_or_is_in_another_statement_moves_too(editor):
+    assert editor("exts_list = ['a', 'b', 'c']\n").move_up("exts_list", 2, 1) == START + "exts_list = ['a', 'c', 'b']\n"
+    text = editor("exts_list = [\n    'a',\n]\nexts_list += [\n    'b',\n    'c',\n]\n").move_up("exts_list", 2, 0)
+    assert text == START + "exts_list = [\n    'c',\n    'a',\n]\nexts_list += [\n    'b',\n]\n"

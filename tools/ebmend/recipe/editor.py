@@ -226,6 +226,19 @@ class RecipeEditor:
         expected = self._changes_only([path], lambda _: wanted)
         return self._verified_at(path, attempts, expected, f"remove {_spelled(path)}")
 
+    def move_up(self, parameter: str, index: int, before: int) -> str:
+        """Put an item of a list above an earlier one. If it has lines of its own, its comments go with it."""
+        path, items = (parameter,), list(value_at(self.recipe, (parameter,)))
+        places = (self._places_at(path, at, to_insert=False) for at in (index, before))
+        pairs = itertools.product(*places)
+        moves = (one.move(at, top) for (one, at), (other, top) in pairs if one.open == other.open and top < at)
+        items.insert(before, items.pop(index))
+        expected = self._changes_only([path], lambda _: self.document.parameters | {parameter: items})
+        with contextlib.suppress(CannotEditError):
+            return self._verified_at(path, filter(None, moves), expected, "")
+        item = ListItem([self.source_of((parameter, index))])
+        return RecipeEditor(self.reading(self.remove((parameter, index))), self.vocabulary).insert(path, item, before)
+
     def _changes_only(self, paths: Iterable[ValuePath], wanted: Callable[[Recipe], Any]) -> Expectation:
         """Here the parameters must be as wanted. On other architectures, those that were not edited must stay."""
         edited = [path[0] for path in paths]

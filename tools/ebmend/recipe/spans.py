@@ -233,6 +233,16 @@ class Brackets:
             return [SpanEdit(anchor, spans.line_end(anchor), f",{closing[2]}{text}{closing[1]}")]
         return [SpanEdit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
 
+    def move(self, index: int, before: int) -> list[SpanEdit] | None:
+        """Put an item's lines, with its comments, above those of another. None unless both have lines of their own."""
+        item, other = self.written(index), self.written(before)
+        if not (item.above and item.beside and other.above):
+            return None
+        spans, start, end = self.spans, item.above[0], item.item[1]
+        lines = spans.lines((start, end)) + "," * (self.commas[index] is None) + spans.lines((end, item.beside[1]))
+        top = other.above[0]
+        return [SpanEdit(spans.previous_line_end(start), item.beside[1], ""), SpanEdit(top, top, lines + "\n")]
+
     def remove(self, index: int, label: str | None = None) -> list[SpanEdit]:
         """Take an item out, with a comment on its line, and one above it that says only `label`."""
         spans, (start, end) = self.spans, self.items[index]

@@ -1,8 +1,6 @@
 """Give a recipe what its build lacks: a dependency, an extension, or its extensions in another order."""
 
 import functools
-import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from ebmend.mend.edits.model import Failure, NoEditError, RecipeEdit
 from ebmend.mend.edits.requirements import meet_requirements
 from ebmend.progress import Progress
 from ebmend.recipe.editor import RecipeEditor
+from ebmend.recipe.extension_list import copy_extension, is_portable, move_extension
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.read import read_recipe
 from ebmend.recipe.spans import ListItem
@@ -21,8 +20,6 @@ from ebmend.requirements.model import BUNDLE_FOR
 from ebmend.series.membership import EditSession
 from ebmend.triage.remedies import list_for
 from ebmend.wording import some_of
-
-_PORTABLE_OPTIONS = {"checksums", "modulename", "source_tmpl", "sources", "source_urls"}
 
 
 class MissingArtifacts:
@@ -91,7 +88,7 @@ class MissingArtifacts:
         """The first other recipe whose entry for the extension can stand in this one as it is."""
         for path in (Path(provider.path) for provider in providers if provider.is_incidental and provider.path):
             for part in read_recipe(path, self._session.eb_info.vocabulary).parts:
-                if part.kind == "extension" and _is_for(part, artifact) and _options(part).keys() <= _PORTABLE_OPTIONS:
+                if part.kind == "extension" and _is_for(part, artifact) and is_portable(part):
                     yield path.name, part
                     return
 
@@ -99,15 +96,6 @@ class MissingArtifacts:
 def _is_for(part: Part, artifact: Artifact) -> bool:
     key = package_key if artifact.kind == "python" else str
     return key(artifact.name) in (key(part.name or ""), key(part.text("modulename")))
-
-
-def _options(part: Part) -> dict[str, object]:
-    return dict(part.written[2]) if isinstance(part.written, tuple | list) and len(part.written) > 2 else {}
-
-
-def _index_of(recipe: Recipe, name: str | None) -> int | None:
-    written = [part.written for part in recipe.parts if part.kind == "extension" and part.name == name]
-    return next((at for at, item in enumerate(recipe.main.listed("exts_list")) if written and item is written[0]), None)
 
 
 def _add_dependency(path: Path, parameter: str, provider: Provider, comment: str, session: EditSession) -> None:
@@ -118,21 +106,19 @@ def _add_dependency(path: Path, parameter: str, provider: Provider, comment: str
     )
 
 
+def _extension(recipe: Recipe, name: str | None) -> Part | None:
+    return next((part for part in recipe.parts if part.kind == "extension" and part.name == name), None)
+
+
 def _move_extension(path: Path, name: str, before: str, session: EditSession) -> None:
     recipe = session.read(path)
-    editor, at = RecipeEditor(recipe, session.eb_info.vocabulary), _index_of(recipe, name)
-    above = recipe.document.text.text.split("\n")[: next(p.line for p in recipe.parts if p.name == name) - 1]
-    if above and re.match(r"\s*#", above[-1]):
-        raise NoEditError(f"{name} belongs before {before}, but has a comment above it; move both by hand")
-    item = ListItem([editor.source_of(("exts_list", at))], f"{before} needs it")
-    without = RecipeEditor(editor.reading(editor.remove(("exts_list", at))), editor.vocabulary)
-    session.save(recipe, without.insert(("exts_list",), item, _index_of(without.recipe, before)))
+    moved, user = _extension(recipe, name), _extension(recipe, before)
+    assert moved and user
+    session.save(recipe, move_extension(recipe, moved, user, session.eb_info.vocabulary))
 
 
 def _copy_extension(path: Path, part: Part, before: str | None, session: EditSession) -> None:
     recipe = session.read(path)
-    lines = textwrap.indent("".join(f"{key!r}: {value!r},\n" for key, value in _options(part).items()), "    ")
-    text = f"({part.name!r}, {part.version!r}" + (f", {{\n{lines}}})" if lines else ")")
-    at = _index_of(recipe, before)
-    item = ListItem([text], f"{recipe.name if at is None else before} needs it")
-    session.save(recipe, RecipeEditor(recipe, session.eb_info.vocabulary).insert(("exts_list",), item, at or 0))
+    user = _extension(recipe, before)
+    comment = f"{user.name if user else recipe.name} needs it"
+    session.save(recipe, copy_extension(recipe, part, user, session.eb_info.vocabulary, comment))
