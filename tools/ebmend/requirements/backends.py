@@ -32,10 +32,19 @@ _VERSION_PLUGINS = ("setuptools_scm", "setuptools-git-versioning", "versioningit
 _MOST_FOLDERS = 3
 
 
+def named_backend(project: dict[str, Any]) -> str:
+    """The top module of the build backend that a pyproject.toml names. Empty if it names none."""
+    return re.split("[.:]", str(table_in(project, "build-system").get("build-backend") or ""))[0]
+
+
 def backend_of(project: dict[str, Any]) -> str:
-    """The top module of the build backend that a pyproject.toml names. Empty if the package brings its own."""
-    system = table_in(project, "build-system")
-    return "" if system.get("backend-path") else re.split("[.:]", str(system.get("build-backend") or "setuptools"))[0]
+    """The top module of the backend that pip imports. Empty if the package brings its own."""
+    return "" if table_in(project, "build-system").get("backend-path") else named_backend(project) or "setuptools"
+
+
+def key_of_module(module: str) -> str:
+    """The key of the package that has a build tool's top module."""
+    return package_key(PACKAGE_OF_BACKEND.get(module, module))
 
 
 def wrapped_backend(project: dict[str, Any], read: ReadText) -> str:
@@ -52,12 +61,11 @@ def wrapped_backend(project: dict[str, Any], read: ReadText) -> str:
     return ""
 
 
-def backend_limits(project: dict[str, Any], read: ReadText) -> Iterator[Need]:
-    """The versions of the backend, and of what it uses, that accept the forms in pyproject.toml."""
-    top = re.split("[.:]", str(table_in(project, "build-system").get("build-backend")))[0]
-    own = package_key(str(table_in(project, "project").get("name")))
-    builds_itself = own == package_key(PACKAGE_OF_BACKEND.get(top, top))
-    backend = backend_of(project) or (top if builds_itself else wrapped_backend(project, read))
+def backend_limits(project: dict[str, Any], wrapped: str) -> Iterator[Need]:
+    """The versions of the backend, or of the `wrapped` one, and of what it uses, that accept pyproject.toml."""
+    top, own = named_backend(project), package_key(str(table_in(project, "project").get("name")))
+    builds_itself = own == key_of_module(top)
+    backend = backend_of(project) or (top if builds_itself else wrapped)
     return (need for need in _limits_of(project, backend) if not (builds_itself and need.key == own))
 
 

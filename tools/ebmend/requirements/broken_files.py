@@ -1,21 +1,17 @@
 """Find the setup files that were valid before a recipe's patches or `sed`, and that stop the build after them."""
 
 import ast
-import contextlib
 import functools
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ebmend import toml
-from ebmend.errors import EbmendError
 from ebmend.requirements.backends import backend_of
 from ebmend.requirements.declared import static_requirements
 from ebmend.requirements.lines import is_requirement
 from ebmend.requirements.model import Need
-from ebmend.requirements.parsing import ReadText, parsed_python, strings_in, table_in, toml_of
+from ebmend.requirements.parsing import ReadText, parsed_python, parsed_toml, strings_in, table_in, toml_of
 
 _PROJECT = "pyproject.toml"
 _LOOSE_LIMIT = re.compile(r"(?:[=!<>]=|[<>])\s*[^,;\s)]*")
@@ -34,12 +30,10 @@ class _Listed(NamedTuple):
 def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
     """A need for each file that cannot be parsed any more, or that has got a requirement that cannot."""
     project = toml_of(after(_PROJECT))
-    parsers: dict[str, Callable[[str], object]] = {_PROJECT: _parse_project}
-    if backend_of(project) == "setuptools":
-        parsers["setup.py"] = lambda code: parsed_python(code).body or ast.parse(code)
-    for file, parse in parsers.items():
+    finders = {_PROJECT: _toml_error} | ({"setup.py": _python_error} if backend_of(project) == "setuptools" else {})
+    for file, error_in in finders.items():
         old, new = before(file), after(file)
-        if new != old and (error := _error_in(new, parse)) and not _error_in(old, parse):
+        if new != old and (error := error_in(new)) and not error_in(old):
             yield Need(f"a valid {file}", "", "syntax", error)
     known = functools.cache(lambda: {line for one in _lists(before, toml_of(before(_PROJECT))) for line in one.lines})
     for file, lines, reader in _lists(after, project):
@@ -51,26 +45,21 @@ def broken_files(before: ReadText, after: ReadText) -> Iterator[Need]:
 
 def unreadable_project(read: ReadText) -> Iterator[Need]:
     """A need with a doubt if ebmend cannot parse pyproject.toml, since pip may know a newer TOML and has no limits."""
-    try:
-        error = _error_in(read(_PROJECT), lambda text: toml.parse(text, Path("it")))
-    except EbmendError as past_limit:
-        error = past_limit.message
-    if error:
-        yield Need("what its pyproject.toml requires", "", "syntax", _PROJECT, f"ebmend cannot read that: {error}")
+    if isinstance(error := parsed_toml(read(_PROJECT)), Exception):
+        yield Need(f"what its {_PROJECT} requires", "", "syntax", _PROJECT, f"ebmend cannot read that: {error!s:.200}")
 
 
-def _parse_project(text: str) -> None:
-    with contextlib.suppress(EbmendError):  # it is past one of ebmend's limits, which pip does not have
-        toml.parse(text, Path(_PROJECT))
+def _toml_error(text: str) -> str:
+    return f"{error!s:.200}" if isinstance(error := parsed_toml(text), ValueError) else ""
 
 
-def _error_in(text: str, parse: Callable[[str], object]) -> str | None:
+def _python_error(code: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
-            parse(text)
+            _ = parsed_python(code).body or ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return f"{error!s:.200}".replace("<unknown>, ", "")
-    return None
+    return ""
 
 
 def _lists(read: ReadText, project: dict[str, Any]) -> Iterator[_Listed]:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ebmend.collection.artifacts import package_key
 from ebmend.requirements.backends import (
     PACKAGE_OF_BACKEND,
     backend_limits,
     hatch_plugins,
     hatch_version_sources,
+    key_of_module,
+    named_backend,
     version_plugin,
     wrapped_backend,
 )
+from ebmend.requirements.files import COPIED_MODULES
 from ebmend.requirements.lines import needs_in
 from ebmend.requirements.model import Need
 from ebmend.requirements.parsing import ReadText, cfg_list, list_given_as, strings_in, table_in, written_list
@@ -26,13 +28,12 @@ def build_needs(
     """`project` is its pyproject.toml. `files` are all of the package's, and are seldom looked at."""
     system = table_in(project, "build-system")
     building = list(needs_in(strings_in(system.get("requires")) or (), "build", "pyproject.toml", None, environment))
-    backend = system.get("build-backend")
-    if isinstance(backend, str) and not system.get("backend-path"):
-        top = re.split("[.:]", backend)[0]
-        wanted = Need(PACKAGE_OF_BACKEND.get(top, top), "", "backend", "pyproject.toml")
+    backend = named_backend(project)
+    if backend and not system.get("backend-path"):
+        wanted = Need(PACKAGE_OF_BACKEND.get(backend, backend), "", "backend", "pyproject.toml")
         wanted = wanted._replace(preferred=next((need.limits for need in building if need.key == wanted.key), ""))
         # A module need not be named like its package, so one that the list does not confirm is left alone.
-        if top in PACKAGE_OF_BACKEND or any(need.key == wanted.key for need in building):
+        if backend in PACKAGE_OF_BACKEND or any(need.key == wanted.key for need in building):
             yield wanted
             building = [need for need in building if need.key != wanted.key]
     code, for_rust = read("setup.py"), list[Need]()
@@ -40,7 +41,7 @@ def build_needs(
     # Without a pyproject.toml, an older pip runs setup.py itself, which then tries to download these.
     for_setup = [] if project else _setup_requires(read)
     building += needs_in(for_setup, "build", "setup.py", None, environment)
-    plugins, for_hooks = hatch_plugins(project) if str(backend).startswith("hatchling") else (set(), [])
+    plugins, for_hooks = hatch_plugins(project) if backend == "hatchling" else (set(), [])
     building += needs_in(for_hooks, "build", "pyproject.toml", None, environment)
     has_rust_table = "setuptools-rust" in table_in(project, "tool")
     if backend == "maturin" or has_rust_table or "setuptools_rust" in code:
@@ -50,7 +51,7 @@ def build_needs(
     if has_rust_table and backend != "maturin" and any(not need.doubt for need in for_rust):
         plugins.add("setuptools-rust")  # without it, setuptools leaves the extension out and says nothing
     if wrapped := wrapped_backend(project, read):
-        plugins.add(package_key(PACKAGE_OF_BACKEND.get(wrapped, wrapped)))
+        plugins.add(key_of_module(wrapped))
     for_version = version_plugin(project, read)
     if for_version and project and all(need.key != for_version for need in building) and "use_scm_version" in code:
         building.append(Need(for_version, "", "build", "setup.py"))
@@ -73,7 +74,7 @@ def build_needs(
             yield Need(need.name, "", "backend", "pyproject.toml", preferred=need.limits, tolerated_by=tolerant)
         else:
             yield need
-    yield from backend_limits(project, read)
+    yield from backend_limits(project, wrapped)
     yield from for_rust
 
 
@@ -100,7 +101,4 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
 def _imported_first(code: str, read: ReadText) -> set[str]:
     """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
     modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
-    is_shipped = "versioneer" in modules and read("versioneer.py")  # it is made to be copied into a package
-    return {
-        package_key(PACKAGE_OF_BACKEND.get(one, one)) for one in modules if not (is_shipped and one == "versioneer")
-    }
+    return {key_of_module(one) for one in set(modules) if not (one in COPIED_MODULES and read(f"{one}.py"))}

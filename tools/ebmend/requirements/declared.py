@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ebmend.collection.artifacts import package_key
+from ebmend.requirements.backends import named_backend
 from ebmend.requirements.building import build_needs
 from ebmend.requirements.lines import needs_in
 from ebmend.requirements.model import Need, PackageOutline
@@ -122,11 +123,10 @@ def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str
         texts += [read(path)] if path.endswith(".txt") else _requires_dist(read(path))
     has_list = static_requirements(read, project)[0] is not None or not read("setup.py")
     has_list = has_list or any(path.endswith(".txt") or _requires_dist(read(path)) for path in generated)
-    backend = table_in(project, "build-system").get("build-backend")
     return PackageOutline(
         {name: str(target).replace(" ", "") for name, target in scripts.items()},
         frozenset(map(package_key, re.findall(r"\w+(?:[.-]\w+)*", "\n".join(texts)))),
-        re.split("[.:]", str(backend or "setuptools"))[0] if any(texts[:3]) else "",
+        (named_backend(project) or "setuptools") if any(texts[:3]) else "",
         has_list,
         frozenset(files),
         rust[1] if rust else "",

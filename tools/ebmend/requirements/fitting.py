@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -35,17 +36,18 @@ class _Obstacle(NamedTuple):
     is_patchable: bool = False
 
 
+@dataclass(frozen=True, slots=True)
 class ReleaseChooser:
     """`may_change` says whether an extension, given by its `package_key`, can still get another release.
 
     `adds_crates` says that the caller will give a recipe its first crates, so that a release in Rust can fit.
+    Without `looks_ahead`, any release will do for a package that the chosen one adds to the recipe.
     """
 
-    def __init__(
-        self, index: ReleaseIndex, may_change: Callable[[str], bool] = lambda key: True, *, adds_crates: bool = False
-    ) -> None:
-        self.index, self._may_change, self._adds_crates = index, may_change, adds_crates
-        self._depth = 0
+    index: ReleaseIndex
+    may_change: Callable[[str], bool] = lambda key: True
+    adds_crates: bool = False
+    looks_ahead: bool = True
 
     def choose(
         self,
@@ -72,7 +74,7 @@ class ReleaseChooser:
             yield _Obstacle("has sources that cannot be read")
         for need in needs or ():
             unmet = checker.unmet_need(drafted.part, need)
-            if need.key in RUST_BUILDERS and not (self._adds_crates or self._depth or has_crates(drafted.recipe)):
+            if need.key in RUST_BUILDERS and not (self.adds_crates or has_crates(drafted.recipe)):
                 yield _Obstacle(f"is built with {need.name}, and needs its crates")
             elif need.kind == "crates":
                 if unmet and not (need.origin == "Cargo.lock" and can_have_crates(drafted.recipe)):
@@ -101,7 +103,7 @@ class ReleaseChooser:
         need = unmet.need
         if checker.replaceable(unmet):
             limits = [need, *checker.limits_on(need.key)]
-            return self._may_change(need.key) and bool(self._allowed(checker, limits))
+            return self.may_change(need.key) and bool(self._allowed(checker, limits))
         if unmet.fault == "order" or (unmet.fault == "version" and need.kind not in ("backend", "rust")):
             return False
         if checker.provider_for(unmet):
@@ -114,18 +116,16 @@ class ReleaseChooser:
         )
 
     def _can_be_added(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
-        """Whether the package has a release that fits. For that one's own new packages, any release will do."""
+        """Whether the package has a release that fits."""
         files = self._allowed(checker, [unmet.need])
-        if not files or self._depth:
+        if not files or not self.looks_ahead:
             return bool(files)
-        self._depth += 1
+        ahead = replace(self, adds_crates=True, looks_ahead=False)  # it is `check --fix` that will add the package
         try:
-            choice = self.choose(checker, files, functools.partial(with_extension, checker, unmet.part))
+            choice = ahead.choose(checker, files, functools.partial(with_extension, checker, unmet.part))
             return bool(choice.fitting or choice.patchable)
         except EbmendError:
             return True  # the fault is reported when the package is really added
-        finally:
-            self._depth -= 1
 
     def _allowed(self, checker: RequirementChecker, needs: Sequence[Need]) -> list[IndexRelease]:
         try:

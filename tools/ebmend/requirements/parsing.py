@@ -14,12 +14,18 @@ ReadText = Callable[[str], str]
 """Gives the text of a file of the package, or nothing if it has none."""
 
 
+@functools.lru_cache(4)
+def parsed_toml(text: str) -> dict[str, Any] | ValueError | EbmendError:
+    """A document that its readers share. `EbmendError` is for a limit of `toml.parse`, which pip does not have."""
+    try:
+        return toml.parse(text, Path("it"))
+    except (ValueError, EbmendError) as error:
+        return error
+
+
 def toml_of(text: str) -> dict[str, Any]:
     """Empty if the text is not valid TOML, or is past the limits of `toml.parse`."""
-    try:
-        return toml.parse(text, Path())
-    except (ValueError, EbmendError):
-        return {}
+    return document if isinstance(document := parsed_toml(text), dict) else {}
 
 
 def table_in(document: dict[str, Any], name: str) -> dict[str, Any]:

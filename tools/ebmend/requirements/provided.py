@@ -17,6 +17,9 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.limits import MOST_BYTES
 from ebmend.requirements.model import Need
 
+_INDEX_ENDINGS = ("-core",)
+"""What a package's name on pip's index may have after that of its recipe, as with hydra-core."""
+
 
 class ProvidedPackages:
     """The packages of some recipes, such as all that a recipe loads."""
@@ -53,8 +56,8 @@ class ProvidedPackages:
             if not depends_on(recipe, "Python"):
                 continue
             is_variant = name.startswith(f"{need.key}-") and recipe.easyblock != "PythonBundle"
-            is_variant |= need.key == f"{name}-core"  # as pip knows Hydra
-            if is_variant or (recipe.easyblock not in PACKAGE_EASYBLOCKS and need.key.startswith(f"{name}-")):
+            is_longer = recipe.easyblock not in PACKAGE_EASYBLOCKS and need.key.startswith(f"{name}-")
+            if is_variant or is_longer or need.key in (name + ending for ending in _INDEX_ENDINGS):
                 return recipe
             if not recipe.extensions and sign.search(_text_of(recipe)):
                 return recipe

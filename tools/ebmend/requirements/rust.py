@@ -44,12 +44,9 @@ def rust_needs(read: ReadText) -> Iterator[Need]:
         yield Need("Rust", least and f">={least}", "rust", path, doubt)
         if not (doubt or _brings_crates(read, folders)):
             # Cargo resolves a whole workspace, whichever of its members it builds.
-            members = [
-                document,
-                *(parsed(member, _MANIFEST) for member in _members(root, parsed(root, _MANIFEST), lock)),
-            ]
-            is_member = lock is parsed(root, _LOCK)
-            crates |= _locked_crates(members if is_member else [document], lock) if lock else _named_crates(document)
+            members = _members(root, parsed(root, _MANIFEST), lock) if lock is parsed(root, _LOCK) else []
+            manifests = [document, *(parsed(member, _MANIFEST) for member in members)]
+            crates |= _locked_crates(manifests, lock) if lock else _named_crates(document)
             origin = origin or (_LOCK if lock else path)
     if crates:
         yield Need(CRATES, "", "crates", origin, crates=" ".join(sorted(crates)))

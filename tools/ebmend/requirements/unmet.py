@@ -22,6 +22,7 @@ from ebmend.requirements.commands import (
     plain_seds,
     setup_commands_that_run,
 )
+from ebmend.requirements.easyblocks import REPLACED_BY_EASYBLOCK
 from ebmend.requirements.messages import describe
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed, backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
@@ -242,7 +243,7 @@ class RequirementChecker:
             if need.kind == "crates":
                 return cargo.unmet_crates(part, need, self.recipe)
             return cargo.unmet_rust(part, need, (self.indexed, *self.at_build_time.recipes))
-        if need.key == "meson-python" and easyblock_of(part, self.recipe) == "EB_scipy":  # that runs Meson itself
+        if need.key in REPLACED_BY_EASYBLOCK.get(easyblock_of(part, self.recipe), ()):
             return None
         if need.kind == "backend" and need.tolerated_by and self._tolerance_of(need) == {True}:
             return None
