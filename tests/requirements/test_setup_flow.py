@@ -28,3 +28,19 @@ def test_a_computed_list_is_certain_if_nothing_that_varies_leads_to_it(code, is_
     files = {"setup.py": f"{ELSEWHERE}{code}\nsetup(install_requires=needs)", "PKG-INFO": "Requires-Dist: a>=1\n"}
     [need] = python_needs(lambda path: files.get(path, ""), ["PKG-INFO"], files, PYTHON, is_patched=False)
     assert (str(need), not need.doubt) == ("a>=1", is_certain)
+
+
+@pytest.mark.parametrize(
+    ("between", "origin"),
+    [
+        ("\x0c\nother = 1\rif a:\n    needs.append('b')", "setup.py"),
+        ("def f():\n    if a:\n        pass\n    else:\n        needs.remove('lib')", "PKG-INFO"),
+        ("@changing(needs)\ndef f():\n    pass", "PKG-INFO"),
+        ("\x0c\nother = 1\rf(\n    needs,\n)", "PKG-INFO"),
+    ],
+)
+def test_a_list_counts_as_written_unless_any_statement_may_take_from_it(between, origin):
+    code = f"needs = ['lib']\n{between}\nsetup(\n    install_requires=needs,\n)"
+    files = {"setup.py": code, "PKG-INFO": "Requires-Dist: lib\n"}
+    [need] = python_needs(lambda path: files.get(path, ""), ["PKG-INFO"], files, PYTHON, is_patched=False)
+    assert need.origin == origin

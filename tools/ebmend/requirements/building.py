@@ -100,5 +100,5 @@ def _is_used(tool: str, read: ReadText, files: Iterable[str]) -> bool:
 
 def _imported_first(code: str, read: ReadText) -> set[str]:
     """The keys of the packages that setup.py imports whatever happens, so that no build can do without them."""
-    modules = re.findall(r"^(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", code), re.M)
+    modules = re.findall(r"\n(?:from|import) (\w+)", re.sub(r'(?s)""".*?"""', "", f"\n{code}"))
     return {key_of_module(one) for one in set(modules) if not (one in COPIED_MODULES and read(f"{one}.py"))}

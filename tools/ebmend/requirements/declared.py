@@ -136,14 +136,13 @@ def python_outline(read: ReadText, generated: Sequence[str], files: Iterable[str
 def pytorch_test_needs(read: ReadText) -> Iterator[Need]:
     """What PyTorch's test runner checks for at its start, and what every test file imports."""
     code = read("test/run_test.py")
-    # Parsing the whole file would take longer than the rest of a check.
-    if (found := re.search(r"^def check_pip_packages\(.*?^(?=\S)", code, re.M | re.S)) and re.search(
-        r"^    check_pip_packages\(\)", code, re.M
-    ):
+    # Parsing the whole file would take longer than the rest of a check. A search for `\n` is faster than one for `^`.
+    found = re.search(r"\ndef check_pip_packages\(.*?\n(?=\S)", f"\n{code}", re.S)
+    if found and "\n    check_pip_packages()" in code:
         listed = next(filter(None, map(written_list, ast.walk(parsed_python(found[0])))), [])
         yield from (Need(name, "", "test", "test/run_test.py") for name in ["pytest", *listed])
     shared = "torch/testing/_internal/common_utils.py"
-    imported = re.findall(r"^import (expecttest|numpy|pytest)\b", read(shared) if code else "", re.M)
+    imported = re.findall(r"\nimport (expecttest|numpy|pytest)\b", f"\n{read(shared)}" if code else "")
     yield from (Need(name, "", "test", shared) for name in imported)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -38,7 +39,7 @@ def strings_in(value: Any) -> list[str] | None:
     return list(value) if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value) else None
 
 
-@functools.lru_cache(1)
+@functools.lru_cache(2)  # setup.py is asked for again after a piece of another file
 def parsed_python(code: str) -> ast.Module:
     """Empty if the code is not valid."""
     try:
@@ -58,13 +59,14 @@ def written_list(node: ast.AST | None) -> list[str] | None:
 def list_given_as(keyword: str, code: str) -> ast.expr | None:
     """The list that `setup()` is given. Of a variable that is only ever added to, its first items are certain."""
     tree = parsed_python(code)
-    nodes = list(ast.walk(tree))
+    nodes = _nodes_near(keyword, code)
     given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == keyword]
     if len(given) != 1 or any(getattr(node, "value", None) == keyword for node in nodes):
         return None
     if not isinstance(given[0], ast.Name):
         return given[0]
     name = given[0].id
+    nodes = nodes if name == keyword else _nodes_near(name, code)
     harmless: set[ast.AST] = {given[0]}
     for node in nodes:
         if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add):
@@ -77,6 +79,22 @@ def list_given_as(keyword: str, code: str) -> ast.expr | None:
     bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.FunctionDef))]
     firsts = [node for body in bodies for node in body if isinstance(node, ast.Assign) and node.targets == others]
     return firsts[0].value if firsts else None
+
+
+def _nodes_near(word: str, code: str) -> list[ast.AST]:
+    """All nodes but those of the statements whose lines lack the word. In a long file, few are left."""
+    lines = code.encode(errors="replace").splitlines()  # as Python counts them, and not at a form feed
+    counts = [0, *itertools.accumulate(word.encode() in line for line in lines)]
+
+    def may_have_word(node: ast.AST) -> bool:
+        if not isinstance(node, ast.stmt) or getattr(node, "decorator_list", None):  # those are above its first line
+            return True
+        return counts[node.lineno - 1] < counts[node.end_lineno or -1]
+
+    nodes: list[ast.AST] = [parsed_python(code)]
+    for node in nodes:
+        nodes += filter(may_have_word, ast.iter_child_nodes(node))
+    return nodes
 
 
 def cfg_list(option: str, read: ReadText) -> list[str] | None:

@@ -89,7 +89,7 @@ class RequirementChecker:
     def prepare(self) -> None:
         """Do all that `compare` needs and that reads no source, for a caller that would only wait meanwhile."""
         if self.packages:
-            importlib.import_module("ebmend.requirements.declared")
+            importlib.import_module("ebmend.requirements.broken_files")  # and with it, all that reads setup files
             _ = self.at_run_time
 
     def read_needs(self) -> None:
