@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from ebmend import api
 from support.collections import add_recipe
 from support.package_index import OLD, PYTHON, project
 from support.recipes import sha256, write
@@ -98,3 +99,29 @@ def test_a_pyproject_toml_that_pip_cannot_decode_is_an_error(site, ebmend, encod
     site.publish("app", "1.0", {"pyproject.toml": "# Zoë\n[project]\n".encode(encoding)})
     done = site.run(ebmend, "check", site.bundle("app", "1.0", more=more), "--all-sources")
     assert done.code == len(said) and all(words in done.json["findings"][0]["message"] for words in said), done.out
+
+
+@pytest.mark.parametrize(
+    ("more", "old", "new"),
+    [
+        ("license = 'MIT'\nlicense-files = [\n  'a',\n]\n", "", ""),
+        (f"classifiers = {PYTHONS}\n", "", ""),
+        ("classifiers = [\n" + "".join(f"  {one!r},\n" for one in PYTHONS) + "]\n", "", ""),
+        ("license = 'MIT'\n", "Give the license", "Mine. Give the license"),
+        ("license = 'MIT'\n", "text = 'MIT'", "file = 'COPYING'"),
+        ("license = 'MIT'\n", "'MIT'}\n", "'MIT'}\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-one\n+two\n"),
+        (f"classifiers = {PYTHONS}\n", "3.13', ]", "3.12', ]"),
+    ],
+)
+def test_a_patch_is_dropped_for_a_new_release_only_if_all_of_it_is_ebmends(site, ebmend, more, old, new):
+    site.provider("hatchling", "1.18", OLD, {"trove_classifiers": "2023.10.18", "hatchling": "1.18"})
+    for version in ("1.0", "2.0"):
+        site.publish("lib", version, project(more=more) | {"a.py": "one\n"})
+        site.publish("app", version, project("lib"))
+    path = site.bundle("app", "1.0", [("lib", "1.0")], build=[("hatchling", "1.18")])
+    site.run(ebmend, "check", path, "--fix")
+    [patch] = site.root.rglob("*.patch")
+    assert old in patch.read_text()
+    write(patch, patch.read_text().replace(old, new))
+    [ported] = site.run(ebmend, "port", path, "--to=2.0", "--update-packages").json["recipes"]
+    assert [entry.name for entry in api.read_recipe(ported["new"]).patches] == ([patch.name] if old else [])

@@ -5,6 +5,7 @@ import pytest
 from ebmend import api
 from support.collections import add_recipe
 from support.package_index import OLD, PYTHON, project
+from support.porting import diff
 from support.recipes import write
 
 pytestmark = pytest.mark.slow
@@ -297,3 +298,22 @@ def test_a_release_fits_if_its_version_plugin_can_be_an_extension(site, fix):
     )
     newest, plugin = fix(project("lib"))["fixed"]
     assert "extension lib 2.0" in newest and "extension setuptools_scm 8" in plugin
+
+
+def test_a_release_whose_setup_file_a_patch_breaks_does_not_fit_and_the_patch_is_blamed(site, ebmend):
+    site.publish("app", "1.0")
+    site.publish("app", "2.0")
+    site.publish("lib", "0.1", {"pyproject.toml": "a = 1\n" + "\n" * 5})
+    site.publish("lib", "0.2", {"pyproject.toml": "a = 1\n" + "\n" * 5 + "b = 2\n"})
+    path = site.bundle("app", "1.0", [("lib", "0.1", {"patches": ["fix.patch"]})])
+    write(path.with_name("fix.patch"), diff("a = 1\n" + "\n" * 5, "b = 1\n" + "\n" * 5, "pyproject.toml"))
+    notes = site.run(ebmend, "port", path, "--to=2.0", "--update-packages").json["notes"]
+    assert any(note.endswith("0.2 has a setup file that a patch would break") for note in notes), notes
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_no_hint_offers_the_fix_that_has_just_failed(site, fix, ebmend, options):
+    done = fix(project("not-published"), *options)
+    [hint] = [finding["hint"] for finding in done["findings"] if finding["rule"] == "unmet-requirement"]
+    assert [hint] == [refusal["hint"] for refusal in done["refused"]] == ["add the extension by hand"]
+    assert "`ebmend check --fix` adds it" in site.run(ebmend, "check", site.path).out

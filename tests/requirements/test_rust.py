@@ -237,3 +237,13 @@ def test_a_part_that_needs_no_crate_does_not_keep_the_others_from_being_listed(r
     path = rust_site.bundle("core", "0.1", [("bare", "1")], build=[MATURIN, RUST])
     done = rust_site.run(ebmend, "check", path, "--fix").json
     assert (done["refused"], "listed 3 crates" in done["fixed"][0]) == ([], True)
+
+
+@pytest.mark.slow
+def test_the_note_on_downloaded_crates_does_not_offer_the_fix_that_has_just_failed(site, ebmend):
+    site.provider(*MATURIN, OLD, {"maturin": "1"})
+    add_recipe(site.root, *RUST, OLD)
+    site.publish("app", "1.0", CORE | {"Cargo.lock": LOCK.replace("crates.io-index", "other")})
+    done = site.run(ebmend, "check", site.bundle("app", "1.0", build=[MATURIN, RUST]), "--fix").json
+    [note], [refusal] = done["recipes"][0]["notes"], done["refused"]
+    assert note.endswith(f"without a network; {refusal['hint']}")

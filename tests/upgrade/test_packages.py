@@ -118,12 +118,37 @@ def test_an_extension_keeps_the_patches_that_apply_and_a_comment_on_its_version_
     assert (patch["name"], patch["verdict"]) == ("lib-0.1_fix.patch", "clean")
 
 
-def test_a_rust_extension_is_updated_with_the_crates_of_all_parts(site, port):
-    def rust(crate):
-        lock = f"[[package]]\nname = '{crate}'\nversion = '1'\nchecksum = '{'c' * 64}'\n"
-        lock += "source = 'registry+https://example.org/crates.io-index'\n"
-        return project(backend=("maturin", "maturin")) | {"Cargo.lock": lock}
+def rust(crate):
+    lock = f"[[package]]\nname = '{crate}'\nversion = '1'\nchecksum = '{'c' * 64}'\n"
+    lock += "source = 'registry+https://example.org/crates.io-index'\n"
+    return project(backend=("maturin", "maturin")) | {"Cargo.lock": lock}
 
+
+@pytest.mark.parametrize(
+    ("new", "more", "crates"),
+    [
+        (project(), "", []),
+        (rust("of-app"), "", ["of-app"]),
+        (project(), "preinstallopts = 'export RUSTFLAGS=-g && '", ["of-core"]),
+    ],
+)
+def test_rust_and_the_crates_go_with_the_last_package_that_needs_them(site, port, new, more, crates):
+    publish_app(site, project("core"), new)
+    site.publish("core", "0.1", rust("of-core"))
+    for toolchain in (OLD, NEW):
+        site.provider("maturin", "1", toolchain, {"maturin": "1"})
+        add_recipe(site.root, "Rust", "1.80", toolchain)
+    listed = f"crates = [\n    ('of-core', '1'),\n]\nchecksums = [\n    '{'c' * 64}',\n]\n{more}"
+    path = site.bundle("app", "1.0", [("core", "0.1")], build=[("Rust", "1.80"), ("maturin", "1")], more=listed)
+    done = port(write(path, path.read_text().replace("'PythonBundle'", "'CargoPythonBundle'")), *BOTH)
+    path = path.with_name("app-2.0-GCCcore-14.2.0.eb")
+    assert [one.name.rpartition("-")[0] for one in api.read_recipe(path).sources] == [*crates, "app"]
+    assert [word in path.read_text() for word in ("'Rust'", "Cargo", "crates")] == [bool(crates)] * 3
+    assert ("Rust" in done["changes"]) == (not crates)
+    assert any("`preinstallopts` may need them" in note for note in done["notes"]) == bool(more)
+
+
+def test_a_rust_extension_is_updated_with_the_crates_of_all_parts(site, port):
     publish_app(site, rust("old-app"), rust("new-app"))
     site.publish("core", "0.1", rust("old-core"))
     site.publish("core", "0.2", rust("new-core"))

@@ -132,6 +132,7 @@ def test_a_suffix_goes_where_the_plain_recipe_is_built_with_what_it_names(root, 
     body = "_rust = '1.83'\nbuilddependencies = [('Rust', _rust), ('maturin', '1.6', '-Rust-' + _rust)]"
     result = move(add_recipe(root, "app", "1", OLD, body=body))
     assert chosen(result)["maturin"] == expected and not result.moves[-1].by_hand
+    assert ("('maturin', '1.8')]" in result.new_paths[-1].read_text()) == (expected == "1.8")
 
 
 def test_cuda_is_the_one_for_which_the_dependencies_exist(root, move):

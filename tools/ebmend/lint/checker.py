@@ -50,7 +50,9 @@ class RecipeChecker(NamedTuple):
         with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
             among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = self._findings_in_patches(finder)
-            checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source)
+            checker = RequirementChecker(
+                Fetcher(finder, settings, progress), collection, scope.source, selection.refusals
+            )
             with ExitStack() as stack:
                 wait = partial(self._wait_for, archive, checker if wants_requirements else None, stack)
                 series = check_series(finder, settings, scope._replace(keep=FILES), progress, wait)

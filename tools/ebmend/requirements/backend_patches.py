@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from ebmend.errors import EbmendError
 from ebmend.patch.write import diff_file
-from ebmend.requirements.model import CLASSIFIER_TOPIC, LICENSE_FORM, LICENSE_TOPIC, UnmetNeed
+from ebmend.requirements.model import LICENSE_FORM, UnmetNeed
+from ebmend.requirements.own_patches import (
+    CLASSIFIER_TOPIC,
+    DESCRIPTIONS,
+    LICENSE_EDIT,
+    LICENSE_FILES_EDIT,
+    LICENSE_TOPIC,
+    classifier_edit,
+)
 from ebmend.requirements.parsing import toml_of
 from ebmend.requirements.sed import run_seds
 from ebmend.requirements.unmet import RequirementChecker
@@ -41,12 +49,8 @@ def backend_patch(checker: RequirementChecker, unmet: UnmetNeed) -> BackendPatch
         # eb applies patches at the top of the sources, and runs pip in the `start_dir`.
         path = posixpath.relpath(f"/{checker.reader.start_folder(part)}/{_FILE}", f"/{sources.folder}")
         old = sources.read(path) if path in sources.files else b""
-    if LICENSE_FORM in forms:
-        topic = LICENSE_TOPIC
-        said = "Give the license in the form from before PEP 639, as the build backend refuses the new one."
-    else:
-        topic = CLASSIFIER_TOPIC
-        said = "Remove the classifiers that the build backend does not know yet, and so refuses."
+    topic = LICENSE_TOPIC if LICENSE_FORM in forms else CLASSIFIER_TOPIC
+    said = DESCRIPTIONS[topic]
 
     def patched(text: str) -> str | None:
         return _with_old_license(text) if LICENSE_FORM in forms else _without_classifiers(text, forms)
@@ -84,11 +88,9 @@ def _with_old_license(text: str) -> str | None:
     """Without `license-files`, a backend takes the files with the usual names, such as LICENSE."""
     project, new = toml_of(text).get("project", {}), text or None
     if isinstance(expression := project.get("license"), str):
-        pattern = r"""^([ \t]*license[ \t]*=[ \t]*)("[^"\n]*"|'[^'\n]*')"""
-        new = _rewritten(new, pattern, r"\1{text = \2}", "license", {"text": expression})
+        new = _rewritten(new, *LICENSE_EDIT, "license", {"text": expression})
     if isinstance(project.get("license-files"), list):
-        pattern = r"""^[ \t]*license-files[ \t]*=[ \t]*\[(?:"[^"\n]*"|'[^'\n]*'|#.*\n|[\s,])*\].*\n?"""
-        new = _rewritten(new, pattern, "", "license-files", None)
+        new = _rewritten(new, *LICENSE_FILES_EDIT, "license-files", None)
     return new if new != text else None
 
 
@@ -96,7 +98,6 @@ def _without_classifiers(text: str, classifiers: Collection[str]) -> str | None:
     new: str | None = text
     for classifier in classifiers:
         listed = toml_of(new or "").get("project", {}).get("classifiers", ())
-        item = rf"""["']{re.escape(classifier)}["'][ \t]*,?[ \t]*"""
         rest = [other for other in listed if other != classifier]
-        new = _rewritten(new, rf"^[ \t]*{item}(?:#.*)?\r?\n|{item}", "", "classifiers", rest)
+        new = _rewritten(new, *classifier_edit(classifier), "classifiers", rest)
     return new

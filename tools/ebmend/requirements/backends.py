@@ -100,7 +100,7 @@ def _limits_of(project: dict[str, Any], backend: str) -> Iterator[Need]:
         yield Need("hatchling", ">=1.26", "backend", origin, is_optional=True, form=LICENSE_FORM)
     # setuptools looks at the classifiers only if it finds the list of them.
     for classifier in strings_in(table.get("classifiers")) or () if backend in ("hatchling", "setuptools") else ():
-        if lacking := _recent_classifiers().get(classifier):
+        if lacking := recent_classifiers().get(classifier):
             origin = f"`{classifier}` in pyproject.toml"
             yield Need("trove-classifiers", f">{lacking}", "backend", origin, is_optional=True, form=classifier)
     if backend == "poetry" and table and "name" not in table_in(tools, "poetry"):
@@ -117,7 +117,7 @@ def _limits_of(project: dict[str, Any], backend: str) -> Iterator[Need]:
 
 
 @functools.cache
-def _recent_classifiers() -> dict[str, str]:
+def recent_classifiers() -> dict[str, str]:
     """Each with the last release of trove-classifiers that is known to lack it."""
     table = tomllib.loads(Path(__file__).with_name("classifiers.toml").read_text(encoding="utf-8"))
     return {classifier: release for release, classifiers in table.items() for classifier in classifiers}

@@ -87,14 +87,17 @@ def _bundled(recipe: Recipe, vocabulary: RecipeVocabulary, inner: list[_Comment]
         text = editor.remove(path)
     for block in ("\n".join(block) for block in comments.values() if block):
         text = text.replace(f"\n{block}\n", "\n", 1)
-    tidy = re.sub(r"(\r?\n)(?:\r?\n){2,}", r"\1\1", text)
-    if editor.reading(tidy).document.parameters == editor.reading(text).document.parameters:
-        text = tidy
-    editor = RecipeEditor(editor.reading(text), vocabulary)
+    editor = RecipeEditor(without_blank_runs(editor, text), vocabulary)
     bundle = editor.reading(editor.set_values({("easyblock",): BUNDLE_FOR[main.easyblock.name]}))
     if _build_of(bundle.parts[1], moved) != _build_of(main, moved):
         raise EbmendError("its files or commands would be other ones as an extension")
     return bundle
+
+
+def without_blank_runs(editor: RecipeEditor, text: str) -> Recipe:
+    """Read a text from which statements were removed. Its blank lines are made single, unless a value has them."""
+    recipe, tidy = editor.reading(text), editor.reading(re.sub(r"(\r?\n)(?:\r?\n){2,}", r"\1\1", text))
+    return tidy if tidy.document.parameters == recipe.document.parameters else recipe
 
 
 def _with_comments(

@@ -83,7 +83,8 @@ class ReleaseChooser:
                 continue
             elif unmet and unmet.fault == "broken":
                 if need.kind == "syntax" and not need.doubt:
-                    yield _Obstacle("has a setup file that the recipe's `sed` would break")
+                    cause = "a patch" if need.is_broken_by_patch else "the recipe's `sed`"
+                    yield _Obstacle(f"has a setup file that {cause} would break")
                 elif need.kind == "encoding":
                     yield _Obstacle("has a pyproject.toml that pip cannot decode")
             elif unmet and not unmet.doubt and not self._can_be_met(checker, unmet):

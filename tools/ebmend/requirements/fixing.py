@@ -46,6 +46,8 @@ class RequirementFixes(NamedTuple):
     added: list[str]
     """A sentence for each package."""
     refused: list[EbmendError]
+    by_need: dict[tuple[Path, str], EbmendError]
+    """Those of `refused` that are about one need, as `Refusals`."""
 
 
 class _Fixed(NamedTuple):
@@ -70,7 +72,7 @@ class RequirementFixer:
     ) -> None:
         self._chooser = ReleaseChooser(ReleaseIndex(session.settings, as_of), adds_crates=True)
         self._session, self._scope, self._is_ignored, self._progress = session, scope, is_ignored, progress
-        self.fixes = RequirementFixes(session.changes, [], [])
+        self.fixes = RequirementFixes(session.changes, [], [], {})
         self._unfit: set[str] = set()
         """The keys of the backends among the recipe's extensions for which no newer release fits."""
 
@@ -123,11 +125,15 @@ class RequirementFixer:
                             recipe, reason = fixed.recipe, f"as {checker.name_of(part)} needs {need}"
                             self.fixes.added.append(f"{path}: {fixed.what}, {reason}{fixed.remark}")
                     except EbmendError as error:
-                        self.fixes.refused.append(error)
+                        self._refuse(checker, unmet, error)
                 if recipe is not checker.recipe:
                     session.save(checker.recipe, recipe.document.text.text)
             message = f"{path}: stopped after {_MOST_ADDED} requirements"
             self.fixes.refused.append(EbmendError(message, "run it again for the rest"))
+
+    def _refuse(self, checker: RequirementChecker, unmet: UnmetNeed, error: EbmendError) -> None:
+        self.fixes.refused.append(error)
+        self.fixes.by_need[checker.recipe.path, unmet.need.key] = error
 
     def _needs_patch(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
         return checker.needs_patch(unmet) or bool(unmet.need.form and unmet.need.key in self._unfit)
@@ -152,7 +158,7 @@ class RequirementFixer:
                 raise EbmendError(f"the topmost Cargo.lock of {checker.name_of(left[0].part)} lacks {left[0].found}")
         except EbmendError as error:
             hint = error.hint or "list them in `crates` by hand"
-            self.fixes.refused.append(EbmendError(f"{old.path}: cannot list the crates: {error.message}", hint))
+            self._refuse(checker, unmet, EbmendError(f"{old.path}: cannot list the crates: {error.message}", hint))
             return
         self._session.save(old, text)
         what = f"listed {counted(len(new.main.listed('crates')), 'crate')}"
@@ -170,7 +176,7 @@ class RequirementFixer:
             name = next(name for name in numbered(patch.stem) if store.is_free(name, patch.data))
             warnings = session._replace(changes=fork).add(path, name, patch.data, PatchPosition(part.name))
         except EbmendError as error:
-            self.fixes.refused.append(error)
+            self._refuse(checker, unmet, error)
             return False
         session.changes.take(fork)
         reason = f"as {unmet.need.origin} needs {unmet.need}, and the recipe has {unmet.found}"

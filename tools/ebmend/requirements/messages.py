@@ -11,7 +11,13 @@ if TYPE_CHECKING:
 
 
 def describe(checker: "RequirementChecker", unmet: UnmetNeed) -> tuple[str, str]:
-    """Say what is wrong, and what to do."""
+    """Say what is wrong, and what to do. That is not `check --fix` where it has just failed."""
+    message, hint = _describe(checker, unmet)
+    refusal = checker.refusals.get((checker.recipe.path, unmet.need.key))
+    return message, (refusal.hint or "correct this by hand") if refusal and "check --fix" in hint else hint
+
+
+def _describe(checker: "RequirementChecker", unmet: UnmetNeed) -> tuple[str, str]:
     part, need, fault, found, _ = unmet
     if need.kind == "file":
         message = f"the `sed` in `{need.origin}` fails, as the sources of {checker.name_of(part)} have no {need}"

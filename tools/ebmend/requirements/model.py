@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ebmend.collection.artifacts import package_key
-from ebmend.recipe.model import Part, PatchEntry
+from ebmend.errors import EbmendError
+from ebmend.recipe.model import Part
 
 NeedKind = Literal[
     "run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command", "wheel"
@@ -17,8 +19,6 @@ that cannot be parsed, `file` for a file that the `sed` edits and the sources la
 that cannot run, and `wheel` for a wheel that is for another Python.
 """
 LICENSE_FORM = "license"
-LICENSE_TOPIC, CLASSIFIER_TOPIC = "old-license-syntax", "unknown-classifier"
-"""These end the names of the patches that take a form out."""
 BUNDLE_FOR = {"PythonPackage": "PythonBundle", "CargoPythonPackage": "CargoPythonBundle"}
 CRATES = "its crates"
 """The name of a need for crates."""
@@ -30,13 +30,6 @@ def compared(one: str, other: str) -> str:
     first, second = ([int(number) for number in re.findall(r"\d{1,20}", text)] for text in (one, other))
     first, second = first + [0] * (len(second) - len(first)), second + [0] * (len(first) - len(second))
     return "=" if first == second else ">" if first > second else "<"
-
-
-def backend_patches_of(part: Part) -> list[PatchEntry]:
-    """The patches that only suit a release to an old backend. They are written anew for another release."""
-    return [
-        one for one in part.patches if re.search(rf"_({LICENSE_TOPIC}|{CLASSIFIER_TOPIC})(-\d+)?\.patch$", one.name)
-    ]
 
 
 class Need(NamedTuple):
@@ -94,6 +87,10 @@ class Need(NamedTuple):
             return SpecifierSet(self.limits).contains(Version(version), prereleases=True)
         except (InvalidVersion, InvalidSpecifier):
             return True
+
+
+Refusals = Mapping[tuple[Path, str], EbmendError]
+"""Why `check --fix` could not meet a need, by the recipe's path and the need's key."""
 
 
 class PackageOutline(NamedTuple):

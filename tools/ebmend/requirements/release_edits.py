@@ -15,7 +15,7 @@ from ebmend.recipe.read import reread
 from ebmend.recipe.release import set_source_checksum, set_source_name, set_version
 from ebmend.recipe.spans import ListItem
 from ebmend.requirements.crates import RUST_BUILDERS, has_crates, require_unpatched_crates, with_locked_crates
-from ebmend.requirements.model import backend_patches_of
+from ebmend.requirements.own_patches import backend_patches_of
 from ebmend.requirements.releases import IndexRelease
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.source_tree import open_source
@@ -45,8 +45,8 @@ def with_release(checker: RequirementChecker, part: Part, release: IndexRelease)
         draft = editor.reading(text)
         return PartEditor(draft, draft.parts[editor.number], vocabulary)
 
-    while outdated := backend_patches_of(editor.part):
-        editor = edited(editor.remove_patch(outdated[0]))
+    for name in backend_patches_of(part, checker.fetcher.finder):
+        editor = edited(editor.remove_patch(next(entry for entry in editor.part.patches if entry.name == name)))
     editor = edited(set_version(editor, release.version))
     pairs = zip(checker.recipe.parts, editor.recipe.parts, strict=True)
     if any(was is not part and was.has_own_sources and was.version != now.version for was, now in pairs):

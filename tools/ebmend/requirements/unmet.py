@@ -22,9 +22,10 @@ from ebmend.requirements.commands import (
     plain_seds,
     setup_commands_that_run,
 )
-from ebmend.requirements.easyblocks import REPLACED_BY_EASYBLOCK
+from ebmend.requirements.easyblocks import REPLACED_BY_EASYBLOCK, needs_of_tests
 from ebmend.requirements.messages import describe
-from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed, backend_patches_of
+from ebmend.requirements.model import LICENSE_FORM, Need, Refusals, UnmetNeed
+from ebmend.requirements.own_patches import backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
 from ebmend.requirements.wheels import wheel_needs
@@ -46,10 +47,12 @@ class RequirementResult(NamedTuple):
 
 
 class RequirementChecker:
-    """For the recipe of `fetcher`. `source` stands in for its first source."""
+    """For the recipe of `fetcher`. `source` stands in for its first source. `refusals` only change the hints."""
 
-    def __init__(self, fetcher: Fetcher, collection: Collection, source: Path | None = None) -> None:
-        self.fetcher, self.collection, self.source = fetcher, collection, source
+    def __init__(
+        self, fetcher: Fetcher, collection: Collection, source: Path | None = None, refusals: Refusals | None = None
+    ) -> None:
+        self.fetcher, self.collection, self.source, self.refusals = fetcher, collection, source, refusals or {}
         self.recipe = fetcher.finder.recipe
         self.indexed = collection.entry_for(self.recipe)
         # eb installs components first, and extensions last.
@@ -147,12 +150,9 @@ class RequirementChecker:
 
     def can_replace(self, part: Part) -> bool:
         """Whether it is an extension from pip's index, with a version of its own and no patch that a person wrote."""
-        is_alone = (
-            part.kind == "extension"
-            and len(part.files) - len(backend_patches_of(part)) == 1
-            and part.version != self.recipe.version
-        )
-        return is_alone and bool(index_name(part))
+        if part.kind != "extension" or part.version == self.recipe.version or not index_name(part):
+            return False
+        return len(part.files) - len(backend_patches_of(part, self.fetcher.finder)) == 1
 
     def other_version_for(self, unmet: UnmetNeed) -> IndexedRecipe | None:
         """The recipe that could take the place of a dependency whose version is outside a limit."""
@@ -203,7 +203,8 @@ class RequirementChecker:
         """Check each Python or R part whose source is on this machine, and the `sed` commands of any part."""
         unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
-            for need in (*wheel_needs(part, self.recipe, self.python), *(self.needs_of(part) or ())):
+            wheel, for_tests = wheel_needs(part, self.recipe, self.python), needs_of_tests(part, self.recipe)
+            for need in (*wheel, *(self.needs_of(part) or ()), *for_tests):
                 if not (found := self.unmet_need(part, need)):
                     continue
                 if doubt := found.doubt or self._doubt(found):

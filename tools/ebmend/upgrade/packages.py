@@ -21,6 +21,7 @@ from ebmend.series.patch_store import safe_name
 from ebmend.sources.obtain import Fetcher
 from ebmend.upgrade.build_changes import build_notes, has_commands, lacking_tools, rust_notes
 from ebmend.upgrade.dropping import pinned_extensions, without_needless
+from ebmend.upgrade.dropping_rust import without_lost_rust
 from ebmend.upgrade.model import NewRecipe, PackageChange
 from ebmend.upgrade.sanity import has_sanity_check, sanity_notes, with_renamed_programs
 from ebmend.upgrade.toolchain import MovedRecipe
@@ -104,13 +105,14 @@ class PackageUpgrade:
             said = f"{part.name} stays at {part.version} in {pair.new.name}, as it hides a newer version"
             self.notes.append(f"{said}; see whether that is still needed")
         new = self._updater.with_new_extensions(self._with_sources(recipe, pair.new_source), pinned)
-        new, dropped = without_needless(old, new)
+        smaller, dropped = without_needless(old, new)
+        updated, for_rust = without_lost_rust(new, smaller, self.notes)
         before = {part.name: part.version for part in recipe.parts}
-        for part in (part for part in new.recipe.parts if part.version != before[part.name]):
+        for part in (part for part in updated.parts if part.version != before[part.name]):
             self.changes.append(PackageChange(pair.new, new.name_of(part), before[part.name], part.version))
-        for name, version, reason in dropped:
+        for name, version, reason in (*dropped, *for_rust):
             self.changes.append(PackageChange(pair.new, name, before.get(name, version), None, reason))
-        self._session.save(recipe, new.recipe.document.text.text)
+        self._session.save(recipe, updated.document.text.text)
 
     def compare_sources(self, pair: NewRecipe) -> None:
         """Note what the sanity check and the build may no longer find, and follow a program that was renamed.

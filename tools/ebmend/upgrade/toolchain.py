@@ -1,5 +1,6 @@
 """Carry out a planned move to another generation. Changes are collected, and nothing is written."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,12 +13,15 @@ from ebmend.collection.users import as_typed
 from ebmend.eb.info import ARCHITECTURES, RecipeVocabulary
 from ebmend.errors import EbmendError, RecipeError
 from ebmend.recipe.dependency_editor import DependencyEditor
+from ebmend.recipe.editor import CannotEditError, RecipeEditor
 from ebmend.recipe.model import Recipe, Toolchain
 from ebmend.recipe.read import read_recipe, reread
 from ebmend.recipe.search import FileFinder, RepositoryLayout, letter_of
+from ebmend.requirements.provided import loaded_by
 from ebmend.series.membership import EditSession
 from ebmend.series.patch_store import safe_name
 from ebmend.upgrade.planning import DependencyMove, MovePlanner, PlannedMove
+from ebmend.upgrade.wheels import with_wheels_for
 
 
 @dataclass(eq=False, slots=True)
@@ -141,9 +145,10 @@ class ToolchainMover:
                 recipe = self._read.get(plan.old) or read_recipe(moved.old, vocabulary)
                 self._require_free(moved, dry_run=dry_run)
             new = self._edited(recipe, plan, moved)
+            moved.review += _renamed_files(recipe, new)
+            new = self._with_wheels(new, plan, moved)
             changes.write(moved.new, recipe.document.text.encode(new.document.text.text, moved.new))
             changes.show_as_copy(moved.new, moved.old)
-            moved.review += _renamed_files(recipe, new)
         return list(self.moved.values())
 
     def _require_free(self, moved: MovedRecipe, *, dry_run: bool) -> None:
@@ -164,11 +169,20 @@ class ToolchainMover:
             for move in plan.dependencies
             if move.old.parameter == "multi_deps" and move.new != move.old
         ]
-        new = editor.recipe
+        new = _without_lost_suffixes(editor.recipe, plan, vocabulary)
         for elsewhere in _other_vocabularies(new, vocabulary):
             new = reread(new, self._on_architecture(new, elsewhere, plan, by_hand), vocabulary)
         moved.by_hand += (f"line {line}: {text}" for line, text in sorted(set(by_hand)))
         return new
+
+    def _with_wheels(self, recipe: Recipe, plan: PlannedMove, moved: MovedRecipe) -> Recipe:
+        if not any(source.name.endswith(".whl") for part in recipe.parts for source in part.sources):
+            return recipe
+        loaded = loaded_by(plan.new, self.planner.collection, for_build=True)
+        python = next((one.version for one in loaded if one.name == "Python"), "")
+        recipe, notes = with_wheels_for(python, recipe, self.session.eb_info.vocabulary, self.session.settings)
+        moved.review += notes
+        return recipe
 
     def _on_architecture(
         self, here: Recipe, vocabulary: RecipeVocabulary, plan: PlannedMove, by_hand: list[tuple[int, str]]
@@ -195,6 +209,18 @@ class ToolchainMover:
             if not chosen[found]
         )
         return editor.recipe.document.text.text
+
+
+def _without_lost_suffixes(recipe: Recipe, plan: PlannedMove, vocabulary: RecipeVocabulary) -> Recipe:
+    """An entry that has just lost its suffix gets only a name and a version."""
+    lost = {move.new.name for move in plan.dependencies if move.new and move.old.suffix and not move.new.suffix}
+    for parameter in ("builddependencies", "dependencies") if lost else ():
+        for at, entry in enumerate(recipe.main.listed(parameter)):
+            if isinstance(entry, tuple | list) and list(entry[2:]) == [""] and entry[0] in lost:
+                editor = RecipeEditor(recipe, vocabulary)
+                with contextlib.suppress(CannotEditError):
+                    recipe = editor.reading(editor.remove((parameter, at, 2)))
+    return recipe
 
 
 def _other_vocabularies(recipe: Recipe, vocabulary: RecipeVocabulary) -> Iterator[RecipeVocabulary]:

@@ -12,7 +12,8 @@ from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.requirements.crates import crate_notes
 from ebmend.requirements.fitting import ReleaseChooser
-from ebmend.requirements.model import Need, backend_patches_of
+from ebmend.requirements.model import Need
+from ebmend.requirements.own_patches import backend_patches_of
 from ebmend.requirements.reading import language_of
 from ebmend.requirements.release_edits import DraftedRelease, with_its_crates, with_release
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
@@ -115,7 +116,7 @@ class PackageUpdater:
         except EbmendError as error:
             self._notes.append(f"{stays}: {error.message}" + (f"; {error.hint}" if error.hint else ""))
             return None
-        outdated = [entry.name for entry in backend_patches_of(part)]
+        outdated = backend_patches_of(part, checker.fetcher.finder)
         if outdated and choice.patchable:  # that is no worse than before
             obstacle = None if choice.patchable is choice.newest else choice.obstacle
             choice = choice._replace(fitting=choice.patchable, obstacle=obstacle)

@@ -82,6 +82,7 @@ def run(
     if request.fix:
         fixable = [path for path in paths if rules.counts("unmet-requirement", path)]
         fixes = _fix(request, fixable, eb_info, settings, progress)
+        rules = rules.after_fix(fixes.by_need)
 
     def check(path: Path) -> CheckResult:
         return check_recipe(path, eb_info, settings, request.scope, progress, rules)
