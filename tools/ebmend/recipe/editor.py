@@ -230,8 +230,7 @@ class RecipeEditor:
         """Put an item of a list above an earlier one. If it has lines of its own, its comments go with it."""
         path, items = (parameter,), list(value_at(self.recipe, (parameter,)))
         places = (self._places_at(path, at, to_insert=False) for at in (index, before))
-        pairs = itertools.product(*places)
-        moves = (one.move(at, top) for (one, at), (other, top) in pairs if one.open == other.open and top < at)
+        moves = (one.move_up(at, other.written(top)) for (one, at), (other, top) in itertools.product(*places))
         items.insert(before, items.pop(index))
         expected = self._changes_only([path], lambda _: self.document.parameters | {parameter: items})
         with contextlib.suppress(CannotEditError):

@@ -233,10 +233,10 @@ class Brackets:
             return [SpanEdit(anchor, spans.line_end(anchor), f",{closing[2]}{text}{closing[1]}")]
         return [SpanEdit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
 
-    def move(self, index: int, before: int) -> list[SpanEdit] | None:
-        """Put an item's lines, with its comments, above those of another. None unless both have lines of their own."""
-        item, other = self.written(index), self.written(before)
-        if not (item.above and item.beside and other.above):
+    def move_up(self, index: int, other: WrittenItem) -> list[SpanEdit] | None:
+        """Put an item's lines, with its comments, above an earlier item. None unless both have lines of their own."""
+        item = self.written(index)
+        if not (item.above and item.beside and other.above and other.item < item.item):
             return None
         spans, start, end = self.spans, item.above[0], item.item[1]
         lines = spans.lines((start, end)) + "," * (self.commas[index] is None) + spans.lines((end, item.beside[1]))
