@@ -265,7 +265,7 @@ def test_a_backend_that_builds_itself_needs_its_helper_above_it(site, ebmend):
     site.publish("packaging", "25")
     site.publish("app", "1.0")
     wrong = [("setuptools", "80"), ("packaging", "25")]
-    for extensions, hints in ((wrong, ["move packaging above setuptools"]), (wrong[::-1], [])):
+    for extensions, hints in ((wrong, ["`ebmend check --fix` moves packaging up"]), (wrong[::-1], [])):
         done = site.run(ebmend, "check", site.bundle("app", "1.0", extensions), "--all-sources").json
         assert [finding["hint"] for finding in done["findings"] if finding["rule"] == "unmet-requirement"] == hints
 

@@ -6,13 +6,12 @@ import pytest
 
 from ebmend import api
 from support.archives import tar_bytes, write_archive
-from support.collections import add_recipe, add_toolchains
+from support.bundles import CORE, PYTHON, BundleSite
+from support.collections import add_recipe
 from support.porting import diff
 from support.recipes import write
 from support.server import serving
 from support.shared import public_input
-
-CORE, PYTHON = "GCCcore/13.3.0", ("Python", "3.12.3")
 
 
 def info(*requirements):
@@ -23,37 +22,9 @@ def backend(module, package):
     return {"pyproject.toml": f"[build-system]\nrequires = ['{package}']\nbuild-backend = '{module}'\n"}
 
 
-class Site:
-    def __init__(self, root):
-        self.root = add_toolchains(root / "repo")
-        add_recipe(self.root, *PYTHON, CORE, body="exts_list = [('setuptools', '70.0')]")
-        add_recipe(self.root, "R", "4.4.2", CORE, body="exts_list = [('Rcpp', '1.0.13-1')]")
-        for name, extensions in (("SciPy-bundle", ["numpy", "scipy"]), ("hatchling", ["hatchling"]), ("App", ["rare"])):
-            add_recipe(self.root, name, "1", CORE, [PYTHON], body=f"exts_list = {[(n, '1.26') for n in extensions]}")
-        add_recipe(self.root, "PyYAML", "6.0", CORE, [PYTHON])
-
-    def recipe(self, packages, dependencies=(), build=(), more="", options=None, language=PYTHON):
-        """A bundle with an extension for each package, which is given by its files."""
-        body = "exts_list = [\n" + "".join(f"    ({name!r}, '1.0', {options or {}}),\n" for name in packages) + "]\n"
-        body += "exts_defaultclass = 'RPackage'\n" if language != PYTHON else ""
-        self.path = add_recipe(self.root, "demo", "1.0", CORE, [language, *dependencies], build, body=body + more)
-        if language == PYTHON:
-            self.path.write_text(self.path.read_text().replace("'Bundle'", "'PythonBundle'"))
-        for name, files in packages.items():
-            self.archive(f"{name}-1.0", files)
-        return self.path
-
-    def archive(self, stem, files):
-        return write_archive(self.path.with_name(f"{stem}.tar.gz"), {f"{stem}/{n}": text for n, text in files.items()})
-
-    def unmet(self, *args, **options):
-        checked = api.check(self.recipe(*args, **options) if args else self.path)
-        return [finding.message for finding in checked.findings if finding.rule == "unmet-requirement"]
-
-
 @pytest.fixture
 def site(tmp_path):
-    return Site(tmp_path)
+    return BundleSite(tmp_path)
 
 
 @pytest.mark.slow
@@ -198,14 +169,41 @@ def test_damaged_metadata_gives_no_finding(site, name, text):
     assert site.unmet({"a": {name: text}}) == []
 
 
-def test_r_packages_need_their_imports_above_them(site):
-    def description(imports):
-        return {"DESCRIPTION": f"Package: any\nDepends: R (>= 3.5)\nImports: stats,\n    {imports}\nSuggests: knitr\n"}
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": "[project]\nrequires-python = '>= 3.13'\n", "PKG-INFO": "Requires-Python: >=3\n"},
+        {"setup.py": "setup(\n    python_requires='>=3.8, <3.12',\n)\n"},
+        {"setup.cfg": "[options]\npython_requires = !=3.12.*\n"},
+        {"setup.py": "setup(python_requires=LEAST)\n", "PKG-INFO": "Name: a\nRequires-Python: ~=3.13\n"},
+    ],
+)
+def test_a_package_for_another_python_is_an_error_that_has_no_fix(site, ebmend, files):
+    [message] = site.unmet({"a": files})
+    assert "a needs Python" in message and "but the recipe has Python 3.12.3" in message
+    assert "--fix" not in ebmend("check", site.path).out
+    assert not site.unmet({"a": files}, options={"installopts": "--ignore-requires-python"})
 
-    packages = {"a": description("Rcpp (>= 1.0.13), b"), "b": description("Rcpp (>= 1.1), glue")}
-    found = site.unmet(packages, language=("R", "4.4.2"))
-    said = ("a needs b (DESCRIPTION), which is installed after", "has Rcpp 1.0.13-1", "b needs glue")
-    assert [words in message for words, message in zip(said, found, strict=True)] == [True] * 3
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": "[project]\nrequires-python = '>=3.9,<=3.13'\n", "PKG-INFO": "Requires-Python: >=4\n"},
+        {"pyproject.toml": "[project]\nname = 'a'\n", "setup.py": "setup(\n    python_requires='>=4',\n)\n"},
+        {"setup.py": "setup(\n    # python_requires='>=4',\n)\n"},
+        {"PKG-INFO": "Requires-Python: >=3.13.*\n"},  # pip ignores limits that are not valid
+        {"PKG-INFO": "Name: a\n\nRequires-Python: >=4\n"},
+    ],
+)
+def test_only_the_limits_on_python_that_pip_would_see_count(site, files):
+    assert not site.unmet({"a": files})
+
+
+def test_a_sed_may_lift_the_limit_on_python(site):
+    files = {"pyproject.toml": "[project]\nrequires-python = '<3.12'\n", "PKG-INFO": "Requires-Python: <3.12\n"}
+    for script, expected in (("s/3.12/4/", 0), ("/requires-python/d", 0), ("s/3.11/4/", 1)):
+        options = {"preinstallopts": f"sed -i '{script}' pyproject.toml && "}
+        assert len(site.unmet({"a": files}, options=options)) == expected
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """All that can be known of a recipe without building it: its findings, and a verdict on each patch."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ebmend.config import Settings
 from ebmend.eb.info import EasyBuildInfo
@@ -13,6 +14,9 @@ from ebmend.recipe.search import FileFinder, RememberingFinder
 from ebmend.series.read_ahead import ReadAhead, files_named_by
 from ebmend.series.scope import CheckScope
 
+if TYPE_CHECKING:
+    from ebmend.requirements.model import Refusals
+
 
 def check_recipe(
     path: Path,
@@ -21,8 +25,12 @@ def check_recipe(
     scope: CheckScope,
     progress: Progress = SILENT,
     selection: RuleSelection | None = None,
+    refusals: "Refusals | None" = None,
 ) -> CheckResult:
-    """Lint a recipe and its patches, and try its series on the sources."""
+    """Lint a recipe and its patches, and try its series on the sources.
+
+    `refusals` are those of a `check --fix` that has just run. No hint offers these fixes again.
+    """
     try:
         finder = RememberingFinder(read_recipe(path, eb_info.vocabulary), eb_info.site, settings)
     except (EbmendError, OSError, RecursionError):  # the rules say what is wrong
@@ -30,9 +38,8 @@ def check_recipe(
     with _reading_first_source(finder, settings, scope, progress) as archive:
         from ebmend.lint.checker import RecipeChecker  # only now, as the archive is read while the rules are imported
 
-        return RecipeChecker(eb_info, settings, scope, progress, selection or RuleSelection()).run(
-            path, finder, archive
-        )
+        checker = RecipeChecker(eb_info, settings, scope, progress, selection or RuleSelection(), refusals)
+        return checker.run(path, finder, archive)
 
 
 def _reading_first_source(

@@ -20,6 +20,7 @@ from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
 from ebmend.requirements.files import FILES
+from ebmend.requirements.model import Refusals
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import SeriesResult, check_series
 from ebmend.series.read_ahead import ReadAhead
@@ -35,10 +36,11 @@ class RecipeChecker(NamedTuple):
     scope: CheckScope
     progress: Progress
     selection: RuleSelection
+    refusals: Refusals | None
 
     def run(self, path: Path, read: FileFinder | None, archive: ReadAhead) -> CheckResult:
         """`read` has the recipe, if it could be read. What needs no sources is done before `archive` is waited for."""
-        eb_info, settings, scope, progress, selection = self
+        eb_info, settings, scope, progress, selection, refusals = self
         rules = selection.to_run(path)
         problems, finder, ignores = examine_recipe(path, eb_info, settings, rules, read=read)
         if finder is None:  # whatever is selected, this must not pass
@@ -50,9 +52,7 @@ class RecipeChecker(NamedTuple):
         with Collection(finder.recipe_roots, eb_info, settings, progress) as collection:
             among_others = ignores.kept(examine_in_collection(recipe, collection, selection))
             in_patches = self._findings_in_patches(finder)
-            checker = RequirementChecker(
-                Fetcher(finder, settings, progress), collection, scope.source, selection.refusals
-            )
+            checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source, refusals)
             with ExitStack() as stack:
                 wait = partial(self._wait_for, archive, checker if wants_requirements else None, stack)
                 series = check_series(finder, settings, scope._replace(keep=FILES), progress, wait)
@@ -68,7 +68,8 @@ class RecipeChecker(NamedTuple):
         findings = sorted((problem.found_in(path) for problem in problems), key=lambda finding: finding.line)
         kept = selection.kept(findings + in_patches, lambda file: file != str(path) and is_committed(file))
         lacks_sources = scope.all_sources and any(source.path is None for source in series.sources)
-        return CheckResult(path, series, tuple(kept), lacks_sources=lacks_sources)
+        has_fix = selection.counts("unmet-requirement", path) and any(problem.has_check_fix for problem in problems)
+        return CheckResult(path, series, tuple(kept), lacks_sources=lacks_sources, has_fix=has_fix)
 
     def _wait_for(self, archive: ReadAhead, checker: RequirementChecker | None, stack: ExitStack) -> None:
         """Return when the archive is read. If it was new, another process reads its requirements, within `stack`."""

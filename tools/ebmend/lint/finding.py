@@ -58,6 +58,8 @@ class Problem(NamedTuple):
     """The file that it is in, for a rule that looks at many."""
     edited_patch: str | None = None
     """The patch whose checksum the fix updates, which its other users need too."""
+    has_check_fix: bool = False
+    """Whether `check --fix` may mend it."""
 
     def found_in(self, path: object) -> Finding:
         """The finding, in the file that was examined."""

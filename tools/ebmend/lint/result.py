@@ -22,6 +22,8 @@ class CheckResult(NamedTuple):
     readable: bool = True
     lacks_sources: bool = False
     """Whether all sources were to be verified, and one could not be had."""
+    has_fix: bool = False
+    """Whether `check --fix` may mend one of the findings."""
 
     def verdict(self, *, strict: bool = False) -> CheckVerdict:
         """Whether the check passes. With `strict`, fuzz and warnings fail it."""

@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ebmend import fs, toml
 from ebmend.errors import EbmendError
@@ -14,9 +14,6 @@ from ebmend.lint.finding import Finding
 from ebmend.lint.registry import PROFILES, Profile, all_rules, default_rules
 from ebmend.texts import decode
 from ebmend.wording import did_you_mean
-
-if TYPE_CHECKING:
-    from ebmend.requirements.model import Refusals
 
 FILE_NAME = ".ebmend.toml"
 _KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "profile")
@@ -59,13 +56,8 @@ class _Configuration(NamedTuple):
 class RuleSelection:
     """Says which rules count for each file."""
 
-    def __init__(
-        self,
-        flags: RuleChoice | None = None,
-        change: ChangeUnderReview | None = None,
-        refusals: "Refusals | None" = None,
-    ) -> None:
-        self.change, self.refusals = change, refusals
+    def __init__(self, flags: RuleChoice | None = None, change: ChangeUnderReview | None = None) -> None:
+        self.change = change
         self._flags = flags or RuleChoice()
         self._by_folder: dict[str, _Configuration] = {}
         self._to_run: dict[str, tuple[frozenset[str], str]] = {}
@@ -73,10 +65,6 @@ class RuleSelection:
     def reviewing(self, change: ChangeUnderReview) -> "RuleSelection":
         """This selection for a change. One that is meant for upstream gets that profile, unless another is chosen."""
         return RuleSelection(self._flags, change)
-
-    def after_fix(self, refusals: "Refusals") -> "RuleSelection":
-        """This selection for the check that follows `check --fix`, whose hints must not offer what has failed."""
-        return RuleSelection(self._flags, self.change, refusals)
 
     def to_run(self, path: str | Path) -> frozenset[str]:
         """The rules to run on a file. The default ones always run, so that one cached result serves most selections."""

@@ -23,6 +23,12 @@ from ebmend.requirements.parsing import (
 from ebmend.requirements.setup_flow import is_alike_everywhere
 
 _VARIES = re.compile(r"sys\.version|sys\.platform|platform\.\w+\(|os\.name|environ|getenv|except (Import|ModuleNot)")
+_PYTHON_REQUIRES = {
+    "setup.py": r"""^[ \t]*+python_requires *= *["']([^"'\n]*)["'] *[,)]""",
+    "setup.cfg": r"^python_requires *= *(.+)",
+}
+_PATCHED = "a patch changes the setup files, and {} was made without it"
+_COMPUTED = "setup.py computes its requirements, perhaps for each machine"
 _MOST_LISTS = 10
 _R_BASE = "base compiler datasets grDevices graphics grid methods parallel splines stats stats4 tcltk tools utils"
 
@@ -43,14 +49,42 @@ def python_needs(
         if texts:
             origin = path.rpartition("/")[2]
             if is_patched:
-                doubt = f"a patch changes the setup files, and {origin} was made without it"
+                doubt = _PATCHED.format(origin)
             elif _VARIES.search(code := read("setup.py")) and not is_alike_everywhere(parsed_python(code)):
-                doubt = "setup.py computes its requirements, perhaps for each machine"
+                doubt = _COMPUTED
             break
     certain = _listed_for_all(read, environment) if doubt and not is_patched else set()
     for need in needs_in(texts or (), "run", origin, doubt, environment):
         yield need._replace(doubt=None) if (need.key, need.limits) in certain else need
     yield from build_needs(project, read, files, environment)
+    python = _python_limits(read, project, generated, is_patched=is_patched)
+    if python and not python.allows(environment["python_full_version"]):
+        yield python
+
+
+def _python_limits(
+    read: ReadText, project: dict[str, Any], generated: Sequence[str], *, is_patched: bool
+) -> Need | None:
+    """The versions of Python under which pip installs the package."""
+
+    def need(limits: str, origin: str, doubt: str | None = None) -> Need:
+        return Need("Python", "".join(limits[:200].split()), "language", origin, doubt)
+
+    if isinstance(limits := table_in(project, "project").get("requires-python"), str):
+        return need(limits, "pyproject.toml")
+    counts = {name: read(name).count("python_requires") for name in _PYTHON_REQUIRES}
+    for name, pattern in _PYTHON_REQUIRES.items() if "project" not in project and sum(counts.values()) == 1 else ():
+        if counts[name] and (found := re.search(pattern, read(name), re.M)):
+            return need(found[1], name)
+    for path in generated:
+        if found := re.search(r"^Requires-Python:(.*)", read(path).partition("\n\n")[0], re.M | re.I):
+            origin = path.rpartition("/")[2]
+            if is_patched:
+                return need(found[1], origin, _PATCHED.format(origin))
+            return need(
+                found[1], origin, _COMPUTED if counts["setup.py"] and _VARIES.search(read("setup.py")) else None
+            )
+    return None
 
 
 def _listed_for_all(read: ReadText, environment: Mapping[str, str]) -> set[tuple[str, str]]:
@@ -152,4 +186,5 @@ def r_needs(read: ReadText) -> Iterator[Need]:
     for item in ",".join(fields.values()).split(","):
         found = re.fullmatch(r"([A-Za-z][\w.]*)(?:\(([<>=]=?)(\d[\d.-]*)\))?", "".join(item.split()))
         if found and found[1] not in _R_BASE.split():
-            yield Need(found[1], (found[2] or "") + (found[3] or ""), "r", "DESCRIPTION")
+            limits = (found[2] or "") + (found[3] or "")
+            yield Need(found[1], limits, "language" if found[1] == "R" else "r", "DESCRIPTION")

@@ -16,6 +16,7 @@ from ebmend.errors import EbmendError, RecipeError
 from ebmend.progress import Progress
 from ebmend.recipe.dependency_editor import DependencyEditor
 from ebmend.recipe.editor import CannotEditError, RecipeEditor
+from ebmend.recipe.extension_list import move_extension
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.read import reread
 from ebmend.recipe.search import FileFinder
@@ -25,6 +26,7 @@ from ebmend.requirements.crates import crate_notes, require_unpatched_crates, wi
 from ebmend.requirements.fitting import ReleaseChooser
 from ebmend.requirements.model import LICENSE_FORM, Need, UnmetNeed
 from ebmend.requirements.provided import ProvidedPackages
+from ebmend.requirements.r_extensions import with_r_extension
 from ebmend.requirements.release_edits import DraftedRelease, with_extension, with_its_crates
 from ebmend.requirements.releases import IndexRelease, ReleaseIndex
 from ebmend.requirements.replacing import replaced, replaced_together, replacements
@@ -105,6 +107,10 @@ class RequirementFixer:
                     if for_crates := next((one for one in wanted if one.need.kind == "crates"), None):
                         self._list_crates(checker, for_crates)
                     return
+                if early := next((one for one in lacking if one.fault == "order"), None):
+                    tried.add(attempt(early))
+                    self._move_up(checker, early)
+                    continue
                 # Patches wait for the packages, which may bring a newer backend or replace the patched release.
                 to_patch = [one for one in lacking if self._needs_patch(checker, one)]
                 patched = {(checker.name_of(one.part), one.need.form) for one in to_patch}
@@ -139,11 +145,26 @@ class RequirementFixer:
         return checker.needs_patch(unmet) or bool(unmet.need.form and unmet.need.key in self._unfit)
 
     def _attempt(self, checker: RequirementChecker, unmet: UnmetNeed) -> tuple[str, str]:
-        """What is tried only once: a package for the whole recipe, or a patch for one part."""
+        """What is tried only once: a package for the whole recipe, or a patch or a move for one part."""
         need = unmet.need
+        if unmet.fault == "order":
+            return need.key, f"above {checker.name_of(unmet.part)}"
         if self._needs_patch(checker, unmet):
             return checker.name_of(unmet.part), "license patch" if need.form == LICENSE_FORM else "classifier patch"
         return need.key, need.kind + (need.limits if need.kind in ("backend", "rust") else "")
+
+    def _move_up(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
+        recipe, late = checker.recipe, checker.misplaced(unmet)
+        assert late
+        try:
+            if checker.needs_of(late) is None:
+                why = "what it needs itself is not known without its source"
+                raise EbmendError(f"cannot move {late.name}: {why}", f"move it above {unmet.part.name} by hand")
+            self._session.save(recipe, move_extension(recipe, late, unmet.part, self._session.eb_info.vocabulary))
+        except EbmendError as error:
+            self._refuse(checker, unmet, error)
+        else:
+            self.fixes.added.append(f"{recipe.path}: moved {late.name} above {unmet.part.name}, which needs it")
 
     def _list_crates(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
         old, vocabulary = checker.recipe, self._session.eb_info.vocabulary
@@ -186,7 +207,8 @@ class RequirementFixer:
     def _meet(self, checker: RequirementChecker, unmet: UnmetNeed, recipe: Recipe) -> _Fixed | None:
         """`recipe` is that of `checker`, with the dependencies that were added since."""
         need, outdated = unmet.need, checker.replaceable(unmet)
-        if not outdated and (provider := checker.provider_for(unmet)):
+        is_superseded = (need.kind, unmet.fault) == ("r", "version")  # R takes the recipe's own copy first
+        if not (outdated or is_superseded) and (provider := checker.provider_for(unmet)):
             return _add_provider(recipe, need, provider, self._session.eb_info.vocabulary)
         if unmet.wants_bundle:
             if isinstance(bundle := checker.as_bundle, EbmendError):
@@ -196,6 +218,9 @@ class RequirementFixer:
             return fixed and fixed._replace(what=f"took the easyblock {bundle.main.easyblock.name} and {fixed.what}")
         if not (outdated or unmet.can_be_extension) or (not outdated and checker.has_part(need.key)):
             return None
+        if need.kind == "r":
+            copied = with_r_extension(checker, unmet)
+            return _Fixed(copied.recipe, f"added the extension {need.name} {copied.version} from {copied.origin}")
         needs, index = checker.limits_on(need.key), self._chooser.index
         try:
             files = index.allowed(need.name, needs, checker.python, recipe)
@@ -232,9 +257,11 @@ class RequirementFixer:
 
 def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
-        is_tool = unmet.need.kind in ("backend", "rust")
-        return is_tool or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
-    return unmet.fault not in ("order", "broken") and unmet.need.kind != "crates"
+        can_be_added = unmet.need.kind in ("backend", "rust", "r")
+        return can_be_added or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
+    if unmet.fault == "order":
+        return bool(checker.misplaced(unmet))
+    return unmet.fault != "broken" and unmet.need.kind != "crates"
 
 
 def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[UnmetNeed]:

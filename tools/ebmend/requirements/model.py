@@ -10,10 +10,12 @@ from ebmend.errors import EbmendError
 from ebmend.recipe.model import Part
 
 NeedKind = Literal[
-    "run", "backend", "build", "test", "r", "rust", "crates", "encoding", "syntax", "file", "command", "wheel"
-]
+    "run", "backend", "build", "test", "r", "language", "rust", "crates",
+    "encoding", "syntax", "file", "command", "wheel",
+]  # fmt: skip
 """What it is needed for. `backend` is what no build can do without, and `build` is any other build requirement.
-`r` is any need of an R package. `rust` is for the compiler, and `crates` for all that Cargo needs beside it.
+`r` is any need of an R package for another, and `language` is for the version of Python or R itself.
+`rust` is for the compiler, and `crates` for all that Cargo needs beside it.
 The last five are for no package: `encoding` is for a pyproject.toml that pip cannot decode, `syntax` for a setup file
 that cannot be parsed, `file` for a file that the `sed` edits and the sources lack, `command` for a `sed`
 that cannot run, and `wheel` for a wheel that is for another Python.
@@ -60,8 +62,8 @@ class Need(NamedTuple):
 
     @property
     def key(self) -> str:
-        """As `package_key` spells the name. The compiler's differs from that of any package."""
-        return "Rust" if self.kind == "rust" else package_key(self.name)
+        """As `package_key` spells the name. That of a language differs from that of any package."""
+        return self.name if self.kind in ("rust", "language") else package_key(self.name)
 
     @property
     def parameter(self) -> str:
@@ -122,8 +124,8 @@ class UnmetNeed(NamedTuple):
 
     @property
     def can_be_extension(self) -> bool:
-        """Whether a package from pip's index can be put above the part that needs it."""
-        return self.part.kind == "extension" and self.need.kind not in ("r", "rust", "crates")
+        """Whether the package can be put above the part that needs it."""
+        return self.part.kind == "extension" and self.need.kind not in ("language", "rust", "crates")
 
     @property
     def wants_bundle(self) -> bool:

@@ -9,6 +9,7 @@ from ebmend.collection.artifacts import package_key
 from ebmend.config import Settings
 from ebmend.errors import EbmendError
 from ebmend.recipe.editor import RecipeEditor
+from ebmend.recipe.extension_list import index_of
 from ebmend.recipe.model import Part, Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import reread
@@ -64,7 +65,7 @@ def with_release(checker: RequirementChecker, part: Part, release: IndexRelease)
 def with_extension(checker: RequirementChecker, below: Part, release: IndexRelease) -> DraftedRelease:
     """Put a release into `exts_list`, above the extension `below`."""
     editor = RecipeEditor(checker.recipe, checker.collection.eb_info.vocabulary)
-    index = next(at for at, item in enumerate(checker.recipe.main.listed("exts_list")) if item is below.written)
+    index = index_of(below, checker.recipe)
 
     def inserted(item: ListItem) -> tuple[Recipe, Part]:
         draft = editor.reading(editor.insert(("exts_list",), item, index))

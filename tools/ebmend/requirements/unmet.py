@@ -34,6 +34,7 @@ from ebmend.wording import some_of
 
 _VERSIONED = ("run", "r", "backend")
 """eb has pip build with what is there, so a backend has a limit only where an older one is known to fail."""
+_IGNORES_PYTHON = r"(?i)ignore.requires.python"
 _GENERATORS = ("cython", "pybind11", "nanobind", "pythran", "cffi", "setuptools-rust", "cmake")
 
 
@@ -148,6 +149,21 @@ class RequirementChecker:
         part = self._order[own[0]] if own and len(own) == 1 else None
         return part if part and self.can_replace(part) else None
 
+    def misplaced(self, unmet: UnmetNeed) -> Part | None:
+        """The extension that is installed too late, if moving it up would meet the need."""
+        parts = (self._order[at] for at in self._own.get(unmet.need.key, ()))
+        late = next(parts, None) if unmet.fault == "order" and unmet.part.kind == "extension" else None
+        return late if late and not self._comes_after(late, unmet.part) else None
+
+    def _comes_after(self, part: Part, other: Part) -> bool:
+        """Whether a part must be installed after another, as it needs that or one that does."""
+        parts = [part]
+        for one in parts:
+            keys = (need.key for need in self.needs_of(one) or () if need.kind in ("r", "backend", "test"))
+            needed = (self._order[at] for key in keys for at in self._own.get(key, ()))
+            parts += (found for found in needed if all(found is not seen for seen in parts))
+        return any(one is other for one in parts)
+
     def can_replace(self, part: Part) -> bool:
         """Whether it is an extension from pip's index, with a version of its own and no patch that a person wrote."""
         if part.kind != "extension" or part.version == self.recipe.version or not index_name(part):
@@ -214,10 +230,10 @@ class RequirementChecker:
                 elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
                     unmet.append(found)
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
-        notes += ["; ".join(describe(self, found)) for found in downloads]
+        notes += ["; ".join(describe(self, found)[:2]) for found in downloads]
         for sed in self._failing_seds():
             if sed.doubt:
-                notes.append(f"{describe(self, sed)[0]}; but {sed.doubt}")
+                notes.append(f"{describe(self, sed).message}; but {sed.doubt}")
             else:
                 unmet.append(sed)
         return RequirementResult(unmet, notes)
@@ -238,6 +254,8 @@ class RequirementChecker:
         """How the recipe fails to meet one need of a part, whatever its commands may do about that."""
         if need.kind in ("encoding", "syntax", "file", "wheel"):
             return UnmetNeed(part, need, "broken")
+        if need.kind == "language":
+            return self._unmet_language(part, need)
         if need.kind in ("rust", "crates"):
             from ebmend.requirements import cargo
 
@@ -278,6 +296,12 @@ class RequirementChecker:
             return UnmetNeed(part, need, "missing", doubt=doubt) if need.key in _GENERATORS else None
         return UnmetNeed(part, need, "missing")
 
+    def _unmet_language(self, part: Part, need: Need) -> UnmetNeed | None:
+        version = next(one.version for one in (self.indexed, *self.at_build_time.recipes) if one.name == need.name)
+        if need.allows(version) or re.search(_IGNORES_PYTHON, self.recipe.document.text.text):
+            return None
+        return UnmetNeed(part, need, "version", f"{need.name} {version}")
+
     def _doubt(self, unmet: UnmetNeed) -> str | None:
         return next(self._doubts(unmet), None)
 
@@ -310,7 +334,7 @@ class RequirementChecker:
         for name in ("use_pip_for_deps", "install_src", "install_cmd"):
             if options.get(name) and need.kind != "test":
                 yield f"`{name}` changes what pip installs"
-        if need.kind in ("backend", "encoding", "syntax") and options.get("use_pip") is False:
+        if need.kind in ("backend", "encoding", "syntax", "language") and options.get("use_pip") is False:
             yield "`use_pip` is off"
         if need.tolerated_by and self._tolerance_of(need) != {False}:
             yield f"{need.tolerated_by} accepts that"

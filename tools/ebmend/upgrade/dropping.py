@@ -9,6 +9,7 @@ from ebmend.collection.artifacts import package_key
 from ebmend.collection.packages import PACKAGE_EASYBLOCKS, is_shared_bundle, own_package_keys
 from ebmend.recipe.dependency_editor import DependencyEditor
 from ebmend.recipe.editor import CannotEditError, RecipeEditor
+from ebmend.recipe.extension_list import index_of
 from ebmend.recipe.model import Part, Recipe
 from ebmend.requirements.model import PackageOutline
 from ebmend.requirements.provided import ProvidedPackages
@@ -99,9 +100,8 @@ class _Dropper:
             name = self._new.name_of(part)
             provider = None if part.patches else self._now_provided_by(part)
             if provider or self._is_given_up(package_key(name)):
-                at = next(at for at, item in enumerate(recipe.main.listed("exts_list")) if item is part.written)
                 with contextlib.suppress(CannotEditError):
-                    draft = editor.reading(editor.remove(("exts_list", at)))
+                    draft = editor.reading(editor.remove(("exts_list", index_of(part, recipe))))
                     is_named = not provider and _mentions(draft, name, part.text("modulename") or name)
                     if not is_named and not checked_programs(draft) & self._outlines[package_key(name)].scripts.keys():
                         yield draft, Dropped(name, part.version, provider or "the new sources no longer require it")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ebmend.eb.info import RecipeVocabulary
 from ebmend.recipe.editor import CannotEditError, RecipeEditor, ValuePath
+from ebmend.recipe.extension_list import index_of
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.spans import SpanEdit
@@ -74,8 +75,7 @@ def _without(editor: PartEditor, option: str, seds: Sequence[SedCommand]) -> Rec
         return None  # the extensions and components inherit it
     path: ValuePath = (option,)
     if part.kind == "extension":
-        at = next(at for at, item in enumerate(editor.recipe.main.listed("exts_list")) if item is part.written)
-        path = ("exts_list", at, 2, option)
+        path = ("exts_list", index_of(part, editor.recipe), 2, option)
     rest = part.options[option]
     for sed in reversed(seds):
         rest = rest[: sed.span[0]] + rest[sed.span[1] :]

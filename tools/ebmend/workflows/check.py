@@ -82,10 +82,9 @@ def run(
     if request.fix:
         fixable = [path for path in paths if rules.counts("unmet-requirement", path)]
         fixes = _fix(request, fixable, eb_info, settings, progress)
-        rules = rules.after_fix(fixes.by_need)
 
     def check(path: Path) -> CheckResult:
-        return check_recipe(path, eb_info, settings, request.scope, progress, rules)
+        return check_recipe(path, eb_info, settings, request.scope, progress, rules, fixes.by_need if fixes else None)
 
     results = []
     for result in parallel.map_in_order(check, paths, request.jobs):

@@ -72,7 +72,7 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes, settings: Sett
             suggest("build", *named, *typed_flags(["--from-pr"]))
     elif request.dry_run and checked.fixes and checked.fixes.added:
         suggest_again()
-    elif not request.fix and any(map(_is_about_package, checked.findings)):
+    elif not request.fix and any(result.has_fix for result in checked.results):
         suggest_again("--fix")
     elif can_build and (resume := _resume_command(checked.results, settings)):
         suggest_exactly(resume)
@@ -80,12 +80,6 @@ def _suggest_next(request: CheckRequest, checked: CheckedRecipes, settings: Sett
         suggest("build", *named)
     elif failed := next((one for one in checked.results if one.verdict(strict=request.strict) == "failed"), None):
         _suggest_remedy(failed)
-
-
-def _is_about_package(finding: Finding) -> bool:
-    """`--fix` adds packages, Rust and crates. It leaves a `sed` that fails, or a broken setup file, to the user."""
-    subject = finding.subject if finding.rule == "unmet-requirement" else None
-    return bool(subject and (subject.kind != "parameter" or subject.name == "crates"))
 
 
 def _resume_command(results: Sequence[CheckResult], settings: Settings) -> list[str] | None:

@@ -16,9 +16,9 @@ from ebmend.requirements.model import Need
 )
 def unmet(compared: RecipeRequirements) -> Iterator[Problem]:
     for found in compared.unmet:
-        message, hint = describe(compared.checker, found)
+        message, hint, has_fix = describe(compared.checker, found)
         line = compared.checker.line_of(found)
-        yield Problem("unmet-requirement", line, message, hint, subject=_subject_of(found.need))
+        yield Problem("unmet-requirement", line, message, hint, subject=_subject_of(found.need), has_check_fix=has_fix)
 
 
 def _subject_of(need: Need) -> Subject | None:
@@ -29,6 +29,6 @@ def _subject_of(need: Need) -> Subject | None:
             return Subject("parameter", need.origin)
         case "crates":
             return Subject("parameter", "crates")
-        case "rust":
+        case "rust" | "language":
             return Subject("dependency", need.name)
     return Subject("extension", need.name)

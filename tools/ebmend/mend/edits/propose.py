@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from ebmend.collection.artifacts import Artifact, ProviderTable
@@ -62,7 +62,12 @@ class EditProposer:
         with self._stack:
             for failure in failures:
                 refusals: list[str] = []
-                for artifact in failure.diagnosis.missing if failure.diagnosis else ():
+                missing = failure.diagnosis.missing if failure.diagnosis else ()
+                # The log names only what the next package lacks, where the sources tell of all.
+                if failure.diagnosis and failure.diagnosis.is_unmet_requirement and not self._covers(failure.symptoms):
+                    from_sources = partial(requirement_edits, self._path, failure, self._progress)
+                    self._choose(from_sources, [] if missing else refusals)
+                for artifact in missing:
                     if not self._covers({str(artifact)}):
                         self._choose(self._for_artifact(failure, artifact), refusals)
                 for candidates in self._for_whole(failure, failures):
@@ -92,8 +97,6 @@ class EditProposer:
     def _for_whole(self, failure: Failure, failures: Sequence[Failure]) -> Iterator[Callable[[], Iterator[RecipeEdit]]]:
         """A patch that maintainers have written is better than one made here, and any patch is better than a flag."""
         session, path, (cause, diagnosis) = self._session, self._path, failure
-        if diagnosis and diagnosis.is_unmet_requirement:
-            yield lambda: requirement_edits(path, failure, self._progress)
         if cause.kind in _PATCHABLE:
             borrower = PatchBorrower(session, path, self._collection, self._sources_of, self._progress)
             yield lambda: borrower.edits(failure)
