@@ -95,4 +95,15 @@ def test_dead_suite_whose_failure_was_ignored_leads_to_mend_and_on_to_its_exclus
     assert next_command(follow(project, built).out)[-2:] == ["--exclude", "test_dead"]
     project.write_recipe(runtest="cd test && %(python)s run_test.py")
     refused = follow(project, built)
-    assert "you must mend by hand first" in refused.out and next_command(refused.out) is None
+    assert "you must mend by hand first" in refused.out
+    project.set_patches(fix={"test/test_dead.py": ("import nosuchmodule", "")})
+    assert f"--resume={built.folder.name}" in next_command(refused.out)
+    assert follow(project, refused).out.startswith("SUCCESS: ")
+
+
+def test_file_that_pytest_cannot_import_leads_to_the_build_that_follows_its_repair(workshop):
+    project = Project(workshop, {"test_it.py": "import nosuchmodule\n" + one_test("pass")}, runtest=PYTEST)
+    advice = follow(project, project.build())
+    assert "test_it died without a failed test, which you must mend by hand first" in advice.out
+    project.set_patches(fix={"test_it.py": ("import nosuchmodule\n", "")})
+    assert follow(project, advice).out.startswith("SUCCESS: ")

@@ -42,7 +42,7 @@ class MendPlan(NamedTuple):
 
     name: str
     recipe: Path | None
-    """None if there is nothing that a patch could mend, so that it was not looked for."""
+    """None if there is no dead suite and nothing that a patch could mend, so that it was not looked for."""
     found: Triage
     proposals: list[Proposal]
     leftovers: list[UnmendedCause]
@@ -153,12 +153,12 @@ class MendPlanner(NamedTuple):
             if any(map(may_have_edit, failures)):
                 return self._plan_edits(report, build, found, failures, is_only=is_only)
             leftovers = [_with_advice(found, without_rule(cause)) for cause in found.causes]
-            outlook = None
+            located, outlook = None, None
             if dead_suites(found):
                 with contextlib.suppress(EbmendError):  # the causes are of use without the recipe
-                    recipe = self.session.read(self.locate(report, build, is_only=is_only))
+                    recipe = self.session.read(located := self.locate(report, build, is_only=is_only))
                     outlook = outlook_for(recipe, build, found, found.failed_tests, None, will_rebuild=False)
-            return MendPlan(build.recipe, None, found, [], leftovers, [], outlook=outlook)
+            return MendPlan(build.recipe, located, found, [], leftovers, [], outlook=outlook)
         session, path = self.session, self.locate(report, build, is_only=is_only)
         finder = FileFinder(session.read(path), session.eb_info.site, session.settings)
         notes = _changed_since(path, build)

@@ -33,10 +33,13 @@ def _suggest_rebuild(result: MendResult, request: MendRequest, saved: SavedRepor
     with_dead = [plan for plan in result.plans if _fatal_suites(plan) and saved.report.status != "interrupted"]
     dead = [suite for plan in with_dead for suite in _fatal_suites(plan)]
     if not all(plan.outlook and plan.outlook.can_exclude for plan in with_dead):
-        say((f"{some_of(dead)} died without a failed test, which you must mend by hand first", "warn"))
+        _suggest_mending_by_hand(dead, result, saved)
         return
     plans = [plan for plan in result.plans if plan.is_worth_rebuilding or _needed_skips(plan) or plan in with_dead]
     if not plans:
+        if saved.report.status != "interrupted" and (dead := [s for plan in result.plans for s in _open_suites(plan)]):
+            _suggest_mending_by_hand(dead, result, saved)
+            return
         _suggest_second_look([plan for plan in result.plans if _may_pass_as_it_is(plan)], saved)
         return
     added = [word for flag, names in (("--skip", skips), ("--exclude", dead)) for n in names for word in (flag, n)]
@@ -62,6 +65,24 @@ def _suggest_rebuild(result: MendResult, request: MendRequest, saved: SavedRepor
             (f"the build can pass only if you skip {counted(len(skips), 'failing test')}, as this command does", "warn")
         )
     suggest_again(*(flag for flag in flags if flag not in sys.argv), *added)
+
+
+def _suggest_mending_by_hand(dead: Sequence[str], result: MendResult, saved: SavedReport) -> None:
+    """Name the build that is to follow. Before it, the patches for the other causes are to be applied."""
+    say((f"{some_of(dead)} died without a failed test, which you must mend by hand first", "warn"))
+    plans = [plan for plan in result.plans if plan.recipe]
+    if not result.applied and any(plan.has_changes for plan in plans):
+        suggest_again(*({"--apply"} - {*sys.argv}))
+    elif plans:
+        is_kept = all(map(kept_build_of, _builds_of(plans, saved)))
+        suggest_exactly(build_command(saved, [plan.recipe for plan in plans if plan.recipe], resume=is_kept))
+
+
+def _open_suites(plan: MendPlan) -> list[str]:
+    """The dead suites that no failed test explains, and that the recipe has not excluded since."""
+    if plan.outlook and plan.outlook.max_failed_tests is not None:
+        return plan.outlook.dead_suites
+    return [] if plan.found.failed_tests else plan.found.dead_suites
 
 
 def _suggest_second_look(plans: Sequence[MendPlan], saved: SavedReport) -> None:
