@@ -70,6 +70,33 @@ def test_lost_shard_is_no_pass_whatever_the_recipe_tolerates(slurm, shop):
     assert "shard 2" in record["causes"][0]["headline"]
 
 
+def test_file_that_exits_with_0_halfway_in_another_job_is_a_dead_suite_and_is_resumed(slurm, shop):
+    suites = {"a": suite("a", WAIT, "#" * 1000), "b": suite("b", "os._exit(0)")}
+    project = small_torch(shop, suites, slurm.python.parents[1])
+    built = build(slurm, project, "--test-shards=2")
+    record = built["PyTorch"]
+    assert [(shard["files"], shard["lost"]) for shard in record["shards"]] == [(["test_a"], None), (["test_b"], None)]
+    assert record["shards"][1]["job"] != record["job"]["id"]
+    assert (record["dead_suites"], record["failed_tests"]) == (["test_b"], ["test_b.py::TestB::test_second"])
+    assert built.markdown.startswith("# INCOMPLETE: 1 test file did not run to the end")
+    project.traced()
+    project.set_patches(fix={"test/test_b.py": ("os._exit(0)", "pass")})
+    again = build(slurm, project, "--test-shards=2", "--resume=report", report="again")["PyTorch"]
+    assert (again["dead_suites"], again["left_out_tests"]) == ([], ["test_a.py"])
+    assert [name[0] for name in project.traced()] == ["b"]
+
+
+@pytest.mark.parametrize("death", ["import nosuchmodule", "os.kill(os.getpid(), 9)"])
+def test_file_that_dies_at_import_in_another_job_fails_the_build_and_loses_no_shard(slurm, shop, death):
+    top = f"open(os.environ['TRACE'], 'a').write('b' + os.environ['SLURM_JOB_ID'] + '\\n'); {death}"
+    project = small_torch(shop, {"a": suite("a", WAIT, "#" * 1000), "b": suite("b", top=top)}, slurm.python.parents[1])
+    built = build(slurm, project, "--test-shards=2")
+    record = built["PyTorch"]
+    assert (built.code, record["dead_suites"], record["totals"]["passed"]) == (1, ["test_b"], 2)
+    assert [shard["lost"] for shard in record["shards"]] == [None, None]
+    assert record["causes"][0]["headline"].startswith("test_b ")
+
+
 def test_shard_that_cannot_start_is_run_by_the_builds_own_job(slurm, shop):
     project = small_torch(shop, {name: suite(name) for name in "abc"}, slurm.python.parents[1])
     built = build(slurm, project, "--test-shards=3", "--sbatch-arg=--exclusive")
