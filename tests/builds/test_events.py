@@ -11,6 +11,7 @@ from ebmend.builds.events import EventReader
 from ebmend.builds.run import EbRun
 from ebmend.eb.modules import ModulesTool
 from ebmend.progress import SILENT
+from ebmend.report.model import BuildStep
 from ebmend.wording import duration
 from support.recipes import write
 
@@ -23,7 +24,9 @@ STORY = [
     {"event": "detail", "text": "numpy"},
     {"event": "command-failed"},
     {"event": "tests-ignored", "message": "no"},
+    {"event": "runner-quit", "runner": "pytest"},
     {"event": "step-done"},
+    {"event": "resumed", "id": "a"},
     {"event": "fault", "message": "oops"},
     {"event": "done", "stop": None, "skipped": ["test"]},
     {"event": "failed", "message": "no"},
@@ -104,3 +107,14 @@ def test_event_without_a_usable_time_is_passed_over(tmp_path, time):
 )
 def test_time_is_given_as_people_say_it(seconds, text):
     assert duration(seconds) == text
+
+
+def test_swapping_the_kept_folder_in_counts_towards_the_patch_step(tmp_path):
+    events = [
+        {"event": "step", "name": "patch", "build_dir": "build", "since": 1, "time": 2},
+        {"event": "step-done", "time": 3},
+        {"event": "resumed", "id": "a", "time": 60},
+    ]
+    write(tmp_path / "events.jsonl", "\n".join([RECIPE, *map(json.dumps, events), ""]))
+    list((reader := EventReader(tmp_path)).update())
+    assert (reader.attempts[0].steps, reader.attempts[0].step) == ([BuildStep("patch", 58)], None)

@@ -32,6 +32,7 @@ class RunningBuild:
     command_failed: bool = False
     """In the step that is open, or in one whose failure was ignored."""
     ignored: list[str] = field(default_factory=list)
+    quit_suites: list[str] = field(default_factory=list)
     error: str | None = None
     done: bool = False
     skipped_steps: list[str] = field(default_factory=list)
@@ -135,6 +136,9 @@ def _advance(attempt: RunningBuild, event: HookEvent) -> None:
             attempt.command_failed = True
         case "tests-ignored":
             attempt.ignored.append(event.text)
+        case "runner-quit":
+            part = f" of {attempt.detail.partition(':')[0]}" if attempt.detail else ""
+            attempt.quit_suites.append(f"{event.text}{part} in the {attempt.step or 'last'} step")
         case "failed":
             attempt.error, attempt.ended = event.text or "it failed", event.time
             attempt.close_step(event.time)
@@ -164,6 +168,9 @@ def _advance_kept(attempt: RunningBuild, event: HookEvent) -> None:
             attempt.notes.append(event.text)
         case "resumed":
             attempt.kept_build, attempt.is_resumed = event.text, True
+            if attempt.steps and not attempt.step:  # the kept folder is swapped in once the patch step has ended
+                attempt.step = attempt.steps.pop().name
+                _advance(attempt, event._replace(kind="step-done"))
         case "testing":
             attempt.pytorch_dir = event.path if event.is_pytorch else None
         case "tests-run":

@@ -55,6 +55,7 @@ _FIELDS: Mapping[str, Mapping[str, str]] = {
     "step": {"text": "name", "path": "build_dir", "since": "since"},
     "detail": {"text": "text"},
     "tests-ignored": {"text": "message"},
+    "runner-quit": {"text": "runner"},
     "failed": {"text": "message"},
     "done": {"text": "stop", "names": "skipped"},
     "easyblocks": {"names": "files"},

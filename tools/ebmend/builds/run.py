@@ -195,6 +195,7 @@ class EbRun:
             seconds=attempt.seconds,
             steps=tuple(attempt.steps),
             skipped_steps=tuple(attempt.skipped_steps),
+            quit_suites=tuple(dict.fromkeys(attempt.quit_suites)) or None,
             easyblocks=tuple(attempt.easyblocks),
             stalls=tuple(attempt.stalls.values()),
             kept_build=attempt.kept_build,

@@ -112,7 +112,7 @@ def outlook_for(
         stated = value_at(recipe, ("max_failed_tests",))
         limit = stated if isinstance(stated, int) else _DEFAULT_MAX_FAILED
         gone = tuple(excluded(recipe))  # run_test.py takes each for the start of a name
-        dead = [suite for suite in dead_suites(found) if not suite.startswith(gone)]
+        dead = [suite for suite in dead_suites(found) if not suite.startswith((*gone, *(build.quit_suites or ())))]
         left = [test for test in left if not TestId(test).file.startswith(gone)]
     passed = _also_passed(build)
     outlook = Outlook(

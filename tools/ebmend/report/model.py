@@ -266,6 +266,8 @@ class BuildRecord(JsonRecord):
     failed_tests: tuple[str, ...] = ()
     flaky_tests: tuple[str, ...] = ()
     dead_suites: tuple[str, ...] = ()
+    quit_suites: tuple[str, ...] | None = field(default=None, metadata=OMIT_NONE)
+    """The dead suites that are whole runs of pytest or unittest, in a command that exited with 0 all the same."""
     warnings: tuple[str, ...] = ()
     """Doubts about the logs and the results."""
     known_flaky: tuple[str, ...] = ()
@@ -298,6 +300,12 @@ class BuildRecord(JsonRecord):
     findings: tuple[FindingRecord, ...] = ()
     logs: Mapping[str, str] = field(default_factory=dict)
     """Paths inside the report folder, by name."""
+
+    @property
+    def dead_files(self) -> list[str]:
+        """The dead suites that are test files."""
+        return [suite for suite in self.dead_suites if suite not in (self.quit_suites or ())]
+
     job: JobRecord | None = field(default=None, metadata=OMIT_NONE)
 
     @functools.cached_property

@@ -68,8 +68,10 @@ def gaps_of(build: BuildRecord) -> list[str]:
     gaps = [text for name, text in _SKIPS.items() if name in build.skipped_steps]
     if build.is_partial:
         gaps.append(f"it was resumed and ran {'only some' if build.tests_run == 'some' else 'none'} of its tests")
-    if build.dead_suites and build.status == "success":
-        gaps.append(f"{counted(len(build.dead_suites), 'test file')} did not run to the end")
+    if build.status == "success":
+        for suites, noun in ((build.dead_files, "test file"), (build.quit_suites, "test command")):
+            if suites:
+                gaps.append(f"{counted(len(suites), noun)} did not run to the end")
     return gaps
 
 

@@ -1,7 +1,7 @@
 """The files that `ebmend build` saved, read in the light of the verdict that it recorded."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ebmend.errors import EbmendError
@@ -106,12 +106,27 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
     if status != "failed":
         findings.leading = []
         findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith((UNREADABLE, NO_TOTALS))]
+    if build.quit_suites:
+        _add_quit_suites(findings, build.quit_suites, log)
     if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):
         kind = "test" if status == "tests-ignored" else STEP_KINDS.get(step or "", "unknown")
         findings.doubts = [Evidence(kind, shortened(build.error or "eb failed and did not say why"), log)]
     elif build.error:
         findings.doubts = _with_crash_named(findings, build.error)
     return findings
+
+
+def _add_quit_suites(findings: CollectedResults, suites: Sequence[str], log: str | None) -> None:
+    """The build saw these end early. Under -v, its log also names the test that was running."""
+    findings.results.dead |= dict.fromkeys(["", *suites])
+    findings.doubts = [doubt for doubt in findings.doubts if doubt.group != NO_TOTALS]
+    if not any(
+        trouble.evidence and trouble.evidence.headline == CUT_SHORT for _, trouble in findings.results.troubles()
+    ):
+        remedy = "A test may have ended the process. With -v in the test command, the log names it."
+        for suite in suites:
+            headline = shortened(f"{suite} did not run to its end, though its command exited with 0")
+            findings.doubts.append(Evidence("crash", headline, log, remedy=remedy, group=suite))
 
 
 def _with_crash_named(findings: CollectedResults, error: str) -> list[Evidence]:

@@ -146,7 +146,9 @@ def choose_builds(
 
 
 def _failed_in_tests(build: BuildRecord) -> bool:
-    return build.failed_step == "test" or build.status == "tests-ignored"
+    return (
+        build.failed_step == "test" or build.status == "tests-ignored" or bool(build.quit_suites and build.kept_build)
+    )
 
 
 def _failed_as(build: BuildRecord, name: str) -> list[TestId]:
@@ -161,7 +163,7 @@ def _failed_tests(build: BuildRecord, kept: KeptBuild) -> list[TestId]:
     tests = [TestId(test) for test in build.failed_tests]
     if kept.runner in ("pytorch", "pytest", "unittest"):
         named = {suite_key(test.file) for test in tests}
-        tests += [TestId.of(f"{suite}.py", "", "") for suite in build.dead_suites if suite not in named]
+        tests += [TestId.of(f"{suite}.py", "", "") for suite in build.dead_files if suite not in named]
     if tests or (build.status == "success" and not build.causes):
         return tests
     if kept.runner == "pytorch":  # its whole command takes hours

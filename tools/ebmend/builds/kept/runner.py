@@ -16,6 +16,8 @@ from ebmend import fs, proc, texts
 from ebmend.builds.guard import guarded
 from ebmend.builds.kept import pytorch
 from ebmend.builds.kept.model import KeptBuild, TestCommand
+from ebmend.eb.inside import shell_line
+from ebmend.eb.inside.early_exit import runner_that_quit
 from ebmend.eb.inside.shell_line import Invocation, find_invocation
 from ebmend.errors import EbmendError
 from ebmend.progress import SILENT, Progress
@@ -177,7 +179,7 @@ class KeptTests:
             selection.write_text(json.dumps(settings | choice._asdict()))
             results.write_bytes(b"")
             code = self._execute(line, log, results)
-            selected, states = _read_results(results)
+            selected, states, has_ended = _read_results(results)
             ending = self._ending(code, log)
             for test_id, (file, cls, name, numbers) in selected.items():
                 if test_id in states:
@@ -195,9 +197,8 @@ class KeptTests:
         self._progress.status(None)
         # Its file could not be imported, or its class could not be set up.
         for test_id in left:
-            yield TestAttempt(
-                TestId(test_id), "failed" if code else "skipped", ending, tuple(places[n] for n in selected[test_id][3])
-            )
+            asked = tuple(places[number] for number in selected[test_id][3])
+            yield TestAttempt(TestId(test_id), "skipped" if has_ended and not code else "failed", ending, asked)
         if not selected and not choice.nearby and _is_broken(code, ending):
             for place, test in tests.items():
                 yield TestAttempt(test, "not-run" if test.name or test.cls else "failed", ending, (place,))
@@ -247,13 +248,17 @@ class KeptTests:
             p + name: state for p, suite in found.results.suites.items() for name, state in suite.states().items()
         }
         evidence = {test: failure.evidence for test, failure in found.results.troubles()}
-        is_clean, attempts = code == 0 and not found.failed_tests, []
+        ending, command = self._ending(code, log), self._command
+        quitter = code == 0 and runner_that_quit(
+            command.line, command.folder, log.read_text(errors="replace"), shell_line
+        )
+        if quitter:
+            ending += f"\n{quitter} did not run to its end, though its command exited with 0"
+        is_clean, attempts = code == 0 and not quitter and not found.failed_tests, []
         for place, test in enumerate(tests):
             if test == WHOLE_COMMAND:
                 attempts.append(
-                    TestAttempt(
-                        test, "passed" if is_clean else "failed", "" if is_clean else self._ending(code, log), (place,)
-                    )
+                    TestAttempt(test, "passed" if is_clean else "failed", "" if is_clean else ending, (place,))
                 )
             elif states.get(test) in ("failed", "error"):
                 why = evidence[test]
@@ -285,16 +290,21 @@ _Selected = tuple[str, str, str, list[int]]
 _WrittenState = Literal["started", "passed", "failed", "skipped", "expected-failure"]
 
 
-def _read_results(file: Path) -> tuple[dict[str, _Selected], dict[str, tuple[_WrittenState, str]]]:
-    """The file, class, name and askers of each selected test, and the state and output of each that has started."""
+def _read_results(file: Path) -> tuple[dict[str, _Selected], dict[str, tuple[_WrittenState, str]], bool]:
+    """The file, class, name and askers of each selected test, and the state and output of each that has started.
+
+    Last is whether the runner got to its end.
+    """
+    has_ended = False
     selected: dict[str, _Selected] = {}
     states: dict[str, tuple[_WrittenState, str]] = {}
     for line in file.read_bytes().splitlines():
         with contextlib.suppress(ValueError):  # a crash can cut one off
             entry = json.loads(line)
+            has_ended |= "ended" in entry
             for test_id, path, cls, name, numbers in entry.get("selected", ()):
                 selected[test_id] = path, cls, name, numbers
             if "id" in entry and states.get(entry["id"], ("",))[0] != "failed":  # a pass can follow a failed subtest
                 state: Any = entry["state"] if entry["state"] in get_args(_WrittenState) else "failed"
                 states[entry["id"]] = state, entry.get("text", "") if state == "failed" else ""
-    return selected, states
+    return selected, states, has_ended

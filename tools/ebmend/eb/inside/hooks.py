@@ -29,8 +29,6 @@ from easybuild.tools.config import build_option
 
 _CONFIG = json.loads(os.environ["EBMEND_HOOKS"])
 _FOLDER = _CONFIG["folder"]
-_keep_junit = runpy.run_path(os.path.join(os.path.dirname(__file__), "keep.py"))["keep_junit"]
-_unfinished = runpy.run_path(os.path.join(os.path.dirname(__file__), "unfinished.py"))
 _originals: Dict[str, str] = {}
 _LONGEST_COMMAND_LOG = 2 << 20
 _SKIP_OPTIONS = {
@@ -40,6 +38,14 @@ _SKIP_OPTIONS = {
     "testcases": "skip_test_cases",
     "checksums": "ignore_checksums",
 }
+
+
+def _sibling(name: str) -> Any:
+    """This folder is no package to eb's Python, and must not be on its path."""
+    return types.SimpleNamespace(**runpy.run_path(os.path.join(os.path.dirname(__file__), name + ".py")))
+
+
+_keep, _unfinished, _early_exit, _shell_line = map(_sibling, ("keep", "unfinished", "early_exit", "shell_line"))
 
 
 def _emit(event: str, **fields: Any) -> None:
@@ -247,7 +253,7 @@ class _Follower:
 
     def keep_results(self) -> None:
         if self.app.builddir and not build_option("extended_dry_run"):
-            _keep_junit(self.app.builddir, self.path("junit"), self.since)
+            _keep.keep_junit(self.app.builddir, self.path("junit"), self.since)
 
     def pre_step(self, step: str, app: Any) -> None:
         if app is not self.app:
@@ -277,7 +283,12 @@ class _Follower:
             _emit("command-failed")
         output = result.get("output") or ""
         if self.app and " was successful, " in output and self.app.start_dir:  # from PyTorch's run_test.py, or shards
-            _unfinished["save_unfinished_logs"](output, self.app.start_dir, self.path("unfinished.log"))
+            _unfinished.save_unfinished_logs(output, self.app.start_dir, self.path("unfinished.log"))
+        if self.app and result.get("exit_code") == 0 and isinstance(command, str):
+            printed = output + (result.get("stderr") or "")
+            runner = _early_exit.runner_that_quit(command, result.get("work_dir") or "", printed, _shell_line)
+            if runner:
+                _emit("runner-quit", runner=runner)
 
 
 def _ours(follower: _Follower, label: str) -> Optional[Callable[..., None]]:
@@ -341,8 +352,7 @@ def _install(namespace: Dict[str, Any]) -> None:
         if ours or name in site:
             namespace[name] = _chained(name, ours, site.get(name))
     if _CONFIG.get("kept"):
-        keeper = runpy.run_path(os.path.join(os.path.dirname(__file__), "keeper.py"))
-        keeper["install"](namespace, _CONFIG["kept"], _emit, _stop)
+        _sibling("keeper").install(namespace, _CONFIG["kept"], _emit, _stop)
 
 
 _install(globals())

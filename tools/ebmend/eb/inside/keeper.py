@@ -26,6 +26,7 @@ def _sibling(name: str) -> Any:
 
 
 trees, shell_line, fingerprint, unfinished = map(_sibling, ("trees", "shell_line", "fingerprint", "unfinished"))
+early_exit = _sibling("early_exit")
 
 _RAN_TO_THE_END = {
     "pytest": re.compile(r"\d+ (passed|failed|errors?)\b.* in [\d.]+ ?s"),
@@ -176,16 +177,17 @@ class Keeper:
     def post_command(self, exit_code: int, output: str) -> None:
         """Note how a test command ended, and which runner it started."""
         command = self.state["test_commands"][-1]
-        if not command["runner"] and _RAN_TO_THE_END["unittest"].search(output):
+        quitter = not exit_code and early_exit.runner_that_quit(command["line"], command["folder"], output, shell_line)
+        if not command["runner"] and (quitter == "unittest" or _RAN_TO_THE_END["unittest"].search(output)):
             invocation = shell_line.find_invocation(command["line"], ran_unittest=True)
             command["runner"] = invocation and invocation.runner
-        command.update(exit_code=exit_code, ran_to_the_end=_ran_to_the_end(command, exit_code, output))
+        command.update(exit_code=exit_code, ran_to_the_end=not quitter and _ran_to_the_end(command, exit_code, output))
         if command["runner"] == "pytorch":
             command["test_files"] = sorted({name + ".py" for name in _PYTORCH_STARTED.findall(output)})
             dead = [name for name, _ in unfinished.unfinished_logs(output, self.app.start_dir)]
             command["failed_files"] = sorted({name + ".py" for name in [*_PYTORCH_FAILED.findall(output), *dead]})
             self._has_failed_test |= bool(dead)
-        self._has_failed_test |= bool(exit_code) or bool(
+        self._has_failed_test |= bool(exit_code or quitter) or bool(
             re.search(r"^FAILED |\b[1-9]\d* (tests? )?failed", output, re.M)
         )
         self.save()

@@ -19,6 +19,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*$")
 _WRAPPERS = ("env", "nice", "timeout", "stdbuf", "taskset", "xvfb-run", "mpirun", "mpiexec", "srun")
 _KEYWORDS = ("{", "!", "time", "if", "then", "else")
+_NOT_PLAIN = ("if", "case", "for", "while", "until", "{", "exit", "exec", "mpirun", "mpiexec", "srun")
 
 
 class Word(NamedTuple):
@@ -89,10 +90,27 @@ def find_invocation(line: str, *, is_pytorch: bool = False, ran_unittest: bool =
 
     `ran_unittest` says that the line printed unittest's summary, so a Python script in it is taken for the runner.
     """
-    found = [_invocation(line, words, is_pytorch, ran_unittest) for words in _commands(line)]
-    runners = [invocation for invocation in found if invocation]
+    runners = invocations(line, is_pytorch=is_pytorch, ran_unittest=ran_unittest)
     in_loop = any(words[0].text in ("for", "while") for words in _commands(line))
     return runners[0] if len(runners) == 1 and not in_loop else None
+
+
+def invocations(line: str, *, is_pytorch: bool = False, ran_unittest: bool = False) -> List[Invocation]:
+    """Each known test runner that the line starts."""
+    found = [_invocation(line, words, is_pytorch, ran_unittest) for words in _commands(line)]
+    return [invocation for invocation in found if invocation]
+
+
+def is_plain(line: str) -> bool:
+    """Whether each command of the line is sure to have run if the line succeeds, with none of its output diverted."""
+    for token in _TOKEN.finditer(line):
+        if token.group("end") in ("||", "|", "&") or token.group("redirect") not in (None, "2>&1"):
+            return False
+        if os.path.basename(token.group("word") or "") in _NOT_PLAIN:
+            return False
+    # In `a && b; c`, the line succeeds though b has not run.
+    ends = "".join(token.group("end") or "" for token in _TOKEN.finditer(line.strip().rstrip(";")))
+    return not re.search(r"&&[()]*[;\n]", ends)
 
 
 def _commands(line: str) -> Iterator[List[Word]]:

@@ -117,6 +117,7 @@ def _pytest_plugin(is_worker: bool) -> Any:
     wanted = _selection.get("tests", [])
     files = [] if not all(test[0] for test in wanted) else [test[0] for test in wanted] + _selection.get("also", [])
     classes = [] if _selection.get("nearby") or not all(test[1] for test in wanted) else [test[1] for test in wanted]
+    passed = set()
 
     class Selector:
         @pytest.hookimpl(optionalhook=True)
@@ -146,9 +147,21 @@ def _pytest_plugin(is_worker: bool) -> Any:
                 _write(id=nodeid, state="started")
 
         def pytest_runtest_logreport(self, report: Any) -> None:
-            if wanted and not is_worker and (report.when == "call" or not report.passed):
+            """A pass counts only after the teardown, which may yet end the process."""
+            if not wanted or is_worker:
+                return
+            if not report.passed:
+                passed.discard(report.nodeid)
                 state = "expected-failure" if report.skipped and hasattr(report, "wasxfail") else report.outcome
                 _write(id=report.nodeid, state=state, text=report.longreprtext[-_LONGEST_TEXT:])
+            elif report.when == "call":
+                passed.add(report.nodeid)
+            elif report.when == "teardown" and report.nodeid in passed:
+                _write(id=report.nodeid, state="passed")
+
+        def pytest_sessionfinish(self) -> None:
+            if wanted and not is_worker:
+                _write(ended=True)
 
     def is_ignored(path: Any) -> Any:
         name = str(path)
@@ -213,7 +226,10 @@ def _select_in_unittest() -> None:
             self.resultclass, self.failfast = _recording(self.resultclass), False
         else:
             chosen.update(test.id for test in tests if test.cls == "_FailedTest")
-        return original(self, unittest.TestSuite(case for case in cases if case.id() in chosen))
+        result = original(self, unittest.TestSuite(case for case in cases if case.id() in chosen))
+        if "tests" in _selection:
+            _write(ended=True)
+        return result
 
     unittest.TextTestRunner.run = run  # type: ignore[method-assign,assignment]
 
