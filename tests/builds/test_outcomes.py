@@ -177,3 +177,12 @@ def test_dependency_that_is_not_installed_leads_to_the_same_command_with_robot(w
     workshop.recipe("base")
     built = workshop.build(workshop.recipe("top", dependencies=[("base", "1.0")]))
     assert (built.code, next_command(built.out)[0], next_command(built.out)[-1]) == (1, "build", "--robot")
+
+
+@pytest.mark.parametrize(
+    ("runs", "start"),
+    [((0,), "SUCCESS, but not a clean one: unittest ran no tests"), ((0, 2), "SUCCESS: ")],
+)
+def test_build_whose_runners_had_no_test_at_all_is_not_clean(workshop, runs, start):
+    command = " && ".join(f"printf 'Ran {count} tests in 0.000s\\n\\nOK\\n'" for count in runs)
+    assert workshop.build(workshop.recipe("empty", runtest=command)).out.startswith(start)

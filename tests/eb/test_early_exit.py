@@ -40,6 +40,7 @@ FILES = {
     "test_a.py": CASES,
     "nested.py": NESTED,
     "stops.py": "import pytest\ndef test_a(): pytest.exit('no GPU', returncode=0)\ndef test_b(): pass\n",
+    "crashes.py": "import ctypes\ndef test_a(): pass\ndef test_b(): ctypes.string_at(0)\n",
     "at_import.py": "import os\nos._exit(0)\n",
     "hasty.py": "import os, sys\ndef pytest_sessionfinish(): sys.stdout.flush(); os._exit(0)\n",
     "test_dots.py": "if __name__ == '__main__':\n    print('....', end='')\n",
@@ -98,8 +99,8 @@ def test_exit_is_found_and_the_same_command_raises_no_alarm_when_it_passes(quitt
     assert (quitter(line, quit_at), quitter(line)) == (runner, None)
 
 
-@pytest.mark.parametrize("arguments", ["stops.py", "-q at_import.py"])
-def test_pytest_that_is_told_to_exit_or_ends_while_collecting_has_quit(quitter, arguments):
+@pytest.mark.parametrize("arguments", ["stops.py", "-q at_import.py", "-q crashes.py | tee log"])
+def test_pytest_that_is_told_to_exit_or_ends_while_collecting_or_crashes_behind_a_pipe_has_quit(quitter, arguments):
     assert quitter(f"PYTEST {arguments}") == "pytest"
 
 

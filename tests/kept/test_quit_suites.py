@@ -1,11 +1,13 @@
 """A test ends its process with exit code 0, which eb takes for a pass."""
 
 import sys
+import textwrap
 
 import pytest
 
 from support.next_command import next_command
 from support.projects import PYTEST, Project
+from support.recipes import write
 
 pytestmark = pytest.mark.eb
 
@@ -45,6 +47,7 @@ def test_verbose_run_names_the_test_and_leads_to_its_skip(workshop):
     project = Project(workshop, {"test_a.py": TESTS}, runtest=f"{PYTEST} -v")
     built = project.build()
     assert built.out.startswith(INCOMPLETE) and len(built["demo"]["causes"]) == 1
+    assert "incomplete" in project.ebmend("history", "list").out
     assert project.retest(built) == {"test_2": "fails"}
     mended = project.ebmend(*next_command(project.ebmend("mend", built.folder).out))
     assert "the build passes" in mended.out and "1 skipped that failed before" in mended.out
@@ -60,6 +63,20 @@ def test_exit_in_a_resumed_build_that_runs_only_some_files_is_found(workshop):
     project.set_patches(worse={"test_a.py": ("self.fail()", "os._exit(0)")})
     again = project.build("--resume", built.folder)["demo"]
     assert (again["left_out_tests"], again["dead_suites"]) == (["test_b.py"], ["unittest in the test step"])
+
+
+def test_of_several_test_commands_the_one_that_quit_is_retested(workshop):
+    block = """\
+        from easybuild.easyblocks.generic.tarball import Tarball
+        from easybuild.tools.run import run_shell_cmd
+        class Twice(Tarball):
+            def test_step(self):
+                run_shell_cmd(self.cfg["runtest"])
+                run_shell_cmd(self.cfg["runtest"] + " -k test_1")
+    """
+    project = Project(workshop, {"test_a.py": TESTS}, runtest=PYTEST, easyblock="Twice")
+    file = write(workshop.root / "generic/twice.py", textwrap.dedent(block))
+    assert project.retest(project.build(eb=[f"--include-easyblocks={file}"])) == {"(the test command)": "fails"}
 
 
 def test_exit_in_a_sanity_check_is_found(workshop):

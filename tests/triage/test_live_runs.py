@@ -98,6 +98,11 @@ def test_a_file_that_cannot_be_collected_is_a_dead_suite(run):
 
 
 @pytest.mark.slow
+def test_collecting_some_of_the_tests_ends_with_a_summary(run):
+    assert not run({"test_m.py": MIXED}, *PYTEST, "--collect-only", "-k", "test_ok").causes
+
+
+@pytest.mark.slow
 def test_a_test_whose_teardown_fails_counts_once(run):
     source = "import pytest\n@pytest.fixture\ndef db():\n yield\n raise OSError('leak')\ndef test_a(db): pass\n"
     assert run({"test_m.py": source}, *PYTEST).totals[:4] == (1, 0, 0, 1)

@@ -88,7 +88,7 @@ class Run(NamedTuple):
     has_files: bool = True
     """Whether its logs were there. If not, the run has only what its report.json said."""
     is_partial: bool = False
-    """Whether it left tests out on purpose, as a retest, a resumed build or one with `--skip-test-step` does."""
+    """Whether it left tests out: a retest, a resumed build, `--skip-test-step`, or a success with a dead suite."""
     suite_seconds: Mapping[str, float] = MappingProxyType({})
     """The time of each of PyTorch's test files."""
 

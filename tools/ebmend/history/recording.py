@@ -47,6 +47,7 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
     host = report.host
     # Nothing that triage finds is in the key, so that a newer ebmend knows the run again.
     identity = [host, report.started, number, [build.recipe, build.sha256, build.status, build.seconds, build.steps]]
+    has_skipped_tests = not _WITHOUT_TESTS.isdisjoint(build.skipped_steps)
     return Run(
         key=fs.key_of(json.dumps(to_json(identity), sort_keys=True)),
         recipe=build.recipe,
@@ -61,7 +62,7 @@ def run_of(report: Report, number: int, build: BuildRecord, folder: Path, masker
         seconds=build.seconds,
         source=masker.text(os.path.abspath(folder)),
         has_files=has_logs(folder, build),
-        is_partial=build.is_partial or not _WITHOUT_TESTS.isdisjoint(build.skipped_steps),
+        is_partial=build.is_partial or has_skipped_tests or (build.status == "success" and bool(build.dead_suites)),
         suite_seconds=suite_seconds(folder / build.logs["junit"]) if "junit" in build.logs else {},
     )
 

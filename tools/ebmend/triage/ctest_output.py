@@ -55,7 +55,7 @@ class CtestOutput:
         elif line.startswith("The following tests FAILED"):
             self._is_listing = True
         elif line.startswith("No tests were found!!!"):
-            scan.doubts.append(scan.evidence("test", "CTest found no tests"))
+            scan.ran_no_tests("test", "CTest found no tests")
         elif line.startswith("Unable to find executable: ") and self._running and not self._failure:
             section = next(reversed(self._running.values()))
             section.first_line, section.lines = scan.number, [line]

@@ -27,7 +27,10 @@ _LISTED = re.compile(
 )
 _BANNER = re.compile(r"=+ (.+?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.+?) _+$")
-_TOTALS = re.compile(r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in (\d++(?:\.\d++)?)(?:s| seconds)(?: \(.*\))?$")
+_TOTALS = re.compile(
+    r"((?:\d+ [a-z ]+?(?:, )?)+|no tests ran|\d+/\d+ tests collected \(\d+ deselected\))"
+    r" in (\d++(?:\.\d++)?)(?:s| seconds)(?: \(.*\))?$"
+)
 _COLLECTED = re.compile(
     r"(?:collecting \.\.\. )?collected (\d+) items?(?:.* (\d+) selected)?"
     r"|Running (\d+) items in this shard|\d+ workers \[(\d+) items?\]"
@@ -321,5 +324,5 @@ class PytestOutput:
             scan.explained_files.add(scan.file)
             scan.found.append(scan.evidence("test", f"pytest stopped early: {stopped}"))
         elif not count.total() - count["warning"] - count["deselected"] and not scan.file:
-            scan.doubts.append(scan.evidence("unknown", "pytest ran no tests"))
+            scan.ran_no_tests("unknown", "pytest ran no tests")
         scan.summary(passed=not failures and not stopped, complete=not stopped)

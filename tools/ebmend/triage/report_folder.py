@@ -13,7 +13,7 @@ from ebmend.triage.folders import result_files
 from ebmend.triage.grouping import shortened
 from ebmend.triage.rerun import retest_command
 from ebmend.triage.results import Evidence, TestResults
-from ebmend.triage.scan import CUT_SHORT, NO_TOTALS
+from ebmend.triage.scan import CUT_SHORT, NO_TESTS, NO_TOTALS
 from ebmend.wording import duration
 
 _NOT_BUILT = ("nothing-built", "skipped")
@@ -105,7 +105,10 @@ def read_build(collector: Collector, folder: Path, build: BuildRecord) -> Collec
     findings.leading = [evidence._replace(step=evidence.step or step) for evidence in findings.leading]
     if status != "failed":
         findings.leading = []
-        findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith((UNREADABLE, NO_TOTALS))]
+        lasting: tuple[str, ...] = (UNREADABLE, NO_TOTALS)
+        if status == "success" and not (findings.results.suites or findings.results.unnamed.total()):
+            lasting += (NO_TESTS,)  # one empty run among others is common
+        findings.doubts = [doubt for doubt in findings.doubts if doubt.group.startswith(lasting)]
     if build.quit_suites:
         _add_quit_suites(findings, build.quit_suites, log)
     if status != "success" and not is_explained(findings.leading + findings.found, findings.doubts, findings.results):

@@ -14,6 +14,8 @@ NO_TOTALS = "no totals"
 """Starts the group of a pytest run whose output ends after it has collected its tests, and before its totals."""
 MAYBE_MIXED = f"{NO_TOTALS}, or mixed"
 """The group of a run that seems to end so, where run_test.py lets several files print at once."""
+NO_TESTS = "no tests"
+"""Starts the group of a test runner that says that it had no test to run."""
 _TEST_FRAME = re.compile(r'(?<![\w.-])([\w.-]+\.py)", line (\d+) in (test\w*)')
 
 Test = tuple[str, str]
@@ -111,6 +113,10 @@ class Scan:
     def evidence(self, kind: str, headline: str, remedy: str | None = None) -> Evidence:
         """Make evidence that points at the current line."""
         return Evidence(kind, headline, self.path, self.number or None, remedy=remedy)
+
+    def ran_no_tests(self, kind: str, headline: str) -> None:
+        """Note that a test runner had no test to run."""
+        self.doubts.append(self.evidence(kind, headline)._replace(group=f"{NO_TESTS}: {headline}"))
 
     def explain(self, section: FailureText, kind: str = "test") -> Evidence | None:
         """Find the cause within the text of one failure."""

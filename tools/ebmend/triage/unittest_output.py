@@ -129,6 +129,6 @@ class UnittestOutput:
             )
             scan.explained_files.add(scan.file)
         if not ran and verdict != "FAILED" and not scan.file:
-            scan.doubts.append(scan.evidence("unknown", "unittest ran no tests"))
+            scan.ran_no_tests("unknown", "unittest ran no tests")
         scan.summary(passed=verdict == "OK")
         self._seen, self._failed, self._explained, self._ran = Counter(), set(), set(), None

@@ -309,7 +309,7 @@ def _read_only(folder: Path | str) -> NotKeptError:
 def _record(state: dict[str, Any], facts: Mapping[str, object]) -> KeptBuild:
     commands = state.pop("test_commands")
     with_runner = [command for command in commands if command["runner"]]
-    failed = [command for command in commands if command.get("exit_code") != 0]
+    failed = [command for command in commands if command.pop("has_quit", False) or command.get("exit_code") != 0]
     if commands:
         command = with_runner[0] if len(with_runner) == 1 else (failed or commands)[-1] | {"runner": None}
         masker = Masker(os.environ)

@@ -21,6 +21,7 @@ _ALL_DONE = re.compile(r" \[(?:100%|(\d+)/\1)\]")
 _PART_DONE = re.compile(r"^%s +\[ +\d+%%\]$" % _DOTS, re.M)
 _PYTEST_PROGRESS = re.compile(r"(?:\S+\.py )?%s|\S+\.py(?:::.*)? " % _DOTS)
 _EXIT = re.compile(r"^!{3,} _pytest\.outcomes\.Exit.*\n(?:.*\n)?\Z", re.M)
+_CRASH = re.compile(r"Fatal Python error: .*\n(?:\n|(?:  |Thread |Current thread|Extension modules).*\n)+\Z")
 _QUIET = re.compile(r"\s(?:-q+|--quiet)(?!\S)")
 
 _RAN = re.compile(r"Ran \d+ tests? in ")
@@ -58,6 +59,8 @@ def _pytest_quit(commands: List[str], is_plain: bool, text: str) -> bool:
     has_begun = _SESSION in rest or bool(_PART_DONE.search(rest))
     lacks_end = ended < len(commands)  # sessions are not counted, as a test may start one and kill it
     if (has_begun or lacks_end) and _PYTEST_PROGRESS.fullmatch(last):
+        return True
+    if lacks_end and _CRASH.search(rest[-100000:]):  # `| tee` hides the exit code
         return True
     if not (commands and is_plain):
         return False

@@ -182,6 +182,7 @@ class Keeper:
             invocation = shell_line.find_invocation(command["line"], ran_unittest=True)
             command["runner"] = invocation and invocation.runner
         command.update(exit_code=exit_code, ran_to_the_end=not quitter and _ran_to_the_end(command, exit_code, output))
+        command["has_quit"] = bool(quitter)
         if command["runner"] == "pytorch":
             command["test_files"] = sorted({name + ".py" for name in _PYTORCH_STARTED.findall(output)})
             dead = [name for name, _ in unfinished.unfinished_logs(output, self.app.start_dir)]
