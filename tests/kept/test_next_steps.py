@@ -107,3 +107,11 @@ def test_file_that_pytest_cannot_import_leads_to_the_build_that_follows_its_repa
     assert "test_it died without a failed test, which you must mend by hand first" in advice.out
     project.set_patches(fix={"test_it.py": ("import nosuchmodule\n", "")})
     assert follow(project, advice).out.startswith("SUCCESS: ")
+
+
+def test_patches_are_applied_before_a_dead_suite_is_mended_by_hand(workshop):
+    suites = {"dead": suite("dead", top="import nosuchmodule"), "bad": suite("bad", "self.fail('no')")}
+    project = small_torch(workshop, suites, runtest="cd test && %(python)s run_test.py --continue-through-error")
+    proposed = project.ebmend("mend", project.build().folder, "--no-proof", "--skip", "TestBad.test_second")
+    assert next_command(proposed.out)[-1] == "--apply"
+    assert next_command(follow(project, proposed).out)[0] == "build"

@@ -93,3 +93,12 @@ def test_retest_fails_a_test_whose_fixture_ends_the_process(workshop, command, f
     built = project.build("--keep-build")
     assert project.retest(built, "test_a.py") == {"test_it": "fails"}
     assert project.retest(built, "test_b.py") == {"test_it": "not-run"}
+
+
+def test_audit_finds_a_patch_needed_without_which_a_fixture_ends_the_process(workshop):
+    text = TESTS.replace("def test_2(self)", "@classmethod\n    def setUpClass(cls)")
+    project = Project(workshop, {"test_a.py": text}, runtest=UNITTEST)
+    project.set_patches(skip={"test_a.py": ("class T", "@unittest.skip('it exits')\nclass T")})
+    words = ("--sourcepath", workshop.sources, "--report", project.build("--keep-build").folder, "--repeat=1")
+    audit = project.ebmend("patch", "audit", project.recipe, *words, "--format=json")
+    assert [patch["verdict"] for patch in audit.json["patches"]] == ["needed"]
