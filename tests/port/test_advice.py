@@ -43,3 +43,22 @@ def test_a_conflict_says_whether_its_cause_is_still_there(port, new, said):
     call = "compute_total(values, start=0)"
     result, _ = port(BASE.replace(call, "add_exactly(*values)"), BASE.replace(call, new))
     assert result.verdict == "conflict" and said in result.review[0]
+
+
+def test_a_conflict_of_an_insertion_quotes_no_empty_line(port):
+    old = "void\nf(void)\n{\n    if (a)\n        b();\n    c();\n}\n"
+    result, _ = port(
+        old.replace("    c", "    release();\n    c"),
+        {"f.c": "void\nf(void)\n{\n    x();\n\n    y();\n}\n"},
+        old,
+        "f.c",
+    )
+    assert result.verdict == "conflict" and "upstream rewrote it" in result.review[0]
+
+
+def test_a_note_with_two_doubts_ends_with_its_question(port):
+    old = "first_of_all_steps();\nreturn_the_result();\nlast_of_all_steps();\nend_of_the_file();\n"
+    added = "store_the_result();\n"
+    new = old.replace("return_the_result();\n", f"x = 1;\n{added}y = 2;\n") + "return_the_result();\n"
+    result, _ = port(old.replace("return_the_result();\n", added), {"f.c": new}, old, "f.c")
+    assert "may live on at f.c:7" in result.review[0] and result.review[0].endswith("does that do the same?")

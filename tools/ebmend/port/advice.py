@@ -44,7 +44,7 @@ def about_conflict(window: Window) -> str:
     place = f"{window.new.path}:{window.new_start + 1}"
     said = (
         f"upstream made it {quoted(closest)}"
-        if likeness(closest, subject) >= _ALIKE
+        if subject and likeness(closest, subject) >= _ALIKE
         else f"upstream rewrote it ({place})"
     )
     taken, left = [word for word in brought if word in now], [word for word in dropped if word in now]

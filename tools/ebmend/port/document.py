@@ -26,6 +26,7 @@ class FileVersion:
         self.path, self.data = path, data
         self.lines = io.StringIO(data.decode("latin-1"), newline="\n").readlines()
         self.python = path.endswith((".py", ".pyi"))
+        self._lines_of: dict[str, dict[str, list[int]]] = {}
 
     @cached_property
     def keys(self) -> list[str]:
@@ -106,6 +107,28 @@ class FileVersion:
             scope = self.scope_of(index, index + 1)
             return scope.name if scope else ""
         return self._headings[index] if self.path.endswith(C_LIKE) else ""
+
+    def lines_of(self, name: str) -> dict[str, list[int]]:
+        """For each key of a function's lines, where it is. With no name, that is for the whole file."""
+        if name not in self._lines_of:
+            if not name:
+                spans = [range(len(self.lines))]
+            elif self.python:
+                spans = [range(scope.start, scope.end) for scope in self.named.get(name, ())]
+            else:
+                spans = self._heading_spans.get(name, [])
+            found = self._lines_of[name] = {}
+            for index in itertools.chain(*spans):
+                found.setdefault(self.keys[index], []).append(index)
+        return self._lines_of[name]
+
+    @cached_property
+    def _heading_spans(self) -> dict[str, list[range]]:
+        spans: dict[str, list[range]] = {}
+        for name, group in itertools.groupby(range(len(self.lines)), self.heading):
+            indexes = list(group)
+            spans.setdefault(name, []).append(range(indexes[0], indexes[-1] + 1))
+        return spans
 
     @cached_property
     def _headings(self) -> list[str]:

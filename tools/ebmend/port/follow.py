@@ -86,7 +86,7 @@ class ChangeFollower:
             window = Window(change, (0, len(self.file.lines)), file, (0, len(file.lines)))
         if window and not self._can_afford(window):
             return ChangeOutcome("conflict", "too much differs around it to be compared", window.whereabouts)
-        if window and (outcome := merge(window)):
+        if window and (outcome := merge(window, self.patched)):
             if outcome.verdict == "upstream" and self.patched:
                 outcome = unless_moved(window, outcome, self.patched)
             return self._checked(change, outcome)
@@ -157,7 +157,7 @@ class ChangeFollower:
             return None
         _, file, other = max(found, key=lambda candidate: candidate[0])
         window = _in_scope(change, scope, file, other)
-        outcome = merge(window) or ChangeOutcome("conflict", about_conflict(window), window.whereabouts)
+        outcome = merge(window, self.patched) or ChangeOutcome("conflict", about_conflict(window), window.whereabouts)
         return _because(outcome, f"{scope.name} seems to be {other.name} in {file.path} now", guess=True)
 
     def _likeliest(self, paths: list[str]) -> list[str]:
@@ -191,7 +191,7 @@ class ChangeFollower:
             window = Window(change, (start, end), file, span)
             if len(set(map(line_key, clues)).intersection(file.keys[slice(*span)])) * 2 <= len(clues):
                 continue
-            if outcome := merge(window):
+            if outcome := merge(window, self.patched):
                 return _because(
                     outcome, f"its lines seem to have moved to {path}:{file.keys.index(key) + 1}", guess=True
                 )

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 
 from ebmend.port.changes import ChangeOutcome, LineChange
+from ebmend.port.document import FileVersion
 from ebmend.port.inline import within_lines
 from ebmend.port.insertion import insertion
+from ebmend.port.repeats import repeated_insertion
 from ebmend.port.tokens import code, indent_of, is_distinctive, likeness, line_key, occurrences
 from ebmend.port.upstream import edits_went_upstream, limit_raised_upstream, went_upstream
 from ebmend.port.window import Window, find_lines, fitted, line_above, line_below
@@ -14,9 +16,16 @@ _NEIGHBOURS = 3
 _EDITED, _CLEARLY = 60, 10  # the likeness of a line to what it became, and its lead over the next best
 
 
-def merge(window: Window) -> ChangeOutcome | None:
-    """Make the change in the new file. Return None if no way is found that can be verified."""
+def merge(window: Window, patched: FileVersion | None) -> ChangeOutcome | None:
+    """Make the change in the new file. Return None if no way is found that can be verified.
+
+    `patched` is the old file with all of the patch.
+    """
     if outcome := went_upstream(window):
+        return outcome
+    if patched and window.upstream != window.base and window.upstream == window.within(patched):
+        return ChangeOutcome("upstream", "the new sources have this change and those beside it", window.whereabouts)
+    if patched and (outcome := repeated_insertion(window, patched)):
         return outcome
     if window.change.removed:
         outcome = (

@@ -159,7 +159,10 @@ class PortPlan:
         if sum(_balance(change) - _balance(made) for change, made in pairs) != 0 and not file.parses:
             return f"the brackets of {file.path} would no longer match"
         lost = [
-            change for change, outcome in self.outcomes if outcome.verdict == "obsolete" and change.file.path in sources
+            change
+            for change, outcome in self.outcomes
+            if outcome.verdict == "obsolete" or (outcome.verdict == "upstream" and outcome.guess)
+            if change.file.path in sources
         ]
         if sum(_balance(change) for change in lost if not change.removed) != 0 and not file.parses:
             return f"it opens or closes a block in {file.path}, and has no place for the other end"

@@ -11,6 +11,7 @@ from ebmend.errors import EbmendError
 from ebmend.patch.model import Patch
 from ebmend.patch.parse import parse_patch
 from ebmend.port.document import C_LIKE
+from ebmend.port.doubted import DoubtedLines
 from ebmend.port.model import OriginalPatch, PortResult, Versions
 from ebmend.port.pins import VersionOf
 from ebmend.port.release import Release, related_suffixes
@@ -46,7 +47,7 @@ def port_series(
     keep = {*names, *keep} | {
         "*" + ending[ending.index(".") :] for name in names for ending in related_suffixes(name) if "." in ending
     }
-    results = []
+    results, doubted = [], DoubtedLines()
     with contextlib.ExitStack() as stack:
         with ReadAhead(old_source, lambda: {*keep, *PYTHON_FILES}, settings, progress):
             new_sources = stack.enter_context(open_source(new_source, settings, progress, keep))
@@ -66,7 +67,7 @@ def port_series(
             for done, (original, patch) in enumerate(zip(patches, parsed, strict=True)):
                 progress.status(f"porting {original.name}", done, len(patches))
                 job = PatchPorter(original, patch, old.view(original.folder), new.view(original.folder), versions)
-                results.append(job.run())
+                results.append(job.run(doubted))
         finally:
             progress.status(None)
     return results

@@ -224,8 +224,8 @@ def unless_moved(window: Window, outcome: ChangeOutcome, patched: FileVersion) -
     if not change.added and len(found) == len(occurrences(change.removed, window.old.lines)) == 1:
         moved = LineChange(new, first + found[0], first + found[0] + len(change.removed), [])
         return ChangeOutcome("merged", "upstream moved what it removes", moved, guess=True)
-    detail = f"{outcome.detail}, but a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
-    return replace(outcome, detail=detail, guess=True)
+    doubt = f"a line that it removes may live on at {new.path}:{new.keys.index(left) + 1}"
+    return replace(outcome, detail=f"{doubt}; {outcome.detail}", guess=True)
 
 
 def _left_over(window: Window, patched: FileVersion) -> str | None:

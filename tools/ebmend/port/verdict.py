@@ -19,6 +19,7 @@ from ebmend.patchgen.engine import again
 from ebmend.patchgen.header import read_header
 from ebmend.port.advice import upstream_links
 from ebmend.port.changes import ChangeOutcome, LineChange
+from ebmend.port.doubted import DoubtedLines
 from ebmend.port.model import ChangeEvidence, OriginalPatch, PortResult, PortVerdict, Versions
 from ebmend.port.plan import PortPlan
 from ebmend.port.release import ReleaseView, document
@@ -50,7 +51,7 @@ class PatchPorter:
         if self.level is None and patch.sections and patch.only_creates_or_deletes:
             self.level = intended_level(patch.sections[0].label, old.tree, "")
 
-    def run(self) -> PortResult:
+    def run(self, doubted: DoubtedLines) -> PortResult:
         """Carry the patch to the new sources, and return its verdict."""
         before = self._try(self.old, fuzz=2)
         if not before.applied:
@@ -58,7 +59,7 @@ class PatchPorter:
         plan = PortPlan(before.tree.changes, renames_in(self.patch, before), self.old, self.new, self.versions)
         ported = self._by_rule_or(lambda: self._settle(plan), plan)
         self.old.keep(before.tree.changes)
-        return ported
+        return doubted.reviewed(ported, plan.outcomes, self.original.folder)
 
     def _try(self, view: ReleaseView, fuzz: int, *, explain: bool = True) -> ApplyResult:
         return attempt(
@@ -92,7 +93,7 @@ class PatchPorter:
         if "conflict" in verdicts:
             failed = [(change, outcome) for change, outcome in plan.outcomes if outcome.verdict == "conflict"]
             notes = _notes(failed)
-            if direct:
+            if direct and "upstream" not in verdicts:  # else it would repeat what upstream has
                 notes = [f"it applies, but maybe not where it belongs: {note}" for note in notes]
                 return self._kept(replace(result, review=_unique(notes + plan.doubts)), direct)
             shown = "\n\n".join(side_by_side(change, outcome) for change, outcome in failed[:_MOST_SHOWN])
