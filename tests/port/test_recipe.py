@@ -156,6 +156,43 @@ def test_a_stand_in_gives_its_checksum_only_on_trust(repo, tmp_path, trust):
     assert sha256(repo.root / "demo-1.0.tar.gz") not in repo.new.read_text()
 
 
+def dated(repo, body, given):
+    """Port a recipe whose source has a date in its name, and trust an archive of this name."""
+    old = (repo.root / "demo-1.0.tar.gz").rename(repo.root / "demo-1.0-20220414.tar.gz")
+    new = (repo.root / "demo-2.0.tar.gz").rename(repo.root / given)
+    recipe = write_recipe(repo.root, f"{body}\nchecksums = {repo.sums(old.name)}\n")
+    result = repo.port(recipe, "--new-source", new, "--trust-source")
+    [source] = repo.shown(result["recipes"][0]["new"])["sources"]
+    assert source["sha256"] == sha256(new)
+    return source["name"], "\n".join(result["notes"])
+
+
+DATE_IN_VARIABLE = "local_suff = '-20220414'\nsources = ['demo-%%(version)s%s.tar.gz' % local_suff]"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("body", [DATE_IN_VARIABLE, "sources = ['demo-%(version)s-20220414.tar.gz']"])
+def test_the_date_in_a_trusted_archives_name_goes_into_the_recipe(repo, body):
+    name, notes = dated(repo, body, "demo-2.0-20240915.tar.gz")
+    assert name == "demo-2.0-20240915.tar.gz"
+    assert "and not demo-2.0-20220414.tar.gz" in notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("more", "given"),
+    [
+        ("", "demo-2.0-repacked.tar.gz"),
+        ("", "demo-2.1-20220414.tar.gz"),
+        ("\nversionsuffix = local_suff", "demo-2.0-20240915.tar.gz"),
+    ],
+)
+def test_another_name_of_a_trusted_archive_gets_a_note(repo, more, given):
+    name, notes = dated(repo, DATE_IN_VARIABLE + more, given)
+    assert name == "demo-2.0-20220414.tar.gz"
+    assert f"asks for {name}, but --new-source is {given}" in notes
+
+
 @pytest.mark.slow
 def test_the_release_on_this_machine_wins_over_a_stand_in(repo, tmp_path):
     stand_in = write_archive(tmp_path / "demo-2.0.tar.gz", {f"other/{name}": data for name, data in NEW.items()})

@@ -1,5 +1,6 @@
 """Get the sources of both releases, and decide which checksums the new recipe may have."""
 
+import ast
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +10,17 @@ from ebmend.eb.info import RecipeVocabulary
 from ebmend.errors import EbmendError
 from ebmend.net import HttpClient
 from ebmend.recipe import checksums
+from ebmend.recipe.editor import CannotEditError
 from ebmend.recipe.model import Part, Recipe, Source
+from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.read import on_other_architectures
 from ebmend.series.patch_store import safe_name
 from ebmend.sources import digests
 from ebmend.sources.obtain import Fetcher
 from ebmend.sources.pypi import PackageFile, PackageIndex
 from ebmend.upgrade.model import NewSource
+
+_STAMP = re.compile(r"[a-f]*\d[\da-f]*")  # a date, a build number or a commit
 
 
 def old_release(fetcher: Fetcher, part: Part) -> Path:
@@ -83,6 +88,39 @@ def published_name(fetcher: Fetcher, source: Source, given: Path | None) -> str 
     names = [name for name in names if stem(name) == stem(package.filename) and safe_name(name) == name]
     asked = {url.rpartition("/")[2] for url in source.urls}
     return None if not names or asked & {*names} else min(names, key=lambda name: not name.endswith(".tar.gz"))
+
+
+def with_stamp_of(editor: PartEditor, given: Path) -> Recipe | None:
+    """Make the first source's name that of `given`, if they differ only in a date or number that one literal holds."""
+    source, recipe = editor.part.sources[0], editor.recipe
+    asked, named = (re.split(r"([-_.+])", name) for name in (source.filename, given.name))
+    differing = [at for at, (one, other) in enumerate(zip(asked, named, strict=False)) if one != other]
+    if len(asked) != len(named) or not differing:
+        return None
+    if not all(_STAMP.fullmatch(name[at]) for name in (asked, named) for at in differing):
+        return None
+    was, now = ("".join(name[differing[0] : differing[-1] + 1]) for name in (asked, named))
+    pattern = re.compile(rf"(?<![\da-f]){re.escape(was)}(?![\da-f])")
+    literals = (node for node in ast.walk(editor.document.module) if isinstance(node, ast.Constant))
+    texts = ((node, editor.spans.text(*editor.spans.of(node))) for node in literals)
+    attempts = ([editor.spans.replace(node, pattern.sub(now, text))] for node, text in texts if pattern.search(text))
+
+    def identity(one: Recipe) -> list[object]:
+        return [one.full_version, *((part.version, [file.name for file in part.patches]) for part in one.parts)]
+
+    def expected(old: Recipe, new: Recipe) -> bool:
+        is_named = old is not recipe or new.parts[editor.number].sources[0].filename == given.name
+        return is_named and identity(old) == identity(new)
+
+    try:
+        return editor.reading(editor.verified(attempts, expected, "no one literal holds it", "edit the name"))
+    except CannotEditError:
+        return None
+
+
+def is_named_like(source: Source, given: Path) -> bool:
+    """Whether `given` has the source's name, or that of its download. A name that an easyblock completes may be any."""
+    return "%(" in source.name or given.name in (source.filename, *(url.rpartition("/")[2] for url in source.urls))
 
 
 def has_own_name(source: Source, old: Part) -> bool:

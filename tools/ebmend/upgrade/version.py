@@ -211,12 +211,16 @@ class _Upgrade:
 
     def run(self, done: _Done) -> UpgradedRecipe:
         renamed = self._follow_renamed_archives()
+        trusted = self.request.new_source if self.request.trust_source else None
+        is_restamped = trusted and self._follow_trusted_name(trusted)
         for number in self.moving:
             self._port_part(number, done)
         self._set_version()
         for number, name in renamed.items():
             editor = self._editor(number)
             self._keep(set_source_name(editor, editor.part.sources[0], name))
+        if trusted and is_restamped:
+            self.draft = sources.with_stamp_of(self._editor(self.lead), trusted) or self.draft
         for number in self.moving:
             self._set_source_checksums(number)
         if crates.has_crates(self.draft):
@@ -243,6 +247,21 @@ class _Upgrade:
             except CannotEditError as error:
                 self._misnamed[source.name] = f"it is published as {name}; {error.hint}, and add its checksum"
         return renamed
+
+    def _follow_trusted_name(self, given: Path) -> bool:
+        """Give `bumped` the date or number in the archive's name, or else say that the names differ."""
+        editor = PartEditor(self.bumped, self.bumped.parts[self.lead], self.vocabulary)
+        source, name = editor.part.sources[0], self.result.new.name
+        if sources.is_named_like(source, given):
+            return False
+        if restamped := sources.with_stamp_of(editor, given):
+            self.bumped = restamped
+            note = f"{name} asks for {given.name}, as --new-source is named, and not {source.filename}; check its URL"
+        else:
+            note = f"{name} asks for {source.filename}, but --new-source is {given.name}"
+            note += "; correct the name in the recipe, unless they are the same file"
+        self.result.notes.append(note)
+        return bool(restamped)
 
     def _new_release(self, number: int) -> Path:
         given = self.request.new_source if number == self.lead else None
