@@ -57,8 +57,10 @@ def test_the_nearest_recipe_is_the_likely_predecessor(root, ebmend):
     for version, toolchain, suffix in [("1", "foss/2024a", ""), ("2", "foss/2024a", ""), ("2", "intel/2024a", ""),
                                        ("2", "foss/2025a", "-CUDA-12"), ("3", "foss/2025a", "")]:  # fmt: skip
         add_recipe(root, "app", version, toolchain, suffix=suffix)
-    out = ebmend("diff", add_recipe(root, "app", "2", "foss/2025a")).out
-    assert out.endswith("app-2-foss-2024a.eb\nrecipe\n  ~ toolchain foss/2024a -> foss/2025a\n")
+    old, new, *rest = ebmend("diff", add_recipe(root, "app", "2", "foss/2025a")).out.splitlines()
+    assert old.startswith("old: ") and old.endswith("app-2-foss-2024a.eb")
+    assert new.startswith("new: ") and new.endswith("app-2-foss-2025a.eb")
+    assert rest == ["recipe", "  ~ toolchain foss/2024a -> foss/2025a"]
 
 
 def test_a_sites_copy_is_compared_with_the_recipe_that_it_hides(root, tmp_path):

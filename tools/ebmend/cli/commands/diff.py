@@ -12,14 +12,15 @@ from ebmend.workflows import diff
 
 
 @click.command("diff")
-@click.argument("recipe", type=click.Path())
-@click.argument("other", required=False, type=click.Path())
+@click.argument("recipe", metavar="NEW", type=click.Path())
+@click.argument("other", metavar="[OLD]", required=False, type=click.Path())
 @options.with_settings()
 @options.output_format()
 def command(recipe: str, other: str | None, settings: Settings, output_format: str) -> None:
-    """Say how RECIPE differs from OTHER: versions, dependencies, patches and options.
+    """Say how the NEW recipe differs from the OLD one: versions, dependencies, patches and options.
 
-    OTHER is by default the nearest recipe of the same software. Checksums, comments and layout are left out.
+    The new recipe comes first, and changes are shown as old -> new. OLD is by default the nearest recipe of the same
+    software. Checksums, comments and layout are left out.
 
     \b
     Example:
@@ -30,7 +31,8 @@ def command(recipe: str, other: str | None, settings: Settings, output_format: s
         listed = [difference._asdict() for difference in compared.differences]
         terminal.print_json({"recipe": str(compared.recipe), "other": str(compared.other), "differences": listed})
         return
-    say((compared.recipe.name, "bold"), f" against {compared.other}")
+    say(f"old: {compared.other}")
+    say("new: ", (str(compared.recipe), "bold"))
     for kind, group in itertools.groupby(compared.differences, key=lambda difference: difference.kind):
         say((kind, "bold"))
         for text in map(str, group):
