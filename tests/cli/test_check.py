@@ -42,6 +42,15 @@ def test_json_has_the_fields_of_the_contract(ebmend, recipe):
     assert patch["hunks"][0]["file"] == "g.txt"
 
 
+def test_hunks_of_two_sections_for_one_file_are_told_apart(ebmend, recipe):
+    path = recipe(change("f.txt", "ones") + change("f.txt", "twos"))
+    hunks = ebmend("check", path, "--format", "json").json["recipes"][0]["patches"][0]["hunks"]
+    assert [hunk["number"] for hunk in hunks] == [1, 1]
+    for output_format in ("text", "github"):
+        out = ebmend("check", path, "--format", output_format).out
+        assert all(f"f.txt: hunk 1 (line {hunk['patch_line']} of the patch) does not fit" in out for hunk in hunks)
+
+
 def test_text_sums_up_and_shows_only_what_needs_attention(ebmend, recipe):
     run = ebmend("check", recipe(change("f.txt", "ones"), PATCH, FUZZY))
     assert run.code == 1

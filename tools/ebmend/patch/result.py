@@ -1,5 +1,7 @@
 """What trying a patch tells."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ebmend.patch.tree import Tree
@@ -25,7 +27,7 @@ class HunkResult(NamedTuple):
 
     file: str
     number: int
-    """Counted from 1 in each file, as GNU patch does."""
+    """Counted from 1 in each section, as GNU patch does."""
     status: Literal["applied", "failed", "already-applied"]
     line: int
     """Where it went in the file before the patch, or where it was expected."""
@@ -37,8 +39,25 @@ class HunkResult(NamedTuple):
     @property
     def remark(self) -> str:
         """In a few words, why it did not go in, or else how much fuzz it needed."""
+        return self.remark_as(self.label)
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}: hunk {self.number}"
+
+    def remark_as(self, label: str) -> str:
+        """The remark, with one of `distinct_labels`."""
         words = {"applied": f"needs fuzz {self.fuzz}", "failed": "does not fit", "already-applied": "is already in"}
-        return f"{self.file}: hunk {self.number} {words[self.status]}"
+        return f"{label} {words[self.status]}"
+
+
+def distinct_labels(hunks: Sequence[HunkResult]) -> dict[HunkResult, str]:
+    """For all hunks of a patch. Numbers repeat if a file has two sections, so these get their line in the patch."""
+    counts = Counter(hunk.label for hunk in hunks)
+    return {
+        hunk: hunk.label + f" (line {hunk.patch_line} of the patch)" * bool(hunk.patch_line and counts[hunk.label] > 1)
+        for hunk in hunks
+    }
 
 
 class ApplyResult(NamedTuple):

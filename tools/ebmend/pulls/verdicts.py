@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from ebmend.collection.differences import RecipeComparison
 from ebmend.lint.result import CheckResult
 from ebmend.markdown import clipped, code, fitting, folded, table
+from ebmend.patch.result import distinct_labels
 from ebmend.publish.upload import masker_for
 from ebmend.pulls.choosing import PullRequestFiles
 from ebmend.series.result import PatchResult
@@ -104,5 +105,6 @@ def _table(patches: Sequence[PatchResult], most: int, quote: Quote) -> str:
 
 def _why(patch: PatchResult, quote: Quote) -> str:
     reasons = [notice.message for notice in (*patch.problems, *patch.warnings)]
-    reasons += (hunk.remark for hunk in patch.telling_hunks if patch.verdict != "already-applied")
+    labels = distinct_labels(patch.hunks)
+    reasons += (hunk.remark_as(labels[hunk]) for hunk in patch.telling_hunks if patch.verdict != "already-applied")
     return "<br>".join([*map(quote, reasons[:3]), *[f"and {len(reasons) - 3:,} more"] * (len(reasons) > 3)])

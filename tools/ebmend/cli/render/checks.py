@@ -18,6 +18,7 @@ from ebmend.config import Settings, kept_root
 from ebmend.errors import EbmendError, reason_for
 from ebmend.lint.finding import Finding, Subject
 from ebmend.lint.result import CheckResult
+from ebmend.patch.result import distinct_labels
 from ebmend.wording import counted
 from ebmend.workflows.check import CheckedRecipes, CheckRequest
 
@@ -120,7 +121,8 @@ def _as_findings(checked: CheckResult) -> Iterator[Finding]:
         if patch.verdict in ("failed", "already-applied", "unchecked", "fuzz"):
             hunks = patch.telling_hunks
             reasons = [problem.message for problem in patch.problems]
-            reasons += [hunk.remark for hunk in hunks]
+            labels = distinct_labels(patch.hunks)
+            reasons += [hunk.remark_as(labels[hunk]) for hunk in hunks]
             line = next(
                 (item for item in (*(h.patch_line for h in hunks), *(p.line for p in patch.problems)) if item), 1
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ebmend.cli.terminal import StyledText, indented, say
 from ebmend.lint.finding import Finding
-from ebmend.patch.result import HunkResult
+from ebmend.patch.result import HunkResult, distinct_labels
 from ebmend.patch.warning import PatchWarning
 from ebmend.series.result import PatchResult
 from ebmend.wording import counted
@@ -68,8 +68,9 @@ class _Printer:
             self.notice(problem)
         hunks = [] if result.verdict == "already-applied" else result.telling_hunks
         shown = hunks if every_hunk else hunks[:_MOST_SHOWN]
+        labels = distinct_labels(result.hunks)
         for hunk in shown:
-            self.hunk(hunk)
+            self.hunk(hunk, labels[hunk])
         if rest := len(hunks) - len(shown) + len(result.problems[_MOST_SHOWN:]):
             self.line(f"and {rest} more; --format json has them all", "dim")
         for warning in result.warnings[:_MOST_WARNINGS]:
@@ -77,18 +78,17 @@ class _Printer:
         if rest := len(result.warnings[_MOST_WARNINGS:]):
             self.line(f"and {counted(rest, 'more warning')}; --format json has them all", "dim")
 
-    def hunk(self, hunk: HunkResult) -> None:
+    def hunk(self, hunk: HunkResult, label: str) -> None:
+        remark = hunk.remark_as(label)
         if hunk.status == "applied":
-            self.line(f"{hunk.file}: hunk {hunk.number} goes in at line {hunk.line} with fuzz {hunk.fuzz}", "dim")
+            self.line(f"{label} goes in at line {hunk.line} with fuzz {hunk.fuzz}", "dim")
         elif hunk.status == "already-applied":
-            self.line(f"{hunk.remark}, at line {hunk.line}")
+            self.line(f"{remark}, at line {hunk.line}")
         elif not hunk.nearest:
-            self.line(f"{hunk.remark} at line {hunk.line}")
+            self.line(f"{remark} at line {hunk.line}")
         else:
             near = hunk.nearest
-            self.line(
-                f"{hunk.remark}; the nearest place is line {near.line}" + " (-patch, +file)" * bool(near.differences)
-            )
+            self.line(f"{remark}; the nearest place is line {near.line}" + " (-patch, +file)" * bool(near.differences))
             for line in near.differences:
                 self.line(line, {"-": "red", "+": "good"}.get(line[0], "dim"), 2)
             if near.remark:
