@@ -54,6 +54,19 @@ def test_the_headline_is_the_whole_message(read, log, headline):
     ("line", "words"),
     [
         ("/bin/sh: 1: yacc: not found", "Add Bison to `builddependencies`"),
+        ("./autogen.sh: 2: exec: autoreconf: not found", "Add Autotools to `builddependencies`"),
+        ("./autogen.sh: line 2: exec: autoreconf: not found", "Add Autotools to `builddependencies`"),
+        ("/usr/bin/bash: line 1: ./configure: No such file or directory", "autoreconf -fi"),
+        ("sed: can't read Makefile: No such file or directory", "A `sed` names a file"),
+        (
+            "/usr/bin/ld: SONAME must not be empty string; ignored\nmake[1]: yacc: No such file or directory",
+            "Add Bison",
+        ),
+        (
+            "Looking for a fallback subproject for the dependency zlib\n\n"
+            "meson.build:11:14: ERROR: Attempted to resolve subproject without subprojects directory present.",
+            "absent or too old",
+        ),
         ("/usr/bin/env: 'perl': No such file or directory", "Add Perl to `builddependencies`"),
         ("meson.build:3:0: ERROR: Program 'flex lex' not found or not executable", "Add flex"),
         ('meson.build:3:0: ERROR: Dependency "glib-2.0" not found, tried pkgconfig', "Add GLib to `dependencies`"),
