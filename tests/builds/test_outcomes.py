@@ -154,6 +154,14 @@ def test_host_is_described(built, shop, eb_info):
     assert (host["easybuild"], host["build_path"]) == (eb_info.site.version, str(shop.prefix / "build"))
 
 
+def test_a_failed_rebuild_says_that_the_module_is_gone(shop):
+    shop.recipe("twice")
+    assert shop.build("twice-1.0.eb").code == 0
+    shop.recipe("twice", postinstallcmds=["false"])
+    said = [shop.build("twice-1.0.eb", eb=["--rebuild"]).out for _ in range(2)]
+    assert ["eb removed the module twice/1.0" in text for text in said] == [True, False]
+
+
 def test_installed_recipe_is_nothing_built_and_the_earlier_report_is_kept(built, shop):
     folder = shop.root / "reused"
     write(folder / "report.json", json.dumps(built.report))

@@ -83,7 +83,7 @@ def test_command_that_mend_names_deals_with_a_dead_suite_too(workshop):
     suites = {"dead": suite("dead", top="import nosuchmodule"), "bad": suite("bad", "self.fail('no')")}
     project = small_torch(workshop, suites)
     proposed = project.ebmend("mend", project.build().folder, "--no-proof")
-    assert "no patch rule mends an import error" in proposed.out
+    assert "no rule mends an import error" in proposed.out
     assert next_command(proposed.out)[-4:] == ["--skip", "test_bad.py::TestBad::test_second", "--exclude", "test_dead"]
     assert follow(project, proposed).code == 0 and workshop.installed("PyTorch", "lib", "2.6.0").exists()
 

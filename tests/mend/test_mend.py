@@ -120,7 +120,7 @@ def test_a_failure_outside_the_tests_has_no_rule(workshop, ebmend):
     run = ebmend("mend", built.folder, "--apply")
     assert run.code == 1
     assert "absent.txt" in run.out
-    assert "no patch rule mends a failed sanity check" in run.out
+    assert "no rule mends a failed sanity check" in run.out
 
 
 @pytest.mark.slow

@@ -21,6 +21,8 @@ class RunningBuild:
     started: float
     partial: list[str]
     """Options that keep eb from really building."""
+    old_module_file: str | None = None
+    """That of an earlier installation."""
     ended: float | None = None
     steps: list[BuildStep] = field(default_factory=list)
     step: str | None = None
@@ -122,6 +124,8 @@ class EventReader:
 
 def _advance(attempt: RunningBuild, event: HookEvent) -> None:
     match event.kind:
+        case "installed":
+            attempt.old_module_file = event.path
         case "step":
             attempt.step, attempt.step_started, attempt.detail = event.text, event.time, ""
             attempt.build_dir, attempt.results_since = event.path or None, event.since

@@ -52,6 +52,7 @@ _FIELDS: Mapping[str, Mapping[str, str]] = {
     "not-resumable": {"text": "reason"},
     "error": {"text": "message", "in_modules_tool": "in_modules_tool"},
     "recipe": {"path": "path", "text": "module", "log": "log", "names": "partial"},
+    "installed": {"path": "module_file"},
     "step": {"text": "name", "path": "build_dir", "since": "since"},
     "detail": {"text": "text"},
     "tests-ignored": {"text": "message"},

@@ -29,7 +29,7 @@ _TICK = 0.1
 _LISTING_PAUSE = 10
 _ENOUGH_ROOM = 2048 * fs.MIB
 _LONGEST_LINE = 16_000
-ALREADY_INSTALLED = "it is already installed; pass `-- --rebuild` to build it again"
+ALREADY_INSTALLED = "it is already installed; `-- --rebuild` removes its module and builds it again"
 _INSTALLING_STEPS = ("configure", "install", "extensions", "postproc", "sanitycheck")
 _QUICK_STEPS = ("ready", "postiter", "postproc", "cleanup", "permissions", "package", "testcases")
 
@@ -181,6 +181,8 @@ class EbRun:
         if interrupted and not attempt.done:  # the signal is why its command failed
             status = "interrupted"
         notes += [f"eb ran with --{option.replace('_', '-')}" for option in attempt.partial]
+        if attempt.old_module_file and not os.path.exists(attempt.old_module_file):
+            notes.append(f"eb removed the module {attempt.module} to rebuild it, so that is no longer installed")
         if fault := self._locale_fault(attempt.error or error or ""):
             notes.append(f"{fault.message}: {fault.hint}")
         install_path = self.launcher.site.install_path

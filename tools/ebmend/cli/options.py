@@ -125,7 +125,9 @@ def slurm(what: str) -> Callable[[CommandFunction], CommandFunction]:
 
 
 _SETTINGS = {
-    "offline": click.option("--offline", is_flag=True, help="Download nothing. Also EBMEND_OFFLINE=1."),
+    "offline": click.option(
+        "--offline", is_flag=True, help="Download no source, patch or tool. Also EBMEND_OFFLINE=1."
+    ),
     "arch": click.option(
         "--arch", metavar="ARCH", help="Read recipes as on x86_64, aarch64, ppc64le or riscv64. [this host's]"
     ),

@@ -130,7 +130,7 @@ def could_be_mended(found: Triage) -> bool:
 
 def without_rule(cause: Cause) -> UnmendedCause:
     """A cause of a kind that no rule mends."""
-    return UnmendedCause(cause, cause.tests, f"no patch rule mends {_FAILURES.get(cause.kind, 'this failure')}")
+    return UnmendedCause(cause, cause.tests, f"no rule mends {_FAILURES.get(cause.kind, 'this failure')}")
 
 
 class PatchProposer:

@@ -300,13 +300,12 @@ class BuildRecord(JsonRecord):
     findings: tuple[FindingRecord, ...] = ()
     logs: Mapping[str, str] = field(default_factory=dict)
     """Paths inside the report folder, by name."""
+    job: JobRecord | None = field(default=None, metadata=OMIT_NONE)
 
     @property
     def dead_files(self) -> list[str]:
         """The dead suites that are test files."""
         return [suite for suite in self.dead_suites if suite not in (self.quit_suites or ())]
-
-    job: JobRecord | None = field(default=None, metadata=OMIT_NONE)
 
     @functools.cached_property
     def json_text(self) -> str:

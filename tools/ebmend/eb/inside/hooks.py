@@ -225,6 +225,8 @@ class _Follower:
         partial = [name for name in ("extended_dry_run", "module_only", "sanity_check_only") if build_option(name)]
         path = _originals.get(app.cfg.path, app.cfg.path)
         _emit("recipe", path=path, module=app.full_mod_name, log=app.logfile, partial=partial)
+        if os.path.exists(app.mod_filepath):
+            _emit("installed", module_file=app.mod_filepath)
         app.run_all_steps = functools.partial(self.run, app, app.run_all_steps)
         self.log = open(app.logfile, "rb")  # noqa: SIM115 (it stays readable when eb moves or deletes it)
         with contextlib.suppress(OSError):  # on one file system, it needs no copy
