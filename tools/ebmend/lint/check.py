@@ -48,10 +48,11 @@ def _reading_first_source(
     """Linting takes about as long as reading a large archive, so the two run side by side."""
 
     def names() -> set[str]:
-        from ebmend.requirements.files import FILES
+        from ebmend.requirements.files import files_to_keep
 
         assert finder
-        return {*files_named_by(finder.find(*listed) for listed in finder.recipe.patches()), *FILES}
+        patched = files_named_by(finder.find(*listed) for listed in finder.recipe.patches())
+        return {*patched, *files_to_keep(finder.recipe.main.easyblock.name)}
 
     archive = None
     if finder and (main := finder.recipe.main).sources and main.patches:

@@ -15,14 +15,14 @@ from ebmend.lint.cache import LintCache
 from ebmend.lint.examine import examine_in_collection, examine_patch, examine_recipe, findings_in, is_committed
 from ebmend.lint.finding import Finding
 from ebmend.lint.result import CheckResult
-from ebmend.lint.scopes import REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeRequirements, RecipeWithSources
+from ebmend.lint.scopes import BUILD, REQUIREMENTS, SOURCES, LintedPatchRecord, RecipeRequirements, RecipeWithSources
 from ebmend.lint.selection import RuleSelection
 from ebmend.progress import SILENT, Progress
 from ebmend.recipe.search import FileFinder
-from ebmend.requirements.files import FILES
+from ebmend.requirements.files import files_to_keep
 from ebmend.requirements.model import Refusals
 from ebmend.requirements.unmet import RequirementChecker
-from ebmend.series.check import SeriesResult, check_series
+from ebmend.series.check import SeriesChecker, SeriesResult, check_series
 from ebmend.series.read_ahead import ReadAhead
 from ebmend.series.scope import CheckScope
 from ebmend.sources.obtain import Fetcher
@@ -55,12 +55,14 @@ class RecipeChecker(NamedTuple):
             checker = RequirementChecker(Fetcher(finder, settings, progress), collection, scope.source, refusals)
             with ExitStack() as stack:
                 wait = partial(self._wait_for, archive, checker if wants_requirements else None, stack)
-                series = check_series(finder, settings, scope._replace(keep=FILES), progress, wait)
+                keep = files_to_keep(recipe.main.easyblock.name)
+                series = check_series(finder, settings, scope._replace(keep=keep), progress, wait)
             archive.wait()
             if any(patch.path and patch.name in absent for patch in series.patches):
                 problems = examine_recipe(path, eb_info, settings, rules).problems  # now with the downloaded patches
             problems += among_others
             problems += ignores.kept(SOURCES.problems(RecipeWithSources(recipe, series, settings), rules))
+            problems += ignores.kept(BUILD.problems(SeriesChecker(checker.fetcher, CheckScope(scope.source)), rules))
             if wants_requirements:
                 unmet, notes = checker.compare()
                 problems += ignores.kept(REQUIREMENTS.problems(RecipeRequirements(unmet, checker), rules))

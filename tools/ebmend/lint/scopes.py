@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ebmend.recipe.part_editor import PartEditor
     from ebmend.requirements.model import UnmetNeed
     from ebmend.requirements.unmet import RequirementChecker
-    from ebmend.series.check import SeriesResult
+    from ebmend.series.check import SeriesChecker, SeriesResult
 
 _IGNORE = re.compile(r"ebmend: *ignore(-file)?(?:\[([^\[\]\n]*)\])?(?![\w\[-])")
 
@@ -220,6 +220,8 @@ SOURCES = RuleScope[RecipeWithSources]()
 """A recipe and its sources, which only `check` has."""
 REQUIREMENTS = RuleScope[RecipeRequirements]()
 """A recipe's sources against all that it loads, which only `check` has."""
+BUILD: "RuleScope[SeriesChecker]" = RuleScope()
+"""A recipe, with the means to lay out and patch its sources, which only `check` has."""
 COLLECTION = RuleScope[RecipeInCollection]()
 """A recipe among the others on the robot path."""
 REPOSITORY = RuleScope[LintedFiles]()

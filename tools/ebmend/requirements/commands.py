@@ -1,7 +1,7 @@
 """What a recipe's shell commands, such as a `sed` in `preinstallopts`, may do to what a package requires."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ebmend.recipe.model import Part, Recipe
@@ -101,6 +101,12 @@ def has_known_commands(part: Part, recipe: Recipe) -> bool:
     return easyblock_of(part, recipe) in (*GENERIC_EASYBLOCKS, *MAKE_EASYBLOCKS)
 
 
+def compiled_parts(recipe: Recipe) -> list[Part]:
+    """The main software and the components, as far as an easyblock in `MAKE_EASYBLOCKS` builds them from sources."""
+    parts = (part for part in recipe.parts if part.kind != "extension")
+    return [part for part in parts if part.easyblock.name in MAKE_EASYBLOCKS and part.sources]
+
+
 def options_that_run(part: Part, recipe: Recipe, names: Iterable[str]) -> list[str]:
     """Those of these options whose commands eb runs for a part. An easyblock of the software's own may run any."""
     options, easyblock = {**recipe.main.options, **part.options}, easyblock_of(part, recipe)
@@ -158,11 +164,12 @@ def plain_seds(part: Part, recipe: Recipe) -> dict[str, list[SedCommand]]:
     An option is left out if it does anything but run those and set variables.
     """
     options = {**recipe.main.options, **part.options}
-    found = ((name, _seds_in(name, options.get(name) or "", part)) for name in BEFORE_INSTALL)
+    fill = part.templates.text
+    found = ((name, leading_seds(name, options.get(name) or "", fill, _INNER_FILE)) for name in BEFORE_INSTALL)
     return {
         name: seds if not seds or ends_with_ebs_command(name, options) else _tolerated(seds)
-        for name, seds in found
-        if seds is not None
+        for name, (seds, is_all) in found
+        if is_all
     }
 
 
@@ -186,32 +193,37 @@ def may_make_files(part: Part, recipe: Recipe) -> bool:
     return bool(has_other_commands) or not is_unpacked or part.easyblock.name.startswith("CMake")
 
 
-def _seds_in(option: str, written: Any, part: Part) -> list[SedCommand] | None:
+def leading_seds(option: str, written: Any, fill: Callable[[str], str], paths: str) -> tuple[list[SedCommand], bool]:
+    """The `sed -i` commands before any other command of an option, and whether it does no more than set variables.
+
+    `fill` resolves templates, and `paths` is the pattern for the files of a `sed`.
+    """
     if not isinstance(written, str) or len(written) > _LONGEST:
-        return None
+        return [], False
     seds, at = [], 0
-    while at < len(written):
-        if not (command := re.compile(_COMMAND).match(written, at)):
-            return None
-        text, at = part.templates.text(command[1]).strip(), command.end()
-        if parsed := _sed_arguments(text):
-            if command.end(1) < at:  # with no `&&` or `;`, sed takes eb's own command for arguments, and edits nothing
+    while at < len(written) and (command := re.compile(_COMMAND).match(written, at)):
+        text = fill(command[1]).strip()
+        if parsed := _sed_arguments(text, paths):
+            # With no `&&` or `;`, sed takes eb's own command for arguments, and edits nothing.
+            if command.end(1) < command.end():
                 seds.append(SedCommand(option, command.span(), text, *parsed))
         elif not re.fullmatch(_SETS_VARIABLES, text):
-            return None
+            break
         if written.startswith(";", command.end(1)):
             seds = _tolerated(seds)
-    return seds
+        at = command.end()
+    goes_on = re.search(r"[;&\n]|\|\|", re.sub(rf"{QUOTED}|&&\s*", "", written[at:]))
+    return _tolerated(seds) if goes_on else seds, at == len(written)
 
 
-def _sed_arguments(command: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+def _sed_arguments(command: str, paths: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
     """The flags and scripts of a `sed -i`, and its files. None for any other command."""
     if not command.startswith("sed ") or not re.fullmatch(LITERAL_WORDS, command):
         return None
     import shlex
 
     call = sed_call(shlex.split(command)[1:])
-    if not (call and call.is_in_place and call.files and all(re.fullmatch(_INNER_FILE, file) for file in call.files)):
+    if not (call and call.is_in_place and call.files and all(re.fullmatch(paths, file) for file in call.files)):
         return None
     return call.arguments, call.files
 

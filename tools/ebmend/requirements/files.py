@@ -8,3 +8,8 @@ FILES = (
     *("test/run_test.py", "_internal/common_utils.py"),
 )
 """The files that state requirements. Whoever opens an archive first asks for them too, to inflate it only once."""
+
+
+def files_to_keep(easyblock: str) -> tuple[str, ...]:
+    """`FILES`, and what else is read of the main software under this easyblock."""
+    return (*FILES, "configure") if easyblock == "ConfigureMake" else FILES

@@ -1,8 +1,8 @@
-"""Look at the new recipes: which patches of their siblings apply to them, and which requirements they do not meet."""
+"""Look at the new recipes: which patches of their siblings apply to them, and what their builds will lack."""
 
 import contextlib
 from collections.abc import Collection as Container
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from ebmend.lint.scopes import Ignores, RecipeRequirements
 from ebmend.progress import Progress
 from ebmend.recipe.model import Part, PatchEntry, Recipe
 from ebmend.recipe.search import FileFinder
+from ebmend.requirements.commands import compiled_parts
 from ebmend.requirements.unmet import RequirementChecker
 from ebmend.series.check import SeriesChecker
 from ebmend.series.membership import EditSession
@@ -24,6 +25,8 @@ from ebmend.series.other_recipes import OtherPatch, patches_of_others
 from ebmend.series.scope import CheckScope
 from ebmend.series.unpacked import UnpackedSources
 from ebmend.sources.obtain import Fetcher
+from ebmend.upgrade.idle_seds import newly_idle_seds
+from ebmend.upgrade.model import NewRecipe
 from ebmend.wording import some_of
 
 MOST_RECIPES = 20
@@ -62,39 +65,40 @@ class FollowUp(NamedTuple):
 
 
 def follow_up(
-    session: EditSession,
-    sources: Mapping[Path, Path | None],
-    old: Sequence[Path],
-    settled: Container[str],
-    progress: Progress,
+    session: EditSession, pairs: Sequence[NewRecipe], settled: Container[str], progress: Progress
 ) -> FollowUp:
-    """`sources` has each new recipe of the session, with any stand-in for its first source. Nothing is downloaded.
+    """`pairs` has each new recipe of the session. Nothing is downloaded.
 
-    `old` are the recipes that they come from. `settled` names the patches that porting has just judged,
-    which are not offered again.
+    `settled` names the patches that porting has just judged, which are not offered again.
     """
     offered, findings, notes = list[OfferedPatch](), list[Finding](), list[str]()
-    if len(sources) > MOST_RECIPES:
+    if len(pairs) > MOST_RECIPES:
         return FollowUp()
     with session.with_pending_patches() as pending:
         settings, eb_info = replace(pending, offline=True), session.eb_info
-        with Collection.around([*sources, *old], eb_info, session.settings, progress) as collection:
-            recipes = [session.read(path) for path in sources]
+
+        def series_of(recipe: Recipe, source: Path | None) -> SeriesChecker:
+            fetcher = Fetcher(FileFinder(recipe, eb_info.site, settings), settings, progress)
+            return SeriesChecker(fetcher, CheckScope(source, explain=False))
+
+        paths = [*(pair.new for pair in pairs), *(pair.old for pair in pairs)]
+        with Collection.around(paths, eb_info, session.settings, progress) as collection:
+            recipes = [session.read(pair.new) for pair in pairs]
             collection.prefer(map(collection.entry_for, recipes))
-            for recipe, source in zip(recipes, sources.values(), strict=True):
-                fetcher = Fetcher(FileFinder(recipe, eb_info.site, settings), settings, progress)
-                checker = RequirementChecker(fetcher, collection, source)
+            for recipe, pair in zip(recipes, pairs, strict=True):
+                series = series_of(recipe, pair.new_source)
+                checker = RequirementChecker(series.fetcher, collection, pair.new_source)
                 unmet, doubts = checker.compare()
-                problems = Ignores(recipe.document.text.text).kept(
-                    requirements.unmet(RecipeRequirements(unmet, checker))
-                )
+                found = (*requirements.unmet(RecipeRequirements(unmet, checker)), *requirements.unfit_builds(series))
+                problems = Ignores(recipe.document.text.text).kept(found)
                 findings += (problem.found_in(recipe.path) for problem in problems)
                 notes += doubts
+                if compiled_parts(recipe):
+                    notes += newly_idle_seds(series_of(session.read(pair.old), pair.old_source), series)
                 known = [*settled, *(entry.name for _, entry in recipe.patches())]
                 candidates = list(patches_of_others(_siblings(recipe, collection), known, eb_info, settings))
                 for part in recipe.parts:
                     if wanted := [candidate for candidate in candidates if candidate.part.name == part.name]:
-                        series = SeriesChecker(fetcher, CheckScope(source, explain=False))
                         offered += _applying(wanted, part, series, notes)
     progress.status(None)
     return FollowUp(offered, findings, list(dict.fromkeys(notes)))

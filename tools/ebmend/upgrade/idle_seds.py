@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ebmend.eb.info import RecipeVocabulary
@@ -12,8 +12,16 @@ from ebmend.recipe.extension_list import index_of
 from ebmend.recipe.model import Recipe
 from ebmend.recipe.part_editor import PartEditor
 from ebmend.recipe.spans import SpanEdit
-from ebmend.requirements.commands import BEFORE_INSTALL, SedCommand, commands_on_setup_files, may_make_files, plain_seds
+from ebmend.requirements.commands import (
+    BEFORE_INSTALL,
+    SedCommand,
+    commands_on_setup_files,
+    compiled_parts,
+    may_make_files,
+    plain_seds,
+)
 from ebmend.requirements.reading import NeedReader, language_of
+from ebmend.series.check import SeriesChecker
 from ebmend.sources.obtain import Fetcher
 from ebmend.wording import some_of
 
@@ -40,6 +48,26 @@ def without_idle_seds(
     if commands := some_of([f"`{option}`" for option in commands_on_setup_files(recipe.parts[number].options)]):
         notes.append(f"{commands} of {name} edits setup files; see that this is still needed")
     return recipe, notes
+
+
+def newly_idle_seds(old: SeriesChecker, new: SeriesChecker) -> Iterator[str]:
+    """A note for each `sed` of a compiled part that changed the old sources, and changes nothing in the new ones.
+
+    Without the old sources, only a `sed` that comes before all other commands of the build gets one.
+    """
+    from ebmend.requirements.build_files import seds_by_effect
+    from ebmend.requirements.build_plan import as_written
+
+    before = {part.name: part for part in compiled_parts(old.recipe)}
+    for part in compiled_parts(new.recipe):
+        if (was := before.get(part.name)) is None or was.version == part.version:
+            continue
+        idle = [sed for sed, has_effect in seds_by_effect(new, part).items() if not has_effect]
+        effects = seds_by_effect(old, was) if idle else {}
+        had_effect = {(sed.option, sed.span[0]): has_effect for sed, has_effect in effects.items()}
+        for sed in (sed for sed in idle if had_effect.get((sed.option, sed.span[0]), sed.is_fatal)):
+            said = f"`{as_written(sed.text):.200}` in `{sed.option}` of {part.name or new.recipe.name}"
+            yield f"{said} matches nothing in the new sources, so adapt it or drop it"
 
 
 def _idle_seds(fetcher: Fetcher, number: int, source: Path | None) -> list[SedCommand]:

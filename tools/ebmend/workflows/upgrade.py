@@ -176,8 +176,7 @@ def _followed_up(
 ) -> UpgradeResult:
     pairs = _new_recipes(result, request, session)
     settled = [shared.patch.ported.name for shared in result.patches]
-    sources = {pair.new: pair.new_source for pair in pairs}
-    found = follow_up(session, sources, [pair.old for pair in pairs], settled, progress)
+    found = follow_up(session, pairs, settled, progress)
     found = found._replace(notes=[*result.follow_up.notes, *found.notes])
     return result._replace(follow_up=found, notes=[*result.notes, *found.notes])
 

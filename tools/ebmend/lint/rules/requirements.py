@@ -1,12 +1,17 @@
-"""What the sources require, and the recipe does not provide."""
+"""What the sources require and the recipe does not provide, and what the recipe expects of them in vain."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ebmend.lint.finding import Problem, Subject
 from ebmend.lint.registry import rule
-from ebmend.lint.scopes import REQUIREMENTS, RecipeRequirements
+from ebmend.lint.scopes import BUILD, REQUIREMENTS, RecipeRequirements
+from ebmend.requirements.commands import compiled_parts
 from ebmend.requirements.messages import describe
 from ebmend.requirements.model import Need
+
+if TYPE_CHECKING:
+    from ebmend.series.check import SeriesChecker
 
 
 @rule(
@@ -32,3 +37,13 @@ def _subject_of(need: Need) -> Subject | None:
         case "rust" | "language":
             return Subject("dependency", need.name)
     return Subject("extension", need.name)
+
+
+@rule("missing-build-file", scope=BUILD, error="The sources lack a file that the build starts from, or edits first.")
+@rule("unknown-configure-option", scope=BUILD, error="The configure script does not know an option in `configopts`.")
+def unfit_builds(checker: "SeriesChecker") -> Iterator[Problem]:
+    for part in compiled_parts(checker.recipe):
+        from ebmend.lint.build_faults import problem_of
+        from ebmend.requirements.build_files import build_faults
+
+        yield from (problem_of(fault, part, checker.recipe) for fault in build_faults(checker, part))
