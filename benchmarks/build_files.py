@@ -15,7 +15,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import port_sources
-
 from ebmend.config import Settings
 from ebmend.eb.info import load_eb_info
 from ebmend.progress import SILENT

@@ -1,6 +1,7 @@
 """Compare what a generic easyblock will run with the files of the patched sources. None of those is run."""
 
 import contextlib
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,7 @@ AUTOTOOLS_FILES = ("configure.ac", "configure.in", "autogen.sh")
 _PROJECT_FILES = ("CMakeLists.txt", "meson.build")
 _OTHER_PREFIX = {"with": "enable", "without": "disable", "enable": "with", "disable": "without"}
 _MOST_CHILDREN = 1000
+_MOST_FAULTS = 100
 _LONGEST_LIST = 100_000
 _LARGEST = 4 * fs.MIB
 
@@ -50,13 +52,17 @@ class BuildFault(NamedTuple):
 class _Sources(NamedTuple):
     tree: Tree
     start: str
+    is_exact: bool
+    """False if a folder stands in for an archive, whose top folder may have another name."""
 
     def locate(self, folder: str, name: str = "") -> str | None:
         """Where a path of a plan leads in the tree. None if that is outside."""
         path = posixpath.join(folder, name) + "/"
-        for prefix, top in ((START_DIR, self.start), (BUILD_DIR, "")):
-            if path.startswith(prefix):
-                return self.tree.resolve(path.removeprefix(prefix).strip("/"), top, follow=True)
+        if path.startswith(START_DIR):
+            inner = path.removeprefix(START_DIR).strip("/")
+            return self.tree.resolve(inner, self.start, follow=True, confine=not self.is_exact)
+        if path.startswith(BUILD_DIR) and self.is_exact:
+            return self.tree.resolve(path.removeprefix(BUILD_DIR).strip("/"), follow=True)
         return None
 
     def lacks(self, folder: str, name: str) -> bool:
@@ -71,20 +77,21 @@ class _Sources(NamedTuple):
 
 def build_faults(checker: SeriesChecker, part: Part) -> list[BuildFault]:
     """Empty if a source is not on this machine or cannot be read, or if a patch does not apply."""
-    plans = [plan for plan in build_plans(part, checker.recipe) if plan.entry or plan.seds or part.text("start_dir")]
-    if not plans or not (archives := _archives(checker, part)):
+    plans = list(build_plans(part, checker.recipe)) if (archives := _archives(checker, part)) else []
+    if not any(plan.entry or part.text("start_dir") or any(sed.is_fatal for sed in plan.seds) for plan in plans):
         return []
     fetcher, main = checker.fetcher, checker.recipe.main
     files = [*archives, *filter(None, (fetcher.finder.find(part, entry) for entry in part.patches))]
     try:
         stamps = [digests.stamp_of(path) for path in files if not path.is_dir()]
         layout = (part.kind, part.text("start_dir"), main.text("unpack_options"), part.options.get("buildininstalldir"))
-        key = fs.key_of((cache.code_version("requirements"), repr((files, part.files, layout, plans)), stamps))
+        key = fs.key_of((cache.code_version("requirements"), files, stamps, part.files, layout, plans))
         entry = cache.REQUIREMENTS.entry(fetcher.settings.cache_dir, f"{key}.json")
         if (known := cache.load(entry)) is not None:
             return [BuildFault(*fields) for fields in known]
         with _patched(checker, part, ["configure"]) as sources:
-            faults = list(dict.fromkeys(_faults(part, plans, sources))) if sources else []
+            found = _faults(part, plans, sources) if sources else iter(())
+            faults = list(dict.fromkeys(itertools.islice(found, _MOST_FAULTS)))
     except EbmendError:
         return []
     if sources and len(stamps) == len(files) and all(is_settled for _, is_settled in stamps):
@@ -93,19 +100,22 @@ def build_faults(checker: SeriesChecker, part: Part) -> list[BuildFault]:
 
 
 def seds_by_effect(checker: SeriesChecker, part: Part) -> dict[SedCommand, bool]:
-    """Whether each `sed` changes the patched sources. One is left out if that is not known, or its files are absent."""
+    """Whether each `sed` changes the patched sources, if that is known. One that `build_faults` has is left out."""
     from ebmend.requirements.sed import run_seds
 
-    plans = [plan for plan in build_plans(part, checker.recipe) if plan.seds][:1]
-    if not plans or not _archives(checker, part):
+    plan = next((plan for plan in build_plans(part, checker.recipe) if plan.seds), None)
+    if not plan or not _archives(checker, part):
         return {}
-    folder, seds = plans[0].folder, plans[0].seds
-    with contextlib.suppress(EbmendError), _patched(checker, part, [f for sed in seds for f in sed.files]) as sources:
+    folder, files = plan.folder, [file for sed in plan.seds for file in sed.files]
+    with contextlib.suppress(EbmendError), _patched(checker, part, files) as sources:
         if sources:
-            contents = {file: sources.read(folder, file) for sed in seds for file in sed.files}
-            tried = [sed for sed in seds if all(0 < len(contents[file]) <= _LARGEST for file in sed.files)]
-            outcome = run_seds(tried, lambda file: contents[file].decode(errors="replace"))
-            return {sed: sed not in outcome.idle for sed in tried if sed not in outcome.failed and "%(" not in sed.text}
+            contents = {file: sources.read(folder, file) for file in files}
+            readable = [sed for sed in plan.seds if all(0 < len(contents[file]) <= _LARGEST for file in sed.files)]
+            tried = {sed._replace(text=""): sed for sed in readable}  # so that one with a template can be idle too
+            outcome = run_seds(list(tried), lambda file: contents[file].decode(errors="replace"))
+            gone = (sed for sed in plan.seds if not sed.is_fatal and all(sources.lacks(folder, f) for f in sed.files))
+            effects = {sed: run not in outcome.idle for run, sed in tried.items() if run not in outcome.failed}
+            return dict.fromkeys(gone, False) | effects
     return {}
 
 
@@ -124,13 +134,15 @@ def _patched(checker: SeriesChecker, part: Part, wanted: Sequence[str]) -> Itera
     with contextlib.ExitStack() as stack:
         unpacked = UnpackedSources(names, checker.fetcher.settings, checker.fetcher.progress, stack)
         checker.lay_out([part], unpacked)
+        is_exact = not any(path.is_dir() for path in _archives(checker, part))
+        results = (item.settled or checker.try_item(item, unpacked) for item in items)
+        applies = not unpacked.gaps and all(result.applied for result in results)
         start = unpacked.place(part, checker.recipe.main, "%(start_dir)s")
-        # The folder of a component may come from another one's sources.
-        if unpacked.gaps or start is None or "%(" in start or (part.name and not unpacked.tree.kind(start)):
+        if not applies or start is None or "%(" in start:
             yield None
-        else:
-            applies = all((item.settled or checker.try_item(item, unpacked)).applied for item in items)
-            yield _Sources(unpacked.tree, start) if applies else None
+        else:  # the folder of a component may come from another one's sources
+            is_known = unpacked.tree.kind(start) or (is_exact and part.kind == "main")
+            yield _Sources(unpacked.tree, start, is_exact) if is_known else None
 
 
 def _faults(part: Part, plans: Sequence[BuildPlan], sources: _Sources) -> Iterator[BuildFault]:

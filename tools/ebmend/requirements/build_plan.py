@@ -22,6 +22,7 @@ START_DIR, BUILD_DIR = "/@start_dir/", "/@builddir/"
 MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 _ITERATED = (*BEFORE_INSTALL, "configopts", "buildopts", "installopts")
 _MOST_ITERATIONS = 20
+_MOST_PARTS = 300
 _LONGEST = 10_000
 _PATH = r"[\w./@+-]+"
 _FEATURE = re.compile(r"--?(?:with|without|enable|disable)-[\w.+-]+", re.ASCII)
@@ -53,7 +54,7 @@ def build_plans(part: Part, recipe: Recipe) -> Iterator[BuildPlan]:
     options = {**recipe.main.options, **part.options}
     if options.get("module_only") or re.search("source|extract|patch|prepare", str(options.get("skipsteps"))):
         return
-    if part.kind == "component" and not _has_own_folder(part, recipe):
+    if part.kind == "component" and (len(recipe.parts) > _MOST_PARTS or not _has_own_folder(part, recipe)):
         return
     lists = {name: options[name] for name in _ITERATED if isinstance(options.get(name), list | tuple)}
     keeps_folder = options.get("buildininstalldir") or not options.get("cleanupoldbuild", True)
@@ -143,14 +144,15 @@ def _configure_file(part: Part, arguments: list[str]) -> EntryPoint | None:
         is_usual = command in ("", "meson") and not part.options.get("build_dir")
         return EntryPoint("meson", START_DIR, ("meson.build",)) if is_usual else None
     folder = posixpath.join(START_DIR, _filled(part, part.text("srcdir") + "/") if part.text("srcdir") else "")
-    is_usual = command in ("", "cmake") and re.fullmatch(_PATH, folder)
+    is_usual = command in ("", "cmake") and bool(re.fullmatch(_PATH, folder))
     return EntryPoint("cmake", folder, ("CMakeLists.txt", "CMakeCache.txt")) if is_usual else None
 
 
 def _makefile(part: Part) -> EntryPoint | None:
-    """Given a target, make may do without a makefile, by its built-in rules."""
+    """By its built-in rules, make may build a given target with no makefile, or make one from a script."""
     words = [_words(part, option) for option in ("build_cmd_targets", "buildopts")]
     is_plain = all(found is not None and all(re.match(r"\w+\+?=|all\Z", word) for word in found) for found in words)
     is_make = "Ninja" not in part.easyblock.name and part.text("build_cmd").strip() in ("", "make")
     has_settings = re.search("MAKE(FLAGS|FILES)", part.text("prebuildopts"))
-    return EntryPoint("make", START_DIR, MAKEFILES) if is_plain and is_make and not has_settings else None
+    entry = EntryPoint("make", START_DIR, (*MAKEFILES, "Makefile.sh"))
+    return entry if is_plain and is_make and not has_settings else None

@@ -53,7 +53,7 @@ def without_idle_seds(
 def newly_idle_seds(old: SeriesChecker, new: SeriesChecker) -> Iterator[str]:
     """A note for each `sed` of a compiled part that changed the old sources, and changes nothing in the new ones.
 
-    Without the old sources, only a `sed` that comes before all other commands of the build gets one.
+    Without the old sources, only a `sed` that precedes all other commands, and has no template left, gets one.
     """
     from ebmend.requirements.build_files import seds_by_effect
     from ebmend.requirements.build_plan import as_written
@@ -65,9 +65,10 @@ def newly_idle_seds(old: SeriesChecker, new: SeriesChecker) -> Iterator[str]:
         idle = [sed for sed, has_effect in seds_by_effect(new, part).items() if not has_effect]
         effects = seds_by_effect(old, was) if idle else {}
         had_effect = {(sed.option, sed.span[0]): has_effect for sed, has_effect in effects.items()}
-        for sed in (sed for sed in idle if had_effect.get((sed.option, sed.span[0]), sed.is_fatal)):
-            said = f"`{as_written(sed.text):.200}` in `{sed.option}` of {part.name or new.recipe.name}"
-            yield f"{said} matches nothing in the new sources, so adapt it or drop it"
+        for sed in idle:
+            if had_effect.get((sed.option, sed.span[0]), sed.is_fatal and "%(" not in sed.text):
+                said = f"`{as_written(sed.text):.200}` in `{sed.option}` of {part.name or new.recipe.name}"
+                yield f"{said} matches nothing in the new sources, so adapt it or drop it"
 
 
 def _idle_seds(fetcher: Fetcher, number: int, source: Path | None) -> list[SedCommand]:
