@@ -246,7 +246,7 @@ def test_nothing_is_written_when_the_job_cannot_be_done(repo, old, new, args, sa
 def kit(repo, start_dir):
     sums = repo.sums("demo-1.0.tar.gz", SAME, NEAR)
     options = f"'start_dir': {start_dir!r}, 'sources': [SOURCE_TAR_GZ], 'patches': {[SAME, NEAR]}, 'checksums': {sums}"
-    body = f"default_easyblock = 'ConfigureMake'\ncomponents = [\n    ('demo', '1.0', {{{options}}}),\n]\n"
+    body = f"default_easyblock = 'Tarball'\ncomponents = [\n    ('demo', '1.0', {{{options}}}),\n]\n"
     recipe = write_recipe(repo.root / "draft", body, name="kit", easyblock="Bundle").rename(repo.root / "kit-1.0.eb")
     return repo.port(recipe, "--part=demo", "--recipe-version=1.1")
 
