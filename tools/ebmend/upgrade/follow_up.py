@@ -62,6 +62,8 @@ class FollowUp(NamedTuple):
     offered: Sequence[OfferedPatch] = ()
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
+    has_fix: bool = False
+    """Whether `check --fix` may mend one of the findings."""
 
 
 def follow_up(
@@ -71,7 +73,7 @@ def follow_up(
 
     `settled` names the patches that porting has just judged, which are not offered again.
     """
-    offered, findings, notes = list[OfferedPatch](), list[Finding](), list[str]()
+    offered, findings, notes, has_fix = list[OfferedPatch](), list[Finding](), list[str](), False
     if len(pairs) > MOST_RECIPES:
         return FollowUp()
     with session.with_pending_patches() as pending:
@@ -92,6 +94,7 @@ def follow_up(
                 found = (*requirements.unmet(RecipeRequirements(unmet, checker)), *requirements.unfit_builds(series))
                 problems = Ignores(recipe.document.text.text).kept(found)
                 findings += (problem.found_in(recipe.path) for problem in problems)
+                has_fix |= any(problem.has_check_fix for problem in problems)
                 notes += doubts
                 if compiled_parts(recipe):
                     notes += newly_idle_seds(series_of(session.read(pair.old), pair.old_source), series)
@@ -101,7 +104,7 @@ def follow_up(
                     if wanted := [candidate for candidate in candidates if candidate.part.name == part.name]:
                         offered += _applying(wanted, part, series, notes)
     progress.status(None)
-    return FollowUp(offered, findings, list(dict.fromkeys(notes)))
+    return FollowUp(offered, findings, list(dict.fromkeys(notes)), has_fix)
 
 
 def _siblings(recipe: Recipe, collection: Collection) -> list[IndexedRecipe]:

@@ -88,7 +88,7 @@ def _tasks(recipes: list[UpgradedRecipe], patches: list[SharedPatch]) -> Iterato
 
 
 def _follow_up_tasks(found: FollowUp) -> Iterator[str]:
-    yield from (f"Meet a requirement: {code(finding.message)}" for finding in found.findings)
+    yield from (f"The build would fail: {code(finding.message)}" for finding in found.findings)
     yield from (f"Consider {code(patch.entry.name)}, which {code(patch.sibling)} has" for patch in found.offered)
     yield from (f"Check: {code(note)}" for note in found.notes)
 

@@ -140,7 +140,7 @@ def _after_moving(result: upgrade.UpgradeResult, request: upgrade.UpgradeRequest
         return [["port", *lacking, "--toolchain", result.generation, "--output", folder]]
     paths = [*result.new_paths]
     paths = [Path(os.path.commonpath([*map(os.path.abspath, paths)]))] if len(paths) > _MOST_NAMED else paths
-    fix = ["--fix", *[f"--as-of={request.as_of}"] * bool(request.as_of)] if result.follow_up.findings else []
+    fix = ["--fix", *[f"--as-of={request.as_of}"] * bool(request.as_of)] if result.follow_up.has_fix else []
     return [["check", *paths, *fix]] if paths else []
 
 
