@@ -19,9 +19,9 @@ from ebmend.workflows import check
 @click.argument("recipes", nargs=-1, metavar="RECIPE|DIR...", type=click.Path())
 @options.source
 @click.option("--strict", is_flag=True, help="Fail on fuzz and warnings too.")
-@click.option("--all-sources", is_flag=True, help="Also download and verify the sources that no patch needs.")
+@click.option("--all-sources", is_flag=True, help="Also download and check the sources that no patch needs.")
 @click.option("--no-post-install", is_flag=True, help="Leave out postinstallpatches, which cannot be tried.")
-@click.option("--fix", is_flag=True, help="Add the Python and R packages that the sources need and the recipe lacks.")
+@click.option("--fix", is_flag=True, help="Add the Python and R packages, Rust and crates that the recipe lacks.")
 @options.as_of
 @click.option("-v", "--verbose", is_flag=True, help="List the patches that apply too.")
 @targets.changed
@@ -53,6 +53,9 @@ def command(
     output_format: str,
 ) -> int:
     """Try every patch of a recipe on its sources, as eb would, without building anything.
+
+    It also lints the recipe, and finds what else would stop the build: a Python or R package that the sources need and
+    the recipe lacks, a sed that fails, a missing build file, or an option that configure does not know.
 
     \b
     Examples:

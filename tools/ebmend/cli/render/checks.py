@@ -158,7 +158,8 @@ def print_result(checked: CheckResult, verbose: bool, *, gap: bool) -> None:
     absent = [source for source in series.sources if source.path is None and source.failure not in explained]
     notes += [source.failure for source in absent if source.failure and source.hint]
     if skipped := sum(not source.hint for source in absent):
-        notes.append(f"{counted(skipped, 'source')} not on this machine and so not verified; see --all-sources")
+        unseen = "so not checked for checksums, requirements or build files"
+        notes.append(f"{counted(skipped, 'source')} not on this machine, {unseen}; see --all-sources")
     details = verbose or any(patch.needs_attention for patch in series.patches)
     if details and series.patches:
         say()
