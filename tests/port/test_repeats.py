@@ -187,3 +187,11 @@ def test_a_patch_that_applies_is_not_kept_if_that_repeats_what_upstream_has(port
     result, _ = port(patched, new, old)
     assert result.verdict == "conflict"
     assert [hunk.verdict for hunk in result.hunks] == ["upstream", "conflict"]
+
+
+@pytest.mark.parametrize(("head", "tail"), [("", "close_the_library();\n"), ("open_the_library();\n", "")])
+def test_an_insertion_at_an_end_is_not_upstream_because_the_change_beside_it_is(series, head, tail):
+    old = "{\n    x = 1;\n}\n"
+    new = old.replace("1", "2")
+    (result,) = series([old, head + new + tail], new)
+    assert result.verdict != "upstream"

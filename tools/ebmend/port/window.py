@@ -60,7 +60,9 @@ class Window:
         return [*self.before, *self.change.added, *self.after]
 
     def within(self, patched: FileVersion) -> list[str] | None:
-        """The lines with all changes of the patch, and not only this one. None if it changes the first or the last."""
+        """The lines with all changes of the patch, and not only this one. None if it changes either end."""
+        if not (self.before and self.after):
+            return None
         places = _aligned(self.old, (0, len(self.old.lines)), patched, (0, len(patched.lines)))
         first, last = places.get(self.start), places.get(self.end - 1)
         return None if first is None or last is None else patched.lines[first : last + 1]
