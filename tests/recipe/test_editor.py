@@ -77,3 +77,20 @@ def test_an_item_that_shares_its_line_or_is_in_another_statement_moves_too(edito
     assert editor("exts_list = ['a', 'b', 'c']\n").move_up("exts_list", 2, 1) == START + "exts_list = ['a', 'c', 'b']\n"
     text = editor("exts_list = [\n    'a',\n]\nexts_list += [\n    'b',\n    'c',\n]\n").move_up("exts_list", 2, 0)
     assert text == START + "exts_list = [\n    'c',\n    'a',\n]\nexts_list += [\n    'b',\n]\n"
+
+
+def test_an_item_keeps_its_comments_when_it_moves_above_one_that_shares_its_line(editor):
+    text = editor("exts_list = ['a',\n    # about b\n    'b',  # beside b\n]\n").move_up("exts_list", 1, 0)
+    assert text == START + "exts_list = [\n    # about b\n    'b',  # beside b\n    'a',\n]\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "exts_list = []\nif ARCH == HERE:\n    exts_list += [\n        'a',\n    ]\nexts_list += [\n    'b',\n]\n",
+        "exts_list = ['a']\nif ARCH == HERE:\n    exts_list += ['b']\n",
+    ],
+)
+def test_a_move_neither_adds_nor_drops_an_item_on_another_architecture(editor, eb_info, text):
+    with pytest.raises(CannotEditError):
+        editor(text.replace("HERE", repr(eb_info.vocabulary.constants["ARCH"]))).move_up("exts_list", 1, 0)

@@ -86,15 +86,18 @@ class RecipeEditor:
         """Return the text after the first attempt that meets the expectation, or refuse for `reason`."""
         before = self._by_architecture(self.recipe)
         for edits in itertools.islice(attempts, self.document.most_rereads(_MOST_TRIES)):
-            text = self.spans.edited(edits)
-            with contextlib.suppress(RecipeError):
-                if not expected(self.recipe, first := self.reading(text)):
-                    continue
-                after = self._by_architecture(first)
-                if all(arch in after and expected(old, after[arch]) for arch, old in before.items()):
-                    return text
+            if self._meets(text := self.spans.edited(edits), expected, before):
+                return text
         place = f"{self.recipe.path}:{line}" if line else self.recipe.path
         raise CannotEditError(f"{place}: {reason}", by_hand)
+
+    def _meets(self, text: str, expected: Expectation, before: Mapping[str, Recipe]) -> bool:
+        """`before` is the unedited recipe on each other architecture."""
+        with contextlib.suppress(RecipeError):
+            if expected(self.recipe, here := self.reading(text)):
+                after = self._by_architecture(here)
+                return all(arch in after and expected(old, after[arch]) for arch, old in before.items())
+        return False
 
     def _by_architecture(self, recipe: Recipe) -> dict[str, Recipe]:
         others = on_other_architectures(recipe, self.vocabulary)
@@ -232,11 +235,21 @@ class RecipeEditor:
         places = (self._places_at(path, at, to_insert=False) for at in (index, before))
         moves = (one.move_up(at, other.written(top)) for (one, at), (other, top) in itertools.product(*places))
         items.insert(before, items.pop(index))
-        expected = self._changes_only([path], lambda _: self.document.parameters | {parameter: items})
+        is_moved = self._changes_only([path], lambda _: self.document.parameters | {parameter: items})
+
+        def expected(old: Recipe, new: Recipe) -> bool:
+            """No architecture may gain or lose an item, as it would if that entered or left an `if`."""
+            was, now = (sorted(map(repr, value_at(recipe, path) or ())) for recipe in (old, new))
+            return was == now and is_moved(old, new)
+
         with contextlib.suppress(CannotEditError):
             return self._verified_at(path, filter(None, moves), expected, "")
         item = ListItem([self.source_of((parameter, index))])
-        return RecipeEditor(self.reading(self.remove((parameter, index))), self.vocabulary).insert(path, item, before)
+        text = RecipeEditor(self.reading(self.remove((parameter, index))), self.vocabulary).insert(path, item, before)
+        if not self._meets(text, expected, self._by_architecture(self.recipe)):
+            reason = f"{self.recipe.path}: moving an item would change `{parameter}` on another architecture"
+            raise CannotEditError(reason, "move it by hand")
+        return text
 
     def _changes_only(self, paths: Iterable[ValuePath], wanted: Callable[[Recipe], Any]) -> Expectation:
         """Here the parameters must be as wanted. On other architectures, those that were not edited must stay."""

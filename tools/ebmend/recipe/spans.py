@@ -234,14 +234,16 @@ class Brackets:
         return [SpanEdit(anchor, anchor, "," + self._on_new_line(item, rest, comment_fits_after=False))]
 
     def move_up(self, index: int, other: WrittenItem) -> list[SpanEdit] | None:
-        """Put an item's lines, with its comments, above an earlier item. None unless both have lines of their own."""
+        """Put an item's lines, with its comments, above an earlier item. None unless it has lines of its own."""
         item = self.written(index)
-        if not (item.above and item.beside and other.above and other.item < item.item):
+        if not (item.above and item.beside and other.item < item.item):
             return None
         spans, start, end = self.spans, item.above[0], item.item[1]
         lines = spans.lines((start, end)) + "," * (self.commas[index] is None) + spans.lines((end, item.beside[1]))
-        top = other.above[0]
-        return [SpanEdit(spans.previous_line_end(start), item.beside[1], ""), SpanEdit(top, top, lines + "\n")]
+        cut, top = SpanEdit(spans.previous_line_end(start), item.beside[1], ""), other.item[0]
+        if other.above:
+            return [cut, SpanEdit(other.above[0], other.above[0], lines + "\n")]
+        return [cut, SpanEdit(len(spans.data[:top].rstrip()), top, f"\n{lines}\n{spans.before(item.item[0])}")]
 
     def remove(self, index: int, label: str | None = None) -> list[SpanEdit]:
         """Take an item out, with a comment on its line, and one above it that says only `label`."""
