@@ -10,7 +10,7 @@ from ebmend.recipe.read import read_recipe
 from ebmend.report.model import Cause
 from ebmend.series.changes import PendingChanges
 from ebmend.series.membership import EditSession
-from support.bundles import BundleSite
+from support.bundles import CORE, BundleSite
 from support.collections import add_recipe
 
 R = ("R", "4.4.2")
@@ -98,3 +98,36 @@ def test_mend_also_meets_the_needs_that_the_log_does_not_show_yet(site, eb_info,
     session.changes.commit()
     assert [edit.rule for edit in proposer.edits] == ["meet-requirements"] and not proposer.leftovers
     assert extensions() == ["c 1.0", "b 1.0", "a 1.0"]
+
+
+def test_an_extension_with_the_name_of_its_bundle_is_moved(site, ebmend, extensions):
+    site.recipe({"a": description("demo"), "demo": description()}, language=R)
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert extensions() == ["demo 1.0", "a 1.0"]
+
+
+def test_a_new_dependency_stays_when_an_outdated_package_is_superseded(site, ebmend, extensions):
+    site.recipe({"a": description("glue, cli (>= 3)")}, [("Old", "1")], language=R)
+    for name, version, package in (("Old", "1", "cli"), ("glue", "1.3", "glue"), ("cli", "3", "cli")):
+        body = f"exts_defaultclass = 'RPackage'\nexts_list = [({package!r}, {version!r})]"
+        add_recipe(site.root, name, version, CORE, [R], body=body)
+    site.archive("cli-3", description())
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert "('glue', '1.3')" in site.path.read_text() and extensions() == ["cli 3", "a 1.0"]
+
+
+def test_of_two_entries_in_another_recipe_the_one_that_fits_is_copied(site, ebmend, extensions):
+    site.recipe({"a": description("glue (>= 1.2)")}, language=R)
+    add_other(site, "4.2", ("glue", "1.1"), ("glue", "1.3"))
+    for stem in ("glue-1.1", "glue-1.3"):
+        site.archive(stem, description())
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert extensions() == ["glue 1.3", "a 1.0"]
+
+
+def test_a_package_is_moved_again_when_its_user_has_passed_it(site, ebmend, extensions):
+    site.recipe({"a": description("glue"), "b": description("c"), "c": description()}, language=R)
+    add_other(site, "4.2", ("glue", "1.3"))
+    site.archive("glue-1.3", description("b"))
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert extensions() == ["c 1.0", "b 1.0", "glue 1.3", "a 1.0"]

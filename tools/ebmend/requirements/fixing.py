@@ -96,21 +96,24 @@ class RequirementFixer:
             collection.prefer(collection.entry_for(session.read(other)) for other in edited)
             settings = session.settings
             self._checker(path, collection, settings).download_sources()
-            while len(tried) < _MOST_ADDED:
+            moves = 0  # those that were made, which may be needed again when the user has been moved too
+            while len(tried) + moves < _MOST_ADDED:
                 checker = self._checker(path, collection, settings)
                 found, text = (*checker.compare().unmet, *checker.lacking_crates()), checker.recipe.document.text.text
                 wanted = [unmet for unmet in found if not self._is_ignored(text, checker.line_of(unmet))]
                 attempt = functools.partial(self._attempt, checker)
-                lacking = [one for one in wanted if _can_fix(checker, one) and attempt(one) not in tried]
+                if early := next((one for one in wanted if checker.misplaced(one) and attempt(one) not in tried), None):
+                    if self._move_up(checker, early):
+                        moves += 1
+                    else:
+                        tried.add(attempt(early))
+                    continue
+                lacking = [one for one in wanted if _can_add(checker, one) and attempt(one) not in tried]
                 if not lacking:
                     # The crates come last, since they are those of all the extensions.
                     if for_crates := next((one for one in wanted if one.need.kind == "crates"), None):
                         self._list_crates(checker, for_crates)
                     return
-                if early := next((one for one in lacking if one.fault == "order"), None):
-                    tried.add(attempt(early))
-                    self._move_up(checker, early)
-                    continue
                 # Patches wait for the packages, which may bring a newer backend or replace the patched release.
                 to_patch = [one for one in lacking if self._needs_patch(checker, one)]
                 patched = {(checker.name_of(one.part), one.need.form) for one in to_patch}
@@ -153,7 +156,8 @@ class RequirementFixer:
             return checker.name_of(unmet.part), "license patch" if need.form == LICENSE_FORM else "classifier patch"
         return need.key, need.kind + (need.limits if need.kind in ("backend", "rust") else "")
 
-    def _move_up(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
+    def _move_up(self, checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+        """Put the extension above the one that needs it, and return whether that was possible."""
         recipe, late = checker.recipe, checker.misplaced(unmet)
         assert late
         try:
@@ -163,8 +167,9 @@ class RequirementFixer:
             self._session.save(recipe, move_extension(recipe, late, unmet.part, self._session.eb_info.vocabulary))
         except EbmendError as error:
             self._refuse(checker, unmet, error)
-        else:
-            self.fixes.added.append(f"{recipe.path}: moved {late.name} above {unmet.part.name}, which needs it")
+            return False
+        self.fixes.added.append(f"{recipe.path}: moved {late.name} above {unmet.part.name}, which needs it")
+        return True
 
     def _list_crates(self, checker: RequirementChecker, unmet: UnmetNeed) -> None:
         old, vocabulary = checker.recipe, self._session.eb_info.vocabulary
@@ -207,8 +212,7 @@ class RequirementFixer:
     def _meet(self, checker: RequirementChecker, unmet: UnmetNeed, recipe: Recipe) -> _Fixed | None:
         """`recipe` is that of `checker`, with the dependencies that were added since."""
         need, outdated = unmet.need, checker.replaceable(unmet)
-        is_superseded = (need.kind, unmet.fault) == ("r", "version")  # R takes the recipe's own copy first
-        if not (outdated or is_superseded) and (provider := checker.provider_for(unmet)):
+        if provider := _dependency_for(checker, unmet):
             return _add_provider(recipe, need, provider, self._session.eb_info.vocabulary)
         if unmet.wants_bundle:
             if isinstance(bundle := checker.as_bundle, EbmendError):
@@ -255,20 +259,24 @@ class RequirementFixer:
         return _Fixed(drafted, f"added the extension {release.name} {release.version}", remark)
 
 
-def _can_fix(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
+def _can_add(checker: RequirementChecker, unmet: UnmetNeed) -> bool:
     if unmet.fault == "version":
         can_be_added = unmet.need.kind in ("backend", "rust", "r")
         return can_be_added or bool(checker.replaceable(unmet) or checker.other_version_for(unmet))
-    if unmet.fault == "order":
-        return bool(checker.misplaced(unmet))
-    return unmet.fault != "broken" and unmet.need.kind != "crates"
+    return unmet.fault not in ("broken", "order") and unmet.need.kind != "crates"
+
+
+def _dependency_for(checker: RequirementChecker, unmet: UnmetNeed) -> IndexedRecipe | None:
+    """None where an extension is the way to meet it, even if a recipe has the package."""
+    is_superseded = (unmet.need.kind, unmet.fault) == ("r", "version")  # R takes the recipe's own copy first
+    return None if is_superseded or checker.replaceable(unmet) else checker.provider_for(unmet)
 
 
 def _independent(checker: RequirementChecker, lacking: list[UnmetNeed]) -> list[UnmetNeed]:
     """The needs to meet before the next look: the first, and other dependencies that are unrelated to it."""
     chosen, brought, packages = list[UnmetNeed](), dict[str, IndexedRecipe](), set[str]()
     for unmet in lacking:
-        provider = None if checker.replaceable(unmet) else checker.provider_for(unmet)
+        provider = _dependency_for(checker, unmet)
         if not provider and not chosen:
             return [unmet]
         loaded = checker.collection.closure([provider], for_build=False) if provider else []

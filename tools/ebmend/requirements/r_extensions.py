@@ -57,7 +57,8 @@ def _entries(checker: RequirementChecker, need: Need) -> Iterator[tuple[IndexedR
     usable, seen = [pair for pair in reversed(listed) if _r_version(pair[0]) <= own], set[str]()
     for other, version in (*usable, *listed):
         parts = () if version in seen else read_recipe(Path(other.path), collection.eb_info.vocabulary).parts
-        if entry := next((part for part in parts if part.name == need.name and is_portable(part)), None):
+        entries = (part for part in parts if (part.kind, part.name, part.version) == ("extension", need.name, version))
+        if entry := next(filter(is_portable, entries), None):
             seen.add(version)
             yield other, entry
 

@@ -102,9 +102,9 @@ class RequirementChecker:
             self.needs_of(part)
 
     def needs_of(self, part: Part) -> list[Need] | None:
-        """None if the part's source is not on this machine, or cannot be read."""
+        """None if the part has no source, or that is not on this machine or cannot be read."""
         if id(part) not in self._needs:
-            needs = self.reader.needs(part)
+            needs = self.reader.needs(part) if part.sources else None
             self._needs[id(part)] = needs and list(dict.fromkeys(needs))
         return self._needs[id(part)]
 
@@ -151,17 +151,21 @@ class RequirementChecker:
 
     def misplaced(self, unmet: UnmetNeed) -> Part | None:
         """The extension that is installed too late, if moving it up would meet the need."""
-        parts = (self._order[at] for at in self._own.get(unmet.need.key, ()))
-        late = next(parts, None) if unmet.fault == "order" and unmet.part.kind == "extension" else None
-        return late if late and not self._comes_after(late, unmet.part) else None
+        if unmet.fault != "order" or unmet.part.kind != "extension":
+            return None
+        late = next(self._extensions_for(unmet.need.key))
+        return None if self._comes_after(late, unmet.part) else late
+
+    def _extensions_for(self, key: str) -> Iterator[Part]:
+        return (self._order[at] for at in self._own.get(key, ()) if self._order[at].kind == "extension")
 
     def _comes_after(self, part: Part, other: Part) -> bool:
-        """Whether a part must be installed after another, as it needs that or one that does."""
-        parts = [part]
+        """Whether an extension must be installed after another, as it needs that or one that does."""
+        parts, seen = [part], set[str]()
         for one in parts:
-            keys = (need.key for need in self.needs_of(one) or () if need.kind in ("r", "backend", "test"))
-            needed = (self._order[at] for key in keys for at in self._own.get(key, ()))
-            parts += (found for found in needed if all(found is not seen for seen in parts))
+            keys = {need.key for need in self.needs_of(one) or () if need.kind in ("r", "backend", "test")} - seen
+            parts += (found for key in keys for found in self._extensions_for(key))
+            seen |= keys
         return any(one is other for one in parts)
 
     def can_replace(self, part: Part) -> bool:
