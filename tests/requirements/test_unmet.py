@@ -193,6 +193,7 @@ def test_a_package_for_another_python_is_an_error_that_has_no_fix(site, ebmend, 
         {"setup.py": "setup(\n    # python_requires='>=4',\n)\n"},
         {"PKG-INFO": "Requires-Python: >=3.13.*\n"},  # pip ignores limits that are not valid
         {"PKG-INFO": "Name: a\n\nRequires-Python: >=4\n"},
+        {"PKG-INFO": f"Requires-Python: {'!=3.1.*,' * 24}   <3.14\n"},  # its first 200 characters end in `<3.1`
     ],
 )
 def test_only_the_limits_on_python_that_pip_would_see_count(site, files):

@@ -337,3 +337,16 @@ def test_the_old_version_is_sought_in_the_recipe_as_it_is_after_the_move(site, p
     lines = next(path.parent.glob("app-2.0-*.eb")).read_text().splitlines()
     said = [note.partition(" still says ")[2] for note in done["notes"] if "still says" in note]
     assert said == [f"1.0 on line {lines.index('# app 1.0 was slow') + 1}"]
+
+
+def test_a_cargo_bundle_keeps_checksums_that_are_not_for_crates(site, port):
+    more = f"postinstallpatches = ['fix.patch']\nchecksums = ['{sha256(PATCH)}']"
+    publish_app(site, project("core"), project())
+    site.publish("core", "0.1", rust("of-core"))
+    for toolchain in (OLD, NEW):
+        site.provider("maturin", "1", toolchain, {"maturin": "1"})
+        add_recipe(site.root, "Rust", "1.80", toolchain)
+    path = site.bundle("app", "1.0", [("core", "0.1")], build=[("Rust", "1.80"), ("maturin", "1")], more=more)
+    write(path.with_name("fix.patch"), PATCH)
+    done = port(write(path, path.read_text().replace("'PythonBundle'", "'CargoPythonBundle'")), *BOTH)
+    assert done["changes"]["core"] is None and sha256(PATCH) in path.with_name("app-2.0-GCCcore-14.2.0.eb").read_text()

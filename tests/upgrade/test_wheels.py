@@ -52,3 +52,8 @@ def test_a_wheel_stays_if_the_index_has_none_of_the_new_name(move):
 def test_a_wheel_for_the_stable_interface_stays(move):
     text, review = move(name := "lib-1.0-cp39-abi3-manylinux2014_x86_64.whl", "a" * 64, [])
     assert name in text and not review
+
+
+def test_a_wheel_that_is_downloaded_under_another_name_is_not_just_renamed(move):
+    text, review = move({"filename": wheel(312), "download_filename": f"get/{wheel(312)}"}, "a" * 64, [], "--offline")
+    assert "cp313" not in text and "a" * 64 in text and "stays" in review

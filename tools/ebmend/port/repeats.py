@@ -9,7 +9,7 @@ from ebmend.port.tokens import code, is_distinctive, line_key
 from ebmend.port.window import Window
 
 _FEWEST_OUTSIDE = 3  # lines, where no function bounds the search
-_STATEMENT = re.compile(r"\w{3}.*[=(]|[=(].*\w{3}")
+_STATEMENT = re.compile(r"(?=.*[=(]).*\w{3}")
 
 
 def repeated_insertion(window: Window, patched: FileVersion) -> ChangeOutcome | None:
@@ -56,4 +56,4 @@ def _telling_lines(change: LineChange) -> dict[str, str]:
     text = "".join(change.added)
     bare = text if python else re.sub(r"/\*.*?(\*/|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.S)
     pairs = zip(change.added, ("".join(code([line], python)) for line in bare.split("\n")), strict=False)
-    return {line_key(line): line for line, said in pairs if is_distinctive(said) or _STATEMENT.search(said)}
+    return {line_key(line): line for line, said in pairs if is_distinctive(said) or _STATEMENT.match(said)}

@@ -30,6 +30,7 @@ _PYTHON_REQUIRES = {
 _PATCHED = "a patch changes the setup files, and {} was made without it"
 _COMPUTED = "setup.py computes its requirements, perhaps for each machine"
 _MOST_LISTS = 10
+_LONGEST_LIMITS = 200
 _R_BASE = "base compiler datasets grDevices graphics grid methods parallel splines stats stats4 tcltk tools utils"
 
 
@@ -68,7 +69,8 @@ def _python_limits(
     """The versions of Python under which pip installs the package."""
 
     def need(limits: str, origin: str, doubt: str | None = None) -> Need:
-        return Need("Python", "".join(limits[:200].split()), "language", origin, doubt)
+        whole = limits if len(limits) <= _LONGEST_LIMITS else limits[:_LONGEST_LIMITS].rpartition(",")[0]
+        return Need("Python", "".join(whole.split()), "language", origin, doubt)
 
     if isinstance(limits := table_in(project, "project").get("requires-python"), str):
         return need(limits, "pyproject.toml")

@@ -50,7 +50,7 @@ def _without_rust(editor: RecipeEditor, notes: list[str]) -> tuple[Recipe, list[
         if _ON_RUST.search(f"{name} {value}"):
             raise EbmendError(f"`{name}` may need them")
     is_cargo, dropped = main.easyblock.name == "CargoPythonBundle", list[Dropped]()
-    if has_crates(recipe) and not (is_cargo and len(main.files) == len(main.listed("crates"))):
+    if (has_crates(recipe) and not is_cargo) or (is_cargo and len(main.files) != len(main.listed("crates"))):
         raise EbmendError("it has more than extensions and crates")
 
     def edited(text: str) -> RecipeEditor:

@@ -49,7 +49,9 @@ def _with_tags(editor: PartEditor, old: str, new: str, settings: Settings) -> tu
         wanted = names(before)
         if before.parts[number:] and before.parts[number].sources:  # another architecture may lack the part
             wanted[number][0] = wanted[number][0].replace(old, new)
-        return names(after) == wanted
+        # With `download_filename`, eb would save the old wheel under the new name.
+        is_fetched_anew = before is not recipe or not any(old in url for url in after.parts[number].sources[0].urls)
+        return names(after) == wanted and is_fetched_anew
 
     places = [SpanEdit(*found.span(), new) for found in re.finditer(old.encode(), editor.spans.data)]
     text = editor.verified(([place] for place in places), expected, "its name is computed or shared", "", source.line)
