@@ -127,6 +127,8 @@ def test_pytest_that_is_told_to_exit_or_ends_while_collecting_or_crashes_behind_
         "if false; then python -m unittest; fi",
         "true || python -m unittest",
         "python -m unittest 2> log",
+        "python -m unittest 2> log && python test_dots.py",
+        "said=$(cd $(pwd) && python -m unittest 2>&1)",
         "python -m unittest 2>&1 | tail -n 1",
         "python -m unittest -q",
         "python -m unittest --help",

@@ -26,6 +26,7 @@ _QUIET = re.compile(r"\s(?:-q+|--quiet)(?!\S)")
 
 _RAN = re.compile(r"Ran \d+ tests? in ")
 _UNITTEST_STARTED = re.compile(r"test\w* \(\w+\.[\w.]+\) \.\.\. ")
+_STDERR_TO_FILE = re.compile(r"\s2>(?!&)")
 _HELP = re.compile(r"\s(?:-h|--help)(?!\S)")
 
 
@@ -42,7 +43,8 @@ def runner_that_quit(line: str, work_dir: str, output: str, shell_line: Any) -> 
     text = text[:-4000] + _MAKE_LEAVES.sub("", text[-4000:])
     if _pytest_quit(commands["pytest"], is_plain, text):
         return "pytest"
-    return "unittest" if _unittest_quit(commands["unittest"], is_plain, work_dir, text) else None
+    hides_stderr = bool(_STDERR_TO_FILE.search(line))
+    return "unittest" if _unittest_quit(commands["unittest"], is_plain, hides_stderr, work_dir, text) else None
 
 
 def _open_line(text: str) -> str:
@@ -68,14 +70,14 @@ def _pytest_quit(commands: List[str], is_plain: bool, text: str) -> bool:
     return is_silent or bool(_EXIT.search(text[-4000:])) or (lacks_end and (has_begun or text.count(_SESSION) > ended))
 
 
-def _unittest_quit(commands: List[str], is_plain: bool, work_dir: str, text: str) -> bool:
+def _unittest_quit(commands: List[str], is_plain: bool, hides_stderr: bool, work_dir: str, text: str) -> bool:
     last = _open_line(text)
     if _UNITTEST_STARTED.fullmatch(last):
         return True
     modules = [command for command in commands if command.startswith("-m") and not _HELP.search(command)]
     if is_plain and modules and len(_RAN.findall(text)) < len(modules):
         return True
-    if not re.fullmatch(_DOTS, last):
+    if not re.fullmatch(_DOTS, last) or hides_stderr:  # the dots would be a test's own
         return False
     scripts = [command for command in commands if _calls_unittest(os.path.join(work_dir, command.split()[0]))]
     return len(_RAN.findall(text)) < len(modules + scripts)

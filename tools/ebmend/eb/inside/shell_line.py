@@ -106,7 +106,7 @@ def is_plain(line: str) -> bool:
     for token in _TOKEN.finditer(line):
         if token.group("end") in ("||", "|", "&") or token.group("redirect") not in (None, "2>&1"):
             return False
-        if os.path.basename(token.group("word") or "") in _NOT_PLAIN:
+        if os.path.basename(token.group("word") or "") in _NOT_PLAIN or line.startswith("$(", token.end() - 1):
             return False
     # In `a && b; c`, the line succeeds though b has not run.
     ends = "".join(token.group("end") or "" for token in _TOKEN.finditer(line.strip().rstrip(";")))
