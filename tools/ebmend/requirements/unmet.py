@@ -224,6 +224,7 @@ class RequirementChecker:
         unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
             wheel, for_tests = wheel_needs(part, self.recipe, self.python), needs_of_tests(part, self.recipe)
+            by_key: dict[str, UnmetNeed] = {}
             for need in (*wheel, *(self.needs_of(part) or ()), *for_tests):
                 if not (found := self.unmet_need(part, need)):
                     continue
@@ -231,8 +232,9 @@ class RequirementChecker:
                     doubtful.setdefault((self.name_of(part), doubt), []).append(str(need))
                 elif found.fault == "download":
                     downloads.append(found)
-                elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
-                    unmet.append(found)
+                else:
+                    by_key.setdefault(need.key, found)
+            unmet += by_key.values()
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
         notes += ["; ".join(describe(self, found)[:2]) for found in downloads]
         for sed in self._failing_seds():
