@@ -1,6 +1,7 @@
 """`unmet-requirement`, and `check --fix`."""
 
 import hashlib
+import re
 
 import pytest
 
@@ -351,3 +352,9 @@ def test_a_bundles_own_extension_is_known_by_the_name_of_its_file(site):
     options = {"source_tmpl": "soup4-%(version)s.tar.gz", "checksums": ["a" * 64]}
     add_recipe(site.root, "Soup", "4.1", CORE, [PYTHON], body=f"exts_list = [(name, version, {options})]")
     assert site.unmet({"a": info("soup4>=4")}, [("Soup", "4.1")]) == []
+
+
+def test_a_backend_moves_up_with_what_it_imports(site, ebmend):
+    site.recipe({"a": backend("flit_core.buildapi", "flit_core"), "b": info(), "c": info(), "flit_core": info("c")})
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert re.findall(r"\('(\w+)', '1.0'", site.path.read_text()) == ["c", "flit_core", "a", "b"]

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from ebmend.requirements.commands import (
 )
 from ebmend.requirements.easyblocks import REPLACED_BY_EASYBLOCK, needs_of_tests
 from ebmend.requirements.messages import describe
-from ebmend.requirements.model import LICENSE_FORM, Need, Refusals, UnmetNeed
+from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, Refusals, UnmetNeed
 from ebmend.requirements.own_patches import backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -150,23 +150,30 @@ class RequirementChecker:
         return part if part and self.can_replace(part) else None
 
     def misplaced(self, unmet: UnmetNeed) -> Part | None:
-        """The extension that is installed too late, if moving it up would meet the need."""
+        """The next extension to move above the part: what the late one needs to run, and then that one itself.
+
+        None if no move would meet the need.
+        """
         if unmet.fault != "order" or unmet.part.kind != "extension":
             return None
-        late = next(self._extensions_for(unmet.need.key))
-        return None if self._comes_after(late, unmet.part) else late
+        here = self._place_of(unmet.part)
+        if here in self._with_needs(unmet.need.key, ("run", "r", "backend", "test")):
+            return None
+        return self._order[[at for at in self._with_needs(unmet.need.key, ("run",)) if at > here][-1]]
 
-    def _extensions_for(self, key: str) -> Iterator[Part]:
-        return (self._order[at] for at in self._own.get(key, ()) if self._order[at].kind == "extension")
+    def _place_of(self, part: Part) -> int:
+        return next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
 
-    def _comes_after(self, part: Part, other: Part) -> bool:
-        """Whether an extension must be installed after another, as it needs that or one that does."""
-        parts, seen = [part], set[str]()
-        for one in parts:
-            keys = {need.key for need in self.needs_of(one) or () if need.kind in ("r", "backend", "test")} - seen
-            parts += (found for key in keys for found in self._extensions_for(key))
-            seen |= keys
-        return any(one is other for one in parts)
+    def _with_needs(self, key: str, kinds: Sequence[NeedKind]) -> list[int]:
+        """The place of an extension, and then the places of those that it needs, directly or not."""
+        keys, seen, places = [key], {key}, []
+        for one in keys:
+            for at in [at for at in self._own.get(one, ()) if self._order[at].kind == "extension"][:1]:
+                places.append(at)
+                needed = {need.key for need in self.needs_of(self._order[at]) or () if need.kind in kinds} - seen
+                keys += sorted(needed)
+                seen |= needed
+        return places
 
     def can_replace(self, part: Part) -> bool:
         """Whether it is an extension from pip's index, with a version of its own and no patch that a person wrote."""
@@ -272,7 +279,7 @@ class RequirementChecker:
             return None
         if need.kind == "backend" and need.tolerated_by and self._tolerance_of(need) == {True}:
             return None
-        here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
+        here = self._place_of(part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
         usable = own if need.kind == "run" else [at for at in own if at <= here]
