@@ -1,6 +1,7 @@
 """`unmet-requirement`, and `check --fix`."""
 
 import hashlib
+import re
 
 import pytest
 
@@ -193,6 +194,7 @@ def test_a_package_for_another_python_is_an_error_that_has_no_fix(site, ebmend, 
         {"setup.py": "setup(\n    # python_requires='>=4',\n)\n"},
         {"PKG-INFO": "Requires-Python: >=3.13.*\n"},  # pip ignores limits that are not valid
         {"PKG-INFO": "Name: a\n\nRequires-Python: >=4\n"},
+        {"PKG-INFO": f"Requires-Python: {'!=3.1.*,' * 24}   <3.14\n"},  # its first 200 characters end in `<3.1`
     ],
 )
 def test_only_the_limits_on_python_that_pip_would_see_count(site, files):
@@ -350,3 +352,9 @@ def test_a_bundles_own_extension_is_known_by_the_name_of_its_file(site):
     options = {"source_tmpl": "soup4-%(version)s.tar.gz", "checksums": ["a" * 64]}
     add_recipe(site.root, "Soup", "4.1", CORE, [PYTHON], body=f"exts_list = [(name, version, {options})]")
     assert site.unmet({"a": info("soup4>=4")}, [("Soup", "4.1")]) == []
+
+
+def test_a_backend_moves_up_with_what_it_imports(site, ebmend):
+    site.recipe({"a": backend("flit_core.buildapi", "flit_core"), "b": info(), "c": info(), "flit_core": info("c")})
+    assert ebmend("check", site.path, "--fix", "--offline").code == 0
+    assert re.findall(r"\('(\w+)', '1.0'", site.path.read_text()) == ["c", "flit_core", "a", "b"]

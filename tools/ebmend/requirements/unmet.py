@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from ebmend.requirements.commands import (
 )
 from ebmend.requirements.easyblocks import REPLACED_BY_EASYBLOCK, needs_of_tests
 from ebmend.requirements.messages import describe
-from ebmend.requirements.model import LICENSE_FORM, Need, Refusals, UnmetNeed
+from ebmend.requirements.model import LICENSE_FORM, Need, NeedKind, Refusals, UnmetNeed
 from ebmend.requirements.own_patches import backend_patches_of
 from ebmend.requirements.provided import ProvidedPackages, ProviderFinder, loaded_by
 from ebmend.requirements.reading import NeedReader, language_of
@@ -102,9 +102,9 @@ class RequirementChecker:
             self.needs_of(part)
 
     def needs_of(self, part: Part) -> list[Need] | None:
-        """None if the part's source is not on this machine, or cannot be read."""
+        """None if the part has no source, or that is not on this machine or cannot be read."""
         if id(part) not in self._needs:
-            needs = self.reader.needs(part)
+            needs = self.reader.needs(part) if part.sources else None
             self._needs[id(part)] = needs and list(dict.fromkeys(needs))
         return self._needs[id(part)]
 
@@ -150,19 +150,30 @@ class RequirementChecker:
         return part if part and self.can_replace(part) else None
 
     def misplaced(self, unmet: UnmetNeed) -> Part | None:
-        """The extension that is installed too late, if moving it up would meet the need."""
-        parts = (self._order[at] for at in self._own.get(unmet.need.key, ()))
-        late = next(parts, None) if unmet.fault == "order" and unmet.part.kind == "extension" else None
-        return late if late and not self._comes_after(late, unmet.part) else None
+        """The next extension to move above the part: what the late one needs to run, and then that one itself.
 
-    def _comes_after(self, part: Part, other: Part) -> bool:
-        """Whether a part must be installed after another, as it needs that or one that does."""
-        parts = [part]
-        for one in parts:
-            keys = (need.key for need in self.needs_of(one) or () if need.kind in ("r", "backend", "test"))
-            needed = (self._order[at] for key in keys for at in self._own.get(key, ()))
-            parts += (found for found in needed if all(found is not seen for seen in parts))
-        return any(one is other for one in parts)
+        None if no move would meet the need.
+        """
+        if unmet.fault != "order" or unmet.part.kind != "extension":
+            return None
+        here = self._place_of(unmet.part)
+        if here in self._with_needs(unmet.need.key, ("run", "r", "backend", "test")):
+            return None
+        return self._order[[at for at in self._with_needs(unmet.need.key, ("run",)) if at > here][-1]]
+
+    def _place_of(self, part: Part) -> int:
+        return next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
+
+    def _with_needs(self, key: str, kinds: Sequence[NeedKind]) -> list[int]:
+        """The place of an extension, and then the places of those that it needs, directly or not."""
+        keys, seen, places = [key], {key}, []
+        for one in keys:
+            for at in [at for at in self._own.get(one, ()) if self._order[at].kind == "extension"][:1]:
+                places.append(at)
+                needed = {need.key for need in self.needs_of(self._order[at]) or () if need.kind in kinds} - seen
+                keys += sorted(needed)
+                seen |= needed
+        return places
 
     def can_replace(self, part: Part) -> bool:
         """Whether it is an extension from pip's index, with a version of its own and no patch that a person wrote."""
@@ -220,6 +231,7 @@ class RequirementChecker:
         unmet, downloads, doubtful = list[UnmetNeed](), list[UnmetNeed](), dict[tuple[str, str], list[str]]()
         for part in self.packages:
             wheel, for_tests = wheel_needs(part, self.recipe, self.python), needs_of_tests(part, self.recipe)
+            by_key: dict[str, UnmetNeed] = {}
             for need in (*wheel, *(self.needs_of(part) or ()), *for_tests):
                 if not (found := self.unmet_need(part, need)):
                     continue
@@ -227,8 +239,9 @@ class RequirementChecker:
                     doubtful.setdefault((self.name_of(part), doubt), []).append(str(need))
                 elif found.fault == "download":
                     downloads.append(found)
-                elif all((other.part, other.need.key) != (part, need.key) for other in unmet[-100:]):
-                    unmet.append(found)
+                else:
+                    by_key.setdefault(need.key, found)
+            unmet += by_key.values()
         notes = [f"{name} may lack {some_of(needs)}, but {doubt}" for (name, doubt), needs in doubtful.items()]
         notes += ["; ".join(describe(self, found)[:2]) for found in downloads]
         for sed in self._failing_seds():
@@ -266,7 +279,7 @@ class RequirementChecker:
             return None
         if need.kind == "backend" and need.tolerated_by and self._tolerance_of(need) == {True}:
             return None
-        here = next(at for at in self._own[package_key(self.name_of(part))] if self._order[at] is part)
+        here = self._place_of(part)
         own = [at for at in self._own.get(need.key, ()) if self._order[at].kind != "main" or self._order[at].sources]
         # pip looks at what is needed to run once all is installed. All else must be there already.
         usable = own if need.kind == "run" else [at for at in own if at <= here]
