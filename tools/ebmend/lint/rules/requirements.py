@@ -39,8 +39,16 @@ def _subject_of(need: Need) -> Subject | None:
     return Subject("extension", need.name)
 
 
-@rule("missing-build-file", scope=BUILD, error="The sources lack a file that the build starts from, or edits first.")
-@rule("unknown-configure-option", scope=BUILD, error="The configure script does not know an option in `configopts`.")
+@rule(
+    "missing-build-file",
+    scope=BUILD,
+    error="The sources lack a file that the build starts from, or edits first. Only `check` can tell.",
+)
+@rule(
+    "unknown-configure-option",
+    scope=BUILD,
+    error="The configure script does not know an option in `configopts`. Only `check` can tell.",
+)
 def unfit_builds(checker: "SeriesChecker") -> Iterator[Problem]:
     for part in compiled_parts(checker.recipe):
         from ebmend.lint.build_faults import problem_of
