@@ -142,6 +142,12 @@ def test_an_option_passes_if_the_script_may_accept_it(check, script, options):
     assert check({"configure": script}, **{"configopts": "--with-ftp", **options}) == []
 
 
+def test_a_checkout_may_lack_the_configure_script_of_its_releases(tmp_path):
+    release = archive(tmp_path, "demo-1.0", ["configure.ac"])
+    assert [found.severity for found in findings(recipe(tmp_path))] == ["error"]
+    assert [found.severity for found in findings(recipe(tmp_path), source=release)] == ["warning"]
+
+
 def test_the_sources_count_as_the_patches_leave_them(check, tmp_path):
     write(tmp_path / "ftp.patch", "--- a/configure\n+++ b/configure\n@@ -6 +6 @@\n-with_zlib\n+with_ftp\n")
     write(tmp_path / "Makefile", "all:\n")

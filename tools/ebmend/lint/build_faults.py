@@ -11,8 +11,11 @@ _EASYBLOCK_FOR = {
 }
 
 
-def problem_of(fault: BuildFault, part: Part, recipe: Recipe) -> Problem:
-    """It is on the line of the parameter that asks for it, or else on that of the component."""
+def problem_of(fault: BuildFault, part: Part, recipe: Recipe, *, is_stand_in: bool) -> Problem:
+    """It is on the line of the parameter that asks for it, or else on that of the component.
+
+    Sources that stand in for the recipe's may be a checkout, which lacks the `configure` that a release would have.
+    """
     name, rule = part.name or recipe.name, "missing-build-file"
     lack = f"the sources of {name} have no {fault.name}"
     if fault.kind == "feature":
@@ -31,7 +34,10 @@ def problem_of(fault: BuildFault, part: Part, recipe: Recipe) -> Problem:
         message = f"{'the configure step' if fault.kind == 'configure' else fault.kind} fails, as {lack}"
         hint = _hint_on_entry_point(fault)
     line = part.line if part.name else recipe.document.line_of_parameter(fault.parameter)
-    return Problem(rule, line, message, hint, subject=Subject("parameter", fault.parameter))
+    problem = Problem(rule, line, message, hint, subject=Subject("parameter", fault.parameter))
+    if is_stand_in and fault.kind == "configure" and fault.instead in AUTOTOOLS_FILES:
+        return problem._replace(severity="warning", hint=f"a release may have it; if not, {hint}")
+    return problem
 
 
 def _hint_on_entry_point(fault: BuildFault) -> str:

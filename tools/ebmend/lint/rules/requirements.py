@@ -54,4 +54,6 @@ def unfit_builds(checker: "SeriesChecker") -> Iterator[Problem]:
         from ebmend.lint.build_faults import problem_of
         from ebmend.requirements.build_files import build_faults
 
-        yield from (problem_of(fault, part, checker.recipe) for fault in build_faults(checker, part))
+        is_stand_in = bool(checker.scope.source) and part.sources[0] is checker.first_source
+        for fault in build_faults(checker, part):
+            yield problem_of(fault, part, checker.recipe, is_stand_in=is_stand_in)
