@@ -54,8 +54,8 @@ def command(
 ) -> int:
     """Try every patch of a recipe on its sources, as eb would, without building anything.
 
-    It also lints the recipe, and finds what else would stop the build: a Python or R package that the sources need and
-    the recipe lacks, a sed that fails, a missing build file, or an option that configure does not know.
+    It also lints the recipe, and looks for Python and R packages that the sources need and the recipe lacks, a sed
+    that fails, a missing build file, and an option that configure does not know.
 
     \b
     Examples:
